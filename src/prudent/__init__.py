@@ -1,0 +1,83 @@
+"""Prudent: draw a language model's belief once; then choose, abstain or hedge from it.
+
+The names in `__all__` are the public API. Submodules are internal and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from prudent._version import __version__
+
+if TYPE_CHECKING:
+    from prudent.answers import Answer
+    from prudent.api import answer, ask, clusters, decide, quantify, sample
+    from prudent.belief import Belief, Origin, Sample
+    from prudent.errors import InputError, ModelError, PrudentError, UndefinedScoreError
+    from prudent.formats.files import read_beliefs, write_beliefs
+    from prudent.meaning.entailment import Entailment
+    from prudent.models.base import IncompleteError, LanguageModel
+    from prudent.models.loading import load_model
+    from prudent.policy import Policy
+    from prudent.rules.base import Decision
+    from prudent.sampling import Sampling
+    from prudent.utilities.base import Utility
+    from prudent.utilities.named import utility
+
+__all__ = [
+    "Answer",
+    "Belief",
+    "Decision",
+    "Entailment",
+    "IncompleteError",
+    "InputError",
+    "LanguageModel",
+    "ModelError",
+    "Origin",
+    "Policy",
+    "PrudentError",
+    "Sample",
+    "Sampling",
+    "UndefinedScoreError",
+    "Utility",
+    "__version__",
+    "answer",
+    "ask",
+    "clusters",
+    "decide",
+    "load_model",
+    "quantify",
+    "read_beliefs",
+    "sample",
+    "utility",
+    "write_beliefs",
+]
+
+# Imported on first use, so that `import prudent` costs next to nothing.
+_HOMES = {
+    "answers": ("Answer",),
+    "api": ("answer", "ask", "clusters", "decide", "quantify", "sample"),
+    "belief": ("Belief", "Origin", "Sample"),
+    "errors": ("InputError", "ModelError", "PrudentError", "UndefinedScoreError"),
+    "formats.files": ("read_beliefs", "write_beliefs"),
+    "meaning.entailment": ("Entailment",),
+    "models.base": ("IncompleteError", "LanguageModel"),
+    "models.loading": ("load_model",),
+    "policy": ("Policy",),
+    "rules.base": ("Decision",),
+    "sampling": ("Sampling",),
+    "utilities.base": ("Utility",),
+    "utilities.named": ("utility",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"prudent.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'prudent' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__

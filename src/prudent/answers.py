@@ -1,0 +1,77 @@
+"""What a policy gives back."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from prudent.belief import Belief
+
+SELF_AGREEMENT = "self-agreement"
+SELF_AGREEMENT_MEANS = (
+    "confidence is the model's agreement with itself, not the chance of being right"
+)
+
+
+class Alternative(NamedTuple):
+    """One meaning among the samples. Blanks and refusals together have the text ""."""
+
+    text: str
+    share: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """An answer or an abstention.
+
+    Attributes:
+        answer: The chosen response, plain; None after an abstention.
+        text: What to show: the response with its hedge, or "I don't know."
+        confidence: In [0, 1]; None where it is undefined, and then `notes` or `reason` says why.
+        confidence_kind: "self-agreement": among the samples, not the chance of being right.
+        certified: Whether an error rate is guaranteed for this answer.
+        abstained: Whether the policy declined to answer.
+        reason: Why it did.
+        alternatives: Every meaning among the samples, the chosen one too, commonest first.
+        refusal_share: Of the samples, the share that are refusals or blank.
+        notes: Anything else that a reader of `confidence` should know.
+        belief: The samples behind all this.
+    """
+
+    answer: str | None
+    text: str
+    confidence: float | None
+    confidence_kind: str = SELF_AGREEMENT
+    certified: bool = False
+    abstained: bool
+    reason: str | None
+    alternatives: tuple[Alternative, ...]
+    refusal_share: float
+    notes: tuple[str, ...]
+    belief: Belief = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON types, without the belief."""
+        values = {name: value for name, value in vars(self).items() if name != "belief"}
+        alternatives = [alternative._asdict() for alternative in self.alternatives]
+        return values | {"alternatives": alternatives, "notes": list(self.notes)}
+
+
+def alternatives_of(
+    belief: Belief, clusters: Sequence[int], chosen: str
+) -> tuple[Alternative, ...]:
+    """Name each cluster by the chosen response if it holds it, else by its commonest text."""
+    members: dict[int, Counter[str]] = {}
+    for sample, cluster in zip(belief.samples, clusters, strict=True):
+        members.setdefault(cluster, Counter())["" if sample.is_silent else sample.text.strip()] += 1
+    ranked = sorted(members.values(), key=lambda texts: (-texts.total(), chosen not in texts))
+    return tuple(
+        Alternative(
+            chosen if chosen in texts else texts.most_common(1)[0][0],
+            texts.total() / len(clusters),
+        )
+        for texts in ranked
+    )

@@ -1,0 +1,234 @@
+"""The verbs of the Python API. Each has a command of the same name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, overload
+
+from prudent import checks
+from prudent.answers import Answer
+from prudent.belief import Belief, PromptLike, require_samples
+from prudent.errors import UndefinedScoreError
+from prudent.meaning.clusters import cluster
+from prudent.meaning.entailment import Entailment
+from prudent.meaning.named import DEFAULT_NLI_MODEL, load_meaning
+from prudent.models.base import LanguageModel, draw_beliefs
+from prudent.notes import note_once
+from prudent.policy import Policy, run_policy, score_responses
+from prudent.rules.base import Decision, RuleOptions
+from prudent.rules.named import apply_rule
+from prudent.sampling import Sampling
+from prudent.utilities import named
+from prudent.utilities.base import Utility
+
+
+def ask(
+    model: LanguageModel,
+    question: PromptLike,
+    *,
+    context: str | None = None,
+    policy: Policy | None = None,
+    device: str | None = None,
+    **settings: Any,
+) -> Answer:
+    """Sample the model, choose a response, and hedge it or abstain.
+
+    Args:
+        question: A string or chat messages.
+        device: Where the NLI model runs.
+        **settings: Changes to the policy or its sampling, such as `n=20` or `meaning="lexical"`.
+    """
+    belief = Belief(question, context=context)
+    return answer(belief, model=model, policy=policy, device=device, **settings)
+
+
+@overload
+def answer(
+    beliefs: Belief,
+    *,
+    model: LanguageModel | None = None,
+    policy: Policy | None = None,
+    device: str | None = None,
+    **settings: Any,
+) -> Answer: ...
+@overload
+def answer(
+    beliefs: Sequence[Belief],
+    *,
+    model: LanguageModel | None = None,
+    policy: Policy | None = None,
+    device: str | None = None,
+    **settings: Any,
+) -> list[Answer]: ...
+def answer(
+    beliefs: Belief | Sequence[Belief],
+    *,
+    model: LanguageModel | None = None,
+    policy: Policy | None = None,
+    device: str | None = None,
+    **settings: Any,
+) -> Answer | list[Answer]:
+    """Run a policy on one belief, or on a list of them in shared batches.
+
+    Saved samples are used as they are: the first n, if a policy or `n` is given, else all.
+    A belief with no samples is drawn from `model`.
+    """
+    given = _beliefs(beliefs)
+    if not isinstance(policy, Policy | None):
+        checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
+    running = (policy or Policy()).replace(**settings)
+    if policy is not None or "n" in settings:
+        given = [b.first(running.sampling.n) if b.samples else b for b in given]
+    answers = run_policy(running, given, model, device)
+    return answers[0] if isinstance(beliefs, Belief) else answers
+
+
+@overload
+def sample(
+    model: LanguageModel,
+    prompt: Belief | PromptLike,
+    sampling: Sampling | None = None,
+    *,
+    context: str | None = None,
+    **settings: Any,
+) -> Belief: ...
+@overload
+def sample(
+    model: LanguageModel,
+    prompt: Sequence[Belief],
+    sampling: Sampling | None = None,
+    **settings: Any,
+) -> list[Belief]: ...
+def sample(
+    model: LanguageModel,
+    prompt: Belief | PromptLike | Sequence[Belief],
+    sampling: Sampling | None = None,
+    *,
+    context: str | None = None,
+    **settings: Any,
+) -> Belief | list[Belief]:
+    """Draw a belief.
+
+    Args:
+        prompt: A string, chat messages or a `Belief`; or a list of `Belief`s, to draw in shared
+            batches. A belief that has samples keeps them and is topped up to `n`.
+        sampling: By default what the (first) belief was drawn with, else `Sampling()`.
+        **settings: Changes to it, such as `n=32` or `temperature=0.7`.
+    """
+    many = isinstance(prompt, list | tuple) and all(isinstance(p, Belief) for p in prompt)
+    if many or isinstance(prompt, Belief):
+        if context is not None:
+            checks.refuse("context", "left out, as a Belief holds its own", context)
+        given = _beliefs(prompt)
+    else:
+        given = [Belief(prompt, context=context)]  # type: ignore[arg-type]
+    if not isinstance(sampling, Sampling | None):
+        checks.refuse("sampling", "a Sampling (give the number of samples as n=...)", sampling)
+    if sampling is None:
+        sampling = given[0].origin.sampling if given and given[0].origin else Sampling()
+    drawn = draw_beliefs(model, given, sampling.replace(**settings))
+    return drawn if many else drawn[0]
+
+
+@overload
+def decide(
+    beliefs: Belief,
+    rule: str = ...,
+    *,
+    utility: str | Utility = ...,
+    diagonal: bool = ...,
+    meaning: str = ...,
+    nli_model: str | Entailment = ...,
+    device: str | None = ...,
+) -> Decision: ...
+@overload
+def decide(
+    beliefs: Sequence[Belief],
+    rule: str = ...,
+    *,
+    utility: str | Utility = ...,
+    diagonal: bool = ...,
+    meaning: str = ...,
+    nli_model: str | Entailment = ...,
+    device: str | None = ...,
+) -> list[Decision]: ...
+def decide(
+    beliefs: Belief | Sequence[Belief],
+    rule: str = "mbr",
+    *,
+    utility: str | Utility = "chrf",
+    diagonal: bool = False,
+    meaning: str = "nli",
+    nli_model: str | Entailment = DEFAULT_NLI_MODEL,
+    device: str | None = None,
+) -> Decision | list[Decision]:
+    """Choose one response for a belief, or for each of a list.
+
+    Args:
+        rule: mbr, map, majority or meaning.
+        utility: For mbr: a name, or an object such as `utility("bleu", tokenizer="zh")`.
+        diagonal: For mbr: a sample votes for itself too, as in mbrs. By default it is left out.
+        meaning: For the rule meaning: nli, which runs `nli_model` on `device`, or lexical.
+    """
+    if isinstance(utility, str):
+        named.UTILITIES[utility]
+    elif not hasattr(utility, "matrix"):
+        checks.refuse("utility", "a name or an object with a matrix method", utility)
+    options = RuleOptions(
+        lambda: named.utility(utility) if isinstance(utility, str) else utility,
+        partial(load_meaning, meaning, nli_model, device),
+        checks.flag("diagonal", diagonal),
+    )
+    decisions = apply_rule(rule, _beliefs(beliefs), options)
+    return decisions[0] if isinstance(beliefs, Belief) else decisions
+
+
+def quantify(
+    belief: Belief,
+    quantifier: str = Policy.quantifier,
+    *,
+    response: str | None = None,
+    meaning: str = "nli",
+    nli_model: str | Entailment = DEFAULT_NLI_MODEL,
+    device: str | None = None,
+) -> float:
+    """One number for how sure the model is.
+
+    Args:
+        quantifier: agreement, non-contradiction, non-contradiction-loo or semantic-entropy.
+        response: The text to judge. By default the belief's own, else the one `ask` would give.
+
+    Raises:
+        UndefinedScoreError: With too few samples, or outputs of greedy or beam search.
+    """
+    require_samples(belief)
+    if response is not None:
+        belief = replace(belief, response=response)
+    policy = Policy(meaning=meaning, nli_model=nli_model)
+    [(_, scores)] = score_responses(policy, [belief], [quantifier], device)
+    value, note = scores[quantifier]
+    if value is None:
+        raise UndefinedScoreError(note)
+    if note:
+        note_once(note)
+    return value
+
+
+def clusters(
+    belief: Belief,
+    *,
+    meaning: str = "nli",
+    nli_model: str | Entailment = DEFAULT_NLI_MODEL,
+    device: str | None = None,
+) -> list[int]:
+    """Each sample's meaning cluster, numbered from 0 in order of appearance."""
+    require_samples(belief)
+    return cluster([belief], load_meaning(meaning, nli_model, device))[0]
+
+
+def _beliefs(given: object) -> list[Belief]:
+    expected = "a Belief or a list of them"
+    beliefs = [given] if isinstance(given, Belief) else checks.items("beliefs", given, expected)
+    if not all(isinstance(belief, Belief) for belief in beliefs):
+        checks.refuse("beliefs", expected, given)
+    return list(beliefs)

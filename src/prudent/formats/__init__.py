@@ -1,0 +1,1 @@
+"""Users' files in, results out. Nothing else in Prudent parses a file."""

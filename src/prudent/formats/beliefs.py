@@ -1,0 +1,106 @@
+"""A belief as a JSON object, and back."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+from prudent import checks
+from prudent.belief import Belief, Origin, Sample
+from prudent.errors import InputError
+from prudent.formats.documents import require_known_version
+from prudent.notes import note_once
+from prudent.sampling import Sampling
+
+FORMAT_VERSION = 1
+MAX_NESTING = 64
+
+ROW_FIELDS = ("id", "prompt", "context", "references", "candidates", "response", "correct")
+_SAMPLE_FIELDS = tuple(field.name for field in fields(Sample) if field.name != "extra")
+_ORIGIN_FIELDS = tuple(field.name for field in fields(Origin))
+
+
+def belief_from_row(row: Mapping[str, Any]) -> Belief:
+    rest = dict(row)
+    origin = None
+    if (version := rest.pop("format_version", None)) is not None:
+        require_known_version("belief", version, FORMAT_VERSION)
+        origin = _origin_from(rest.pop("origin", None))
+    known = {name: rest.pop(name, None) for name in ROW_FIELDS}
+    stored = rest.pop("samples", None)
+    if known["prompt"] is None and stored is None:
+        raise InputError(
+            "a row needs a 'prompt' or 'samples'; its fields are "
+            f"{', '.join(row)[:200] or 'none'}; name yours with --column prompt=NAME"
+        )
+    samples = [
+        _sample_from(position, sample)
+        for position, sample in enumerate(() if stored is None else checks.items("samples", stored))
+    ]
+    return Belief(samples=samples, origin=origin, extra=_extra(rest), **known)
+
+
+def belief_to_row(belief: Belief) -> dict[str, Any]:
+    row = {name: getattr(belief, name) for name in ROW_FIELDS}
+    if isinstance(belief.prompt, tuple):
+        row["prompt"] = [turn._asdict() for turn in belief.prompt]
+    row["samples"] = [_sample_to(sample) for sample in belief.samples]
+    row["origin"] = belief.origin and _without_nulls(asdict(belief.origin))
+    row["extra"] = dict(belief.extra) or None
+    return _without_nulls(row) | {"format_version": FORMAT_VERSION}
+
+
+def _sample_from(position: int, stored: Any) -> Any:
+    if not isinstance(stored, dict):
+        return stored
+    rest = dict(stored)
+    known = {name: rest.pop(name, None) for name in _SAMPLE_FIELDS}
+    if known["text"] is None and known["refusal"] is not None:
+        known["text"] = ""
+    try:
+        return Sample(**known, extra=_extra(rest))
+    except InputError as error:
+        raise InputError(f"samples[{position}]: {error}") from error
+
+
+def _sample_to(sample: Sample) -> str | dict[str, Any]:
+    stored = {name: getattr(sample, name) for name in _SAMPLE_FIELDS}
+    stored = _without_nulls(stored | {"extra": dict(sample.extra) or None})
+    return stored if len(stored) > 1 else sample.text
+
+
+def _origin_from(stored: object) -> Origin | None:
+    if stored is None:
+        return None
+    known = checks.fields_among("origin field", stored, _ORIGIN_FIELDS)
+    settings = known.pop("sampling", None)
+    if not isinstance(settings, Mapping):
+        checks.refuse("origin.sampling", "an object", settings)
+    model = checks.text("origin.model", known.pop("model", None))
+    return Origin(model, Sampling().replace(**settings), **known)
+
+
+def _extra(unknown: dict[str, Any]) -> dict[str, Any]:
+    """What we wrote under `extra` rejoins the other unknown fields, unless that would lose one."""
+    unknown = {name: _storable(value, MAX_NESTING) for name, value in unknown.items()}
+    nested = unknown.get("extra")
+    if isinstance(nested, dict) and nested.keys().isdisjoint(unknown.keys() - {"extra"}):
+        return nested | {name: value for name, value in unknown.items() if name != "extra"}
+    return unknown
+
+
+def _storable(value: Any, levels: int) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        note_once("a field that passes through holds NaN or infinity; JSON gets null for it")
+        return None
+    if not isinstance(value, dict | list):
+        return value
+    if not levels:
+        raise InputError(f"a field is nested more than {MAX_NESTING} levels deep")
+    if isinstance(value, list):
+        return [item if type(item) is str else _storable(item, levels - 1) for item in value]
+    return {name: _storable(item, levels - 1) for name, item in value.items()}
+
+
+def _without_nulls(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,114 @@
+"""Which of a user's columns or fields are ours, by the names that people usually give them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from prudent import checks
+from prudent.errors import InputError
+
+# Where several are present, the earliest is taken and the others pass through.
+_USUAL_NAMES = {
+    "id": ("id", "uid", "qid", "question_id"),
+    "prompt": ("prompt", "question", "messages", "query", "src", "source", "original", "input"),
+    "context": ("context", "passage"),
+    "references": (
+        *("references", "reference", "refs", "ref"),
+        *("gold_answers", "gold_answer", "gold", "answers", "answer"),
+    ),
+    "samples": ("samples", "generations", "hypotheses", "completions", "responses", "outputs"),
+    "sample": ("sample", "candidate", "hypothesis", "hyp", "mt", "translation", "generation"),
+    "candidates": ("candidates",),
+    "response": ("response",),
+    "correct": ("correct",),
+}
+FIELDS = tuple(_USUAL_NAMES)
+
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def plain_name(name: object) -> str:
+    """A column's name without its case and spacing."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", str(name)).strip().casefold())
+
+
+def parse_mapping(settings: Iterable[str]) -> dict[str, str]:
+    """From flags such as "prompt=Frage". "correct=" says that no column is that field."""
+    mapping = {}
+    for setting in settings:
+        field, equals, name = setting.partition("=")
+        if not equals:
+            checks.refuse("a column setting", "FIELD=NAME, such as prompt=Frage", setting)
+        mapping[checks.one_of("field", field.strip(), FIELDS)] = name
+    return mapping
+
+
+def match_columns(names: tuple[str, ...], chosen: Mapping[str, str]) -> dict[str, str]:
+    """For each of our fields that is present, the user's name for it."""
+    return _match(names, tuple(chosen.items()))
+
+
+@lru_cache(maxsize=64)
+def _match(names: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    spelled = {plain_name(name): name for name in reversed(names) if name}
+    spelled |= {name: name for name in names if name}
+    mapping = dict(chosen)
+    found = {field: spelled[key] for field, name in chosen if (key := plain_name(name)) in spelled}
+    for field, usual in _USUAL_NAMES.items():
+        free = [spelled[n] for n in usual if n in spelled and spelled[n] not in found.values()]
+        if free and field not in mapping:
+            found[field] = free[0]
+    return found
+
+
+def require_chosen(
+    names: Iterable[str], found: Mapping[str, str], chosen: Mapping[str, str]
+) -> None:
+    for field, name in chosen.items():
+        if name and field not in found:
+            raise InputError(f"there is no '{name}' to take as {field}, only {', '.join(names)}")
+
+
+def standard_row(row: dict[str, Any], chosen: Mapping[str, str]) -> dict[str, Any]:
+    """A JSON row under our field names."""
+    if "format_version" in row and isinstance(row.get("extra"), dict):
+        wanted = {plain_name(name) for name in chosen.values()}
+        lifted = {name: v for name, v in row["extra"].items() if plain_name(name) in wanted}
+        row = lifted | row
+    found = match_columns(tuple(row), chosen)
+    require_chosen(row, found, chosen)
+    found = {field: name for field, name in found.items() if field != "sample" or field in chosen}
+    values = {field: row[name] for field, name in found.items()}
+    if found.get("references", "references") != "references":
+        values["references"] = _gold_answers(values["references"])
+    if "sample" in values:
+        values["samples"] = [values.pop("sample")]
+    return settle(values, {name: v for name, v in row.items() if name not in found.values()})
+
+
+def settle(values: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """Our fields, in the types that we store, beside the fields that pass through."""
+    values = {field: value for field, value in values.items() if value == value}  # NaN is a gap
+    if values.get("samples") is None and values.get("candidates") is not None:
+        values["samples"] = values.pop("candidates")
+    if isinstance(correct := values.get("correct"), str | int | float):
+        values["correct"] = _TRUTH.get(str(correct).lower().removesuffix(".0"), correct)
+    if isinstance(identity := values.get("id"), float) and identity.is_integer():
+        values["id"] = int(identity)
+    # A column that has one of our names, and was passed over, must not be taken for that field.
+    kept = {
+        f"{name}_" if name in FIELDS and name != "sample" else name: v for name, v in others.items()
+    }
+    return kept | values
+
+
+def _gold_answers(value: Any) -> Any:
+    if isinstance(value, dict):  # as in SQuAD
+        value = value.get("text", value)
+    if value is None or value != value:
+        return None
+    answers = value if isinstance(value, list) else [value]
+    answers = [item.get("text", item) if isinstance(item, dict) else item for item in answers]
+    return [str(item) if isinstance(item, int | float) else item for item in answers]

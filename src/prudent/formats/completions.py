@@ -1,0 +1,124 @@
+"""An OpenAI-style completion as samples, keeping only log-probabilities that can be trusted."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from prudent.belief import Sample
+from prudent.errors import InputError
+
+_MISSING_LOGPROB = -9999
+_ENDED = {"eos", "eos_token", "end_turn", "stop_sequence"}
+_LONGEST_END_TOKEN = 32  # bytes
+
+
+def server_of(reply: Mapping[str, Any]) -> str | None:
+    """Which server sent this, as far as its own extra fields give it away."""
+    choice = reply["choices"][0]
+    if reply.get("system_fingerprint") == "fp_ollama":
+        return "ollama"
+    if "timings" in reply:
+        return "llama-server"
+    if "matched_stop" in choice:
+        return "sglang"
+    return "vllm" if "stop_reason" in choice else None
+
+
+def samples_of(
+    reply: Any, stop: Sequence[str] = (), temperature: float | None = None
+) -> list[Sample]:
+    """One sample for each choice. Raises `InputError` if `reply` is not a completion."""
+    try:
+        choices = sorted(reply["choices"], key=lambda choice: choice.get("index") or 0)
+        server = server_of(reply)
+        kind = "raw" if server else None
+        if server == "sglang" and temperature != 1:
+            kind = "processed"
+        counted = (reply.get("usage") or {}).get("completion_tokens") if len(choices) == 1 else None
+        return [_sample(choice, stop, server, kind, counted) for choice in choices]
+    except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"the reply is not a completion ({type(error).__name__}: {error})"
+        ) from error
+
+
+def tokens_in(reply: Mapping[str, Any]) -> int:
+    """How many tokens the reply has log-probabilities for."""
+    return sum(len(_entries(choice)) for choice in reply["choices"])
+
+
+def _sample(
+    choice: Mapping[str, Any],
+    stop: Sequence[str],
+    server: str | None,
+    kind: str | None,
+    counted: int | None,
+) -> Sample:
+    message = {"content": choice["text"]} if "text" in choice else choice["message"]
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    finish = choice.get("finish_reason")
+    refusal = message.get("refusal") or ("content filter" if finish == "content_filter" else None)
+    text = _after_thinking(content)
+    if cuts := [found for string in stop if (found := text.find(string)) >= 0]:
+        text, finish = text[: min(cuts)], "stop"
+    sample = Sample(text, finish="stop" if finish in _ENDED else finish, refusal=refusal)
+    entries = _entries(choice)
+    if not entries or refusal:
+        return sample
+    thought = message.get("reasoning") or message.get("reasoning_content")
+    if flaw := _flaw(entries, text, server, counted, bool(thought)):
+        return replace(sample, caveat=f"log-probabilities dropped: {flaw}")
+    spelled = b"".join(piece for piece, _ in entries)
+    lacks_end = sample.finish == "stop" and bool(entries[-1][0]) and spelled == _bytes(text)
+    return replace(
+        sample,
+        token_logprobs=tuple(logprob for _, logprob in entries),
+        logprob_kind=kind,
+        caveat="log-probabilities leave out the end token" if lacks_end else None,
+    )
+
+
+def _after_thinking(content: str) -> str:
+    """Some templates open the think block in the prompt, and a cut-off one is never closed."""
+    if "</think>" in content:
+        return content.partition("</think>")[2].lstrip()
+    return "" if content.lstrip().startswith("<think>") else content
+
+
+def _entries(choice: Mapping[str, Any]) -> list[tuple[bytes, Any]]:
+    logprobs = choice.get("logprobs") or {}
+    if logprobs.get("tokens"):
+        pairs = zip(logprobs["tokens"], logprobs["token_logprobs"], strict=True)
+        return [(_bytes(token), logprob) for token, logprob in pairs]
+    return [
+        (
+            _bytes(entry["token"]) if entry.get("bytes") is None else bytes(list(entry["bytes"])),
+            entry["logprob"],
+        )
+        for entry in logprobs.get("content") or ()
+    ]
+
+
+def _flaw(
+    entries: list[tuple[bytes, Any]],
+    text: str,
+    server: str | None,
+    counted: int | None,
+    thought: bool,
+) -> str | None:
+    if not all(isinstance(p, int | float) and _MISSING_LOGPROB < p < 1e-3 for _, p in entries):
+        return "the server had none for some token"
+    spelled, meant = b"".join(piece for piece, _ in entries).strip(), _bytes(text).strip()
+    # What may follow the text is one end token, spelled out.
+    most_left_over = 0 if thought else min(len(entries[-1][0]), _LONGEST_END_TOKEN)
+    if not spelled.startswith(meant) or len(spelled[len(meant) :].strip()) > most_left_over:
+        return "they are for other tokens than the text's, such as thinking"
+    if server in ("llama-server", "ollama") and not meant.isascii() and counted != len(entries):
+        return "this server loses those of characters that span several tokens"
+    return None
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")

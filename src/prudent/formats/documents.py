@@ -1,0 +1,58 @@
+"""Files that hold one JSON object with a kind and a format version, such as a policy."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from prudent import checks
+from prudent.errors import InputError
+
+_MAX_BYTES = 16 << 20
+
+
+def require_known_version(kind: str, version: object, newest: int) -> None:
+    if checks.whole("format_version", version, 1) > newest:
+        raise InputError(
+            f"this {kind} has format version {version} and this Prudent reads up to {newest}; "
+            "upgrade Prudent"
+        )
+
+
+def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
+    """The object's fields, less its kind and version."""
+    try:
+        with path.open("rb") as file:
+            stored = json.loads(file.read(_MAX_BYTES))  # finds the encoding and any BOM itself
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a {kind}: it is not valid JSON ({error})") from error
+    if not isinstance(stored, dict) or stored.pop("kind", None) != kind:
+        raise InputError(f'{path} is not a {kind}: it lacks "kind": "{kind}"')
+    try:
+        require_known_version(kind, stored.pop("format_version", None), newest)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return stored
+
+
+def write_document(path: Path, kind: str, version: int, values: dict[str, Any]) -> None:
+    text = json.dumps({"kind": kind, "format_version": version, **values}, indent=2)
+    write_whole(path, [f"{text}\n".encode()])
+
+
+def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
+    """Replace the file in one step, so that a failure leaves the old one as it was."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)

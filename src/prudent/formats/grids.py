@@ -1,0 +1,142 @@
+"""The cells of CSV, TSV, xlsx and Parquet files. Knows nothing of what the columns mean."""
+
+import csv
+import datetime
+import json
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from prudent.errors import InputError, MissingExtraError
+from prudent.formats.opening import MAX_LINE, File
+
+Cells: TypeAlias = Iterator[tuple[int, list[Any]]]
+
+_MAX_XLSX_BYTES = 500_000_000  # unzipped; a workbook's shared strings are all held in memory
+_MAX_PARQUET_GROUP_BYTES = 1_000_000_000
+
+
+class Grid(NamedTuple):
+    """One way to read a file as rows of cells, each row with its number."""
+
+    cells: Callable[[], Cells]
+    unit: str = "line"
+    sheet: str | None = None
+    ragged: bool = False  # a row may stop before its last, empty, cells
+
+
+def delimited_grids(file: File) -> list[Grid]:
+    """One grid for each separator that the file might use, the likeliest first."""
+    separators = "\t,;|" if file.suffix in (".tsv", ".tab") else ",;\t|"
+    return [Grid(partial(_delimited, file, separator)) for separator in separators]
+
+
+def _delimited(file: File, separator: str) -> Cells:
+    # Many TSV files know no quoting, and a field may then just begin with a quotation mark.
+    literal = separator == "\t" and "\t" in file.opening_text and not _quoting_holds(file)
+    return _split(file, separator, csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL)
+
+
+def _quoting_holds(file: File) -> bool:
+    try:
+        return all(True for _ in _split(file, "\t", csv.QUOTE_MINIMAL))
+    except InputError:
+        return False
+
+
+def _split(file: File, separator: str, quoting: Any) -> Cells:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    reader = csv.reader(
+        file.lines(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+    )
+    start = 1
+    try:
+        for cells in reader:
+            yield start, [cell.replace("\r\n", "\n").strip() for cell in cells]
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise file.error(f"the row's quotation marks do not pair up ({error})", start) from error
+
+
+def workbook_grids(file: File) -> list[Grid]:
+    """One grid for each sheet."""
+    with file.binary() as stream:
+        book = _workbook(file, stream, formulas=False)
+        names = [sheet.title for sheet in book.worksheets]
+    return [Grid(partial(_sheet, file, name), "row", name, ragged=True) for name in names]
+
+
+def _workbook(file: File, stream: Any, *, formulas: bool) -> Any:
+    import openpyxl
+
+    try:
+        size = sum(part.file_size for part in zipfile.ZipFile(stream).infolist())
+        if size <= _MAX_XLSX_BYTES:
+            with warnings.catch_warnings(action="ignore"):  # about styles, which we do not read
+                return openpyxl.load_workbook(stream, read_only=True, data_only=not formulas)
+    except Exception as error:  # openpyxl lets its parsers' many errors through
+        raise file.error(f"not a readable xlsx workbook ({error})") from error
+    raise file.error(
+        f"it unzips to {size:,} bytes; the limit is {_MAX_XLSX_BYTES:,}; save it as CSV"
+    )
+
+
+def _sheet(file: File, name: str) -> Cells:
+    with file.binary() as first, file.binary() as second:
+        sheets = [_workbook(file, first, formulas=False), _workbook(file, second, formulas=True)]
+        sheets = [book[name] for book in sheets]
+        for sheet in sheets:
+            sheet.reset_dimensions()  # some programs state them wrongly
+        try:
+            rows = zip(*(sheet.iter_rows() for sheet in sheets), strict=True)
+            for number, (results, written) in enumerate(rows, 1):
+                yield number, [_cell(*pair) for pair in zip(results, written, strict=True)]
+        except Exception as error:
+            raise file.error(f"sheet '{name}': {error}") from error
+
+
+def _cell(result: Any, written: Any) -> str:
+    value = result.value
+    if value is None and written.data_type == "f" and result.data_type == "n":
+        raise InputError(
+            f"cell {written.coordinate} is a formula with no stored result; open and save the "
+            "workbook, or make the cell text"
+        )
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        value = value.date()
+    if isinstance(value, float):
+        value = f"{value:.15g}"  # the digits that a spreadsheet shows
+    return "" if value is None else str(value).strip()
+
+
+def parquet_grid(file: File) -> Grid:
+    return Grid(partial(_parquet, file), "row")
+
+
+def _parquet(file: File) -> Cells:
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise MissingExtraError("reading Parquet", "parquet") from error
+
+    with file.binary() as stream:
+        try:
+            table = pyarrow.parquet.ParquetFile(stream)
+            for group in map(table.metadata.row_group, range(table.num_row_groups)):
+                if group.total_byte_size > _MAX_PARQUET_GROUP_BYTES:
+                    raise file.error(
+                        f"a row group has {group.total_byte_size:,} bytes; the limit is "
+                        f"{_MAX_PARQUET_GROUP_BYTES:,}; write it with a smaller row_group_size"
+                    )
+            yield 0, table.schema_arrow.names
+            rows = (row for batch in table.iter_batches(64) for row in batch.to_pylist())
+            for number, row in enumerate(rows, 1):
+                yield number, json.loads(json.dumps(list(row.values()), default=_as_text))
+        except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+            raise file.error(f"not a readable Parquet file ({error})") from error
+
+
+def _as_text(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)

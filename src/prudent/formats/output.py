@@ -1,0 +1,103 @@
+"""Result rows as bytes: JSONL, CSV, TSV or plain lines. Users' text stays text in each."""
+
+import csv
+import gzip
+import io
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from prudent import checks
+from prudent.errors import InputError
+from prudent.notes import note_once
+
+OUTPUT_FORMATS = ("jsonl", "csv", "tsv", "lines")
+_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".txt": "lines"}
+
+# Valid in JSON as they are, but they end a line for some readers or command a terminal.
+_RISKY_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
+_LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one command's rows are written.
+
+    Attributes:
+        columns: For CSV and TSV. "scores.x" reaches into an object; lists and objects are JSON.
+    """
+
+    format: str
+    columns: tuple[str, ...] = ()
+    zipped: bool = False
+
+    def render(self, row: Mapping[str, Any], lines: Sequence[str], *, first: bool) -> bytes:
+        """One row; `lines` are what it amounts to as plain text."""
+        if self.format == "jsonl":
+            text = json_line(row)
+        elif self.format == "lines":
+            text = "".join(f"{_one_line(line)}\n" for line in lines)
+        else:
+            text = self._table_row(row, first)
+        # Half a surrogate pair becomes \ud83d, which in JSON reads back as it was.
+        encoded = text.encode("utf-8", "backslashreplace")
+        # A gzip file may be a chain of members, so one for each row keeps it resumable.
+        return gzip.compress(encoded, 6, mtime=0) if self.zipped else encoded
+
+    def _table_row(self, row: Mapping[str, Any], first: bool) -> str:
+        buffer = io.StringIO()
+        writer = csv.writer(buffer, dialect="excel-tab" if self.format == "tsv" else "excel")
+        if first:
+            writer.writerow(self.columns)
+        cells = []
+        for column in self.columns:
+            outer, _, inner = column.partition(".")
+            value = row.get(outer)
+            cells.append(_cell(value.get(inner) if inner and value else value))
+        writer.writerow(cells)
+        return buffer.getvalue()
+
+
+def layout_for(path: Path | None, asked: str | None, columns: Sequence[str] = ()) -> Layout:
+    """The format that was asked for, else the one of the extension, else JSONL."""
+    name = "" if path is None else path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if asked is None and suffix in (".xlsx", ".xls", ".parquet"):
+        raise InputError(f"results are written as .jsonl, .csv, .tsv or .txt, not {suffix}")
+    chosen = checks.one_of("format", asked or _BY_SUFFIX.get(suffix, "jsonl"), OUTPUT_FORMATS)
+    return Layout(chosen, tuple(columns), zipped=name.endswith(".gz"))
+
+
+def json_line(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return _RISKY_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that a terminal shows them and does not obey them."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def unguard(cell: Any) -> Any:
+    """Undo the apostrophe that keeps a spreadsheet from running a cell."""
+    guarded = isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell[1:])
+    return cell[1:] if guarded else cell
+
+
+def _cell(value: object) -> str:
+    if not isinstance(value, str):
+        return "" if value is None else json_line(value)[:-1]
+    return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+
+
+def _one_line(text: str) -> str:
+    joined, breaks = _LINE_BREAK.subn(" ", text)
+    if breaks:
+        note_once("line breaks within a text are written as spaces; JSONL and CSV keep them")
+    return joined

@@ -1,0 +1,127 @@
+"""The one way in: from any supported file to records."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from prudent import checks
+from prudent.errors import InputError
+from prudent.formats import grids, plain
+from prudent.formats.batch import batch_records, is_batch_output
+from prudent.formats.columns import FIELDS
+from prudent.formats.json_rows import json_records, looks_like_json
+from prudent.formats.opening import File, opened
+from prudent.formats.records import Record
+from prudent.formats.tables import best_table, table_records
+from prudent.sampling import MAX_SAMPLES
+
+INPUT_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet", "lines")
+_BY_SUFFIX = {f".{name}": name for name in INPUT_FORMATS} | {".ndjson": "jsonl", ".tab": "tsv"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input:
+    """A file, and how to read it.
+
+    Attributes:
+        path: "-" is standard input.
+        format: One of `INPUT_FORMATS`; by default told from the content and the extension.
+        columns: Our field -> the user's name for it.
+        source: The prompts of plain-text samples, or the requests of a batch's output.
+        lines_are: What the lines of plain text hold; then `n` of them make one prompt's samples.
+    """
+
+    path: str
+    format: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    encoding: str | None = None
+    sheet: str | None = None
+    source: str | None = None
+    lines_are: Literal["prompts", "samples"] = "prompts"
+    n: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.format is not None:
+            checks.one_of("input format", self.format, INPUT_FORMATS)
+        checks.fields_among("field", self.columns, FIELDS)
+        if self.n is not None:
+            checks.whole("n (samples a prompt)", self.n, 1, MAX_SAMPLES)
+
+
+class Reader:
+    """An opened input, whose records can be gone through more than once."""
+
+    def __init__(self, settings: Input, file: File, source: File | None) -> None:
+        self.settings = settings
+        self.file = file
+        self.files = [file] if source is None else [file, source]
+        self._source = source
+        self.format = settings.format or self._detect()
+
+    def records(self) -> Iterator[Record]:
+        empty = True
+        for record in self._cut():
+            empty = False
+            yield record
+        if empty:
+            raise self.file.error("it holds no rows")
+
+    def locate(self, record: Record, cause: object) -> str:
+        return f"{self.file.name}, {record.place}: {cause}"
+
+    def _cut(self) -> Iterator[Record]:
+        file, settings = self.file, self.settings
+        if self.format in ("jsonl", "json") and is_batch_output(file):
+            return batch_records(file, self._source)
+        if self.format == "lines" and settings.lines_are == "samples":
+            return plain.block_records(file, settings.n, self._source)
+        if self._source is not None:
+            raise InputError("--source goes with plain-text samples or a batch's output only")
+        if settings.sheet is not None and self.format != "xlsx":
+            raise InputError("--sheet goes with an xlsx workbook only")
+        if self.format == "lines":
+            return plain.prompt_records(file)
+        if self.format in ("jsonl", "json"):
+            return json_records(file)
+        return table_records(file, self._grids(), settings.columns)
+
+    def _grids(self) -> list[grids.Grid]:
+        if self.format == "parquet":
+            return [grids.parquet_grid(self.file)]
+        if self.format != "xlsx":
+            return grids.delimited_grids(self.file)
+        sheets = {str(grid.sheet): grid for grid in grids.workbook_grids(self.file)}
+        if self.settings.sheet is None:
+            return list(sheets.values())
+        return [sheets[checks.one_of("sheet", self.settings.sheet, sheets)]]
+
+    def _detect(self) -> str:
+        file = self.file
+        if not file.head:
+            return "jsonl"
+        if file.head.startswith(b"PK\x03\x04"):
+            return "xlsx"
+        if file.head.startswith(b"PAR1\x15"):
+            return "parquet"
+        if file.head.startswith(b"\xd0\xcf\x11\xe0"):
+            raise file.error("it is an old or password-protected workbook; save it as xlsx or CSV")
+        if file.suffix in _BY_SUFFIX:
+            return _BY_SUFFIX[file.suffix]
+        if self._source is not None and not is_batch_output(file):
+            return "lines"
+        if looks_like_json(file):
+            return "jsonl"
+        table = best_table(grids.delimited_grids(file), self.settings.columns)
+        # One word that happens to be a column's name does not make text a table.
+        return "csv" if table and (table.known_columns > 1 or self.settings.columns) else "lines"
+
+
+@contextmanager
+def reading(settings: Input) -> Iterator[Reader]:
+    with ExitStack() as stack:
+        file = stack.enter_context(opened(settings.path, settings.encoding))
+        source = None
+        if settings.source is not None:
+            source = stack.enter_context(opened(settings.source, settings.encoding))
+        yield Reader(settings, file, source)

@@ -1,0 +1,67 @@
+"""A row as a reader found it, and the belief that it stands for.
+
+Readers only cut a file into records. The dearer parsing is here, so that workers can share it.
+"""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from prudent import checks
+from prudent.belief import Belief
+from prudent.errors import InputError, RowError
+from prudent.formats.beliefs import FORMAT_VERSION, MAX_NESTING, belief_from_row
+from prudent.formats.columns import standard_row
+
+_MAX_CONTAINERS = 1_000_000  # an empty list takes 3 characters in a file and 64 bytes in memory
+
+
+class Record(NamedTuple):
+    number: int  # among the rows, from 1
+    place: str  # such as "line 7"
+    content: str | dict[str, Any]  # JSON yet to be parsed, or a row in the stored format
+
+
+class FailedEarlierError(RowError):
+    """The row stands for one that an earlier step could not do."""
+
+    def __init__(self, cause: str, belief: Belief) -> None:
+        super().__init__(cause)
+        self.belief = belief
+
+
+def failed_row(identity: object, cause: str) -> dict[str, Any]:
+    return {"id": identity, "samples": [], "error": cause, "format_version": FORMAT_VERSION}
+
+
+def parse_json(text: str) -> Any:
+    require_few_containers(text)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg} at column {error.pos + 1}") from error
+    except ValueError as error:
+        raise InputError("not valid JSON: a number has thousands of digits") from error
+    except RecursionError:
+        raise InputError(f"the row is nested more than {MAX_NESTING} levels deep") from None
+
+
+def require_few_containers(text: str) -> None:
+    if len(text) > _MAX_CONTAINERS and text.count("[") + text.count("{") > _MAX_CONTAINERS:
+        raise InputError(f"the row is over the limit of {_MAX_CONTAINERS:,} lists and objects")
+
+
+def belief_of(record: Record, columns: Mapping[str, str]) -> Belief:
+    """A row without an id gets its number."""
+    row = record.content
+    if isinstance(row, str):
+        parsed = parse_json(row)
+        if not isinstance(parsed, dict):
+            checks.refuse("a row", 'an object such as {"prompt": "..."}', parsed)
+        row = standard_row(parsed, columns)
+    if row.get("id") is None:
+        row = row | {"id": record.number}
+    if "format_version" in row and row.get("error"):
+        rest = {name: value for name, value in row.items() if name != "error"}
+        raise FailedEarlierError(str(row["error"]), belief_from_row(rest))
+    return belief_from_row(row)

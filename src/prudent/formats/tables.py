@@ -1,0 +1,215 @@
+"""From a grid of cells to records: finding the header, and the three ways to lay out samples.
+
+Samples may be a list in one cell, numbered columns (sample_1, sample_2), or one to a row.
+"""
+
+import ast
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import groupby, islice, pairwise
+from typing import Any, NamedTuple
+
+from prudent.errors import InputError
+from prudent.formats.columns import match_columns, plain_name, require_chosen, settle
+from prudent.formats.grids import Grid
+from prudent.formats.opening import File
+from prudent.formats.output import unguard
+from prudent.formats.records import Record, parse_json
+from prudent.notes import note_once
+from prudent.sampling import MAX_SAMPLES
+
+_HEADER_WITHIN = 20  # rows
+_NUMBERED = re.compile(r"(sample|candidate|hypothesis|hyp|generation|response|output)s?_?(\d+)")
+_ONE_BELIEF = ("id", "prompt", "context", "references", "response", "correct")
+
+
+class Table(NamedTuple):
+    grid: Grid
+    header_number: int
+    names: tuple[str, ...]
+    found: dict[str, str]  # our field -> its column
+    numbered: list[str]  # columns of one sample each, in order
+
+    @property
+    def known_columns(self) -> int:
+        return len(self.found) + len(self.numbered)
+
+
+def best_table(grids: Sequence[Grid], chosen: Mapping[str, str]) -> Table | None:
+    """The grid and row that read most like a header with a prompt or samples under it."""
+    tables = [table for grid in grids if (table := _with_header(grid, chosen))]
+    best = max(tables, key=lambda table: (table.known_columns, len(table.names)), default=None)
+    if best and best.grid.sheet and len(tables) > 1:
+        note_once(f"reading the sheet '{best.grid.sheet}'; choose another with --sheet")
+    return best
+
+
+def table_records(file: File, grids: Sequence[Grid], chosen: Mapping[str, str]) -> Iterator[Record]:
+    table = best_table(grids, chosen)
+    if table is None:
+        first = next((cells for _, cells in grids[0].cells() if any(cells)), None)
+        if first is None:
+            return
+        raise file.error(
+            f"no column is named like a prompt or samples; the first row is "
+            f"{', '.join(map(str, first))[:200]}; name yours with --column prompt=NAME"
+        )
+    try:
+        require_chosen(table.names, table.found, chosen)
+    except InputError as error:
+        raise file.error(error) from error
+    one_to_a_row = "sample" in table.found and not ("samples" in table.found or table.numbered)
+    groups = _grouped(file, table) if one_to_a_row else ([row] for row in _rows(file, table))
+    for number, group in enumerate(groups, 1):
+        place, rows = group[0][0], [row for _, row in group]
+        try:
+            content = _joined(table, rows) if one_to_a_row else _belief_row(table, rows[0])
+        except InputError as error:
+            raise InputError(f"{file.name}, {place}: {error}") from error
+        yield Record(number, place, content)
+
+
+def _with_header(grid: Grid, chosen: Mapping[str, str]) -> Table | None:
+    best = None
+    with suppress(InputError):  # a wrong separator breaks quoting; the real pass reports the rest
+        for number, cells in islice(grid.cells(), _HEADER_WITHIN):
+            names = tuple(
+                cell if isinstance(cell, str) and len(cell) < 200 else "" for cell in cells
+            )
+            found = match_columns(names, chosen)
+            places = [(m, name) for name in names if (m := _NUMBERED.fullmatch(plain_name(name)))]
+            numbered = [name for _, name in sorted(places, key=lambda pair: int(pair[0][2]))]
+            table = Table(grid, number, names, found, [] if "samples" in found else numbered)
+            usable = numbered or {"prompt", "samples", "sample", "candidates"} & found.keys()
+            if usable and (best is None or table.known_columns > best.known_columns):
+                best = table
+    if best is None and grid.unit == "row":
+        next(grid.cells(), None)  # a workbook or Parquet file that cannot be read says so
+    return best
+
+
+def _rows(file: File, table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
+    named = [name for name in table.names if name]
+    if repeated := [name for name in named if named.count(name) > 1]:
+        raise file.error(f"two columns are named '{repeated[0]}'; rename one")
+    width = max(place for place, name in enumerate(table.names) if name) + 1
+    ours = "format_version" in named
+    for number, cells in table.grid.cells():
+        filled = [place for place, cell in enumerate(cells) if cell not in ("", None)]
+        place = f"{table.grid.unit} {number}"
+        if filled and number < table.header_number:
+            note_once(
+                f"{file.name}: skipped the text above the header, {table.grid.unit} "
+                f"{table.header_number}"
+            )
+        if not filled or number <= table.header_number:
+            continue
+        too_few = len(cells) < width and not table.grid.ragged
+        if too_few or filled[-1] >= len(table.names):
+            raise InputError(
+                f"{file.name}, {place}: the row has {len(cells)} cells and the header has "
+                f"{width}; put quotation marks around text that holds the separator"
+            )
+        cells += [""] * (len(table.names) - len(cells))
+        yield (
+            place,
+            {
+                name or f"column_{column + 1}": unguard(cell) if ours else cell
+                for column, (name, cell) in enumerate(zip(table.names, cells, strict=False))
+                if name or cell
+            },
+        )
+
+
+def _grouped(file: File, table: Table) -> Iterator[list[tuple[str, dict[str, Any]]]]:
+    """Neighbouring rows with the same prompt, and the same id unless ids just count the rows."""
+    keys = [table.found[field] for field in ("prompt", "context") if field in table.found]
+    if (ids := table.found.get("id")) is not None:
+        opening = [row[ids] for _, row in islice(_rows(file, table), 1000)]
+        if not keys or any(first == second for first, second in pairwise(opening)):
+            keys.append(ids)
+    if not keys:
+        raise file.error("one sample to a row needs a prompt or id column to group the rows by")
+    seen = set()
+    for key, rows in groupby(_rows(file, table), lambda row: repr([row[1][name] for name in keys])):
+        group = list(islice(rows, MAX_SAMPLES + 1))
+        if hash(key) in seen:
+            raise InputError(
+                f"{file.name}, {group[0][0]}: this prompt also has samples further up; sort the "
+                "rows so that its samples stand together, or give each prompt an id"
+            )
+        seen.add(hash(key))
+        yield group
+
+
+def _joined(table: Table, rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Rows of one sample each as one row. Columns that we do not know become lists."""
+    shared = {table.found[field] for field in _ONE_BELIEF if field in table.found}
+    columns = {name: [row.get(name) for row in rows] for row in rows for name in row}
+    samples: list[Any] = [_text(cell) for cell in columns.pop(table.found["sample"])]
+    if name := next((name for name in columns if plain_name(name) == "logprob"), None):
+        logprobs = map(_number, columns.pop(name))
+        samples = [{"text": t, "logprob": p} for t, p in zip(samples, logprobs, strict=True)]
+    row = {name: cells[0] if name in shared else cells for name, cells in columns.items()}
+    correct = table.found.get("correct")
+    if correct and len(set(columns[correct])) > 1:  # labels of the samples, not of a response
+        row["sample_correct"], row[correct] = columns[correct], None
+    return _belief_row(table, row) | {"samples": samples}
+
+
+def _belief_row(table: Table, row: dict[str, Any]) -> dict[str, Any]:
+    found = {field: name for field, name in table.found.items() if field != "sample"}
+    values = {field: None if row[name] == "" else row[name] for field, name in found.items()}
+    values = {field: value for field, value in values.items() if value == value}  # NaN is a gap
+    for field in ("samples", "candidates"):
+        if isinstance(cell := values.get(field), str):
+            values[field] = _list_in(cell, [cell] if field == "candidates" else None)
+    if values.get("references") is not None:
+        gold = values["references"]
+        gold = _list_in(gold, [gold]) if isinstance(gold, str) else gold
+        gold = gold.get("text", gold) if isinstance(gold, dict) else gold
+        values["references"] = [
+            _text(item) for item in (gold if isinstance(gold, list) else [gold])
+        ]
+    if "prompt" in found:
+        prompt = _text(values.get("prompt"))
+        is_chat = isinstance(prompt, str) and re.match(r"""\[\s*\{\s*["'](role|content)""", prompt)
+        values["prompt"] = _list_in(prompt, None) if is_chat else prompt
+    if table.numbered:
+        values["samples"] = [_text(row[name]) for name in table.numbered]
+    others = {n: v for n, v in row.items() if n not in found.values() and n not in table.numbered}
+    if "format_version" in others:  # a table that we wrote
+        stored = ("format_version", "origin", "extra")
+        others = {n: parse_json(v) if n in stored else v for n, v in others.items() if v != ""}
+    return settle(values, others)
+
+
+def _list_in(cell: str, otherwise: list[str] | None) -> list[Any]:
+    """A list as JSON or as pandas writes one."""
+    if cell.startswith("["):
+        with suppress(InputError):
+            return list(parse_json(cell))
+        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            # NumPy prints no commas, and Python would run its strings together.
+            if len(cell) < 2_000_000 and not re.search(r"""['"]\s+['"]""", cell):
+                return list(json.loads(json.dumps(ast.literal_eval(cell))))
+    if otherwise is None or re.match(r"""\[\s*['"]""", cell):
+        raise InputError(
+            f'a cell should hold a list such as ["a", "b"], not {cell[:60]!r}; '
+            "a column with one sample to a row is named 'sample'"
+        )
+    return otherwise
+
+
+def _text(cell: Any) -> Any:
+    if cell is None or cell != cell:
+        return ""
+    return str(cell) if isinstance(cell, int | float) else cell
+
+
+def _number(cell: Any) -> Any:
+    with suppress(ValueError, AttributeError):
+        return float(cell.replace(",", ".").replace("−", "-")) if cell else None
+    return cell

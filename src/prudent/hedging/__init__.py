@@ -1,0 +1,1 @@
+"""Saying a confidence in words."""

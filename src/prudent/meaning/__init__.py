@@ -1,0 +1,1 @@
+"""Whether answers mean the same or contradict each other, and the clusters that follow."""

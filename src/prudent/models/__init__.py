@@ -1,0 +1,1 @@
+"""Language models: what one must offer, and the back ends that do."""

@@ -1,0 +1,133 @@
+"""What Prudent needs from a language model, and drawing beliefs with any that offers it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from prudent.belief import Belief, Origin, Prompt, PromptLike, Sample
+from prudent.errors import InputError, RowError
+from prudent.sampling import Sampling
+
+_MODEL_IDENTITY = ("model", "endpoint", "revision", "dtype")
+
+
+class Draw(NamedTuple):
+    """A request for samples `start` to `start + count` of one prompt."""
+
+    prompt: Prompt
+    context: str | None
+    start: int
+    count: int  # type: ignore[assignment]  # hides tuple.count, which no caller wants
+
+
+class LanguageModel(Protocol):
+    """Anything that draws samples."""
+
+    def origin(self, sampling: Sampling) -> Origin:
+        """What to record about beliefs drawn with these settings."""
+        ...
+
+    def draw(self, draws: Sequence[Draw], sampling: Sampling) -> list[list[Sample]]:
+        """The samples for each request, in order."""
+        ...
+
+
+@runtime_checkable
+class ScoringModel(LanguageModel, Protocol):
+    """A model that can also say how likely it finds a given text."""
+
+    def score(
+        self,
+        prompt: PromptLike,
+        texts: Sequence[str],
+        *,
+        context: str | None = None,
+        sampling: Sampling | None = None,
+    ) -> list[Sample]:
+        """Each text as a finished response to `prompt`, with its raw log-probabilities."""
+        ...
+
+
+class ShortDrawError(RowError):
+    """A model gave up on some request. `drawn` holds what it did get for each."""
+
+    def __init__(self, cause: str, drawn: list[list[Sample]]) -> None:
+        super().__init__(cause)
+        self.drawn = drawn
+
+
+class IncompleteError(RowError):
+    """Some samples could not be drawn. `beliefs` holds all that were, ready to be topped up."""
+
+    def __init__(self, cause: str, beliefs: list[Belief]) -> None:
+        super().__init__(cause)
+        self.beliefs = beliefs
+
+
+def draw_beliefs(
+    model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling
+) -> list[Belief]:
+    """Bring each belief to `sampling.n` samples, drawing only those that it lacks."""
+    draws = {}
+    for place, belief in enumerate(beliefs):
+        if have := len(belief.samples):
+            require_extendable(belief, model.origin(sampling))
+        if have < sampling.n:
+            draws[place] = Draw(require_prompt(belief), belief.context, have, sampling.n - have)
+    failure = None
+    try:
+        drawn = model.draw(list(draws.values()), sampling) if draws else []
+    except ShortDrawError as error:
+        drawn, failure = error.drawn, str(error)
+    origin = model.origin(sampling)  # asked now, as a server's quirks show only in its replies
+    results = list(beliefs)
+    for (place, draw), samples in zip(draws.items(), drawn, strict=True):
+        if len(samples) != draw.count:
+            failure = failure or f"{origin.model} gave {len(samples)} of {draw.count} samples"
+        belief = beliefs[place]
+        earlier = belief.origin.caveats if belief.origin and belief.samples else ()
+        caveats = tuple(dict.fromkeys([*earlier, *origin.caveats]))
+        results[place] = replace(
+            belief, samples=(*belief.samples, *samples), origin=replace(origin, caveats=caveats)
+        )
+    if failure:
+        raise IncompleteError(failure, results)
+    return [b if place in draws else b.first(sampling.n) for place, b in enumerate(results)]
+
+
+def usage_of(model: LanguageModel) -> Counter[str]:
+    """Requests and tokens so far, of a model that counts them."""
+    return Counter(getattr(model, "usage", {}))
+
+
+def require_prompt(belief: Belief) -> Prompt:
+    if belief.prompt is None:
+        raise InputError("there is no prompt to sample from")
+    turns = (
+        [belief.prompt] if isinstance(belief.prompt, str) else [t.content for t in belief.prompt]
+    )
+    if not any(turn.strip() for turn in turns):
+        raise InputError("the prompt is empty; give the model something to answer")
+    return belief.prompt
+
+
+def require_extendable(belief: Belief, origin: Origin) -> None:
+    """Samples from two distributions must not be mixed into one belief."""
+    if belief.origin is None:
+        raise InputError(
+            "this belief has samples that Prudent did not draw, so it cannot be extended; "
+            "remove them to draw afresh"
+        )
+    before, now = _identity(belief.origin), _identity(origin)
+    for name in before:
+        if before[name] != now[name]:
+            raise InputError(
+                f"this belief was drawn with {name} {before[name]!r} and cannot be extended with "
+                f"{now[name]!r}; use the same settings, or remove its samples"
+            )
+
+
+def _identity(origin: Origin) -> dict[str, object]:
+    settings = vars(origin.sampling) | {"n": origin.sampling.n if origin.sampling.beam else None}
+    return {name: getattr(origin, name) for name in _MODEL_IDENTITY} | settings

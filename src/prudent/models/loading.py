@@ -1,0 +1,90 @@
+"""From a model's name to a model, importing a back end only when it is wanted."""
+
+import os
+from dataclasses import dataclass, fields
+from importlib.util import find_spec
+from typing import Any
+
+from prudent import checks
+from prudent.errors import InputError, MissingExtraError
+from prudent.models.base import LanguageModel
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+_LOCAL_ONLY = ("dtype", "revision", "batch_memory")
+_REMOTE_ONLY = ("api_key_env", "concurrency", "timeout", "retries")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """Which model, and how to run it. Unlike a model, this can be sent to a worker."""
+
+    name: str = DEFAULT_MODEL
+    device: str | None = None
+    dtype: str | None = None
+    revision: str | None = None
+    batch_memory: float = 2.0
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    concurrency: int = 8
+    timeout: float = 120.0
+    retries: int = 5
+
+    def __post_init__(self) -> None:
+        checks.text("model", self.name)
+        checks.number("batch_memory", self.batch_memory, 0)
+        checks.whole("concurrency", self.concurrency, 1, 1024)
+        checks.number("timeout", self.timeout, 0.001, 86_400)
+        checks.whole("retries", self.retries, 0, 100)
+        local = self.base_url is None
+        for name in _REMOTE_ONLY if local else _LOCAL_ONLY:
+            if getattr(self, name) != getattr(ModelOptions, name):
+                raise InputError(f"{name} applies only {'with' if local else 'without'} a base URL")
+
+    def load(self) -> LanguageModel:
+        if self.base_url is not None:
+            from prudent.models.remote.model import RemoteModel
+
+            return RemoteModel(self)
+        require_local("a local model")
+        from prudent.models.local.model import LocalModel
+
+        return LocalModel.load(self)
+
+    def resolve_revision(self) -> str | None:
+        """Check that a local model exists, without loading its weights, and say which version."""
+        if self.base_url is not None:
+            return None
+        require_local("a local model")
+        from prudent.models import hub, revisions
+
+        hub.pick_device(self.device)
+        hub.load_config(self.name, self.revision)
+        return revisions.revision_of(self.name, self.revision)
+
+
+def load_model(name: str | os.PathLike[str] = DEFAULT_MODEL, **options: Any) -> LanguageModel:
+    """Load a local model, or with `base_url` connect to an OpenAI-compatible endpoint.
+
+    Args:
+        name: A Hugging Face id or a folder; or the endpoint's name for the model.
+
+    Keyword Args:
+        device: Such as "cpu" or "cuda:1". By default CUDA where there is one.
+        dtype: "float32", "float16" or "bfloat16". By default float32 on a CPU, else as stored.
+        revision: A branch, tag or commit on the hub.
+        batch_memory: Gigabytes that a batch's attention cache and logits may take (2).
+        base_url: Such as "http://localhost:8000/v1".
+        api_key_env: The environment variable that holds the key (OPENAI_API_KEY).
+        concurrency: Requests in flight (8).
+        timeout: Seconds that one request may take (120).
+        retries: Further tries after a request fails for a passing reason (5).
+    """
+    known = [field.name for field in fields(ModelOptions) if field.name != "name"]
+    path = os.fspath(name) if isinstance(name, os.PathLike) else name
+    return ModelOptions(name=path, **checks.fields_among("option", options, known)).load()
+
+
+def require_local(purpose: str) -> None:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise MissingExtraError(purpose, "local")

@@ -1,0 +1,1 @@
+"""Models that run in this process, through transformers. Everything in here imports torch."""

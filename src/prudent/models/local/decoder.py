@@ -1,0 +1,117 @@
+"""Decoders: a network seen as a set of growing rows. Here, those that work for any network."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+from transformers.modeling_outputs import BaseModelOutput
+
+
+class Decoder(Protocol):
+    """One batch of prompts being continued. Each method returns logits [rows, vocabulary]."""
+
+    def start(self) -> Tensor:
+        """Read the prompts. Row i is then prompt i."""
+        ...
+
+    def step(self, parents: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        """Make row i the old row `parents[i]` followed by `tokens[i]`. Parents never descend."""
+        ...
+
+
+class PlainDecoder:
+    """Calls the network the ordinary way: one row for each prefix, each with its whole past.
+
+    An encoder-decoder takes several prompts and encodes each once; a decoder-only network takes
+    one. Without `cached`, every step reads each row from its beginning.
+    """
+
+    def __init__(self, network: Any, prompts: Sequence[Sequence[int]], *, cached: bool) -> None:
+        self._network = network
+        self._prompts = prompts
+        self._cached = cached
+        self._cache: Any = None
+        self._cache_name = _cache_name(network)
+        self._sources: dict[str, Tensor] = {}
+
+    def start(self) -> Tensor:
+        device = self._network.device
+        ids, mask = pad(self._prompts, device)
+        if self._network.config.is_encoder_decoder:
+            encoded = self._network.get_encoder()(input_ids=ids, attention_mask=mask)
+            self._sources = {"states": encoded.last_hidden_state, "mask": mask}
+            ids = torch.tensor([decoder_prefix(self._network)] * len(ids), device=device)
+        self._ids = ids
+        return self._run(ids)
+
+    def step(self, parents: Sequence[int], tokens: Sequence[int]) -> Tensor:
+        if list(parents) != list(range(len(self._ids))):
+            rows = torch.tensor(parents, device=self._ids.device)
+            self._ids = self._ids[rows]
+            self._sources = {name: value[rows] for name, value in self._sources.items()}
+            if self._cached:
+                self._cache.reorder_cache(rows)
+        new = torch.tensor(tokens, device=self._ids.device)[:, None]
+        self._ids = torch.cat([self._ids, new], dim=1)
+        return self._run(new if self._cached else self._ids)
+
+    def _run(self, ids: Tensor) -> Tensor:
+        inputs: dict[str, Any] = {"use_cache": self._cached}
+        if self._cache is not None:
+            inputs[self._cache_name] = self._cache
+        if self._sources:
+            inputs["encoder_outputs"] = BaseModelOutput(self._sources["states"])
+            inputs |= {"attention_mask": self._sources["mask"], "decoder_input_ids": ids}
+        else:
+            inputs["input_ids"] = ids
+            if accepts(self._network, "logits_to_keep"):
+                inputs["logits_to_keep"] = 1
+        output = self._network(**inputs)
+        if self._cached:
+            self._cache = output[self._cache_name]
+        logits: Tensor = output.logits[:, -1]
+        return logits
+
+
+def response_logits(network: Any, prompt: Sequence[int], response: Sequence[int]) -> Tensor:
+    """The logits [len(response), vocabulary] for each token of a response, in one plain pass."""
+
+    def batch(*parts: Sequence[int]) -> Tensor:
+        return torch.tensor([[token for part in parts for token in part]], device=network.device)
+
+    if network.config.is_encoder_decoder:
+        decoder_ids = batch(decoder_prefix(network), response[:-1])
+        inputs = {"input_ids": batch(prompt), "decoder_input_ids": decoder_ids}
+    else:
+        inputs = {"input_ids": batch(prompt, response[:-1])}
+    keep = {"logits_to_keep": len(response)} if accepts(network, "logits_to_keep") else {}
+    logits: Tensor = network(**inputs, **keep, use_cache=False).logits[0, -len(response) :]
+    return logits
+
+
+def decoder_prefix(network: Any) -> list[int]:
+    """What an encoder-decoder's response starts with: the start token, and any forced one."""
+    settings = network.generation_config
+    start = settings.decoder_start_token_id
+    prefix = [settings.bos_token_id if start is None else start, settings.forced_bos_token_id]
+    return [token for token in prefix if token is not None]
+
+
+def pad(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Ids padded on the right, and the mask that hides the padding."""
+    longest = max(map(len, rows))
+    ids = [[*row, *[0] * (longest - len(row))] for row in rows]
+    mask = [[1] * len(row) + [0] * (longest - len(row)) for row in rows]
+    return torch.tensor(ids, device=device), torch.tensor(mask, device=device)
+
+
+def accepts(network: Any, argument: str) -> bool:
+    return argument in inspect.signature(network.forward).parameters
+
+
+def _cache_name(network: Any) -> str:
+    """transformers renamed this argument during version 5, and swallows the wrong name."""
+    names = ("cache", "cache_params", "past_key_values")
+    return next((name for name in names if accepts(network, name)), names[-1])

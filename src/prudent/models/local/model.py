@@ -1,0 +1,148 @@
+"""A transformers network as a `LanguageModel`."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import torch
+import transformers
+
+from prudent import checks
+from prudent.belief import Belief, Origin, PromptLike, Sample
+from prudent.errors import ModelError
+from prudent.models import hub
+from prudent.models.base import Draw, require_prompt
+from prudent.models.loading import ModelOptions
+from prudent.models.local.batches import Job, batches
+from prudent.models.local.beam import search_beams
+from prudent.models.local.choice import random_stream, read_logits
+from prudent.models.local.decoder import response_logits
+from prudent.models.local.strategy import Strategies, Strategy
+from prudent.models.local.tokens import Tokens
+from prudent.models.local.tree import sample_tree
+from prudent.models.revisions import revision_of
+from prudent.sampling import Sampling
+
+# Past about this many rows a pass gets no cheaper for each, so more would only cost memory.
+_MOST_ROWS_ON_CPU = 1024
+_MOST_ROWS_ON_GPU = 8192
+
+
+class LocalModel:
+    """Draws and scores with a network in this process, for one caller at a time."""
+
+    def __init__(
+        self,
+        network: Any,
+        tokenizer: Any,
+        name: str,
+        *,
+        revision: str | None = None,
+        batch_memory: float = ModelOptions.batch_memory,
+    ) -> None:
+        self._network = network
+        self._name = name
+        self._revision = revision
+        self._batch_bytes = batch_memory * 1e9
+        self._tokens = Tokens(tokenizer, network.config, network.generation_config)
+        self._strategies = Strategies(network, name)
+        self._lock = threading.Lock()
+
+    @classmethod
+    def load(cls, options: ModelOptions) -> Self:
+        name, revision = options.name, options.revision
+        place = hub.pick_device(options.device)
+        config = hub.load_config(name, revision)
+        auto_class: Any = transformers.AutoModelForCausalLM
+        if config.is_encoder_decoder:
+            auto_class = transformers.AutoModelForSeq2SeqLM
+        elif type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            raise ModelError(f"'{name}' is a {config.model_type} model, which cannot write text")
+        network, tokenizer = hub.load_checkpoint(
+            auto_class, name, config, place, revision=revision, dtype=options.dtype
+        )
+        revision = revision_of(name, revision)
+        return cls(network, tokenizer, name, revision=revision, batch_memory=options.batch_memory)
+
+    def __repr__(self) -> str:
+        return f"<local model {self._name} on {self._network.device}>"
+
+    def origin(self, sampling: Sampling) -> Origin:
+        dtype = str(self._network.dtype).removeprefix("torch.")
+        return Origin(self._name, sampling, revision=self._revision, dtype=dtype)
+
+    def draw(self, draws: Sequence[Draw], sampling: Sampling) -> list[list[Sample]]:
+        with self._running():
+            jobs: dict[Strategy, list[Job]] = {}
+            for request, draw in enumerate(draws):
+                prompt = self._tokens.prompt(draw.prompt, draw.context, sampling)
+                self._tokens.require_room(len(prompt), sampling.max_tokens)
+                strategy = self._strategies.for_length(len(prompt) + sampling.max_tokens)
+                positions = range(draw.start, draw.start + draw.count)
+                jobs.setdefault(strategy, []).append(Job(request, prompt, positions))
+            samples: list[list[Sample]] = [[] for _ in draws]
+            for strategy, group in jobs.items():
+                fits = partial(self._fits, strategy, sampling)
+                for batch in batches(group, fits, divisible=not sampling.beam):
+                    for job, drawn in zip(batch, self._run(strategy, batch, sampling), strict=True):
+                        samples[job.request] += drawn
+            return samples
+
+    def score(
+        self,
+        prompt: PromptLike,
+        texts: Sequence[str],
+        *,
+        context: str | None = None,
+        sampling: Sampling | None = None,
+    ) -> list[Sample]:
+        """Each text as a finished response to `prompt`, with its raw log-probabilities.
+
+        Of `sampling`, only the template and the use of the chat template matter.
+        """
+        asked = Belief(prompt, context=context)
+        with self._running():
+            ids = self._tokens.prompt(require_prompt(asked), context, sampling or Sampling())
+            texts = checks.texts("texts", texts)
+            scored = {text: self._score(ids, text) for text in dict.fromkeys(texts)}
+        return [scored[text] for text in texts]
+
+    def _score(self, prompt: list[int], text: str) -> Sample:
+        response = self._tokens.response(text)
+        self._tokens.require_room(len(prompt), len(response))
+        logprobs, _, entropies = read_logits(response_logits(self._network, prompt, response))
+        chosen = logprobs[range(len(response)), response]
+        sample = self._tokens.sample(response, chosen.tolist(), entropies.tolist(), stop=())
+        return replace(sample, text=text)
+
+    @contextmanager
+    def _running(self) -> Iterator[None]:
+        remedy = "lower batch_memory or max_tokens, or use a smaller model"
+        with self._lock, torch.inference_mode(), hub.memory_explained(remedy):
+            yield
+
+    def _fits(self, strategy: Strategy, sampling: Sampling, batch: Sequence[Job]) -> bool:
+        if len(batch) > 1 and not self._strategies.mixes_prompts(strategy):
+            return False
+        rows = sum(len(job.positions) for job in batch)
+        longest = max(len(job.prompt) for job in batch)
+        size = self._strategies.bytes_needed(
+            strategy, len(batch), longest, rows, sampling.max_tokens
+        )
+        most_rows = _MOST_ROWS_ON_CPU if self._network.device.type == "cpu" else _MOST_ROWS_ON_GPU
+        return rows <= most_rows and size <= self._batch_bytes
+
+    def _run(self, strategy: Strategy, batch: list[Job], sampling: Sampling) -> list[list[Sample]]:
+        prompts = [job.prompt for job in batch]
+        rows = sum(len(job.positions) for job in batch)
+        with self._strategies.decoder(strategy, prompts, rows, sampling.max_tokens) as decoder:
+            if sampling.beam:
+                return search_beams(decoder, len(batch), sampling, self._tokens)
+            streams = [
+                [random_stream(sampling.seed, job.prompt, position) for position in job.positions]
+                for job in batch
+            ]
+            return sample_tree(decoder, streams, sampling, self._tokens)

@@ -1,0 +1,132 @@
+"""An OpenAI-compatible endpoint as a `LanguageModel`."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from prudent.belief import Message, Origin, Sample
+from prudent.errors import InputError, RowError
+from prudent.formats.completions import samples_of, server_of, tokens_in
+from prudent.models.base import Draw, ShortDrawError
+from prudent.models.loading import ModelOptions
+from prudent.models.prompts import compose
+from prudent.models.remote.dialect import Dialect
+from prudent.models.remote.transport import RefusedError, Transport, is_undecodable
+from prudent.notes import note_once
+from prudent.sampling import Sampling
+from prudent.threads import threaded
+
+
+class RemoteModel:
+    """Safe to use from many threads; at most `concurrency` requests are in flight among them."""
+
+    def __init__(self, options: ModelOptions) -> None:
+        self._options = options
+        self._transport = Transport(options)
+        self._dialect = Dialect(options.name, self._transport.url)
+        self._in_flight = threading.Semaphore(options.concurrency)
+        self._usage: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def __repr__(self) -> str:
+        return f"<remote model {self._options.name} at {self._transport.url}>"
+
+    @property
+    def usage(self) -> Counter[str]:
+        """So far: requests, prompt_tokens, completion_tokens, and uncounted_requests."""
+        with self._lock:
+            return self._usage.copy()
+
+    def origin(self, sampling: Sampling) -> Origin:
+        caveats = self._dialect.caveats(sampling)
+        return Origin(self._options.name, sampling, endpoint=self._transport.url, caveats=caveats)
+
+    def draw(self, draws: Sequence[Draw], sampling: Sampling) -> list[list[Sample]]:
+        require_supported(sampling)
+        threads = min(len(draws), self._options.concurrency) or 1
+        results = list(threaded(partial(self._draw, sampling), draws, threads, ahead=16))
+        for caveat in self._dialect.caveats(sampling):
+            note_once(caveat)
+        drawn = [samples for samples, _ in results]
+        if failure := next((failure for _, failure in results if failure), None):
+            raise ShortDrawError(failure, drawn)
+        return drawn
+
+    def plan(self, draw: Draw, sampling: Sampling) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The routes and bodies that `draw` would send, if the server took each as it is."""
+        require_supported(sampling)
+        chat = compose(draw.prompt, draw.context, sampling.template)
+        done = 0
+        while done < draw.count:
+            route, body = self._dialect.request(
+                chat, sampling, draw.start + done, draw.count - done
+            )
+            yield route, body
+            done += body.get("n", 1)
+
+    def _draw(self, sampling: Sampling, draw: Draw) -> tuple[list[Sample], str | None]:
+        """The samples that could be had, and what stopped the rest."""
+        chat = compose(draw.prompt, draw.context, sampling.template)
+        samples: list[Sample] = []
+        try:
+            while (missing := draw.count - len(samples)) > 0:
+                with self._in_flight:
+                    samples += self._ask(chat, sampling, draw.start + len(samples), missing)
+        except RowError as error:
+            return samples, str(error)
+        return samples, None
+
+    def _ask(
+        self, chat: Sequence[Message], sampling: Sampling, start: int, count: int
+    ) -> list[Sample]:
+        """One request that works, after as many as it takes to learn the server's dialect."""
+        retry = 0
+        while True:
+            route, body = self._dialect.request(chat, sampling, start, count, retry)
+            try:
+                return self._send(route, body, sampling, retry)
+            except RefusedError as refusal:
+                if is_undecodable(refusal) and retry < self._options.retries:
+                    retry += 1
+                elif not self._dialect.adapt(refusal, body, sampling):
+                    plainer = self._dialect.plainer(body, sampling)
+                    if refusal.status not in (400, 422) or plainer is None:
+                        raise
+                    try:
+                        return self._send(route, plainer, sampling, retry)
+                    except RefusedError as second:
+                        if not self._dialect.adapt(second, plainer, sampling):
+                            raise
+
+    def _send(
+        self, route: str, body: Mapping[str, Any], sampling: Sampling, retry: int
+    ) -> list[Sample]:
+        def read(reply: Any) -> list[Sample]:
+            samples = samples_of(reply, sampling.stop, sampling.temperature)
+            self._count(reply)
+            if any(sample.finish == "abort" for sample in samples):
+                raise InputError("the server aborted it")
+            self._dialect.learn(body, len(samples), server_of(reply), retry=retry)
+            return samples[: body.get("n", 1)]
+
+        return self._transport.post(route, body, read)
+
+    def _count(self, reply: Mapping[str, Any]) -> None:
+        stated = reply.get("usage") or {}
+        read, written = (stated.get(name) for name in ("prompt_tokens", "completion_tokens"))
+        counts = Counter(requests=1)
+        if isinstance(read, int) and isinstance(written, int):
+            # With several choices, llama-server counts only the first.
+            counts.update(prompt_tokens=read, completion_tokens=max(written, tokens_in(reply)))
+        else:
+            counts.update(uncounted_requests=1)
+        with self._lock:
+            self._usage.update(counts)
+
+
+def require_supported(sampling: Sampling) -> None:
+    if sampling.beam or sampling.epsilon:
+        wanted = "beam search" if sampling.beam else "epsilon sampling"
+        raise InputError(f"OpenAI-compatible endpoints do not offer {wanted}; use a local model")

@@ -1,0 +1,216 @@
+"""Posting JSON to an endpoint: the key, time-outs and retries. Knows nothing of what is asked."""
+
+import json
+import os
+import random
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+
+from prudent._version import __version__
+from prudent.errors import InputError, ModelError, RowError
+from prudent.models.loading import ModelOptions
+
+Result = TypeVar("Result")
+
+MAX_REPLY_BYTES = 256 << 20
+MAX_WAIT = 120.0  # seconds
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class RefusedError(RowError):
+    """The server would not take this request as it is; sending it again will not help."""
+
+    def __init__(self, status: int, message: str, parameter: str | None) -> None:
+        super().__init__(f"the endpoint answered {status}: {message}")
+        self.status = status
+        self.message = message
+        self.parameter = parameter
+
+
+class _PassingError(Exception):
+    def __init__(self, cause: str, *, wait: float | None = None, reached: bool = True) -> None:
+        super().__init__(cause)
+        self.wait = wait
+        self.reached = reached
+
+
+def public_url(base_url: str) -> str:
+    """The URL, checked, and without its query, which may hold a secret."""
+    try:
+        parts = urlsplit(base_url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError("the base URL must look like http://localhost:8000/v1")
+    if "@" in parts.netloc:
+        raise InputError("the base URL holds a user or password; put the key in OPENAI_API_KEY")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return f"{parts.scheme}://{parts.netloc}{path}"
+
+
+class Transport:
+    """Safe to use from many threads."""
+
+    def __init__(self, options: ModelOptions) -> None:
+        self._options = options
+        self.url = public_url(str(options.base_url))
+        self._query = urlsplit(str(options.base_url)).query
+        key = _key(options.api_key_env)
+        self._headers = {"Content-Type": "application/json", "User-Agent": f"prudent/{__version__}"}
+        if key:
+            self._headers["Authorization"] = f"Bearer {key}"
+        # Placeholders such as "EMPTY" are no secret, and blanking them would damage samples.
+        self._secrets = [secret for secret in (key, self._query) if len(secret) >= 8]
+        self._pool = _pool(self.url, options.concurrency)
+        self._has_worked = False
+
+    def post(self, route: str, body: Mapping[str, Any], read: Callable[[Any], Result]) -> Result:
+        """`read` of the reply. If it raises `InputError`, the reply counts as broken."""
+        payload = json.dumps(body).encode()
+        attempt = 0
+        while True:
+            try:
+                result = self._try(route, payload, read)
+            except _PassingError as failure:
+                attempt += 1
+                time.sleep(self._pause_after(failure, attempt))
+            else:
+                self._has_worked = True
+                return result
+
+    def _pause_after(self, failure: _PassingError, attempt: int) -> float:
+        if not (failure.reached or self._has_worked) and attempt > min(self._options.retries, 2):
+            raise ModelError(
+                f"cannot reach {self.url}: {failure}; is the server running?"
+            ) from None
+        if attempt > self._options.retries:
+            raise RowError(f"{failure} (tried {attempt} times)") from None
+        if failure.wait is None:
+            return float(min(0.5 * 2 ** (attempt - 1), 8) * random.uniform(0.75, 1))
+        if failure.wait > MAX_WAIT:
+            raise RowError(f"{failure}, and asks for a wait of {failure.wait:.0f} s") from None
+        return failure.wait
+
+    def _try(self, route: str, payload: bytes, read: Callable[[Any], Result]) -> Result:
+        status, headers, text = self._exchange(route, payload)
+        if status != 200:
+            raise self._failure(status, headers, text)
+        try:
+            reply = json.loads(text)
+            if isinstance(reply, dict) and reply.get("error"):
+                raise _PassingError(f"the endpoint reported: {_complaint(text)['message']}")
+            return read(reply)
+        except (ValueError, RecursionError) as error:
+            raise _PassingError(f"the endpoint's reply is broken: {str(error)[:200]}") from None
+
+    def _exchange(self, route: str, payload: bytes) -> tuple[int, Mapping[str, str], str]:
+        timeout = self._options.timeout
+        deadline = time.monotonic() + timeout
+        url = f"{self.url}{route}?{self._query}".removesuffix("?")
+        try:
+            response = self._pool.request(
+                "POST",
+                url,
+                body=payload,
+                headers=self._headers,
+                timeout=timeout,
+                retries=False,
+                redirect=False,  # the key must not follow a redirect
+                preload_content=False,
+            )
+            received = bytearray()
+            while piece := response.read1(1 << 16):
+                received += piece
+                if len(received) > MAX_REPLY_BYTES or time.monotonic() > deadline:
+                    response.close()
+                    raise _PassingError(f"the reply did not end within {timeout:g} s or 256 MB")
+            response.release_conn()
+        except urllib3.exceptions.ReadTimeoutError:
+            raise _PassingError(f"no reply within the timeout of {timeout:g} s") from None
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            reached = isinstance(error, urllib3.exceptions.ProtocolError)
+            cause = self._without_secrets(str(error.__cause__ or error))
+            raise _PassingError(f"the connection failed ({cause})", reached=reached) from None
+        text = self._without_secrets(received.decode("utf-8", "replace"))
+        return response.status, response.headers, text
+
+    def _failure(self, status: int, headers: Mapping[str, str], text: str) -> Exception:
+        complaint = _complaint(text)
+        refused = RefusedError(status, complaint["message"], complaint.get("param"))
+        if status == 402 or "insufficient_quota" in (complaint.get("code"), complaint.get("type")):
+            return ModelError(f"{refused}; add credit, then run the same command again")
+        if status == 401 or (status == 403 and not self._has_worked):
+            return ModelError(f"{refused}; check the key in {self._options.api_key_env}")
+        if (status in (404, 405) and not self._has_worked) or 300 <= status < 400:
+            return ModelError(f"{refused}; check the model's name and the base URL {self.url}")
+        passing = status in (408, 409, 429) or (status >= 500 and not is_undecodable(refused))
+        if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
+            return _PassingError(str(refused), wait=_asked_wait(headers))
+        return refused
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self._secrets:
+            for spelling in (secret, secret.replace("/", "\\/")):
+                text = text.replace(spelling, "[key]")
+        return text
+
+
+def is_undecodable(refusal: RefusedError) -> bool:
+    """llama-server fails like this on a sample that is not UTF-8, every time for that seed."""
+    return refusal.status == 500 and "Failed to parse input" in refusal.message
+
+
+def _key(variable: str) -> str:
+    key = os.environ.get(variable, "").strip()
+    if not key and variable != ModelOptions.api_key_env:
+        # Not named in the message, in case the key itself was given by mistake.
+        raise InputError("api_key_env must name an environment variable that is set")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{variable} holds characters that no key has; copy it again")
+    return key
+
+
+def _pool(url: str, connections: int) -> urllib3.PoolManager:
+    parts = urlsplit(url)
+    proxy = getproxies().get(parts.scheme)
+    if not proxy or parts.hostname in _LOOPBACK or proxy_bypass(parts.netloc):
+        return urllib3.PoolManager(maxsize=connections)
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth)) if address.auth else None
+    return urllib3.ProxyManager(
+        address._replace(auth=None).url, proxy_headers=login, maxsize=connections
+    )
+
+
+def _complaint(text: str) -> dict[str, Any]:
+    """The error in a reply, wherever this server puts it, with a short `message`."""
+    found: Any = text
+    with suppress(ValueError, RecursionError):
+        found = json.loads(text)
+    if isinstance(found, list) and found:  # Gemini
+        found = found[0]
+    if isinstance(found, dict):
+        found = found.get("error", found)
+    fields = found if isinstance(found, dict) else {}
+    message = str(fields.get("message") or fields.get("detail") or found or "no reason given")
+    return fields | {"message": " ".join(message.split())[:500]}
+
+
+def _asked_wait(headers: Mapping[str, str]) -> float | None:
+    readers: list[tuple[str, Callable[[str], float]]] = [
+        ("retry-after-ms", lambda value: float(value) / 1000),
+        ("retry-after", float),
+        ("retry-after", lambda value: parsedate_to_datetime(value).timestamp() - time.time()),
+    ]
+    for name, read in readers:
+        with suppress(KeyError, ValueError):
+            return max(0.0, read(headers[name]))
+    return None

@@ -1,0 +1,12 @@
+"""Things the user should know that are not errors. They go to the `prudent` logger."""
+
+import logging
+from functools import cache
+
+logger = logging.getLogger("prudent")
+
+
+@cache
+def note_once(message: str) -> None:
+    """Say `message` the first time it comes up in this process."""
+    logger.warning(message)

@@ -1,0 +1,1 @@
+"""Quantifiers: from a belief, and a response to judge, to one number."""

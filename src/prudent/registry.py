@@ -1,0 +1,33 @@
+"""Named parts (rules, utilities, quantifiers), ours and those other packages add."""
+
+from collections.abc import Mapping
+from typing import Generic, TypeVar
+
+from prudent import checks
+from prudent.errors import InputError
+
+Part = TypeVar("Part")
+
+
+class Registry(Generic[Part]):
+    """Built-in parts, then the entry points of `group`, which are read only on a miss."""
+
+    def __init__(self, kind: str, group: str, built_in: Mapping[str, Part]) -> None:
+        self._kind = kind
+        self._group = group
+        self._parts = dict(built_in)
+
+    def __getitem__(self, name: str) -> Part:
+        if not isinstance(name, str) or name not in self._parts:
+            self._load(name)
+        return self._parts[name]
+
+    def _load(self, name: str) -> None:
+        from importlib.metadata import entry_points
+
+        plugins = entry_points(group=self._group)
+        checks.one_of(self._kind, name, list(dict.fromkeys([*self._parts, *sorted(plugins.names)])))
+        try:
+            self._parts[name] = plugins[name].load()
+        except Exception as error:
+            raise InputError(f"the {self._kind} plugin '{name}' did not load: {error}") from error

@@ -1,0 +1,35 @@
+"""When two short answers count as the same words. Knows spelling, not meaning."""
+
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from typing import TypeVar
+
+Item = TypeVar("Item", bound=Hashable)
+
+_OPENING = "\"'`*_([{“”‘’„«»‹›「『（《¿¡"
+_CLOSING = "\"'`*_)]}“”‘’«»‹›」』）》.,;:!?…。，、；：！？।؟"
+_HYPHEN_IN_WORD = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_])")
+_ARTICLES = ("a", "an", "the")
+
+
+@lru_cache(maxsize=4096)
+def normalise(answer: str) -> str:
+    """Fold case, spacing, punctuation around words and a leading English article.
+
+    Signs and marks within words stay, so "-5", "5", "3.5", "35", "C++" and "C" all differ.
+    Only a blank answer becomes the empty string.
+    """
+    pieces = _HYPHEN_IN_WORD.sub(" ", unicodedata.normalize("NFC", answer).casefold()).split()
+    words = [word for piece in pieces if (word := piece.lstrip(_OPENING).rstrip(_CLOSING))]
+    if len(words) > 1 and pieces[0].lstrip(_OPENING) in _ARTICLES:
+        del words[0]
+    return " ".join(words or pieces)
+
+
+def number_distinct(items: Iterable[Item]) -> tuple[list[Item], list[int]]:
+    """The distinct items in order of appearance, and each item's place among them."""
+    places: dict[Item, int] = {}
+    numbers = [places.setdefault(item, len(places)) for item in items]
+    return list(places), numbers

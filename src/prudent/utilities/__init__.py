@@ -1,0 +1,1 @@
+"""Utilities: how good a candidate is, taking a sample as the truth."""

@@ -1,0 +1,60 @@
+"""Remembering what a model said about a pair of texts, so that it is asked only once."""
+
+import hashlib
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from prudent.utilities.base import Scores
+from prudent.utilities.store import ComparisonStore
+
+Pair: TypeAlias = tuple[str, str]
+
+_PAIRS_A_CALL = 2048  # between saves, so that a killed run loses little
+
+
+class ComparisonCache:
+    """Holds the `capacity` most recently used comparisons in memory, and all in `store`."""
+
+    def __init__(self, capacity: int = 100_000, store: ComparisonStore | None = None) -> None:
+        self._capacity = capacity
+        self._store = store
+        self._recent: OrderedDict[bytes, bytes] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def compare(
+        self, signature: str, pairs: Sequence[Pair], model: Callable[[list[Pair]], Scores]
+    ) -> Scores:
+        """The model's row of numbers for each pair. It sees only the unknown pairs, once each.
+
+        `signature` names the model and every setting that affects its numbers.
+        """
+        keys = [_key(signature, *pair) for pair in pairs]
+        pair_of = dict(zip(keys, pairs, strict=True))
+        with self._lock:
+            found = {key: self._recent[key] for key in pair_of if key in self._recent}
+            if self._store and len(found) < len(pair_of):
+                found |= self._store.get([key for key in pair_of if key not in found])
+            unknown = [key for key in pair_of if key not in found]
+            for start in range(0, len(unknown), _PAIRS_A_CALL):
+                some = unknown[start : start + _PAIRS_A_CALL]
+                rows = np.asarray(model([pair_of[key] for key in some]), dtype="<f8")
+                fresh = dict(zip(some, (row.tobytes() for row in rows), strict=True))
+                found |= fresh
+                if self._store:
+                    self._store.put(fresh)
+            for key, row in found.items():
+                self._recent[key] = row
+                self._recent.move_to_end(key)
+            while len(self._recent) > self._capacity:
+                self._recent.popitem(last=False)
+        return np.array([np.frombuffer(found[key], dtype="<f8") for key in keys])
+
+
+def _key(*parts: str) -> bytes:
+    # Each part's length goes in too, so that no two splits of the same characters collide.
+    framed = "".join(f"{len(part)}:{part}" for part in parts)
+    return hashlib.blake2b(framed.encode("utf-8", "surrogatepass"), digest_size=16).digest()

@@ -1,0 +1,158 @@
+"""The utilities that compare wording: chrF, BLEU, ROUGE and exact match.
+
+Each is exact. A pool's texts are indexed once, in time linear in their length; the matrix then
+costs a few operations a pair. Two empty texts score 0, except under exact match.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from prudent import checks
+from prudent.notes import note_once
+from prudent.threads import thread_count, threaded
+from prudent.utilities import formulas, words
+from prudent.utilities.base import Scores
+from prudent.utilities.matches import NgramIndex
+from prudent.utilities.streams import Numbers, Pool, character_stream, pool_of, word_stream
+from prudent.utilities.subsequence import common_lengths
+
+_RowScorer: TypeAlias = Callable[[Numbers], Scores]
+_Formula: TypeAlias = Callable[[Numbers, Scores, Scores], Scores]
+
+_BLOCK_PAIRS = 1 << 16  # a block's counts for six orders then fit in the processor's cache
+_FEWEST_BLOCK_ROWS = 16
+
+
+class _Lexical(ABC):
+    signature: str
+    range = (0.0, 1.0)
+    symmetric = True
+
+    def __repr__(self) -> str:
+        return f"<utility {self.signature}>"
+
+    def matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
+    ) -> Scores:
+        """Scores [candidates, samples]."""
+        candidates = checks.texts("candidates", candidates)
+        samples = checks.texts("samples", samples)
+        scores = np.empty((len(candidates), len(samples)))
+        start = 0
+        for block in self.blocks(candidates, samples):
+            scores[start : start + len(block)] = block
+            start += len(block)
+        return scores
+
+    def blocks(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
+    ) -> Iterator[Scores]:
+        """The same matrix, a few rows at a time."""
+        pool = pool_of(candidates, samples)
+        score_rows = self._prepare(pool)
+        size = max(_FEWEST_BLOCK_ROWS, _BLOCK_PAIRS // max(1, len(samples)))
+        parts = [pool.rows[start : start + size] for start in range(0, len(pool.rows), size)]
+        return threaded(score_rows, parts, thread_count() if len(parts) > 1 else 1)
+
+    @abstractmethod
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        """Read the texts once, and give the function that scores some rows."""
+
+
+class ChrF(_Lexical):
+    """chrF (Popović 2015); with `word_order` 2, chrF++ (Popović 2017). As sacreBLEU's."""
+
+    range = (0.0, 100.0)
+    symmetric = False
+
+    def __init__(self, word_order: int = 0) -> None:
+        self._word_order = word_order
+        self.signature = f"chrf{'+' * word_order}|chars:6|words:{word_order}|beta:2"
+
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        indexes = [NgramIndex(character_stream(pool.texts), pool.columns, 1, 6)]
+        if self._word_order:
+            stream = word_stream(pool.texts, words.chrf_words)
+            indexes.append(NgramIndex(stream, pool.columns, 1, self._word_order))
+        return _ngram_scorer(formulas.chrf, indexes, pool)
+
+
+class Bleu(_Lexical):
+    """Sentence BLEU (Papineni and others 2002), as sacreBLEU's with `effective_order`."""
+
+    range = (0.0, 100.0)
+    symmetric = False
+
+    def __init__(self, tokenizer: str | None = None) -> None:
+        self._defaulted = tokenizer is None
+        tokenizer = "13a" if tokenizer is None else tokenizer
+        self._split = words.bleu_splitter(tokenizer)
+        self.signature = f"bleu|tokenizer:{tokenizer}|smooth:exp|effective-order"
+
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        if self._defaulted and any(words.UNSPACED.search(text) for text in pool.texts[:4]):
+            note_once(
+                "BLEU's default tokenizer splits at spaces, which this text lacks; "
+                "choose the tokenizer zh, ja-mecab or char, or the utility chrf"
+            )
+        index = NgramIndex(word_stream(pool.texts, self._split), pool.columns, 1, 4)
+        return _ngram_scorer(formulas.bleu, [index], pool)
+
+
+class RougeN(_Lexical):
+    """F1 of shared word n-grams (Lin 2004), without stemming."""
+
+    def __init__(self, n: int) -> None:
+        self._n = n
+        self.signature = f"rouge-{n}|f1|unicode-words"
+
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        stream = word_stream(pool.texts, words.rouge_words)
+        return _ngram_scorer(
+            formulas.f1, [NgramIndex(stream, pool.columns, self._n, self._n)], pool
+        )
+
+
+class RougeL(_Lexical):
+    """F1 of the longest common subsequence of words (Lin 2004), without stemming."""
+
+    signature = "rouge-l|f1|unicode-words"
+
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        stream = word_stream(pool.texts, words.rouge_words)
+        totals = stream.lengths[None].astype(np.float64)
+        # The kernel keeps a carry for each token of a text, so no text may be two columns.
+        columns, repeats = np.unique(pool.columns, return_inverse=True)
+
+        def score_rows(rows: Numbers) -> Scores:
+            common = common_lengths(*stream, rows, columns)[None, :, repeats]
+            return formulas.f1(common, totals[:, rows], totals[:, pool.columns])
+
+        return score_rows
+
+
+class ExactMatch(_Lexical):
+    """1 for equal strings, else 0."""
+
+    signature = "exact"
+
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        return lambda rows: (rows[:, None] == pool.columns).astype(np.float64)
+
+
+def _ngram_scorer(formula: _Formula, indexes: Sequence[NgramIndex], pool: Pool) -> _RowScorer:
+    totals = np.concatenate([index.totals for index in indexes])
+    column_totals = totals.take(pool.columns, axis=1)
+
+    def score_rows(rows: Numbers) -> Scores:
+        matches = np.zeros((len(totals), len(rows), len(pool.columns)), dtype=np.int32)
+        start = 0
+        for index in indexes:
+            index.count(rows, matches[start : start + len(index.totals)])
+            start += len(index.totals)
+        return formula(matches, totals.take(rows, axis=1), column_totals)
+
+    return score_rows
