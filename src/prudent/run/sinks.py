@@ -1,0 +1,173 @@
+"""Where rows go: a stream, or a file that a later run can take up again.
+
+Beside FILE lies a folder .FILE.prudent with the run's settings and FILE's journal. New rows are
+appended to FILE. When rows in its middle must be redone, a whole new file is built in that
+folder and takes FILE's place at the end, so that nothing in FILE is lost meanwhile.
+"""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+from filelock import FileLock, Timeout
+
+from prudent.errors import InputError
+from prudent.formats.documents import read_document, write_document
+from prudent.formats.output import printable
+from prudent.run.ledger import ForeignContentError, Ledger, Stored
+
+_FORMAT_VERSION = 1
+_REMEDY = "choose another output, or add --overwrite to start afresh"
+
+
+class Sink(Protocol):
+    kept: int  # leading rows that are done already
+
+    def earlier(self) -> Iterator[Stored]:
+        """What an earlier run wrote for the rows after those."""
+        ...
+
+    def write(self, rows: Sequence[Stored]) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+class StreamSink:
+    kept = 0
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def earlier(self) -> Iterator[Stored]:
+        return iter(())
+
+    def write(self, rows: Sequence[Stored]) -> None:
+        output = b"".join(row.output for row in rows)
+        self._stream.write(printable(output.decode()).encode() if self._stream.isatty() else output)
+        self._stream.flush()
+
+    def finish(self) -> None:
+        """Every row was flushed as it came."""
+
+
+class FileSink:
+    def __init__(self, path: Path, folder: Path) -> None:
+        self._path = path
+        self._settings = folder / "run.json"
+        self._current = Ledger(path, folder / "journal")
+        self._next = Ledger(folder / "next", folder / "next-journal")
+        self._target = self._current
+        self.kept = 0
+
+    def start(self, settings: Mapping[str, Any], level: int, *, overwrite: bool) -> None:
+        if overwrite or not (self._path.exists() and self._path.stat().st_size):
+            for stale in (self._next.journal, self._next.path, self._current.journal):
+                stale.unlink(missing_ok=True)
+            self._path.write_bytes(b"")
+            write_document(self._settings, "run", _FORMAT_VERSION, dict(settings))
+            return
+        self._require_same(settings)
+        try:
+            self._adopt_unfinished_rebuild()
+            levels = self._current.recover()
+        except ForeignContentError as error:
+            raise InputError(
+                f"{self._path} was changed from {error} on, after Prudent wrote it; {_REMEDY}"
+            ) from error
+        if max(levels, default=level) > level:
+            raise InputError(
+                f"{self._path} has {max(levels)} samples a prompt, and -n {level} would discard "
+                f"some; other commands take -n to read the first few; or {_REMEDY}"
+            )
+        if levels.keys() <= {level}:
+            self.kept = levels.total()
+        else:
+            self._next.path.touch()
+            self._target = self._next
+
+    def earlier(self) -> Iterator[Stored]:
+        return self._current.rows() if self._target is self._next else iter(())
+
+    def write(self, rows: Sequence[Stored]) -> None:
+        self._target.append(rows)
+
+    def finish(self) -> None:
+        if self._target is self._next:
+            self._swap()
+
+    def _require_same(self, settings: Mapping[str, Any]) -> None:
+        before = read_document(self._settings, "run", _FORMAT_VERSION)
+        now = json.loads(json.dumps(settings))
+        for name in now | before:
+            if before.get(name) != now.get(name):
+                change = f"{name} {before.get(name)!r}, not {now.get(name)!r}"
+                cause = (
+                    "from another input" if name == "input" else f"under other settings: {change}"
+                )
+                raise InputError(f"{self._path} was written {cause}; {_REMEDY}")
+
+    def _adopt_unfinished_rebuild(self) -> None:
+        """Complete it with the old file's remaining rows, which keeps the work of both."""
+        if self._next.path.exists():
+            self._current.recover()
+            remaining = islice(self._current.rows(), self._next.recover().total(), None)
+            while rows := list(islice(remaining, 64)):
+                self._next.append(rows)
+            self._swap()
+        elif self._next.journal.exists():  # cut off between the two renames
+            self._next.journal.replace(self._current.journal)
+
+    def _swap(self) -> None:
+        with self._next.path.open("ab") as file:
+            os.fsync(file.fileno())
+        shutil.copymode(self._path, self._next.path)
+        self._next.path.replace(self._path)
+        self._next.journal.replace(self._current.journal)
+
+
+def require_not_input(path: Path | None, inputs: Sequence[Path]) -> None:
+    if path is not None and path.is_file() and any(map(path.samefile, inputs)):
+        raise InputError(f"the output {path} is also an input; choose another output")
+
+
+@contextmanager
+def open_sink(
+    path: Path | None, settings: Mapping[str, Any], level: int, *, overwrite: bool
+) -> Iterator[Sink]:
+    """Standard output if there is no path."""
+    with ExitStack() as stack:
+        if path is None:
+            yield StreamSink(sys.stdout.buffer)
+        elif path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device
+            yield StreamSink(stack.enter_context(path.open("wb")))
+        else:
+            path = path.resolve() if path.is_symlink() else path
+            folder = _claim(path, stack, overwrite=overwrite)
+            sink = FileSink(path, folder)
+            sink.start(settings, level, overwrite=overwrite)
+            yield sink
+
+
+def _claim(path: Path, stack: ExitStack, *, overwrite: bool) -> Path:
+    if path.is_dir():
+        raise InputError(f"the output {path} is a folder; name a file")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    folder = path.with_name(f".{path.name}.prudent")
+    occupied = path.exists() and path.stat().st_size
+    if occupied and not overwrite and not (folder / "run.json").exists():
+        raise InputError(f"{path} exists and is not from a run that can be resumed; {_REMEDY}")
+    folder.mkdir(exist_ok=True)
+    try:
+        stack.enter_context(FileLock(folder / "lock", timeout=0))
+    except Timeout:
+        raise InputError(
+            f"another run is writing {path}; wait for it, or choose another output"
+        ) from None
+    return folder

@@ -1,0 +1,141 @@
+"""Turning a batch of records into finished output, wherever it runs. One bad row fails alone."""
+
+import gzip
+import json
+import os
+import socket
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from prudent.belief import Belief
+from prudent.errors import InputError, RowError
+from prudent.formats.beliefs import belief_from_row
+from prudent.formats.opening import MAX_LINE
+from prudent.formats.output import Layout
+from prudent.formats.records import FailedEarlierError, Record, belief_of
+from prudent.models.base import IncompleteError
+from prudent.notes import note_once
+from prudent.run.jobs import Job, Row, usage_so_far
+from prudent.run.ledger import Stored
+from prudent.threads import threaded
+
+FAILED = 0  # the level of a row that failed
+
+
+class Task(NamedTuple):
+    record: Record
+    earlier: Stored | None  # what an earlier run wrote for this row
+
+
+class Outcome(NamedTuple):
+    place: str
+    output: bytes
+    level: int
+    failure: str | None = None
+    is_bad_input: bool = False
+    is_reused: bool = False
+
+
+class Done(NamedTuple):
+    outcomes: list[Outcome]
+    process: str
+    usage: Counter[str]  # of that process so far
+
+
+class Survey(NamedTuple):
+    """What a first reading of some records found."""
+
+    rows: int
+    unsampled: int
+
+
+@dataclass(frozen=True)
+class Work:
+    job: Job
+    layout: Layout
+    columns: Mapping[str, str]
+    file_name: str
+
+    def survey(self, records: Sequence[Record]) -> Survey:
+        """Raise on the first record that is bad input."""
+        unsampled = 0
+        for record in records:
+            try:
+                unsampled += not self.job.admit(belief_of(record, self.columns)).samples
+            except FailedEarlierError:
+                continue
+            except InputError as error:
+                raise InputError(f"{self.file_name}, {record.place}: {error}") from error
+        return Survey(len(records), unsampled)
+
+    def perform(self, tasks: Sequence[Task]) -> Done:
+        if self.job.concurrency > 1 and len(tasks) > 1:
+            singly = threaded(self._outcomes, [[task] for task in tasks], self.job.concurrency)
+            outcomes = [outcome for [outcome] in singly]
+        else:
+            outcomes = self._outcomes(tasks)
+        return Done(outcomes, f"{socket.gethostname()}:{os.getpid()}", usage_so_far())
+
+    def _outcomes(self, tasks: Sequence[Task]) -> list[Outcome]:
+        outcomes: dict[int, Outcome] = {}
+        pending: list[tuple[Record, Belief]] = []
+        for task in tasks:
+            record = task.record
+            if task.earlier is not None and task.earlier.level == self.job.level:
+                reused = Outcome(record.place, task.earlier.output, self.job.level, is_reused=True)
+                outcomes[record.number] = reused
+                continue
+            try:
+                pending.append((record, self._belief(task)))
+            except FailedEarlierError as error:
+                outcomes[record.number] = self._failed(record, error.belief, error)
+        outcomes |= self._attempt(pending) if pending else {}
+        return [outcomes[task.record.number] for task in tasks]
+
+    def _belief(self, task: Task) -> Belief:
+        if self.job.tops_up and task.earlier is not None and self.layout.format == "jsonl":
+            output = task.earlier.output
+            row = json.loads(gzip.decompress(output) if self.layout.zipped else output)
+            row.pop("error", None)
+            if row.get("prompt") is not None:
+                return belief_from_row(row)
+        try:
+            return self.job.admit(belief_of(task.record, self.columns))
+        except FailedEarlierError as error:
+            if self.job.tops_up and error.belief.prompt is not None:
+                return self.job.admit(error.belief)
+            raise
+
+    def _attempt(self, pending: Sequence[tuple[Record, Belief]]) -> dict[int, Outcome]:
+        try:
+            rows = self.job.rows([belief for _, belief in pending])
+        except (InputError, RowError) as error:
+            if len(pending) > 1:  # halve the batch until the row at fault stands alone
+                half = len(pending) // 2
+                return self._attempt(pending[:half]) | self._attempt(pending[half:])
+            [(record, belief)] = pending
+            reached = error.beliefs[0] if isinstance(error, IncompleteError) else belief
+            return {record.number: self._failed(record, reached, error)}
+        return {
+            record.number: Outcome(record.place, self._render(record, row), self.job.level)
+            for (record, _), row in zip(pending, rows, strict=True)
+        }
+
+    def _failed(self, record: Record, belief: Belief, error: Exception) -> Outcome:
+        cause = (
+            f"an earlier step failed: {error}"
+            if isinstance(error, FailedEarlierError)
+            else str(error)
+        )
+        output = self._render(record, self.job.failed_row(belief, cause))
+        return Outcome(record.place, output, FAILED, cause, isinstance(error, InputError))
+
+    def _render(self, record: Record, row: Row) -> bytes:
+        output = self.layout.render(row, self.job.lines(row), first=record.number == 1)
+        if len(output) > MAX_LINE:
+            note_once(
+                f"a row was written that is over the {MAX_LINE:,} characters that are read back"
+            )
+        return output

@@ -1,0 +1,103 @@
+"""Where batches are worked on: in this process, or in several on this machine."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
+from functools import partial
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from prudent.errors import InputError, ModelError, PrudentError
+from prudent.notes import logger, note_once
+from prudent.threads import in_order, thread_count
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
+
+class Mapper(Protocol):
+    """Like `map`: lazy, and in order."""
+
+    def __call__(
+        self, work: Callable[[Batch], Result], batches: Iterable[Batch], /
+    ) -> Iterator[Result]: ...
+
+
+class Relayed(NamedTuple, Generic[Result]):
+    """What comes back from another process: a result or an error of ours, and its notes."""
+
+    result: Result | None
+    error: PrudentError | None
+    notes: list[str]
+
+    def unwrap(self) -> Result:
+        for note in self.notes:
+            note_once(note)
+        if self.result is None:
+            raise self.error or ModelError("a worker gave nothing back")
+        return self.result
+
+
+class _Collector(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.notes: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.notes.append(record.getMessage())
+
+
+def relayed(work: Callable[[Batch], Result], batch: Batch) -> Relayed[Result]:
+    collector = _Collector()
+    logger.addHandler(collector)
+    try:
+        return Relayed(work(batch), None, collector.notes)
+    except PrudentError as error:
+        kind = InputError if isinstance(error, InputError) else ModelError  # these can be pickled
+        return Relayed(None, kind(str(error)), collector.notes)
+    finally:
+        logger.removeHandler(collector)
+
+
+@contextmanager
+def processes(count: int) -> Iterator[Mapper]:
+    """A mapper over `count` processes, which share this machine's threads among them."""
+    usual = os.environ.get("OMP_NUM_THREADS")
+    # Set here, as a worker imports NumPy before any code of ours runs in it.
+    os.environ["OMP_NUM_THREADS"] = str(max(1, thread_count() // count))
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
+
+    def mapper(work: Callable[[Batch], Result], batches: Iterable[Batch], /) -> Iterator[Result]:
+        return map(Relayed.unwrap, in_order(pool, partial(relayed, work), batches, 4 * count))
+
+    try:
+        yield mapper
+    except BrokenProcessPool as error:
+        raise ModelError(
+            "a worker was killed, perhaps for lack of memory; run the command again to resume, "
+            "with fewer --workers"
+        ) from error
+    finally:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        pool.shutdown(cancel_futures=True)
+        os.environ.pop("OMP_NUM_THREADS")
+        if usual is not None:
+            os.environ["OMP_NUM_THREADS"] = usual
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if (parent := multiprocessing.parent_process()) is not None:
+        parent.join()
+        os._exit(1)
