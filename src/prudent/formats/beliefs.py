@@ -20,13 +20,15 @@ _SAMPLE_FIELDS = tuple(field.name for field in fields(Sample) if field.name != "
 _ORIGIN_FIELDS = tuple(field.name for field in fields(Origin))
 
 
-def belief_from_row(row: Mapping[str, Any]) -> Belief:
+def belief_from_row(row: Mapping[str, Any], default_id: int | None = None) -> Belief:
     rest = dict(row)
     origin = None
     if (version := rest.pop("format_version", None)) is not None:
         require_known_version("belief", version, FORMAT_VERSION)
         origin = _origin_from(rest.pop("origin", None))
     known = {name: rest.pop(name, None) for name in ROW_FIELDS}
+    if known["id"] is None:
+        known["id"] = default_id
     stored = rest.pop("samples", None)
     if known["prompt"] is None and stored is None:
         raise InputError(

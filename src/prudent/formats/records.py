@@ -59,9 +59,7 @@ def belief_of(record: Record, columns: Mapping[str, str]) -> Belief:
         if not isinstance(parsed, dict):
             checks.refuse("a row", 'an object such as {"prompt": "..."}', parsed)
         row = standard_row(parsed, columns)
-    if row.get("id") is None:
-        row = row | {"id": record.number}
     if "format_version" in row and row.get("error"):
         rest = {name: value for name, value in row.items() if name != "error"}
-        raise FailedEarlierError(str(row["error"]), belief_from_row(rest))
-    return belief_from_row(row)
+        raise FailedEarlierError(str(row["error"]), belief_from_row(rest, record.number))
+    return belief_from_row(row, record.number)

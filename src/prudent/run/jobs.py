@@ -59,8 +59,8 @@ class Job(ABC):
 
     @property
     def concurrency(self) -> int:
-        """Above 1, the job waits on a network, and its rows go singly on this many threads."""
-        return 1
+        """A job that calls an endpoint takes its rows singly, on this many threads; else 0."""
+        return 0
 
     @property
     @abstractmethod
@@ -114,7 +114,7 @@ class SampleJob(Job):
 
     @property
     def concurrency(self) -> int:
-        return self.model.concurrency if self.model.base_url else 1
+        return self.model.concurrency if self.model.base_url else 0
 
     @property
     def wants_gpu(self) -> bool:
@@ -263,7 +263,7 @@ class AnswerJob(_PolicyJob):
 
     @property
     def concurrency(self) -> int:
-        return self._drawing.concurrency if self._drawing else 1
+        return self._drawing.concurrency if self._drawing else 0
 
     @property
     def wants_gpu(self) -> bool:

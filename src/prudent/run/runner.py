@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from prudent import checks
+from prudent.errors import ModelError
 from prudent.formats.output import layout_for
 from prudent.formats.reading import Reader
 from prudent.formats.records import Record
@@ -86,7 +87,7 @@ def run(job: Job, reader: Reader, options: RunOptions, watcher: Watcher) -> None
         size = options.batch_size or job.batch_size
         if options.ray is not None and sink.kept < watcher.summary.rows:
             mapper = stack.enter_context(_ray(options, job))
-        elif job.concurrency > 1 and not several:
+        elif job.concurrency and not several:
             size, mapper = 1, partial(threaded, threads=job.concurrency, ahead=_REQUESTS_AHEAD)
         _work_through(work, mapper, _tasks(reader, sink, size), sink, watcher)
         sink.finish()
@@ -97,7 +98,7 @@ def _work_through(
 ) -> None:
     summary = watcher.summary
     usage: dict[str, Counter[str]] = {}
-    for outcomes, process, so_far in mapper(work.perform, batches):
+    for outcomes, halt, process, so_far in mapper(work.perform, batches):
         usage[process] = usage.get(process, Counter()) | so_far
         summary.usage = sum(usage.values(), Counter())
         sink.write([Stored(outcome.output, outcome.level) for outcome in outcomes])
@@ -108,6 +109,8 @@ def _work_through(
                 summary.failed += 1
                 watcher.failed(f"{work.file_name}, {outcome.place}: {outcome.failure}")
         watcher.advanced(len(outcomes))
+        if halt is not None:
+            raise ModelError(halt)
 
 
 def _settings(job: Job, reader: Reader, output_format: str) -> dict[str, Any]:

@@ -95,7 +95,12 @@ class FileSink:
         return self._current.rows() if self._target is self._next else iter(())
 
     def write(self, rows: Sequence[Stored]) -> None:
-        self._target.append(rows)
+        try:
+            self._target.append(rows)
+        except OSError as error:
+            raise InputError(
+                f"cannot write {self._path}: {error.strerror}; the same command resumes"
+            ) from error
 
     def finish(self) -> None:
         if self._target is self._next:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from prudent.belief import Belief
-from prudent.errors import InputError, RowError
+from prudent.errors import InputError, ModelError, RowError
 from prudent.formats.beliefs import belief_from_row
 from prudent.formats.opening import MAX_LINE
 from prudent.formats.output import Layout
@@ -40,6 +40,7 @@ class Outcome(NamedTuple):
 
 class Done(NamedTuple):
     outcomes: list[Outcome]
+    halt: str | None  # why the run cannot go on after these
     process: str
     usage: Counter[str]  # of that process so far
 
@@ -71,12 +72,16 @@ class Work:
         return Survey(len(records), unsampled)
 
     def perform(self, tasks: Sequence[Task]) -> Done:
-        if self.job.concurrency > 1 and len(tasks) > 1:
-            singly = threaded(self._outcomes, [[task] for task in tasks], self.job.concurrency)
-            outcomes = [outcome for [outcome] in singly]
-        else:
-            outcomes = self._outcomes(tasks)
-        return Done(outcomes, f"{socket.gethostname()}:{os.getpid()}", usage_so_far())
+        groups = [[task] for task in tasks] if self.job.concurrency else [list(tasks)]
+        threads = min(len(groups), self.job.concurrency) or 1
+        outcomes: list[Outcome] = []
+        halt = None
+        try:
+            for some in threaded(self._outcomes, groups, threads):
+                outcomes += some
+        except ModelError as error:  # the rows before it were paid for, so they still go back
+            halt = str(error)
+        return Done(outcomes, halt, f"{socket.gethostname()}:{os.getpid()}", usage_so_far())
 
     def _outcomes(self, tasks: Sequence[Task]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}

@@ -1,0 +1,73 @@
+import json
+import os
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+import prudent
+from prudent.cli.main import run
+from prudent.notes import note_once
+from prudent.run import jobs
+from tests.support.endpoint import Endpoint
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_environment(tmp_path_factory):
+    """No test reads the user's key or comparison cache."""
+    os.environ["PRUDENT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("OPENAI_API_KEY", None)
+
+
+@pytest.fixture(autouse=True)
+def _fresh_process_state():
+    note_once.cache_clear()
+    jobs._models.clear()
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    return prudent.load_model(SMALL_MODEL, device="cpu")
+
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as running:
+        yield running
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return [json.loads(line) for line in self.out.split("\n") if line]
+
+    @property
+    def error(self):
+        """The one message of a run that was refused."""
+        assert self.status == 2, self
+        [message] = [line for line in self.err.splitlines() if not line.startswith("note: ")]
+        assert message.startswith("error: ")
+        return message
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command in this process, in the test's own folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments):
+        note_once.cache_clear()
+        jobs._models.clear()
+        capsys.readouterr()
+        return Result(run([str(argument) for argument in arguments]), *capsys.readouterr())
+
+    return invoke

@@ -1,0 +1,105 @@
+import csv
+import gzip
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import prudent
+from prudent import Belief, Origin, Policy, Sample, Sampling
+from tests.support.files import write_jsonl
+
+STORED = Path(__file__).parent / "stored"
+WHOLE = Belief(
+    [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Who?"}],
+    [
+        "bare",
+        Sample(
+            "Elmo",
+            token_logprobs=[-0.5, -0.25],
+            token_entropies=[1.5, 0.5],
+            token_ids=[7, 2],
+            logprob_kind="raw",
+            finish="stop",
+        ),
+        Sample("", refusal="No.", caveat="odd", extra={"system": "B"}),
+    ],
+    id="q1",
+    context="A passage.",
+    references=["Elmo"],
+    candidates=["Elmo", "Oscar"],
+    response="Elmo",
+    correct=True,
+    origin=Origin(
+        "m",
+        Sampling(n=3, top_p=0.9, stop=("\n",)),
+        revision="abc",
+        dtype="float32",
+        endpoint="http://localhost/v1",
+        caveats=("cut",),
+    ),
+    extra={"topic": {"tags": ["a", 1]}},
+)
+
+
+def test_files_of_format_version_one_open_whole():
+    assert list(prudent.read_beliefs(STORED / "belief-1.jsonl")) == [WHOLE]
+    sampling = Sampling(n=20, template="Q: {prompt}")
+    expected = Policy(
+        model="m", sampling=sampling, rule="mbr", quantifier="non-contradiction", threshold=0.5
+    )
+    assert Policy.load(STORED / "policy-1.json") == expected
+
+
+@given(
+    text=st.text(st.characters()) | st.sampled_from(["\ud800", "\u2028", "\ufeff", "\x85", "\r"])
+)
+def test_any_text_survives_storage(tmp_path_factory, text):
+    beliefs = [
+        WHOLE,
+        Belief(text, [text], id=text, extra={"extra": text, "error": "x", "answer": 1}),
+    ]
+    path = tmp_path_factory.getbasetemp() / "beliefs.jsonl.gz"
+    prudent.write_beliefs(path, beliefs)
+    assert list(prudent.read_beliefs(path)) == beliefs
+    assert len(gzip.decompress(path.read_bytes()).decode().splitlines()) == 2
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    def beliefs():
+        yield Belief("new")
+        raise KeyboardInterrupt
+
+    prudent.write_beliefs(tmp_path / "b.jsonl", [WHOLE])
+    with pytest.raises(KeyboardInterrupt):
+        prudent.write_beliefs(tmp_path / "b.jsonl", beliefs())
+    assert list(prudent.read_beliefs(tmp_path / "b.jsonl")) == [WHOLE]
+    assert [path.name for path in tmp_path.iterdir()] == ["b.jsonl"]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("out.csv", ","), ("out.tsv", "\t")])
+def test_cells_stay_text(cli, name, separator):
+    texts = ["=1+1", " @SUM(A1)", "-2+3", "+cmd", "-5", 'a "b",\tc\nd']
+    write_jsonl("in.jsonl", [{"id": "=id", "samples": [text, text]} for text in texts])
+    assert cli("decide", "in.jsonl", "-o", name).status == 0
+    with Path(name).open(newline="") as file:
+        rows = list(csv.DictReader(file, delimiter=separator))
+    assert [row["text"] for row in rows] == [f"'{text}" for text in texts[:4]] + texts[4:]
+    assert (rows[0]["id"], float(rows[0]["score"])) == ("'=id", pytest.approx(100))
+
+
+def test_beliefs_written_as_csv_read_back(cli, endpoint):
+    write_jsonl("in.jsonl", [{"id": "a", "prompt": "=1+1?", "references": ["2"], "level": 3}])
+    for name in ("b.csv", "b.jsonl"):
+        assert cli("sample", "in.jsonl", "-n", 2, "-o", name, *endpoint.flags).status == 0
+    assert list(prudent.read_beliefs("b.csv")) == list(prudent.read_beliefs("b.jsonl"))
+
+
+def test_line_output_never_shifts_a_row(cli):
+    texts = ["one\ntwo", "", "a\u2028b\r\nc", "last"]
+    write_jsonl("in.jsonl", [{"samples": [text]} for text in texts])
+    result = cli("decide", "in.jsonl", "--format", "lines")
+    assert result.out.splitlines() == ["one two", "", "a b c", "last"]
+    assert "line breaks" in result.err
+    assert [row["text"] for row in cli("decide", "in.jsonl").rows] == texts

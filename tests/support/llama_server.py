@@ -1,0 +1,110 @@
+"""Runs a command while a real llama-server is up on loopback, serving SmolLM2-135M.
+
+    python -m tests.support.llama_server PATH/TO/llama-server COMMAND...
+
+The server keeps its own sampling defaults, so that tests can see them being switched off.
+"""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import gguf
+import urllib3
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+URL_VARIABLE = "PRUDENT_TEST_LLAMA_URL"
+SLOTS = 4
+
+
+def stored(name):
+    return json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_bytes())
+
+
+def describe(writer, config):
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+
+
+def add_tokenizer(writer):
+    tokenizer = stored("tokenizer")
+    vocabulary = tokenizer["model"]["vocab"]
+    controls = {token["content"] for token in tokenizer["added_tokens"]}
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    kinds = [gguf.TokenType.CONTROL if t in controls else gguf.TokenType.NORMAL for t in tokens]
+    merges = tokenizer["model"]["merges"]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types(kinds)
+    writer.add_token_merges([" ".join(pair) if isinstance(pair, list) else pair for pair in merges])
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(stored("tokenizer_config")["chat_template"])
+
+
+def convert(path):
+    config = stored("config")
+    writer = gguf.GGUFWriter(path, "llama")
+    describe(writer, config)
+    add_tokenizer(writer)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    half_head = config["hidden_size"] // config["num_attention_heads"] // 2
+    for name, weight in load_file(hf_hub_download(MODEL, "model.safetensors")).items():
+        if "q_proj" in name or "k_proj" in name:
+            # transformers rotates a head's two halves together; llama.cpp, neighbouring rows.
+            weight = weight.unflatten(0, (-1, 2, half_head)).transpose(1, 2).flatten(0, 2)
+        weight = weight.half() if weight.ndim == 2 else weight.float()
+        writer.add_tensor(names.get_name(name, try_suffixes=[".weight"]), weight.numpy())
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def wait_until_ready(server, address, log):
+    deadline = time.monotonic() + 120
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(urllib3.exceptions.HTTPError):
+            if urllib3.request("GET", f"{address}/health", retries=False, timeout=5).status == 200:
+                return
+        time.sleep(0.2)
+    raise SystemExit(f"llama-server did not start:\n{log.read_text()[-2000:]}")
+
+
+def main(program, *command):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        model, log = Path(folder, "model.gguf"), Path(folder, "log")
+        convert(model)
+        flags = f"--host 127.0.0.1 --port {port} -np {SLOTS} -c 2048 -t 1 --offline --no-ui".split()
+        with log.open("wb") as output:
+            server = subprocess.Popen([program, "-m", model, *flags], stdout=output, stderr=output)
+        try:
+            wait_until_ready(server, f"http://127.0.0.1:{port}", log)
+            environment = os.environ | {URL_VARIABLE: f"http://127.0.0.1:{port}/v1"}
+            return subprocess.run(command, env=environment).returncode
+        finally:
+            server.kill()
+            server.wait()
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
