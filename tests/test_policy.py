@@ -26,8 +26,12 @@ def test_the_worked_example():
 def test_choice_confidence_and_chart_share_their_comparisons():
     nli = by_groups("xy")
     found = prudent.answer(Belief("q", list("zxyy")), nli_model=nli)
-    assert found.alternatives == (("x", 0.75), ("z", 0.25))
+    assert found.alternatives == (("y", 0.75), ("z", 0.25))
     assert len(nli.pairs) == len(set(nli.pairs)) == 4
+
+
+def test_where_the_utility_sees_no_difference_the_commoner_answer_wins():
+    assert answer(["5", "-5", "-5"]).answer == "-5"
 
 
 def test_a_threshold_abstains_without_leaking_the_answer():

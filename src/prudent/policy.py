@@ -1,6 +1,7 @@
 """A policy: every setting between a prompt and an answer, and the loop that applies them."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
@@ -24,6 +25,7 @@ from prudent.quantifiers.named import QUANTIFIERS, apply_quantifier
 from prudent.rules.base import Decision, RuleOptions, best_of, candidates_of
 from prudent.rules.named import RULES, apply_rule
 from prudent.sampling import SETTINGS, Sampling
+from prudent.text import normalise
 from prudent.utilities.named import UTILITIES, utility
 
 FORMAT_VERSION = 1
@@ -39,7 +41,7 @@ class Policy:
     Attributes:
         model: The model that the command line loads when none is named.
         sampling: How beliefs are drawn.
-        rule: What chooses the response: meaning, majority, mbr or map.
+        rule: What chooses the response: mbr, map, majority or meaning.
         utility: For the rule mbr.
         tokenizer: For the utility bleu.
         diagonal: For the rule mbr: a sample votes for itself too.
@@ -53,8 +55,8 @@ class Policy:
 
     model: str | None = None
     sampling: Sampling = _BRIEFLY
-    rule: str = "meaning"
-    utility: str = "chrf"
+    rule: str = "mbr"
+    utility: str = "rouge-1"
     tokenizer: str | None = None
     diagonal: bool = False
     meaning: str = "nli"
@@ -170,7 +172,10 @@ def _servable(belief: Belief, decision: Decision) -> str:
     candidates = candidates_of(belief)
     if belief.candidates is None:
         speaking = [place for place, sample in enumerate(belief.samples) if not sample.is_silent]
-        speaking.sort(key=lambda place: belief.samples[place].is_cut_off)  # whole ones win ties
+        # Of equal scores, the commoner answer wins, and then one that was not cut off.
+        answers = [normalise(text) for text in candidates]
+        counts = Counter(answers)
+        speaking.sort(key=lambda i: (-counts[answers[i]], belief.samples[i].is_cut_off))
     else:
         speaking = [place for place, text in enumerate(candidates) if text.strip()]
     return candidates[best_of(decision.scores, speaking)].strip() if speaking else ""

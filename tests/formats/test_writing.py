@@ -47,7 +47,12 @@ def test_files_of_format_version_one_open_whole():
     assert list(prudent.read_beliefs(STORED / "belief-1.jsonl")) == [WHOLE]
     sampling = Sampling(n=20, template="Q: {prompt}")
     expected = Policy(
-        model="m", sampling=sampling, rule="mbr", quantifier="non-contradiction", threshold=0.5
+        model="m",
+        sampling=sampling,
+        rule="mbr",
+        utility="chrf",
+        quantifier="non-contradiction",
+        threshold=0.5,
     )
     assert Policy.load(STORED / "policy-1.json") == expected
 

@@ -57,8 +57,8 @@ def decide(
     from prudent.policy import Policy
     from prudent.run.jobs import DecideJob
 
-    changes = {"rule": "mbr"} | flags.given(rule_flags, meaning_flags)
-    policy = Policy().replace(**changes)
+    changes = flags.given(rule_flags, meaning_flags)
+    policy = Policy(rule="mbr", utility="chrf").replace(**changes)
     settings.require_used(policy, changes)
     with reading(settings.input_from(file, input_flags, "samples", n)) as reader:
         running.execute(DecideJob(policy, n, device), reader, run_flags)

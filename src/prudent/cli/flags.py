@@ -97,9 +97,13 @@ class SamplingFlags:
 
 @dataclass(frozen=True)
 class RuleFlags:
-    rule: Annotated[Text, _rule("mbr, map, majority or meaning.")] = None
+    rule: Annotated[Text, _rule("mbr (default), map, majority or meaning.")] = None
     utility: Annotated[
-        Text, _rule("For mbr: chrf (default), chrf++, bleu, rouge-1 to rouge-4, rouge-l or exact.")
+        Text,
+        _rule(
+            "For mbr: chrf (default in decide), chrf++, bleu, rouge-1 (default elsewhere) to "
+            "rouge-4, rouge-l or exact."
+        ),
     ] = None
     tokenizer: Annotated[
         Text, _rule("For bleu: 13a (default), zh, intl, char, none, ja-mecab or ko-mecab.")

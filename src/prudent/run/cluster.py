@@ -52,6 +52,7 @@ def ray_cluster(address: str, actors: int | None, *, wants_gpu: bool) -> Iterato
 def _connect(address: str, actors: int | None, stack: ExitStack) -> dict[str, str]:
     """Start or join the cluster. Returns the environment that its actors must put back."""
     quiet: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     if address != LOCAL:
         import ray
 
@@ -62,16 +63,13 @@ def _connect(address: str, actors: int | None, stack: ExitStack) -> dict[str, st
         return {}
     restored = {"HOME": str(Path.home())}
     home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="prudent-ray-")))
-    settings = private_cluster_environment(home)
-    before = dict(os.environ)
-    os.environ.update(settings)
+    os.environ.update(private_cluster_environment(home))
     try:
         import ray
 
         ray.init(LOCAL, num_cpus=actors, include_dashboard=False, **quiet)
     finally:
-        os.environ.clear()
-        os.environ.update(before)
+        os.environ.update(restored)
     return restored
 
 
@@ -134,8 +132,7 @@ def _map(
         batch_format="pyarrow",
         num_cpus=1,
         num_gpus=gpus,
-        max_restarts=-1,
-        max_task_retries=_RETRIES,
+        ray_remote_args_fn=lambda: {"max_task_retries": _RETRIES},
     )
     for table in results.iter_batches(batch_size=None, batch_format="pyarrow"):
         for cell in table["batch"].to_pylist():
