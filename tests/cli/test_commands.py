@@ -136,6 +136,8 @@ def test_a_bad_row_fails_alone(cli, folder):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        (["ask", "q", "--temprature", 1], "--temperature"),
+        (["ask", "q", "-n", "many"], "'many' is not a valid integer"),
         (["ask", " "], "the prompt is empty"),
         (["ask", "q", "-n", 0], "n (samples a prompt) must be at least 1, not 0"),
         (["ask", "q", "-m", "./absent"], "there is no model folder"),

@@ -1,27 +1,29 @@
 """`prudent ask`: one question."""
 
 import sys
-from typing import Annotated
 
-import typer
+import click
 
-from prudent.cli import flags
+from prudent.cli import flags, messages
+from prudent.cli.groups import GroupedCommand, given
 
 
+@click.command(cls=GroupedCommand)
+@click.argument("question")
+@click.option("--context", help="A passage to answer from.")
+@click.option("--json", "as_json", is_flag=True, help="Print a row, as `answer` does.")
 def ask(
-    question: Annotated[str, typer.Argument(metavar="QUESTION", help="In quotation marks.")],
-    *,
-    context: Annotated[str | None, typer.Option(help="A passage to answer from.")] = None,
-    n: flags.Count = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print a row as `answer` does.")] = False,
-    device: flags.Device = None,
+    question: str,
+    context: str | None,
+    as_json: bool,
+    common: flags.CommonFlags,
     policy_flags: flags.PolicyFlags,
     model_flags: flags.ModelFlags,
     sampling_flags: flags.SamplingFlags,
     rule_flags: flags.RuleFlags,
     meaning_flags: flags.MeaningFlags,
 ) -> None:
-    """Answer one question, with a hedge, a confidence and the rival meanings.
+    """Answer one question. It shows a hedge, a confidence and the rival meanings.
 
     Example: prudent ask "Who wrote Hamlet?"
     """
@@ -29,7 +31,7 @@ def ask(
 
     from prudent.answers import SELF_AGREEMENT_MEANS
     from prudent.belief import Belief
-    from prudent.cli import messages, settings
+    from prudent.cli import settings
     from prudent.cli.chart import show_answer
     from prudent.formats.output import Layout
     from prudent.models.base import require_prompt, usage_of
@@ -38,11 +40,11 @@ def ask(
 
     belief = Belief(question, context=context, id=1)
     require_prompt(belief)
-    changes = settings.sampling_changes(sampling_flags, n) | flags.given(rule_flags, meaning_flags)
+    changes = settings.sampling_changes(sampling_flags, common.n) | given(rule_flags, meaning_flags)
     policy = settings.policy_from(policy_flags, changes)
-    model = settings.model_options(model_flags, device, policy.model).load()
+    model = settings.model_options(model_flags, common.device, policy.model).load()
     with messages.waiting(f"Drawing and comparing {policy.sampling.n} samples"):
-        [answer] = run_policy(policy, [belief], model, device)
+        [answer] = run_policy(policy, [belief], model, common.device)
     if as_json:
         note_once(SELF_AGREEMENT_MEANS)
         row = {"id": belief.id, **answer.to_dict()}

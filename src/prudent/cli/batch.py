@@ -1,18 +1,26 @@
 """The commands that work through a file: `sample`, `decide`, `quantify` and `answer`."""
 
-from typing import Annotated
+from dataclasses import replace
 
-import typer
+import click
 
 from prudent.cli import flags
+from prudent.cli.groups import GroupedCommand, given
+
+_FILE = "FILE is JSONL, JSON, CSV, TSV, xlsx, Parquet or plain text; - is standard input."
+
+_dry_run = click.option(
+    "--dry-run", is_flag=True, help="Print an endpoint's requests and their tokens; send nothing."
+)
 
 
+@click.command(cls=GroupedCommand, epilog=_FILE)
+@click.argument("file")
+@_dry_run
 def sample(
-    file: flags.File,
-    *,
-    n: flags.Count = None,
-    device: flags.Device = None,
-    dry_run: flags.DryRun = False,
+    file: str,
+    dry_run: bool,
+    common: flags.CommonFlags,
     model_flags: flags.ModelFlags,
     sampling_flags: flags.SamplingFlags,
     input_flags: flags.InputFlags,
@@ -27,28 +35,29 @@ def sample(
     from prudent.run.jobs import SampleJob
     from prudent.sampling import Sampling
 
-    changes = settings.sampling_changes(sampling_flags, n)
-    with reading(settings.input_from(file, input_flags, "prompts", n)) as reader:
+    changes = settings.sampling_changes(sampling_flags, common.n)
+    with reading(settings.input_from(file, input_flags, "prompts", common.n)) as reader:
         origin = settings.first_origin(reader)
         sampling = (origin.sampling if origin else Sampling()).replace(**changes)
-        model = settings.model_options(model_flags, device, origin.model if origin else None)
+        local = origin.model if origin and not origin.endpoint else None
+        job = SampleJob(settings.model_options(model_flags, common.device, local), sampling)
         if dry_run:
-            running.show_plan(SampleJob(model, sampling), reader, tops_up=True)
+            running.show_plan(job, reader, tops_up=True)
         else:
-            running.execute(SampleJob(model, sampling), reader, run_flags)
+            running.execute(job, reader, run_flags)
 
 
+@click.command(cls=GroupedCommand, epilog=_FILE)
+@click.argument("file")
 def decide(
-    file: flags.File,
-    *,
-    n: flags.Count = None,
-    device: flags.Device = None,
+    file: str,
+    common: flags.CommonFlags,
     rule_flags: flags.RuleFlags,
     meaning_flags: flags.MeaningFlags,
     input_flags: flags.InputFlags,
     run_flags: flags.RunFlags,
 ) -> None:
-    """Choose one response for each row; by default, MBR with chrF.
+    """Choose one response for each row. By default that is MBR with chrF.
 
     Example: prudent decide candidates.txt -n 20 --utility chrf -o best.txt
     """
@@ -57,30 +66,29 @@ def decide(
     from prudent.policy import Policy
     from prudent.run.jobs import DecideJob
 
-    changes = flags.given(rule_flags, meaning_flags)
+    changes = given(rule_flags, meaning_flags)
     policy = Policy(rule="mbr", utility="chrf").replace(**changes)
     settings.require_used(policy, changes)
-    with reading(settings.input_from(file, input_flags, "samples", n)) as reader:
-        running.execute(DecideJob(policy, n, device), reader, run_flags)
+    with reading(settings.input_from(file, input_flags, "samples", common.n)) as reader:
+        running.execute(DecideJob(policy, common.n, common.device), reader, run_flags)
 
 
+@click.command(cls=GroupedCommand, epilog=_FILE)
+@click.argument("file")
+@click.option(
+    "-q",
+    "--quantifier",
+    "quantifiers",
+    multiple=True,
+    help="agreement (default), non-contradiction, non-contradiction-loo or semantic-entropy; "
+    "repeatable.",
+)
+@click.option("--response", metavar="FIELD", help="The field that holds the text to judge.")
 def quantify(
-    file: flags.File,
-    *,
-    quantifiers: Annotated[
-        list[str] | None,
-        typer.Option(
-            "-q",
-            "--quantifier",
-            help="agreement (default), non-contradiction, non-contradiction-loo or "
-            "semantic-entropy; repeatable.",
-        ),
-    ] = None,
-    response: Annotated[
-        str | None, typer.Option(metavar="FIELD", help="The field that holds the text to judge.")
-    ] = None,
-    n: flags.Count = None,
-    device: flags.Device = None,
+    file: str,
+    quantifiers: tuple[str, ...],
+    response: str | None,
+    common: flags.CommonFlags,
     meaning_flags: flags.MeaningFlags,
     input_flags: flags.InputFlags,
     run_flags: flags.RunFlags,
@@ -89,29 +97,28 @@ def quantify(
 
     Example: prudent quantify beliefs.jsonl -q semantic-entropy
     """
-    from dataclasses import replace
-
     from prudent.cli import running, settings
     from prudent.formats.reading import reading
     from prudent.policy import Policy
     from prudent.run.jobs import QuantifyJob
 
-    policy = Policy().replace(**flags.given(meaning_flags))
-    job = QuantifyJob(policy, n, device, tuple(dict.fromkeys(quantifiers or [policy.quantifier])))
+    policy = Policy().replace(**given(meaning_flags))
+    names = tuple(dict.fromkeys(quantifiers or [policy.quantifier]))
+    job = QuantifyJob(policy, common.n, common.device, names)
     if response is not None:
-        input_flags = replace(
-            input_flags, column=[*(input_flags.column or ()), f"response={response}"]
-        )
-    with reading(settings.input_from(file, input_flags, "samples", n)) as reader:
+        columns = (*(input_flags.column or ()), f"response={response}")
+        input_flags = replace(input_flags, column=columns)
+    with reading(settings.input_from(file, input_flags, "samples", common.n)) as reader:
         running.execute(job, reader, run_flags)
 
 
+@click.command(cls=GroupedCommand, epilog=_FILE)
+@click.argument("file")
+@_dry_run
 def answer(
-    file: flags.File,
-    *,
-    n: flags.Count = None,
-    device: flags.Device = None,
-    dry_run: flags.DryRun = False,
+    file: str,
+    dry_run: bool,
+    common: flags.CommonFlags,
     policy_flags: flags.PolicyFlags,
     model_flags: flags.ModelFlags,
     sampling_flags: flags.SamplingFlags,
@@ -120,7 +127,7 @@ def answer(
     input_flags: flags.InputFlags,
     run_flags: flags.RunFlags,
 ) -> None:
-    """Answer or abstain on each row, from its saved samples or from new ones.
+    """Answer or abstain on each row. Saved samples are used; others are drawn.
 
     Example: prudent answer questions.csv --threshold 0.5 -o answers.csv
     """
@@ -128,15 +135,15 @@ def answer(
     from prudent.formats.reading import reading
     from prudent.run.jobs import AnswerJob, SampleJob
 
-    changes = settings.sampling_changes(sampling_flags, n) | flags.given(rule_flags, meaning_flags)
+    changes = settings.sampling_changes(sampling_flags, common.n) | given(rule_flags, meaning_flags)
     policy = settings.policy_from(policy_flags, changes)
-    model = settings.model_options(model_flags, device, policy.model)
-    first = policy.sampling.n if n is not None or policy_flags.policy else None
+    model = settings.model_options(model_flags, common.device, policy.model)
+    first = policy.sampling.n if common.n is not None or policy_flags.policy else None
     layout = settings.input_from(
-        file, input_flags, "samples" if input_flags.source else "prompts", n
+        file, input_flags, "samples" if input_flags.source else "prompts", common.n
     )
     with reading(layout) as reader:
         if dry_run:
             running.show_plan(SampleJob(model, policy.sampling), reader, tops_up=False)
         else:
-            running.execute(AnswerJob(policy, first, device, model), reader, run_flags)
+            running.execute(AnswerJob(policy, first, common.device, model), reader, run_flags)

@@ -2,7 +2,7 @@
 
 import sys
 
-import typer
+import click
 
 from prudent.cli.flags import RunFlags
 from prudent.cli.messages import RunReport, say
@@ -25,7 +25,7 @@ def execute(job: Job, reader: Reader, flags: RunFlags) -> None:
         if summary.rows > 1:
             retry = "; the same command tries them again" if options.output else ""
             say(f"{summary.failed:,} of {summary.rows:,} rows failed and are marked{retry}")
-        raise typer.Exit(2 if summary.bad_input == summary.rows else 1)
+        raise click.exceptions.Exit(2 if summary.bad_input == summary.rows else 1)
 
 
 def show_plan(job: SampleJob, reader: Reader, *, tops_up: bool) -> None:

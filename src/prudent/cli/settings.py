@@ -4,7 +4,8 @@ import re
 from typing import Any, Literal
 
 from prudent.belief import Origin
-from prudent.cli.flags import InputFlags, ModelFlags, PolicyFlags, RunFlags, SamplingFlags, given
+from prudent.cli.flags import InputFlags, ModelFlags, PolicyFlags, RunFlags, SamplingFlags
+from prudent.cli.groups import given
 from prudent.errors import InputError, PrudentError
 from prudent.formats.columns import parse_mapping
 from prudent.formats.reading import Input, Reader
@@ -16,7 +17,7 @@ from prudent.run.runner import RunOptions
 
 def sampling_changes(flags: SamplingFlags, n: int | None) -> dict[str, Any]:
     changes = given(flags)
-    if changes.pop("greedy"):
+    if changes.pop("greedy", False):
         if "temperature" in changes:
             raise InputError("--greedy is temperature 0; give one or the other")
         changes |= {"temperature": 0, "n": 1}

@@ -3,10 +3,12 @@
 import logging
 import os
 import pickle
+import secrets
 import site
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,8 +18,6 @@ from prudent.run.workers import Batch, Mapper, Result, relayed
 
 LOCAL = "local"
 
-_RETRIES = 3  # of a batch whose actor died
-
 
 @contextmanager
 def ray_cluster(address: str, actors: int | None, *, wants_gpu: bool) -> Iterator[Mapper]:
@@ -25,6 +25,8 @@ def ray_cluster(address: str, actors: int | None, *, wants_gpu: bool) -> Iterato
     if not (find_spec("ray") and find_spec("pyarrow")):
         raise MissingExtraError("--ray", "ray")
     with ExitStack() as stack:
+        # Ray prints its warnings, and standard output is for results.
+        stack.enter_context(redirect_stdout(sys.stderr))
         restored = _connect(address, actors, stack)
         import ray
 
@@ -83,6 +85,7 @@ def private_cluster_environment(home: Path) -> dict[str, str]:
     return {
         "HOME": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, loopback on any system
         "RAY_USAGE_STATS_ENABLED": "0",
     }
@@ -132,7 +135,6 @@ def _map(
         batch_format="pyarrow",
         num_cpus=1,
         num_gpus=gpus,
-        ray_remote_args_fn=lambda: {"max_task_retries": _RETRIES},
     )
     for table in results.iter_batches(batch_size=None, batch_format="pyarrow"):
         for cell in table["batch"].to_pylist():
