@@ -58,7 +58,7 @@ def large_pool(data, folder):
     while len(pool) < LARGE_POOL:
         head, tail = (text.split() for text in chance.sample(belief.texts, 2))
         pool[" ".join(head[: len(head) // 2] + tail[len(tail) // 2 :])] = None
-    prudent.write_beliefs(folder / "large.jsonl", [prudent.Belief(belief.prompt, pool)])
+    prudent.write_beliefs(folder / "large.jsonl", [prudent.Belief(belief.prompt, list(pool))])
     usage = measure([PRUDENT, "decide", folder / "large.jsonl"])
     return [f"chrF MBR, one pool of {LARGE_POOL:,}", "", cell(usage), ""]
 

@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from prudent.errors import InputError, ModelError, PrudentError, UndefinedScoreError
     from prudent.formats.files import read_beliefs, write_beliefs
     from prudent.meaning.entailment import Entailment
-    from prudent.models.base import IncompleteError, LanguageModel
+    from prudent.models.base import IncompleteError, LanguageModel, ScoringModel
     from prudent.models.loading import load_model
     from prudent.policy import Policy
+    from prudent.quantifiers.base import Quantifier
     from prudent.rules.base import Decision
     from prudent.sampling import Sampling
     from prudent.utilities.base import Utility
@@ -35,8 +36,10 @@ __all__ = [
     "Origin",
     "Policy",
     "PrudentError",
+    "Quantifier",
     "Sample",
     "Sampling",
+    "ScoringModel",
     "UndefinedScoreError",
     "Utility",
     "__version__",
@@ -60,9 +63,10 @@ _HOMES = {
     "errors": ("InputError", "ModelError", "PrudentError", "UndefinedScoreError"),
     "formats.files": ("read_beliefs", "write_beliefs"),
     "meaning.entailment": ("Entailment",),
-    "models.base": ("IncompleteError", "LanguageModel"),
+    "models.base": ("IncompleteError", "LanguageModel", "ScoringModel"),
     "models.loading": ("load_model",),
     "policy": ("Policy",),
+    "quantifiers.base": ("Quantifier",),
     "rules.base": ("Decision",),
     "sampling": ("Sampling",),
     "utilities.base": ("Utility",),

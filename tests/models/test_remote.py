@@ -107,6 +107,19 @@ def test_a_strict_server_is_learned_once_and_what_was_dropped_is_recorded(endpoi
     assert len(endpoint.requests) == sent + 1
 
 
+def test_one_bad_prompt_does_not_cost_the_others_their_settings(endpoint):
+    endpoint.respond = lambda r: (
+        failure(422, f"invalid: {r.body}") if r.prompt == "bad" else echo(r)
+    )
+    model = prudent.load_model("mock", base_url=endpoint.url)
+    prudent.sample(model, "q")
+    with pytest.raises(IncompleteError, match="422"):
+        prudent.sample(model, "bad")
+    prudent.sample(model, "q")
+    first, _, last = endpoint.requests
+    assert last.body == first.body
+
+
 def test_a_refusal_that_names_nothing_gets_one_plainer_try(endpoint):
     endpoint.respond = rejecting(*UNUSUAL, wording="Bad request")
     assert len(draw(endpoint, n=2).samples) == 2
@@ -295,6 +308,11 @@ def test_the_key_reaches_the_server_and_nothing_else(cli, endpoint, monkeypatch)
     assert "you sent [key]" in everything
     assert KEY not in everything
     assert "secret-in-query" not in everything
+
+
+def test_a_placeholder_key_does_not_damage_samples(endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "anything")
+    assert draw(endpoint, "say anything", n=1).texts[0].startswith("say anything")
 
 
 def test_a_dry_run_shows_what_is_then_sent(cli, endpoint):

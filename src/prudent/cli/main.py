@@ -39,7 +39,7 @@ def run(arguments: Sequence[str]) -> int:
         with notes_shown():
             return int(program.main(arguments, "prudent", standalone_mode=False) or 0)
     except click.Abort:
-        say("interrupted; with -o, the same command resumes")
+        say("interrupted; a run with -o resumes if you repeat it, without --overwrite")
         return INTERRUPTED
     except click.ClickException as error:
         say(f"error: {error.format_message()} See --help.")

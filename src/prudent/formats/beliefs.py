@@ -30,7 +30,7 @@ def belief_from_row(row: Mapping[str, Any], default_id: int | None = None) -> Be
     if known["id"] is None:
         known["id"] = default_id
     stored = rest.pop("samples", None)
-    if known["prompt"] is None and stored is None:
+    if known["prompt"] is None and stored is None and known["candidates"] is None:
         raise InputError(
             "a row needs a 'prompt' or 'samples'; its fields are "
             f"{', '.join(row)[:200] or 'none'}; name yours with --column prompt=NAME"

@@ -91,8 +91,6 @@ def standard_row(row: dict[str, Any], chosen: Mapping[str, str]) -> dict[str, An
 def settle(values: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
     """Our fields, in the types that we store, beside the fields that pass through."""
     values = {field: value for field, value in values.items() if value == value}  # NaN is a gap
-    if values.get("samples") is None and values.get("candidates") is not None:
-        values["samples"] = values.pop("candidates")
     if isinstance(correct := values.get("correct"), str | int | float):
         values["correct"] = _TRUTH.get(str(correct).lower().removesuffix(".0"), correct)
     if isinstance(identity := values.get("id"), float) and identity.is_integer():

@@ -178,6 +178,12 @@ class DecideJob(_PolicyJob):
     def wants_gpu(self) -> bool:
         return self.policy.rule == "meaning" and super().wants_gpu
 
+    def admit(self, belief: Belief) -> Belief:
+        if belief.candidates and not belief.samples:
+            note_once("a row has candidates and no samples, so its candidates also do the voting")
+            belief = replace(belief, samples=belief.candidates, candidates=None)  # type: ignore[arg-type]
+        return super().admit(belief)
+
     def settings(self) -> Row:
         names = ("rule", "utility", "tokenizer", "diagonal")
         settings = {name: getattr(self.policy, name) for name in names} | {"n": self.n}
@@ -270,6 +276,9 @@ class AnswerJob(_PolicyJob):
         return super().wants_gpu or bool(self._drawing and self._drawing.wants_gpu)
 
     def for_saved_samples(self) -> Job:
+        asked = (self.model, self.policy.sampling.replace(n=Policy.sampling.n))
+        if asked != (ModelOptions(device=self.device), Policy.sampling):
+            note_once("every row has saved samples, so the model and sampling settings are unused")
         return replace(self, model=None)
 
     def settings(self) -> Row:

@@ -49,7 +49,9 @@ class StreamSink:
 
     def write(self, rows: Sequence[Stored]) -> None:
         output = b"".join(row.output for row in rows)
-        self._stream.write(printable(output.decode()).encode() if self._stream.isatty() else output)
+        if self._stream.isatty():  # first wipe the progress bar, which then redraws below
+            output = b"\r\x1b[K" + printable(output.decode()).encode()
+        self._stream.write(output)
         self._stream.flush()
 
     def finish(self) -> None:

@@ -38,6 +38,7 @@ class Dialect:
         )
         self._left_out = set(_UNCUT) if host.endswith(_STRICT_HOSTS) else set()
         self._most_choices = _MOST_CHOICES
+        self._accepted: dict[str, Any] = {}  # fields of requests that worked; of n, the largest
         self._server: str | None = None
         self._reseeded = False
         self._lock = threading.Lock()
@@ -77,14 +78,17 @@ class Dialect:
         if refusal.parameter in body:
             named = {str(refusal.parameter)}
         with self._lock:
-            if "n" in body and (refusal.parameter == "n" or _ABOUT_CHOICES.search(said)):
+            # A complaint may quote the whole request, but what worked before is not its cause.
+            named -= self._accepted.keys()
+            about_choices = refusal.parameter == "n" or _ABOUT_CHOICES.search(said)
+            if about_choices and body.get("n", 1) > self._accepted.get("n", 1):
                 self._most_choices = min(self._most_choices, body["n"] // 2)
                 return True
             if "max_tokens" in named and re.search("support|unknown|max_completion", said, re.I):
                 self._length_field = "max_completion_tokens"
                 return True
             if re.search("logprob", said, re.I):
-                named |= {"logprobs", "top_logprobs"} & body.keys()
+                named |= {"logprobs", "top_logprobs"} & (body.keys() - self._accepted.keys())
             if needed := sorted(named & _asked_for(sampling).keys()):
                 raise ModelError(f"this endpoint does not take your {needed[0]}: {refusal.message}")
             spare = named & {*_NEUTRAL, *_UNCUT, "seed", "stop", "logprobs", "top_logprobs"}
@@ -94,7 +98,7 @@ class Dialect:
     def plainer(self, body: Mapping[str, Any], sampling: Sampling) -> dict[str, Any] | None:
         """The request without our non-standard fields, to try after a refusal that names none."""
         unusual = (_UNCUT.keys() & body.keys()) - _asked_for(sampling).keys()
-        if self._server in _OBEY_UNCUT or not unusual:
+        if unusual <= self._accepted.keys():
             return None
         return {name: value for name, value in body.items() if name not in unusual}
 
@@ -105,6 +109,7 @@ class Dialect:
         with self._lock:
             self._server = server or "unknown"
             self._left_out |= _UNCUT.keys() - body.keys()
+            self._accepted |= {**body, "n": max(body.get("n", 1), self._accepted.get("n", 1))}
             self._reseeded |= retry > 0
             if choices < body.get("n", 1):
                 self._most_choices = min(self._most_choices, choices)

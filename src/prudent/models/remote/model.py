@@ -47,9 +47,10 @@ class RemoteModel:
         require_supported(sampling)
         threads = min(len(draws), self._options.concurrency) or 1
         results = list(threaded(partial(self._draw, sampling), draws, threads, ahead=16))
-        for caveat in self._dialect.caveats(sampling):
-            note_once(caveat)
         drawn = [samples for samples, _ in results]
+        caveats = [_caveat_of(sample) for samples in drawn for sample in samples]
+        for caveat in filter(None, dict.fromkeys([*self._dialect.caveats(sampling), *caveats])):
+            note_once(caveat)
         if failure := next((failure for _, failure in results if failure), None):
             raise ShortDrawError(failure, drawn)
         return drawn
@@ -124,6 +125,12 @@ class RemoteModel:
             counts.update(uncounted_requests=1)
         with self._lock:
             self._usage.update(counts)
+
+
+def _caveat_of(sample: Sample) -> str | None:
+    if sample.logprob is None and not (sample.caveat or sample.is_silent):
+        return "the server gave no log-probabilities; of the rules and scores, only map uses them"
+    return sample.caveat
 
 
 def require_supported(sampling: Sampling) -> None:

@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 MAX_REPLY_BYTES = 256 << 20
 MAX_WAIT = 120.0  # seconds
+# A shorter one is a placeholder such as "anything", and blanking it would damage samples.
+_SHORTEST_REAL_KEY = 16
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -67,8 +69,7 @@ class Transport:
         self._headers = {"Content-Type": "application/json", "User-Agent": f"prudent/{__version__}"}
         if key:
             self._headers["Authorization"] = f"Bearer {key}"
-        # Placeholders such as "EMPTY" are no secret, and blanking them would damage samples.
-        self._secrets = [secret for secret in (key, self._query) if len(secret) >= 8]
+        self._secrets = (key, self._query)
         self._pool = _pool(self.url, options.concurrency)
         self._has_worked = False
 
@@ -87,7 +88,9 @@ class Transport:
                 return result
 
     def _pause_after(self, failure: _PassingError, attempt: int) -> float:
-        if not (failure.reached or self._has_worked) and attempt > min(self._options.retries, 2):
+        # A server that has answered before may be restarting, so it gets more patience.
+        patience = self._options.retries if self._has_worked else min(self._options.retries, 2)
+        if not failure.reached and attempt > patience:
             raise ModelError(
                 f"cannot reach {self.url}: {failure}; is the server running?"
             ) from None
@@ -102,11 +105,12 @@ class Transport:
     def _try(self, route: str, payload: bytes, read: Callable[[Any], Result]) -> Result:
         status, headers, text = self._exchange(route, payload)
         if status != 200:
-            raise self._failure(status, headers, text)
+            raise self._failure(status, headers, self._without_secrets(text))
         try:
-            reply = json.loads(text)
+            reply = json.loads(self._without_secrets(text, _SHORTEST_REAL_KEY))
             if isinstance(reply, dict) and reply.get("error"):
-                raise _PassingError(f"the endpoint reported: {_complaint(text)['message']}")
+                message = _complaint(self._without_secrets(text))["message"]
+                raise _PassingError(f"the endpoint reported: {message}")
             return read(reply)
         except (ValueError, RecursionError) as error:
             raise _PassingError(f"the endpoint's reply is broken: {str(error)[:200]}") from None
@@ -139,8 +143,7 @@ class Transport:
             reached = isinstance(error, urllib3.exceptions.ProtocolError)
             cause = self._without_secrets(str(error.__cause__ or error))
             raise _PassingError(f"the connection failed ({cause})", reached=reached) from None
-        text = self._without_secrets(received.decode("utf-8", "replace"))
-        return response.status, response.headers, text
+        return response.status, response.headers, received.decode("utf-8", "replace")
 
     def _failure(self, status: int, headers: Mapping[str, str], text: str) -> Exception:
         complaint = _complaint(text)
@@ -156,8 +159,8 @@ class Transport:
             return _PassingError(str(refused), wait=_asked_wait(headers))
         return refused
 
-    def _without_secrets(self, text: str) -> str:
-        for secret in self._secrets:
+    def _without_secrets(self, text: str, shortest: int = 4) -> str:
+        for secret in (secret for secret in self._secrets if len(secret) >= shortest):
             for spelling in (secret, secret.replace("/", "\\/")):
                 text = text.replace(spelling, "[key]")
         return text

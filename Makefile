@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint setup bench
+
+demo: $(VENV)/.local
+	$(BIN)/prudent ask "What is the capital of France?"
+	@echo
+	$(BIN)/prudent ask "Who was the first mayor of Tromsø?"
+
+test: setup
+	$(BIN)/pytest -q
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(VENV)/.dev
+
+# make bench DATA=folder; docs/benchmarks.md says what it must hold.
+bench: setup
+	$(if $(DATA),,$(error name the data folder: make bench DATA=folder))
+	for name in kernels command sampler semantic_entropy corpus defaults; do \
+		$(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
+	done
+
+$(VENV)/.local: EXTRAS := local
+$(VENV)/.dev: EXTRAS := local,parquet,ray,dev
+$(VENV)/.local $(VENV)/.dev: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(BIN)/python -m compileall -q src
+	touch $@

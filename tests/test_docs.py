@@ -1,0 +1,76 @@
+"""The README and the manual, run as they are written."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import prudent
+from prudent.formats import beliefs, opening
+from prudent.meaning.named import DEFAULT_NLI_MODEL
+from prudent.models import loading
+from prudent.sampling import MAX_SAMPLES
+from prudent.utilities.streams import MAX_POOL_CHARACTERS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("prudent ")]
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if commands(page) or blocks(page, "python")],
+    ids=lambda p: p.name,
+)
+def test_examples_run(page, cli, small_model, monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+    if page.name != "README.md":  # which alone pays for the default model
+        monkeypatch.setattr(loading.ModelOptions, "load", lambda _: small_model)
+    for arguments in commands(page):
+        result = cli(*arguments)
+        assert result.status == 0, result.err
+    for code in blocks(page, "python"):
+        exec(code, {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        text = (page.parent / (name or page.name)).read_text("utf-8")
+        headings = [
+            re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in re.findall("#+ (.*)", text)
+        ]
+        assert not anchor or anchor in headings
+
+
+def test_stated_defaults_and_limits_are_the_real_ones():
+    policy = prudent.Policy()
+    asking = (ROOT / "docs/asking.md").read_text("utf-8")
+    for default in (
+        loading.DEFAULT_MODEL,
+        DEFAULT_NLI_MODEL,
+        policy.sampling.template.replace("\n", r"\n"),
+        f"{policy.sampling.n}, ancestral, up to {policy.sampling.max_tokens} tokens",
+        f"{policy.rule.upper()} with {policy.utility.upper()}",
+        f"`{policy.quantifier}` (default)",
+    ):
+        assert default in asking
+    files = (ROOT / "docs/files.md").read_text("utf-8")
+    for limit in (opening.MAX_LINE, beliefs.MAX_NESTING, MAX_SAMPLES, MAX_POOL_CHARACTERS):
+        assert f"| {limit:,} " in files
+
+
+def test_every_public_name_exists_and_is_described():
+    for name in set(prudent.__all__) - {"__version__"}:
+        assert getattr(prudent, name).__doc__
