@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 Task = TypeVar("Task")
@@ -30,6 +31,20 @@ def threaded(
         yield from in_order(pool, work, tasks, threads * ahead)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def on_cores(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+    """Like `threaded`, for work that never waits. Its threads stay up, as starting them is slow."""
+    threads = thread_count()
+    if threads == 1:
+        return map(work, tasks)
+    return in_order(_lasting_pool(threads, os.getpid()), work, tasks, 2 * threads)
+
+
+@cache
+def _lasting_pool(threads: int, _process: int) -> ThreadPoolExecutor:
+    """One for each process, as a fork inherits a pool without its threads."""
+    return ThreadPoolExecutor(threads)
 
 
 def in_order(

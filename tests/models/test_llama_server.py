@@ -49,18 +49,7 @@ def test_stop_strings_and_the_plain_completion_route(served):
 
 def test_a_file_with_a_prompt_too_long_is_sampled_topped_up_and_answered(cli):
     write_jsonl("in.jsonl", [{"prompt": FRANCE}, {"prompt": "word " * 900}, {"prompt": "2+2?"}])
-    command = [
-        "sample",
-        "in.jsonl",
-        "-m",
-        "x",
-        "--base-url",
-        URL,
-        "--max-tokens",
-        10,
-        "-o",
-        "b.jsonl",
-    ]
+    command = f"sample in.jsonl -m x --base-url {URL} --max-tokens 10 -o b.jsonl".split()
     result = cli(*command, "-n", 3)
     assert result.status == 1
     assert "in.jsonl, line 2" in result.err

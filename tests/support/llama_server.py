@@ -100,7 +100,10 @@ def main(program, *command):
         try:
             wait_until_ready(server, f"http://127.0.0.1:{port}", log)
             environment = os.environ | {URL_VARIABLE: f"http://127.0.0.1:{port}/v1"}
-            return subprocess.run(command, env=environment).returncode
+            status = subprocess.run(command, env=environment).returncode
+            if server.poll() is not None:
+                print(f"llama-server ended with {server.returncode}:\n{log.read_text()[-3000:]}")
+            return status
         finally:
             server.kill()
             server.wait()

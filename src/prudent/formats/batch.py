@@ -50,7 +50,7 @@ def batch_records(file: File, requests: File | None) -> Iterator[Record]:
 def _rows(file: File) -> Iterator[tuple[Record, dict[str, Any]]]:
     for record in json_records(file):
         try:
-            row = parse_json(str(record.content))
+            row = record.content if isinstance(record.content, dict) else parse_json(record.content)
             if not isinstance(row, dict) or not isinstance(row.get("custom_id"), str):
                 raise InputError("a row of a batch file needs a custom_id")
         except InputError as error:

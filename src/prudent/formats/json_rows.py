@@ -21,10 +21,12 @@ def looks_like_json(file: File) -> bool:
 
 
 def json_records(file: File) -> Iterator[Record]:
+    rows: Iterator[tuple[int, str | bytes]]
     if file.suffix == ".json" or _SPANS_LINES.match(file.opening_text):
         rows = _Values(file).rows()
     else:
-        rows = ((number, line) for number, line in enumerate(file.lines(), 1) if line.strip())
+        lines = enumerate(file.lines_to_decode(), 1)
+        rows = ((number, line) for number, line in lines if line and not line.isspace())
     return (Record(count, f"line {line}", text) for count, (line, text) in enumerate(rows, 1))
 
 

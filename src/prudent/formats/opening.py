@@ -10,14 +10,14 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, cast
 
 from prudent.errors import InputError
 from prudent.notes import note_once
 
-MAX_LINE = 64 << 20  # characters
+MAX_LINE = 64 << 20  # characters; in UTF-8 JSONL, bytes
 
 _CHUNK = 1 << 20
 _BOMS = (
@@ -54,7 +54,7 @@ class File:
     def binary(self) -> Iterator[IO[bytes]]:
         """The bytes, unzipped if they are gzip's."""
         try:
-            with self.path.open("rb") as raw:
+            with self.path.open("rb", _CHUNK) as raw:
                 zipped = raw.peek(2)[:2] == b"\x1f\x8b"
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if zipped else raw
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -78,6 +78,17 @@ class File:
             if len(line) > MAX_LINE:
                 raise self.error(f"the line is over the limit of {MAX_LINE:,} characters", number)
             yield line
+
+    def lines_to_decode(self) -> Iterator[str | bytes]:
+        """`lines`, but those of a UTF-8 file stay bytes, which are cheaper to send to a worker."""
+        if self._encoding != "utf-8" or "\n" not in self.opening_text:
+            yield from self.lines()
+            return
+        with self.binary() as stream:
+            for number, line in enumerate(iter(partial(stream.readline, MAX_LINE + 1), b""), 1):
+                if len(line) > MAX_LINE:
+                    raise self.error(f"the line is over the limit of {MAX_LINE:,} bytes", number)
+                yield line.removeprefix(codecs.BOM_UTF8)
 
     def pieces(self, longest: int) -> Iterator[str]:
         """Lines, any longer one being given in pieces."""
@@ -139,11 +150,14 @@ class File:
         return "cp1252"
 
     def _not_text(self, line: int) -> InputError:
-        return self.error(
-            f"these bytes are not {self._asked_encoding or 'UTF-8'} text; save the file as UTF-8, "
-            "or name its code page, as in --encoding cp1251",
-            line,
-        )
+        return self.error(not_text(self._asked_encoding or "UTF-8"), line)
+
+
+def not_text(encoding: str) -> str:
+    return (
+        f"these bytes are not {encoding} text; save the file as UTF-8, "
+        "or name its code page, as in --encoding cp1251"
+    )
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from prudent.belief import Belief
 from prudent.errors import InputError, RowError
 from prudent.formats.beliefs import FORMAT_VERSION, MAX_NESTING, belief_from_row
 from prudent.formats.columns import standard_row
+from prudent.formats.opening import not_text
 
 _MAX_CONTAINERS = 1_000_000  # an empty list takes 3 characters in a file and 64 bytes in memory
 
@@ -19,7 +20,7 @@ _MAX_CONTAINERS = 1_000_000  # an empty list takes 3 characters in a file and 64
 class Record(NamedTuple):
     number: int  # among the rows, from 1
     place: str  # such as "line 7"
-    content: str | dict[str, Any]  # JSON yet to be parsed, or a row in the stored format
+    content: str | bytes | dict[str, Any]  # JSON yet to be parsed, or a row in the stored format
 
 
 class FailedEarlierError(RowError):
@@ -34,7 +35,11 @@ def failed_row(identity: object, cause: str) -> dict[str, Any]:
     return {"id": identity, "samples": [], "error": cause, "format_version": FORMAT_VERSION}
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str | bytes) -> Any:
+    try:
+        text = text.decode() if isinstance(text, bytes) else text
+    except UnicodeDecodeError as error:
+        raise InputError(not_text("UTF-8")) from error
     require_few_containers(text)
     try:
         return json.loads(text)
@@ -54,7 +59,7 @@ def require_few_containers(text: str) -> None:
 def belief_of(record: Record, columns: Mapping[str, str]) -> Belief:
     """A row without an id gets its number."""
     row = record.content
-    if isinstance(row, str):
+    if not isinstance(row, dict):
         parsed = parse_json(row)
         if not isinstance(parsed, dict):
             checks.refuse("a row", 'an object such as {"prompt": "..."}', parsed)

@@ -155,7 +155,7 @@ def _batches(
 
 
 def _size(record: Record) -> int:
-    if isinstance(record.content, str):
+    if not isinstance(record.content, dict):
         return len(record.content)
     samples = record.content.get("samples")
     return 200 * len(samples) if isinstance(samples, list) else 0

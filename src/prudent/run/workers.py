@@ -1,5 +1,6 @@
 """Where batches are worked on: in this process, or in several on this machine."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -71,7 +72,8 @@ def processes(count: int) -> Iterator[Mapper]:
     # Set here, as a worker imports NumPy before any code of ours runs in it.
     os.environ["OMP_NUM_THREADS"] = str(max(1, thread_count() // count))
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
+    spawn = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(count, spawn, _start_worker, (gc.get_threshold()[0],))
 
     def mapper(work: Callable[[Batch], Result], batches: Iterable[Batch], /) -> Iterator[Result]:
         return map(Relayed.unwrap, in_order(pool, partial(relayed, work), batches, 4 * count))
@@ -92,7 +94,8 @@ def processes(count: int) -> Iterator[Mapper]:
             os.environ["OMP_NUM_THREADS"] = usual
 
 
-def _start_worker() -> None:
+def _start_worker(collect_every: int) -> None:
+    gc.set_threshold(collect_every)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from prudent import checks
 from prudent.notes import note_once
-from prudent.threads import thread_count, threaded
+from prudent.threads import on_cores
 from prudent.utilities import formulas, words
 from prudent.utilities.base import Scores
 from prudent.utilities.matches import NgramIndex
@@ -55,7 +55,7 @@ class _Lexical(ABC):
         score_rows = self._prepare(pool)
         size = max(_FEWEST_BLOCK_ROWS, _BLOCK_PAIRS // max(1, len(samples)))
         parts = [pool.rows[start : start + size] for start in range(0, len(pool.rows), size)]
-        return threaded(score_rows, parts, thread_count() if len(parts) > 1 else 1)
+        return on_cores(score_rows, parts) if len(parts) > 1 else map(score_rows, parts)
 
     @abstractmethod
     def _prepare(self, pool: Pool) -> _RowScorer:

@@ -6,16 +6,19 @@ feature gets a bit, and a row is matched against all columns by AND and popcount
 a list of the few columns that have it, which is faster than bits that are nearly all zero.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prudent.threads import on_cores
 from prudent.utilities.compiled import kernel, popcount
 from prudent.utilities.streams import Numbers, Stream
 
 # A feature is common when at least one column in this many has it. Measured, and not sensitive.
 _COMMON_ONE_IN = 16
+_TOKENS_WORTH_THREADS = 50_000
 
 
 class _Order(NamedTuple):
@@ -31,14 +34,16 @@ class NgramIndex:
 
     def __init__(self, stream: Stream, columns: Numbers, first: int, last: int) -> None:
         self._offsets = stream.offsets
-        self._orders: dict[int, _Order] = {}
-        grams = np.zeros(len(stream.tokens), dtype=np.int32)
-        for n in range(1, last + 1):
-            gram_count = _extend_grams(grams, *stream, n)
-            if n >= first:
-                features, count = _number_occurrences(grams, gram_count, stream.offsets, n)
-                arranged = _arrange(features, count, stream.offsets, columns, n)
-                self._orders[n] = _Order(features, *arranged)
+        common_from = max(2, len(columns) // _COMMON_ONE_IN)
+
+        def arrange(numbered: tuple[int, Numbers, int]) -> tuple[int, _Order]:
+            n, grams, gram_count = numbered
+            features, count = _number_occurrences(grams, gram_count, stream.offsets, n)
+            arranged = _arrange(features, count, stream.offsets, columns, n, common_from)
+            return n, _Order(features, *arranged)
+
+        each = on_cores if len(stream.tokens) >= _TOKENS_WORTH_THREADS else map
+        self._orders = dict(each(arrange, _numbered_grams(stream, first, last)))
         orders = np.arange(first, last + 1)[:, None]
         self.totals: NDArray[np.float64] = np.maximum(stream.lengths - orders + 1.0, 0.0)
         """[orders, texts]: how many n-grams each text has."""
@@ -47,6 +52,15 @@ class NgramIndex:
         """Add the clipped match counts to `out`, [orders, rows, columns]."""
         for counts, (n, order) in zip(out, self._orders.items(), strict=True):
             _count(*order, self._offsets, rows, n, counts)
+
+
+def _numbered_grams(stream: Stream, first: int, last: int) -> Iterator[tuple[int, Numbers, int]]:
+    """For each order: n, the number of the n-gram at each position, and how many there are."""
+    grams = np.zeros(len(stream.tokens), dtype=np.int32)
+    for n in range(1, last + 1):
+        gram_count = _extend_grams(grams, *stream, n)
+        if n >= first:
+            yield n, grams.copy(), gram_count
 
 
 @kernel
@@ -100,13 +114,12 @@ def _number_occurrences(
 
 @kernel
 def _arrange(
-    features: Numbers, count: int, offsets: Numbers, columns: Numbers, n: int
+    features: Numbers, count: int, offsets: Numbers, columns: Numbers, n: int, common_from: int
 ) -> tuple[Numbers, NDArray[np.uint64], Numbers, Numbers]:
     holders = np.zeros(count, np.int32)
     for text in columns:
         for place in range(offsets[text], offsets[text + 1] - n + 1):
             holders[features[place]] += 1
-    common_from = max(2, len(columns) // _COMMON_ONE_IN)
     bit_of = np.empty(count, np.int32)
     list_starts = np.zeros(count + 1, np.int32)
     bit_count = 0

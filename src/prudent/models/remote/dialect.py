@@ -14,6 +14,7 @@ from prudent.models.remote.transport import RefusedError
 from prudent.sampling import Sampling
 
 _MOST_CHOICES = 128
+_SURELY_FITS = 2000  # bytes of prompt; about 500 tokens
 
 # Servers cut the distribution by defaults of their own unless told not to. SGLang refuses top_k 0.
 _UNCUT = {"top_k": -1, "min_p": 0, "repetition_penalty": 1, "repeat_penalty": 1}
@@ -36,7 +37,8 @@ class Dialect:
         self._length_field = (
             "max_completion_tokens" if host.endswith(_OPENAI_HOSTS) else "max_tokens"
         )
-        self._left_out = set(_UNCUT) if host.endswith(_STRICT_HOSTS) else set()
+        self._is_strict = host.endswith(_STRICT_HOSTS)
+        self._left_out = set(_UNCUT) if self._is_strict else set()
         self._most_choices = _MOST_CHOICES
         self._accepted: dict[str, Any] = {}  # fields of requests that worked; of n, the largest
         self._server: str | None = None
@@ -68,6 +70,12 @@ class Dialect:
             optional["stop"] = list(sampling.stop)
         kept = {name: value for name, value in optional.items() if name not in self._left_out}
         return route, body | kept | _asked_for(sampling)
+
+    def must_try_alone(self, chat: Sequence[Message]) -> bool:
+        """llama-server aborts when a prompt past its context asks for several choices."""
+        size = sum(len(turn.content.encode("utf-8", "replace")) for turn in chat)
+        may_abort = not self._is_strict and self._server in (None, "llama-server")
+        return may_abort and size > _SURELY_FITS
 
     def adapt(self, refusal: RefusedError, body: Mapping[str, Any], sampling: Sampling) -> bool:
         """Learn from a refusal that names its cause. Whether another request is worth sending."""

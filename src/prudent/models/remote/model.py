@@ -73,8 +73,10 @@ class RemoteModel:
         samples: list[Sample] = []
         try:
             while (missing := draw.count - len(samples)) > 0:
+                start = draw.start + len(samples)
+                count = 1 if not start and self._dialect.must_try_alone(chat) else missing
                 with self._in_flight:
-                    samples += self._ask(chat, sampling, draw.start + len(samples), missing)
+                    samples += self._ask(chat, sampling, start, count)
         except RowError as error:
             return samples, str(error)
         return samples, None
