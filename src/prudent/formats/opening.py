@@ -55,7 +55,8 @@ class File:
         """The bytes, unzipped if they are gzip's."""
         try:
             with self.path.open("rb", _CHUNK) as raw:
-                zipped = raw.peek(2)[:2] == b"\x1f\x8b"
+                zipped = raw.read(2) == b"\x1f\x8b"
+                raw.seek(0)
                 yield cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if zipped else raw
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise self.error(f"the gzip data is damaged or cut short ({error})") from error
