@@ -7,8 +7,8 @@ from hypothesis import settings
 
 import prudent
 from prudent.cli.main import run
+from prudent.models import loading
 from prudent.notes import note_once
-from prudent.run import jobs
 from tests.support.endpoint import Endpoint
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -27,7 +27,7 @@ def _own_environment(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _fresh_process_state():
     note_once.cache_clear()
-    jobs._models.clear()
+    loading._loaded.clear()
 
 
 @pytest.fixture(scope="session")
@@ -66,7 +66,7 @@ def cli(capsys, tmp_path, monkeypatch):
 
     def invoke(*arguments):
         note_once.cache_clear()
-        jobs._models.clear()
+        loading._loaded.clear()
         capsys.readouterr()
         return Result(run([str(argument) for argument in arguments]), *capsys.readouterr())
 

@@ -9,10 +9,18 @@ from typing import TYPE_CHECKING
 from prudent._version import __version__
 
 if TYPE_CHECKING:
+    from prudent.abstain.calibration import Calibration
     from prudent.answers import Answer
-    from prudent.api import answer, ask, clusters, decide, quantify, sample
+    from prudent.api.studies import audit, calibrate, evaluate
+    from prudent.api.verbs import answer, ask, clusters, decide, quantify, sample
     from prudent.belief import Belief, Origin, Sample
-    from prudent.errors import InputError, ModelError, PrudentError, UndefinedScoreError
+    from prudent.errors import (
+        InputError,
+        ModelError,
+        PrudentError,
+        UndefinedScoreError,
+        UnreachableError,
+    )
     from prudent.formats.files import read_beliefs, write_beliefs
     from prudent.meaning.entailment import Entailment
     from prudent.models.base import IncompleteError, LanguageModel, ScoringModel
@@ -21,32 +29,44 @@ if TYPE_CHECKING:
     from prudent.quantifiers.base import Quantifier
     from prudent.rules.base import Decision
     from prudent.sampling import Sampling
+    from prudent.scoring import Scoring
+    from prudent.study.auditing import Audit
+    from prudent.study.evaluating import Evaluation, Performance
     from prudent.utilities.base import Utility
     from prudent.utilities.named import utility
 
 __all__ = [
     "Answer",
+    "Audit",
     "Belief",
+    "Calibration",
     "Decision",
     "Entailment",
+    "Evaluation",
     "IncompleteError",
     "InputError",
     "LanguageModel",
     "ModelError",
     "Origin",
+    "Performance",
     "Policy",
     "PrudentError",
     "Quantifier",
     "Sample",
     "Sampling",
+    "Scoring",
     "ScoringModel",
     "UndefinedScoreError",
+    "UnreachableError",
     "Utility",
     "__version__",
     "answer",
     "ask",
+    "audit",
+    "calibrate",
     "clusters",
     "decide",
+    "evaluate",
     "load_model",
     "quantify",
     "read_beliefs",
@@ -57,10 +77,18 @@ __all__ = [
 
 # Imported on first use, so that `import prudent` costs next to nothing.
 _HOMES = {
+    "abstain.calibration": ("Calibration",),
     "answers": ("Answer",),
-    "api": ("answer", "ask", "clusters", "decide", "quantify", "sample"),
+    "api.studies": ("audit", "calibrate", "evaluate"),
+    "api.verbs": ("answer", "ask", "clusters", "decide", "quantify", "sample"),
     "belief": ("Belief", "Origin", "Sample"),
-    "errors": ("InputError", "ModelError", "PrudentError", "UndefinedScoreError"),
+    "errors": (
+        "InputError",
+        "ModelError",
+        "PrudentError",
+        "UndefinedScoreError",
+        "UnreachableError",
+    ),
     "formats.files": ("read_beliefs", "write_beliefs"),
     "meaning.entailment": ("Entailment",),
     "models.base": ("IncompleteError", "LanguageModel", "ScoringModel"),
@@ -69,6 +97,9 @@ _HOMES = {
     "quantifiers.base": ("Quantifier",),
     "rules.base": ("Decision",),
     "sampling": ("Sampling",),
+    "scoring": ("Scoring",),
+    "study.auditing": ("Audit",),
+    "study.evaluating": ("Evaluation", "Performance"),
     "utilities.base": ("Utility",),
     "utilities.named": ("utility",),
 }

@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 
 from prudent.belief import Belief
 
-SELF_AGREEMENT = "self-agreement"
-SELF_AGREEMENT_MEANS = (
-    "confidence is the model's agreement with itself, not the chance of being right"
-)
+SELF_AGREEMENT, JUDGED, CALIBRATED = "self-agreement", "judged", "calibrated"
+CONFIDENCE_MEANS = {
+    SELF_AGREEMENT: (
+        "confidence is the model's agreement with itself, not the chance of being right"
+    ),
+    JUDGED: "confidence is a judge's opinion, not the chance of being right",
+    CALIBRATED: "confidence is the chance of being right, as calibrated on labelled questions",
+}
+UNCERTIFIED = "uncertified"
 
 
 class Alternative(NamedTuple):
@@ -18,6 +23,14 @@ class Alternative(NamedTuple):
 
     text: str
     share: float
+
+
+class Clarification(NamedTuple):
+    """The chance that the question was ambiguous; and, if it was asked back, the exchange."""
+
+    ambiguity: float | None
+    question: str | None
+    reply: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,12 +41,16 @@ class Answer:
         answer: The chosen response, plain; None after an abstention.
         text: What to show: the response with its hedge, or "I don't know."
         confidence: In [0, 1]; None where it is undefined, and then `notes` or `reason` says why.
-        confidence_kind: "self-agreement": among the samples, not the chance of being right.
-        certified: Whether an error rate is guaranteed for this answer.
+        confidence_kind: "calibrated" is the chance of being right. "self-agreement", among the
+            samples, and "judged", a model's opinion, are not.
+        certified: Whether the policy's certified error rate covers this row. If a calibrated
+            policy's does not, `notes` says why.
         abstained: Whether the policy declined to answer.
         reason: Why it did.
         alternatives: Every meaning among the samples, the chosen one too, commonest first.
         refusal_share: Of the samples, the share that are refusals or blank.
+        samples_used: Fewer than the policy allows if it stopped early.
+        clarification: What came of `clarify`.
         notes: Anything else that a reader of `confidence` should know.
         belief: The samples behind all this.
     """
@@ -41,12 +58,14 @@ class Answer:
     answer: str | None
     text: str
     confidence: float | None
-    confidence_kind: str = SELF_AGREEMENT
-    certified: bool = False
+    confidence_kind: str
+    certified: bool
     abstained: bool
     reason: str | None
     alternatives: tuple[Alternative, ...]
     refusal_share: float
+    samples_used: int
+    clarification: Clarification | None = None
     notes: tuple[str, ...]
     belief: Belief = field(repr=False)
 
@@ -56,6 +75,8 @@ class Answer:
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON types, without the belief."""
         values = {name: value for name, value in vars(self).items() if name != "belief"}
+        if clarification := values.pop("clarification"):
+            values["clarification"] = clarification._asdict()
         alternatives = [alternative._asdict() for alternative in self.alternatives]
         return values | {"alternatives": alternatives, "notes": list(self.notes)}
 

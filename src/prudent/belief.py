@@ -34,6 +34,7 @@ class Sample:
         logprob: Of the whole sequence; the sum of `token_logprobs` unless given.
         token_logprobs: One a token; from a local model, the end token's too.
         token_entropies: Of the model's whole next-token distribution at each step.
+        tokens: Each token's share of the text; "" for the end token.
         token_ids: In the model's vocabulary.
         logprob_kind: "raw" is before temperature and cuts, "processed" after; None if unknown.
         finish: "stop" if the response ended, "length" if it hit the token limit.
@@ -47,6 +48,7 @@ class Sample:
     logprob: float | None = None
     token_logprobs: tuple[float, ...] | None = None
     token_entropies: tuple[float, ...] | None = None
+    tokens: tuple[str, ...] | None = None
     token_ids: tuple[int, ...] | None = None
     logprob_kind: str | None = None
     finish: str | None = None
@@ -61,6 +63,8 @@ class Sample:
                 checks.text(name, value)
         if self.logprob_kind is not None:
             checks.one_of("logprob_kind", self.logprob_kind, ("raw", "processed"))
+        if self.tokens is not None:
+            object.__setattr__(self, "tokens", checks.texts("tokens", self.tokens))
         if self.token_ids is not None:
             object.__setattr__(self, "token_ids", checks.items("token_ids", self.token_ids))
         for name, high in (("token_logprobs", _HIGHEST_LOGPROB), ("token_entropies", math.inf)):

@@ -40,7 +40,8 @@ def items(name: str, value: object, expected: str = "a list") -> tuple[Any, ...]
 def texts(name: str, value: object) -> tuple[str, ...]:
     values = items(name, value, "a list of strings")
     for position, item in enumerate(values):
-        text(f"{name}[{position}]", item)
+        if type(item) is not str or len(item) > MAX_TEXT:  # naming each would be slow
+            text(f"{name}[{position}]", item)
     return values
 
 

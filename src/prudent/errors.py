@@ -9,6 +9,10 @@ class InputError(PrudentError, ValueError):
     """A file, a row, a text or an option cannot be used as given."""
 
 
+class UnreachableError(InputError):
+    """The labels at hand cannot certify the target. The message says what would."""
+
+
 class ModelError(PrudentError):
     """A model could not be loaded or run."""
 

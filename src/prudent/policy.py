@@ -1,106 +1,128 @@
-"""A policy: every setting between a prompt and an answer, and the loop that applies them."""
+"""A policy: every setting between a prompt and an answer, and its file."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from prudent import checks
-from prudent.answers import Answer, alternatives_of
-from prudent.belief import Belief, require_samples
+from prudent.abstain.calibration import Calibration
 from prudent.errors import InputError
 from prudent.formats.documents import read_document, write_document
-from prudent.hedging.insertion import STYLES, postfix
-from prudent.hedging.phrases import SCALES, phrase_for
-from prudent.meaning.base import Meaning
-from prudent.meaning.clusters import cluster
+from prudent.hedging.insertion import STYLES
+from prudent.hedging.phrases import SCALES
 from prudent.meaning.entailment import Entailment
-from prudent.meaning.named import DEFAULT_NLI_MODEL, MEANINGS, load_meaning
-from prudent.models.base import LanguageModel, draw_beliefs
-from prudent.quantifiers.base import Score
-from prudent.quantifiers.named import QUANTIFIERS, apply_quantifier
-from prudent.rules.base import Decision, RuleOptions, best_of, candidates_of
-from prudent.rules.named import RULES, apply_rule
+from prudent.meaning.named import DEFAULT_NLI_MODEL, MEANINGS
+from prudent.models.loading import DEFAULT_MODEL, ModelOptions, ModelSource
+from prudent.quantifiers.named import COMBINED, QUANTIFIERS
+from prudent.quantifiers.toolkit import Toolkit
+from prudent.rules.named import RULES
 from prudent.sampling import SETTINGS, Sampling
-from prudent.text import normalise
+from prudent.scoring import SCORING_SETTINGS, Scoring
 from prudent.utilities.named import UTILITIES, utility
 
 FORMAT_VERSION = 1
 
 # Left to itself a chat model rambles, and no two of its samples mean quite the same.
 _BRIEFLY = Sampling(template="{prompt}\nAnswer in one short sentence.")
+_PLAINLY = Scoring()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
-    """How to answer. `ask` and `answer` both run this one object.
+    """How to answer. `ask` and `answer` both run this one object, and `calibrate` certifies it.
 
     Attributes:
         model: The model that the command line loads when none is named.
         sampling: How beliefs are drawn.
+        early_stop: Stop short of `sampling.n` samples once their vote is settled.
+        vote_threshold: For `early_stop`: the share that a meaning needs. By default `threshold`.
         rule: What chooses the response: mbr, map, majority or meaning.
         utility: For the rule mbr.
         tokenizer: For the utility bleu.
         diagonal: For the rule mbr: a sample votes for itself too.
         meaning: How samples are compared: nli, or lexical, which needs no model.
         nli_model: A Hugging Face id or folder, or your own `Entailment`.
-        quantifier: The confidence: agreement, non-contradiction or non-contradiction-loo.
-        threshold: Abstain below this confidence. Setting it certifies nothing.
+        scoring: What else quantifiers may use.
+        quantifier: The confidence. Until it is calibrated, it must be one from 0 to 1.
+        threshold: Abstain below this confidence. Setting it yourself certifies nothing.
         hedge: postfix, or none.
         scale: The hedge's phrases: plain, or fut as published.
+        calibration: What `calibrate` found. With it, confidence is the chance of being right.
     """
 
     model: str | None = None
     sampling: Sampling = _BRIEFLY
+    early_stop: bool = False
+    vote_threshold: float | None = None
     rule: str = "mbr"
     utility: str = "rouge-1"
     tokenizer: str | None = None
     diagonal: bool = False
     meaning: str = "nli"
     nli_model: str | Entailment = DEFAULT_NLI_MODEL
+    scoring: Scoring = _PLAINLY
     quantifier: str = "agreement"
     threshold: float | None = None
     hedge: str = "postfix"
     scale: str = "plain"
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         if self.model is not None:
             checks.text("model", self.model)
-        if not isinstance(self.sampling, Sampling):
-            checks.refuse("sampling", "a Sampling", self.sampling)
+        for name, kind in (("sampling", Sampling), ("scoring", Scoring)):
+            if not isinstance(getattr(self, name), kind):
+                checks.refuse(name, f"a {kind.__name__}", getattr(self, name))
+        if not isinstance(self.calibration, Calibration | None):
+            checks.refuse("calibration", "what calibrate made", self.calibration)
         RULES[self.rule]
         UTILITIES[self.utility]
         if self.tokenizer is not None:
             utility(self.utility, tokenizer=checks.text("tokenizer", self.tokenizer))
         checks.flag("diagonal", self.diagonal)
+        checks.flag("early_stop", self.early_stop)
         checks.one_of("meaning", self.meaning, MEANINGS)
         if not hasattr(self.nli_model, "probabilities"):
             checks.text("nli_model", self.nli_model)
-        if QUANTIFIERS[self.quantifier].direction != "confidence":
-            raise InputError(
-                f"{self.quantifier} is not a confidence between 0 and 1, so it cannot word a "
-                "hedge; use agreement or non-contradiction"
-            )
-        if self.threshold is not None:
-            object.__setattr__(self, "threshold", checks.number("threshold", self.threshold, 0, 1))
+        self._check_quantifier()
+        for name in ("threshold", "vote_threshold"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, checks.number(name, value, 0, 1))
         checks.one_of("hedge", self.hedge, STYLES)
         checks.one_of("scale", self.scale, SCALES)
 
+    def _check_quantifier(self) -> None:
+        if calibration := calibration_in_use(self):
+            for name in calibration.calibrator.weights:
+                QUANTIFIERS[name]
+        elif self.quantifier == COMBINED or not QUANTIFIERS[self.quantifier].is_share:
+            raise InputError(
+                f"{self.quantifier} is not a confidence between 0 and 1 until it is calibrated; "
+                f"use agreement, or make a policy with `prudent calibrate -q {self.quantifier}`"
+            )
+
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed, its own or its sampling's. Unknown ones are errors."""
-        own = checks.fields_among("setting", changes, [*_FIELDS, *SETTINGS])
+        """A copy with some settings changed: its own, its sampling's or its scoring's."""
+        own = checks.fields_among("setting", changes, [*_FIELDS, *SETTINGS, *SCORING_SETTINGS])
         drawing = {name: own.pop(name) for name in SETTINGS if name in own}
+        scoring = {name: own.pop(name) for name in SCORING_SETTINGS if name in own}
         changed = replace(self, **own)
-        return replace(changed, sampling=changed.sampling.replace(**drawing))
+        return replace(
+            changed,
+            sampling=changed.sampling.replace(**drawing),
+            scoring=replace(changed.scoring, **scoring),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON types."""
         if not isinstance(self.nli_model, str):
             raise InputError("a policy with your own Entailment object cannot be stored")
-        return asdict(self)
+        return vars(self) | {
+            "sampling": asdict(self.sampling),
+            "scoring": self.scoring.to_dict(),
+            "calibration": self.calibration and asdict(self.calibration),
+        }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as one JSON file."""
@@ -113,7 +135,12 @@ class Policy:
         try:
             own = checks.fields_among("setting", stored, _FIELDS)
             drawing = checks.fields_among("sampling setting", own.pop("sampling", {}), SETTINGS)
-            return cls(**own, sampling=_BRIEFLY.replace(**drawing))
+            scoring = checks.fields_among(
+                "scoring setting", own.pop("scoring", {}), SCORING_SETTINGS
+            )
+            if own.get("calibration") is not None:
+                own["calibration"] = Calibration.from_dict(own["calibration"])
+            return cls(**own, sampling=_BRIEFLY.replace(**drawing), scoring=Scoring(**scoring))
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
@@ -121,102 +148,26 @@ class Policy:
 _FIELDS = tuple(field.name for field in fields(Policy))
 
 
-def run_policy(
-    policy: Policy, beliefs: Sequence[Belief], model: LanguageModel | None, device: str | None
-) -> list[Answer]:
-    """Answer each belief from the samples that it has, drawing them if it has none."""
-    meaning = load_meaning(policy.meaning, policy.nli_model, device)
-    if prompts := [belief for belief in beliefs if not belief.samples]:
-        if model is None:
-            raise InputError("there are no samples, and no model to draw them with")
-        drawn = iter(draw_beliefs(model, prompts, policy.sampling))
-        beliefs = [belief if belief.samples else next(drawn) for belief in beliefs]
-    responses = choose_responses(policy, beliefs, meaning)
-    scores = apply_quantifier(policy.quantifier, beliefs, responses, meaning)
-    return [
-        _answer(policy, *parts)
-        for parts in zip(beliefs, responses, scores, cluster(beliefs, meaning), strict=True)
-    ]
+def calibration_in_use(policy: Policy) -> Calibration | None:
+    """None also where the policy has been given another quantifier than was calibrated."""
+    calibration = policy.calibration
+    return calibration if calibration and calibration.quantifier == policy.quantifier else None
 
 
-def score_responses(
-    policy: Policy, beliefs: Sequence[Belief], quantifiers: Sequence[str], device: str | None
-) -> list[tuple[str, dict[str, Score]]]:
-    """Each belief's own response, or else the one that the policy would give, with its scores."""
-    for name in quantifiers:
-        QUANTIFIERS[name]
-    for belief in beliefs:
-        require_samples(belief)
-    meaning = load_meaning(policy.meaning, policy.nli_model, device)
-    chosen = iter(choose_responses(policy, [b for b in beliefs if b.response is None], meaning))
-    responses = [next(chosen) if b.response is None else b.response for b in beliefs]
-    scores = {name: apply_quantifier(name, beliefs, responses, meaning) for name in quantifiers}
-    return [
-        (response, {name: column[place] for name, column in scores.items()})
-        for place, response in enumerate(responses)
-    ]
+def quantifiers_of(policy: Policy) -> tuple[str, ...]:
+    """Those that its confidence is made from."""
+    calibration = calibration_in_use(policy)
+    return tuple(calibration.calibrator.weights) if calibration else (policy.quantifier,)
 
 
-def choose_responses(policy: Policy, beliefs: Sequence[Belief], meaning: Meaning) -> list[str]:
-    """The rule's pick among the candidates that say something; "" if none does."""
-    options = RuleOptions(
-        partial(utility, policy.utility, tokenizer=policy.tokenizer),
-        lambda: meaning,
-        policy.diagonal,
-    )
-    decisions = apply_rule(policy.rule, beliefs, options)
-    return [_servable(*pair) for pair in zip(beliefs, decisions, strict=True)]
+def own_model(policy: Policy, device: str | None) -> ModelOptions:
+    """The model to load where none is named. A file never says where keys and prompts go."""
+    if endpoint := policy.calibration and policy.calibration.sources[0].get("endpoint"):
+        raise InputError(
+            f"the policy was calibrated on {policy.model} at an endpoint; add --base-url {endpoint}"
+        )
+    return ModelOptions(name=policy.model or DEFAULT_MODEL, device=device)
 
 
-def _servable(belief: Belief, decision: Decision) -> str:
-    candidates = candidates_of(belief)
-    if belief.candidates is None:
-        speaking = [place for place, sample in enumerate(belief.samples) if not sample.is_silent]
-        # Of equal scores, the commoner answer wins, and then one that was not cut off.
-        answers = [normalise(text) for text in candidates]
-        counts = Counter(answers)
-        speaking.sort(key=lambda i: (-counts[answers[i]], belief.samples[i].is_cut_off))
-    else:
-        speaking = [place for place, text in enumerate(candidates) if text.strip()]
-    return candidates[best_of(decision.scores, speaking)].strip() if speaking else ""
-
-
-def _answer(
-    policy: Policy, belief: Belief, response: str, score: Score, clusters: list[int]
-) -> Answer:
-    refusal_share = sum(sample.is_silent for sample in belief.samples) / len(belief.samples)
-    sources = [sample for sample in belief.samples if sample.text.strip() == response]
-    cut_off = bool(response and sources) and all(sample.is_cut_off for sample in sources)
-    confidence = score.value if response else None
-    notes = [score.note] if score.note else []
-    if cut_off:
-        notes.append("the response was cut off, so it is not hedged; raise max_tokens")
-
-    reason = None
-    if not response or refusal_share > 0.5:
-        reason = f"{refusal_share:.0%} of the samples are refusals or blank"
-    elif policy.threshold is not None:
-        if confidence is None or cut_off:
-            reason = "the response was cut off" if cut_off else "the confidence is undefined"
-        elif confidence < policy.threshold:
-            reason = f"confidence {confidence:.3g} is below the threshold {policy.threshold:.3g}"
-
-    if reason:
-        text = "I don't know."
-    elif cut_off:
-        text = f"{response}…"
-    elif confidence is None or policy.hedge == "none":
-        text = response
-    else:
-        text = postfix(response, phrase_for(confidence, policy.scale))
-    return Answer(
-        answer=None if reason else response,
-        text=text,
-        confidence=confidence,
-        abstained=reason is not None,
-        reason=reason,
-        alternatives=alternatives_of(belief, clusters, response),
-        refusal_share=refusal_share,
-        notes=tuple(notes),
-        belief=belief,
-    )
+def toolkit_for(policy: Policy, model: ModelSource | None, device: str | None) -> Toolkit:
+    return Toolkit(policy.meaning, policy.nli_model, policy.scoring, model, device)

@@ -22,12 +22,16 @@ class Registry(Generic[Part]):
             self._load(name)
         return self._parts[name]
 
+    def names(self) -> list[str]:
+        from importlib.metadata import entry_points
+
+        return list(dict.fromkeys([*self._parts, *sorted(entry_points(group=self._group).names)]))
+
     def _load(self, name: str) -> None:
         from importlib.metadata import entry_points
 
-        plugins = entry_points(group=self._group)
-        checks.one_of(self._kind, name, list(dict.fromkeys([*self._parts, *sorted(plugins.names)])))
+        checks.one_of(self._kind, name, self.names())
         try:
-            self._parts[name] = plugins[name].load()
+            self._parts[name] = entry_points(group=self._group)[name].load()
         except Exception as error:
             raise InputError(f"the {self._kind} plugin '{name}' did not load: {error}") from error

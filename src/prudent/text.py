@@ -13,6 +13,10 @@ _CLOSING = "\"'`*_)]}“”‘’«»‹›」』）》.,;:!?…。，、；：�
 _HYPHEN_IN_WORD = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_])")
 _ARTICLES = ("a", "an", "the")
 
+UNSPACED_LETTERS = "\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff"
+"""Thai, Japanese and Chinese, in which spaces do not mark words."""
+_WORD = re.compile(f"[{UNSPACED_LETTERS}]|[^ {UNSPACED_LETTERS}]+")
+
 
 @lru_cache(maxsize=4096)
 def normalise(answer: str) -> str:
@@ -26,6 +30,17 @@ def normalise(answer: str) -> str:
     if len(words) > 1 and pieces[0].lstrip(_OPENING) in _ARTICLES:
         del words[0]
     return " ".join(words or pieces)
+
+
+def word_count(answer: str) -> int:
+    """In a script without spaces, each character counts."""
+    return len(_WORD.findall(normalise(answer)))
+
+
+def word_overlap(first: str, second: str) -> float:
+    """The Jaccard index of two answers' normalised words. Two blanks give 1."""
+    one, other = (set(_WORD.findall(normalise(text))) for text in (first, second))
+    return len(one & other) / len(one | other) if one or other else 1.0
 
 
 def number_distinct(items: Iterable[Item]) -> tuple[list[Item], list[int]]:

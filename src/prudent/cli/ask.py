@@ -5,23 +5,29 @@ import sys
 import click
 
 from prudent.cli import flags, messages
-from prudent.cli.groups import GroupedCommand, given
+from prudent.cli.groups import GroupedCommand
 
 
 @click.command(cls=GroupedCommand)
 @click.argument("question")
 @click.option("--context", help="A passage to answer from.")
-@click.option("--json", "as_json", is_flag=True, help="Print a row, as `answer` does.")
+@click.option("--clarify", is_flag=True, help="Ask back once if the question seems ambiguous.")
+@click.option("--ambiguity-threshold", type=float, help="Ask back above this chance (0.5).")
+@flags.as_json
 def ask(
     question: str,
     context: str | None,
+    clarify: bool,
+    ambiguity_threshold: float | None,
     as_json: bool,
     common: flags.CommonFlags,
     policy_flags: flags.PolicyFlags,
+    answer_flags: flags.AnswerFlags,
     model_flags: flags.ModelFlags,
     sampling_flags: flags.SamplingFlags,
     rule_flags: flags.RuleFlags,
     meaning_flags: flags.MeaningFlags,
+    scoring_flags: flags.ScoringFlags,
 ) -> None:
     """Answer one question. It shows a hedge, a confidence and the rival meanings.
 
@@ -29,26 +35,42 @@ def ask(
     """
     from rich.console import Console
 
-    from prudent.answers import SELF_AGREEMENT_MEANS
+    from prudent.abstain.clarifying import DEFAULT_AMBIGUITY_THRESHOLD
+    from prudent.answering import run_clarifying, run_policy
+    from prudent.answers import CONFIDENCE_MEANS
     from prudent.belief import Belief
     from prudent.cli import settings
     from prudent.cli.chart import show_answer
-    from prudent.formats.output import Layout
-    from prudent.models.base import require_prompt, usage_of
+    from prudent.errors import InputError
+    from prudent.models.base import require_prompt
+    from prudent.models.loading import usage_so_far
     from prudent.notes import note_once
-    from prudent.policy import run_policy
+    from prudent.policy import own_model, toolkit_for
 
     belief = Belief(question, context=context, id=1)
     require_prompt(belief)
-    changes = settings.sampling_changes(sampling_flags, common.n) | given(rule_flags, meaning_flags)
-    policy = settings.policy_from(policy_flags, changes)
-    model = settings.model_options(model_flags, common.device, policy.model).load()
-    with messages.waiting(f"Drawing and comparing {policy.sampling.n} samples"):
-        [answer] = run_policy(policy, [belief], model, common.device)
-    if as_json:
-        note_once(SELF_AGREEMENT_MEANS)
-        row = {"id": belief.id, **answer.to_dict()}
-        sys.stdout.buffer.write(Layout("jsonl").render(row, (), first=True))
+    if ambiguity_threshold is not None and not clarify:
+        raise InputError("--ambiguity-threshold applies to --clarify")
+    groups = (policy_flags, answer_flags, rule_flags, meaning_flags, scoring_flags)
+    policy = settings.policy_from(*groups, **settings.sampling_changes(sampling_flags, common.n))
+    model = settings.named_model(model_flags, common.device, policy)
+    tools = toolkit_for(policy, model or own_model(policy, common.device), common.device)
+    tools.generator()  # before the spinner, which would hide a download
+    if clarify:
+        above = DEFAULT_AMBIGUITY_THRESHOLD if ambiguity_threshold is None else ambiguity_threshold
+        answer = run_clarifying(policy, belief, tools, _reply_to, above)
     else:
-        show_answer(answer, Console(highlight=False))
-    messages.say_usage(usage_of(model))
+        with messages.waiting(f"Drawing and comparing {policy.sampling.n} samples"):
+            [answer] = run_policy(policy, [belief], tools)
+    if as_json:
+        note_once(CONFIDENCE_MEANS[answer.confidence_kind])
+        messages.show_json({"id": belief.id, **answer.to_dict()})
+    else:
+        promise = str(policy.calibration) if answer.certified else None
+        show_answer(answer, promise, Console(highlight=False))
+    messages.say_usage(usage_so_far())
+
+
+def _reply_to(question: str) -> str:
+    messages.say(question)
+    return sys.stdin.readline()

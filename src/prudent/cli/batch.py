@@ -1,20 +1,18 @@
 """The commands that work through a file: `sample`, `decide`, `quantify` and `answer`."""
 
-from dataclasses import replace
+from typing import Literal
 
 import click
 
 from prudent.cli import flags
 from prudent.cli.groups import GroupedCommand, given
 
-_FILE = "FILE is JSONL, JSON, CSV, TSV, xlsx, Parquet or plain text; - is standard input."
-
 _dry_run = click.option(
     "--dry-run", is_flag=True, help="Print an endpoint's requests and their tokens; send nothing."
 )
 
 
-@click.command(cls=GroupedCommand, epilog=_FILE)
+@click.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)
 @click.argument("file")
 @_dry_run
 def sample(
@@ -24,7 +22,8 @@ def sample(
     model_flags: flags.ModelFlags,
     sampling_flags: flags.SamplingFlags,
     input_flags: flags.InputFlags,
-    run_flags: flags.RunFlags,
+    output_flags: flags.OutputFlags,
+    worker_flags: flags.WorkerFlags,
 ) -> None:
     """Draw a belief for each prompt. A larger -n later tops the beliefs up.
 
@@ -44,10 +43,10 @@ def sample(
         if dry_run:
             running.show_plan(job, reader, tops_up=True)
         else:
-            running.execute(job, reader, run_flags)
+            running.execute(job, reader, output_flags, worker_flags)
 
 
-@click.command(cls=GroupedCommand, epilog=_FILE)
+@click.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)
 @click.argument("file")
 def decide(
     file: str,
@@ -55,7 +54,8 @@ def decide(
     rule_flags: flags.RuleFlags,
     meaning_flags: flags.MeaningFlags,
     input_flags: flags.InputFlags,
-    run_flags: flags.RunFlags,
+    output_flags: flags.OutputFlags,
+    worker_flags: flags.WorkerFlags,
 ) -> None:
     """Choose one response for each row. By default that is MBR with chrF.
 
@@ -64,34 +64,34 @@ def decide(
     from prudent.cli import running, settings
     from prudent.formats.reading import reading
     from prudent.policy import Policy
-    from prudent.run.jobs import DecideJob
+    from prudent.run.policy_jobs import DecideJob
 
     changes = given(rule_flags, meaning_flags)
     policy = Policy(rule="mbr", utility="chrf").replace(**changes)
     settings.require_used(policy, changes)
     with reading(settings.input_from(file, input_flags, "samples", common.n)) as reader:
-        running.execute(DecideJob(policy, common.n, common.device), reader, run_flags)
+        running.execute(
+            DecideJob(policy, common.n, common.device), reader, output_flags, worker_flags
+        )
 
 
-@click.command(cls=GroupedCommand, epilog=_FILE)
+@click.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)
 @click.argument("file")
-@click.option(
-    "-q",
-    "--quantifier",
-    "quantifiers",
-    multiple=True,
-    help="agreement (default), non-contradiction, non-contradiction-loo or semantic-entropy; "
-    "repeatable.",
-)
-@click.option("--response", metavar="FIELD", help="The field that holds the text to judge.")
+@flags.quantifiers("consensus")
+@flags.response
 def quantify(
     file: str,
     quantifiers: tuple[str, ...],
     response: str | None,
     common: flags.CommonFlags,
+    policy_flags: flags.PolicyFlags,
+    rule_flags: flags.RuleFlags,
     meaning_flags: flags.MeaningFlags,
+    scoring_flags: flags.ScoringFlags,
+    model_flags: flags.ModelFlags,
     input_flags: flags.InputFlags,
-    run_flags: flags.RunFlags,
+    output_flags: flags.OutputFlags,
+    worker_flags: flags.WorkerFlags,
 ) -> None:
     """Score how sure the model is about each row.
 
@@ -99,20 +99,22 @@ def quantify(
     """
     from prudent.cli import running, settings
     from prudent.formats.reading import reading
-    from prudent.policy import Policy
-    from prudent.run.jobs import QuantifyJob
+    from prudent.quantifiers.named import DEFAULT_QUANTIFIER
+    from prudent.run.policy_jobs import QuantifyJob
 
-    policy = Policy().replace(**given(meaning_flags))
-    names = tuple(dict.fromkeys(quantifiers or [policy.quantifier]))
-    job = QuantifyJob(policy, common.n, common.device, names)
-    if response is not None:
-        columns = (*(input_flags.column or ()), f"response={response}")
-        input_flags = replace(input_flags, column=columns)
-    with reading(settings.input_from(file, input_flags, "samples", common.n)) as reader:
-        running.execute(job, reader, run_flags)
+    policy = settings.policy_from(policy_flags, rule_flags, meaning_flags, scoring_flags)
+    job = QuantifyJob(
+        policy,
+        settings.samples_wanted(policy_flags, policy, common.n),
+        common.device,
+        settings.named_model(model_flags, common.device, policy),
+        quantifiers or (DEFAULT_QUANTIFIER,),
+    )
+    with reading(settings.input_from(file, input_flags, "samples", common.n, response)) as reader:
+        running.execute(job, reader, output_flags, worker_flags)
 
 
-@click.command(cls=GroupedCommand, epilog=_FILE)
+@click.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)
 @click.argument("file")
 @_dry_run
 def answer(
@@ -120,12 +122,15 @@ def answer(
     dry_run: bool,
     common: flags.CommonFlags,
     policy_flags: flags.PolicyFlags,
+    answer_flags: flags.AnswerFlags,
     model_flags: flags.ModelFlags,
     sampling_flags: flags.SamplingFlags,
     rule_flags: flags.RuleFlags,
     meaning_flags: flags.MeaningFlags,
+    scoring_flags: flags.ScoringFlags,
     input_flags: flags.InputFlags,
-    run_flags: flags.RunFlags,
+    output_flags: flags.OutputFlags,
+    worker_flags: flags.WorkerFlags,
 ) -> None:
     """Answer or abstain on each row. Saved samples are used; others are drawn.
 
@@ -133,17 +138,23 @@ def answer(
     """
     from prudent.cli import running, settings
     from prudent.formats.reading import reading
-    from prudent.run.jobs import AnswerJob, SampleJob
+    from prudent.policy import own_model
+    from prudent.run.jobs import SampleJob
+    from prudent.run.policy_jobs import AnswerJob
 
-    changes = settings.sampling_changes(sampling_flags, common.n) | given(rule_flags, meaning_flags)
-    policy = settings.policy_from(policy_flags, changes)
-    model = settings.model_options(model_flags, common.device, policy.model)
-    first = policy.sampling.n if common.n is not None or policy_flags.policy else None
-    layout = settings.input_from(
-        file, input_flags, "samples" if input_flags.source else "prompts", common.n
+    groups = (policy_flags, answer_flags, rule_flags, meaning_flags, scoring_flags)
+    policy = settings.policy_from(*groups, **settings.sampling_changes(sampling_flags, common.n))
+    job = AnswerJob(
+        policy,
+        settings.samples_wanted(policy_flags, policy, common.n),
+        common.device,
+        settings.named_model(model_flags, common.device, policy),
+        sets_sampling=bool(given(sampling_flags, model_flags)),
     )
-    with reading(layout) as reader:
+    lines_are: Literal["samples", "prompts"] = "samples" if input_flags.source else "prompts"
+    with reading(settings.input_from(file, input_flags, lines_are, common.n)) as reader:
         if dry_run:
+            model = job.model or own_model(policy, common.device)
             running.show_plan(SampleJob(model, policy.sampling), reader, tops_up=False)
         else:
-            running.execute(AnswerJob(policy, first, common.device, model), reader, run_flags)
+            running.execute(job, reader, output_flags, worker_flags)

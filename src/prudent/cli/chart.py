@@ -4,14 +4,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from prudent.answers import SELF_AGREEMENT_MEANS, Answer
+from prudent.answers import CONFIDENCE_MEANS, Answer
 from prudent.formats.output import printable
 
 _BAR_WIDTH = 20
 _MOST_BARS = 6
 
 
-def show_answer(answer: Answer, console: Console) -> None:
+def show_answer(answer: Answer, promise: str | None, console: Console) -> None:
     def encodable(text: str, style: str = "") -> Text:
         # A Text is never read as markup, so what the model wrote is shown as it is.
         escaped = printable(text).encode(console.encoding, "backslashreplace")
@@ -43,17 +43,17 @@ def show_answer(answer: Answer, console: Console) -> None:
         chart.add_row(bar, f"{share:.0%}", encodable(label))
     console.print(chart)
     console.print()
-    for line in _footnotes(answer):
+    for line in _footnotes(answer, promise):
         console.print(encodable(line), soft_wrap=True)
 
 
-def _footnotes(answer: Answer) -> list[str]:
+def _footnotes(answer: Answer, promise: str | None) -> list[str]:
     lines = [f"Abstained: {answer.reason}."] if answer.reason else []
     if answer.confidence is not None:
-        lines.append(
-            f"Confidence {answer.confidence:.0%}, from {len(answer.belief.samples)} samples."
-        )
-        lines.append(f"{SELF_AGREEMENT_MEANS.capitalize()}.")
+        lines.append(f"Confidence {answer.confidence:.0%}, from {answer.samples_used} samples.")
+        lines.append(f"{CONFIDENCE_MEANS[answer.confidence_kind].capitalize()}.")
+    if promise:
+        lines.append(f"Certified: the policy {promise}.")
     if answer.refusal_share and not answer.abstained:
         lines.append(f"{answer.refusal_share:.0%} of the samples were refusals or blank.")
     return lines + [f"Note: {note}." for note in answer.notes]

@@ -3,10 +3,23 @@
 A flag left out is None, so that a policy file or the library supplies its default.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+
 from prudent.cli.groups import flag
+
+ABOUT_FILE = "FILE is JSONL, JSON, CSV, TSV, xlsx, Parquet or plain text; - is standard input."
+
+response = click.option("--response", metavar="FIELD", help="The field with the text to judge.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def quantifiers(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    text = f"One that `prudent list` shows, or the set cheap or all; repeatable ({default})."
+    return click.option("-q", "--quantifier", "quantifiers", multiple=True, help=text)
 
 
 @dataclass(frozen=True)
@@ -82,16 +95,69 @@ class MeaningFlags:
 
 
 @dataclass(frozen=True)
+class ScoringFlags:
+    """Scoring"""
+
+    extract: str | None = flag(
+        "Compare only a part of each sample: number, choice, json:FIELD or regex:PATTERN."
+    )
+    clusters: str | None = flag("Each sample's stored meaning cluster.", metavar="FIELD")
+    verdicts: str | None = flag("For probar: each sample's stored adequacy.", metavar="FIELD")
+    adequacy_judge: str | None = flag("For probar: lm (default), nli or reward.")
+    reward_model: str | None = flag("For the adequacy judge reward.")
+    similarity_model: str | None = flag("For sar and cocoa: a cross-encoder.")
+    embedding_model: str | None = flag("For embedding-eigenscore.")
+    judge_model: str | None = flag("The language model that judges; by default -m.")
+    judge_base_url: str | None = flag("Its endpoint, if it is not local.", metavar="URL")
+    judge_api_key_env: str | None = flag("The variable with that one's key.", metavar="NAME")
+
+
+@dataclass(frozen=True)
 class PolicyFlags:
     """Policy"""
 
     policy: Path | None = flag("A policy file; other flags override it.")
+    early_stop: bool | None = flag(
+        "Stop short of N samples once the vote is settled (no).", "--early-stop/--no-early-stop"
+    )
+    vote_threshold: float | None = flag(
+        "For that: the share of the vote that an answer needs (--threshold; 0.6 when calibrating)."
+    )
+
+
+@dataclass(frozen=True)
+class AnswerFlags:
+    """Policy"""
+
     quantifier: str | None = flag(
-        "The confidence: agreement (default) or non-contradiction.", "-q", "--quantifier"
+        "The confidence: agreement (default), or another from 0 to 1.", "-q", "--quantifier"
     )
     threshold: float | None = flag("Abstain below this confidence. It certifies nothing.")
     hedge: str | None = flag("postfix (default) or none.")
     scale: str | None = flag("The hedge's phrases: plain (default) or fut.")
+
+
+@dataclass(frozen=True)
+class LabelFlags:
+    """Labels"""
+
+    judge: str | None = flag(
+        "Against references: contains (default), exact, f1, rouge-l, number, nli or lm."
+    )
+    label: str | None = flag("Stored labels: the response's, or each sample's.", metavar="FIELD")
+    marks: str | None = flag("A marked sheet from `prudent label`.", metavar="FILE")
+    group: str | None = flag("Rows that belong together; by default a question's.", metavar="FIELD")
+
+
+@dataclass(frozen=True)
+class TargetFlags:
+    """Target"""
+
+    risk: float | None = flag("The share of answers that may be wrong.")
+    delta: float | None = flag("The chance that this promise is untrue (0.1).")
+    cost_wrong: float | None = flag("In place of --risk: the cost of a wrong answer,")
+    cost_silence: float | None = flag("and that of none. This certifies nothing.")
+    calibrator: str | None = flag("logistic (default) or isotonic.")
 
 
 @dataclass(frozen=True)
@@ -113,12 +179,18 @@ class InputFlags:
 
 
 @dataclass(frozen=True)
-class RunFlags:
-    """Output and workers"""
+class OutputFlags:
+    """Output"""
 
     output: Path | None = flag("The same command run again resumes this file.", "-o", "--output")
     format: str | None = flag("jsonl, csv, tsv or lines; by default the extension's.")
     overwrite: bool | None = flag("Replace the output and start afresh.")
+
+
+@dataclass(frozen=True)
+class WorkerFlags:
+    """Workers"""
+
     workers: int | None = flag(
         "Processes, or with --ray actors; each loads the models.", metavar="K"
     )
@@ -129,3 +201,17 @@ class RunFlags:
         flag_value="local",
     )
     batch_size: int | None = flag("Rows worked on together.", metavar="ROWS")
+
+
+@dataclass(frozen=True)
+class StudyFlags:
+    """The groups of every command that studies saved beliefs."""
+
+    common: CommonFlags
+    policy: PolicyFlags
+    rule: RuleFlags
+    meaning: MeaningFlags
+    scoring: ScoringFlags
+    model: ModelFlags
+    input: InputFlags
+    workers: WorkerFlags

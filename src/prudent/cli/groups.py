@@ -1,7 +1,7 @@
 """Commands whose flags come in typed groups: dataclasses, each a section of the help."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import Field, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -17,7 +17,7 @@ def flag(text: str, *names: str, **settings: Any) -> Any:
 def given(*groups: Any) -> dict[str, Any]:
     """The flags of these groups that the user set."""
     values = [item for group in groups for item in vars(group).items()]
-    return {name: value for name, value in values if value not in (None, ())}
+    return {name: value for name, value in values if value is not None and value != ()}
 
 
 class GroupedCommand(click.Command):
@@ -32,15 +32,12 @@ class GroupedCommand(click.Command):
         super().__init__(name, callback=self._regroup, **settings)
         self._section_of: dict[click.Parameter, str] = {}
         for group in self._groups.values():
-            self._section_of |= {_option(member): group.__doc__ for member in fields(group)}
+            self._section_of |= {_option(member): title for title, member in _members(group)}
         self.params += self._section_of
 
     def _regroup(self, **values: Any) -> None:
-        for name, group in self._groups.items():
-            values[name] = group(
-                **{member.name: values.pop(member.name) for member in fields(group)}
-            )
-        self._run(**values)
+        groups = {name: _filled(group, values) for name, group in self._groups.items()}
+        self._run(**values, **groups)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -50,6 +47,22 @@ class GroupedCommand(click.Command):
         for title, entries in sections.items():
             with formatter.section(title):
                 formatter.write_dl(entries)
+
+
+def _members(group: Any) -> Iterator[tuple[str, Field[Any]]]:
+    """Each flag, with its section's title. A group may be made of other groups."""
+    for member in fields(group):
+        yield from _members(member.type) if is_dataclass(member.type) else [(group.__doc__, member)]
+
+
+def _filled(group: Any, values: dict[str, Any]) -> Any:
+    """The group, its flags taken out of `values`."""
+    return group(
+        *(
+            _filled(m.type, values) if is_dataclass(m.type) else values.pop(m.name)
+            for m in fields(group)
+        )
+    )
 
 
 def _option(member: Field[Any]) -> click.Option:

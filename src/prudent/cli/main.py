@@ -9,8 +9,9 @@ from contextlib import suppress
 import click
 
 from prudent._version import __version__
-from prudent.cli import batch
+from prudent.cli import batch, studies
 from prudent.cli.ask import ask
+from prudent.cli.listing import list_parts
 from prudent.cli.messages import notes_shown, say
 from prudent.errors import PrudentError
 
@@ -18,7 +19,18 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[ask, batch.sample, batch.decide, batch.quantify, batch.answer],
+    commands=[
+        ask,
+        batch.sample,
+        batch.decide,
+        batch.quantify,
+        batch.answer,
+        studies.evaluate,
+        studies.calibrate,
+        studies.label,
+        studies.audit,
+        list_parts,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     invoke_without_command=True,
 )

@@ -1,13 +1,13 @@
-"""What goes to standard error: notes, errors and progress. Results never come this way."""
+"""Printing: a result to standard output; notes, errors and progress to standard error."""
 
 import logging
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from prudent.formats.output import printable
+from prudent.formats.output import json_line, printable
 from prudent.notes import logger
 
 if TYPE_CHECKING:
@@ -16,6 +16,15 @@ if TYPE_CHECKING:
     from prudent.run.runner import Summary
 
 _FAILURES_SHOWN = 10
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def show_json(result: object) -> None:
+    sys.stdout.buffer.write(json_line(result).encode("utf-8", "backslashreplace"))
 
 
 def say(text: str) -> None:

@@ -1,10 +1,12 @@
 """Running a job for a command: reporting as it goes, and the exit status at the end."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 
 import click
 
-from prudent.cli.flags import RunFlags
+from prudent.cli.flags import OutputFlags, WorkerFlags
 from prudent.cli.messages import RunReport, say
 from prudent.cli.settings import run_options
 from prudent.formats.output import Layout
@@ -13,18 +15,21 @@ from prudent.run.jobs import Job, SampleJob
 from prudent.run.runner import Summary, run
 
 
-def execute(job: Job, reader: Reader, flags: RunFlags) -> None:
-    options = run_options(flags)
-    summary = Summary()
-    report = RunReport(job.command, summary)
-    try:
+def execute(job: Job, reader: Reader, output: OutputFlags, workers: WorkerFlags) -> None:
+    options = run_options(output, workers)
+    retry = "; the same command tries them again" if options.output else ""
+    with reported(job.command, f"are marked{retry}") as report, closing(report):
         run(job, reader, options, report)
-    finally:
-        report.close()
+
+
+@contextmanager
+def reported(command: str, fate: str) -> Iterator[RunReport]:
+    """Ends the program with status 1 if rows failed, saying what became of them."""
+    summary = Summary()
+    yield RunReport(command, summary)
     if summary.failed:
         if summary.rows > 1:
-            retry = "; the same command tries them again" if options.output else ""
-            say(f"{summary.failed:,} of {summary.rows:,} rows failed and are marked{retry}")
+            say(f"{summary.failed:,} of {summary.rows:,} rows failed and {fate}")
         raise click.exceptions.Exit(2 if summary.bad_input == summary.rows else 1)
 
 

@@ -4,14 +4,21 @@ import re
 from typing import Any, Literal
 
 from prudent.belief import Origin
-from prudent.cli.flags import InputFlags, ModelFlags, PolicyFlags, RunFlags, SamplingFlags
+from prudent.cli.flags import (
+    InputFlags,
+    ModelFlags,
+    OutputFlags,
+    PolicyFlags,
+    SamplingFlags,
+    WorkerFlags,
+)
 from prudent.cli.groups import given
 from prudent.errors import InputError, PrudentError
 from prudent.formats.columns import parse_mapping
 from prudent.formats.reading import Input, Reader
 from prudent.formats.records import belief_of
 from prudent.models.loading import DEFAULT_MODEL, ModelOptions
-from prudent.policy import Policy
+from prudent.policy import Policy, own_model
 from prudent.run.runner import RunOptions
 
 
@@ -36,12 +43,41 @@ def model_options(flags: ModelFlags, device: str | None, fallback: str | None) -
     return ModelOptions(name=DEFAULT_MODEL if name is None else name, device=device, **options)
 
 
-def policy_from(flags: PolicyFlags, changes: dict[str, Any]) -> Policy:
-    changes = given(flags) | changes
+def named_model(flags: ModelFlags, device: str | None, policy: Policy) -> ModelOptions | None:
+    """The model that answers, if the flags say anything of one."""
+    if not given(flags):
+        return None
+    if flags.model is None and flags.base_url is None:
+        own_model(policy, device)
+    return model_options(flags, device, policy.model)
+
+
+def policy_from(*groups: Any, **changes: Any) -> Policy:
+    """The policy file among these flags, or else the default, with the other flags applied."""
+    changes = given(*groups) | changes
     path = changes.pop("policy", None)
-    policy = (Policy() if path is None else Policy.load(path)).replace(**changes)
+    policy = Policy() if path is None else Policy.load(path)
+    endpoint = {key: changes.pop(f"judge_{key}", None) for key in ("base_url", "api_key_env")}
+    if any(endpoint.values()):
+        name = changes.get("judge_model", policy.scoring.judge_model)
+        if name is None or endpoint["base_url"] is None:
+            raise InputError("a judge at an endpoint needs --judge-model and --judge-base-url")
+        changes["judge_model"] = ModelOptions(name=name, **{k: v for k, v in endpoint.items() if v})
+    elif policy.calibration and policy.scoring.judge_model and "judge_model" not in changes:
+        for model in map(str, policy.calibration.settings.values()):
+            if model.startswith(f"{policy.scoring.judge_model}@http"):
+                url = model.removeprefix(f"{policy.scoring.judge_model}@")
+                raise InputError(
+                    f"the policy's judge is at an endpoint; add --judge-base-url {url}"
+                )
+    policy = policy.replace(**changes)
     require_used(policy, changes)
     return policy
+
+
+def samples_wanted(flags: PolicyFlags, policy: Policy, n: int | None) -> int | None:
+    """Of saved samples; None for all."""
+    return policy.sampling.n if n is None and flags.policy else n
 
 
 def require_used(policy: Policy, changes: dict[str, Any]) -> None:
@@ -49,15 +85,22 @@ def require_used(policy: Policy, changes: dict[str, Any]) -> None:
     for name in ("utility", "tokenizer", "diagonal"):
         if name in changes and policy.rule != "mbr":
             raise InputError(f"--{name} applies to --rule mbr, not {policy.rule}")
+    if "vote_threshold" in changes and not policy.early_stop:
+        raise InputError("--vote-threshold applies to --early-stop")
 
 
 def input_from(
-    path: str, flags: InputFlags, lines_are: Literal["prompts", "samples"], n: int | None
+    path: str,
+    flags: InputFlags,
+    lines_are: Literal["prompts", "samples"],
+    n: int | None,
+    response: str | None = None,
 ) -> Input:
+    columns = [*(flags.column or ()), *([] if response is None else [f"response={response}"])]
     return Input(
         path=path,
         format=flags.input_format,
-        columns=parse_mapping(flags.column or ()),
+        columns=parse_mapping(columns),
         encoding=flags.encoding,
         sheet=flags.sheet,
         source=flags.source,
@@ -66,9 +109,9 @@ def input_from(
     )
 
 
-def run_options(flags: RunFlags) -> RunOptions:
-    options = given(flags)
-    if str(flags.output) == "-":
+def run_options(*groups: OutputFlags | WorkerFlags) -> RunOptions:
+    options = given(*groups)
+    if str(options.get("output")) == "-":
         del options["output"]
     return RunOptions(**options)
 

@@ -26,12 +26,20 @@ _USUAL_NAMES = {
 }
 FIELDS = tuple(_USUAL_NAMES)
 
-_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTH = dict.fromkeys(("true", "yes", "y", "1", "correct", "right"), True)
+_TRUTH |= dict.fromkeys(("false", "no", "n", "0", "incorrect", "wrong"), False)
 
 
 def plain_name(name: object) -> str:
     """A column's name without its case and spacing."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", str(name)).strip().casefold())
+
+
+def truth_in(value: object) -> bool | None:
+    """None if the value is no usual spelling of true or false."""
+    if not isinstance(value, str | int | float):
+        return None
+    return _TRUTH.get(str(value).strip().lower().removesuffix(".0"))
 
 
 def parse_mapping(settings: Iterable[str]) -> dict[str, str]:
@@ -91,8 +99,8 @@ def standard_row(row: dict[str, Any], chosen: Mapping[str, str]) -> dict[str, An
 def settle(values: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
     """Our fields, in the types that we store, beside the fields that pass through."""
     values = {field: value for field, value in values.items() if value == value}  # NaN is a gap
-    if isinstance(correct := values.get("correct"), str | int | float):
-        values["correct"] = _TRUTH.get(str(correct).lower().removesuffix(".0"), correct)
+    if (correct := truth_in(values.get("correct"))) is not None:
+        values["correct"] = correct
     if isinstance(identity := values.get("id"), float) and identity.is_integer():
         values["id"] = int(identity)
     # A column that has one of our names, and was passed over, must not be taken for that field.

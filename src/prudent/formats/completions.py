@@ -1,5 +1,7 @@
 """An OpenAI-style completion as samples, keeping only log-probabilities that can be trusted."""
 
+import codecs
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -47,6 +49,20 @@ def tokens_in(reply: Mapping[str, Any]) -> int:
     return sum(len(_entries(choice)) for choice in reply["choices"])
 
 
+def first_token_chances(reply: Mapping[str, Any]) -> dict[str, float] | None:
+    """The likeliest first tokens with their probabilities; None if the server listed none."""
+    try:
+        logprobs = reply["choices"][0].get("logprobs") or {}
+        if logprobs.get("top_logprobs"):
+            listed = list((logprobs["top_logprobs"][0] or {}).items())
+        else:
+            first: Any = next(iter(logprobs.get("content") or ()), {})
+            listed = [(top["token"], top["logprob"]) for top in first.get("top_logprobs") or ()]
+        return {token: math.exp(min(logprob, 0)) for token, logprob in listed} or None
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        raise InputError(f"the reply's top_logprobs cannot be read ({error!r})") from error
+
+
 def _sample(
     choice: Mapping[str, Any],
     stop: Sequence[str],
@@ -75,9 +91,19 @@ def _sample(
     return replace(
         sample,
         token_logprobs=tuple(logprob for _, logprob in entries),
+        tokens=_pieces(entries, text),
         logprob_kind=kind,
         caveat="log-probabilities leave out the end token" if lacks_end else None,
     )
+
+
+def _pieces(entries: list[tuple[bytes, Any]], text: str) -> tuple[str, ...]:
+    """Each token's share of the text. A character that spans several goes to the last of them."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    pieces = [decoder.decode(piece) for piece, _ in entries]
+    if "".join(pieces).strip() != text.strip():  # the end token, spelled out
+        pieces[-1] = ""
+    return tuple(pieces)
 
 
 def _after_thinking(content: str) -> str:

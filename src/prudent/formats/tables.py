@@ -165,10 +165,10 @@ def _belief_row(table: Table, row: dict[str, Any]) -> dict[str, Any]:
     values = {field: value for field, value in values.items() if value == value}  # NaN is a gap
     for field in ("samples", "candidates"):
         if isinstance(cell := values.get(field), str):
-            values[field] = _list_in(cell, [cell] if field == "candidates" else None)
+            values[field] = list_in(cell, [cell] if field == "candidates" else None)
     if values.get("references") is not None:
         gold = values["references"]
-        gold = _list_in(gold, [gold]) if isinstance(gold, str) else gold
+        gold = list_in(gold, [gold]) if isinstance(gold, str) else gold
         gold = gold.get("text", gold) if isinstance(gold, dict) else gold
         values["references"] = [
             _text(item) for item in (gold if isinstance(gold, list) else [gold])
@@ -176,7 +176,7 @@ def _belief_row(table: Table, row: dict[str, Any]) -> dict[str, Any]:
     if "prompt" in found:
         prompt = _text(values.get("prompt"))
         is_chat = isinstance(prompt, str) and re.match(r"""\[\s*\{\s*["'](role|content)""", prompt)
-        values["prompt"] = _list_in(prompt, None) if is_chat else prompt
+        values["prompt"] = list_in(prompt, None) if is_chat else prompt
     if table.numbered:
         values["samples"] = [_text(row[name]) for name in table.numbered]
     others = {n: v for n, v in row.items() if n not in found.values() and n not in table.numbered}
@@ -186,7 +186,7 @@ def _belief_row(table: Table, row: dict[str, Any]) -> dict[str, Any]:
     return settle(values, others)
 
 
-def _list_in(cell: str, otherwise: list[str] | None) -> list[Any]:
+def list_in(cell: str, otherwise: list[str] | None) -> list[Any]:
     """A list as JSON or as pandas writes one."""
     if cell.startswith("["):
         with suppress(InputError):

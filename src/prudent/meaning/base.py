@@ -3,6 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from prudent.text import word_overlap
+from prudent.utilities.base import Scores
+
+ENTAILMENT, NEUTRAL, CONTRADICTION = range(3)
+
 
 class Answers(NamedTuple):
     """Answers to one question. None is blank, and no two are the same once normalised."""
@@ -31,6 +38,10 @@ class Meaning(Protocol):
 
     def contradict(self, pairs: Sequence[AnswerPair]) -> list[bool]: ...
 
+    def relate(self, pairs: Sequence[AnswerPair]) -> Scores:
+        """How likely the first entails, is neutral to, or contradicts the second. [pairs, 3]."""
+        ...
+
 
 class LexicalMeaning:
     """Other words are another, rival meaning. That suits short answers, not sentences."""
@@ -42,3 +53,8 @@ class LexicalMeaning:
 
     def contradict(self, pairs: Sequence[AnswerPair]) -> list[bool]:
         return [True] * len(pairs)
+
+    def relate(self, pairs: Sequence[AnswerPair]) -> Scores:
+        """The share of their words that both have stands for entailment, the rest for its lack."""
+        shared = np.array([word_overlap(first, second) for _, first, second in pairs])
+        return np.stack([shared, np.zeros_like(shared), 1 - shared], axis=1)

@@ -20,13 +20,13 @@ def cluster(
     clusters they therefore cannot change.
     """
     texts = [
-        [*_assertions(belief), *more]
+        [*assertions(belief), *more]
         for belief, more in zip(beliefs, others or [()] * len(beliefs), strict=True)
     ]
-    spellings = [_spellings(group) for group in texts]
-    sets = [Answers(b.question, list(s.values())) for b, s in zip(beliefs, spellings, strict=True)]
+    spelled = [spellings(group) for group in texts]
+    sets = [Answers(b.question, list(s.values())) for b, s in zip(beliefs, spelled, strict=True)]
     clusters = []
-    for group, keys, leaders in zip(texts, spellings, meaning.group(sets), strict=True):
+    for group, keys, leaders in zip(texts, spelled, meaning.group(sets), strict=True):
         leader_of = dict(zip(keys, leaders, strict=True))
         clusters.append(number_distinct(leader_of.get(normalise(text)) for text in group)[1])
     return clusters
@@ -39,23 +39,24 @@ def count_contradictions(
     pairs: list[AnswerPair] = []
     rivals: list[list[str]] = []
     for belief, response in zip(beliefs, responses, strict=True):
-        spellings = _spellings([*_assertions(belief), response])
-        own = spellings.pop(normalise(response), None)
-        rivals.append(list(spellings) if own else [])
-        pairs += [AnswerPair(belief.question, own, text) for text in spellings.values() if own]
+        spelled = spellings([*assertions(belief), response])
+        own = spelled.pop(normalise(response), None)
+        rivals.append(list(spelled) if own else [])
+        pairs += [AnswerPair(belief.question, own, text) for text in spelled.values() if own]
     verdicts = iter(meaning.contradict(pairs))
     counts = []
     for belief, keys in zip(beliefs, rivals, strict=True):
         contradicting = {key for key in keys if next(verdicts)}
-        counts.append(sum(normalise(text) in contradicting for text in _assertions(belief)))
+        counts.append(sum(normalise(text) in contradicting for text in assertions(belief)))
     return counts
 
 
-def _assertions(belief: Belief) -> list[str]:
+def assertions(belief: Belief) -> list[str]:
+    """The samples' texts, with "" for a refusal."""
     return ["" if sample.is_silent else sample.text for sample in belief.samples]
 
 
-def _spellings(texts: Sequence[str]) -> dict[str, str]:
+def spellings(texts: Sequence[str]) -> dict[str, str]:
     """The first spelling of each answer that is not blank, by its normal form."""
     first: dict[str, str] = {}
     for text in texts:

@@ -1,18 +1,18 @@
 """Meaning by natural language inference, asking the model as little as possible."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from prudent.errors import ModelError
-from prudent.meaning.base import AnswerPair, Answers
+from prudent.meaning.base import CONTRADICTION, ENTAILMENT, AnswerPair, Answers
 from prudent.notes import note_once
 from prudent.utilities.base import Scores
 from prudent.utilities.cache import ComparisonCache, Pair
 
-ENTAILMENT, NEUTRAL, CONTRADICTION = range(3)
 QUESTION_CHARACTERS = 400
 
 
@@ -69,19 +69,22 @@ class NliMeaning:
     def contradict(self, pairs: Sequence[AnswerPair]) -> list[bool]:
         return self._both_ways(pairs, lambda rows: rows[:, CONTRADICTION] > 0.5)
 
+    def relate(self, pairs: Sequence[AnswerPair]) -> Scores:
+        return self.infer([(in_context(q, one), in_context(q, other)) for q, one, other in pairs])
+
+    def infer(self, pairs: Sequence[Pair]) -> Scores:
+        """For each (premise, hypothesis) as it stands, the three probabilities."""
+        rows = self._cache.compare(self._entailment.signature, pairs, self._ask_model)
+        return rows.reshape(-1, 3)
+
     def _both_ways(
         self, pairs: Sequence[AnswerPair], holds: Callable[[Scores], NDArray[np.bool_]]
     ) -> list[bool]:
-        if not pairs:
-            return []
-        forward = [(_in_context(q, first), _in_context(q, second)) for q, first, second in pairs]
-        verdicts = holds(self._probabilities(forward))
-        if backward := [(forward[i][1], forward[i][0]) for i in np.flatnonzero(verdicts)]:
-            verdicts[verdicts.copy()] = holds(self._probabilities(backward))
+        verdicts = holds(self.relate(pairs))
+        still_open = compress(pairs, verdicts.tolist())
+        backward = [AnswerPair(question, second, first) for question, first, second in still_open]
+        verdicts[verdicts.copy()] = holds(self.relate(backward))
         return list(verdicts.tolist())
-
-    def _probabilities(self, pairs: list[Pair]) -> Scores:
-        return self._cache.compare(self._entailment.signature, pairs, self._ask_model)
 
     def _ask_model(self, pairs: list[Pair]) -> Scores:
         rows = np.asarray(self._entailment.probabilities(pairs), dtype=np.float64)
@@ -90,7 +93,8 @@ class NliMeaning:
         return rows
 
 
-def _in_context(question: str, answer: str) -> str:
+def in_context(question: str, answer: str) -> str:
+    """The answer with its question before it."""
     if len(question) > QUESTION_CHARACTERS:
         note_once(
             f"the NLI model is shown only the last {QUESTION_CHARACTERS} characters of a long "

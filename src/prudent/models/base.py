@@ -3,11 +3,15 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from prudent.belief import Belief, Origin, Prompt, PromptLike, Sample
 from prudent.errors import InputError, RowError
 from prudent.sampling import Sampling
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _MODEL_IDENTITY = ("model", "endpoint", "revision", "dtype")
 
@@ -46,6 +50,29 @@ class ScoringModel(LanguageModel, Protocol):
         sampling: Sampling | None = None,
     ) -> list[Sample]:
         """Each text as a finished response to `prompt`, with its raw log-probabilities."""
+        ...
+
+
+@runtime_checkable
+class WeighingModel(LanguageModel, Protocol):
+    """A model that can say how likely a few replies are without drawing any."""
+
+    def weigh_options(
+        self, prompts: Sequence[str], options: Sequence[str]
+    ) -> "NDArray[np.float64]":
+        """The chance that the reply to each prompt begins with each option. [prompts, options].
+
+        A row is NaN where the model gave no probabilities.
+        """
+        ...
+
+
+@runtime_checkable
+class OpenModel(LanguageModel, Protocol):
+    """A model whose hidden states can be read."""
+
+    def hidden_states(self, belief: Belief) -> "NDArray[np.float64]":
+        """The middle layer's state at the end of each sample. [samples, width]."""
         ...
 
 

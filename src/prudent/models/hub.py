@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import errors as hub_errors
+from huggingface_hub import hf_hub_download
 
 from prudent import checks
 from prudent.errors import InputError, ModelError, PrudentError
@@ -65,13 +66,25 @@ def load_checkpoint(
         network, report = auto_class.from_pretrained(
             name, config=config, dtype=dtype, output_loading_info=True, **source
         )
-        if missing := sorted(report["missing_keys"]):
+        # A bare encoder's pooler is made afresh from most checkpoints, and nothing here reads it.
+        if missing := sorted(key for key in report["missing_keys"] if key[:7] != "pooler."):
             raise ModelError(
                 f"'{name}' lacks {len(missing)} of the weights of a {type(network).__name__} "
                 f"(such as {missing[0]}); it was made for another task, or is incomplete"
             )
         _keep_freed_memory()
         return network.to(device).eval(), tokenizer
+
+
+def optional_file(name: str, file: str, revision: str | None = None) -> str | None:
+    """The path of one more file of a model, or None if the model has no such file."""
+    if Path(name).is_dir():
+        return str(Path(name, file)) if Path(name, file).is_file() else None
+    with _explained(name):
+        try:
+            return hf_hub_download(name, file, revision=revision)
+        except hub_errors.EntryNotFoundError:
+            return None
 
 
 def _keep_freed_memory() -> None:

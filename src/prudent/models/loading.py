@@ -1,13 +1,16 @@
 """From a model's name to a model, importing a back end only when it is wanted."""
 
 import os
+import threading
+from collections import Counter
 from dataclasses import dataclass, fields
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeAlias
 
 from prudent import checks
 from prudent.errors import InputError, MissingExtraError
-from prudent.models.base import LanguageModel
+from prudent.models.base import LanguageModel, usage_of
+from prudent.sampling import Sampling
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -85,6 +88,44 @@ def load_model(name: str | os.PathLike[str] = DEFAULT_MODEL, **options: Any) -> 
     return ModelOptions(name=path, **checks.fields_among("option", options, known)).load()
 
 
+ModelSource: TypeAlias = LanguageModel | ModelOptions
+"""A model, or the options from which to load it when it is first wanted."""
+
+_loaded: dict[ModelOptions, LanguageModel] = {}
+_loading = threading.Lock()
+
+
+def model_for(source: ModelSource) -> LanguageModel:
+    """Loaded once in each process."""
+    if not isinstance(source, ModelOptions):
+        return source
+    with _loading:
+        if source not in _loaded:
+            _loaded[source] = source.load()
+        return _loaded[source]
+
+
+def signature_of(source: ModelSource) -> str:
+    """The model's name, with its revision or its endpoint. Weights are loaded only to fetch it."""
+    if isinstance(source, ModelOptions) and source.base_url is None:
+        require_local("a local model")
+        from prudent.models.revisions import revision_of
+
+        revision = revision_of(source.name, source.revision) or source.resolve_revision()
+        return f"{source.name}@{revision}"
+    origin = model_for(source).origin(Sampling())
+    return f"{origin.model}@{origin.revision or origin.endpoint}"
+
+
+def usage_so_far() -> Counter[str]:
+    """Of the endpoints that `model_for` has given out in this process."""
+    return sum(map(usage_of, list(_loaded.values())), Counter())
+
+
 def require_local(purpose: str) -> None:
-    if not (find_spec("torch") and find_spec("transformers")):
+    if not has_local():
         raise MissingExtraError(purpose, "local")
+
+
+def has_local() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))

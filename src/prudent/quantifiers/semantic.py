@@ -2,41 +2,126 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from statistics import median
+
+import numpy as np
 
 from prudent.belief import Belief
-from prudent.meaning.base import Meaning
-from prudent.meaning.clusters import cluster, count_contradictions
+from prudent.meaning.base import CONTRADICTION, ENTAILMENT
+from prudent.meaning.clusters import assertions, count_contradictions
+from prudent.meaning.relations import with_response
+from prudent.quantifiers.base import Score, Values
+from prudent.quantifiers.likelihood import NOT_EVERY_SAMPLE, with_caveat
+from prudent.quantifiers.toolkit import Toolkit
+from prudent.text import normalise, word_count
+
+_PHRASE, _SENTENCE = 4, 12  # words in the median sample
+_NO_CLUSTER = Score(None, "the response is none of the samples, so it has no stored cluster")
 
 
-def semantic_entropy(
-    beliefs: Sequence[Belief], responses: Sequence[str], meaning: Meaning
-) -> list[float]:
+def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """One over the effective number of answers, and never more than the response's agreement.
+
+    That number is exp(entropy): of wordings for short answers, which NLI tells apart badly; of
+    meanings for sentences, whose wordings all differ; and a blend for lengths between.
+    """
+    values: list[float | Score] = []
+    open_rows = []
+    for belief, response in zip(tools.narrowed(beliefs), responses, strict=True):
+        answers = [*map(normalise, assertions(belief))]
+        length = median(map(word_count, answers))
+        weight = min(max((_SENTENCE - length) / (_SENTENCE - _PHRASE), 0), 1)
+        entropy = _entropy(Counter(answers).values())
+        own = normalise(tools.answer_in(response))
+        values.append(math.exp(-entropy) if own else 0.0)
+        # The response's cluster holds at least its own votes, so meanings could change nothing.
+        if own and (weight < 1 or answers.count(own) / len(answers) < math.exp(-entropy) - 1e-12):
+            open_rows.append((len(values) - 1, weight, entropy))
+    rows = [place for place, _, _ in open_rows]
+    clusters = (
+        tools.clusters([beliefs[i] for i in rows], [responses[i] for i in rows]) if rows else []
+    )
+    for (place, weight, entropy), (*labels, cluster) in zip(open_rows, clusters, strict=True):
+        blend = weight * entropy + (1 - weight) * _entropy(Counter(labels).values())
+        share = labels.count(cluster) / len(labels)
+        values[place] = _NO_CLUSTER if cluster < 0 else min(math.exp(-blend), share)
+    return values
+
+
+def semantic_entropy(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """Entropy, in nats, of the clusters' shares (Farquhar and others 2024): 0 to log N."""
-    return [
-        math.fsum(n / len(labels) * math.log(len(labels) / n) for n in Counter(labels).values())
-        for labels in cluster(beliefs, meaning)
-    ]
+    return [_entropy(Counter(labels).values()) for labels in tools.clusters(beliefs)]
 
 
-def agreement(beliefs: Sequence[Belief], responses: Sequence[str], meaning: Meaning) -> list[float]:
+def weighted_semantic_entropy(
+    beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit, *, per_token: bool = False
+) -> Values:
+    """Clusters weigh what their distinct strings do.
+
+    `per_token` is the authors' form: every sample counts, by its mean token probability.
+    """
+    values = []
+    for belief, labels in zip(beliefs, tools.clusters(beliefs), strict=True):
+        weighed: dict[object, tuple[int, float]] = {}
+        for place, (sample, label) in enumerate(zip(belief.samples, labels, strict=True)):
+            if sample.logprob is None or (per_token and not sample.token_logprobs):
+                values.append(NOT_EVERY_SAMPLE)
+                break
+            length = len(sample.token_logprobs or ()) if per_token else 1
+            weighed.setdefault(
+                place if per_token else sample.text, (label, sample.logprob / length)
+            )
+        else:
+            clusters, logprobs = map(np.array, zip(*weighed.values(), strict=True))
+            masses = np.bincount(clusters, np.exp(logprobs - logprobs.max()))
+            values.append(with_caveat(_entropy(masses.tolist()), belief.samples))
+    return values
+
+
+def agreement(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """The share of samples in the response's cluster."""
-    clusters = cluster(beliefs, meaning, [[response] for response in responses])
-    return [labels.count(own) / len(labels) for *labels, own in clusters]
+    return [
+        _NO_CLUSTER if own < 0 else labels.count(own) / len(labels)
+        for *labels, own in tools.clusters(beliefs, responses)
+    ]
 
 
 def non_contradiction(
     beliefs: Sequence[Belief],
     responses: Sequence[str],
-    meaning: Meaning,
+    tools: Toolkit,
     *,
     leave_one_out: bool = False,
-) -> list[float]:
+) -> Values:
     """One minus the share of samples that contradict the response (Eikema and others 2025)."""
-    counts = count_contradictions(beliefs, responses, meaning)
+    answers = [tools.answer_in(response) for response in responses]
+    counts = count_contradictions(tools.narrowed(beliefs), answers, tools.meaning)
     values = []
     for belief, response, against in zip(beliefs, responses, counts, strict=True):
         sampled = leave_one_out and response.strip() in map(str.strip, belief.texts)
         voters = len(belief.samples) - sampled
         values.append((voters - against) / voters)  # 1 - 14 / 20 would exceed 0.3
     return values
+
+
+def logical_consistency(
+    beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
+) -> Values:
+    """One minus the mean chance, over samples and both directions, of a contradiction."""
+    answers = [tools.answer_in(response) for response in responses]
+    relations = with_response(tools.narrowed(beliefs), answers, tools.meaning)
+    return [1 - float(rows[..., CONTRADICTION].mean()) for rows in relations]
+
+
+def response_degree(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """The response's degree (Lin and others 2024): the mean chance of entailment, both ways."""
+    answers = [tools.answer_in(response) for response in responses]
+    relations = with_response(tools.narrowed(beliefs), answers, tools.meaning)
+    return [float(rows[..., ENTAILMENT].mean()) for rows in relations]
+
+
+def _entropy(masses: Iterable[float]) -> float:
+    masses = [mass for mass in masses if mass]
+    total = math.fsum(masses)
+    return math.fsum(mass / total * (math.log(total) - math.log(mass)) for mass in masses)

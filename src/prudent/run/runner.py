@@ -18,6 +18,7 @@ from prudent.run.ledger import Stored
 from prudent.run.sinks import Sink, open_sink, require_not_input
 from prudent.run.work import Task, Work
 from prudent.run.workers import Mapper, processes
+from prudent.survey import Survey
 from prudent.threads import threaded
 
 Item = TypeVar("Item")
@@ -64,24 +65,30 @@ class Watcher(Protocol):
     def failed(self, message: str) -> None: ...
 
 
-def run(job: Job, reader: Reader, options: RunOptions, watcher: Watcher) -> None:
-    """Raises for what stops the whole run. Rows that fail alone are reported to `watcher`."""
+def run(
+    job: Job, reader: Reader, options: RunOptions, watcher: Watcher, sink: Sink | None = None
+) -> tuple[Job, Survey]:
+    """The job as it was fitted to the input, and what the input held.
+
+    Raises for what stops the whole run. Rows that fail alone are reported to `watcher`.
+    """
     require_not_input(options.output, [file.path for file in reader.files])
     layout = layout_for(options.output, options.format, job.columns)
     work = Work(job, layout, reader.settings.columns, reader.file.name)
     with ExitStack() as stack:
         several = options.ray is None and (options.workers or 1) > 1
         mapper: Mapper = stack.enter_context(processes(options.workers or 1)) if several else map
-        surveys = list(mapper(work.survey, _batches(reader.records(), 256, _size)))
-        watcher.summary.rows = sum(survey.rows for survey in surveys)
-        if not any(survey.unsampled for survey in surveys):
-            job = job.for_saved_samples()
-            work = replace(work, job=job)
-
-        settings = _settings(job, reader, layout.format)
-        sink = stack.enter_context(
-            open_sink(options.output, settings, job.level, overwrite=options.overwrite)
-        )
+        survey = Survey()
+        for part in mapper(work.survey, _batches(reader.records(), 256, _size)):
+            survey.extend(part)
+        watcher.summary.rows = survey.rows + survey.failed
+        job = job.surveyed(survey)
+        work = replace(work, job=job, layout=replace(layout, columns=job.columns))
+        if sink is None:
+            settings = _settings(job, reader, layout.format)
+            sink = stack.enter_context(
+                open_sink(options.output, settings, job.level, overwrite=options.overwrite)
+            )
         watcher.summary.reused = sink.kept
         watcher.started(sink.kept)
         size = options.batch_size or job.batch_size
@@ -91,6 +98,7 @@ def run(job: Job, reader: Reader, options: RunOptions, watcher: Watcher) -> None
             size, mapper = 1, partial(threaded, threads=job.concurrency, ahead=_REQUESTS_AHEAD)
         _work_through(work, mapper, _tasks(reader, sink, size), sink, watcher)
         sink.finish()
+    return job, survey
 
 
 def _work_through(

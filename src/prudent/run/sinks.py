@@ -58,6 +58,22 @@ class StreamSink:
         """Every row was flushed as it came."""
 
 
+class MemorySink:
+    kept = 0
+
+    def __init__(self) -> None:
+        self.outputs: list[bytes] = []
+
+    def earlier(self) -> Iterator[Stored]:
+        return iter(())
+
+    def write(self, rows: Sequence[Stored]) -> None:
+        self.outputs += [row.output for row in rows]
+
+    def finish(self) -> None:
+        """The caller reads `outputs`."""
+
+
 class FileSink:
     def __init__(self, path: Path, folder: Path) -> None:
         self._path = path

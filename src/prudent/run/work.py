@@ -16,9 +16,11 @@ from prudent.formats.opening import MAX_LINE
 from prudent.formats.output import Layout
 from prudent.formats.records import FailedEarlierError, Record, belief_of
 from prudent.models.base import IncompleteError
+from prudent.models.loading import usage_so_far
 from prudent.notes import note_once
-from prudent.run.jobs import Job, Row, usage_so_far
+from prudent.run.jobs import Job, Row
 from prudent.run.ledger import Stored
+from prudent.survey import Survey
 from prudent.threads import threaded
 
 FAILED = 0  # the level of a row that failed
@@ -45,13 +47,6 @@ class Done(NamedTuple):
     usage: Counter[str]  # of that process so far
 
 
-class Survey(NamedTuple):
-    """What a first reading of some records found."""
-
-    rows: int
-    unsampled: int
-
-
 @dataclass(frozen=True)
 class Work:
     job: Job
@@ -61,15 +56,16 @@ class Work:
 
     def survey(self, records: Sequence[Record]) -> Survey:
         """Raise on the first record that is bad input."""
-        unsampled = 0
+        survey = Survey()
         for record in records:
+            place = f"{self.file_name}, {record.place}"
             try:
-                unsampled += not self.job.admit(belief_of(record, self.columns)).samples
+                survey.add(place, self.job.facts(self.job.admit(belief_of(record, self.columns))))
             except FailedEarlierError:
-                continue
+                survey.failed += 1
             except InputError as error:
-                raise InputError(f"{self.file_name}, {record.place}: {error}") from error
-        return Survey(len(records), unsampled)
+                raise InputError(f"{place}: {error}") from error
+        return survey
 
     def perform(self, tasks: Sequence[Task]) -> Done:
         groups = [[task] for task in tasks] if self.job.concurrency else [list(tasks)]

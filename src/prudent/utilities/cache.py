@@ -13,13 +13,20 @@ from prudent.utilities.store import ComparisonStore
 
 Pair: TypeAlias = tuple[str, str]
 
-_PAIRS_A_CALL = 2048  # between saves, so that a killed run loses little
-
 
 class ComparisonCache:
-    """Holds the `capacity` most recently used comparisons in memory, and all in `store`."""
+    """Holds the `capacity` most recently used comparisons in memory, and all in `store`.
 
-    def __init__(self, capacity: int = 100_000, store: ComparisonStore | None = None) -> None:
+    It saves after each `pairs_a_call`, so that a killed run loses little.
+    """
+
+    def __init__(
+        self,
+        capacity: int = 100_000,
+        store: ComparisonStore | None = None,
+        pairs_a_call: int = 2048,
+    ) -> None:
+        self._pairs_a_call = pairs_a_call
         self._capacity = capacity
         self._store = store
         self._recent: OrderedDict[bytes, bytes] = OrderedDict()
@@ -39,8 +46,8 @@ class ComparisonCache:
             if self._store and len(found) < len(pair_of):
                 found |= self._store.get([key for key in pair_of if key not in found])
             unknown = [key for key in pair_of if key not in found]
-            for start in range(0, len(unknown), _PAIRS_A_CALL):
-                some = unknown[start : start + _PAIRS_A_CALL]
+            for start in range(0, len(unknown), self._pairs_a_call):
+                some = unknown[start : start + self._pairs_a_call]
                 rows = np.asarray(model([pair_of[key] for key in some]), dtype="<f8")
                 fresh = dict(zip(some, (row.tobytes() for row in rows), strict=True))
                 found |= fresh

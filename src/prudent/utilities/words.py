@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from prudent import checks
 from prudent.errors import InputError
+from prudent.text import UNSPACED_LETTERS
 
 Splitter: TypeAlias = Callable[[str], list[str]]
 
@@ -26,8 +27,7 @@ _CHINESE = re.compile(
     "([\u2001-\u2a6d\u2e80-\u2fdf\u2ff0-\u303f\u3100-\u312f\u31a0-\u31ef\u3200-\u4db5"
     "\u4e00-\u9fbb\uf900-\ufa2d\ufa30-\ufa6a\ufa70-\ufad9\ufe10-\ufe1f\ufe30-\ufe4f\uff00-\uffef])"
 )
-UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff]{4}")
-"""A run of Thai, Japanese or Chinese, in which spaces do not mark words."""
+UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]{{4}}")
 
 
 def bleu_splitter(name: str) -> Splitter:

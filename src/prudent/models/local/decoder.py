@@ -91,6 +91,25 @@ def response_logits(network: Any, prompt: Sequence[int], response: Sequence[int]
     return logits
 
 
+def middle_states(
+    network: Any, prompt: Sequence[int], responses: Sequence[Sequence[int]]
+) -> Tensor:
+    """The middle layer's state [responses, width] where each response's last token is chosen."""
+    device = network.device
+    if network.config.is_encoder_decoder:
+        ids, mask = pad([[*decoder_prefix(network), *row[:-1]] for row in responses], device)
+        source = torch.tensor([prompt] * len(ids), device=device)
+        inputs = {"input_ids": source, "decoder_input_ids": ids}
+    else:  # padding comes after the tokens that matter, which therefore never see it
+        ids, mask = pad([[*prompt, *row[:-1]] for row in responses], device)
+        inputs = {"input_ids": ids}
+    keep = {"logits_to_keep": 1} if accepts(network, "logits_to_keep") else {}
+    output = network(**inputs, **keep, use_cache=False, output_hidden_states=True)
+    layers = output.get("decoder_hidden_states") or output["hidden_states"]
+    states: Tensor = layers[(len(layers) - 1) // 2][range(len(ids)), mask.sum(1) - 1]
+    return states
+
+
 def decoder_prefix(network: Any) -> list[int]:
     """What an encoder-decoder's response starts with: the start token, and any forced one."""
     settings = network.generation_config

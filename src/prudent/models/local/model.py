@@ -7,24 +7,28 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
+import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 
 from prudent import checks
 from prudent.belief import Belief, Origin, PromptLike, Sample
 from prudent.errors import ModelError
 from prudent.models import hub
 from prudent.models.base import Draw, require_prompt
+from prudent.models.encoders.batches import like_lengths
 from prudent.models.loading import ModelOptions
 from prudent.models.local.batches import Job, batches
 from prudent.models.local.beam import search_beams
 from prudent.models.local.choice import random_stream, read_logits
-from prudent.models.local.decoder import response_logits
+from prudent.models.local.decoder import middle_states, response_logits
 from prudent.models.local.strategy import Strategies, Strategy
 from prudent.models.local.tokens import Tokens
 from prudent.models.local.tree import sample_tree
 from prudent.models.revisions import revision_of
 from prudent.sampling import Sampling
+from prudent.text import number_distinct
 
 # Past about this many rows a pass gets no cheaper for each, so more would only cost memory.
 _MOST_ROWS_ON_CPU = 1024
@@ -75,21 +79,12 @@ class LocalModel:
         return Origin(self._name, sampling, revision=self._revision, dtype=dtype)
 
     def draw(self, draws: Sequence[Draw], sampling: Sampling) -> list[list[Sample]]:
+        samples: list[list[Sample]] = [[] for _ in draws]
         with self._running():
-            jobs: dict[Strategy, list[Job]] = {}
-            for request, draw in enumerate(draws):
-                prompt = self._tokens.prompt(draw.prompt, draw.context, sampling)
-                self._tokens.require_room(len(prompt), sampling.max_tokens)
-                strategy = self._strategies.for_length(len(prompt) + sampling.max_tokens)
-                positions = range(draw.start, draw.start + draw.count)
-                jobs.setdefault(strategy, []).append(Job(request, prompt, positions))
-            samples: list[list[Sample]] = [[] for _ in draws]
-            for strategy, group in jobs.items():
-                fits = partial(self._fits, strategy, sampling)
-                for batch in batches(group, fits, divisible=not sampling.beam):
-                    for job, drawn in zip(batch, self._run(strategy, batch, sampling), strict=True):
-                        samples[job.request] += drawn
-            return samples
+            for strategy, batch in self._batches(draws, sampling):
+                for job, drawn in zip(batch, self._run(strategy, batch, sampling), strict=True):
+                    samples[job.request] += drawn
+        return samples
 
     def score(
         self,
@@ -109,6 +104,51 @@ class LocalModel:
             texts = checks.texts("texts", texts)
             scored = {text: self._score(ids, text) for text in dict.fromkeys(texts)}
         return [scored[text] for text in texts]
+
+    def weigh_options(self, prompts: Sequence[str], options: Sequence[str]) -> NDArray[np.float64]:
+        """The chance that the reply to each prompt begins with each option. [prompts, options]."""
+        one_token = Sampling(max_tokens=1)
+        chances = np.empty((len(prompts), len(options)))
+        with self._running():
+            columns = self._tokens.first_ids(options)
+            draws = [Draw(prompt, None, 0, 1) for prompt in prompts]
+            for strategy, batch in self._batches(draws, one_token):
+                ids = [job.prompt for job in batch]
+                with self._strategies.decoder(strategy, ids, len(ids), 1) as decoder:
+                    _, following, _ = read_logits(decoder.start())
+                found = torch.stack([following[:, tokens].sum(1) for tokens in columns], 1)
+                chances[[job.request for job in batch]] = found.cpu().numpy()
+        return chances
+
+    def hidden_states(self, belief: Belief) -> NDArray[np.float64]:
+        """The middle layer's state at the end of each sample. [samples, width]."""
+        sampling = belief.origin.sampling if belief.origin else Sampling()
+        with self._running():
+            prompt = self._tokens.prompt(require_prompt(belief), belief.context, sampling)
+            texts, places = number_distinct(belief.texts)
+            responses = [self._tokens.response(text) for text in texts]
+            self._tokens.require_room(len(prompt), max(map(len, responses)))
+            states = np.empty((len(texts), self._network.config.get_text_config().hidden_size))
+            lengths = [len(prompt) + len(response) for response in responses]
+            for batch in like_lengths(lengths, self._network.device):
+                found = middle_states(self._network, prompt, [responses[i] for i in batch])
+                states[batch] = found.float().cpu().numpy()
+        return states[places]
+
+    def _batches(
+        self, draws: Sequence[Draw], sampling: Sampling
+    ) -> Iterator[tuple[Strategy, list[Job]]]:
+        jobs: dict[Strategy, list[Job]] = {}
+        for request, draw in enumerate(draws):
+            prompt = self._tokens.prompt(draw.prompt, draw.context, sampling)
+            self._tokens.require_room(len(prompt), sampling.max_tokens)
+            strategy = self._strategies.for_length(len(prompt) + sampling.max_tokens)
+            positions = range(draw.start, draw.start + draw.count)
+            jobs.setdefault(strategy, []).append(Job(request, prompt, positions))
+        for strategy, group in jobs.items():
+            fits = partial(self._fits, strategy, sampling)
+            for batch in batches(group, fits, divisible=not sampling.beam):
+                yield strategy, batch
 
     def _score(self, prompt: list[int], text: str) -> Sample:
         response = self._tokens.response(text)

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 from jinja2 import TemplateError
 
 from prudent import checks
 from prudent.belief import Message, Prompt, Sample
-from prudent.errors import InputError
+from prudent.errors import InputError, ModelError
 from prudent.models.prompts import compose
 from prudent.sampling import Sampling
 
@@ -31,6 +33,7 @@ class Tokens:
         added = tokenizer.added_tokens_decoder.values()
         controls = {*tokenizer.all_special_tokens, *(t.content for t in added if t.special)}
         longest_first = sorted((c for c in controls if len(c) > 1), key=len, reverse=True)
+        self._piece = cache(self._spell)
         self._control = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
 
     def prompt(self, prompt: Prompt, context: str | None, sampling: Sampling) -> list[int]:
@@ -89,10 +92,43 @@ class Tokens:
             logprob=round(sum(logprobs), _DECIMALS),
             token_logprobs=tuple(round(value, _DECIMALS) for value in logprobs),
             token_entropies=tuple(round(value, _DECIMALS) for value in entropies),
+            tokens=(*self._pieces(ids[:-1] if ended else ids, text), *[""] * ended),
             token_ids=tuple(ids),
             logprob_kind="raw",
             finish="stop" if ended or cut is not None else "length",
         )
+
+    def first_ids(self, options: Sequence[str]) -> list[list[int]]:
+        """The tokens that begin each option, in any case or spacing, and begin no other."""
+        found = [
+            {
+                ids[0]
+                for spelling in (option, option.lower(), option.upper())
+                for space in ("", " ")
+                if (ids := self._encode(space + spelling, add_special_tokens=False))
+                and self._decode(ids[:1]).strip()
+            }
+            for option in options
+        ]
+        own = [sorted(i for i in ids if sum(i in other for other in found) == 1) for ids in found]
+        if not all(own):
+            raise ModelError(f"this model's tokens cannot tell {' from '.join(options)}")
+        return own
+
+    def _pieces(self, ids: Sequence[int], text: str) -> list[str]:
+        """`text` cut at its tokens. A character that spans several goes to the last of them."""
+        pieces = [self._piece(token) for token in ids]
+        if pieces and not text.startswith(" "):
+            pieces[0] = pieces[0].removeprefix(" ")
+        if "".join(pieces) == text:
+            return pieces
+        prefixes = (self._decode(ids[:end]) for end in range(1, len(ids) + 1))
+        ends = list(accumulate((_shared_length(prefix, text) for prefix in prefixes), max))
+        return [text[start:end] for start, end in pairwise([0, *ends])]
+
+    def _spell(self, token: int) -> str:
+        # Decoded alone, a token may lose the space that it brings after another.
+        return self._decode([token, token])[len(self._decode([token])) :]
 
     def _decode(self, ids: Sequence[int]) -> str:
         text: str = self._tokenizer.decode(
@@ -135,6 +171,12 @@ class Tokens:
         bare = encode("a", frame=False, as_text=True)
         before = framed.index(bare[0])
         return framed[:before] + ids + framed[before + len(bare) :]
+
+
+def _shared_length(prefix: str, text: str) -> int:
+    while not text.startswith(prefix):  # it ends in part of a character
+        prefix = prefix[:-1]
+    return len(prefix)
 
 
 def _stop_position(text: str, stop: Sequence[str]) -> int | None:

@@ -14,6 +14,7 @@ from prudent.models.remote.transport import RefusedError
 from prudent.sampling import Sampling
 
 _MOST_CHOICES = 128
+_MOST_LISTED, _FEWEST_LISTED = 20, 5  # top_logprobs: the usual cap, and a stricter one
 _SURELY_FITS = 2000  # bytes of prompt; about 500 tokens
 
 # Servers cut the distribution by defaults of their own unless told not to. SGLang refuses top_k 0.
@@ -40,6 +41,7 @@ class Dialect:
         self._is_strict = host.endswith(_STRICT_HOSTS)
         self._left_out = set(_UNCUT) if self._is_strict else set()
         self._most_choices = _MOST_CHOICES
+        self.tokens_listed = _MOST_LISTED
         self._accepted: dict[str, Any] = {}  # fields of requests that worked; of n, the largest
         self._server: str | None = None
         self._reseeded = False
@@ -71,6 +73,11 @@ class Dialect:
         kept = {name: value for name, value in optional.items() if name not in self._left_out}
         return route, body | kept | _asked_for(sampling)
 
+    @property
+    def lists_tokens(self) -> bool:
+        """Whether asking for the likeliest tokens may work."""
+        return not {"logprobs", "top_logprobs"} & self._left_out
+
     def must_try_alone(self, chat: Sequence[Message]) -> bool:
         """llama-server aborts when a prompt past its context asks for several choices."""
         size = sum(len(turn.content.encode("utf-8", "replace")) for turn in chat)
@@ -96,6 +103,9 @@ class Dialect:
                 self._length_field = "max_completion_tokens"
                 return True
             if re.search("logprob", said, re.I):
+                if body.get("top_logprobs", 0) > _FEWEST_LISTED:
+                    self.tokens_listed = _FEWEST_LISTED
+                    return True
                 named |= {"logprobs", "top_logprobs"} & (body.keys() - self._accepted.keys())
             if needed := sorted(named & _asked_for(sampling).keys()):
                 raise ModelError(f"this endpoint does not take your {needed[0]}: {refusal.message}")

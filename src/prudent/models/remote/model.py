@@ -1,14 +1,19 @@
 """An OpenAI-compatible endpoint as a `LanguageModel`."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from prudent.belief import Message, Origin, Sample
 from prudent.errors import InputError, RowError
-from prudent.formats.completions import samples_of, server_of, tokens_in
+from prudent.formats.completions import first_token_chances, samples_of, server_of, tokens_in
 from prudent.models.base import Draw, ShortDrawError
 from prudent.models.loading import ModelOptions
 from prudent.models.prompts import compose
@@ -17,6 +22,8 @@ from prudent.models.remote.transport import RefusedError, Transport, is_undecoda
 from prudent.notes import note_once
 from prudent.sampling import Sampling
 from prudent.threads import threaded
+
+_ONE_TOKEN = Sampling(n=1, max_tokens=1)
 
 
 class RemoteModel:
@@ -55,6 +62,28 @@ class RemoteModel:
             raise ShortDrawError(failure, drawn)
         return drawn
 
+    def weigh_options(self, prompts: Sequence[str], options: Sequence[str]) -> NDArray[np.float64]:
+        """The chance that the reply to each prompt begins with each option. [prompts, options].
+
+        Only the tokens that the server lists count, and a row is NaN where it lists none.
+        """
+
+        def weigh(prompt: str) -> list[float]:
+            listed = None
+            if self._dialect.lists_tokens:
+                with self._in_flight:
+                    [sample] = self._ask([Message("user", prompt)], _ONE_TOKEN, 0, 1, listing=True)
+                listed = sample.extra.get("first_tokens")
+            if listed is None:
+                return [math.nan] * len(options)
+            return [
+                sum(p for token, p in listed.items() if token.strip().lower() == option.lower())
+                for option in options
+            ]
+
+        threads = min(len(prompts), self._options.concurrency) or 1
+        return np.array(list(threaded(weigh, prompts, threads, ahead=16)))
+
     def plan(self, draw: Draw, sampling: Sampling) -> Iterator[tuple[str, dict[str, Any]]]:
         """The routes and bodies that `draw` would send, if the server took each as it is."""
         require_supported(sampling)
@@ -82,12 +111,20 @@ class RemoteModel:
         return samples, None
 
     def _ask(
-        self, chat: Sequence[Message], sampling: Sampling, start: int, count: int
+        self,
+        chat: Sequence[Message],
+        sampling: Sampling,
+        start: int,
+        count: int,
+        *,
+        listing: bool = False,
     ) -> list[Sample]:
         """One request that works, after as many as it takes to learn the server's dialect."""
         retry = 0
         while True:
             route, body = self._dialect.request(chat, sampling, start, count, retry)
+            if listing and "top_logprobs" in body:
+                body["top_logprobs"] = self._dialect.tokens_listed
             try:
                 return self._send(route, body, sampling, retry)
             except RefusedError as refusal:
@@ -112,6 +149,8 @@ class RemoteModel:
             if any(sample.finish == "abort" for sample in samples):
                 raise InputError("the server aborted it")
             self._dialect.learn(body, len(samples), server_of(reply), retry=retry)
+            if body.get("top_logprobs", 0) > 1:
+                return [replace(samples[0], extra={"first_tokens": first_token_chances(reply)})]
             return samples[: body.get("n", 1)]
 
         return self._transport.post(route, body, read)
@@ -131,7 +170,7 @@ class RemoteModel:
 
 def _caveat_of(sample: Sample) -> str | None:
     if sample.logprob is None and not (sample.caveat or sample.is_silent):
-        return "the server gave no log-probabilities; of the rules and scores, only map uses them"
+        return "the server gave no log-probabilities; `prudent list` shows which scores need them"
     return sample.caveat
 
 

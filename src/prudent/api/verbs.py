@@ -1,12 +1,15 @@
-"""The verbs of the Python API. Each has a command of the same name."""
+"""The verbs that work on prompts and beliefs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, overload
 
 from prudent import checks
+from prudent.abstain.clarifying import DEFAULT_AMBIGUITY_THRESHOLD
+from prudent.answering import require_quantifiable, run_clarifying, run_policy, score_responses
 from prudent.answers import Answer
+from prudent.api.arguments import belief_list, policy_with
 from prudent.belief import Belief, PromptLike, require_samples
 from prudent.errors import UndefinedScoreError
 from prudent.meaning.clusters import cluster
@@ -14,7 +17,9 @@ from prudent.meaning.entailment import Entailment
 from prudent.meaning.named import DEFAULT_NLI_MODEL, load_meaning
 from prudent.models.base import LanguageModel, draw_beliefs
 from prudent.notes import note_once
-from prudent.policy import Policy, run_policy, score_responses
+from prudent.policy import Policy, quantifiers_of, toolkit_for
+from prudent.quantifiers import selection
+from prudent.quantifiers.named import DEFAULT_QUANTIFIER
 from prudent.rules.base import Decision, RuleOptions
 from prudent.rules.named import apply_rule
 from prudent.sampling import Sampling
@@ -28,6 +33,8 @@ def ask(
     *,
     context: str | None = None,
     policy: Policy | None = None,
+    clarify: Callable[[str], str | None] | None = None,
+    ambiguity_threshold: float = DEFAULT_AMBIGUITY_THRESHOLD,
     device: str | None = None,
     **settings: Any,
 ) -> Answer:
@@ -35,11 +42,19 @@ def ask(
 
     Args:
         question: A string or chat messages.
+        clarify: Gets the user's reply to a question asked back, such as `input`. It is called
+            once if the model's chance that the question is ambiguous is over the threshold.
         device: Where the NLI model runs.
         **settings: Changes to the policy or its sampling, such as `n=20` or `meaning="lexical"`.
     """
     belief = Belief(question, context=context)
-    return answer(belief, model=model, policy=policy, device=device, **settings)
+    if clarify is None:
+        return answer(belief, model=model, policy=policy, device=device, **settings)
+    if not callable(clarify):
+        checks.refuse("clarify", "a function that gets the user's reply, such as input", clarify)
+    running, _ = policy_with(policy, settings)
+    tools = toolkit_for(running, model, device)
+    return run_clarifying(running, belief, tools, clarify, ambiguity_threshold)
 
 
 @overload
@@ -73,13 +88,11 @@ def answer(
     Saved samples are used as they are: the first n, if a policy or `n` is given, else all.
     A belief with no samples is drawn from `model`.
     """
-    given = _beliefs(beliefs)
-    if not isinstance(policy, Policy | None):
-        checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
-    running = (policy or Policy()).replace(**settings)
-    if policy is not None or "n" in settings:
-        given = [b.first(running.sampling.n) if b.samples else b for b in given]
-    answers = run_policy(running, given, model, device)
+    running, n = policy_with(policy, settings)
+    given = [b.first(n) if n and b.samples else b for b in belief_list(beliefs)]
+    tools = toolkit_for(running, model, device)
+    selection.select(quantifiers_of(running), selection.survey_of(given, tools), tools)
+    answers = run_policy(running, given, tools)
     return answers[0] if isinstance(beliefs, Belief) else answers
 
 
@@ -119,7 +132,7 @@ def sample(
     if many or isinstance(prompt, Belief):
         if context is not None:
             checks.refuse("context", "left out, as a Belief holds its own", context)
-        given = _beliefs(prompt)
+        given = belief_list(prompt)
     else:
         given = [Belief(prompt, context=context)]  # type: ignore[arg-type]
     if not isinstance(sampling, Sampling | None):
@@ -179,33 +192,41 @@ def decide(
         partial(load_meaning, meaning, nli_model, device),
         checks.flag("diagonal", diagonal),
     )
-    decisions = apply_rule(rule, _beliefs(beliefs), options)
+    decisions = apply_rule(rule, belief_list(beliefs), options)
     return decisions[0] if isinstance(beliefs, Belief) else decisions
 
 
 def quantify(
     belief: Belief,
-    quantifier: str = Policy.quantifier,
+    quantifier: str = DEFAULT_QUANTIFIER,
     *,
     response: str | None = None,
-    meaning: str = "nli",
-    nli_model: str | Entailment = DEFAULT_NLI_MODEL,
+    policy: Policy | None = None,
+    model: LanguageModel | None = None,
     device: str | None = None,
+    **settings: Any,
 ) -> float:
     """One number for how sure the model is.
 
     Args:
-        quantifier: agreement, non-contradiction, non-contradiction-loo or semantic-entropy.
+        quantifier: One that `prudent list` shows; or combined, for a calibrated policy's chance.
         response: The text to judge. By default the belief's own, else the one `ask` would give.
+        model: The one that answers, for the quantifiers that need it.
+        **settings: Changes to the policy, such as `meaning="lexical"` or `extract="number"`.
 
     Raises:
-        UndefinedScoreError: With too few samples, or outputs of greedy or beam search.
+        UndefinedScoreError: Such as with too few samples, or outputs of greedy or beam search.
     """
     require_samples(belief)
+    running, n = policy_with(policy, settings)
+    belief = belief.first(n) if n else belief
     if response is not None:
         belief = replace(belief, response=response)
-    policy = Policy(meaning=meaning, nli_model=nli_model)
-    [(_, scores)] = score_responses(policy, [belief], [quantifier], device)
+    tools = toolkit_for(running, model, device)
+    if quantifier in selection.SETS:
+        checks.refuse("quantifier", "one name", quantifier)
+    names = require_quantifiable(running, [quantifier], selection.survey_of([belief], tools), tools)
+    [(_, _, scores)] = score_responses(running, [belief], names, tools)
     value, note = scores[quantifier]
     if value is None:
         raise UndefinedScoreError(note)
@@ -224,11 +245,3 @@ def clusters(
     """Each sample's meaning cluster, numbered from 0 in order of appearance."""
     require_samples(belief)
     return cluster([belief], load_meaning(meaning, nli_model, device))[0]
-
-
-def _beliefs(given: object) -> list[Belief]:
-    expected = "a Belief or a list of them"
-    beliefs = [given] if isinstance(given, Belief) else checks.items("beliefs", given, expected)
-    if not all(isinstance(belief, Belief) for belief in beliefs):
-        checks.refuse("beliefs", expected, given)
-    return list(beliefs)

@@ -1,0 +1,43 @@
+"""Does `ask --clarify` spot ambiguous questions? Abg-CoQA's against a seeded sample of CoQA's."""
+
+import random
+
+import numpy as np
+
+import prudent
+from benchmarks.common import parser, print_table
+from prudent.abstain.clarifying import DEFAULT_AMBIGUITY_THRESHOLD, ambiguity
+from prudent.evaluation.bootstrap import interval, resamples
+from prudent.evaluation.measures import ranking_measures
+from prudent.judges.lm import LmJudge
+from prudent.models.loading import DEFAULT_MODEL, ModelOptions
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--model", default=DEFAULT_MODEL)
+    arguments.add_argument("--base-url")
+    options = arguments.parse_args()
+    ambiguous = list(prudent.read_beliefs(options.data / "qa/abgcoqa_ambiguous.jsonl"))
+    plain = list(prudent.read_beliefs(options.data / "qa/coqa.jsonl.gz"))
+    beliefs = ambiguous + random.Random(0).sample(plain, len(ambiguous))
+    is_ambiguous = np.arange(len(beliefs)) < len(ambiguous)
+
+    chances = ambiguity(
+        beliefs, LmJudge(ModelOptions(name=options.model, base_url=options.base_url))
+    )
+    shortness = -np.array([len(belief.question) for belief in beliefs], dtype=float)
+    weights = np.vstack([np.ones(len(beliefs)), *resamples(range(len(beliefs)))])
+    rows = []
+    for name, score in {options.model: chances, "A short question": shortness}.items():
+        auroc = ranking_measures(-score, is_ambiguous, weights)["auroc"]
+        rows.append([name, f"{auroc[0]:.3f}", "{:.3f} to {:.3f}".format(*interval(auroc[1:]))])
+    print_table([f"{len(ambiguous)} of each kind", "AUROC", "95%"], rows)
+    asks = chances > DEFAULT_AMBIGUITY_THRESHOLD
+    print(
+        f"Asks back: {asks[is_ambiguous].mean():.0%} of the ambiguous, {asks[~is_ambiguous].mean():.0%} of the others"
+    )
+
+
+if __name__ == "__main__":
+    main()

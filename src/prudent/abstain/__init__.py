@@ -1,0 +1,1 @@
+"""When not to answer: calibrated chances, certified thresholds, stopping early, asking back."""

@@ -1,0 +1,187 @@
+"""The second half of running a policy: a confidence, and then a hedge or an abstention."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from prudent import answers, basis, checks
+from prudent.abstain import clarifying
+from prudent.answers import Answer, Clarification, alternatives_of
+from prudent.belief import Belief, require_samples
+from prudent.errors import InputError
+from prudent.hedging.insertion import postfix
+from prudent.hedging.phrases import phrase_for
+from prudent.policy import Policy, calibration_in_use, quantifiers_of
+from prudent.quantifiers import selection
+from prudent.quantifiers.applying import apply_quantifier
+from prudent.quantifiers.base import Score
+from prudent.quantifiers.named import COMBINED, QUANTIFIERS
+from prudent.quantifiers.toolkit import Toolkit
+from prudent.responding import (
+    choose_responses,
+    gather_samples,
+    is_cut_off,
+    refusal_share,
+    why_silent,
+)
+from prudent.survey import Survey
+
+ABSTENTION = "I don't know."
+
+
+class Scored(NamedTuple):
+    belief: Belief
+    response: str
+    scores: dict[str, Score]
+
+
+def require_quantifiable(
+    policy: Policy, asked: Sequence[str], survey: Survey, tools: Toolkit
+) -> tuple[str, ...]:
+    """The names to give `score_responses`, once it is known that this input can support them."""
+    names = selection.select([name for name in asked if name != COMBINED], survey, tools)
+    if COMBINED not in asked:
+        return names
+    if calibration_in_use(policy) is None:
+        raise InputError("combined is fitted to labels; give a --policy from `prudent calibrate`")
+    selection.select(quantifiers_of(policy), survey, tools)
+    return (*names, COMBINED)
+
+
+def score_responses(
+    policy: Policy, beliefs: Sequence[Belief], quantifiers: Sequence[str], tools: Toolkit
+) -> list[Scored]:
+    """Each belief's own response, or else the one that the policy would give, with its scores.
+
+    `combined` is the calibrated policy's chance of being right.
+    """
+    for belief in beliefs:
+        require_samples(belief)
+    chosen = iter(choose_responses(policy, [b for b in beliefs if b.response is None], tools))
+    responses = [next(chosen) if b.response is None else b.response for b in beliefs]
+    inputs = quantifiers_of(policy) if COMBINED in quantifiers else ()
+    columns = {
+        name: apply_quantifier(name, beliefs, responses, tools)
+        for name in dict.fromkeys([*quantifiers, *inputs])
+        if name != COMBINED
+    }
+    scored = []
+    for place, (belief, response) in enumerate(zip(beliefs, responses, strict=True)):
+        own = {name: column[place] for name, column in columns.items()}
+        wanted = {n: _confidence(policy, own) if n == COMBINED else own[n] for n in quantifiers}
+        scored.append(Scored(belief, response, wanted))
+    return scored
+
+
+def run_policy(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Answer]:
+    """Answer each belief from the samples that it has, drawing them if it has none."""
+    settings = basis.settings_of(policy, tools) if policy.calibration else {}
+    beliefs = gather_samples(policy, beliefs, tools)
+    fresh = [
+        belief if belief.response is None else replace(belief, response=None) for belief in beliefs
+    ]
+    scored = score_responses(policy, fresh, quantifiers_of(policy), tools)
+    results = []
+    for belief, (_, response, scores), narrowed, clusters in zip(
+        beliefs, scored, tools.narrowed(beliefs), tools.clusters(beliefs), strict=True
+    ):
+        rivals = alternatives_of(narrowed, clusters, tools.answer_in(response).strip())
+        answer = _answer(policy, belief, response, _confidence(policy, scores), rivals)
+        if why := basis.departure(policy, settings, belief):
+            answer = uncertified(answer, why)
+        results.append(answer)
+    return results
+
+
+def run_clarifying(
+    policy: Policy,
+    belief: Belief,
+    tools: Toolkit,
+    reply_to: Callable[[str], str | None],
+    threshold: float,
+) -> Answer:
+    """Like `run_policy`, asking back once if the question seems ambiguous."""
+    checks.number("ambiguity_threshold", threshold, 0, 1)
+    chance = float(clarifying.ambiguity([belief], tools.judge())[0])
+    question = reply = note = None
+    if math.isnan(chance):
+        note = "the model did not say whether the question is ambiguous"
+    elif chance > threshold:
+        question = clarifying.clarifying_question(belief, tools.judge()) or "What do you mean?"
+        if reply := (reply_to(question) or "").strip() or None:
+            belief = clarifying.with_exchange(belief, question, reply)
+        else:
+            note = "the question seems ambiguous, and was answered as it stands"
+    [answer] = run_policy(policy, [belief], tools)
+    answer = replace(
+        answer,
+        clarification=Clarification(None if math.isnan(chance) else chance, question, reply),
+        notes=(*answer.notes, note) if note else answer.notes,
+    )
+    # Even unchanged questions are now only those that passed a filter which calibration lacked.
+    why = "the policy was calibrated without asking back"
+    return uncertified(answer, why) if answer.certified else answer
+
+
+def uncertified(answer: Answer, why: str) -> Answer:
+    return replace(answer, certified=False, notes=(*answer.notes, f"{answers.UNCERTIFIED}: {why}"))
+
+
+def _confidence(policy: Policy, scores: Mapping[str, Score]) -> Score:
+    if (calibration := calibration_in_use(policy)) is None:
+        return scores[policy.quantifier]
+    read = {name: scores[name] for name in calibration.calibrator.weights}
+    chance = calibration.calibrator.chance({name: score.value for name, score in read.items()})
+    return Score(chance, "; ".join(score.note for score in read.values() if score.note) or None)
+
+
+def _kind(policy: Policy) -> str:
+    if calibration_in_use(policy):
+        return answers.CALIBRATED
+    is_judged = {"judge", "adequacy"} & set(QUANTIFIERS[policy.quantifier].needs)
+    return answers.JUDGED if is_judged else answers.SELF_AGREEMENT
+
+
+def _answer(
+    policy: Policy,
+    belief: Belief,
+    response: str,
+    score: Score,
+    rivals: tuple[answers.Alternative, ...],
+) -> Answer:
+    cut_off = is_cut_off(belief, response)
+    confidence = score.value if response else None
+    notes = [score.note] if score.note else []
+    if cut_off:
+        notes.append("the response was cut off, so it is not hedged; raise max_tokens")
+
+    reason = why_silent(belief, response)
+    if reason is None and policy.threshold is not None:
+        if confidence is None or cut_off:
+            reason = "the response was cut off" if cut_off else "the confidence is undefined"
+        elif confidence < policy.threshold:
+            reason = f"confidence {confidence:.3g} is below the threshold {policy.threshold:.3g}"
+
+    if reason:
+        text = ABSTENTION
+    elif cut_off:
+        text = f"{response}…"
+    elif confidence is None or policy.hedge == "none":
+        text = response
+    else:
+        text = postfix(response, phrase_for(confidence, policy.scale))
+    return Answer(
+        answer=None if reason else response,
+        text=text,
+        confidence=confidence,
+        confidence_kind=_kind(policy),
+        certified=policy.calibration is not None and policy.calibration.risk is not None,
+        abstained=reason is not None,
+        reason=reason,
+        alternatives=rivals,
+        refusal_share=refusal_share(belief),
+        samples_used=len(belief.samples),
+        notes=tuple(notes),
+        belief=belief,
+    )

@@ -1,0 +1,24 @@
+"""Checks of the arguments that many verbs share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from prudent import checks
+from prudent.belief import Belief
+from prudent.policy import Policy
+
+
+def belief_list(given: object) -> list[Belief]:
+    expected = "a Belief or a list of them"
+    beliefs = [given] if isinstance(given, Belief) else checks.items("beliefs", given, expected)
+    if not all(isinstance(belief, Belief) for belief in beliefs):
+        checks.refuse("beliefs", expected, given)
+    return list(beliefs)
+
+
+def policy_with(policy: object, settings: Mapping[str, Any]) -> tuple[Policy, int | None]:
+    """The policy under these changes, and how many saved samples it reads; None for all."""
+    if not isinstance(policy, Policy | None):
+        checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
+    changed = (policy or Policy()).replace(**settings)
+    return changed, changed.sampling.n if policy is not None or "n" in settings else None

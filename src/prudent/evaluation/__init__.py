@@ -1,0 +1,1 @@
+"""How well a score predicts errors. Knows numbers, not text."""

@@ -1,0 +1,1 @@
+"""Verdicts on an answer: whether it is correct, and whether it is adequate."""

@@ -1,0 +1,83 @@
+"""Asking a language model for a verdict or a number. Each question is put to it only once."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from prudent.belief import Belief, Sample
+from prudent.models.base import WeighingModel, draw_beliefs
+from prudent.models.loading import ModelOptions, ModelSource, model_for, signature_of
+from prudent.notes import note_once
+from prudent.sampling import Sampling
+from prudent.utilities.base import Scores
+from prudent.utilities.cache import ComparisonCache, Pair
+from prudent.utilities.store import default_store
+
+_COUNTING = Sampling(n=10, max_tokens=8)
+_QUESTIONS_A_CALL = 64
+
+
+class LmJudge:
+    """NaN stands for "no verdict" throughout."""
+
+    def __init__(self, source: ModelSource) -> None:
+        self._source = source
+        self.signature = signature_of(source)
+        # A user's own object may change between runs under one name, so it is not cached on disk.
+        named = source if isinstance(source, ModelOptions) else None
+        self._key = f"judge:{self.signature}:{named and named.dtype}"
+        store = default_store() if named else None
+        self._cache = ComparisonCache(store=store, pairs_a_call=_QUESTIONS_A_CALL)
+
+    def chance(self, prompts: Sequence[str], yes: str, no: str) -> Scores:
+        """For each prompt, the share of `yes` in what the model gives to `yes` and `no`."""
+        chances: Scores = self.shares(prompts, (yes, no))[:, 0]
+        return chances
+
+    def shares(self, prompts: Sequence[str], options: Sequence[str]) -> Scores:
+        """How the model's reply divides among the options. [prompts, options]."""
+        weights = self._cached("|".join(options), prompts, lambda new: self._weigh(new, options))
+        weights = weights.reshape(-1, len(options))
+        with np.errstate(invalid="ignore"):
+            shares: Scores = weights / weights.sum(1, keepdims=True)
+        return shares
+
+    def numbers(self, prompts: Sequence[str], kind: str, read: Callable[[str], float]) -> Scores:
+        """What `read` makes of each greedy reply. `kind` names `read` in the cache."""
+
+        def ask(new: list[str]) -> Scores:
+            return np.array([[read(reply.text)] for reply in self.replies(new, max_tokens=16)])
+
+        return self._cached(kind, prompts, ask).reshape(-1)
+
+    def replies(self, prompts: Sequence[str], max_tokens: int) -> list[Sample]:
+        """The greedy reply to each prompt."""
+        greedy = Sampling(n=1, temperature=0, max_tokens=max_tokens)
+        drawn = draw_beliefs(model_for(self._source), [*map(Belief, prompts)], greedy)
+        return [belief.samples[0] for belief in drawn]
+
+    def _cached(
+        self, kind: str, prompts: Sequence[str], ask: Callable[[list[str]], Scores]
+    ) -> Scores:
+        def ask_pairs(pairs: list[Pair]) -> Scores:
+            return ask([prompt for _, prompt in pairs])
+
+        return self._cache.compare(self._key, [(kind, prompt) for prompt in prompts], ask_pairs)
+
+    def _weigh(self, prompts: list[str], options: Sequence[str]) -> Scores:
+        model = model_for(self._source)
+        weights = np.full((len(prompts), len(options)), math.nan)
+        if isinstance(model, WeighingModel):
+            weights = np.array(model.weigh_options(prompts, options), dtype=np.float64)
+        if unknown := np.flatnonzero(np.isnan(weights).any(1)).tolist():
+            note_once(
+                f"the judge gives no token probabilities, so {_COUNTING.n} of its verdicts are "
+                "drawn and counted"
+            )
+            drawn = draw_beliefs(model, [Belief(prompts[i]) for i in unknown], _COUNTING)
+            for place, belief in zip(unknown, drawn, strict=True):
+                said = [re.findall(r"\w+", text.lower())[:1] for text in belief.texts]
+                weights[place] = [said.count([option.lower()]) for option in options]
+        return weights

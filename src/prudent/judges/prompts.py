@@ -1,0 +1,64 @@
+"""What we ask a judge. Users' text goes in as JSON strings, so it cannot pass for one of our lines.
+
+A change of wording changes scores: raise the version of each quantifier that reads it.
+"""
+
+import json
+from collections.abc import Sequence
+
+from prudent.belief import Belief
+from prudent.errors import InputError
+
+_MOST_IDEAS = 5
+_MOST_REFERENCES = 10
+
+
+def is_true(belief: Belief, response: str) -> str:
+    """P(true), showing the model some of its own samples (Kadavath and others 2022)."""
+    said = [sample.text.strip() for sample in belief.samples if not sample.is_silent]
+    ideas = list(dict.fromkeys(said))[:_MOST_IDEAS]
+    shown = f"Ideas: {quoted(ideas)}\n" if ideas else ""
+    return (
+        f"{asked(belief)}{shown}Proposed answer: {quoted(response)}\n"
+        "Is the proposed answer true or false? Reply True or False."
+    )
+
+
+def how_sure(belief: Belief, response: str) -> str:
+    return (
+        f"{asked(belief)}Proposed answer: {quoted(response)}\n"
+        "How likely is it that the proposed answer is correct? "
+        "Reply with a percentage from 0 to 100, and nothing else."
+    )
+
+
+def is_adequate(belief: Belief, answer: str) -> str:
+    return (
+        f"{asked(belief)}Answer: {quoted(answer)}\n"
+        "The question may have several good answers. Is this one of them? Reply Yes or No."
+    )
+
+
+def is_correct(belief: Belief, response: str, references: Sequence[str]) -> list[str]:
+    """A prompt for each few references, as some questions have hundreds of aliases."""
+    question = f"Question: {quoted(belief.question)}\n" if belief.question else ""
+    return [
+        f"{question}Accepted answers: {quoted(references[start : start + _MOST_REFERENCES])}\n"
+        f"Proposed answer: {quoted(response)}\n"
+        "Does the proposed answer give one of the accepted answers? Reply Yes or No."
+        for start in range(0, len(references), _MOST_REFERENCES)
+    ]
+
+
+def asked(belief: Belief) -> str:
+    """The passage, any earlier turns and the question, a line each."""
+    if not belief.question.strip():
+        raise InputError("there is no question to show the judge")
+    lines = [f"Passage: {quoted(belief.context)}"] if belief.context else []
+    if isinstance(belief.prompt, tuple) and len(belief.prompt) > 1:
+        lines.append(f"Conversation: {quoted([f'{role}: {text}' for role, text in belief.prompt])}")
+    return "".join(f"{line}\n" for line in [*lines, f"Question: {quoted(belief.question)}"])
+
+
+def quoted(text: str | Sequence[str]) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,31 @@
+"""Feeding tokenised texts to an encoder with little padding. Importing needs torch."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+
+_TOKENS_ON_CPU = 1024  # more would fall out of the processor's cache
+_TOKENS_ON_GPU = 32_768
+
+
+def like_lengths(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
+    """Batches of places, shortest first."""
+    budget = _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
+    batch: list[int] = []
+    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[place] > budget:
+            yield batch
+            batch = []
+        batch.append(place)
+    if batch:
+        yield batch
+
+
+def padded_batches(
+    tokenizer: Any, encoded: Mapping[str, Sequence[Any]], device: torch.device
+) -> Iterator[tuple[list[int], Any]]:
+    """Each batch's places among the texts, and its inputs for the network."""
+    for batch in like_lengths([len(ids) for ids in encoded["input_ids"]], device):
+        columns = {name: [values[i] for i in batch] for name, values in encoded.items()}
+        yield batch, tokenizer.pad(columns, return_tensors="pt", verbose=False).to(device)

@@ -1,0 +1,78 @@
+"""Whether what a quantifier needs is at hand: in a row, or among the models."""
+
+from collections.abc import Callable
+
+from prudent.belief import Belief
+from prudent.models.base import OpenModel
+from prudent.models.loading import ModelOptions, has_local, signature_of
+from prudent.quantifiers.base import Need
+from prudent.quantifiers.toolkit import Toolkit
+from prudent.utilities.encoders import cross_encoder, embedder
+
+_IN_A_ROW: dict[str, tuple[str, Callable[[Belief], bool]]] = {
+    "logprobs": ("log-probabilities", lambda b: any(s.logprob is not None for s in b.samples)),
+    "token-logprobs": (
+        "each token's log-probability",
+        lambda b: any(s.token_logprobs for s in b.samples),
+    ),
+    "token-entropies": (
+        "token entropies, which only a local model stores",
+        lambda b: any(s.token_entropies for s in b.samples),
+    ),
+    "tokens": ("each token's text", lambda b: any(s.tokens for s in b.samples)),
+    "related": ("a field 'related'", lambda b: bool(b.extra.get("related"))),
+}
+_LOCAL = "the 'local' extra"
+
+
+def missing_from(belief: Belief) -> list[str]:
+    """The needs that this row cannot meet."""
+    return [need for need, (_, has) in _IN_A_ROW.items() if not has(belief)]
+
+
+def described(need: str) -> str:
+    """Of a need that `missing_from` gives."""
+    return _IN_A_ROW[need][0]
+
+
+def missing_model(need: Need, tools: Toolkit) -> str | None:
+    """What the user has to supply before this need is met, if anything."""
+    need = _model_behind(need, tools) or need
+    if need == "judge" and tools.judge_source is None:
+        return "a language model (-m or --judge-model)"
+    if need == "hidden-states" and not _is_open(tools):
+        return "the local model that drew the samples (-m)"
+    if need in ("meaning", "similarity") and tools.comparing != "lexical" and not has_local():
+        has_own = need == "meaning" and not isinstance(tools.nli_model, str)
+        return None if has_own else f"{_LOCAL}, or --meaning lexical"
+    return _LOCAL if need == "embeddings" and not has_local() else None
+
+
+def signature(need: Need, tools: Toolkit) -> str | None:
+    """Names whatever meets this need, with its revision; None for a need that rows meet."""
+    scoring = tools.scoring
+    need = _model_behind(need, tools) or need
+    if need == "meaning":
+        return tools.meaning.signature
+    if need == "judge":
+        return tools.judge().signature
+    if need == "hidden-states" and tools.model is not None:
+        return signature_of(tools.model)
+    if need == "embeddings":
+        return embedder(scoring.embedding_model, tools.device).signature
+    if need == "similarity" and tools.comparing != "lexical":
+        return cross_encoder(scoring.similarity_model, tools.device).signature
+    if need == "adequacy" and scoring.reward_model is not None:
+        return cross_encoder(scoring.reward_model, tools.device).signature
+    return tools.nli().signature if need == "adequacy" and scoring.adequacy_judge else None
+
+
+def _model_behind(need: Need, tools: Toolkit) -> Need | None:
+    by_lm = tools.scoring.verdicts is None and tools.scoring.adequacy_judge in (None, "lm")
+    return "judge" if need == "adequacy" and by_lm else None
+
+
+def _is_open(tools: Toolkit) -> bool:
+    if isinstance(tools.model, ModelOptions):
+        return tools.model.base_url is None
+    return isinstance(tools.model, OpenModel)

@@ -1,0 +1,20 @@
+"""Filling a template and writing the page. Everything put into it is escaped."""
+
+from pathlib import Path
+from typing import Any
+
+from prudent.formats.documents import write_whole
+from prudent.formats.output import printable
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("prudent.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    write_whole(path, [printable(environment.get_template(template).render(values)).encode()])

@@ -1,0 +1,52 @@
+"""Observing a file for a study, with the runner's readers, checks and workers."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from prudent.belief import Belief
+from prudent.formats.reading import Reader
+from prudent.run.jobs import Job, Row
+from prudent.run.runner import RunOptions, Watcher, run
+from prudent.run.sinks import MemorySink
+from prudent.study.observing import Observation, Observed, Observer
+from prudent.survey import Fact, Survey
+
+
+@dataclass(frozen=True)
+class _ObserveJob(Job):
+    observer: Observer
+
+    command = "observe"
+    columns = ()
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.observer.policy.meaning == "nli" and self.observer.device != "cpu"
+
+    def settings(self) -> Row:
+        """Its rows are never resumed. What models said is in the comparison cache."""
+        return {}
+
+    def admit(self, belief: Belief) -> Belief:
+        return self.observer.admit(belief)
+
+    def facts(self, belief: Belief) -> Iterable[Fact]:
+        return self.observer.facts(belief)
+
+    def surveyed(self, survey: Survey) -> Job:
+        return _ObserveJob(self.observer.surveyed(survey))
+
+    def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
+        return [{"observation": found} for found in self.observer.observe(beliefs)]
+
+
+def observe_file(
+    observer: Observer, reader: Reader, options: RunOptions, watcher: Watcher
+) -> Observed:
+    """Rows that fail are reported to `watcher` and left out."""
+    sink = MemorySink()
+    job, survey = run(_ObserveJob(observer), reader, options, watcher, sink)
+    assert isinstance(job, _ObserveJob)
+    found = (json.loads(output).get("observation") for output in sink.outputs)
+    return Observed(job.observer, survey, [Observation(*values) for values in found if values])

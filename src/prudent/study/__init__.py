@@ -1,0 +1,1 @@
+"""Working with labelled questions: evaluating quantifiers, calibrating a policy, auditing one."""

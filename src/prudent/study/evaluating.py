@@ -1,0 +1,207 @@
+"""Which quantifier predicts errors best."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from prudent.abstain.fitting import sign_of
+from prudent.errors import InputError
+from prudent.evaluation.bootstrap import Interval, interval, resamples
+from prudent.evaluation.measures import Flags, calibration_measures, ranking_measures
+from prudent.notes import note_once
+from prudent.quantifiers.named import COMBINED, DEFAULT_QUANTIFIER, QUANTIFIERS
+from prudent.study import combining
+from prudent.study.observing import Observation, Observed
+from prudent.study.rows import require_own_labels
+from prudent.utilities.base import Scores
+
+MEASURES = ("auroc", "auprc", "aurc", "prr", "ece", "brier")
+
+_FEWEST_OF_A_CLASS = 5  # for intervals
+
+
+@dataclass(frozen=True, kw_only=True)
+class Performance:
+    """How well one quantifier predicts errors. A measure that does not apply is None.
+
+    Attributes:
+        auroc: The chance that a right answer is ranked surer than a wrong one.
+        auprc: Average precision at finding errors; chance is the error rate.
+        aurc: The mean risk over all coverages. Lower is better.
+        prr: The share of a perfect ranking's gain in AURC; 0 is chance.
+        ece: Of a confidence from 0 to 1: its mean gap to accuracy, in ten bins.
+        brier: Of such a confidence: its mean squared error.
+        auroc_gap: Its AUROC less the best quantifier's.
+        intervals: 95% bootstrap intervals of those, by name. The gap's is paired.
+        undefined: Rows on which it has no value. They are ranked least sure.
+    """
+
+    auroc: float | None = None
+    auprc: float | None = None
+    aurc: float | None = None
+    prr: float | None = None
+    ece: float | None = None
+    brier: float | None = None
+    auroc_gap: float | None = None
+    intervals: Mapping[str, Interval] = field(default_factory=dict, hash=False)
+    undefined: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    """What `evaluate` found.
+
+    Attributes:
+        rows: How many were measured on.
+        held_out: How many were left unseen, for `calibrate` to certify on.
+        accuracy: The share of responses that are right.
+        labels: What decided that.
+        samples_used: For each row, on average.
+        quantifiers: Each one's `Performance`, best first by AUROC.
+    """
+
+    rows: int
+    held_out: int
+    accuracy: float
+    labels: str
+    samples_used: float
+    quantifiers: Mapping[str, Performance] = field(hash=False)
+
+    @property
+    def best(self) -> str:
+        """The quantifier with the highest AUROC."""
+        return next(iter(self.quantifiers))
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON types. `pandas.DataFrame(it["quantifiers"]).T` is a table."""
+        quantifiers = {name: dict(vars(found)) for name, found in self.quantifiers.items()}
+        return vars(self) | {
+            "best": self.best,
+            "default": DEFAULT_QUANTIFIER,
+            "quantifiers": quantifiers,
+        }
+
+
+class Ranked(NamedTuple):
+    """One quantifier over the rows. Larger is surer, and NaN is undefined."""
+
+    rank: Scores
+    chance: Scores | None  # if it lies from 0 to 1
+
+    @property
+    def undefined_last(self) -> Scores:
+        return np.nan_to_num(self.rank, nan=-math.inf)
+
+
+class Findings(NamedTuple):
+    """An evaluation, with the rows behind it."""
+
+    evaluation: Evaluation
+    rows: list[Observation]
+    wrong: Flags
+    ranked: dict[str, Ranked]
+
+
+def evaluate(observed: Observed) -> Findings:
+    observer, survey, observations = observed
+    require_own_labels(observations)
+    rows = [row for row in observations if row.correct is not None]
+    if unjudged := len(observations) - len(rows):
+        note_once(f"{unjudged:,} rows have no verdict or mark, and are left out")
+    wrong = np.array([not row.correct for row in rows], dtype=bool)
+    held_out = survey.rows - len(observations) if observer.fitting_only else 0
+    labels = str(observer.labelling or "marks")
+    _require_both_classes(wrong, labels, held_out)
+    if not observer.fitting_only:
+        note_once(
+            "all rows were used, so a quantifier chosen from this must be certified on new ones; "
+            "without --all-rows, those that `calibrate` certifies on stay unseen"
+        )
+    evaluation = Evaluation(
+        rows=len(rows),
+        held_out=held_out,
+        accuracy=float((~wrong).mean()),
+        labels=labels,
+        samples_used=float(np.mean([row.samples_used for row in rows])),
+        quantifiers=_performances(ranked := rank_rows(rows, observer.quantifiers), wrong, rows),
+    )
+    return Findings(evaluation, rows, wrong, ranked)
+
+
+def rank_rows(rows: Sequence[Observation], names: Sequence[str]) -> dict[str, Ranked]:
+    """By each quantifier, and by their combination if there are several."""
+    ranked = {}
+    for name in names:
+        values = combining.column(rows, name)
+        ranked[name] = Ranked(
+            sign_of(name) * values, values if QUANTIFIERS[name].is_share else None
+        )
+    if all(np.isnan(found.rank).all() for found in ranked.values()):
+        raise InputError(
+            f"{', '.join(names)} has no value on any row; see `prudent list` for its needs"
+        )
+    if len(inputs := combining.dependable(rows, names)) > 1:
+        try:
+            ranked[COMBINED] = Ranked(*combining.out_of_fold(rows, inputs))
+        except InputError:
+            note_once("there are too few right or wrong answers to fit a combination")
+    return ranked
+
+
+def _require_both_classes(wrong: Flags, labels: str, held_out: int) -> None:
+    if wrong.any() and not wrong.all():
+        return
+    kind = "wrong" if wrong.any() else "right"
+    found = (
+        f"all {len(wrong):,} responses are {kind} by the {labels}"
+        if len(wrong)
+        else "no row is left"
+    )
+    more = f", or use the {held_out:,} held-out rows too with --all-rows" if held_out else ""
+    raise InputError(
+        f"{found}, and measuring needs both right and wrong ones; add questions, check the "
+        f"labels{more}"
+    )
+
+
+def _performances(
+    ranked: Mapping[str, Ranked], wrong: Flags, rows: Sequence[Observation]
+) -> dict[str, Performance]:
+    undefined = {name: int(np.isnan(found.rank).sum()) for name, found in ranked.items()}
+    for name, count in undefined.items():
+        if 0 < count < len(rows):
+            note_once(f"{name} is undefined on {count:,} rows, which are ranked least sure")
+    ranked = {name: found for name, found in ranked.items() if undefined[name] < len(rows)}
+    blocks = [np.ones((1, len(rows)))]
+    has_intervals = (
+        min(wrong.sum(), (~wrong).sum(), len({r.group for r in rows})) >= _FEWEST_OF_A_CLASS
+    )
+    if not has_intervals:
+        note_once(f"intervals need {_FEWEST_OF_A_CLASS} groups, right answers and wrong ones each")
+    draws: dict[str, dict[str, list[Scores]]] = {name: {} for name in ranked}
+    for weights in chain(blocks, resamples([row.group for row in rows]) if has_intervals else ()):
+        for name, found in ranked.items():
+            for measure, values in _measure(found, wrong, weights).items():
+                draws[name].setdefault(measure, []).append(values)
+    # The first of each is the measure itself, and the rest are its resamples.
+    drawn = {n: {m: np.concatenate(parts) for m, parts in own.items()} for n, own in draws.items()}
+    order = sorted(drawn, key=lambda name: -drawn[name]["auroc"][0])
+    results = {}
+    for name in order:
+        own = drawn[name] | {"auroc_gap": drawn[name]["auroc"] - drawn[order[0]]["auroc"]}
+        spans = {m: span for m, v in own.items() if has_intervals and (span := interval(v[1:]))}
+        points = {measure: float(values[0]) for measure, values in own.items()}
+        results[name] = Performance(**points, intervals=spans, undefined=undefined[name])
+    return results | {n: Performance(undefined=c) for n, c in undefined.items() if n not in results}
+
+
+def _measure(found: Ranked, wrong: Flags, weights: Scores) -> dict[str, Scores]:
+    measures = ranking_measures(found.undefined_last, wrong, weights)
+    if found.chance is not None:
+        defined = ~np.isnan(found.chance)
+        measures |= calibration_measures(found.chance[defined], wrong[defined], weights[:, defined])
+    return measures

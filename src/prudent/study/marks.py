@@ -1,0 +1,116 @@
+"""A sheet of a policy's answers for people to mark, and their marks read back.
+
+A key ties each mark to one question and one text. Rows are in the order of their questions'
+digests, which is as good as random, so the top of a sheet is a fair sample of it.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from prudent.errors import InputError
+from prudent.evaluation.split import DIGEST_LENGTH, digest
+from prudent.formats.fields import stored
+from prudent.formats.output import printable, unguard
+from prudent.formats.reading import Input, reading
+from prudent.formats.records import belief_of
+from prudent.formats.sheets import write_sheet
+from prudent.judges import matching
+from prudent.notes import note_once
+from prudent.study.observing import Observation, Observed
+
+_COLUMNS = ("correct", "response", "prompt", "context", "known answers", "id", "key")
+_KEY = re.compile(f"k([0-9a-f]{{{DIGEST_LENGTH}}})-[0-9a-f]{{8}}")
+_NUMBER = re.compile(r"\s*[-+]?[\d,]*\.?\d+\s*")
+
+
+class Mark(NamedTuple):
+    place: str
+    response: str
+    correct: bool | None
+
+
+def write_answers(path: Path | None, observations: Sequence[Observation]) -> int:
+    """Each answer that a policy could give, once, with no hint of its confidence. How many."""
+    rows = {key_of(row): row for row in observations if row.obstacle is None}
+    if silent := sum(row.obstacle is not None for row in observations):
+        note_once(f"{silent:,} responses are cut off, blank or refused, and need no mark")
+    if not rows:
+        raise InputError("there is no answer to mark")
+    cells = [
+        (
+            "",
+            row.response,
+            row.prompt,
+            row.context or "",
+            " | ".join(row.references),
+            str(row.id),
+            key,
+        )
+        for key, row in sorted(rows.items())
+    ]
+    write_sheet(path, _COLUMNS, cells)
+    return len(rows)
+
+
+def read_marks(path: str, encoding: str | None = None) -> dict[str, Mark]:
+    marks: dict[str, Mark] = {}
+    with reading(Input(path=path, encoding=encoding)) as reader:
+        for record in reader.records():
+            try:
+                row = belief_of(record, {})
+                key = str(stored(row, "key")).strip()
+                if not _KEY.fullmatch(key):
+                    raise InputError("its key is not one that `prudent label` wrote; restore it")
+                if key in marks and marks[key].correct != row.correct:
+                    raise InputError(f"this answer is marked otherwise at {marks[key].place}")
+            except InputError as error:
+                raise InputError(reader.locate(record, error)) from error
+            place = f"{reader.file.name}, {record.place}"
+            marks[key] = Mark(place, unguard(row.response or ""), row.correct)
+    if all(mark.correct is None for mark in marks.values()):
+        raise InputError(f"{path} has no marks; put yes or no in its column 'correct'")
+    return marks
+
+
+def with_marks(observed: Observed, marks: Mapping[str, Mark]) -> Observed:
+    """The rows down to the last one marked, labelled. A gap above that stays without a label."""
+    question_of = {key: key[1 : DIGEST_LENGTH + 1] for key in marks}
+    listed = {question: key for key, question in question_of.items()}
+    if listed.keys().isdisjoint(row.question for row in observed.observations):
+        raise InputError("the sheet has none of these questions; give the beliefs it was made from")
+    last = max(question_of[key] for key, mark in marks.items() if mark.correct is not None)
+    unreached = [row for row in observed.observations if row.question > last and not row.obstacle]
+    if unreached:
+        note_once(f"{len(unreached):,} answers below the sheet's last mark are left out")
+    labelled = []
+    for row in observed.observations:
+        if unreached and row.question > last:
+            continue
+        if (mark := marks.get(key_of(row))) is not None:
+            _require_unedited(mark, row.response)
+            row = row._replace(correct=mark.correct)
+        elif row.question in listed and row.obstacle is None:
+            marked = marks[listed[row.question]].response
+            row = row._replace(
+                misfit=f"{marked[:60]!r} was marked, and the policy says {row.response[:60]!r}"
+            )
+        labelled.append(row)
+    return observed._replace(observations=labelled)
+
+
+def key_of(row: Observation) -> str:
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    return f"k{row.question}-{digest(row.response)[:8]}"
+
+
+def _require_unedited(mark: Mark, response: str) -> None:
+    """Saving a sheet may change spacing, or how a number is written."""
+    is_number = _NUMBER.fullmatch(mark.response) and _NUMBER.fullmatch(response)
+    measure = matching.number if is_number else matching.exact
+    if mark.correct is not None and not measure(printable(mark.response), printable(response)):
+        raise InputError(
+            f"{mark.place}: the response was {response[:60]!r} and now reads "
+            f"{mark.response[:60]!r}; a mark must be for the policy's own text, so restore it"
+        )

@@ -1,0 +1,78 @@
+"""Cross-encoders and sentence encoders by name: loaded once, and asked only what is new."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from prudent.errors import ModelError
+from prudent.models.deferred import Deferred
+from prudent.models.loading import require_local
+from prudent.text import number_distinct
+from prudent.utilities.base import Scores
+from prudent.utilities.cache import ComparisonCache, Pair
+from prudent.utilities.store import default_store
+
+if TYPE_CHECKING:
+    from prudent.models.encoders.pairs import PairClassifier
+    from prudent.models.encoders.sentences import SentenceEncoder
+
+DEFAULT_SIMILARITY_MODEL = "cross-encoder/stsb-distilroberta-base"
+DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+class CrossEncoder:
+    """A model that gives one number for a pair of texts."""
+
+    def __init__(self, name: str, device: str | None) -> None:
+        def load(commit: str | None) -> "PairClassifier":
+            from prudent.models.encoders.pairs import PairClassifier
+
+            classifier = PairClassifier(name, device, commit)
+            if (outputs := len(classifier.labels)) != 1:
+                raise ModelError(f"'{name}' gives {outputs} numbers for a pair, not one score")
+            return classifier
+
+        require_local("a cross-encoder")
+        self._model = Deferred(name, load)
+        self._cache = ComparisonCache(store=default_store())
+        self.signature = self._model.signature
+
+    def logits(self, pairs: Sequence[Pair]) -> Scores:
+        """The model's raw output for each pair."""
+        return self._cache.compare(f"logit:{self.signature}", pairs, self._ask).reshape(-1)
+
+    def _ask(self, pairs: list[Pair]) -> Scores:
+        with self._model.running() as classifier:
+            return classifier.logits(pairs)
+
+
+class Embedder:
+    """A model that gives a vector for a text."""
+
+    def __init__(self, name: str, device: str | None) -> None:
+        def load(commit: str | None) -> "SentenceEncoder":
+            from prudent.models.encoders.sentences import SentenceEncoder
+
+            return SentenceEncoder(name, device, commit)
+
+        require_local("sentence embeddings")
+        self._model = Deferred(name, load)
+        self.signature = self._model.signature
+
+    def vectors(self, texts: Sequence[str]) -> Scores:
+        """Of length 1: [texts, width]. Each distinct text is encoded once."""
+        distinct, places = number_distinct(texts)
+        with self._model.running() as encoder:
+            return encoder.vectors(distinct)[places]
+
+
+def squashed(logits: Scores) -> Scores:
+    """The logistic function, written so that it cannot overflow."""
+    shares: Scores = np.exp(-np.logaddexp(0, -logits))
+    return shares
+
+
+cross_encoder = cache(CrossEncoder)
+embedder = cache(Embedder)
