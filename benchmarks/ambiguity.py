@@ -34,9 +34,8 @@ def main():
         rows.append([name, f"{auroc[0]:.3f}", "{:.3f} to {:.3f}".format(*interval(auroc[1:]))])
     print_table([f"{len(ambiguous)} of each kind", "AUROC", "95%"], rows)
     asks = chances > DEFAULT_AMBIGUITY_THRESHOLD
-    print(
-        f"Asks back: {asks[is_ambiguous].mean():.0%} of the ambiguous, {asks[~is_ambiguous].mean():.0%} of the others"
-    )
+    shares = asks[is_ambiguous].mean(), asks[~is_ambiguous].mean()
+    print("Asks back: {:.0%} of the ambiguous, {:.0%} of the others".format(*shares))
 
 
 if __name__ == "__main__":

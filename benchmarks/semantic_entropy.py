@@ -15,16 +15,20 @@ from benchmarks.common import (
     print_table,
     require,
 )
+from prudent.answering import score_responses
 from prudent.meaning.named import DEFAULT_NLI_MODEL
-from prudent.policy import score_responses
+from prudent.policy import toolkit_for
 
 SAMPLES = 10
 
 
 def entropies(beliefs):
     """What `prudent quantify -q semantic-entropy` computes for a batch."""
-    results = score_responses(prudent.Policy(), beliefs, ["semantic-entropy"], "cpu")
-    return [scores["semantic-entropy"].value for _, scores in results]
+    policy = prudent.Policy()
+    results = score_responses(
+        policy, beliefs, ["semantic-entropy"], toolkit_for(policy, None, "cpu")
+    )
+    return [result.scores["semantic-entropy"].value for result in results]
 
 
 def main():

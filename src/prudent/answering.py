@@ -170,7 +170,8 @@ def _answer(
     elif confidence is None or policy.hedge == "none":
         text = response
     else:
-        text = postfix(response, phrase_for(confidence, policy.scale))
+        is_calibrated = calibration_in_use(policy) is not None
+        text = postfix(response, phrase_for(confidence, policy.scale, calibrated=is_calibrated))
     return Answer(
         answer=None if reason else response,
         text=text,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from prudent.belief import Belief
+from prudent.formats.beliefs import question_fields
 
 SELF_AGREEMENT, JUDGED, CALIBRATED = "self-agreement", "judged", "calibrated"
 CONFIDENCE_MEANS = {
@@ -73,8 +74,9 @@ class Answer:
         return self.text
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON types, without the belief."""
-        values = {name: value for name, value in vars(self).items() if name != "belief"}
+        """The fields as JSON types. Of the belief, only the prompt and context are kept."""
+        values = question_fields(self.belief) | vars(self)
+        del values["belief"]
         if clarification := values.pop("clarification"):
             values["clarification"] = clarification._asdict()
         alternatives = [alternative._asdict() for alternative in self.alternatives]

@@ -73,7 +73,10 @@ def test_candidates_are_kept_by_sample_and_vote_themselves_if_there_are_no_sampl
 def test_quantify(cli):
     write_jsonl("in.jsonl", [ELMO | {"greedy": "Oscar"}, {"samples": ["one"], "greedy": "one"}])
     several, single = cli("quantify", "in.jsonl", *LEXICAL).rows
-    assert (several["response"], several["scores"]) == ("Elmo", {"agreement": 0.75})
+    assert (several["response"], several["scores"]) == (
+        "Elmo",
+        {"consensus": pytest.approx(0.75**0.75 * 0.25**0.25)},
+    )
     assert (single["scores"], len(single["notes"])) == ({"agreement": None}, 1)
     names = ["-q", "semantic-entropy", "-q", "non-contradiction"]
     scores = cli("quantify", "in.jsonl", *LEXICAL, *names, "--response", "greedy").rows[0]["scores"]
@@ -166,7 +169,7 @@ def test_a_bad_row_fails_alone(cli, folder):
         (["decide", "in.jsonl", "-o", "out.xlsx"], "not .xlsx"),
         (["decide", "in.jsonl", "--column", "prompt=Frage"], "there is no 'Frage'"),
         (["decide", "in.jsonl", "--workers", 0], "workers must be at least 1"),
-        (["quantify", "in.jsonl", "-q", "entropy"], "known: agreement"),
+        (["quantify", "in.jsonl", "-q", "entropy"], "known: consensus"),
     ],
 )
 def test_bad_input_gets_one_message(cli, arguments, cause):
@@ -234,7 +237,7 @@ def test_a_terminal_gets_a_progress_bar_and_the_pipe_only_results(cli):
 def test_the_chart():
     belief = Belief("q", ["Elmo"] * 12 + [f"rival {i}" for i in range(7)] + [""])
     console = Console(file=io.StringIO(), width=60)
-    show_answer(prudent.answer(belief, meaning="lexical"), console)
+    show_answer(prudent.answer(belief, meaning="lexical"), None, console)
     lines = [line.rstrip() for line in console.file.getvalue().splitlines()]
     assert lines[:3] == ["Elmo. It is likely.", "", "█" * 12 + "░" * 8 + "  60% Elmo"]
     assert lines[8].endswith("15% (3 other meanings)")

@@ -62,3 +62,9 @@ def test_a_file_with_a_prompt_too_long_is_sampled_topped_up_and_answered(cli):
     answers = cli("answer", "b.jsonl", "--meaning", "lexical").rows
     assert "Paris" in answers[0]["answer"]
     assert "error" in answers[1]
+
+
+def test_a_served_judge_weighs_options_as_transformers_does(served, small_model):
+    asked = ["Is Paris in France? Reply Yes or No."]
+    due = small_model.weigh_options(asked, ["Yes", "No"])
+    assert served.weigh_options(asked, ["Yes", "No"]) == pytest.approx(due, abs=0.02)

@@ -23,6 +23,7 @@ def grid_for(confidence: Scores) -> Scores:
 
     Each lies midway between two confidences, so that rounding cannot split a tie.
     """
+    confidence = confidence.round(9)
     levels = np.unique(confidence)
     at = np.searchsorted(levels, np.quantile(confidence, 1 - _COVERAGES, method="higher"))
     at = np.unique(at[at > 0])

@@ -71,7 +71,8 @@ def risk_curve(confidence: Scores, wrong: Flags) -> Scores:
     """The share of errors among the k surest rows, for k from 1."""
     [rows], [errors] = tied(confidence, wrong, np.ones((1, len(wrong))))
     losses: Scores = np.repeat(errors / rows, rows.astype(int))
-    return losses.cumsum() / np.arange(1, len(wrong) + 1)
+    risks: Scores = losses.cumsum() / np.arange(1, len(wrong) + 1)
+    return risks
 
 
 def _aurc(ties: Ties) -> Scores:

@@ -43,13 +43,18 @@ def belief_from_row(row: Mapping[str, Any], default_id: int | None = None) -> Be
 
 
 def belief_to_row(belief: Belief) -> dict[str, Any]:
-    row = {name: getattr(belief, name) for name in ROW_FIELDS}
-    if isinstance(belief.prompt, tuple):
-        row["prompt"] = [turn._asdict() for turn in belief.prompt]
+    row = {name: getattr(belief, name) for name in ROW_FIELDS} | question_fields(belief)
     row["samples"] = [_sample_to(sample) for sample in belief.samples]
     row["origin"] = belief.origin and _without_nulls(asdict(belief.origin))
     row["extra"] = dict(belief.extra) or None
     return _without_nulls(row) | {"format_version": FORMAT_VERSION}
+
+
+def question_fields(belief: Belief) -> dict[str, Any]:
+    """The prompt and the context, where there is one."""
+    prompt = belief.prompt
+    turns = [turn._asdict() for turn in prompt] if isinstance(prompt, tuple) else prompt
+    return _without_nulls({"prompt": turns, "context": belief.context})
 
 
 def _sample_from(position: int, stored: Any) -> Any:

@@ -18,6 +18,8 @@ _FUT = {
 SCALES = {"plain": _FUT | {0.1: "a wild guess", 0.2: "only a guess"}, "fut": _FUT}
 
 
-def phrase_for(confidence: float, scale: str) -> str:
+def phrase_for(confidence: float, scale: str, *, calibrated: bool = False) -> str:
     checks.number("confidence", confidence, 0, 1)
-    return next(phrase for edge, phrase in SCALES[scale].items() if confidence <= edge)
+    phrase = next(phrase for edge, phrase in SCALES[scale].items() if confidence <= edge)
+    # Samples can be unanimous, but a chance of being right is never whole.
+    return f"almost {phrase}" if calibrated and scale == "plain" and phrase == "certain" else phrase

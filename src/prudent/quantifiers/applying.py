@@ -10,9 +10,6 @@ from prudent.quantifiers.base import Quantifier, Score
 from prudent.quantifiers.named import QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
 
-# Sums taken in another order differ in their last bits, which would break ties at random.
-_DECIMALS = 12
-
 
 def apply_quantifier(
     name: str, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
@@ -54,4 +51,4 @@ def _checked(quantifier: Quantifier, score: Score, belief: Belief) -> Score:
         return Score(None, f"it came out as {score.value}")
     is_lone = len(belief.samples) == 1 and quantifier.fewest_samples
     note = "a single sample shows no disagreement" if is_lone else score.note
-    return Score(round(float(min(max(score.value, low), high)), _DECIMALS) + 0.0, note)
+    return Score(float(min(max(score.value, low), high)) + 0.0, note)

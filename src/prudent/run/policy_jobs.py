@@ -8,7 +8,7 @@ from prudent.answering import require_quantifiable, run_policy, score_responses
 from prudent.answers import CONFIDENCE_MEANS, UNCERTIFIED
 from prudent.api.verbs import decide
 from prudent.belief import Belief, require_samples
-from prudent.formats.beliefs import belief_to_row
+from prudent.formats.beliefs import question_fields
 from prudent.models.loading import ModelOptions
 from prudent.notes import note_once
 from prudent.policy import Policy, own_model, quantifiers_of, toolkit_for
@@ -202,13 +202,7 @@ class AnswerJob(_PolicyJob):
             note_once(CONFIDENCE_MEANS[answer.confidence_kind])
             if answer.notes and answer.notes[-1].startswith(UNCERTIFIED):
                 note_once(answer.notes[-1])
-        return [with_extra(a.belief, _asked(a.belief) | a.to_dict()) for a in answers]
+        return [with_extra(a.belief, a.to_dict()) for a in answers]
 
     def failed_row(self, belief: Belief, cause: str) -> Row:
-        return with_extra(belief, _asked(belief) | {"error": cause})
-
-
-def _asked(belief: Belief) -> Row:
-    """What a person needs in order to mark the answer."""
-    row = belief_to_row(Belief(belief.prompt, context=belief.context))
-    return {name: row[name] for name in ("prompt", "context") if name in row}
+        return with_extra(belief, question_fields(belief) | {"error": cause})

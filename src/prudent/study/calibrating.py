@@ -28,6 +28,8 @@ from prudent.study.target import Target, labels_for, promise
 from prudent.survey import Survey
 from prudent.utilities.base import Scores
 
+_AT_BEST = "even the surest answers may well be wrong more often than that"
+
 
 class Part(NamedTuple):
     """Rows under a calibrator. The confidence is NaN where the policy always abstains."""
@@ -86,7 +88,7 @@ def plan(observed: Observed, target: Target) -> list[str]:
     return [
         f"With these {len(observed.observations):,} labelled questions, the chance of certifying "
         f"{promise(target.risk, target.delta)} is about {chance:.0%}.",
-        "No number of labels is likely to do: even the surest answers are wrong too often."
+        f"No number of labels makes that {LIKELY:.0%}: {_AT_BEST}."
         if needed is None
         else f"An {LIKELY:.0%} chance takes about {labels_for(needed):,} in all.",
     ]
@@ -180,7 +182,7 @@ def _require_enough(questions: int, risk: float, delta: float) -> None:
 def _explain_failure(forecast: Forecast, certifying: Part, risk: float, delta: float) -> NoReturn:
     questions = len(certifying.wrong)
     needed = forecast.questions_needed(risk, delta, at_least=math.ceil(1.2 * questions))
-    more = "more labels are unlikely to help, as even the surest answers are wrong too often"
+    more = f"more labels may not help, as {_AT_BEST}"
     if needed is not None:
         more = f"about {labels_for(needed - questions):,} more labelled questions would likely do"
     # The forecast picks the risk to suggest, so that it is not one that passed by luck.

@@ -20,8 +20,8 @@ _MOST_UNDEFINED = 0.05
 
 
 def column(rows: Sequence[Observation], name: str) -> Scores:
-    """NaN where the score is undefined."""
-    return np.array([row.scores[name] for row in rows], dtype=np.float64)
+    """NaN where the score is undefined. Rounded, or sums in another order would break ties."""
+    return np.array([row.scores[name] for row in rows], dtype=np.float64).round(12)
 
 
 def dependable(rows: Sequence[Observation], names: Sequence[str]) -> list[str]:
