@@ -17,6 +17,7 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--model", default=DEFAULT_MODEL)
     arguments.add_argument("--base-url")
+    arguments.add_argument("--dtype")
     options = arguments.parse_args()
     ambiguous = list(prudent.read_beliefs(options.data / "qa/abgcoqa_ambiguous.jsonl"))
     plain = list(prudent.read_beliefs(options.data / "qa/coqa.jsonl.gz"))
@@ -24,7 +25,8 @@ def main():
     is_ambiguous = np.arange(len(beliefs)) < len(ambiguous)
 
     chances = ambiguity(
-        beliefs, LmJudge(ModelOptions(name=options.model, base_url=options.base_url))
+        beliefs,
+        LmJudge(ModelOptions(name=options.model, base_url=options.base_url, dtype=options.dtype)),
     )
     shortness = -np.array([len(belief.question) for belief in beliefs], dtype=float)
     weights = np.vstack([np.ones(len(beliefs)), *resamples(range(len(beliefs)))])

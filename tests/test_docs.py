@@ -11,6 +11,8 @@ import prudent
 from prudent.formats import beliefs, opening
 from prudent.meaning.named import DEFAULT_NLI_MODEL
 from prudent.models import loading
+from prudent.judges.correctness import DEFAULT_JUDGE
+from prudent.quantifiers.named import DEFAULT_QUANTIFIER, QUANTIFIERS
 from prudent.sampling import MAX_SAMPLES
 from prudent.utilities.streams import MAX_POOL_CHARACTERS
 
@@ -63,9 +65,13 @@ def test_stated_defaults_and_limits_are_the_real_ones():
         policy.sampling.template.replace("\n", r"\n"),
         f"{policy.sampling.n}, ancestral, up to {policy.sampling.max_tokens} tokens",
         f"{policy.rule.upper()} with {policy.utility.upper()}",
-        f"`{policy.quantifier}` (default)",
+        f"| Confidence | `{policy.quantifier}`",
     ):
         assert default in asking
+    listed = (ROOT / "docs/quantifiers.md").read_text("utf-8")
+    assert f"`{DEFAULT_QUANTIFIER}` (default)" in listed
+    assert all(f"`{name}`" in listed for name in QUANTIFIERS.names())
+    assert f"`{DEFAULT_JUDGE}` (default)" in (ROOT / "docs/evaluating.md").read_text("utf-8")
     files = (ROOT / "docs/files.md").read_text("utf-8")
     for limit in (opening.MAX_LINE, beliefs.MAX_NESTING, MAX_SAMPLES, MAX_POOL_CHARACTERS):
         assert f"| {limit:,} " in files

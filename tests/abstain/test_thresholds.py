@@ -68,7 +68,9 @@ def test_a_target_in_reach_is_certified_as_often_as_forecast():
     assert np.sum((1 - passed) / 2 > 0.2) <= binom.ppf(
         0.99, 150, 0.1
     )  # the true risk of a threshold here
-    assert 80 < forecast.questions_needed(0.2, 0.1) < 250
+    size = forecast.questions_needed(0.2, 0.1)
+    found = [try_target(forecast, part(random, size, lambda c: 1 - c), 0.2, 0.1) for _ in range(50)]
+    assert 35 <= 50 - found.count(None) < 50
 
 
 def test_no_number_of_labels_certifies_what_is_untrue():

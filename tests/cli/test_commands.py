@@ -77,7 +77,7 @@ def test_quantify(cli):
         "Elmo",
         {"consensus": pytest.approx(0.75**0.75 * 0.25**0.25)},
     )
-    assert (single["scores"], len(single["notes"])) == ({"agreement": None}, 1)
+    assert (single["scores"], len(single["notes"])) == ({"consensus": None}, 1)
     names = ["-q", "semantic-entropy", "-q", "non-contradiction"]
     scores = cli("quantify", "in.jsonl", *LEXICAL, *names, "--response", "greedy").rows[0]["scores"]
     assert scores == pytest.approx(

@@ -38,7 +38,7 @@ def write_report(path: Path, findings: Findings) -> None:
     risks.append(_risk("a perfect ranking", "guide", np.where(wrong, 0.0, 1.0), wrong))
     reliabilities = [
         _reliability(name, styles[name], chance, wrong)
-        for name in charted
+        for name in charted[:2]  # more lines would tangle
         if (chance := ranked[name].chance) is not None
     ]
     surest = np.argsort(-ranked[evaluation.best].undefined_last, kind="stable")

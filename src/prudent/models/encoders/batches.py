@@ -9,9 +9,14 @@ _TOKENS_ON_CPU = 1024  # more would fall out of the processor's cache
 _TOKENS_ON_GPU = 32_768
 
 
+def token_budget(device: torch.device) -> int:
+    """For one pass, padding included."""
+    return _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
+
+
 def like_lengths(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
     """Batches of places, shortest first."""
-    budget = _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
+    budget = token_budget(device)
     batch: list[int] = []
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):
         if batch and (len(batch) + 1) * lengths[place] > budget:

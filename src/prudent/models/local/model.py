@@ -17,7 +17,7 @@ from prudent.belief import Belief, Origin, PromptLike, Sample
 from prudent.errors import ModelError
 from prudent.models import hub
 from prudent.models.base import Draw, require_prompt
-from prudent.models.encoders.batches import like_lengths
+from prudent.models.encoders.batches import like_lengths, token_budget
 from prudent.models.loading import ModelOptions
 from prudent.models.local.batches import Job, batches
 from prudent.models.local.beam import search_beams
@@ -169,6 +169,13 @@ class LocalModel:
             return False
         rows = sum(len(job.positions) for job in batch)
         longest = max(len(job.prompt) for job in batch)
+        is_one_pass = sampling.max_tokens == 1 and self._network.config.is_encoder_decoder
+        if (
+            is_one_pass
+            and len(batch) > 1
+            and len(batch) * longest > token_budget(self._network.device)
+        ):
+            return False  # the encoder is then all of the work, and padding would double it
         size = self._strategies.bytes_needed(
             strategy, len(batch), longest, rows, sampling.max_tokens
         )
