@@ -38,7 +38,7 @@ def ordered_pairs(beliefs, spell):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--rows", type=int, default=25, help="of each set, at 100 samples")
+    arguments.add_argument("--rows", type=int, default=15, help="of each set, at 100 samples")
     arguments.add_argument("--only", choices=["calls", "time"])
     options = arguments.parse_args()
     remembered = load_nli(DEFAULT_NLI_MODEL, None).infer  # counting needs no fresh verdicts

@@ -9,9 +9,9 @@ import pytest
 
 import prudent
 from prudent.formats import beliefs, opening
+from prudent.judges.correctness import DEFAULT_JUDGE
 from prudent.meaning.named import DEFAULT_NLI_MODEL
 from prudent.models import loading
-from prudent.judges.correctness import DEFAULT_JUDGE
 from prudent.quantifiers.named import DEFAULT_QUANTIFIER, QUANTIFIERS
 from prudent.sampling import MAX_SAMPLES
 from prudent.utilities.streams import MAX_POOL_CHARACTERS

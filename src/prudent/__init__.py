@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from prudent.abstain.calibration import Calibration
     from prudent.answers import Answer
     from prudent.api.studies import audit, calibrate, evaluate
-    from prudent.api.verbs import answer, ask, clusters, decide, quantify, sample
+    from prudent.api.verbs import answer, ask, clusters, decide, quantify, sample, utility
     from prudent.belief import Belief, Origin, Sample
     from prudent.errors import (
         InputError,
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         PrudentError,
         UndefinedScoreError,
         UnreachableError,
+        UtilityError,
     )
     from prudent.formats.files import read_beliefs, write_beliefs
     from prudent.meaning.entailment import Entailment
@@ -28,18 +29,19 @@ if TYPE_CHECKING:
     from prudent.policy import Policy
     from prudent.quantifiers.base import Quantifier
     from prudent.rules.base import Decision
+    from prudent.rules.settings import Choosing
     from prudent.sampling import Sampling
     from prudent.scoring import Scoring
     from prudent.study.auditing import Audit
     from prudent.study.evaluating import Evaluation, Performance
     from prudent.utilities.base import Utility
-    from prudent.utilities.named import utility
 
 __all__ = [
     "Answer",
     "Audit",
     "Belief",
     "Calibration",
+    "Choosing",
     "Decision",
     "Entailment",
     "Evaluation",
@@ -59,6 +61,7 @@ __all__ = [
     "UndefinedScoreError",
     "UnreachableError",
     "Utility",
+    "UtilityError",
     "__version__",
     "answer",
     "ask",
@@ -80,7 +83,7 @@ _HOMES = {
     "abstain.calibration": ("Calibration",),
     "answers": ("Answer",),
     "api.studies": ("audit", "calibrate", "evaluate"),
-    "api.verbs": ("answer", "ask", "clusters", "decide", "quantify", "sample"),
+    "api.verbs": ("answer", "ask", "clusters", "decide", "quantify", "sample", "utility"),
     "belief": ("Belief", "Origin", "Sample"),
     "errors": (
         "InputError",
@@ -88,6 +91,7 @@ _HOMES = {
         "PrudentError",
         "UndefinedScoreError",
         "UnreachableError",
+        "UtilityError",
     ),
     "formats.files": ("read_beliefs", "write_beliefs"),
     "meaning.entailment": ("Entailment",),
@@ -96,12 +100,12 @@ _HOMES = {
     "policy": ("Policy",),
     "quantifiers.base": ("Quantifier",),
     "rules.base": ("Decision",),
+    "rules.settings": ("Choosing",),
     "sampling": ("Sampling",),
     "scoring": ("Scoring",),
     "study.auditing": ("Audit",),
     "study.evaluating": ("Evaluation", "Performance"),
     "utilities.base": ("Utility",),
-    "utilities.named": ("utility",),
 }
 
 if not TYPE_CHECKING:

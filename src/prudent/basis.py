@@ -6,17 +6,19 @@ from dataclasses import asdict
 from typing import Any
 
 from prudent.belief import Belief
-from prudent.policy import Policy, quantifiers_of
+from prudent.policy import Policy, quantifiers_of, rule_options
 from prudent.quantifiers import needs
 from prudent.quantifiers.base import Need
 from prudent.quantifiers.named import QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.rules.kinds import structure_signature
+from prudent.rules.named import reads
 from prudent.sampling import Sampling
 
 ANSWERING_VERSION = 1
 """Raise it when a rule, the stopping rule or the normal form of answers changes its results."""
 
-_CHOICES = ("rule", "utility", "tokenizer", "diagonal", "early_stop", "vote_threshold")
+_CHOICES = ("quantifier", "threshold", "early_stop", "vote_threshold")
 
 
 def settings_of(policy: Policy, tools: Toolkit) -> dict[str, Any]:
@@ -25,19 +27,37 @@ def settings_of(policy: Policy, tools: Toolkit) -> dict[str, Any]:
     used = _needs_of(names)
     scoring = policy.scoring
     settings = {
-        **{name: getattr(policy, name) for name in ("quantifier", "threshold", *_CHOICES)},
+        **{name: getattr(policy, name) for name in _CHOICES},
+        **rule_settings(policy, tools),
         **_drawing(policy.sampling),
         "n": policy.sampling.n,
         "meaning": policy.meaning,
         "extract": scoring.extract,
         "clusters": scoring.clusters,
         "verdicts": scoring.verdicts if "adequacy" in used else None,
-        **models_of(names, tools, meaning=policy.rule == "meaning" or policy.early_stop),
+        **models_of(names, tools, meaning=policy.early_stop),
         **{f"{name} version": QUANTIFIERS[name].version for name in names},
         "answering version": ANSWERING_VERSION,
         "calibrator and promise": policy.calibration and policy.calibration.seal,
     }
     return _as_stored(settings)
+
+
+def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
+    """The rule and what it reads, with the revision of each model. This checks that they exist.
+
+    A setting at its default is left out, so that adding one voids no older certificate.
+    """
+    rule, options = policy.rule, rule_options(policy, tools)
+    chosen = {k: v for k, v in vars(policy.choosing).items() if v != getattr(Policy.choosing, k)}
+    settings = {"rule": rule, "diagonal": policy.diagonal, **chosen}
+    if reads(rule, "utility"):
+        settings["utility"] = options.utility().signature
+    if "coarse" in chosen:
+        settings["coarse"] = options.coarse().signature
+    if rule.startswith("structure-"):
+        settings["structure"] = structure_signature(policy.choosing.structure, tools.device)
+    return settings | ({"rule's meaning": tools.meaning.signature} if rule == "meaning" else {})
 
 
 def models_of(

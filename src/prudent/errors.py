@@ -21,6 +21,10 @@ class RowError(PrudentError):
     """One row could not be done, for a reason that need not hold for the others."""
 
 
+class UtilityError(RowError):
+    """A utility raised, or gave something other than a number for each pair."""
+
+
 class MissingExtraError(PrudentError, ImportError):
     """An optional dependency is needed and is not installed."""
 

@@ -2,8 +2,9 @@
 
 import os
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from prudent import checks
 from prudent.abstain.calibration import Calibration
@@ -16,16 +17,19 @@ from prudent.meaning.named import DEFAULT_NLI_MODEL, MEANINGS
 from prudent.models.loading import DEFAULT_MODEL, ModelOptions, ModelSource
 from prudent.quantifiers.named import COMBINED, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.rules.named import RULES
+from prudent.rules.base import RuleOptions
+from prudent.rules.named import RULES, require_read
+from prudent.rules.settings import CHOOSING_SETTINGS, Choosing
 from prudent.sampling import SETTINGS, Sampling
 from prudent.scoring import SCORING_SETTINGS, Scoring
-from prudent.utilities.named import UTILITIES, utility
+from prudent.utilities.named import plain_utility
+from prudent.utility_forms import Helpers, UtilityLike, build_utility, terms_of
 
 FORMAT_VERSION = 1
 
 # Left to itself a chat model rambles, and no two of its samples mean quite the same.
 _BRIEFLY = Sampling(template="{prompt}\nAnswer in one short sentence.")
-_PLAINLY = Scoring()
+_AS_USUAL, _PLAINLY = Choosing(), Scoring()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,10 +41,11 @@ class Policy:
         sampling: How beliefs are drawn.
         early_stop: Stop short of `sampling.n` samples once their vote is settled.
         vote_threshold: For `early_stop`: the share that a meaning needs. By default `threshold`.
-        rule: What chooses the response: mbr, map, majority or meaning.
-        utility: For the rule mbr.
+        rule: What chooses the response: one that `prudent list` shows.
+        utility: For mbr and its kin: as `prudent.utility` takes it.
         tokenizer: For the utility bleu.
         diagonal: For the rule mbr: a sample votes for itself too.
+        choosing: The rule's other settings.
         meaning: How samples are compared: nli, or lexical, which needs no model.
         nli_model: A Hugging Face id or folder, or your own `Entailment`.
         scoring: What else quantifiers may use.
@@ -56,9 +61,10 @@ class Policy:
     early_stop: bool = False
     vote_threshold: float | None = None
     rule: str = "mbr"
-    utility: str = "rouge-1"
+    utility: UtilityLike = "rouge-1"
     tokenizer: str | None = None
     diagonal: bool = False
+    choosing: Choosing = _AS_USUAL
     meaning: str = "nli"
     nli_model: str | Entailment = DEFAULT_NLI_MODEL
     scoring: Scoring = _PLAINLY
@@ -71,15 +77,12 @@ class Policy:
     def __post_init__(self) -> None:
         if self.model is not None:
             checks.text("model", self.model)
-        for name, kind in (("sampling", Sampling), ("scoring", Scoring)):
+        for name, kind in (("sampling", Sampling), ("choosing", Choosing), ("scoring", Scoring)):
             if not isinstance(getattr(self, name), kind):
                 checks.refuse(name, f"a {kind.__name__}", getattr(self, name))
         if not isinstance(self.calibration, Calibration | None):
             checks.refuse("calibration", "what calibrate made", self.calibration)
-        RULES[self.rule]
-        UTILITIES[self.utility]
-        if self.tokenizer is not None:
-            utility(self.utility, tokenizer=checks.text("tokenizer", self.tokenizer))
+        self._check_rule()
         checks.flag("diagonal", self.diagonal)
         checks.flag("early_stop", self.early_stop)
         checks.one_of("meaning", self.meaning, MEANINGS)
@@ -92,6 +95,17 @@ class Policy:
         checks.one_of("hedge", self.hedge, STYLES)
         checks.one_of("scale", self.scale, SCALES)
 
+    def _check_rule(self) -> None:
+        RULES[self.rule]
+        terms = [*terms_of(self.utility), *terms_of(self.choosing.coarse)]
+        if self.tokenizer is not None:
+            if "bleu" not in (term.name for term in terms):
+                raise InputError(f"a tokenizer applies to the utility bleu, not {self.utility}")
+            plain_utility("bleu", tokenizer=checks.text("tokenizer", self.tokenizer))
+        for name, value in vars(self.choosing).items():
+            if value != getattr(_AS_USUAL, name):
+                require_read(self.rule, name)
+
     def _check_quantifier(self) -> None:
         if calibration := calibration_in_use(self):
             for name in calibration.calibrator.weights:
@@ -103,16 +117,13 @@ class Policy:
             )
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed: its own, its sampling's or its scoring's."""
-        own = checks.fields_among("setting", changes, [*_FIELDS, *SETTINGS, *SCORING_SETTINGS])
-        drawing = {name: own.pop(name) for name in SETTINGS if name in own}
-        scoring = {name: own.pop(name) for name in SCORING_SETTINGS if name in own}
-        changed = replace(self, **own)
-        return replace(
-            changed,
-            sampling=changed.sampling.replace(**drawing),
-            scoring=replace(changed.scoring, **scoring),
-        )
+        """A copy with some settings changed: its own, or those of a group such as `sampling`."""
+        grouped = [name for names in _GROUPS.values() for name in names]
+        own = checks.fields_among("setting", changes, [*_FIELDS, *grouped])
+        for group, names in _GROUPS.items():
+            if theirs := {name: own.pop(name) for name in names if name in own}:
+                own[group] = replace(own.get(group, getattr(self, group)), **theirs)
+        return replace(self, **own)
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON types."""
@@ -120,12 +131,14 @@ class Policy:
             raise InputError("a policy with your own Entailment object cannot be stored")
         return vars(self) | {
             "sampling": asdict(self.sampling),
+            "choosing": dict(vars(self.choosing)),
             "scoring": self.scoring.to_dict(),
             "calibration": self.calibration and asdict(self.calibration),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as one JSON file."""
+        require_no_code(self)
         write_document(Path(path), "policy", FORMAT_VERSION, self.to_dict())
 
     @classmethod
@@ -134,18 +147,45 @@ class Policy:
         stored = read_document(Path(path), "policy", FORMAT_VERSION)
         try:
             own = checks.fields_among("setting", stored, _FIELDS)
-            drawing = checks.fields_among("sampling setting", own.pop("sampling", {}), SETTINGS)
-            scoring = checks.fields_among(
-                "scoring setting", own.pop("scoring", {}), SCORING_SETTINGS
-            )
+            for group, names in _GROUPS.items():
+                theirs = checks.fields_among(f"{group} setting", own.get(group, {}), names)
+                own[group] = replace(getattr(cls, group), **theirs)
             if own.get("calibration") is not None:
                 own["calibration"] = Calibration.from_dict(own["calibration"])
-            return cls(**own, sampling=_BRIEFLY.replace(**drawing), scoring=Scoring(**scoring))
+            return require_no_code(cls(**own))
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
 
 _FIELDS = tuple(field.name for field in fields(Policy))
+_GROUPS = {"sampling": SETTINGS, "choosing": CHOOSING_SETTINGS, "scoring": SCORING_SETTINGS}
+
+_Policy = TypeVar("_Policy", bound=Policy)
+
+
+def require_no_code(policy: _Policy) -> _Policy:
+    """Opening a policy file must never run what it names."""
+    for form in (policy.utility, policy.choosing.coarse):
+        if not isinstance(form, str) or "python" in (term.name for term in terms_of(form)):
+            raise InputError(
+                "a policy file cannot hold a Python utility; register yours under the entry point "
+                "prudent.utilities, and use its name"
+            )
+    return policy
+
+
+def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> RuleOptions:
+    helpers = Helpers(tools.nli, tools.judge, tools.device)
+    return RuleOptions(
+        utility=cache(partial(build_utility, policy.utility, policy.tokenizer, helpers)),
+        coarse=cache(partial(build_utility, policy.choosing.coarse, policy.tokenizer, helpers)),
+        meaning=lambda: tools.meaning,
+        choosing=policy.choosing,
+        diagonal=policy.diagonal,
+        seed=policy.sampling.seed,
+        device=tools.device,
+        resamples=resamples,
+    )
 
 
 def calibration_in_use(policy: Policy) -> Calibration | None:

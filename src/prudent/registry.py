@@ -22,6 +22,9 @@ class Registry(Generic[Part]):
             self._load(name)
         return self._parts[name]
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._parts or name in self.names()
+
     def names(self) -> list[str]:
         from importlib.metadata import entry_points
 

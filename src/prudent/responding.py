@@ -2,19 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from itertools import takewhile
 
 from prudent.abstain.stopping import is_settled, rounds
 from prudent.belief import Belief
 from prudent.errors import InputError
 from prudent.meaning.clusters import assertions
 from prudent.models.base import draw_beliefs
-from prudent.policy import Policy
+from prudent.policy import Policy, rule_options
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.rules.base import Decision, RuleOptions, best_of, candidates_of
+from prudent.rules.base import Decision, candidates_of, is_tied
 from prudent.rules.named import apply_rule
 from prudent.text import normalise
-from prudent.utilities.named import utility
 
 
 def gather_samples(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Belief]:
@@ -47,12 +46,7 @@ def gather_samples(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) ->
 
 def choose_responses(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[str]:
     """The rule's pick among the candidates that say something; "" if none does."""
-    options = RuleOptions(
-        partial(utility, policy.utility, tokenizer=policy.tokenizer),
-        lambda: tools.meaning,
-        policy.diagonal,
-    )
-    decisions = apply_rule(policy.rule, beliefs, options)
+    decisions = apply_rule(policy.rule, beliefs, rule_options(policy, tools))
     return [_servable(b, decision, tools) for b, decision in zip(beliefs, decisions, strict=True)]
 
 
@@ -84,13 +78,17 @@ def _servable(belief: Belief, decision: Decision, tools: Toolkit) -> str:
     candidates = candidates_of(belief)
     answers = [normalise(tools.answer_in(text)) for text in candidates]
     counts = Counter(normalise(tools.answer_in(text)) for text in assertions(belief))
-    speaking = [place for place, answer in enumerate(answers) if answer]
+    speaking = [place for place in decision.ranking if answers[place]]
     if belief.candidates is None:
         speaking = [place for place in speaking if not belief.samples[place].is_silent]
-    if speaking and tools.scoring.extract is not None:  # the vote decides; the rule only words it
-        winner = max((answers[place] for place in speaking), key=counts.__getitem__)
+    if not speaking:
+        return ""
+    if tools.scoring.extract is not None:  # the vote decides; the rule only words it
+        winner = max((answers[place] for place in sorted(speaking)), key=counts.__getitem__)
         speaking = [place for place in speaking if answers[place] == winner]
+    top = decision.scores[speaking[0]]
+    best = sorted(takewhile(lambda place: is_tied(top, decision.scores[place]), speaking))
     if belief.candidates is None:
         # Of equal scores, the commoner answer wins, and then one that was not cut off.
-        speaking.sort(key=lambda i: (-counts[answers[i]], belief.samples[i].is_cut_off))
-    return candidates[best_of(decision.scores, speaking)].strip() if speaking else ""
+        best.sort(key=lambda i: (-counts[answers[i]], belief.samples[i].is_cut_off))
+    return candidates[best[0]].strip()

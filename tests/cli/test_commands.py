@@ -49,7 +49,11 @@ def test_decide(cli):
         "text": "Elmo",
         "index": 0,
         "score": 0.5,
+        "margin": 0.25,
+        "win_share": pytest.approx(0.6, abs=0.1),
+        "utility_calls": 9,
         "signature": "mbr|diagonal|exact",
+        "notes": [],
     }
     assert (result.rows, result.err) == ([expected | {"extra": {"note": "x"}}], "")
     assert cli("decide", "in.jsonl", "--rule", "majority", "-n", 3).rows[0]["score"] == 2 / 3

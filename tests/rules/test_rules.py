@@ -10,20 +10,10 @@ import prudent
 from prudent import Belief, InputError, Sample
 from tests.support.files import sentences
 from tests.support.nli import by_groups
+from tests.support.table import Table
 
 ELMO = Belief("Who?", ["Elmo did it.", "Elmo did it.", "It was Elmo.", "Oscar did it."])
 POOL = st.lists(st.sampled_from(["", "ab", "abc", "b a", "cab ab"]), min_size=2, max_size=7)
-
-
-class Table:
-    signature, range, symmetric = "table", (0, 1), False
-
-    def __init__(self, rows):
-        self.rows, self.pairs = np.array(rows), 0
-
-    def matrix(self, candidates, samples, prompt=None):
-        self.pairs += len(candidates) * len(samples)
-        return self.rows[np.ix_(list(map(int, candidates)), list(map(int, samples)))]
 
 
 def test_worked_example_with_chrf():
@@ -97,7 +87,9 @@ def test_degenerate_pools_are_defined(samples, index, score):
 
 
 def test_a_faulty_utility_is_named():
-    with pytest.raises(InputError, match="utility table gave a score that is not a number"):
+    with pytest.raises(
+        prudent.UtilityError, match="utility table gave a score that is not a number"
+    ):
         prudent.decide(Belief("q", ["0", "1"]), utility=Table([[1, np.nan], [0, 1]]))
 
 

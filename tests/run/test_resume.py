@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from prudent.run.policy_jobs import DecideJob
+from prudent.run.decide_job import DecideJob
 from tests.support.endpoint import echo, failure
 from tests.support.files import PRUDENT, pools, read_jsonl, write_jsonl
 

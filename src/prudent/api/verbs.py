@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, overload
 
 from prudent import checks
@@ -17,14 +16,14 @@ from prudent.meaning.entailment import Entailment
 from prudent.meaning.named import DEFAULT_NLI_MODEL, load_meaning
 from prudent.models.base import LanguageModel, draw_beliefs
 from prudent.notes import note_once
-from prudent.policy import Policy, quantifiers_of, toolkit_for
+from prudent.policy import Policy, quantifiers_of, rule_options, toolkit_for
 from prudent.quantifiers import selection
 from prudent.quantifiers.named import DEFAULT_QUANTIFIER
-from prudent.rules.base import Decision, RuleOptions
+from prudent.rules.base import Decision
 from prudent.rules.named import apply_rule
 from prudent.sampling import Sampling
-from prudent.utilities import named
 from prudent.utilities.base import Utility
+from prudent.utility_forms import UtilityLike
 
 
 def ask(
@@ -148,52 +147,52 @@ def decide(
     beliefs: Belief,
     rule: str = ...,
     *,
-    utility: str | Utility = ...,
-    diagonal: bool = ...,
-    meaning: str = ...,
-    nli_model: str | Entailment = ...,
+    utility: UtilityLike = ...,
     device: str | None = ...,
+    **settings: Any,
 ) -> Decision: ...
 @overload
 def decide(
     beliefs: Sequence[Belief],
     rule: str = ...,
     *,
-    utility: str | Utility = ...,
-    diagonal: bool = ...,
-    meaning: str = ...,
-    nli_model: str | Entailment = ...,
+    utility: UtilityLike = ...,
     device: str | None = ...,
+    **settings: Any,
 ) -> list[Decision]: ...
 def decide(
     beliefs: Belief | Sequence[Belief],
     rule: str = "mbr",
     *,
-    utility: str | Utility = "chrf",
-    diagonal: bool = False,
-    meaning: str = "nli",
-    nli_model: str | Entailment = DEFAULT_NLI_MODEL,
+    utility: UtilityLike = "chrf",
     device: str | None = None,
+    **settings: Any,
 ) -> Decision | list[Decision]:
     """Choose one response for a belief, or for each of a list.
 
     Args:
-        rule: mbr, map, majority or meaning.
-        utility: For mbr: a name, or an object such as `utility("bleu", tokenizer="zh")`.
-        diagonal: For mbr: a sample votes for itself too, as in mbrs. By default it is left out.
-        meaning: For the rule meaning: nli, which runs `nli_model` on `device`, or lexical.
+        rule: One that `prudent list` shows, such as mbr, map, majority or pruning.
+        utility: As `prudent.utility` takes it, or what that returns.
+        **settings: Those of `Choosing`, such as `budget=2000`; `diagonal=True`, for a sample to
+            vote for itself as in mbrs; `seed`; or others of a `Policy`, such as `meaning`.
     """
-    if isinstance(utility, str):
-        named.UTILITIES[utility]
-    elif not hasattr(utility, "matrix"):
-        checks.refuse("utility", "a name or an object with a matrix method", utility)
-    options = RuleOptions(
-        lambda: named.utility(utility) if isinstance(utility, str) else utility,
-        partial(load_meaning, meaning, nli_model, device),
-        checks.flag("diagonal", diagonal),
-    )
+    policy = Policy(rule=rule, utility=utility).replace(**settings)
+    options = rule_options(policy, toolkit_for(policy, None, device), resamples=True)
     decisions = apply_rule(rule, belief_list(beliefs), options)
     return decisions[0] if isinstance(beliefs, Belief) else decisions
+
+
+def utility(form: UtilityLike, *, device: str | None = None, **settings: Any) -> Utility:
+    """The utility of this name, mixture or function.
+
+    Args:
+        form: Such as "chrf", "bertscore", "cosine:MODEL", "0.3*chrf + 0.7*bertscore", or a
+            function of a candidate and a sample.
+        **settings: `tokenizer` for bleu, `nli_model` for nli, `judge_model` for lm.
+    """
+    checks.fields_among("setting", settings, ("tokenizer", "nli_model", "judge_model"))
+    policy = Policy(utility=form).replace(**settings)
+    return rule_options(policy, toolkit_for(policy, None, device)).utility()
 
 
 def quantify(

@@ -1,4 +1,4 @@
-"""The commands that work through a file: `sample`, `decide`, `quantify` and `answer`."""
+"""The commands that work through a file: `sample`, `quantify` and `answer`."""
 
 from typing import Literal
 
@@ -44,35 +44,6 @@ def sample(
             running.show_plan(job, reader, tops_up=True)
         else:
             running.execute(job, reader, output_flags, worker_flags)
-
-
-@click.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)
-@click.argument("file")
-def decide(
-    file: str,
-    common: flags.CommonFlags,
-    rule_flags: flags.RuleFlags,
-    meaning_flags: flags.MeaningFlags,
-    input_flags: flags.InputFlags,
-    output_flags: flags.OutputFlags,
-    worker_flags: flags.WorkerFlags,
-) -> None:
-    """Choose one response for each row. By default that is MBR with chrF.
-
-    Example: prudent decide candidates.txt -n 20 --utility chrf -o best.txt
-    """
-    from prudent.cli import running, settings
-    from prudent.formats.reading import reading
-    from prudent.policy import Policy
-    from prudent.run.policy_jobs import DecideJob
-
-    changes = given(rule_flags, meaning_flags)
-    policy = Policy(rule="mbr", utility="chrf").replace(**changes)
-    settings.require_used(policy, changes)
-    with reading(settings.input_from(file, input_flags, "samples", common.n)) as reader:
-        running.execute(
-            DecideJob(policy, common.n, common.device), reader, output_flags, worker_flags
-        )
 
 
 @click.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)

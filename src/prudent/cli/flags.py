@@ -4,7 +4,7 @@ A flag left out is None, so that a policy file or the library supplies its defau
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import click
@@ -73,10 +73,10 @@ class SamplingFlags:
 class RuleFlags:
     """Choosing"""
 
-    rule: str | None = flag("mbr (default), map, majority or meaning.")
+    rule: str | None = flag("mbr (default), or another that `prudent list` shows.")
     utility: str | None = flag(
-        "For mbr: chrf (default in decide), chrf++, bleu, rouge-1 (default elsewhere) to rouge-4, "
-        "rouge-l or exact."
+        "chrf (default in decide), rouge-1 (elsewhere), bleu, bertscore[:MODEL], cosine[:MODEL], "
+        "python:FILE:FUNCTION, '0.3*chrf + 0.7*cosine', or another that `prudent list` shows."
     )
     tokenizer: str | None = flag(
         "For bleu: 13a (default), zh, intl, char, none, ja-mecab, ko-mecab."
@@ -84,6 +84,20 @@ class RuleFlags:
     diagonal: bool | None = flag(
         "For mbr: a sample votes for itself too, as in mbrs (no).", "--diagonal/--leave-one-out"
     )
+    weights: str | None = flag("Samples vote by count (default), model or model-per-word.")
+    drop: tuple[str, ...] | None = flag("Never choose these: cut-off, empty, copy, markup.")
+    budget: int | None = flag("For mbr: utility calls a row; exact if that fits.", metavar="CALLS")
+    subset: int | None = flag("For n-by-s: the samples that vote (32).")
+    coarse: str | None = flag("For coarse-to-fine: the cheap utility (chrf).")
+    keep: int | None = flag("For coarse-to-fine: the finalists (16).")
+    alpha: float | None = flag("For pruning: 1 drops nobody (0.99).")
+    centroids: int | None = flag("For centroids and medoids: how many (8).")
+    fraction: float | None = flag("For low-rank: the share of pairs to score (0.125).")
+    rank: int | None = flag("For low-rank (4).")
+    cutoff: float | None = flag("For cutoff: lower utilities count as 0 (the upper quartile).")
+    structure: str | None = flag("For structure-*: an embedder, classifier:MODEL or field:NAME.")
+    silhouette: float | None = flag("For structure-clusters: below this, one cluster (0.2).")
+    likeness: float | None = flag("For structure-weights: below this, no vote (0.9).")
 
 
 @dataclass(frozen=True)
@@ -92,6 +106,15 @@ class MeaningFlags:
 
     meaning: str | None = flag("nli (default), or lexical, which needs no model.")
     nli_model: str | None = flag("A Hugging Face id or a folder.")
+
+
+@dataclass(frozen=True)
+class JudgeFlags:
+    """Judge"""
+
+    judge_model: str | None = flag("The language model that judges; by default -m.")
+    judge_base_url: str | None = flag("Its endpoint, if it is not local.", metavar="URL")
+    judge_api_key_env: str | None = flag("The variable with that one's key.", metavar="NAME")
 
 
 @dataclass(frozen=True)
@@ -107,9 +130,7 @@ class ScoringFlags:
     reward_model: str | None = flag("For the adequacy judge reward.")
     similarity_model: str | None = flag("For sar and cocoa: a cross-encoder.")
     embedding_model: str | None = flag("For embedding-eigenscore.")
-    judge_model: str | None = flag("The language model that judges; by default -m.")
-    judge_base_url: str | None = flag("Its endpoint, if it is not local.", metavar="URL")
-    judge_api_key_env: str | None = flag("The variable with that one's key.", metavar="NAME")
+    judging: JudgeFlags = field(default_factory=JudgeFlags)
 
 
 @dataclass(frozen=True)

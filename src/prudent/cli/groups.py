@@ -16,8 +16,13 @@ def flag(text: str, *names: str, **settings: Any) -> Any:
 
 def given(*groups: Any) -> dict[str, Any]:
     """The flags of these groups that the user set."""
-    values = [item for group in groups for item in vars(group).items()]
-    return {name: value for name, value in values if value is not None and value != ()}
+    found: dict[str, Any] = {}
+    for name, value in (item for group in groups for item in vars(group).items()):
+        if is_dataclass(value):
+            found |= given(value)
+        elif value is not None and value != ():
+            found[name] = value
+    return found
 
 
 class GroupedCommand(click.Command):

@@ -18,10 +18,10 @@ def list_parts(as_json: bool) -> None:
     from prudent.judges.correctness import JUDGES
     from prudent.quantifiers.named import COMBINED, DEFAULT_QUANTIFIER, QUANTIFIERS
     from prudent.rules.named import RULES
-    from prudent.utilities.named import UTILITIES
+    from prudent.utility_forms import utility_names
 
     quantifiers = {name: QUANTIFIERS[name] for name in QUANTIFIERS.names()}
-    others = {"rules": RULES.names(), "utilities": UTILITIES.names(), "judges": list(JUDGES)}
+    others = {"rules": RULES.names(), "utilities": utility_names(), "judges": list(JUDGES)}
     if as_json:
         described = {
             name: {

@@ -11,8 +11,10 @@ import click
 from prudent._version import __version__
 from prudent.cli import batch, studies
 from prudent.cli.ask import ask
+from prudent.cli.deciding import decide
 from prudent.cli.listing import list_parts
 from prudent.cli.messages import notes_shown, say
+from prudent.cli.tuning import tune
 from prudent.errors import PrudentError
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -22,13 +24,14 @@ BAD_INPUT, INTERRUPTED = 2, 130
     commands=[
         ask,
         batch.sample,
-        batch.decide,
+        decide,
         batch.quantify,
         batch.answer,
         studies.evaluate,
         studies.calibrate,
         studies.label,
         studies.audit,
+        tune,
         list_parts,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

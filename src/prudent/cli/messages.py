@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -58,6 +58,34 @@ def waiting(activity: str) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def counting(activity: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar, on a terminal, to be told the steps done and their total."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    with _progress_bar() as bar:
+        task = bar.add_task(activity, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _progress_bar() -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.SpinnerColumn(),
+        "{task.description}",
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+        speed_estimate_period=600,
+    )
+
+
 def say_usage(usage: Counter[str]) -> None:
     if usage["requests"]:
         uncounted = usage["uncounted_requests"]
@@ -78,20 +106,7 @@ class RunReport:
 
     def started(self, done: int) -> None:
         if sys.stderr.isatty():
-            from rich import progress
-            from rich.console import Console
-
-            self._bar = progress.Progress(
-                progress.SpinnerColumn(),
-                "{task.description}",
-                progress.BarColumn(),
-                progress.MofNCompleteColumn(),
-                progress.TimeElapsedColumn(),
-                progress.TimeRemainingColumn(),
-                console=Console(stderr=True),
-                redirect_stdout=False,
-                speed_estimate_period=600,
-            )
+            self._bar = _progress_bar()
             self._bar.add_task(self._command, total=self.summary.rows, completed=done)
             self._bar.start()
 

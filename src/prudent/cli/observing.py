@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from prudent.cli import settings
 from prudent.cli.flags import LabelFlags, StudyFlags
@@ -10,7 +9,6 @@ from prudent.cli.running import reported
 from prudent.errors import InputError
 from prudent.formats.reading import reading
 from prudent.run.observe_job import observe_file
-from prudent.run.sinks import require_not_input
 from prudent.study.labels import Labelling
 from prudent.study.marks import read_marks, with_marks
 from prudent.study.observing import Observed, Observer
@@ -55,18 +53,3 @@ def observed(
         with reading(layout) as reader, closing(report):
             found = observe_file(observer, reader, settings.run_options(study.workers), report)
         yield found if marks is None else with_marks(found, marks)
-
-
-def require_writable(path: Path | None, source: str, ours: str | None) -> None:
-    """Before the work, not after. A file is replaced only if it begins with `ours`."""
-    if path is None:
-        return
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: name a file in a folder that exists")
-    require_not_input(path, [Path(source)] if Path(source).is_file() else [])
-    if path.is_file() and path.stat().st_size:
-        if ours is None:
-            raise InputError(f"{path} exists and may hold marks; add --overwrite to replace it")
-        with path.open("rb") as file:
-            if file.read(len(ours)) != ours.encode():
-                raise InputError(f"{path} exists and is not from this command; choose another name")

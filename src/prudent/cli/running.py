@@ -3,23 +3,38 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
 
 import click
 
 from prudent.cli.flags import OutputFlags, WorkerFlags
 from prudent.cli.messages import RunReport, say
 from prudent.cli.settings import run_options
+from prudent.errors import InputError
 from prudent.formats.output import Layout
 from prudent.formats.reading import Reader
 from prudent.run.jobs import Job, SampleJob
 from prudent.run.runner import Summary, run
+from prudent.run.sinks import require_not_input
 
 
 def execute(job: Job, reader: Reader, output: OutputFlags, workers: WorkerFlags) -> None:
+    with executed(job, reader, output, workers):
+        pass
+
+
+@contextmanager
+def executed(
+    job: Job, reader: Reader, output: OutputFlags, workers: WorkerFlags
+) -> Iterator[list[Any]]:
+    """The rows' asides, for a summary to be given before the program ends."""
     options = run_options(output, workers)
     retry = "; the same command tries them again" if options.output else ""
-    with reported(job.command, f"are marked{retry}") as report, closing(report):
-        run(job, reader, options, report)
+    with reported(job.command, f"are marked{retry}") as report:
+        with closing(report):
+            finished = run(job, reader, options, report)
+        yield finished.asides
 
 
 @contextmanager
@@ -46,3 +61,18 @@ def show_plan(job: SampleJob, reader: Reader, *, tops_up: bool) -> None:
         f"dry run: {requests:,} requests, about {read:,} prompt tokens and at most {written:,} "
         "completion tokens; a server that limits n takes more requests, each with its prompt"
     )
+
+
+def require_writable(path: Path | None, source: str, ours: str | None) -> None:
+    """Before the work, not after. A file is replaced only if it begins with `ours`."""
+    if path is None:
+        return
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: name a file in a folder that exists")
+    require_not_input(path, [Path(source)] if Path(source).is_file() else [])
+    if path.is_file() and path.stat().st_size:
+        if ours is None:
+            raise InputError(f"{path} exists and may hold marks; add --overwrite to replace it")
+        with path.open("rb") as file:
+            if file.read(len(ours)) != ours.encode():
+                raise InputError(f"{path} exists and is not from this command; choose another name")

@@ -19,6 +19,8 @@ from prudent.formats.reading import Input, Reader
 from prudent.formats.records import belief_of
 from prudent.models.loading import DEFAULT_MODEL, ModelOptions
 from prudent.policy import Policy, own_model
+from prudent.rules.named import require_read
+from prudent.rules.settings import CHOOSING_SETTINGS
 from prudent.run.runner import RunOptions
 
 
@@ -52,11 +54,11 @@ def named_model(flags: ModelFlags, device: str | None, policy: Policy) -> ModelO
     return model_options(flags, device, policy.model)
 
 
-def policy_from(*groups: Any, **changes: Any) -> Policy:
+def policy_from(*groups: Any, default: Policy | None = None, **changes: Any) -> Policy:
     """The policy file among these flags, or else the default, with the other flags applied."""
     changes = given(*groups) | changes
     path = changes.pop("policy", None)
-    policy = Policy() if path is None else Policy.load(path)
+    policy = (default or Policy()) if path is None else Policy.load(path)
     endpoint = {key: changes.pop(f"judge_{key}", None) for key in ("base_url", "api_key_env")}
     if any(endpoint.values()):
         name = changes.get("judge_model", policy.scoring.judge_model)
@@ -82,9 +84,8 @@ def samples_wanted(flags: PolicyFlags, policy: Policy, n: int | None) -> int | N
 
 def require_used(policy: Policy, changes: dict[str, Any]) -> None:
     """A flag that the rule would ignore is a mistake."""
-    for name in ("utility", "tokenizer", "diagonal"):
-        if name in changes and policy.rule != "mbr":
-            raise InputError(f"--{name} applies to --rule mbr, not {policy.rule}")
+    for name in changes.keys() & {"utility", "tokenizer", "diagonal", *CHOOSING_SETTINGS}:
+        require_read(policy.rule, name)
     if "vote_threshold" in changes and not policy.early_stop:
         raise InputError("--vote-threshold applies to --early-stop")
 

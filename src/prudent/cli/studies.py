@@ -31,12 +31,12 @@ def evaluate(
 
     Example: prudent evaluate beliefs.jsonl --report report.html
     """
-    from prudent.cli import observing
+    from prudent.cli import observing, running
     from prudent.cli.tables import evaluation_lines
     from prudent.report.evaluation import write_report
     from prudent.study import evaluating
 
-    observing.require_writable(report, file, "<!doctype html")
+    running.require_writable(report, file, "<!doctype html")
     serves = label_flags.marks is not None
     observer = observing.observer_from(
         study, label_flags, quantifiers, serves=serves, fitting_only=not all_rows
@@ -73,7 +73,7 @@ def calibrate(
 
     Example: prudent calibrate beliefs.jsonl --risk 0.2 -o policy.json
     """
-    from prudent.cli import observing
+    from prudent.cli import observing, running
     from prudent.errors import InputError
     from prudent.study import calibrating
     from prudent.study.target import Target, plan_without_data
@@ -88,7 +88,7 @@ def calibrate(
         return
     if (output is None) != plan:
         raise InputError("give -o, the file to write the policy to; or --plan, which writes none")
-    observing.require_writable(output, file, '{\n  "kind": "policy"')
+    running.require_writable(output, file, '{\n  "kind": "policy"')
     observer = observing.observer_from(study, label_flags, quantifiers)
     with observing.observed(
         "calibrate", file, observer, study, label_flags.marks, response
@@ -110,12 +110,12 @@ def label(file: str, output: Path | None, overwrite: bool, study: flags.StudyFla
 
     Example: prudent label beliefs.jsonl -o sheet.xlsx
     """
-    from prudent.cli import observing
+    from prudent.cli import observing, running
     from prudent.formats.sheets import require_sheet_name
     from prudent.study.marks import write_answers
 
     require_sheet_name(output)
-    observing.require_writable(output, file, "" if overwrite else None)
+    running.require_writable(output, file, "" if overwrite else None)
     observer = observing.observer_from(study, None, None, keeps_text=True)
     with observing.observed("label", file, observer, study) as found:
         count = write_answers(output, found.observations)

@@ -9,6 +9,7 @@ from prudent.errors import InputError
 from prudent.formats.beliefs import ROW_FIELDS
 from prudent.formats.columns import plain_name, truth_in
 from prudent.formats.tables import list_in
+from prudent.text import number_distinct
 
 
 def stored(belief: Belief, name: str) -> Any:
@@ -33,6 +34,15 @@ def for_each_sample(belief: Belief, name: str) -> list[Any]:
     if len(values) < len(belief.samples):
         raise InputError(f"{name} has {len(values)} values for {len(belief.samples)} samples")
     return list(values[: len(belief.samples)])
+
+
+def labels_of_samples(belief: Belief, name: str) -> list[int]:
+    """A field that puts each sample in a class, the classes numbered in order of appearance."""
+    labels = for_each_sample(belief, name)
+    for label in labels:
+        if not isinstance(label, str | int | float) or label == "":
+            checks.refuse(f"each of {name}", "a number or a name", label)
+    return number_distinct(labels)[1]
 
 
 def verdict(name: str, value: Any) -> bool | None:

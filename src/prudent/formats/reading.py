@@ -1,6 +1,6 @@
 """The one way in: from any supported file to records."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Literal
@@ -11,6 +11,7 @@ from prudent.formats import grids, plain
 from prudent.formats.batch import batch_records, is_batch_output
 from prudent.formats.columns import FIELDS
 from prudent.formats.json_rows import json_records, looks_like_json
+from prudent.formats.merging import merged_records
 from prudent.formats.opening import File, opened
 from prudent.formats.records import Record
 from prudent.formats.tables import best_table, table_records
@@ -29,6 +30,8 @@ class Input:
         format: One of `INPUT_FORMATS`; by default told from the content and the extension.
         columns: Our field -> the user's name for it.
         source: The prompts of plain-text samples, or the requests of a batch's output.
+        samples: With `logprobs` and `references`, more files beside plain text: see `Companions`.
+        merge: Files whose samples join this one's, row by row.
         lines_are: What the lines of plain text hold; then `n` of them make one prompt's samples.
     """
 
@@ -38,6 +41,10 @@ class Input:
     encoding: str | None = None
     sheet: str | None = None
     source: str | None = None
+    samples: str | None = None
+    logprobs: str | None = None
+    references: tuple[str, ...] = ()
+    merge: tuple[str, ...] = ()
     lines_are: Literal["prompts", "samples"] = "prompts"
     n: int | None = None
 
@@ -45,6 +52,8 @@ class Input:
         if self.format is not None:
             checks.one_of("input format", self.format, INPUT_FORMATS)
         checks.fields_among("field", self.columns, FIELDS)
+        if self.merge and self.samples is not None:
+            raise InputError("--merge and --samples do not go together; join the files first")
         if self.n is not None:
             checks.whole("n (samples a prompt)", self.n, 1, MAX_SAMPLES)
 
@@ -52,16 +61,21 @@ class Input:
 class Reader:
     """An opened input, whose records can be gone through more than once."""
 
-    def __init__(self, settings: Input, file: File, source: File | None) -> None:
+    def __init__(
+        self, settings: Input, file: File, beside: plain.Companions, others: Sequence["Reader"] = ()
+    ) -> None:
         self.settings = settings
         self.file = file
-        self.files = [file] if source is None else [file, source]
-        self._source = source
+        self.files = [file, *beside.files, *(other.file for other in others)]
+        self._beside, self._source, self._others = beside, beside.source, others
         self.format = settings.format or self._detect()
 
     def records(self) -> Iterator[Record]:
-        empty = True
-        for record in self._cut():
+        empty, records = True, self._cut()
+        if self._others:
+            files = [(self.file.name, records), *((o.file.name, o.records()) for o in self._others)]
+            records = merged_records(files, self.settings.columns, self.settings.n)
+        for record in records:
             empty = False
             yield record
         if empty:
@@ -72,10 +86,12 @@ class Reader:
 
     def _cut(self) -> Iterator[Record]:
         file, settings = self.file, self.settings
+        if self.format == "lines" and settings.lines_are == "samples":
+            return plain.block_records(file, settings.n, self._beside)
+        if self._beside._replace(source=None).files:
+            raise InputError("--samples, --logprobs and --references go with plain text only")
         if self.format in ("jsonl", "json") and is_batch_output(file):
             return batch_records(file, self._source)
-        if self.format == "lines" and settings.lines_are == "samples":
-            return plain.block_records(file, settings.n, self._source)
         if self._source is not None:
             raise InputError("--source goes with plain-text samples or a batch's output only")
         if settings.sheet is not None and self.format != "xlsx":
@@ -108,7 +124,7 @@ class Reader:
             raise file.error("it is an old or password-protected workbook; save it as xlsx or CSV")
         if file.suffix in _BY_SUFFIX:
             return _BY_SUFFIX[file.suffix]
-        if self._source is not None and not is_batch_output(file):
+        if self._beside.files and not is_batch_output(file):
             return "lines"
         if looks_like_json(file):
             return "jsonl"
@@ -120,8 +136,13 @@ class Reader:
 @contextmanager
 def reading(settings: Input) -> Iterator[Reader]:
     with ExitStack() as stack:
-        file = stack.enter_context(opened(settings.path, settings.encoding))
-        source = None
-        if settings.source is not None:
-            source = stack.enter_context(opened(settings.source, settings.encoding))
-        yield Reader(settings, file, source)
+
+        def required(path: str) -> File:
+            return stack.enter_context(opened(path, settings.encoding))
+
+        file = required(settings.path)
+        paths = (settings.source, settings.samples, settings.logprobs)
+        source, samples, logprobs = (None if path is None else required(path) for path in paths)
+        beside = plain.Companions(source, samples, logprobs, (*map(required, settings.references),))
+        others = [Reader(settings, required(p), plain.Companions(source)) for p in settings.merge]
+        yield Reader(settings, file, beside, others)

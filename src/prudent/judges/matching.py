@@ -31,9 +31,9 @@ def token_f1(response: str, gold: str) -> float:
 
 
 def rouge_l(response: str, gold: str) -> float:
-    from prudent.utilities.named import utility
+    from prudent.utilities.named import plain_utility
 
-    return float(utility("rouge-l").matrix([response], [gold])[0, 0])
+    return float(plain_utility("rouge-l").matrix([response], [gold])[0, 0])
 
 
 def number(response: str, gold: str) -> float:

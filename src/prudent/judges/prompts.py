@@ -50,6 +50,17 @@ def is_correct(belief: Belief, response: str, references: Sequence[str]) -> list
     ]
 
 
+def rating(task: str | None, response: str, reference: str | None) -> str:
+    lines = [f"Task: {quoted(task)}"] if task else []
+    lines += [] if reference is None else [f"Reference response: {quoted(reference)}"]
+    against = "" if reference is None else ", taking the reference as a 5"
+    lines.append(f"Response to rate: {quoted(response)}")
+    lines.append(
+        f"Rate the response from 1 (poor) to 5 (excellent){against}. Reply with one digit."
+    )
+    return "\n".join(lines)
+
+
 def asked(belief: Belief) -> str:
     """The passage, any earlier turns and the question, a line each."""
     if not belief.question.strip():

@@ -53,6 +53,8 @@ def load_checkpoint(
     *,
     revision: str | None = None,
     dtype: str | None = None,
+    tokenizer_class: Any = transformers.AutoTokenizer,
+    **loading: Any,
 ) -> tuple[Any, Any]:
     """The network, ready to run, and its tokenizer."""
     if dtype is None:
@@ -62,9 +64,9 @@ def load_checkpoint(
         checks.one_of("dtype", dtype, _DTYPES)
     with _explained(name):
         source = {"revision": revision, "trust_remote_code": False}
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
+        tokenizer = tokenizer_class.from_pretrained(name, **source)
         network, report = auto_class.from_pretrained(
-            name, config=config, dtype=dtype, output_loading_info=True, **source
+            name, config=config, dtype=dtype, output_loading_info=True, **source, **loading
         )
         # A bare encoder's pooler is made afresh from most checkpoints, and nothing here reads it.
         if missing := sorted(key for key in report["missing_keys"] if key[:7] != "pooler."):

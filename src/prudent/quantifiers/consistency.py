@@ -11,7 +11,7 @@ from prudent.quantifiers.base import Values
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.text import UNSPACED_LETTERS, normalise, number_distinct
 from prudent.utilities.base import row_blocks
-from prudent.utilities.named import utility
+from prudent.utilities.named import plain_utility
 
 _TOKEN = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+|[^\w\s]")
 _CLOSED_CLASSES = {
@@ -66,7 +66,7 @@ def _mean_likeness(texts: Sequence[str]) -> float:
     distinct, places = number_distinct(text.strip() for text in texts)
     counts = np.bincount(places).astype(np.float64)
     total, start = 0.0, 0
-    for block in row_blocks(utility("rouge-l"), distinct, distinct, None):
+    for block in row_blocks(plain_utility("rouge-l"), distinct, distinct, None):
         np.fill_diagonal(block[:, start:], 1)  # equal strings are alike, blank ones too
         total += np.einsum("i,ij,j", counts[start : start + len(block)], block, counts)
         start += len(block)

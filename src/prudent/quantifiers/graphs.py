@@ -8,7 +8,7 @@ from prudent.belief import Belief
 from prudent.meaning.base import ENTAILMENT
 from prudent.meaning.relations import among_samples
 from prudent.models.base import OpenModel
-from prudent.quantifiers.base import Values
+from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.utilities.base import Scores
 from prudent.utilities.encoders import embedder
@@ -69,9 +69,13 @@ def embedding_eigenscore(
 ) -> Values:
     """The same of sentence embeddings, which needs no access to the model."""
     texts = [text.strip() for belief in tools.narrowed(beliefs) for text in belief.texts]
-    vectors = embedder(tools.scoring.embedding_model, tools.device).vectors(texts)
+    model = embedder(tools.scoring.embedding_model, tools.device)
+    vectors = model.vectors(texts)
     ends = np.cumsum([len(belief.samples) for belief in beliefs])
-    return [log_volume(own) for own in np.split(vectors, ends[:-1])]
+    return [
+        Score(log_volume(own), next(model.remarks(belief.texts), None))
+        for belief, own in zip(tools.narrowed(beliefs), np.split(vectors, ends[:-1]), strict=True)
+    ]
 
 
 def log_volume(states: Scores) -> float:

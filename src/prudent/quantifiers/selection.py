@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from prudent.belief import Belief
 from prudent.errors import InputError
+from prudent.formats.fields import labels_of_samples
 from prudent.quantifiers import needs
 from prudent.quantifiers.judged import stored_verdicts
 from prudent.quantifiers.named import COMBINED, QUANTIFIERS
-from prudent.quantifiers.toolkit import Toolkit, stored_clusters
+from prudent.quantifiers.toolkit import Toolkit
 from prudent.survey import Fact, Survey
 
 SETS = ("cheap", "all")
@@ -26,7 +27,7 @@ def facts_of(belief: Belief, tools: Toolkit) -> Iterator[Fact]:
     if not belief.samples:
         return
     if tools.scoring.clusters is not None:
-        stored_clusters(belief, tools.scoring.clusters)
+        labels_of_samples(belief, tools.scoring.clusters)
     if tools.scoring.verdicts is not None:
         stored_verdicts(belief, tools.scoring.verdicts)
     for need in needs.missing_from(belief):

@@ -6,11 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from prudent import checks
 from prudent.belief import Belief
 from prudent.errors import InputError
 from prudent.extraction import extractor
-from prudent.formats.fields import for_each_sample
+from prudent.formats.fields import labels_of_samples
 from prudent.judges.lm import LmJudge
 from prudent.meaning.base import Meaning
 from prudent.meaning.clusters import cluster
@@ -19,11 +18,11 @@ from prudent.meaning.named import load_meaning, load_nli
 from prudent.models.base import LanguageModel
 from prudent.models.loading import ModelOptions, ModelSource, model_for
 from prudent.scoring import Scoring
-from prudent.text import normalise, number_distinct
+from prudent.text import normalise
 from prudent.utilities.base import Scores
 from prudent.utilities.cache import Pair
 from prudent.utilities.encoders import cross_encoder, squashed
-from prudent.utilities.named import utility
+from prudent.utilities.named import plain_utility
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ class Toolkit:
             return cluster(self.narrowed(beliefs), self.meaning, others)
         clusters = []
         for place, belief in enumerate(self.narrowed(beliefs)):
-            labels = stored_clusters(belief, self.scoring.clusters)
+            labels = labels_of_samples(belief, self.scoring.clusters)
             known = dict(zip(map(normalise, belief.texts[::-1]), labels[::-1], strict=True))
             clusters.append(
                 labels + [known.get(normalise(t), -1) for t in others[place]] if others else labels
@@ -107,16 +106,8 @@ class Toolkit:
         asked = [pairs[place] for place in differing]
         values = np.ones(len(pairs))
         if self.comparing == "lexical":
-            values[differing] = [utility("rouge-l").matrix([a], [b])[0, 0] for a, b in asked]
+            values[differing] = [plain_utility("rouge-l").matrix([a], [b])[0, 0] for a, b in asked]
         else:
             model = cross_encoder(self.scoring.similarity_model, self.device)
             values[differing] = squashed(model.logits(asked))
         return values
-
-
-def stored_clusters(belief: Belief, field: str) -> list[int]:
-    labels = for_each_sample(belief, field)
-    for label in labels:
-        if not isinstance(label, str | int | float) or label == "":
-            checks.refuse(f"each of {field}", "a cluster's number or name", label)
-    return number_distinct(labels)[1]

@@ -6,25 +6,46 @@ from typing import NamedTuple, TypeAlias
 
 from prudent.belief import Belief
 from prudent.meaning.base import Meaning
+from prudent.rules.filters import dropped_texts
+from prudent.rules.settings import Choosing
 from prudent.utilities.base import Utility
 
-_TIE = 1e-12  # relative; equal sums taken in another order differ by less than this
+TIE = 1e-12  # relative; equal sums taken in another order differ by less than this
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RuleOptions:
-    """What rules may use. Utility and meaning are loaded only by the rules that call them."""
+    """What rules may use. Utilities and meaning are loaded only by the rules that call them.
+
+    Attributes:
+        resamples: Whether to work out how sure the pick is, where the rule can.
+    """
 
     utility: Callable[[], Utility]
+    coarse: Callable[[], Utility]
     meaning: Callable[[], Meaning]
-    diagonal: bool = False
+    choosing: Choosing
+    diagonal: bool
+    seed: int
+    device: str | None
+    resamples: bool
 
 
 class Ranking(NamedTuple):
-    """A score for each candidate, larger being better; None when the rule has nothing to go on."""
+    """Each list has an entry for each candidate.
 
-    scores: Sequence[float] | None
+    Attributes:
+        scores: Larger is better; None for a candidate, or for all, that the rule did not score.
+        tiers: A higher tier beats any score, as a finalist beats a candidate dropped earlier.
+    """
+
+    scores: Sequence[float | None] | None
     signature: str
+    tiers: Sequence[float] | None = None
+    utility_calls: int = 0
+    win_shares: Sequence[float] | None = None
+    clusters: Sequence[int] | None = None
+    notes: Sequence[str] = ()
 
 
 Rule: TypeAlias = Callable[[Sequence[Belief], RuleOptions], list[Ranking]]
@@ -38,24 +59,46 @@ class Decision:
         text: The chosen candidate.
         index: Its place among the candidates, from 0. A tie goes to the lowest.
         score: Its score; None for leave-one-out MBR over a single sample.
+        margin: Its lead over the best other text that was scored the same way, if there is one.
+        win_share: The share of bootstrap resamples of the samples in which it wins. None where
+            the rule does not score every pair, or the samples do not vote by count.
+        utility_calls: The pairs of distinct texts that the utility scored.
         signature: The rule and every setting that affects the scores.
-        scores: Every candidate's score, in the candidates' order.
+        notes: Anything else to know, such as that texts were cut at an encoder's limit.
+        scores: Every candidate's, in the candidates' order; None for one that was not scored.
+        ranking: The candidates' places, best first, without those that were filtered out.
+        clusters: Each candidate's, under the rule structure-clusters.
     """
 
     text: str
     index: int
     score: float | None
+    margin: float | None
+    win_share: float | None
+    utility_calls: int
     signature: str
-    scores: tuple[float, ...] | None = field(repr=False)
+    notes: tuple[str, ...]
+    scores: tuple[float | None, ...] = field(repr=False)
+    ranking: tuple[int, ...] = field(repr=False)
+    clusters: tuple[int, ...] | None = field(repr=False)
 
 
 def candidates_of(belief: Belief) -> tuple[str, ...]:
     return belief.texts if belief.candidates is None else belief.candidates
 
 
-def best_of(scores: Sequence[float] | None, eligible: Sequence[int]) -> int:
-    """The first of the `eligible` places that has their highest score."""
-    if scores is None:
-        return eligible[0]
-    top = max(scores[place] for place in eligible)
-    return next(place for place in eligible if scores[place] >= top - _TIE * abs(top))
+def barred_texts(belief: Belief, choosing: Choosing) -> tuple[set[str], list[str]]:
+    """What the filters drop, and a note on it. If that is everything, it is nothing."""
+    candidates = candidates_of(belief)
+    if not (dropped := dropped_texts(belief, candidates, choosing.drop)):
+        return dropped, []
+    count = sum(text in dropped for text in candidates)
+    if count == len(candidates):
+        return set(), ["every candidate fails the filters, so none was dropped"]
+    return dropped, [f"{count:,} of {len(candidates):,} candidates were filtered out"]
+
+
+def is_tied(one: float | None, other: float | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return abs(one - other) <= TIE * abs(one)

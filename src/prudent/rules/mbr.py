@@ -1,41 +1,47 @@
 """Minimum Bayes risk: the candidate with the highest expected utility (Eikema and Aziz 2020)."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from prudent.belief import Belief
-from prudent.rules.base import Ranking, RuleOptions
-from prudent.text import number_distinct
-from prudent.utilities.base import Utility, row_blocks
+from prudent.errors import InputError, UtilityError
+from prudent.rules.base import Ranking
+from prudent.rules.pool import Pool
+from prudent.rules.races import halving
+from prudent.utilities.base import Scorer, faults_named, may_abstain
 
 
-def mbr(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
-    """Costs (distinct candidates) x (distinct samples) utility scores, in bounded memory."""
-    utility = options.utility()
-    return [_rank(belief, utility, options.diagonal) for belief in beliefs]
+def mbr(pool: Pool) -> Ranking:
+    """Exact, in bounded memory, unless that would take more calls than the budget."""
+    budget = pool.options.choosing.budget
+    if budget is not None and budget < pool.shape[0] * pool.shape[1]:
+        return halving(pool, budget)
+    return exact(pool, "mbr")
 
 
-def _rank(belief: Belief, utility: Utility, diagonal: bool) -> Ranking:
-    samples, sample_places = number_distinct(belief.texts)
-    counts = np.bincount(sample_places).astype(np.float64)
-    if belief.candidates is None:
-        candidates, places = samples, sample_places
-        form = "diagonal" if diagonal else "leave-one-out"
-    else:
-        candidates, places = number_distinct(belief.candidates)
-        form = "separate-candidates"
-    signature = f"mbr|{form}|{utility.signature}"
-    leaves_out = form == "leave-one-out"
-    voters = len(belief.samples) - leaves_out
-    if not voters:
-        return Ranking(None, signature)
-    sums = np.empty(len(candidates))
-    start = 0
-    for block in row_blocks(utility, candidates, samples, belief.question):
-        # Not `@`: BLAS would start threads of its own beside the kernels'.
-        sums[start : start + len(block)] = np.einsum("ij,j->i", block, counts)
-        if leaves_out:  # one position is left out, so a sample's duplicates still vote for it
-            sums[start : start + len(block)] -= block.diagonal(start)
-        start += len(block)
-    return Ranking((sums[places] / voters).tolist(), signature)
+def exact(pool: Pool, rule: str) -> Ranking:
+    if len(pool.weights) == 1 and pool.own[0] >= 0:  # a lone sample has nobody to be scored by
+        return pool.ranking(rule, np.array([np.nan]))
+    return pool.ranking(rule, pool.expected(pool.rows, pool.with_resamples()))
+
+
+def rerank(pool: Pool) -> Ranking:
+    """By a score of each candidate that needs only the prompt. The samples do not vote."""
+    utility, prompt = pool.utility, pool.belief.question
+    if not isinstance(utility, Scorer):
+        raise InputError(
+            f"rerank needs a score without references, which {utility.signature} lacks; use "
+            "cosine, bertscore, cross-encoder:MODEL, lm or a function"
+        )
+    if not prompt.strip():
+        raise InputError("rerank scores candidates against the prompt; give it with --source")
+    with faults_named(utility):
+        scores = np.asarray(utility.scores(pool.candidates, prompt), dtype=np.float64)
+    usable = np.isfinite(scores)
+    if scores.shape != pool.rows.shape or not (
+        usable.any() if may_abstain(utility) else usable.all()
+    ):
+        raise UtilityError(f"utility {utility.signature} did not give a number for each candidate")
+    if not usable.all():
+        pool.notes.append(f"{np.count_nonzero(~usable):,} candidates got no rating")
+    pool.spend(len(scores), [*pool.candidates, prompt])
+    pool.form = "reference-free"
+    return pool.ranking("rerank", scores)

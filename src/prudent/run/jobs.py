@@ -19,6 +19,9 @@ from prudent.survey import Fact, Survey
 
 Row: TypeAlias = dict[str, Any]
 
+ASIDE = "\0aside"
+"""Under this key a row may hold figures that are not written, but kept for a summary."""
+
 _SAMPLES_A_BATCH = 512  # enough to keep a processor busy; a kill loses at most this much
 
 
@@ -36,6 +39,10 @@ class Job(ABC):
     @property
     def batch_size(self) -> int:
         return 64
+
+    @property
+    def has_asides(self) -> bool:
+        return False
 
     @property
     def concurrency(self) -> int:

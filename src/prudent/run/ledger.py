@@ -1,7 +1,8 @@
 """A file of rows with a journal beside it, from which it can be told where a run was cut off.
 
-The journal has a line for each row: its length, checksum, level and first bytes. That line is
-written before the row, so the file never holds a byte that the journal does not vouch for.
+The journal has a line for each row: its length, checksum, level, first bytes and any figures kept
+for a summary. That line is written before the row, so the file never holds a byte that the journal
+does not vouch for.
 """
 
 import os
@@ -17,6 +18,7 @@ _HEAD_BYTES = 12
 class Stored(NamedTuple):
     output: bytes
     level: int
+    aside: bytes = b""
 
 
 class ForeignContentError(Exception):
@@ -28,6 +30,7 @@ class _Entry(NamedTuple):
     checksum: int
     level: int
     head: bytes
+    aside: bytes
     line_length: int
 
 
@@ -67,15 +70,14 @@ class Ledger:
         """Of a recovered file."""
         with self.path.open("rb") as file:
             for entry in self._entries():
-                yield Stored(file.read(entry.length), entry.level)
+                yield Stored(file.read(entry.length), entry.level, entry.aside)
 
     def append(self, rows: Iterable[Stored]) -> None:
         rows = list(rows)
         with self.journal.open("ab") as journal:
-            journal.writelines(
-                f"{len(out)} {zlib.crc32(out)} {level} {out[:_HEAD_BYTES].hex()}\n".encode()
-                for out, level in rows
-            )
+            for output, level, aside in rows:
+                checks = f"{len(output)} {zlib.crc32(output)} {level} {output[:_HEAD_BYTES].hex()}"
+                journal.write(f"{checks} {aside.hex()}\n".encode())
         with self.path.open("ab") as file:
             file.writelines(row.output for row in rows)
 
@@ -85,10 +87,9 @@ class Ledger:
         with self.journal.open("rb") as journal:
             for line in journal:
                 try:
-                    length, checksum, level, head = line.decode().split()
-                    entry = _Entry(
-                        int(length), int(checksum), int(level), bytes.fromhex(head), len(line)
-                    )
+                    length, checksum, level, head, *rest = line.decode().split()
+                    texts = bytes.fromhex(head), bytes.fromhex("".join(rest))
+                    entry = _Entry(int(length), int(checksum), int(level), *texts, len(line))
                 except ValueError:
                     return
                 if line.endswith(b"\n"):

@@ -1,14 +1,15 @@
 """Observing a file for a study, with the runner's readers, checks and workers."""
 
-import json
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from prudent.belief import Belief
 from prudent.formats.reading import Reader
-from prudent.run.jobs import Job, Row
+from prudent.run.jobs import ASIDE, Job, Row
 from prudent.run.runner import RunOptions, Watcher, run
-from prudent.run.sinks import MemorySink
+from prudent.run.sinks import StreamSink
 from prudent.study.observing import Observation, Observed, Observer
 from prudent.survey import Fact, Survey
 
@@ -19,6 +20,7 @@ class _ObserveJob(Job):
 
     command = "observe"
     columns = ()
+    has_asides = True
 
     @property
     def wants_gpu(self) -> bool:
@@ -38,15 +40,16 @@ class _ObserveJob(Job):
         return _ObserveJob(self.observer.surveyed(survey))
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
-        return [{"observation": found} for found in self.observer.observe(beliefs)]
+        return [{ASIDE: found} for found in self.observer.observe(beliefs)]
 
 
 def observe_file(
     observer: Observer, reader: Reader, options: RunOptions, watcher: Watcher
 ) -> Observed:
     """Rows that fail are reported to `watcher` and left out."""
-    sink = MemorySink()
-    job, survey = run(_ObserveJob(observer), reader, options, watcher, sink)
+    with Path(os.devnull).open("wb") as nowhere:
+        job, survey, found = run(
+            _ObserveJob(observer), reader, options, watcher, StreamSink(nowhere)
+        )
     assert isinstance(job, _ObserveJob)
-    found = (json.loads(output).get("observation") for output in sink.outputs)
     return Observed(job.observer, survey, [Observation(*values) for values in found if values])

@@ -1,4 +1,4 @@
-"""The batch commands that run a policy, or a part of one: `decide`, `quantify` and `answer`."""
+"""The batch commands that run a policy, or a part of one: `quantify` and `answer`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from prudent import basis
 from prudent.answering import require_quantifiable, run_policy, score_responses
 from prudent.answers import CONFIDENCE_MEANS, UNCERTIFIED
-from prudent.api.verbs import decide
 from prudent.belief import Belief, require_samples
 from prudent.formats.beliefs import question_fields
 from prudent.models.loading import ModelOptions
@@ -19,11 +18,10 @@ from prudent.responding import gather_samples
 from prudent.run.jobs import Job, Row, SampleJob, model_settings, with_extra
 from prudent.study.observing import model_behind, source_facts
 from prudent.survey import Fact, Survey
-from prudent.utilities.named import utility
 
 
 @dataclass(frozen=True)
-class _PolicyJob(Job):
+class PolicyJob(Job):
     """A job over saved samples; it takes the first `n` of each row's, or all."""
 
     policy: Policy
@@ -36,7 +34,7 @@ class _PolicyJob(Job):
         return self.policy.meaning == "nli" and self.device != "cpu"
 
     @property
-    def _tools(self) -> Toolkit:
+    def tools(self) -> Toolkit:
         return toolkit_for(self.policy, self.model, self.device)
 
     def admit(self, belief: Belief) -> Belief:
@@ -46,60 +44,17 @@ class _PolicyJob(Job):
     def _scoring_settings(self, quantifiers: Sequence[str]) -> Row:
         """The policy's, with the revision of every model that these quantifiers use."""
         settings: Row = self.policy.to_dict() | {"first_n": self.n}
-        settings |= settings.pop("sampling") | settings.pop("scoring")
+        settings |= settings.pop("sampling") | settings.pop("choosing") | settings.pop("scoring")
+        settings |= basis.rule_settings(self.policy, self.tools)
         settings["calibration"] = self.policy.calibration and self.policy.calibration.seal
         names = [name for name in (*quantifiers, *quantifiers_of(self.policy)) if name != COMBINED]
         return settings | basis.models_of(
-            names if COMBINED in quantifiers else quantifiers, self._tools
+            names if COMBINED in quantifiers else quantifiers, self.tools
         )
 
 
 @dataclass(frozen=True)
-class DecideJob(_PolicyJob):
-    command = "decide"
-    columns = ("id", "text", "index", "score", "signature", "extra", "error")
-
-    @property
-    def wants_gpu(self) -> bool:
-        return self.policy.rule == "meaning" and super().wants_gpu
-
-    def admit(self, belief: Belief) -> Belief:
-        if belief.candidates and not belief.samples:
-            note_once("a row has candidates and no samples, so its candidates also do the voting")
-            belief = replace(belief, samples=belief.candidates, candidates=None)  # type: ignore[arg-type]
-        return super().admit(belief)
-
-    def settings(self) -> Row:
-        names = ("rule", "utility", "tokenizer", "diagonal")
-        settings = {name: getattr(self.policy, name) for name in names} | {"n": self.n}
-        if self.policy.rule == "meaning":
-            settings["meaning"] = self._tools.meaning.signature
-        return settings
-
-    def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
-        policy = self.policy
-        decisions = decide(
-            beliefs,
-            policy.rule,
-            utility=utility(policy.utility, tokenizer=policy.tokenizer)
-            if policy.tokenizer
-            else policy.utility,
-            diagonal=policy.diagonal,
-            meaning=policy.meaning,
-            nli_model=policy.nli_model,
-            device=self.device,
-        )
-        if any(decision.score is None for decision in decisions):
-            note_once("a single sample has no others to be scored against, so its score is null")
-        names = ("text", "index", "score", "signature")
-        return [
-            with_extra(belief, {name: getattr(decision, name) for name in names})
-            for belief, decision in zip(beliefs, decisions, strict=True)
-        ]
-
-
-@dataclass(frozen=True)
-class QuantifyJob(_PolicyJob):
+class QuantifyJob(PolicyJob):
     quantifiers: tuple[str, ...] = ()
 
     command = "quantify"
@@ -114,18 +69,18 @@ class QuantifyJob(_PolicyJob):
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
         yield from source_facts(belief)
-        yield from selection.facts_of(belief, self._tools)
+        yield from selection.facts_of(belief, self.tools)
 
     def surveyed(self, survey: Survey) -> Job:
         job = replace(self, model=self.model or model_behind(survey, self.device))
-        names = require_quantifiable(self.policy, self.quantifiers, survey, job._tools)
+        names = require_quantifiable(self.policy, self.quantifiers, survey, job.tools)
         return replace(job, quantifiers=names)
 
     def settings(self) -> Row:
         return {"quantifiers": self.quantifiers} | self._scoring_settings(self.quantifiers)
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
-        tools = self._tools
+        tools = self.tools
         beliefs = gather_samples(self.policy, beliefs, tools)
         rows = []
         for belief, response, scores in score_responses(
@@ -146,7 +101,7 @@ class QuantifyJob(_PolicyJob):
 
 
 @dataclass(frozen=True)
-class AnswerJob(_PolicyJob):
+class AnswerJob(PolicyJob):
     draws: bool = True
     sets_sampling: bool = False
 
@@ -178,7 +133,7 @@ class AnswerJob(_PolicyJob):
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
         yield from source_facts(belief) if belief.samples else [("lacks", "samples")]
-        yield from selection.facts_of(belief, self._tools)
+        yield from selection.facts_of(belief, self.tools)
 
     def surveyed(self, survey: Survey) -> Job:
         draws = bool(survey.lacking("samples"))
@@ -188,16 +143,16 @@ class AnswerJob(_PolicyJob):
         if self.sets_sampling and not draws:
             note_once("every row has saved samples, so the model draws none")
         job = replace(self, model=model, draws=draws)
-        selection.select(quantifiers_of(self.policy), survey, job._tools)
+        selection.select(quantifiers_of(self.policy), survey, job.tools)
         return job
 
     def settings(self) -> Row:
         settings = self._scoring_settings(quantifiers_of(self.policy))
-        settings["meaning"] = self._tools.meaning.signature
+        settings["meaning"] = self.tools.meaning.signature
         return settings | (model_settings(self._drawing.model) if self._drawing else {})
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
-        answers = run_policy(self.policy, beliefs, self._tools)
+        answers = run_policy(self.policy, beliefs, self.tools)
         for answer in answers:
             note_once(CONFIDENCE_MEANS[answer.confidence_kind])
             if answer.notes and answer.notes[-1].startswith(UNCERTIFIED):

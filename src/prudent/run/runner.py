@@ -1,12 +1,13 @@
 """Running a job over a file: check all of it, then work through it in order."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from prudent import checks
 from prudent.errors import ModelError
@@ -65,10 +66,16 @@ class Watcher(Protocol):
     def failed(self, message: str) -> None: ...
 
 
+class Finished(NamedTuple):
+    job: Job  # as it was fitted to the input
+    survey: Survey
+    asides: list[Any]  # of every row, also of those that an earlier run did
+
+
 def run(
     job: Job, reader: Reader, options: RunOptions, watcher: Watcher, sink: Sink | None = None
-) -> tuple[Job, Survey]:
-    """The job as it was fitted to the input, and what the input held.
+) -> Finished:
+    """Write to `sink`, or else where the options say.
 
     Raises for what stops the whole run. Rows that fail alone are reported to `watcher`.
     """
@@ -98,7 +105,8 @@ def run(
             size, mapper = 1, partial(threaded, threads=job.concurrency, ahead=_REQUESTS_AHEAD)
         _work_through(work, mapper, _tasks(reader, sink, size), sink, watcher)
         sink.finish()
-    return job, survey
+        asides = [json.loads(aside) for aside in sink.asides()] if job.has_asides else []
+    return Finished(job, survey, asides)
 
 
 def _work_through(
@@ -109,7 +117,7 @@ def _work_through(
     for outcomes, halt, process, so_far in mapper(work.perform, batches):
         usage[process] = usage.get(process, Counter()) | so_far
         summary.usage = sum(usage.values(), Counter())
-        sink.write([Stored(outcome.output, outcome.level) for outcome in outcomes])
+        sink.write([Stored(done.output, done.level, done.aside) for done in outcomes])
         for outcome in outcomes:
             summary.reused += outcome.is_reused
             summary.bad_input += outcome.is_bad_input

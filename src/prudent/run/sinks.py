@@ -37,17 +37,23 @@ class Sink(Protocol):
 
     def finish(self) -> None: ...
 
+    def asides(self) -> Iterator[bytes]:
+        """Of every row that has one, once finished."""
+        ...
+
 
 class StreamSink:
     kept = 0
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
+        self._asides: list[bytes] = []
 
     def earlier(self) -> Iterator[Stored]:
         return iter(())
 
     def write(self, rows: Sequence[Stored]) -> None:
+        self._asides += [row.aside for row in rows if row.aside]
         output = b"".join(row.output for row in rows)
         if self._stream.isatty():  # first wipe the progress bar, which then redraws below
             output = b"\r\x1b[K" + printable(output.decode()).encode()
@@ -57,21 +63,8 @@ class StreamSink:
     def finish(self) -> None:
         """Every row was flushed as it came."""
 
-
-class MemorySink:
-    kept = 0
-
-    def __init__(self) -> None:
-        self.outputs: list[bytes] = []
-
-    def earlier(self) -> Iterator[Stored]:
-        return iter(())
-
-    def write(self, rows: Sequence[Stored]) -> None:
-        self.outputs += [row.output for row in rows]
-
-    def finish(self) -> None:
-        """The caller reads `outputs`."""
+    def asides(self) -> Iterator[bytes]:
+        return iter(self._asides)
 
 
 class FileSink:
@@ -123,6 +116,9 @@ class FileSink:
     def finish(self) -> None:
         if self._target is self._next:
             self._swap()
+
+    def asides(self) -> Iterator[bytes]:
+        return (row.aside for row in self._current.rows() if row.aside)
 
     def _require_same(self, settings: Mapping[str, Any]) -> None:
         before = read_document(self._settings, "run", _FORMAT_VERSION)

@@ -18,7 +18,7 @@ from prudent.formats.records import FailedEarlierError, Record, belief_of
 from prudent.models.base import IncompleteError
 from prudent.models.loading import usage_so_far
 from prudent.notes import note_once
-from prudent.run.jobs import Job, Row
+from prudent.run.jobs import ASIDE, Job, Row
 from prudent.run.ledger import Stored
 from prudent.survey import Survey
 from prudent.threads import threaded
@@ -38,6 +38,7 @@ class Outcome(NamedTuple):
     failure: str | None = None
     is_bad_input: bool = False
     is_reused: bool = False
+    aside: bytes = b""
 
 
 class Done(NamedTuple):
@@ -85,8 +86,10 @@ class Work:
         for task in tasks:
             record = task.record
             if task.earlier is not None and task.earlier.level == self.job.level:
-                reused = Outcome(record.place, task.earlier.output, self.job.level, is_reused=True)
-                outcomes[record.number] = reused
+                output, level, aside = task.earlier
+                outcomes[record.number] = Outcome(
+                    record.place, output, level, is_reused=True, aside=aside
+                )
                 continue
             try:
                 pending.append((record, self._belief(task)))
@@ -119,10 +122,12 @@ class Work:
             [(record, belief)] = pending
             reached = error.beliefs[0] if isinstance(error, IncompleteError) else belief
             return {record.number: self._failed(record, reached, error)}
-        return {
-            record.number: Outcome(record.place, self._render(record, row), self.job.level)
-            for (record, _), row in zip(pending, rows, strict=True)
-        }
+        pairs = zip(pending, rows, strict=True)
+        return {record.number: self._done(record, row) for (record, _), row in pairs}
+
+    def _done(self, record: Record, row: Row) -> Outcome:
+        aside = json.dumps(row.pop(ASIDE)).encode() if ASIDE in row else b""
+        return Outcome(record.place, self._render(record, row), self.job.level, aside=aside)
 
     def _failed(self, record: Record, belief: Belief, error: Exception) -> Outcome:
         cause = (

@@ -1,16 +1,17 @@
 """Cross-encoders and sentence encoders by name: loaded once, and asked only what is new."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from prudent.errors import ModelError
 from prudent.models.deferred import Deferred
 from prudent.models.loading import require_local
 from prudent.text import number_distinct
-from prudent.utilities.base import Scores
+from prudent.utilities.base import Scores, cut_remarks
 from prudent.utilities.cache import ComparisonCache, Pair
 from prudent.utilities.store import default_store
 
@@ -27,9 +28,7 @@ class CrossEncoder:
 
     def __init__(self, name: str, device: str | None) -> None:
         def load(commit: str | None) -> "PairClassifier":
-            from prudent.models.encoders.pairs import PairClassifier
-
-            classifier = PairClassifier(name, device, commit)
+            classifier = _pair_classifier(name, device, commit)
             if (outputs := len(classifier.labels)) != 1:
                 raise ModelError(f"'{name}' gives {outputs} numbers for a pair, not one score")
             return classifier
@@ -63,9 +62,34 @@ class Embedder:
 
     def vectors(self, texts: Sequence[str]) -> Scores:
         """Of length 1: [texts, width]. Each distinct text is encoded once."""
-        distinct, places = number_distinct(texts)
         with self._model.running() as encoder:
-            return encoder.vectors(distinct)[places]
+            return encoder.vectors(texts)
+
+    def remarks(self, texts: Sequence[str]) -> Iterator[str]:
+        with self._model.running() as model:
+            encoder = model.encoder
+            return cut_remarks(encoder.count_cut(texts), encoder.name, encoder.limit)
+
+
+class TextClassifier:
+    """A model that gives a label for a text."""
+
+    def __init__(self, name: str, device: str | None) -> None:
+        require_local("a classifier")
+        self._model = Deferred(name, partial(_pair_classifier, name, device))
+        self.signature = self._model.signature
+
+    def labels(self, texts: Sequence[str]) -> NDArray[np.intp]:
+        distinct, places = number_distinct(texts)
+        with self._model.running() as classifier:
+            labels: NDArray[np.intp] = classifier.logits([(text,) for text in distinct]).argmax(1)
+        return labels[places]
+
+
+def _pair_classifier(name: str, device: str | None, commit: str | None) -> "PairClassifier":
+    from prudent.models.encoders.pairs import PairClassifier
+
+    return PairClassifier(name, device, commit)
 
 
 def squashed(logits: Scores) -> Scores:
@@ -76,3 +100,4 @@ def squashed(logits: Scores) -> Scores:
 
 cross_encoder = cache(CrossEncoder)
 embedder = cache(Embedder)
+text_classifier = cache(TextClassifier)

@@ -70,6 +70,6 @@ def bleu(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
 
 def f1(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
     """F1 of a single order."""
-    both = np.maximum(row_totals[0][:, None] + column_totals[0], 1.0)
+    both = np.maximum(row_totals[0][:, None] + column_totals[0], 1e-300)
     scores: Scores = 2.0 * matches[0] / both
     return scores

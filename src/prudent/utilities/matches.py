@@ -43,7 +43,7 @@ class NgramIndex:
             return n, _Order(features, *arranged)
 
         each = on_cores if len(stream.tokens) >= _TOKENS_WORTH_THREADS else map
-        self._orders = dict(each(arrange, _numbered_grams(stream, first, last)))
+        self._orders = dict(each(arrange, numbered_grams(stream, first, last)))
         orders = np.arange(first, last + 1)[:, None]
         self.totals: NDArray[np.float64] = np.maximum(stream.lengths - orders + 1.0, 0.0)
         """[orders, texts]: how many n-grams each text has."""
@@ -54,7 +54,7 @@ class NgramIndex:
             _count(*order, self._offsets, rows, n, counts)
 
 
-def _numbered_grams(stream: Stream, first: int, last: int) -> Iterator[tuple[int, Numbers, int]]:
+def numbered_grams(stream: Stream, first: int, last: int) -> Iterator[tuple[int, Numbers, int]]:
     """For each order: n, the number of the n-gram at each position, and how many there are."""
     grams = np.zeros(len(stream.tokens), dtype=np.int32)
     for n in range(1, last + 1):

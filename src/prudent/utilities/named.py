@@ -1,10 +1,9 @@
-"""Utilities by name. Asking for one is what imports its kernels."""
+"""The utilities that take no model, by name. Asking for one is what imports its kernels."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from prudent.errors import InputError
 from prudent.registry import Registry
 from prudent.utilities.base import Utility
 
@@ -19,6 +18,12 @@ def _lexical(class_name: str, *settings: int) -> Callable[..., Utility]:
     return build
 
 
+def _ter() -> Utility:
+    from prudent.utilities.edits import Ter
+
+    return Ter()
+
+
 UTILITIES: Registry[Callable[..., Utility]] = Registry(
     "utility",
     "prudent.utilities",
@@ -29,20 +34,11 @@ UTILITIES: Registry[Callable[..., Utility]] = Registry(
         **{f"rouge-{n}": _lexical("RougeN", n) for n in (1, 2, 3, 4)},
         "rouge-l": _lexical("RougeL"),
         "exact": _lexical("ExactMatch"),
+        "ter": _ter,
     },
 )
 
 
 @cache
-def utility(name: str, *, tokenizer: str | None = None) -> Utility:
-    """The utility of this name: chrf, chrf++, bleu, rouge-1 to rouge-4, rouge-l or exact.
-
-    Args:
-        tokenizer: For BLEU: 13a (the default), zh, intl, char, none, ja-mecab or ko-mecab.
-    """
-    build = UTILITIES[name]
-    if tokenizer is None:
-        return build()
-    if name != "bleu":
-        raise InputError(f"a tokenizer applies to the utility bleu, not {name}")
-    return build(tokenizer=tokenizer)
+def plain_utility(name: str, *, tokenizer: str | None = None) -> Utility:
+    return UTILITIES[name]() if tokenizer is None else UTILITIES[name](tokenizer=tokenizer)

@@ -14,9 +14,8 @@ def token_budget(device: torch.device) -> int:
     return _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
 
 
-def like_lengths(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
-    """Batches of places, shortest first."""
-    budget = token_budget(device)
+def like_lengths(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Batches of places, shortest first, each within `budget` once padded."""
     batch: list[int] = []
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):
         if batch and (len(batch) + 1) * lengths[place] > budget:
@@ -28,9 +27,11 @@ def like_lengths(lengths: Sequence[int], device: torch.device) -> Iterator[list[
 
 
 def padded_batches(
-    tokenizer: Any, encoded: Mapping[str, Sequence[Any]], device: torch.device
+    tokenizer: Any, encoded: Mapping[str, Sequence[Any]], device: torch.device, share: float = 1
 ) -> Iterator[tuple[list[int], Any]]:
-    """Each batch's places among the texts, and its inputs for the network."""
-    for batch in like_lengths([len(ids) for ids in encoded["input_ids"]], device):
+    """Each batch's places among the texts, and its inputs. A batch takes `share` of the budget."""
+    for batch in like_lengths(
+        [len(ids) for ids in encoded["input_ids"]], int(share * token_budget(device))
+    ):
         columns = {name: [values[i] for i in batch] for name, values in encoded.items()}
         yield batch, tokenizer.pad(columns, return_tensors="pt", verbose=False).to(device)

@@ -12,6 +12,7 @@ from prudent.errors import InputError
 from prudent.models import hub
 from prudent.models.encoders import deberta
 from prudent.models.encoders.batches import padded_batches
+from prudent.models.encoders.bleurt import load_if_bleurt
 from prudent.models.local.tokens import context_length
 
 
@@ -21,26 +22,29 @@ class PairClassifier:
     def __init__(self, name: str, device: str | None = None, revision: str | None = None) -> None:
         self._name = name
         self._device = hub.pick_device(device)
-        config = hub.load_config(name, revision)
-        self.labels = [str(label) for _, label in sorted(config.id2label.items())]
-        self._network, self._tokenizer = hub.load_checkpoint(
+        loaded = load_if_bleurt(name, self._device, revision) or hub.load_checkpoint(
             transformers.AutoModelForSequenceClassification,
             name,
-            config,
+            hub.load_config(name, revision),
             self._device,
             revision=revision,
             dtype="float32",
         )
+        self._network, self._tokenizer = loaded
+        config = self._network.config
+        self.labels = [str(label) for _, label in sorted(config.id2label.items())]
         self._limit = context_length(config, self._tokenizer)
         deberta.speed_up(self._network)
 
-    def logits(self, pairs: Sequence[tuple[str, str]]) -> NDArray[np.float64]:
-        """[pairs, labels]. A pair that is too long is refused, not cut."""
+    def logits(self, pairs: Sequence[tuple[str, ...]]) -> NDArray[np.float64]:
+        """[pairs, labels]; tuples of one text will do too. Too long a pair is refused, not cut."""
         rows = np.empty((len(pairs), len(self.labels)))
         if not pairs:
             return rows
         with torch.inference_mode(), hub.memory_explained(f"use a smaller model than {self._name}"):
-            sides = [[checks.encodable("an answer", pair[i]) for pair in pairs] for i in (0, 1)]
+            sides = [
+                [checks.encodable("a text", t) for t in side] for side in zip(*pairs, strict=True)
+            ]
             encoded = self._tokenizer(*sides, split_special_tokens=True, verbose=False)
             self._require_room(max(map(len, encoded["input_ids"])))
             for batch, inputs in padded_batches(self._tokenizer, encoded, self._device):
@@ -50,6 +54,6 @@ class PairClassifier:
     def _require_room(self, length: int) -> None:
         if self._limit and length > self._limit:
             raise InputError(
-                f"two texts to compare come to {length:,} tokens and {self._name} reads "
+                f"the texts to score come to {length:,} tokens and {self._name} reads "
                 f"{self._limit:,}; use shorter answers, another model or a lexical comparison"
             )

@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
-import transformers
 from numpy.typing import NDArray
+from torch import Tensor
 
-from prudent import checks
 from prudent.errors import ModelError
 from prudent.models import hub
-from prudent.models.encoders.batches import padded_batches
-from prudent.models.local.tokens import context_length
-from prudent.notes import note_once
+from prudent.models.encoders.recent import Recent
+from prudent.models.encoders.texts import TextEncoder
 
 
 class SentenceEncoder:
@@ -25,38 +23,26 @@ class SentenceEncoder:
     """
 
     def __init__(self, name: str, device: str | None = None, revision: str | None = None) -> None:
-        self._name = name
-        self._device = hub.pick_device(device)
-        config = hub.load_config(name, revision)
-        self._network, self._tokenizer = hub.load_checkpoint(
-            transformers.AutoModel, name, config, self._device, revision=revision, dtype="float32"
-        )
-        self._pooling = _pooling(name, revision)
+        self.encoder = TextEncoder(name, device, revision)
+        self.pooling = _pooling(name, revision)
         stated = _side_file(name, revision, "sentence_bert_config.json") or {}
-        self._limit = stated.get("max_seq_length") or context_length(config, self._tokenizer)
+        self.encoder.limit = stated.get("max_seq_length") or self.encoder.limit
+        self._recent: Recent[NDArray[np.float32]] = Recent(self.encode)
 
     def vectors(self, texts: Sequence[str]) -> NDArray[np.float64]:
-        """Of length 1: [texts, width]. A text past the model's limit is cut, with a note."""
-        rows = np.empty((len(texts), self._network.config.hidden_size))
-        if not texts:
-            return rows
-        with torch.inference_mode(), hub.memory_explained(f"use a smaller model than {self._name}"):
-            for batch, inputs in padded_batches(self._tokenizer, self._encode(texts), self._device):
-                states = self._network(**inputs).last_hidden_state
-                mask = inputs["attention_mask"][..., None]
-                pooled = states[:, 0] if self._pooling == "cls" else (states * mask).sum(1)
-                rows[batch] = torch.nn.functional.normalize(pooled, dim=1).cpu().numpy()
-        return rows
+        """Of length 1: [texts, width]."""
+        return np.array(self._recent.of(texts), dtype=np.float64)
 
-    def _encode(self, texts: Sequence[str]) -> Any:
-        texts = [checks.encodable("a text", text) for text in texts]
-        encoded = self._tokenizer(texts, split_special_tokens=True, verbose=False)
-        if not self._limit or max(map(len, encoded["input_ids"])) <= self._limit:
-            return encoded
-        note_once(f"{self._name} reads {self._limit:,} tokens, and some texts were cut there")
-        return self._tokenizer(
-            texts, split_special_tokens=True, truncation=True, max_length=self._limit
-        )
+    def pool(self, states: Tensor, mask: Tensor) -> Tensor:
+        pooled = states[:, 0] if self.pooling == "cls" else (states * mask[..., None]).sum(1)
+        return torch.nn.functional.normalize(pooled, dim=1)
+
+    def encode(self, texts: list[str]) -> list[NDArray[np.float32]]:
+        """Afresh, as the network now is."""
+        rows = np.empty((len(texts), self.encoder.network.config.hidden_size), dtype=np.float32)
+        for batch, states, mask in self.encoder.states(texts):
+            rows[batch] = self.pool(states, mask).cpu().numpy()
+        return [row.copy() for row in rows]
 
 
 def _pooling(name: str, revision: str | None) -> str:

@@ -130,7 +130,7 @@ class LocalModel:
             self._tokens.require_room(len(prompt), max(map(len, responses)))
             states = np.empty((len(texts), self._network.config.get_text_config().hidden_size))
             lengths = [len(prompt) + len(response) for response in responses]
-            for batch in like_lengths(lengths, self._network.device):
+            for batch in like_lengths(lengths, token_budget(self._network.device)):
                 found = middle_states(self._network, prompt, [responses[i] for i in batch])
                 states[batch] = found.float().cpu().numpy()
         return states[places]

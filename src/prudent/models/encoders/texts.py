@@ -1,0 +1,61 @@
+"""A bare encoder with its tokenizer: texts in, states out. Importing needs torch."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from prudent import checks
+from prudent.errors import ModelError
+from prudent.models import hub
+from prudent.models.encoders.batches import padded_batches
+from prudent.models.local.tokens import context_length
+
+
+class TextEncoder:
+    """A text past `limit` tokens is cut there; `count_cut` tells."""
+
+    def __init__(
+        self, name: str, device: str | None, revision: str | None, layers: int | None = None
+    ) -> None:
+        """With `layers`, only the first so many are loaded and run."""
+        self.name = name
+        self.device = hub.pick_device(device)
+        config = hub.load_config(name, revision)
+        if config.is_encoder_decoder:
+            raise ModelError(f"'{name}' is an encoder-decoder; choose an encoder, such as a BERT")
+        if layers is not None:
+            config.num_hidden_layers = checks.whole(
+                "the layer", layers, 1, config.num_hidden_layers
+            )
+        self.network, self.tokenizer = hub.load_checkpoint(
+            transformers.AutoModel, name, config, self.device, revision=revision, dtype="float32"
+        )
+        if self.tokenizer.pad_token is None:
+            raise ModelError(f"'{name}' has no padding token; choose an encoder, such as a BERT")
+        self.limit = context_length(config, self.tokenizer)
+
+    def count_cut(self, texts: Sequence[str]) -> int:
+        lengths = map(len, self._tokenized(texts, None)["input_ids"]) if texts else ()
+        return sum(length > (self.limit or length) for length in lengths)
+
+    def encoded(self, texts: Sequence[str]) -> Any:
+        return self._tokenized(texts, self.limit)
+
+    @torch.inference_mode()
+    def states(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+        """For each batch: its places among the texts, [texts, tokens, width], and the mask."""
+        with hub.memory_explained(f"use a smaller model than {self.name}"):
+            for batch, inputs in padded_batches(self.tokenizer, self.encoded(texts), self.device):
+                yield batch, self.network(**inputs).last_hidden_state, inputs["attention_mask"]
+
+    def _tokenized(self, texts: Sequence[str], limit: int | None) -> Any:
+        return self.tokenizer(
+            [checks.encodable("a text", text) for text in texts],
+            split_special_tokens=True,
+            truncation=limit is not None,
+            max_length=limit,
+            verbose=False,
+        )

@@ -1,0 +1,129 @@
+"""What `decide` says of a whole corpus, and the page that `decide --report` writes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from prudent.belief import Belief
+from prudent.report.pages import write_page
+from prudent.rules.base import Decision, candidates_of
+from prudent.study import picks
+from prudent.study.observing import shortened
+from prudent.utilities.base import Scores, Utility, checked_matrix
+
+ROWS_DRAWN = 10
+
+_MOST_TEXTS = 32
+_MOST_CLUSTERS = 6
+_LEAST_SILHOUETTE = 0.2
+
+
+class Entry(NamedTuple):
+    text: str
+    copies: int
+    score: float | None
+    is_pick: bool
+
+
+class HeatMap(NamedTuple):
+    """Distinct candidates against each other, a cluster's together."""
+
+    id: str | int | None
+    prompt: str
+    decision: Decision
+    entries: list[Entry]
+    left_out: int
+    cells: list[list[tuple[float, float]]]  # a utility, and its shade from 0 to 1
+    span: tuple[float, float]
+    clusters: list[tuple[int, int]]  # a start and a size
+
+
+def summary_table(asides: Sequence[Mapping[str, Any]], metric: Utility) -> list[list[str]]:
+    """The header, then a row for each figure that these rows support."""
+    estimates = []
+    if scored := [aside["references"] for aside in asides if "references" in aside]:
+        name = metric.signature.partition("|")[0]
+        kind = f"corpus {name}" if picks.is_pooled(metric) else f"mean {name}"
+        estimates = [e._replace(name=f"{e.name}, {kind}") for e in picks.corpus_scores(scored)]
+    titles = {
+        "optimal": "Cluster optimality",
+        "corc": "CORC",
+        "win_share": "The pick's share of wins",
+        "calls": "Utility calls a row",
+    }
+    estimates += picks.means_of({t: [a.get(key) for a in asides] for key, t in titles.items()})
+    rows = [
+        [name, _figure(value), " to ".join(map(_figure, span)) if span else "-", f"{count:,}"]
+        for name, value, span, count in estimates
+    ]
+    return [["", "Value", "95% interval", "Rows"], *rows]
+
+
+def write_report(
+    path: Path,
+    table: Sequence[Sequence[str]],
+    decided: Sequence[tuple[Belief, Decision]],
+    utility: Utility,
+) -> None:
+    maps = [_heat_map(belief, decision, utility) for belief, decision in decided]
+    write_page(path, "decisions.html", table=table, maps=maps, figure=_figure)
+
+
+def _figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.{2 if abs(value) >= 10 else 3}f}"
+
+
+def _heat_map(belief: Belief, decision: Decision, utility: Utility) -> HeatMap:
+    candidates = candidates_of(belief)
+    firsts: dict[str, int] = {}
+    for place in decision.ranking:
+        firsts.setdefault(candidates[place], place)
+    # Evenly through the ranking, so that a large pool shows its weaker kinds too.
+    steps = np.unique(np.linspace(0, len(firsts) - 1, _MOST_TEXTS).round().astype(int))
+    places = np.array([*firsts.values()])[steps].tolist()
+    texts = [candidates[place] for place in places]
+    matrix = checked_matrix(utility, texts, texts, belief.question)
+    others = matrix[~np.eye(len(texts), dtype=bool) & ~np.isnan(matrix)]
+    low, high = (others.min(), others.max()) if len(others) else (0.0, 0.0)
+    shades = np.nan_to_num((matrix - low) / (high - low or 1)).clip(0, 1)
+    labels = [decision.clusters[p] for p in places] if decision.clusters else _clusters(shades)
+    order = sorted(range(len(texts)), key=lambda row: labels.index(labels[row]))
+    sizes = [labels.count(label) for label in dict.fromkeys(labels)]
+    return HeatMap(
+        belief.id,
+        shortened(belief.question),
+        decision,
+        [
+            Entry(
+                shortened(texts[r]), candidates.count(texts[r]), decision.scores[places[r]], not r
+            )
+            for r in order
+        ],
+        len(firsts) - len(texts),
+        [[(matrix[r, c], shades[r, c]) for c in order] for r in order],
+        (low, high),
+        [(sum(sizes[:k]), size) for k, size in enumerate(sizes)] if len(sizes) > 1 else [],
+    )
+
+
+def _clusters(likeness: Scores) -> list[int]:
+    """By average linkage, cut where the silhouette is best, if it is any good."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from sklearn.metrics import silhouette_score
+
+    best, labels = _LEAST_SILHOUETTE, [0] * len(likeness)
+    distances = 1 - (likeness + likeness.T) / 2
+    np.fill_diagonal(distances, 0)
+    for count in range(2, min(_MOST_CLUSTERS, len(likeness) - 1) + 1):
+        tree = linkage(distances[np.triu_indices(len(distances), 1)], "average")
+        cut = fcluster(tree, count, "maxclust")
+        if (
+            cut.max() > 1
+            and (score := silhouette_score(distances, cut, metric="precomputed")) > best
+        ):
+            best, labels = score, cut.tolist()
+    return labels

@@ -1,0 +1,113 @@
+"""MBR that does not compromise between kinds of response (Eikema and others 2025)."""
+
+import numpy as np
+
+from prudent.rules.base import Ranking
+from prudent.rules.kinds import Kinds, kinds_of, structure_signature
+from prudent.rules.mbr import exact
+from prudent.rules.pool import Places, Pool, Vote
+from prudent.rules.summaries import k_means
+from prudent.text import number_distinct
+from prudent.utilities.base import Scores
+
+_MOST_CLUSTERS = 6
+_MOST_FOR_SILHOUETTE = 2000
+_CUTOFF_QUANTILE = 0.75
+
+
+def cutoff(pool: Pool) -> Ranking:
+    """Only samples that are close to a candidate vote for it."""
+    matrix, bar = pool.block(pool.rows, pool.columns), pool.options.choosing.cutoff
+    rule = "cutoff" if bar is None else f"cutoff:{bar:g}"
+    between = matrix[_differ(pool) & ~np.isnan(matrix)]
+    if bar is None:
+        bar = float(np.quantile(between, _CUTOFF_QUANTILE)) if len(between) else -np.inf
+    return _reshaped(pool, rule, matrix, ~(matrix < bar))
+
+
+def structure_weights(pool: Pool) -> Ranking:
+    """A sample's vote counts by how alike its structure is to the candidate's."""
+    choosing, width = pool.options.choosing, len(pool.references)
+    labels, vectors, _ = _kinds(pool)
+    likeness: Scores
+    if labels is not None:
+        likeness = 1.0 * (labels[width:, None] == labels[:width])
+    else:
+        assert vectors is not None
+        likeness = (1 + vectors[width:] @ vectors[:width].T) / 2
+        likeness[likeness < choosing.likeness - 1e-6] = 0
+    rule = f"structure-weights:{choosing.likeness:g}|structure:({_signature(pool)})"
+    return _reshaped(pool, rule, pool.block(pool.rows, pool.columns), likeness)
+
+
+def structure_clusters(pool: Pool) -> Ranking:
+    """MBR within each cluster, the largest first; of equal ones, the first seen."""
+    choosing, width = pool.options.choosing, len(pool.references)
+    rule = f"structure-clusters:{choosing.silhouette:g}|structure:({_signature(pool)})"
+    labels, vectors, _ = _kinds(pool)
+    if labels is None:
+        assert vectors is not None
+        labels = best_clusters(vectors, pool.column_of, choosing.silhouette, pool.options.seed)
+    labels = np.array(number_distinct(labels.tolist())[1])
+    of_voter, of_row = labels[pool.column_of], labels[width:]
+    means = within_clusters(pool, of_voter, of_row)
+    if np.isnan(means).all():
+        pool.notes += ["no two samples are of one kind, so this is plain MBR"] * (width > 1)
+        return exact(pool, rule)
+    masses = np.bincount(of_voter, pool.weights, labels.max() + 1)
+    places = np.argsort(np.argsort(-masses, kind="stable"))
+    return pool.ranking(rule, means, -places[of_row].astype(np.float64), of_row)
+
+
+def within_clusters(pool: Pool, of_voter: Places, of_row: Places) -> Scores:
+    """Each row's mean over the voters of its own cluster; NaN if there is no other."""
+    means = np.full(len(of_row), np.nan)
+    for cluster in np.intersect1d(of_row, of_voter[pool.weights > 0]):
+        rows = np.flatnonzero(of_row == cluster)
+        means[rows] = pool.expected(rows, pool.only(of_voter == cluster))[:, 0]
+    return means
+
+
+def best_clusters(vectors: Scores, voters: Places, least: float, seed: int) -> Places:
+    """A cluster for each vector, fitted to those of `voters` with the k of the best silhouette."""
+    from sklearn.metrics import silhouette_score
+
+    points, labels, best = vectors[voters], np.zeros(len(vectors), dtype=np.intp), least
+    size = min(len(points), _MOST_FOR_SILHOUETTE)
+    for count in range(2, min(_MOST_CLUSTERS, len(points) - 1, len(set(voters.tolist()))) + 1):
+        fit = k_means(points, count, seed)
+        if len(set(fit.labels_[:size])) > 1:
+            score = silhouette_score(points[:size], fit.labels_[:size])
+            if score > best + 1e-9:
+                labels, best = fit.predict(vectors), score
+    return labels
+
+
+def _kinds(pool: Pool) -> Kinds:
+    """Of the columns, then of the rows."""
+    texts = [*pool.references, *pool.candidates]
+    kinds = kinds_of(pool.belief, texts, pool.options.choosing.structure, pool.options.device)
+    pool.notes += kinds.notes
+    return kinds
+
+
+def _signature(pool: Pool) -> str:
+    return structure_signature(pool.options.choosing.structure, pool.options.device)
+
+
+def _differ(pool: Pool) -> np.ndarray:
+    column_at = {text: column for column, text in enumerate(pool.references)}
+    own = np.array([column_at.get(text, -1) for text in pool.candidates])
+    differ: np.ndarray = own[:, None] != pool.columns
+    return differ
+
+
+def _reshaped(pool: Pool, rule: str, matrix: Scores, factors: np.ndarray) -> Ranking:
+    """MBR on the product. The utility is first raised to 0, so that a small factor lowers it."""
+    votes = Vote(pool, pool.weights, pool.columns).means(1.0 * factors, pool.rows)
+    if not (votes > 0).any():
+        pool.notes += ["every pair was cut, so this is plain MBR"] * (len(pool.weights) > 1)
+    else:
+        matrix = (matrix - np.nanmin(matrix, initial=0)) * factors
+    vote = Vote(pool, pool.with_resamples(), pool.columns)
+    return pool.ranking(rule, vote.means(matrix, pool.rows))

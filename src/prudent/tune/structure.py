@@ -1,0 +1,179 @@
+"""Training an embedder that groups texts by their structure. Importing needs torch."""
+
+import json
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from prudent import checks
+from prudent.errors import InputError, ModelError
+from prudent.evaluation.split import digest
+from prudent.formats.documents import write_document
+from prudent.formats.examples import Example
+from prudent.models import hub
+from prudent.models.encoders.batches import padded_batches
+from prudent.models.encoders.sentences import SentenceEncoder
+from prudent.notes import note_once
+from prudent.tune.folders import RECORD, replacing, require_replaceable
+
+_MARGIN = 0.5  # in cosine
+_HELD_OUT_ONE_IN = 10
+_MOST_FOR_CENTRES = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class StructureTuning:
+    model: str = "sentence-transformers/all-MiniLM-L6-v2"
+    epochs: int = 2
+    batch_size: int = 32
+    learning_rate: float = 1e-4
+    seed: int = 0
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        checks.whole("epochs", self.epochs, 1)
+        checks.whole("batch_size", self.batch_size, 4, 512)
+        checks.number("learning_rate", self.learning_rate, 0, 1)
+        checks.whole("seed", self.seed, 0, 2**32 - 1)
+
+
+class Tuned(NamedTuple):
+    """Accuracy is by the nearest label's centre, on held-out rows; None if there are none."""
+
+    trained_on: int
+    held_out: int
+    accuracy_before: float | None
+    accuracy_after: float | None
+
+
+def tune_structure(
+    examples: Sequence[Example],
+    folder: Path,
+    tuning: StructureTuning,
+    advanced: Callable[[int, int], None] = lambda done, total: None,
+) -> Tuned:
+    """By a triplet loss on the labels (Eikema and others 2025); a tenth is held out."""
+    require_replaceable(folder)
+    is_held = {e.row: int(digest(str(e.row)), 16) % _HELD_OUT_ONE_IN == 0 for e in examples}
+    training = [example for example in examples if not is_held[example.row]]
+    held_out = [example for example in examples if is_held[example.row]]
+    counts = Counter(example.label for example in training)
+    if sum(count > 1 for count in counts.values()) < 2:
+        raise InputError("training needs at least two labels with several examples each")
+    model = SentenceEncoder(tuning.model, tuning.device)
+    if cut := model.encoder.count_cut([example.text for example in examples]):
+        note_once(
+            f"{cut:,} texts are cut at the {model.encoder.limit:,} tokens that the model reads"
+        )
+    before = _accuracy(model, training, held_out)
+    with torch.random.fork_rng(), hub.memory_explained("lower --batch-size"):
+        torch.manual_seed(tuning.seed)
+        _train(model, training, tuning, advanced)
+    tuned = Tuned(len(training), len(held_out), before, _accuracy(model, training, held_out))
+    with replacing(folder) as draft:
+        _save(model, draft)
+        record = {"labels": dict(counts), "settings": asdict(tuning), **tuned._asdict()}
+        write_document(draft / RECORD, "structure", 1, record)
+    return tuned
+
+
+def triplet_loss(vectors: Tensor, labels: Tensor) -> Tensor:
+    """The mean violation over all triplets of a text, one of its kind and one of another."""
+    cosines, same = vectors @ vectors.T, labels[:, None] == labels
+    partners = same & ~torch.eye(len(labels), dtype=torch.bool, device=labels.device)
+    losses = (_MARGIN + cosines[:, None] - cosines[..., None]).relu()
+    valid = partners[..., None] & ~same[:, None]
+    return (losses * valid).sum() / valid.sum().clamp(min=1)
+
+
+def _train(
+    model: SentenceEncoder,
+    examples: Sequence[Example],
+    tuning: StructureTuning,
+    advanced: Callable[[int, int], None],
+) -> None:
+    encoder, network = model.encoder, model.encoder.network
+    # Most rows of the vocabulary never occur, and updating them would be most of the work.
+    network.get_input_embeddings().requires_grad_(False)
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(trained, tuning.learning_rate, fused=True)
+    steps = tuning.epochs * math.ceil(len(examples) / tuning.batch_size)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / (0.1 * steps), 1 - step / steps)
+    )
+    numbers = {label: number for number, label in enumerate({e.label: 0 for e in examples})}
+    network.train()
+    for step, batch in enumerate(_batches(examples, tuning), 1):
+        encoded = encoder.encoded([example.text for example in batch])
+        parts = list(padded_batches(encoder.tokenizer, encoded, encoder.device, share=0.25))
+        vectors = [
+            model.pool(network(**i).last_hidden_state, i["attention_mask"]) for _, i in parts
+        ]
+        labels = [numbers[batch[place].label] for places, _ in parts for place in places]
+        loss = triplet_loss(torch.cat(vectors), torch.tensor(labels, device=encoder.device))
+        if not loss.isfinite():
+            raise ModelError(f"the loss is not a number at step {step}; lower --learning-rate")
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(trained, 1.0)
+        optimiser.step()
+        schedule.step()
+        optimiser.zero_grad()
+        advanced(step, steps)
+    network.eval()
+
+
+def _batches(examples: Sequence[Example], tuning: StructureTuning) -> Iterator[list[Example]]:
+    shuffler = random.Random(tuning.seed)
+    for _ in range(tuning.epochs):
+        order = shuffler.sample(examples, len(examples))
+        for start in range(0, len(order), tuning.batch_size):
+            yield order[start : start + tuning.batch_size]
+
+
+def _accuracy(
+    model: SentenceEncoder, training: Sequence[Example], held_out: Sequence[Example]
+) -> float | None:
+    if not held_out:
+        return None
+    some = random.Random(0).sample(training, min(len(training), _MOST_FOR_CENTRES))
+    known, tried = (np.array(model.encode([e.text for e in part])) for part in (some, held_out))
+    labels = sorted({example.label for example in some})
+    centres = np.array([known[[e.label == label for e in some]].mean(0) for label in labels])
+    nearest = (tried @ centres.T / np.linalg.norm(centres, axis=1)).argmax(1)
+    return float(np.mean([labels[n] == e.label for n, e in zip(nearest, held_out, strict=True)]))
+
+
+def _save(model: SentenceEncoder, folder: Path) -> None:
+    """As transformers and sentence-transformers both load it."""
+    with hub.quietly():
+        model.encoder.network.save_pretrained(folder)
+        model.encoder.tokenizer.save_pretrained(folder)
+    modules = [
+        {
+            "idx": number,
+            "name": str(number),
+            "path": path,
+            "type": f"sentence_transformers.models.{kind}",
+        }
+        for number, (path, kind) in enumerate([("", "Transformer"), ("1_Pooling", "Pooling")])
+    ]
+    pooling = {
+        "word_embedding_dimension": model.encoder.network.config.hidden_size,
+        "pooling_mode_cls_token": model.pooling == "cls",
+        "pooling_mode_mean_tokens": model.pooling == "mean",
+    }
+    (folder / "1_Pooling").mkdir()
+    for name, content in {
+        "modules.json": modules,
+        "1_Pooling/config.json": pooling,
+        "sentence_bert_config.json": {"max_seq_length": model.encoder.limit},
+    }.items():
+        (folder / name).write_text(json.dumps(content, indent=2), encoding="utf-8")
