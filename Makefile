@@ -1,6 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCHMARKS := kernels command sampler semantic_entropy corpus defaults \
+	quantifiers probar polygraph_values nli_cost judges certificates stopping ambiguity \
+	beside_mbrs approximations decoding structure other_tasks
 
 .PHONY: demo test lint setup bench
 
@@ -23,7 +26,7 @@ setup: $(VENV)/.dev
 # make bench DATA=folder; docs/benchmarks.md says what it must hold.
 bench: setup
 	$(if $(DATA),,$(error name the data folder: make bench DATA=folder))
-	for name in kernels command sampler semantic_entropy corpus defaults; do \
+	for name in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
 	done
 

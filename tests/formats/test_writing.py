@@ -108,3 +108,17 @@ def test_line_output_never_shifts_a_row(cli):
     assert result.out.splitlines() == ["one two", "", "a b c", "last"]
     assert "line breaks" in result.err
     assert [row["text"] for row in cli("decide", "in.jsonl").rows] == texts
+
+
+def test_a_stored_certificate_still_holds_and_answers_as_it_did():
+    """If this fails, a scorer or rule has changed: raise its version, and expect uncertified."""
+    policy = Policy.load(STORED / "policy-1-calibrated.json")
+    answer = prudent.answer(Belief("q", ["gold", "tin"] * 4 + ["x", "y"]), policy=policy)
+    assert (answer.certified, answer.samples_used) == (True, 10)
+    assert answer.confidence == pytest.approx(0.000000, abs=1e-6)
+
+
+def test_another_programs_field_named_tokens_passes_through(tmp_path):
+    write_jsonl(tmp_path / "in.jsonl", [{"samples": [{"text": "x", "tokens": [7, 2]}]}])
+    [belief] = prudent.read_beliefs(tmp_path / "in.jsonl")
+    assert (belief.samples[0].tokens, belief.samples[0].extra) == (None, {"tokens": [7, 2]})

@@ -26,7 +26,7 @@ LIMITS = {
     "cutoff": {"cutoff": 0},
 }
 CHEAP = [
-    ("mbr", {"budget": 1440}),
+    ("mbr", {"budget": 1800}),
     ("n-by-s", {"subset": 12}),
     ("pruning", {}),
     ("low-rank", {"rank": 2}),

@@ -62,6 +62,11 @@ def _sample_from(position: int, stored: Any) -> Any:
         return stored
     rest = dict(stored)
     known = {name: rest.pop(name, None) for name in _SAMPLE_FIELDS}
+    tokens = known["tokens"]
+    if tokens is not None and not (
+        isinstance(tokens, list) and all(type(t) is str for t in tokens)
+    ):
+        rest["tokens"], known["tokens"] = tokens, None  # others use the name for ids, or a count
     if known["text"] is None and known["refusal"] is not None:
         known["text"] = ""
     try:

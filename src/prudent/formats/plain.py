@@ -92,7 +92,9 @@ def _numbers(file: File) -> Iterator[float]:
         except ValueError:
             value = math.nan
         if not -math.inf < value < 1e-3:
-            raise InputError(f"{file.name}, line {number}: {line[:40]!r} is not a log-probability")
+            raise InputError(
+                f"{file.name}, line {number}: {line.strip()[:40]!r} is not a log-probability"
+            )
         yield value
 
 
