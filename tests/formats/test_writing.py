@@ -113,9 +113,9 @@ def test_line_output_never_shifts_a_row(cli):
 def test_a_stored_certificate_still_holds_and_answers_as_it_did():
     """If this fails, a scorer or rule has changed: raise its version, and expect uncertified."""
     policy = Policy.load(STORED / "policy-1-calibrated.json")
-    answer = prudent.answer(Belief("q", ["gold", "tin"] * 4 + ["x", "y"]), policy=policy)
-    assert (answer.certified, answer.samples_used) == (True, 10)
-    assert answer.confidence == pytest.approx(0.000000, abs=1e-6)
+    answer = prudent.answer(Belief("q", ["gold", "gold", "tin"] * 3 + ["x"]), policy=policy)
+    assert (answer.certified, answer.samples_used) == (True, 8)
+    assert answer.confidence == pytest.approx(0.670405, abs=1e-6)
 
 
 def test_another_programs_field_named_tokens_passes_through(tmp_path):

@@ -9,6 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from rouge_score.rouge_scorer import RougeScorer
+from sacrebleu import sentence_chrf
 
 import prudent
 from prudent import Belief, InputError, Sample, UndefinedScoreError
@@ -178,11 +179,15 @@ def test_related_prompts(endpoint):
 def test_consensus_goes_by_words_for_phrases_and_by_meaning_for_sentences():
     nli = by_groups("xy")
     by_nli = {"meaning": "nli", "nli_model": nli}
-    assert value(list("xxyz"), "consensus", **by_nli) == pytest.approx(2**-1.5)
+    assert value(list("xxyz"), "consensus", **by_nli) == pytest.approx(
+        (3 * 0.5 + 3 * 2**-1.5 + 0.5) / 7
+    )
     assert not nli.calls
-    sentences = ["word " * 12 + end for end in "xxyz"]
-    assert value(sentences, "consensus", **by_nli) == pytest.approx(math.exp(-0.562335), abs=1e-5)
-    assert value(list("xxxx"), "consensus", response="y", **by_nli) == 1
+    sentences = ["word " * 14 + end for end in "xxyz"]
+    spelling = np.mean([sentence_chrf(sentences[0], [text]).score / 100 for text in sentences])
+    due = (3 * 0.75 + 3 * math.exp(-0.562335) + spelling) / 7
+    assert value(sentences, "consensus", **by_nli) == pytest.approx(due, abs=1e-5)
+    assert value(list("xxxx"), "consensus", response="y", **by_nli) == pytest.approx(6 / 7)
     assert value(list("xxxx"), "consensus", response="z", **by_nli) == 0
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from prudent.quantifiers import consistency, graphs, judged, likelihood, related, semantic
 from prudent.quantifiers.base import Need, Quantifier
+from prudent.quantifiers.consensus import consensus
 from prudent.registry import Registry
 
 DEFAULT_QUANTIFIER = "consensus"
@@ -56,7 +57,7 @@ QUANTIFIERS: Registry[Quantifier] = Registry(
     "prudent.quantifiers",
     {
         "consensus": _share(
-            semantic.consensus,
+            consensus,
             "meaning",
             cost=f"{_CLUSTERING}, unless they are short",
             is_cheap=True,

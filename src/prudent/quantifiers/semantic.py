@@ -3,55 +3,23 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from statistics import median
 
 import numpy as np
 
 from prudent.belief import Belief
 from prudent.meaning.base import CONTRADICTION, ENTAILMENT
-from prudent.meaning.clusters import assertions, count_contradictions
+from prudent.meaning.clusters import count_contradictions
 from prudent.meaning.relations import with_response
 from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.likelihood import NOT_EVERY_SAMPLE, with_caveat
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.text import normalise, word_count
 
-_PHRASE, _SENTENCE = 4, 12  # words in the median sample
-_NO_CLUSTER = Score(None, "the response is none of the samples, so it has no stored cluster")
-
-
-def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """One over the effective number of answers, and never more than the response's agreement.
-
-    That number is exp(entropy): of wordings for short answers, which NLI tells apart badly; of
-    meanings for sentences, whose wordings all differ; and a blend for lengths between.
-    """
-    values: list[float | Score] = []
-    open_rows = []
-    for belief, response in zip(tools.narrowed(beliefs), responses, strict=True):
-        answers = [*map(normalise, assertions(belief))]
-        length = median(map(word_count, answers))
-        weight = min(max((_SENTENCE - length) / (_SENTENCE - _PHRASE), 0), 1)
-        entropy = _entropy(Counter(answers).values())
-        own = normalise(tools.answer_in(response))
-        values.append(math.exp(-entropy) if own else 0.0)
-        # The response's cluster holds at least its own votes, so meanings could change nothing.
-        if own and (weight < 1 or answers.count(own) / len(answers) < math.exp(-entropy) - 1e-12):
-            open_rows.append((len(values) - 1, weight, entropy))
-    rows = [place for place, _, _ in open_rows]
-    clusters = (
-        tools.clusters([beliefs[i] for i in rows], [responses[i] for i in rows]) if rows else []
-    )
-    for (place, weight, entropy), (*labels, cluster) in zip(open_rows, clusters, strict=True):
-        blend = weight * entropy + (1 - weight) * _entropy(Counter(labels).values())
-        share = labels.count(cluster) / len(labels)
-        values[place] = _NO_CLUSTER if cluster < 0 else min(math.exp(-blend), share)
-    return values
+NO_CLUSTER = Score(None, "the response is none of the samples, so it has no stored cluster")
 
 
 def semantic_entropy(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """Entropy, in nats, of the clusters' shares (Farquhar and others 2024): 0 to log N."""
-    return [_entropy(Counter(labels).values()) for labels in tools.clusters(beliefs)]
+    return [entropy_of(Counter(labels).values()) for labels in tools.clusters(beliefs)]
 
 
 def weighted_semantic_entropy(
@@ -75,14 +43,14 @@ def weighted_semantic_entropy(
         else:
             clusters, logprobs = map(np.array, zip(*weighed.values(), strict=True))
             masses = np.bincount(clusters, np.exp(logprobs - logprobs.max()))
-            values.append(with_caveat(_entropy(masses.tolist()), belief.samples))
+            values.append(with_caveat(entropy_of(masses.tolist()), belief.samples))
     return values
 
 
 def agreement(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """The share of samples in the response's cluster."""
     return [
-        _NO_CLUSTER if own < 0 else labels.count(own) / len(labels)
+        NO_CLUSTER if own < 0 else labels.count(own) / len(labels)
         for *labels, own in tools.clusters(beliefs, responses)
     ]
 
@@ -121,7 +89,7 @@ def response_degree(beliefs: Sequence[Belief], responses: Sequence[str], tools: 
     return [float(rows[..., ENTAILMENT].mean()) for rows in relations]
 
 
-def _entropy(masses: Iterable[float]) -> float:
+def entropy_of(masses: Iterable[float]) -> float:
     masses = [mass for mass in masses if mass]
     total = math.fsum(masses)
     return math.fsum(mass / total * (math.log(total) - math.log(mass)) for mass in masses)
