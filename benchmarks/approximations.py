@@ -89,8 +89,8 @@ def plot(points, path):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--pools", type=int, default=20)
-    arguments.add_argument("--seeds", type=int, default=3)
+    arguments.add_argument("--pools", type=int, default=12)
+    arguments.add_argument("--seeds", type=int, default=5)
     arguments.add_argument("--plot", type=Path, default=Path("docs/approximations.svg"))
     options = arguments.parse_args()
     beliefs = drawn(options.data, options.pools, "ancestral", n=SAMPLES)

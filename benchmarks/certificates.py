@@ -119,6 +119,7 @@ def main():
         require((risk > RISK).mean() <= DELTA + 3 * (DELTA / options.sets) ** 0.5, name)
     print_table(["World", "Certified", "Mean coverage", "True risk over the target"], table)
 
+    random = np.random.default_rng(1)
     sets = {name: observed(stored(options.data, name, 10), ["cheap"]) for name in TRIVIA}
     for redraw, title in (
         (True, "Both parts resampled"),

@@ -30,7 +30,7 @@ def main():
     data = parser(__doc__).parse_args().data
     model = prudent.load_model(SMALL_MODEL, device="cpu")
     sampling = prudent.Policy().sampling.replace(n=5, max_tokens=32, temperature=0.5)
-    drawn = prudent.sample(model, first_rows(data / "qa/sciq.jsonl", 32), sampling)
+    drawn = prudent.sample(model, first_rows(data / "qa/sciq.jsonl", 24), sampling)
     beliefs = [belief for belief in drawn if is_comparable(belief)][:8]
     task = {
         "model": SMALL_MODEL,
@@ -45,7 +45,7 @@ def main():
             for belief in beliefs
         ],
     }
-    command = [peer_program("lm-polygraph", "python"), PEER, json.dumps(task)]
+    command = [peer_program("lm-polygraph", "python"), "-P", PEER, json.dumps(task)]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     table = []
     for name, (estimator, theirs) in json.loads(output.splitlines()[-1]).items():

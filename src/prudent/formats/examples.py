@@ -50,5 +50,5 @@ def _labelled(row: Any, texts: Sequence[str], labels: Sequence[str]) -> Iterator
         yield checks.text("the text", fields[text]), str(fields[label]).strip()
         return
     for items in fields.values():
-        for item in items if isinstance(items, list) else ():
+        for item in items if isinstance(items, list) else [items]:
             yield from _labelled(item, texts, labels)
