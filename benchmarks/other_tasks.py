@@ -18,7 +18,11 @@ def show(beliefs, decisions):
     for belief, decision in zip(beliefs, decisions, strict=True):
         print(f"{belief.question[:70]!r}\n  first sample: {belief.texts[0]!r}")
         print(f"  pick:         {decision.text!r}")
-        figures = decision.score, np.mean(decision.scores), decision.win_share
+        figures = (
+            decision.score,
+            np.mean([decision.scores[place] for place in decision.ranking]),
+            decision.win_share,
+        )
         print("  utility {:.2f}, against {:.2f} for a sample; wins {:.0%}\n".format(*figures))
 
 

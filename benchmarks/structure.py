@@ -9,7 +9,7 @@ three of each of two acts. Acts score the rules, which never see them.
 import subprocess
 from collections import Counter
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -60,10 +60,11 @@ class Remembered:
     def __init__(self, form, pools):
         utility = prudent.utility(form)
         self.signature, self.range, self.symmetric = utility.signature, utility.range, True
-        self._scores = {}
-        for pool in pools:
-            for one, row in zip(pool.texts, utility.matrix(pool.texts, pool.texts), strict=True):
-                self._scores |= {(one, other): s for other, s in zip(pool.texts, row, strict=True)}
+        kept = WORK / "acts-utilities.npy"
+        if not kept.exists():
+            np.save(kept, np.concatenate([utility.matrix(p.texts, p.texts).ravel() for p in pools]))
+        pairs = [pair for pool in pools for pair in product(pool.texts, repeat=2)]
+        self._scores = dict(zip(pairs, np.load(kept).tolist(), strict=True))
 
     def matrix(self, candidates, samples, prompt=None):
         return np.array([[self._scores[one, other] for other in samples] for one in candidates])
@@ -90,21 +91,26 @@ def main():
         return np.array([within_gold_kinds(*pair, options, "act") for pair in pairs], dtype=float)
 
     tuned = {"structure": str(embedder)}
-    grids = {
-        "mbr": [{}],
-        "structure-clusters": [tuned | {"silhouette": s} for s in (0, 0.2, 0.5, 0.7, 0.9)],
-        "structure-weights": [tuned | {"likeness": g} for g in (0, 0.6, 0.7, 0.8, 0.9, 0.95)],
-        "cutoff": [{}, *({"cutoff": bar} for bar in np.arange(0.6, 0.85, 0.01).round(2).tolist())],
-    }
+    labelled = [{"structure": f"classifier:{embedder}"}]
+    bars = np.arange(0.6, 0.85, 0.01).round(2).tolist()
+    grids = [
+        ("mbr", [{}]),
+        ("structure-clusters", [tuned | {"silhouette": s} for s in (0.2, 0, 0.5, 0.7)]),
+        ("structure-clusters", labelled),
+        ("structure-weights", [tuned | {"likeness": g} for g in (0, 0.6, 0.8, 0.9)]),
+        ("structure-weights", labelled),
+        ("cutoff", [{}, *({"cutoff": bar} for bar in bars)]),
+    ]
     weights = np.vstack([np.ones(len(pools["test"])), *resamples(range(len(pools["test"])))])
     plain, table = scored("test", "mbr")[:, 0], []
-    for rule, grid in grids.items():
+    for rule, grid in grids:
         on_dev = [scored("dev", rule, **how)[:, 0].mean() for how in grid]
         print(rule, "on dev:", np.round(on_dev, 3).tolist(), flush=True)
         best = grid[np.argmax(on_dev)]
         optimal, corc = scored("test", rule, **best).T
         gaps = 100 * weights @ (optimal - plain) / len(plain)
         setting = ", ".join(f"{key} {value}" for key, value in best.items() if key != "structure")
+        setting = "nearest label" if grid is labelled else setting
         gap = "{:+.1f} ({:+.1f} to {:+.1f})".format(gaps[0], *interval(gaps[1:]))
         table.append([rule, setting, f"{optimal.mean():.1%}", gap, f"{np.nanmean(corc):.2f}"])
     title = f"{len(plain)} test pools"

@@ -88,6 +88,10 @@ def test_tuning_turns_topics_into_kinds_and_a_failure_keeps_the_old_model(cli, m
         for name in (str(Path("kinds").resolve()), structure.StructureTuning.model)
     )
     assert tuned == (0, 0, 0, 1, 1, 1, 2, 2, 2) != untuned
+    by_label = prudent.decide(
+        pool, "structure-clusters", structure=f"classifier:{Path('kinds').resolve()}"
+    )
+    assert by_label.clusters == tuned
 
     weights = Path("kinds/model.safetensors").read_bytes()
     monkeypatch.setattr(structure, "_MARGIN", float("nan"))

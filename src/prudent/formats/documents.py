@@ -9,6 +9,8 @@ from typing import Any
 from prudent import checks
 from prudent.errors import InputError
 
+RECORD = "prudent.json"  # in the folder of a model that we tuned
+
 _MAX_BYTES = 16 << 20
 
 

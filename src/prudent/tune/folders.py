@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from prudent.errors import InputError
-
-RECORD = "prudent.json"
+from prudent.formats.documents import RECORD
 
 
 def require_replaceable(folder: Path) -> None:

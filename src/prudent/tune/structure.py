@@ -16,13 +16,14 @@ from torch import Tensor
 from prudent import checks
 from prudent.errors import InputError, ModelError
 from prudent.evaluation.split import digest
-from prudent.formats.documents import write_document
+from prudent.formats.documents import RECORD, write_document
 from prudent.formats.examples import Example
 from prudent.models import hub
 from prudent.models.encoders.batches import padded_batches
 from prudent.models.encoders.sentences import SentenceEncoder
 from prudent.notes import note_once
-from prudent.tune.folders import RECORD, replacing, require_replaceable
+from prudent.tune.folders import replacing, require_replaceable
+from prudent.utilities.encoders import STRUCTURE_VERSION
 
 _MARGIN = 0.5  # in cosine
 _HELD_OUT_ONE_IN = 10
@@ -73,15 +74,18 @@ def tune_structure(
         note_once(
             f"{cut:,} texts are cut at the {model.encoder.limit:,} tokens that the model reads"
         )
-    before = _accuracy(model, training, held_out)
+    before = _accuracy(model, label_centres(model, training), held_out)
     with torch.random.fork_rng(), hub.memory_explained("lower --batch-size"):
         torch.manual_seed(tuning.seed)
         _train(model, training, tuning, advanced)
-    tuned = Tuned(len(training), len(held_out), before, _accuracy(model, training, held_out))
+    centres = label_centres(model, training)
+    tuned = Tuned(len(training), len(held_out), before, _accuracy(model, centres, held_out))
     with replacing(folder) as draft:
         _save(model, draft)
         record = {"labels": dict(counts), "settings": asdict(tuning), **tuned._asdict()}
-        write_document(draft / RECORD, "structure", 1, record)
+        write_document(
+            draft / RECORD, "structure", STRUCTURE_VERSION, record | {"centres": centres}
+        )
     return tuned
 
 
@@ -138,17 +142,23 @@ def _batches(examples: Sequence[Example], tuning: StructureTuning) -> Iterator[l
             yield order[start : start + tuning.batch_size]
 
 
+def label_centres(model: SentenceEncoder, training: Sequence[Example]) -> dict[str, list[float]]:
+    """Of length 1, so that the nearest is the one with the highest cosine."""
+    some = random.Random(0).sample(training, min(len(training), _MOST_FOR_CENTRES))
+    vectors = np.array(model.encode([example.text for example in some]))
+    labels = sorted({example.label for example in some})
+    means = {label: vectors[[e.label == label for e in some]].mean(0) for label in labels}
+    return {label: (mean / np.linalg.norm(mean)).tolist() for label, mean in means.items()}
+
+
 def _accuracy(
-    model: SentenceEncoder, training: Sequence[Example], held_out: Sequence[Example]
+    model: SentenceEncoder, centres: dict[str, list[float]], held_out: Sequence[Example]
 ) -> float | None:
     if not held_out:
         return None
-    some = random.Random(0).sample(training, min(len(training), _MOST_FOR_CENTRES))
-    known, tried = (np.array(model.encode([e.text for e in part])) for part in (some, held_out))
-    labels = sorted({example.label for example in some})
-    centres = np.array([known[[e.label == label for e in some]].mean(0) for label in labels])
-    nearest = (tried @ centres.T / np.linalg.norm(centres, axis=1)).argmax(1)
-    return float(np.mean([labels[n] == e.label for n, e in zip(nearest, held_out, strict=True)]))
+    vectors = np.array(model.encode([example.text for example in held_out]))
+    nearest = np.array([*centres])[(vectors @ np.array([*centres.values()]).T).argmax(1)]
+    return float(np.mean(nearest == [example.label for example in held_out]))
 
 
 def _save(model: SentenceEncoder, folder: Path) -> None:

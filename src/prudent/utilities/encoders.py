@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from prudent.errors import ModelError
+from prudent.formats.documents import RECORD, read_document
 from prudent.models.deferred import Deferred
 from prudent.models.loading import require_local
 from prudent.text import number_distinct
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from prudent.models.encoders.pairs import PairClassifier
     from prudent.models.encoders.sentences import SentenceEncoder
 
+STRUCTURE_VERSION = 1
 DEFAULT_SIMILARITY_MODEL = "cross-encoder/stsb-distilroberta-base"
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -86,6 +89,28 @@ class TextClassifier:
         return labels[places]
 
 
+class NearestLabel:
+    """An embedder from `tune structure` as a classifier, by the centres of its labels."""
+
+    def __init__(self, name: str, device: str | None) -> None:
+        record = read_document(Path(name, RECORD), "structure", STRUCTURE_VERSION)
+        try:
+            self._centres = np.array([*record["centres"].values()], dtype=np.float64)
+        except (KeyError, AttributeError, ValueError) as error:
+            raise ModelError(f"{Path(name, RECORD)} has no centres for its labels") from error
+        self._embedder = embedder(name, device)
+        self.signature = self._embedder.signature
+
+    def labels(self, texts: Sequence[str]) -> NDArray[np.intp]:
+        labels: NDArray[np.intp] = (self._embedder.vectors(texts) @ self._centres.T).argmax(1)
+        return labels
+
+
+@cache
+def text_classifier(name: str, device: str | None) -> TextClassifier | NearestLabel:
+    return (NearestLabel if Path(name, RECORD).is_file() else TextClassifier)(name, device)
+
+
 def _pair_classifier(name: str, device: str | None, commit: str | None) -> "PairClassifier":
     from prudent.models.encoders.pairs import PairClassifier
 
@@ -100,4 +125,3 @@ def squashed(logits: Scores) -> Scores:
 
 cross_encoder = cache(CrossEncoder)
 embedder = cache(Embedder)
-text_classifier = cache(TextClassifier)
