@@ -97,7 +97,7 @@ class RuleFlags:
     cutoff: float | None = flag("For cutoff: lower utilities count as 0 (the upper quartile).")
     structure: str | None = flag("For structure-*: an embedder, classifier:MODEL or field:NAME.")
     silhouette: float | None = flag("For structure-clusters: below this, one cluster (0.2).")
-    likeness: float | None = flag("For structure-weights: below this, no vote (0.9).")
+    likeness: float | None = flag("For structure-weights: below this, no vote (0).")
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Choosing:
     cutoff: float | None = None
     structure: str | None = None
     silhouette: float = 0.2
-    likeness: float = 0.9
+    likeness: float = 0.0
 
     def __post_init__(self) -> None:
         named = [self.drop] if isinstance(self.drop, str) else checks.texts("drop", self.drop)
