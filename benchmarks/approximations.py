@@ -51,7 +51,7 @@ def measure(belief, seeds):
 
 def plot(points, path):
     """Gain kept against share of calls, on a log scale."""
-    floor = min(0.9, np.floor(min(kept for _, kept in points.values()) * 20) / 20)
+    floor = min(0.9, np.floor(min(kept for _, kept in points.values()) * 20 - 0.2) / 20)
 
     def at(share, kept):
         return 560 + 200 * np.log10(share), 20 + 280 * (1 - kept) / (1 - floor)
@@ -69,16 +69,10 @@ def plot(points, path):
             f'<path d="M60 {y:.0f}H560" stroke="#ddd"/>',
             text(54, y + 4, f"{kept:.0%}", "end"),
         ]
-    taken = []
-    for name, point in sorted(points.items(), key=lambda item: -item[1][1]):
+    for name, point in points.items():
         x, y = at(*point)
-        label = y + 14
-        while any(abs(label - b) < 13 and abs(x - a) < 85 for a, b in taken):
-            label += 13
-        taken.append((x, label))
         marks.append(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="4" fill="#0969da"/>')
-        marks.append(f'<path d="M{x:.0f} {y:.0f}V{label - 9:.0f}" stroke="#0969da"/>')
-        marks.append(text(x, label + 2, name))
+        marks.append(text(x + 7, y + 3, name, "start"))
     marks.append(
         text(310, 340, "Share of exact MBR's utility calls (across), and of its gain kept (up)")
     )

@@ -18,7 +18,7 @@ from prudent.models.loading import DEFAULT_MODEL, ModelOptions, ModelSource
 from prudent.quantifiers.named import COMBINED, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.rules.base import RuleOptions
-from prudent.rules.named import RULES, require_read
+from prudent.rules.named import RULES, reads, require_read
 from prudent.rules.settings import CHOOSING_SETTINGS, Choosing
 from prudent.sampling import SETTINGS, Sampling
 from prudent.scoring import SCORING_SETTINGS, Scoring
@@ -131,7 +131,7 @@ class Policy:
             raise InputError("a policy with your own Entailment object cannot be stored")
         return vars(self) | {
             "sampling": asdict(self.sampling),
-            "choosing": dict(vars(self.choosing)),
+            "choosing": {k: v for k, v in vars(self.choosing).items() if reads(self.rule, k)},
             "scoring": self.scoring.to_dict(),
             "calibration": self.calibration and asdict(self.calibration),
         }

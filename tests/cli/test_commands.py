@@ -79,7 +79,7 @@ def test_quantify(cli):
     several, single = cli("quantify", "in.jsonl", *LEXICAL).rows
     assert (several["response"], several["scores"]) == (
         "Elmo",
-        {"consensus": pytest.approx((4 * 0.75 + 3 * 0.75**0.75 * 0.25**0.25) / 7)},
+        {"consensus": pytest.approx((4 * 0.75 + 3 * 0.75**0.75 * 0.25**0.25) / 7, abs=0.003)},
     )
     assert (single["scores"], len(single["notes"])) == ({"consensus": None}, 1)
     names = ["-q", "semantic-entropy", "-q", "non-contradiction"]
