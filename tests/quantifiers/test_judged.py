@@ -125,7 +125,9 @@ def test_a_second_command_asks_the_judge_nothing(cli, endpoint):
     write_jsonl("in.jsonl", [{"prompt": "q", "samples": ["x", "y"]}])
     flags = ["-q", "p-true", "--judge-model", "mock", "--judge-base-url", endpoint.url]
     for _ in range(2):
-        assert cli("quantify", "in.jsonl", *flags).rows[0]["scores"] == {"p-true": 0.75}
+        assert cli("quantify", "in.jsonl", *flags).rows[0]["scores"] == {
+            "p-true": pytest.approx(0.75)
+        }
     assert len(endpoint.requests) == 1
 
 

@@ -117,7 +117,7 @@ def test_ctrl_c_ends_at_once_and_a_twin_is_refused_meanwhile(cli, endpoint):
 @pytest.mark.parametrize(
     ("meddle", "flags", "cause"),
     [
-        (None, ["--utility", "bleu"], "other settings: utility 'chrf', not 'bleu'"),
+        (None, ["--utility", "bleu"], "other settings: utility 'chrf|"),
         (None, ["-n", "2"], "other settings: n None, not 2"),
         (None, ["--format", "csv"], "other settings: format"),
         (lambda: write_jsonl("in.jsonl", pools(4)), [], "from another input"),

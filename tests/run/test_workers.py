@@ -15,7 +15,7 @@ from tests.support.files import PRUDENT, pools, read_jsonl, write_jsonl
 # A rule that notes which process ran each row, and on one row kills that process, once.
 PLUGIN = """
 import os, pathlib
-from prudent.rules.mbr import mbr
+from prudent.rules.named import RULES
 
 def rule(beliefs, options):
     folder = pathlib.Path(__file__).parent
@@ -23,7 +23,7 @@ def rule(beliefs, options):
     if any(belief.id == "p150" for belief in beliefs) and not (folder / "killed").exists():
         (folder / "killed").touch()
         os.kill(os.getpid(), 9)
-    return mbr(beliefs, options)
+    return RULES["mbr"](beliefs, options)
 """
 
 
