@@ -57,6 +57,7 @@ def main():
     if options.only != "calls":
         beliefs = [belief for name in NQ for belief in stored(options.data, name, 10)[:10]]
         ask = NliClassifier(DEFAULT_NLI_MODEL).probabilities
+        ask([("Warm", "up")] * 64)
         calls = {name: cost(beliefs, [name], remembered)[1] for name in SHARING}
         dearest = max(calls, key=calls.get)
         alone, together = cost(beliefs, [dearest], ask), cost(beliefs, SHARING, ask)

@@ -61,11 +61,10 @@ def score_responses(
     chosen = iter(choose_responses(policy, [b for b in beliefs if b.response is None], tools))
     responses = [next(chosen) if b.response is None else b.response for b in beliefs]
     inputs = quantifiers_of(policy) if COMBINED in quantifiers else ()
-    columns = {
-        name: apply_quantifier(name, beliefs, responses, tools)
-        for name in dict.fromkeys([*quantifiers, *inputs])
-        if name != COMBINED
-    }
+    names = [name for name in dict.fromkeys([*quantifiers, *inputs]) if name != COMBINED]
+    # Those over all pairs go first: they ask in full batches, and the rest then ask nothing new.
+    names.sort(key=lambda name: QUANTIFIERS[name].most_samples is None)
+    columns = {name: apply_quantifier(name, beliefs, responses, tools) for name in names}
     scored = []
     for place, (belief, response) in enumerate(zip(beliefs, responses, strict=True)):
         own = {name: column[place] for name, column in columns.items()}
