@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -43,15 +44,10 @@ def evaluate(
         model: The one that answers, for the quantifiers that need it.
         **settings: Changes to the policy, such as `n=10`, `meaning="lexical"` or `rule="majority"`.
     """
-    running, n = policy_with(policy, settings)
-    observer = Observer(
-        policy=uncalibrated(running),
+    observer = replace(
+        _observer(policy, settings, quantifiers, Labelling(judge, label), group),
         model=model,
         device=device,
-        n=n,
-        quantifiers=_names(quantifiers),
-        labelling=Labelling(judge, label),
-        group=group,
         serves=False,
         fitting_only=not checks.flag("all_rows", all_rows),
     )
@@ -100,16 +96,8 @@ def calibrate(
         cost_silence=cost_silence,
         calibrator=calibrator,
     )
-    running, n = policy_with(policy, settings)
-    observer = Observer(
-        policy=uncalibrated(running),
-        model=model,
-        device=device,
-        n=n,
-        quantifiers=_names(quantifiers),
-        labelling=Labelling(judge, label),
-        group=group,
-    )
+    observer = _observer(policy, settings, quantifiers, Labelling(judge, label), group)
+    observer = replace(observer, model=model, device=device)
     return calibrating.calibrate(observe_all(observer, belief_list(beliefs)), target)
 
 
@@ -138,6 +126,16 @@ def audit(
     return auditing.audit(observe_all(auditor, belief_list(beliefs)), delta)
 
 
-def _names(quantifiers: str | Sequence[str]) -> tuple[str, ...]:
+def _observer(
+    policy: Policy | None,
+    settings: dict[str, Any],
+    quantifiers: str | Sequence[str],
+    labelling: Labelling,
+    group: str | None,
+) -> Observer:
+    running, n = policy_with(policy, settings)
     names = [quantifiers] if isinstance(quantifiers, str) else quantifiers
-    return quantifiers_to_try(checks.texts("quantifiers", names))
+    tried = quantifiers_to_try(checks.texts("quantifiers", names))
+    return Observer(
+        policy=uncalibrated(running), n=n, quantifiers=tried, labelling=labelling, group=group
+    )
