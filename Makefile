@@ -5,7 +5,7 @@ BENCHMARKS := kernels command sampler semantic_entropy corpus defaults \
 	quantifiers probar polygraph_values nli_cost judges certificates stopping ambiguity \
 	beside_mbrs approximations decoding structure other_tasks
 
-.PHONY: demo test lint setup bench
+.PHONY: demo test lint setup bench default-metric
 
 demo: $(VENV)/.local
 	$(BIN)/prudent ask "What is the capital of France?"
@@ -29,6 +29,13 @@ bench: setup
 	for name in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
 	done
+
+# make default-metric DATA=folder rebuilds the built-in metric from MLQE-PE.
+MLQE = $(foreach lp,ro-en et-en ne-en en-de,$(2) $(wildcard $(DATA)/mt/mlqe-pe.$(lp).$(1).jsonl*))
+default-metric: $(VENV)/.local
+	$(BIN)/prudent metric train $(call MLQE,train) $(call MLQE,dev,--calibration) \
+		$(call MLQE,test,--test) --method hts --members 5 --reference-free --dtype bfloat16 \
+		-o src/prudent/metric/default
 
 $(VENV)/.local: EXTRAS := local
 $(VENV)/.dev: EXTRAS := local,parquet,ray,dev

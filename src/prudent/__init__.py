@@ -11,6 +11,7 @@ from prudent._version import __version__
 if TYPE_CHECKING:
     from prudent.abstain.calibration import Calibration
     from prudent.answers import Answer
+    from prudent.api.metrics import train_metric
     from prudent.api.studies import audit, calibrate, evaluate
     from prudent.api.verbs import answer, ask, clusters, decide, quantify, sample, utility
     from prudent.belief import Belief, Origin, Sample
@@ -23,7 +24,11 @@ if TYPE_CHECKING:
         UtilityError,
     )
     from prudent.formats.files import read_beliefs, write_beliefs
+    from prudent.formats.segments import read_segments
     from prudent.meaning.entailment import Entailment
+    from prudent.metric.loading import load_metric
+    from prudent.metric.model import Metric
+    from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
     from prudent.models.base import IncompleteError, LanguageModel, ScoringModel
     from prudent.models.loading import load_model
     from prudent.policy import Policy
@@ -32,6 +37,7 @@ if TYPE_CHECKING:
     from prudent.rules.settings import Choosing
     from prudent.sampling import Sampling
     from prudent.scoring import Scoring
+    from prudent.segment import Segment
     from prudent.study.auditing import Audit
     from prudent.study.evaluating import Evaluation, Performance
     from prudent.utilities.base import Utility
@@ -42,12 +48,15 @@ __all__ = [
     "Belief",
     "Calibration",
     "Choosing",
+    "Comparison",
     "Decision",
     "Entailment",
     "Evaluation",
     "IncompleteError",
     "InputError",
     "LanguageModel",
+    "Metric",
+    "MetricEvaluation",
     "ModelError",
     "Origin",
     "Performance",
@@ -58,6 +67,8 @@ __all__ = [
     "Sampling",
     "Scoring",
     "ScoringModel",
+    "Segment",
+    "SegmentScore",
     "UndefinedScoreError",
     "UnreachableError",
     "Utility",
@@ -70,10 +81,13 @@ __all__ = [
     "clusters",
     "decide",
     "evaluate",
+    "load_metric",
     "load_model",
     "quantify",
     "read_beliefs",
+    "read_segments",
     "sample",
+    "train_metric",
     "utility",
     "write_beliefs",
 ]
@@ -82,6 +96,7 @@ __all__ = [
 _HOMES = {
     "abstain.calibration": ("Calibration",),
     "answers": ("Answer",),
+    "api.metrics": ("train_metric",),
     "api.studies": ("audit", "calibrate", "evaluate"),
     "api.verbs": ("answer", "ask", "clusters", "decide", "quantify", "sample", "utility"),
     "belief": ("Belief", "Origin", "Sample"),
@@ -94,7 +109,11 @@ _HOMES = {
         "UtilityError",
     ),
     "formats.files": ("read_beliefs", "write_beliefs"),
+    "formats.segments": ("read_segments",),
     "meaning.entailment": ("Entailment",),
+    "metric.loading": ("load_metric",),
+    "metric.model": ("Metric",),
+    "metric.results": ("Comparison", "MetricEvaluation", "SegmentScore"),
     "models.base": ("IncompleteError", "LanguageModel", "ScoringModel"),
     "models.loading": ("load_model",),
     "policy": ("Policy",),
@@ -103,6 +122,7 @@ _HOMES = {
     "rules.settings": ("Choosing",),
     "sampling": ("Sampling",),
     "scoring": ("Scoring",),
+    "segment": ("Segment",),
     "study.auditing": ("Audit",),
     "study.evaluating": ("Evaluation", "Performance"),
     "utilities.base": ("Utility",),

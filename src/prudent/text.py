@@ -12,6 +12,7 @@ _OPENING = "\"'`*_([{“”‘’„«»‹›「『（《¿¡"
 _CLOSING = "\"'`*_)]}“”‘’«»‹›」』）》.,;:!?…。，、；：！？।؟"
 _HYPHEN_IN_WORD = re.compile(r"(?<=[^\W\d_]{2})-(?=[^\W\d_])")
 _ARTICLES = ("a", "an", "the")
+_COPIED_WORDS = 0.9
 
 UNSPACED_LETTERS = "\u0e00-\u0e7f\u3040-\u30ff\u4e00-\u9fff"
 """Thai, Japanese and Chinese, in which spaces do not mark words."""
@@ -32,15 +33,24 @@ def normalise(answer: str) -> str:
     return " ".join(words or pieces)
 
 
+def words_of(answer: str) -> list[str]:
+    """Normalised. In a script without spaces, each character is one."""
+    return _WORD.findall(normalise(answer))
+
+
 def word_count(answer: str) -> int:
-    """In a script without spaces, each character counts."""
-    return len(_WORD.findall(normalise(answer)))
+    return len(words_of(answer))
 
 
 def word_overlap(first: str, second: str) -> float:
     """The Jaccard index of two answers' normalised words. Two blanks give 1."""
-    one, other = (set(_WORD.findall(normalise(text))) for text in (first, second))
+    one, other = (set(words_of(text)) for text in (first, second))
     return len(one & other) / len(one | other) if one or other else 1.0
+
+
+def is_copy(source: str, text: str) -> bool:
+    """Whether it has nearly the source's words and no others."""
+    return bool(normalise(source)) and word_overlap(source, text) >= _COPIED_WORDS
 
 
 def number_distinct(items: Iterable[Item]) -> tuple[list[Item], list[int]]:

@@ -11,6 +11,7 @@ from prudent.judges.lm import LmJudge
 from prudent.judges.utilities import MutualEntailment, Rating
 from prudent.meaning.entailment import NliMeaning
 from prudent.meaning.named import load_nli
+from prudent.metric.utility import MetricUtility
 from prudent.models.loading import ModelOptions
 from prudent.utilities import composed, neural
 from prudent.utilities.base import Utility
@@ -22,6 +23,7 @@ _ENCODERS = {
     "cosine": neural.Cosine,
     "bertscore": neural.BertScore,
     "cross-encoder": neural.CrossEncoding,
+    "comet": MetricUtility,
 }
 WITH_ARGUMENTS = (*_ENCODERS, "nli", "lm", "python")
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from prudent.store import Store, default_store
 from prudent.utilities.cache import ComparisonCache
-from prudent.utilities.store import ComparisonStore, default_store
 
 
 class Lengths:
@@ -39,7 +39,7 @@ def test_memory_is_bounded_and_the_least_recent_go():
 def test_a_store_outlives_its_cache_and_holds_no_text(tmp_path):
     pairs, model = [(f"secret {i}", "x") for i in range(1200)], Lengths()
     for _ in range(2):
-        found = ComparisonCache(store=ComparisonStore(tmp_path / "c")).compare("m", pairs, model)
+        found = ComparisonCache(store=Store(tmp_path / "c")).compare("m", pairs, model)
         assert found[-1].tolist() == [11, 1]
     assert model.pairs == pairs
     assert b"secret" not in (tmp_path / "c").read_bytes()

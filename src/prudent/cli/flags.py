@@ -15,6 +15,9 @@ ABOUT_FILE = "FILE is JSONL, JSON, CSV, TSV, xlsx, Parquet or plain text; - is s
 
 response = click.option("--response", metavar="FIELD", help="The field with the text to judge.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+output_folder = click.option(
+    "-o", "--output", type=click.Path(path_type=Path), required=True, help="A folder."
+)
 
 
 def quantifiers(default: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -76,7 +79,8 @@ class RuleFlags:
     rule: str | None = flag("mbr (default), or another that `prudent list` shows.")
     utility: str | None = flag(
         "chrf (default in decide), rouge-1 (elsewhere), bleu, bertscore[:MODEL], cosine[:MODEL], "
-        "python:FILE:FUNCTION, '0.3*chrf + 0.7*cosine', or another that `prudent list` shows."
+        "comet[:METRIC[@SIGMAS]], python:FILE:FUNCTION, "
+        "'0.3*chrf + 0.7*cosine', or another that `prudent list` shows."
     )
     tokenizer: str | None = flag(
         "For bleu: 13a (default), zh, intl, char, none, ja-mecab, ko-mecab."

@@ -14,6 +14,7 @@ from prudent.cli.ask import ask
 from prudent.cli.deciding import decide
 from prudent.cli.listing import list_parts
 from prudent.cli.messages import notes_shown, say
+from prudent.cli.metric import metric
 from prudent.cli.tuning import tune
 from prudent.errors import PrudentError
 
@@ -32,6 +33,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
         studies.label,
         studies.audit,
         tune,
+        metric,
         list_parts,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from prudent.formats.output import json_line, printable
@@ -59,14 +60,22 @@ def waiting(activity: str) -> Iterator[None]:
 
 
 @contextmanager
-def counting(activity: str) -> Iterator[Callable[[int, int], None]]:
-    """A progress bar, on a terminal, to be told the steps done and their total."""
+def staged() -> Iterator[Callable[[str, int, int], None]]:
+    """A progress bar, on a terminal, to be told an activity, its steps done and their total."""
     if not sys.stderr.isatty():
-        yield lambda done, total: None
+        yield lambda activity, done, total: None
         return
     with _progress_bar() as bar:
-        task = bar.add_task(activity, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        task = bar.add_task("loading", total=None)
+        yield lambda what, done, total: bar.update(
+            task, description=what, completed=done, total=total
+        )
+
+
+@contextmanager
+def counting(activity: str) -> Iterator[Callable[[int, int], None]]:
+    with staged() as progress:
+        yield partial(progress, activity)
 
 
 def _progress_bar() -> "Progress":

@@ -1,7 +1,7 @@
 """Running a job for a command: reporting as it goes, and the exit status at the end."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -63,13 +63,26 @@ def show_plan(job: SampleJob, reader: Reader, *, tops_up: bool) -> None:
     )
 
 
+def require_free(path: Path | None, sources: Sequence[str], *, overwrite: bool) -> None:
+    """For an output that is written whole, and not resumed."""
+    if path is None:
+        return
+    _require_file_name(path, sources)
+    if path.is_file() and path.stat().st_size and not overwrite:
+        raise InputError(f"{path} exists; add --overwrite to replace it")
+
+
+def _require_file_name(path: Path, sources: Sequence[str]) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: name a file in a folder that exists")
+    require_not_input(path, [Path(source) for source in sources if Path(source).is_file()])
+
+
 def require_writable(path: Path | None, source: str, ours: str | None) -> None:
     """Before the work, not after. A file is replaced only if it begins with `ours`."""
     if path is None:
         return
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: name a file in a folder that exists")
-    require_not_input(path, [Path(source)] if Path(source).is_file() else [])
+    _require_file_name(path, [source])
     if path.is_file() and path.stat().st_size:
         if ours is None:
             raise InputError(f"{path} exists and may hold marks; add --overwrite to replace it")

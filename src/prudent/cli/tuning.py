@@ -30,7 +30,7 @@ def tune() -> None:
 
 @tune.command(cls=GroupedCommand)
 @click.argument("file")
-@click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="A folder.")
+@flags.output_folder
 @click.option("--text", default="text", metavar="FIELD", help="The field with the text (text).")
 @click.option("--label", metavar="FIELD", help="The field with its kind (label or act).")
 def structure(

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -42,14 +42,14 @@ def truth_in(value: object) -> bool | None:
     return _TRUTH.get(str(value).strip().lower().removesuffix(".0"))
 
 
-def parse_mapping(settings: Iterable[str]) -> dict[str, str]:
+def parse_mapping(settings: Iterable[str], known: Collection[str] = FIELDS) -> dict[str, str]:
     """From flags such as "prompt=Frage". "correct=" says that no column is that field."""
     mapping = {}
     for setting in settings:
         field, equals, name = setting.partition("=")
         if not equals:
             checks.refuse("a column setting", "FIELD=NAME, such as prompt=Frage", setting)
-        mapping[checks.one_of("field", field.strip(), FIELDS)] = name
+        mapping[checks.one_of("field", field.strip(), known)] = name
     return mapping
 
 
@@ -60,13 +60,18 @@ def match_columns(names: tuple[str, ...], chosen: Mapping[str, str]) -> dict[str
 
 @lru_cache(maxsize=64)
 def _match(names: tuple[str, ...], chosen: tuple[tuple[str, str], ...]) -> dict[str, str]:
+    return match_names(names, dict(chosen), _USUAL_NAMES)
+
+
+def match_names(
+    names: Sequence[str], chosen: Mapping[str, str], usual_names: Mapping[str, Sequence[str]]
+) -> dict[str, str]:
     spelled = {plain_name(name): name for name in reversed(names) if name}
     spelled |= {name: name for name in names if name}
-    mapping = dict(chosen)
-    found = {field: spelled[key] for field, name in chosen if (key := plain_name(name)) in spelled}
-    for field, usual in _USUAL_NAMES.items():
+    found = {f: spelled[key] for f, name in chosen.items() if (key := plain_name(name)) in spelled}
+    for field, usual in usual_names.items():
         free = [spelled[n] for n in usual if n in spelled and spelled[n] not in found.values()]
-        if free and field not in mapping:
+        if free and field not in chosen:
             found[field] = free[0]
     return found
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from prudent import checks
 from prudent.errors import InputError
@@ -13,8 +13,8 @@ from prudent.formats.columns import FIELDS
 from prudent.formats.json_rows import json_records, looks_like_json
 from prudent.formats.merging import merged_records
 from prudent.formats.opening import File, opened
-from prudent.formats.records import Record
-from prudent.formats.tables import best_table, table_records
+from prudent.formats.records import Record, parse_json
+from prudent.formats.tables import best_table, raw_rows, table_records
 from prudent.sampling import MAX_SAMPLES
 
 INPUT_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet", "lines")
@@ -80,6 +80,22 @@ class Reader:
             yield record
         if empty:
             raise self.file.error("it holds no rows")
+
+    def rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Each row's place and its own fields, for input that does not hold beliefs."""
+        if self.format == "lines":
+            raise self.file.error("it is plain text, with no columns; give it with -s and -t")
+        if self.format not in ("jsonl", "json"):
+            yield from raw_rows(self.file, self._grids(), self.settings.columns)
+            return
+        for record in json_records(self.file):
+            try:
+                row = parse_json(record.content)  # type: ignore[arg-type]
+                if not isinstance(row, dict):
+                    checks.refuse("a row", "an object", row)
+            except InputError as error:
+                raise InputError(self.locate(record, error)) from error
+            yield record.place, row
 
     def locate(self, record: Record, cause: object) -> str:
         return f"{self.file.name}, {record.place}: {cause}"

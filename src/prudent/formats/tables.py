@@ -71,6 +71,21 @@ def table_records(file: File, grids: Sequence[Grid], chosen: Mapping[str, str]) 
         yield Record(number, place, content)
 
 
+def raw_rows(
+    file: File, grids: Sequence[Grid], chosen: Mapping[str, str]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row's place and its cells by their columns' names, whatever those mean."""
+    if table := best_table(grids, chosen):
+        return _rows(file, table)
+    widest = []
+    for grid in grids:
+        with suppress(InputError):  # as a wrong separator breaks quoting
+            number, cells = next(((n, cells) for n, cells in grid.cells() if any(cells)), (0, []))
+            widest.append(Table(grid, number, tuple(map(str, cells)), {}, []))
+    table = max(widest, key=lambda table: len(table.names), default=None)
+    return _rows(file, table) if table and table.names else iter(())
+
+
 def _with_header(grid: Grid, chosen: Mapping[str, str]) -> Table | None:
     best = None
     with suppress(InputError):  # a wrong separator breaks quoting; the real pass reports the rest

@@ -11,9 +11,9 @@ from prudent.models.base import WeighingModel, draw_beliefs
 from prudent.models.loading import ModelOptions, ModelSource, model_for, signature_of
 from prudent.notes import note_once
 from prudent.sampling import Sampling
+from prudent.store import default_store
 from prudent.utilities.base import Scores
 from prudent.utilities.cache import ComparisonCache, Pair
-from prudent.utilities.store import default_store
 
 _COUNTING = Sampling(n=10, max_tokens=8)
 _QUESTIONS_A_CALL = 64

@@ -10,9 +10,9 @@ from prudent.meaning.base import LexicalMeaning, Meaning
 from prudent.meaning.entailment import Entailment, NliMeaning
 from prudent.models.deferred import Deferred
 from prudent.models.loading import require_local
+from prudent.store import default_store
 from prudent.utilities.base import Scores
 from prudent.utilities.cache import ComparisonCache
-from prudent.utilities.store import default_store
 
 if TYPE_CHECKING:
     from prudent.meaning.classifier import NliClassifier

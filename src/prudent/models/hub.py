@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 from prudent import checks
 from prudent.errors import InputError, ModelError, PrudentError
 
-_DTYPES = ("float32", "float16", "bfloat16")
+DTYPES = ("float32", "float16", "bfloat16")
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -39,7 +39,7 @@ def load_config(name: str, revision: str | None = None) -> Any:
             raise ModelError(f"the folder '{name}' holds no model: it has no config.json")
     elif name.startswith(("/", ".", "~")) or Path(name).exists():
         raise ModelError(f"there is no model folder '{name}'")
-    with _explained(name):
+    with explained(name):
         return transformers.AutoConfig.from_pretrained(
             name, revision=revision, trust_remote_code=False
         )
@@ -61,8 +61,8 @@ def load_checkpoint(
         # Half precision is slow on most CPUs and blurs log-probabilities.
         dtype = "float32" if device.type == "cpu" else "auto"
     else:
-        checks.one_of("dtype", dtype, _DTYPES)
-    with _explained(name):
+        checks.one_of("dtype", dtype, DTYPES)
+    with explained(name):
         source = {"revision": revision, "trust_remote_code": False}
         tokenizer = tokenizer_class.from_pretrained(name, **source)
         network, report = auto_class.from_pretrained(
@@ -82,7 +82,7 @@ def optional_file(name: str, file: str, revision: str | None = None) -> str | No
     """The path of one more file of a model, or None if the model has no such file."""
     if Path(name).is_dir():
         return str(Path(name, file)) if Path(name, file).is_file() else None
-    with _explained(name):
+    with explained(name):
         try:
             return hf_hub_download(name, file, revision=revision)
         except hub_errors.EntryNotFoundError:
@@ -124,7 +124,7 @@ def quietly() -> Iterator[None]:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def explained(name: str) -> Iterator[None]:
     try:
         with quietly():
             yield

@@ -1,6 +1,7 @@
 """Which version of a local model is at hand. Needs neither torch nor the network."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
@@ -14,13 +15,18 @@ def revision_of(name: str, revision: str | None = None) -> str | None:
         except ValueError:  # not a hub id at all, which loading will say
             return None
         return Path(cached).parent.name if isinstance(cached, str) else None
+    files = sorted(Path(name).iterdir())
+    weights = [p for p in files if p.name == "config.json" or p.suffix in (".safetensors", ".bin")]
+    return f"folder-{fingerprint(weights)}"
+
+
+def fingerprint(files: Iterable[Path]) -> str:
     digest = hashlib.blake2b(digest_size=10)
-    for path in sorted(Path(name).iterdir()):
-        if path.name == "config.json" or path.suffix in (".safetensors", ".bin"):
-            # Reading gigabytes would take long, and training changes weights throughout.
-            size = path.stat().st_size
-            with path.open("rb") as file:
-                for offset in range(0, size, max(size // 1024, 4096)):
-                    file.seek(offset)
-                    digest.update(file.read(4096))
-    return f"folder-{digest.hexdigest()}"
+    for path in files:
+        # Reading gigabytes would take long, and training changes weights throughout.
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            for offset in range(0, size, max(size // 1024, 4096)):
+                file.seek(offset)
+                digest.update(file.read(4096))
+    return digest.hexdigest()

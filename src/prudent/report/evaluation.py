@@ -2,13 +2,12 @@
 
 import math
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from prudent.evaluation.measures import Flags, bin_of, risk_curve
 from prudent.quantifiers.named import COMBINED
-from prudent.report.pages import write_page
+from prudent.report.pages import Line, write_page
 from prudent.report.wording import ranking_table, summary
 from prudent.study.evaluating import Findings
 from prudent.study.observing import shortened
@@ -17,14 +16,6 @@ from prudent.utilities.base import Scores
 _MOST_LINES = 4
 _MOST_POINTS = 200
 _MOST_MISTAKES = 12
-
-
-class Line(NamedTuple):
-    """Points are (x, y, weight), each from 0 to 1."""
-
-    name: str
-    style: str
-    points: list[tuple[float, float, float]]
 
 
 def write_report(path: Path, findings: Findings) -> None:

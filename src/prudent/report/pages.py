@@ -1,10 +1,18 @@
 """Filling a template and writing the page. Everything put into it is escaped."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from prudent.formats.documents import write_whole
 from prudent.formats.output import printable
+
+
+class Line(NamedTuple):
+    """Of a chart. Points are (x, y, weight), each from 0 to 1."""
+
+    name: str
+    style: str
+    points: list[tuple[float, float, float]]
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

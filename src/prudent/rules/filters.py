@@ -6,18 +6,12 @@ from collections.abc import Callable, Sequence
 
 from prudent.belief import Belief
 from prudent.errors import InputError
-from prudent.text import normalise, word_overlap
+from prudent.text import is_copy
 
 _PLACEHOLDER = re.compile(
     r"\{\{[^{}]{1,80}\}\}|\$?\{[\w.:,!#-]{0,80}\}|%(?:\d+\$|\(\w+\))?[\d.]*[sdif@](?![^\W\d_])"
 )
 _TAG = re.compile(r"<(/?)([A-Za-z][\w:-]*)(?:\s[^<>]{0,500})?(/?)>")
-_COPIED_WORDS = 0.9
-
-
-def is_copy(source: str, text: str) -> bool:
-    """Whether it has nearly the source's words and no others."""
-    return bool(normalise(source)) and word_overlap(source, text) >= _COPIED_WORDS
 
 
 def breaks_markup(source: str, text: str) -> bool:

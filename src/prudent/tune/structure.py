@@ -18,11 +18,11 @@ from prudent.errors import InputError, ModelError
 from prudent.evaluation.split import digest
 from prudent.formats.documents import RECORD, write_document
 from prudent.formats.examples import Example
+from prudent.formats.folders import replacing, require_replaceable
 from prudent.models import hub
 from prudent.models.encoders.batches import padded_batches
 from prudent.models.encoders.sentences import SentenceEncoder
 from prudent.notes import note_once
-from prudent.tune.folders import replacing, require_replaceable
 from prudent.utilities.encoders import STRUCTURE_VERSION
 
 _MARGIN = 0.5  # in cosine

@@ -1,6 +1,5 @@
 """Remembering what a model said about a pair of texts, so that it is asked only once."""
 
-import hashlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -8,8 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from prudent.store import Store, key_of
 from prudent.utilities.base import Scores
-from prudent.utilities.store import ComparisonStore
 
 Pair: TypeAlias = tuple[str, str]
 
@@ -23,7 +22,7 @@ class ComparisonCache:
     def __init__(
         self,
         capacity: int = 100_000,
-        store: ComparisonStore | None = None,
+        store: Store | None = None,
         pairs_a_call: int = 2048,
     ) -> None:
         self._pairs_a_call = pairs_a_call
@@ -39,7 +38,7 @@ class ComparisonCache:
 
         `signature` names the model and every setting that affects its numbers.
         """
-        keys = [_key(signature, *pair) for pair in pairs]
+        keys = [key_of(signature, *pair) for pair in pairs]
         pair_of = dict(zip(keys, pairs, strict=True))
         with self._lock:
             found = {key: self._recent[key] for key in pair_of if key in self._recent}
@@ -59,9 +58,3 @@ class ComparisonCache:
             while len(self._recent) > self._capacity:
                 self._recent.popitem(last=False)
         return np.array([np.frombuffer(found[key], dtype="<f8") for key in keys])
-
-
-def _key(*parts: str) -> bytes:
-    # Each part's length goes in too, so that no two splits of the same characters collide.
-    framed = "".join(f"{len(part)}:{part}" for part in parts)
-    return hashlib.blake2b(framed.encode("utf-8", "surrogatepass"), digest_size=16).digest()

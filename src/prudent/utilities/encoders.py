@@ -12,10 +12,10 @@ from prudent.errors import ModelError
 from prudent.formats.documents import RECORD, read_document
 from prudent.models.deferred import Deferred
 from prudent.models.loading import require_local
+from prudent.store import default_store
 from prudent.text import number_distinct
 from prudent.utilities.base import Scores, cut_remarks
 from prudent.utilities.cache import ComparisonCache, Pair
-from prudent.utilities.store import default_store
 
 if TYPE_CHECKING:
     from prudent.models.encoders.pairs import PairClassifier

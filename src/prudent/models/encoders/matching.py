@@ -19,7 +19,7 @@ class TokenMatcher:
     """As in bert-score, the start and end tokens can be matched but do not count themselves."""
 
     def __init__(self, name: str, device: str | None, revision: str | None, layer: int) -> None:
-        self.encoder = TextEncoder(name, device, revision, layer)
+        self.encoder = TextEncoder.load(name, device, revision, layer)
         self._recent: Recent[Tensor] = Recent(self._encode)
         self._lead = " " * (self.encoder.network.config.model_type in _SPACE_BEFORE_FIRST_WORD)
 

@@ -23,7 +23,7 @@ class SentenceEncoder:
     """
 
     def __init__(self, name: str, device: str | None = None, revision: str | None = None) -> None:
-        self.encoder = TextEncoder(name, device, revision)
+        self.encoder = TextEncoder.load(name, device, revision)
         self.pooling = _pooling(name, revision)
         stated = _side_file(name, revision, "sentence_bert_config.json") or {}
         self.encoder.limit = stated.get("max_seq_length") or self.encoder.limit

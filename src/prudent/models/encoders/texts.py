@@ -1,7 +1,7 @@
 """A bare encoder with its tokenizer: texts in, states out. Importing needs torch."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 import transformers
@@ -17,12 +17,19 @@ from prudent.models.local.tokens import context_length
 class TextEncoder:
     """A text past `limit` tokens is cut there; `count_cut` tells."""
 
-    def __init__(
-        self, name: str, device: str | None, revision: str | None, layers: int | None = None
-    ) -> None:
+    def __init__(self, name: str, network: Any, tokenizer: Any) -> None:
+        if tokenizer.pad_token is None:
+            raise ModelError(f"'{name}' has no padding token; choose an encoder, such as a BERT")
+        self.name, self.network, self.tokenizer = name, network, tokenizer
+        self.device: torch.device = network.device
+        self.limit = context_length(network.config, tokenizer)
+
+    @classmethod
+    def load(
+        cls, name: str, device: str | None, revision: str | None, layers: int | None = None
+    ) -> Self:
         """With `layers`, only the first so many are loaded and run."""
-        self.name = name
-        self.device = hub.pick_device(device)
+        where = hub.pick_device(device)
         config = hub.load_config(name, revision)
         if config.is_encoder_decoder:
             raise ModelError(f"'{name}' is an encoder-decoder; choose an encoder, such as a BERT")
@@ -30,16 +37,20 @@ class TextEncoder:
             config.num_hidden_layers = checks.whole(
                 "the layer", layers, 1, config.num_hidden_layers
             )
-        self.network, self.tokenizer = hub.load_checkpoint(
-            transformers.AutoModel, name, config, self.device, revision=revision, dtype="float32"
+        loaded = hub.load_checkpoint(
+            transformers.AutoModel, name, config, where, revision=revision, dtype="float32"
         )
-        if self.tokenizer.pad_token is None:
-            raise ModelError(f"'{name}' has no padding token; choose an encoder, such as a BERT")
-        self.limit = context_length(config, self.tokenizer)
+        return cls(name, *loaded)
 
     def count_cut(self, texts: Sequence[str]) -> int:
-        lengths = map(len, self._tokenized(texts, None)["input_ids"]) if texts else ()
-        return sum(length > (self.limit or length) for length in lengths)
+        return sum(map(self.cut(texts).__contains__, texts))
+
+    def cut(self, texts: Sequence[str]) -> set[str]:
+        limit = self.limit
+        # No token is shorter than a byte, so most texts need not be tokenised to tell.
+        long = [text for text in texts if limit and 4 * len(text) + 4 > limit]
+        ids = self._tokenized(long, None)["input_ids"] if long else ()
+        return {text for text, row in zip(long, ids, strict=True) if len(row) > (limit or 0)}
 
     def encoded(self, texts: Sequence[str]) -> Any:
         return self._tokenized(texts, self.limit)

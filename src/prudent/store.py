@@ -1,5 +1,6 @@
-"""The comparison cache's file: an SQLite table from digests to numbers. It holds no text."""
+"""A cache's file: an SQLite table from digests to numbers. It holds no text."""
 
+import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,11 +12,12 @@ from prudent.notes import note_once
 _KEYS_A_QUERY = 500
 
 
-class ComparisonStore:
+class Store:
     """Safe to share among processes. A fault costs only time, so it is a note and not an error."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, holds: str = "comparisons") -> None:
         self._path = path
+        self._table = holds
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}
@@ -23,20 +25,23 @@ class ComparisonStore:
             for start in range(0, len(keys), _KEYS_A_QUERY):
                 some = keys[start : start + _KEYS_A_QUERY]
                 slots = ",".join("?" * len(some))
-                query = f"SELECT key, value FROM comparisons WHERE key IN ({slots})"
+                query = f"SELECT key, value FROM {self._table} WHERE key IN ({slots})"
                 found.update(database.execute(query, some))
         return found
 
     def put(self, values: Mapping[bytes, bytes]) -> None:
         with self._faults_noted(), self._connect() as database, database:
-            database.executemany("INSERT OR IGNORE INTO comparisons VALUES (?, ?)", values.items())
+            insert = f"INSERT OR IGNORE INTO {self._table} VALUES (?, ?)"
+            database.executemany(insert, values.items())
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
+        # Without row ids small values take less room, and large ones far longer to find.
+        layout = "WITHOUT ROWID" if self._table == "comparisons" else ""
         with closing(sqlite3.connect(self._path, timeout=30)) as database:
             database.execute(
-                "CREATE TABLE IF NOT EXISTS comparisons (key BLOB PRIMARY KEY, value BLOB) "
-                "WITHOUT ROWID"
+                f"CREATE TABLE IF NOT EXISTS {self._table} (key BLOB PRIMARY KEY, value BLOB) "
+                + layout
             )
             yield database
 
@@ -46,12 +51,12 @@ class ComparisonStore:
             yield
         except sqlite3.Error as error:
             note_once(
-                f"the comparison cache {self._path} cannot be used ({error}), so comparisons "
+                f"the cache {self._path} cannot be used ({error}), so {self._table} "
                 "are not kept; delete it, or set PRUDENT_CACHE to another folder"
             )
 
 
-def default_store() -> ComparisonStore | None:
+def default_store(holds: str = "comparisons") -> Store | None:
     """In $PRUDENT_CACHE ("off" for none), else in the user's cache folder."""
     chosen = os.environ.get("PRUDENT_CACHE")
     if chosen == "off":
@@ -60,4 +65,10 @@ def default_store() -> ComparisonStore | None:
     with suppress(OSError, RuntimeError):  # the store's first use then says that it cannot be used
         folder = folder.expanduser()
         folder.mkdir(parents=True, exist_ok=True)
-    return ComparisonStore(folder / "comparisons-1.sqlite")
+    return Store(folder / f"{holds}-1.sqlite", holds)
+
+
+def key_of(*parts: str) -> bytes:
+    # Each part's length goes in too, so that no two splits of the same characters collide.
+    framed = "".join(f"{len(part)}:{part}" for part in parts)
+    return hashlib.blake2b(framed.encode("utf-8", "surrogatepass"), digest_size=16).digest()

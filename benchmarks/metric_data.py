@@ -1,0 +1,61 @@
+"""What the metric's benchmarks share: human scores, and metrics that are trained once and kept."""
+
+import json
+import time
+from dataclasses import replace
+
+import numpy as np
+
+import prudent
+from benchmarks.common import WORK
+from prudent.evaluation.bootstrap import interval, resamples
+
+DTYPE = "bfloat16"
+
+
+def path_of(data, name):
+    return next(data.glob(f"mt/{name}.jsonl*"))
+
+
+def segments(data, *names):
+    return [row for name in names for row in prudent.read_segments(path_of(data, name))]
+
+
+def da(data, lp="ro-en"):
+    return [segments(data, f"mlqe-pe.{lp}.{part}") for part in ("train", "dev", "test")]
+
+
+def mqm(data):
+    names = ("mqm2020-news.{}.train", "mqm2020-news.{}.dev", "mqm2021-news.{}")
+    return [segments(data, name.format("en-de"), name.format("zh-en")) for name in names]
+
+
+def on_kept_embeddings(metric):
+    for encoder, _ in metric._predictor.estimators:
+        encoder.keeps_on_disk = True
+    return metric
+
+
+def trained(name, train, dev, test, **settings):
+    """The metric, and the CPU seconds that it took once its texts were encoded."""
+    folder = WORK / f"metric-{name}"
+    if not folder.exists():
+        start = time.process_time()
+        prudent.train_metric(train, folder, calibration=dev, test=test, dtype=DTYPE, **settings)
+        (folder / "seconds.json").write_text(json.dumps(time.process_time() - start))
+    seconds = json.loads((folder / "seconds.json").read_text())
+    return on_kept_embeddings(prudent.load_metric(folder, dtype=DTYPE)), seconds
+
+
+def as_method(metric, method, passes):
+    """The same networks, read another way. It has yet to be calibrated for that."""
+    return replace(metric, _predictor=replace(metric._predictor, method=method, passes=passes))
+
+
+def sigmas(metric, rows):
+    return np.array([found.sigma for found in metric.score(rows)])
+
+
+def mean_with_interval(values, rows):
+    drawn = np.concatenate([w @ values / w.sum(1) for w in resamples([r.src for r in rows])])
+    return "{:.2f} ({:.2f} to {:.2f})".format(np.mean(values), *interval(drawn))

@@ -1,0 +1,64 @@
+"""Whether 90% intervals cover 90%, over 200 splits by source, and the built-in metric's figures."""
+
+import logging
+
+import numpy as np
+
+import prudent
+from benchmarks import metric_data as kept
+from benchmarks.common import parser, print_table
+from prudent.metric.intervals import ErrorBars, Errors, conformal_factor
+from prudent.metric.model import errors_on
+from prudent.report.metric import figures_table
+from prudent.text import number_distinct
+
+SPLITS = 200
+PAIRS = ("ro-en", "et-en", "ne-en", "en-de")
+
+
+def resplit(metric, rows, *, constant=False):
+    """A sixth of the sources fit the variance, a third calibrate, and half are tested."""
+    errors, spreads, _ = errors_on(metric._predictor, rows)
+    spreads = np.ones_like(spreads) if constant else spreads
+    sources, source_of = number_distinct(row.src for row in rows)
+    found = []
+    for seed in range(SPLITS):
+        place = np.random.default_rng(seed).permutation(len(sources))[source_of] / len(sources)
+        fitting, held_out = (
+            Errors(errors[own], spreads[own], [None] * own.sum())
+            for own in (place < 1 / 6, (place >= 1 / 6) & (place < 1 / 2))
+        )
+        bars = ErrorBars.fit(fitting, held_out, "ece")
+        a, b = bars.variance_of(None)
+        reach = conformal_factor(bars.ratios["*"], 0.9) * np.hypot(a, b * spreads[place >= 1 / 2])
+        found.append([(np.abs(errors[place >= 1 / 2]) <= reach).mean(), 2 * reach.mean()])
+    return np.mean(found, 0)
+
+
+def main():
+    data = parser(__doc__).parse_args().data
+    logging.disable(logging.WARNING)
+    default = kept.on_kept_embeddings(prudent.load_metric(dtype=kept.DTYPE))
+    tests = kept.segments(data, *(f"mlqe-pe.{lp}.test" for lp in (*PAIRS, "ru-en")))
+    header, *rows = figures_table(default.evaluate(tests, all_rows=True).to_dict())
+    print_table(header, rows)
+
+    da, mqm = kept.da(data), kept.mqm(data)
+    runs = {"hts, ro-en": (kept.trained("da-hts", *da, reference_free=True)[0], da[1] + da[2])}
+    for lp in PAIRS:
+        runs[f"built-in, {lp}"] = (default, [row for part in kept.da(data, lp)[1:] for row in part])
+    runs["built-in, ru-en"] = (default, [row for row in tests if row.lp == "ru-en"])
+    for lp in ("en-de", "zh-en"):
+        own = [row for row in mqm[2] if row.lp == lp]
+        runs[f"hts, MQM 2021 {lp}"] = (kept.trained("mqm-hts", *mqm)[0], own)
+    table = []
+    for name, (metric, rows) in runs.items():
+        ours, fixed = resplit(metric, rows), resplit(metric, rows, constant=True)
+        table.append([name, *(f"{found[0]:.1%} | {found[1]:.3f}" for found in (ours, fixed))])
+    print_table(
+        ["Metric and data", "Coverage", "Width", "Fixed variance: coverage", "Width"], table
+    )
+
+
+if __name__ == "__main__":
+    main()

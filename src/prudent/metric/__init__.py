@@ -1,0 +1,1 @@
+"""A learned translation metric that gives each score an error bar."""

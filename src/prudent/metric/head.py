@@ -1,0 +1,202 @@
+"""COMET's estimator (Rei and others 2020): from pooled layers to a score. Importing needs torch."""
+
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from prudent import checks
+from prudent.metric.cues import CUE_COUNT
+
+ACTIVATIONS = ("Tanh", "Sigmoid", "ReLU", "GELU")
+
+_LOG_VARIANCE_LIMIT = 12.0
+_CUE_WEIGHT = 6.0  # a few dozen cues would otherwise drown among thousands of other features
+_BLOCK = 32  # candidates and samples at a time
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    """
+    Attributes:
+        mix: softmax or sparsemax; or the number of the one layer to read.
+        spread: Whether it has a second output, the log of a variance.
+        cues: Whether it also reads `cues_of`, and how alike source and translation are by layer.
+        reads_score: Whether another model's score joins its last hidden layer's input, as in DUP.
+    """
+
+    layers: int
+    width: int
+    reference: bool
+    hidden: tuple[int, ...]
+    mix: str | int = "softmax"
+    activation: str = "Tanh"
+    final_activation: str | None = None
+    dropout: float = 0.1
+    spread: bool = False
+    cues: bool = False
+    reads_score: bool = False
+
+    def __post_init__(self) -> None:
+        sizes = tuple(checks.whole("a hidden size", size, 1, 1 << 16) for size in self.hidden)
+        object.__setattr__(self, "hidden", sizes or checks.refuse("hidden sizes", "given", sizes))
+        if isinstance(self.mix, int):
+            checks.whole("the layer", self.mix, 0, self.layers - 1)
+        else:
+            checks.one_of("layer transformation", self.mix, ("softmax", "sparsemax"))
+        for name in filter(None, (self.activation, self.final_activation)):
+            checks.one_of("activation", name, ACTIVATIONS)
+        checks.number("dropout", self.dropout, 0, 0.95)
+
+
+class Inputs(NamedTuple):
+    """Texts are [rows, layers, width]. `score` is [rows], or for a matrix [rows, references]."""
+
+    src: Tensor
+    mt: Tensor
+    ref: Tensor | None
+    cues: Tensor | None
+    score: Tensor | None = None
+
+
+class Output(NamedTuple):
+    """On the scale of the scores that the head learned from."""
+
+    mean: Tensor
+    log_variance: Tensor
+
+
+class Head(nn.Module):
+    """Its buffers standardise what goes in and comes out; in COMET's own they change nothing."""
+
+    centre: Tensor
+    scale: Tensor
+    cue_moments: Tensor
+    score_moments: Tensor
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.feature_dropout = 0.0
+        self.mixes_noisily = True
+        cues = (CUE_COUNT + shape.layers) * shape.cues
+        self.layer_weights = nn.Parameter(torch.zeros(shape.layers))
+        self.gamma = nn.Parameter(torch.ones(1))
+        sizes = [shape.width * (6 if shape.reference else 4) + cues, *shape.hidden]
+        self.hidden = nn.ModuleList(
+            nn.Linear(before + (shape.reads_score and place == len(shape.hidden)), after)
+            for place, (before, after) in enumerate(pairwise(sizes), 1)
+        )
+        self.output = nn.Linear(sizes[-1], 1 + shape.spread)
+        self.activate = getattr(nn, shape.activation)()
+        self.finish = getattr(nn, shape.final_activation or "Identity")()
+        self.register_buffer("centre", torch.zeros(shape.layers, shape.width))
+        self.register_buffer("scale", torch.ones(shape.layers, shape.width))
+        self.register_buffer("cue_moments", torch.stack([torch.zeros(cues), torch.ones(cues)]))
+        self.register_buffer("score_moments", torch.tensor([0.0, 1.0]))
+
+    @torch.no_grad()
+    def standardise(self, inputs: Inputs) -> None:
+        texts = torch.cat([inputs.src, inputs.mt])
+        self.centre.copy_(texts.mean(0))
+        self.scale.copy_(texts.std(0).clamp(min=1e-4))
+        if self.shape.cues:
+            cues = self._raw_cues(inputs)
+            self.cue_moments.copy_(torch.stack([cues.mean(0), cues.std(0).clamp(min=0.01)]))
+
+    def forward(self, inputs: Inputs) -> Output:
+        weights = self._mixing()
+        s, t = self.mixed(inputs.src, weights), self.mixed(inputs.mt, weights)
+        if self.shape.reference and inputs.ref is not None:
+            r = self.mixed(inputs.ref, weights)
+            features = torch.cat([t, r, t * r, (t - r).abs(), t * s, (t - s).abs()], 1)
+        else:
+            features = torch.cat([t, s, t * s, (t - s).abs()], 1)
+        if self.training and self.feature_dropout:
+            kept = torch.rand_like(features) > self.feature_dropout
+            features = features * kept / (1 - self.feature_dropout)
+        features = torch.cat([features, *self._cues(inputs)], 1)
+        return self._rest(self.hidden[0](features), inputs.score)
+
+    def matrix(self, inputs: Inputs) -> Output:
+        """Every translation against every reference, for one source: [translations, references].
+
+        Only two of the six blocks of features depend on both, so the others' share of the first
+        layer is computed once a text. Those two are symmetric, which halves them in a pool.
+        """
+        assert inputs.ref is not None
+        weights, first = self._mixing(), self.hidden[0]
+        s, t, r = (self.mixed(side, weights) for side in (inputs.src, inputs.mt, inputs.ref))
+        width = self.shape.width
+        of_t, of_r, of_pair, of_source = first.get_parameter("weight").tensor_split(
+            [width, 2 * width, 4 * width], 1
+        )
+        beside = torch.cat([t * s, (t - s).abs(), *self._cues(inputs)], 1)
+        down, across = t @ of_t.T + beside @ of_source.T + first.get_parameter("bias"), r @ of_r.T
+        is_square = inputs.ref is inputs.mt
+        found = t.new_empty(2, len(t), len(r))
+
+        def fill(rows: slice, columns: slice, shared: Tensor) -> None:
+            score = None if inputs.score is None else inputs.score[rows, columns]
+            block = self._rest(shared + down[rows, None] + across[columns], score)
+            found[:, rows, columns] = torch.stack(block)
+
+        for top, left in product(range(0, len(t), _BLOCK), range(0, len(r), _BLOCK)):
+            if is_square and left < top:
+                continue
+            rows, columns = slice(top, top + _BLOCK), slice(left, left + _BLOCK)
+            one, other = t[rows, None], r[columns]
+            shared = torch.cat([one * other, (one - other).abs()], -1) @ of_pair.T
+            fill(rows, columns, shared)
+            if is_square and left > top:
+                fill(columns, rows, shared.transpose(0, 1))
+        return Output(*found)
+
+    def mixed(self, layers: Tensor, weights: Tensor | None = None) -> Tensor:
+        """[texts, width]."""
+        factors = (self._mixing() if weights is None else weights)[:, None] / self.scale
+        return (layers * factors).sum(1) - (self.centre * factors).sum(0)
+
+    def _mixing(self) -> Tensor:
+        weights: Tensor = self.layer_weights
+        if isinstance(self.shape.mix, int):
+            return torch.eye(len(weights), device=weights.device)[self.shape.mix]
+        if self.training and self.mixes_noisily:
+            dropped = torch.rand_like(weights) < self.shape.dropout
+            weights = weights.masked_fill(dropped & ~dropped.all(), -1e20)
+        return self.gamma * (
+            weights.softmax(0) if self.shape.mix == "softmax" else sparsemax(weights)
+        )
+
+    def _raw_cues(self, inputs: Inputs) -> Tensor:
+        assert inputs.cues is not None
+        s, t = inputs.src - self.centre, inputs.mt - self.centre
+        alike = (s * t).sum(-1) / (s.norm(dim=-1) * t.norm(dim=-1)).clamp(min=1e-8)
+        return torch.cat([inputs.cues, alike], 1)
+
+    def _cues(self, inputs: Inputs) -> list[Tensor]:
+        if not self.shape.cues:
+            return []
+        centre, scale = self.cue_moments
+        return [(self._raw_cues(inputs) - centre) / scale * _CUE_WEIGHT]
+
+    def _rest(self, first: Tensor, score: Tensor | None) -> Output:
+        """From the first layer's output on."""
+        centre, scale = self.score_moments
+        states = first
+        for layer in [*self.hidden, self.output][1:]:
+            states = nn.functional.dropout(self.activate(states), self.shape.dropout, self.training)
+            if self.shape.reads_score and layer is self.hidden[-1] and score is not None:
+                states = torch.cat([states, (score[..., None] - centre) / scale], -1)
+            states = layer(states)
+        log_variance = states[..., -1].clamp(-_LOG_VARIANCE_LIMIT, _LOG_VARIANCE_LIMIT)
+        return Output(centre + scale * self.finish(states[..., 0]), log_variance + 2 * scale.log())
+
+
+def sparsemax(weights: Tensor) -> Tensor:
+    """The nearest point whose entries are at least 0 and sum to 1 (Martins and Astudillo 2016)."""
+    ranked = weights.sort(descending=True).values
+    shifts = (ranked.cumsum(0) - 1) / torch.arange(1, len(ranked) + 1, device=weights.device)
+    return (weights - shifts[int((ranked > shifts).sum()) - 1]).clamp(min=0)

@@ -1,0 +1,268 @@
+"""A metric, ready to score: its networks and what calibration found."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from prudent import checks
+from prudent.errors import InputError
+from prudent.metric import parts
+from prudent.metric.comparing import compare_scores, shared_segments
+from prudent.metric.evaluating import evaluate_scores
+from prudent.metric.intervals import (
+    DEFAULT_COVERAGE,
+    ErrorBars,
+    Errors,
+    conformal_factor,
+    fewest_for,
+    require_enough,
+)
+from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
+from prudent.notes import note_once
+from prudent.segment import Segment, SegmentLike, require_field, segment_list
+from prudent.text import is_copy
+
+if TYPE_CHECKING:
+    from prudent.metric.predicting import Predictor
+
+_ROWS_AT_A_TIME = 2048
+_LABELS_NEEDED = "people's scores are needed here"
+
+
+@dataclass(frozen=True)
+class Asking:
+    """See `Metric.score`."""
+
+    coverage: float = DEFAULT_COVERAGE
+    per_pair: bool = True
+    below: float | None = None
+    review_above: float = 0.5
+
+    def __post_init__(self) -> None:
+        fewest_for(self.coverage)
+        checks.number("review_above", self.review_above, 0, 1)
+        if self.below is not None:
+            checks.number("below", self.below)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Metric:
+    """A translation metric with error bars. `load_metric` and `train_metric` make one.
+
+    Attributes:
+        record: How it was made: its settings, and its figures on the rows held out for a test.
+    """
+
+    _predictor: "Predictor"
+    _bars: ErrorBars | None = None
+    _learned: frozenset[int] = frozenset()  # sources that it was fitted on, as `source_key`
+    _calibrated: frozenset[int] = frozenset()
+    record: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        reads = "with references" if self.needs_reference else "reference-free"
+        return (
+            f"<metric {self.method}, {reads}, for {', '.join(self.language_pairs) or 'any pair'}>"
+        )
+
+    @property
+    def method(self) -> str:
+        return self._predictor.method
+
+    @property
+    def needs_reference(self) -> bool:
+        return self._predictor.needs_reference
+
+    @property
+    def language_pairs(self) -> list[str]:
+        """Those that it was calibrated on; none if its rows named none."""
+        return self._bars.pairs if self._bars else []
+
+    def score(
+        self,
+        segments: Iterable[SegmentLike],
+        *,
+        lp: str | None = None,
+        coverage: float = DEFAULT_COVERAGE,
+        per_pair: bool = True,
+        below: float | None = None,
+        review_above: float = 0.5,
+    ) -> list[SegmentScore]:
+        """A score, a sigma and an interval for each segment.
+
+        Args:
+            segments: `Segment`s, dicts with src and mt, or tuples (src, mt) or (src, mt, ref).
+            lp: The language pair of those that name none.
+            coverage: The share of people's scores that the intervals should hold.
+            per_pair: Keep that promise within each language pair, and not only over all.
+            below: A quality; each row then gets its chance of being under it.
+            review_above: The chance from which a row is marked for review.
+        """
+        rows = [s if s.lp or not lp else replace(s, lp=lp) for s in segment_list(segments)]
+        return list(stream_scores(self, rows, Asking(coverage, per_pair, below, review_above)))
+
+    def evaluate(
+        self,
+        segments: Iterable[SegmentLike],
+        *,
+        coverage: float = DEFAULT_COVERAGE,
+        per_pair: bool = True,
+        all_rows: bool = False,
+    ) -> MetricEvaluation:
+        """Against people's scores. Sources that it has seen are left out, unless `all_rows`."""
+        rows = unseen(self, segment_list(segments), all_rows=all_rows)
+        return evaluate_scores(
+            rows, self.score(rows, coverage=coverage, per_pair=per_pair), coverage
+        )
+
+    def compare(self, segments: Iterable[SegmentLike]) -> Comparison:
+        """The segments' systems, with paired intervals for their differences."""
+        systems = shared_segments(segment_list(segments))
+        first = next(iter(systems.values()))
+        # Source by source, so that each source and reference is encoded once.
+        rows = [row for across in zip(*systems.values(), strict=True) for row in across]
+        found = list(stream_scores(self, rows, None))
+        scores = {name: found[place :: len(systems)] for place, name in enumerate(systems)}
+        return compare_scores([segment.src for segment in first], scores)
+
+    def calibrate(
+        self, segments: Iterable[SegmentLike], *, rescale: bool = False, variance_fit: str = "ece"
+    ) -> Self:
+        """A copy whose error bars come from these scored segments. Its networks stay as they are.
+
+        Args:
+            rescale: Also fit a line from its scores to people's, if their scales differ.
+            variance_fit: ece, or scale for one factor by likelihood.
+        """
+        rows = segment_list(segments)
+        require_field(rows, "score", _LABELS_NEEDED)
+        require_enough(len(rows), DEFAULT_COVERAGE)
+        rows = parts.without_sources(rows, self._learned, "the metric learned from")
+        held_out, for_variance = parts.for_calibrating(rows)
+        predictor = on_peoples_scale(self._predictor, for_variance, rescale=rescale)
+        record = {name: value for name, value in self.record.items() if name != "test"}
+        metric = replace(self, _predictor=predictor, record=record | {"recalibrated_on": len(rows)})
+        return with_bars(metric, for_variance, held_out, variance_fit)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write it as JSON and safetensors. An earlier metric there is replaced in one step."""
+        from prudent.metric.storage import save_metric
+
+        save_metric(self, Path(folder))
+
+
+def with_bars(
+    metric: Any, for_variance: Sequence[Segment], held_out: Sequence[Segment], variance_fit: str
+) -> Any:
+    errors = (errors_on(metric._predictor, rows) for rows in (for_variance, held_out))
+    sources = frozenset(map(parts.source_key, [*for_variance, *held_out]))
+    return replace(metric, _bars=ErrorBars.fit(*errors, how=variance_fit), _calibrated=sources)
+
+
+def errors_on(predictor: "Predictor", rows: Sequence[Segment]) -> Errors:
+    mean, spread, *_ = predictor.predict(rows)
+    return Errors(np.array([s.score for s in rows]) - mean, spread, [s.lp for s in rows])
+
+
+def on_peoples_scale(
+    predictor: "Predictor", rows: Sequence[Segment], *, rescale: bool
+) -> "Predictor":
+    """With `rescale`, by least squares. Without, a note says if that would help."""
+    said = replace(predictor, method="fixed", errors=None).predict(rows).mean
+    human = np.array([segment.score for segment in rows], dtype=float)
+    slope = float(np.cov(said, human, bias=True)[0, 1] / max(np.var(said), 1e-12))
+    intercept = float(human.mean() - slope * said.mean())
+    if rescale:
+        if slope <= 0:
+            raise InputError("the metric's scores fall as people's rise; higher must mean better")
+        before, shift = predictor.line
+        return replace(predictor, line=(slope * before, slope * shift + intercept))
+    if np.mean((human - said) ** 2) > 2 * np.mean((human - slope * said - intercept) ** 2):
+        note_once(
+            "the metric's scores are on another scale than people's, so the intervals will be "
+            "wide; --rescale fits a line from one to the other"
+        )
+    return predictor
+
+
+def unseen(metric: Metric, segments: list[Segment], *, all_rows: bool) -> list[Segment]:
+    if not segments:
+        raise InputError("there are no segments")
+    require_field(segments, "score", _LABELS_NEEDED)
+    seen = frozenset() if all_rows else metric._learned | metric._calibrated
+    why = "the metric was trained or calibrated on (--all-rows keeps them)"
+    return parts.without_sources(segments, seen, why)
+
+
+def stream_scores(
+    metric: Metric, segments: Iterable[Segment], asking: Asking | None
+) -> Iterator[SegmentScore]:
+    """A few rows at a time. Without `asking` they get no error bars."""
+    predictor, bars = metric._predictor, asking and metric._bars
+    if asking and bars is None:
+        remedy = "it has no error bars yet; add them with `prudent metric calibrate`"
+        if asking.below is not None:
+            raise InputError(f"this metric cannot give a chance: {remedy}")
+        note_once(f"this metric gives scores alone: {remedy}")
+    bounded = _bounder(bars, asking) if bars and asking else None
+    rest = iter(segments)
+    while rows := list(islice(rest, _ROWS_AT_A_TIME)):
+        mean, spread, *variances = predictor.predict(rows)
+        cut = predictor.cut(list({text for row in rows for text in predictor.texts_of(row)}))
+        if cut:
+            limit = predictor.estimators[0].encoder.texts.limit
+            note_once(f"the encoder reads {limit:,} tokens; rows with longer texts are flagged cut")
+        for place, row in enumerate(rows):
+            flags = {
+                "empty": not row.mt,
+                "copy": is_copy(row.src, row.mt),
+                "cut": not cut.isdisjoint(predictor.texts_of(row)),
+            }
+            score = SegmentScore(
+                id=row.id,
+                system=row.system,
+                lp=row.lp,
+                score=float(mean[place]),
+                flags=tuple(name for name, holds in flags.items() if holds),
+            )
+            own = [None if part is None else float(part[place]) for part in variances]
+            yield bounded(score, float(spread[place]), *own) if bounded else score
+
+
+def _bounder(bars: ErrorBars, asking: Asking) -> Any:
+    @cache
+    def basis(lp: str | None) -> tuple[str, float, bool]:
+        group, why_not = bars.group_for(lp, asking.coverage, asking.per_pair)
+        factor = conformal_factor(bars.ratios[group], asking.coverage)
+        if why_not:
+            note_once(f"the intervals have no guarantee: {why_not}; see `prudent metric calibrate`")
+        return group, factor, why_not is None
+
+    def bounded(
+        found: SegmentScore, spread: float, aleatoric: float | None, epistemic: float | None
+    ) -> SegmentScore:
+        group, factor, guaranteed = basis(found.lp)
+        sigma, (_, b) = bars.sigma(spread, found.lp), bars.variance_of(found.lp)
+        chance = review = None
+        if asking.below is not None:
+            chance = bars.chance_below(group, (asking.below - found.score) / sigma)
+            review = chance >= asking.review_above or bool(found.flags)
+        return replace(
+            found,
+            sigma=sigma,
+            low=found.score - factor * sigma,
+            high=found.score + factor * sigma,
+            guaranteed=guaranteed,
+            aleatoric=None if aleatoric is None else b * aleatoric**0.5,
+            epistemic=None if epistemic is None else b * epistemic**0.5,
+            chance_below=chance,
+            review=review,
+        )
+
+    return bounded

@@ -1,0 +1,185 @@
+"""Each method's score and raw variance, from its networks. Importing needs torch."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from prudent.errors import ModelError
+from prudent.metric.cues import cues_of
+from prudent.metric.encoder import LayerEncoder, dropping_out
+from prudent.metric.head import Head, Inputs, Output
+from prudent.metric.settings import METHODS
+from prudent.segment import Segment, require_field
+from prudent.text import number_distinct
+from prudent.utilities.base import Scores
+
+_ROWS_AT_A_TIME = 2048
+_running = threading.RLock()  # dropout is switched on and seeded for all threads at once
+
+
+class Estimator(NamedTuple):
+    encoder: LayerEncoder
+    head: Head
+
+
+class Prediction(NamedTuple):
+    """`spread` is the method's own standard deviation; its parts are variances, where known."""
+
+    mean: Scores
+    spread: Scores
+    aleatoric: Scores | None
+    epistemic: Scores | None
+
+
+class _Task(NamedTuple):
+    """The texts to encode, and what a head makes of their layers and of a first score."""
+
+    texts: list[str]
+    run: Callable[[Head, Tensor, Tensor | None], Output]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Predictor:
+    """
+    Attributes:
+        members: The quality models; none where each segment brings a `base_score`.
+        errors: DUP's second model.
+        line: The slope and intercept that take the members' score to people's scale.
+    """
+
+    method: str
+    members: Sequence[Estimator]
+    errors: Estimator | None = None
+    passes: int = 1
+    dup_loss: str | None = None
+    line: tuple[float, float] = (1.0, 0.0)
+
+    @property
+    def estimators(self) -> list[Estimator]:
+        return [*self.members, *filter(None, [self.errors])]
+
+    @property
+    def needs_reference(self) -> bool:
+        return any(head.shape.reference for _, head in self.estimators)
+
+    def require_usable(self, segments: Sequence[Segment]) -> None:
+        if self.needs_reference:
+            require_field(segments, "ref", "this metric needs references (-r, or a ref column)")
+        if not self.members:
+            why = "this metric adds error bars to scores in that column (--column base_score=NAME)"
+            require_field(segments, "base_score", why)
+
+    def texts_of(self, segment: Segment) -> tuple[str, ...]:
+        return (segment.src, segment.mt, segment.ref or "")[: 2 + self.needs_reference]
+
+    def cut(self, texts: Sequence[str]) -> set[str]:
+        return self.estimators[0].encoder.texts.cut(texts) if self.estimators else set()
+
+    def predict(self, segments: Sequence[Segment]) -> Prediction:
+        self.require_usable(segments)
+        starts = range(0, len(segments), _ROWS_AT_A_TIME)
+        blocks = [self._rows(segments[start : start + _ROWS_AT_A_TIME]) for start in starts]
+        columns = zip(*blocks, strict=True)
+        return Prediction(*(None if c[0] is None else np.concatenate(c) for c in columns))  # type: ignore[arg-type]
+
+    def matrix(
+        self, source: str, candidates: Sequence[str], samples: Sequence[str], shares: Scores | None
+    ) -> Prediction:
+        """[candidates, samples]; with `shares`, against those averages of the samples."""
+        texts, places = number_distinct([source, *candidates, *samples])
+        down, across = places[1 : 1 + len(candidates)], places[1 + len(candidates) :]
+        cues = self._cues([(source, candidate) for candidate in candidates])
+
+        def run(head: Head, layers: Tensor, score: Tensor | None) -> Output:
+            mt = layers[down]
+            ref = mt if down == across else layers[across]
+            if shares is not None:
+                ref = torch.einsum("ms,sld->mld", layers.new_tensor(shares), ref)
+            return head.matrix(Inputs(layers[:1], mt, ref, cues, score))
+
+        return self._predicted(_Task(texts, run), None)
+
+    def _rows(self, segments: Sequence[Segment]) -> Prediction:
+        texts, numbers = number_distinct(t for segment in segments for t in self.texts_of(segment))
+        places = torch.tensor(numbers).reshape(len(segments), -1)
+        cues = self._cues([(segment.src, segment.mt) for segment in segments])
+
+        def run(head: Head, layers: Tensor, score: Tensor | None) -> Output:
+            ref = layers[places[:, 2]] if head.shape.reference else None
+            found: Output = head(
+                Inputs(layers[places[:, 0]], layers[places[:, 1]], ref, cues, score)
+            )
+            return found
+
+        stored = None if self.members else np.array([s.base_score for s in segments], dtype=float)
+        return self._predicted(_Task(texts, run), stored)
+
+    def _cues(self, pairs: Sequence[tuple[str, str]]) -> Tensor | None:
+        if not any(head.shape.cues for _, head in self.estimators):
+            return None
+        return torch.tensor([cues_of(*pair) for pair in pairs]).to(
+            self.estimators[0].encoder.device
+        )
+
+    @torch.no_grad()
+    def _predicted(self, task: _Task, stored: Scores | None) -> Prediction:
+        slope, intercept = self.line
+        aleatoric = epistemic = None
+        with _running:
+            if stored is None:
+                mean, between, within, draws = _moments(self._draws(task))
+                aleatoric = within * slope**2 if METHODS[self.method].loss != "mse" else None
+                epistemic = between * slope**2 if draws > 1 else None
+            else:
+                mean = stored
+            mean = slope * mean + intercept
+            parts = [part for part in (aleatoric, epistemic) if part is not None]
+            spread = np.sqrt(np.sum(parts, 0)) if parts else np.ones_like(mean)
+            if self.errors is not None:
+                layers = self.errors.encoder.layers_of(task.texts)
+                guess = task.run(self.errors.head, layers, layers.new_tensor(mean)).log_variance
+                spread = (guess / 2).exp().double().cpu().numpy()
+                spread *= math.sqrt(math.pi / 2) if self.dup_loss == "abs" else 1
+        if not (np.isfinite(mean).all() and np.isfinite(spread).all()):
+            raise ModelError(
+                "the metric gave a score that is not a number; its weights are damaged"
+            )
+        return Prediction(mean, spread, aleatoric, epistemic)
+
+    def _draws(self, task: _Task) -> Iterator[Output]:
+        where = METHODS[self.method].dropout
+        for encoder, head in self.members:
+            if where is None:
+                yield task.run(head, encoder.layers_of(task.texts), None)
+                continue
+            steady = encoder.layers_of(task.texts) if where == "head" else None
+            head.mixes_noisily = steady is None
+            with seeded(0), dropping_out(head, *([encoder.network] if steady is None else [])):
+                for _ in range(self.passes):
+                    yield task.run(
+                        head, encoder.pooled(task.texts) if steady is None else steady, None
+                    )
+
+
+def _moments(draws: Iterator[Output]) -> tuple[Scores, Scores, Scores, int]:
+    """The mean and variance of the means, the mean of the variances, and the count."""
+    count, sums = 0, torch.zeros(())
+    for count, (mean, log_variance) in enumerate(draws, 1):  # noqa: B007
+        sums = sums + torch.stack([mean.double(), mean.double() ** 2, log_variance.exp()]).cpu()
+    mean, squares, within = (sums / count).numpy()
+    return mean, np.maximum(squares - mean**2, 0), within, count
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """torch's random state is the caller's again afterwards."""
+    with torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
+        torch.manual_seed(seed)
+        yield

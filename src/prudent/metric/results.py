@@ -1,0 +1,115 @@
+"""What a metric gives back."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from prudent.evaluation.bootstrap import Interval
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentScore:
+    """One translation's score. The fields about error are None until a metric is calibrated.
+
+    Attributes:
+        sigma: The standard deviation of people's score around `score`.
+        low: With `high`, the conformal interval for people's score.
+        guaranteed: Whether calibration covered this language pair. The interval then keeps its
+            promise on text like that which it was calibrated on.
+        aleatoric: The part of sigma that is noise in the data, where the method can tell.
+        epistemic: The part that is the model's ignorance, where the method can tell.
+        flags: "empty", "copy" (of the source) or "cut" (at the encoder's limit).
+        chance_below: That people's score is under the quality given as `below`.
+        review: Whether that chance is high, or the row is flagged.
+    """
+
+    id: str | int | None
+    system: str | None
+    lp: str | None
+    score: float
+    sigma: float | None = None
+    low: float | None = None
+    high: float | None = None
+    guaranteed: bool = False
+    aleatoric: float | None = None
+    epistemic: float | None = None
+    flags: tuple[str, ...] = ()
+    chance_below: float | None = None
+    review: bool | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON types."""
+        return vars(self) | {"flags": list(self.flags)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """How well a metric did on some segments. None stands for undefined.
+
+    Attributes:
+        pps: Pearson's r between people's scores and the metric's.
+        ups: Pearson's r between the metric's absolute errors and its sigmas.
+        length_pps: With `length_ups`, the same for the translation's length alone.
+        sharpness: The mean of sigma squared.
+        coverage: The share of people's scores inside the intervals, whose mean is `width` wide.
+        intervals: 95% bootstrap intervals of those figures, over sources.
+    """
+
+    rows: int
+    pps: float | None
+    ups: float | None
+    ece: float | None
+    sharpness: float | None
+    nll: float | None
+    coverage: float | None
+    width: float | None
+    length_pps: float | None
+    length_ups: float | None
+    intervals: dict[str, Interval]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MetricEvaluation(Figures):
+    """The means over language pairs, and each pair's own figures."""
+
+    target_coverage: float
+    pairs: dict[str, Figures]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON types."""
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class SystemScore:
+    """A system's mean score, with its 95% bootstrap interval, and its number of flagged rows."""
+
+    system: str
+    score: float
+    low: float
+    high: float
+    flagged: int
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How far `better` is ahead, with the paired 95% interval. Significant if it is over 0."""
+
+    better: str
+    worse: str
+    difference: float
+    low: float
+    high: float
+    significant: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Systems on the segments that all of them translated, best first."""
+
+    segments: int
+    systems: list[SystemScore]
+    differences: list[Difference]
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON types."""
+        return asdict(self)

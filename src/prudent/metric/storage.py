@@ -1,0 +1,113 @@
+"""A metric's folder: a record, its heads, and any encoder that is not on the hub as it is."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from prudent import checks
+from prudent.errors import InputError, PrudentError
+from prudent.formats.documents import RECORD, read_document, write_document
+from prudent.formats.folders import replacing, require_replaceable
+from prudent.metric.encoder import LayerEncoder
+from prudent.metric.head import Head, Shape
+from prudent.metric.intervals import ErrorBars
+from prudent.metric.model import Metric
+from prudent.metric.predicting import Estimator, Predictor
+from prudent.metric.settings import METHODS
+from prudent.models import hub
+
+FORMAT_VERSION = 1
+_WEIGHTS = "heads.safetensors"
+
+
+def save_metric(metric: Metric, folder: Path) -> None:
+    require_replaceable(folder)
+    predictor, bars = metric._predictor, metric._bars
+    encoders = list(dict.fromkeys(encoder for encoder, _ in predictor.estimators))
+    tensors = {
+        f"head{number}/{name}": tensor.cpu().contiguous()
+        for number, (_, head) in enumerate(predictor.estimators)
+        for name, tensor in head.state_dict().items()
+    }
+    for name, sources in (("learned", metric._learned), ("calibrated", metric._calibrated)):
+        tensors[f"sources/{name}"] = torch.tensor(sorted(sources), dtype=torch.int64)
+    for lp, ratios in bars.ratios.items() if bars else ():
+        tensors[f"ratios/{lp}"] = torch.tensor(ratios)
+    with replacing(folder) as draft:
+        stored = {
+            **{name: getattr(predictor, name) for name in ("method", "passes", "dup_loss", "line")},
+            "encoders": [_save_encoder(e, draft, f"encoder-{n}") for n, e in enumerate(encoders)],
+            "heads": [
+                {"encoder": encoders.index(encoder), **asdict(head.shape)}
+                for encoder, head in predictor.estimators
+            ],
+            "variances": bars and bars.variances,
+            "record": metric.record,
+        }
+        (draft / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
+        write_document(draft / RECORD, "metric", FORMAT_VERSION, stored)
+
+
+def read_metric(folder: Path, device: str | None, dtype: str | None) -> Metric:
+    stored = read_document(folder / RECORD, "metric", FORMAT_VERSION)
+    try:
+        groups: dict[str, dict[str, torch.Tensor]] = {}
+        for key, tensor in safetensors.torch.load((folder / _WEIGHTS).read_bytes()).items():
+            group, _, name = key.partition("/")
+            groups.setdefault(group, {})[name] = tensor
+        encoders = [_load_encoder(own, folder, device, dtype) for own in stored["encoders"]]
+        estimators = []
+        for number, shape in enumerate(stored["heads"]):
+            encoder = encoders[shape.pop("encoder")]
+            head = Head(Shape(**shape))
+            head.load_state_dict(groups[f"head{number}"])
+            estimators.append(Estimator(encoder, head.to(encoder.device).eval()))
+        predictor = Predictor(
+            method=checks.one_of("method", stored["method"], METHODS),
+            members=[e for e in estimators if not e.head.shape.reads_score],
+            errors=next((e for e in estimators if e.head.shape.reads_score), None),
+            passes=checks.whole("passes", stored["passes"], 1, 10_000),
+            dup_loss=stored["dup_loss"],
+            line=(float(stored["line"][0]), float(stored["line"][1])),
+        )
+        bars = None
+        if stored["variances"]:
+            variances = {lp: (float(a), float(b)) for lp, (a, b) in stored["variances"].items()}
+            bars = ErrorBars(
+                variances, {lp: t.numpy() for lp, t in sorted(groups["ratios"].items())}
+            )
+        sources = (frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated"))
+        return Metric(predictor, bars, *sources, record=stored["record"])
+    except PrudentError:
+        raise
+    except Exception as error:  # whatever is missing or malformed, the remedy is the same
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"the metric in {folder} is damaged or incomplete: {cause}") from error
+
+
+def _save_encoder(encoder: LayerEncoder, folder: Path, subfolder: str) -> dict[str, Any]:
+    settings = {
+        "pool": encoder.pool,
+        "layer_norm": encoder.layer_norm,
+        "limit": encoder.texts.limit,
+    }
+    name, _, revision = (encoder.signature or "@folder-").rpartition("@")
+    if not revision.startswith("folder-"):
+        return settings | {"name": name, "revision": revision}
+    with hub.quietly():
+        encoder.network.save_pretrained(folder / subfolder)
+        encoder.texts.tokenizer.save_pretrained(folder / subfolder)
+    return settings | {"folder": subfolder}
+
+
+def _load_encoder(
+    stored: dict[str, Any], folder: Path, device: str | None, dtype: str | None
+) -> LayerEncoder:
+    name = str(folder / Path(stored["folder"]).name) if "folder" in stored else stored["name"]
+    encoder = LayerEncoder.load(name, device, dtype, stored.get("revision"))
+    encoder.pool, encoder.layer_norm = stored["pool"], stored["layer_norm"]
+    encoder.texts.limit = stored["limit"]
+    return encoder

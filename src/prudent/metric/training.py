@@ -1,0 +1,274 @@
+"""Training a metric: which rows go where, and which networks each method fits."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from prudent.errors import InputError
+from prudent.formats.folders import require_replaceable
+from prudent.metric import parts
+from prudent.metric.checkpoints import Checkpoints
+from prudent.metric.encoder import LayerEncoder
+from prudent.metric.fitting import Fitting, Progress, Rows
+from prudent.metric.head import Head, Shape
+from prudent.metric.intervals import DEFAULT_COVERAGE, require_enough
+from prudent.metric.loading import load_metric
+from prudent.metric.model import Metric, on_peoples_scale, with_bars
+from prudent.metric.predicting import Estimator, Predictor, seeded
+from prudent.metric.settings import METHODS, STORED_SCORES, Training
+from prudent.notes import note_once
+from prudent.segment import Segment, require_field
+from prudent.store import key_of
+
+_HIDDEN = (128, 32)
+_PASSES = 100
+_ROWS_TO_SPARE = 600
+
+
+class Trainer:
+    def __init__(
+        self,
+        settings: Training,
+        output: Path | None = None,
+        device: str | None = None,
+        dtype: str | None = None,
+        progress: Progress = lambda *_: None,
+    ) -> None:
+        self._settings, self._output, self._progress = settings, output, progress
+        self._device, self._dtype = device, dtype
+        self._earlier: Metric | None = None
+        self._encoder: LayerEncoder | None = None
+        self._saved = Checkpoints(None, "")
+        self._epochs: dict[str, int] = {}
+
+    def train(
+        self,
+        segments: Sequence[Segment],
+        calibration: Sequence[Segment] = (),
+        test: Sequence[Segment] = (),
+    ) -> Metric:
+        settings = self._settings
+        if self._output:
+            require_replaceable(self._output)
+        everything = [*segments, *calibration, *test]
+        reference = self._check(segments, everything)
+        if (name := settings.start or settings.base) not in (None, STORED_SCORES):
+            self._earlier = load_metric(name, device=self._device, dtype=self._dtype)
+            reference = self._check_earlier(self._earlier, everything)
+        rows = self._divide(segments, calibration, test)
+        stands_for = repr((settings, self._dtype, rows, self._earlier and self._earlier.record))
+        self._saved = Checkpoints(self._output, key_of(stands_for).hex())
+        predictor = self._fit(rows, reference)
+        if cut := predictor.cut(list({t for row in everything for t in predictor.texts_of(row)})):
+            note_once(f"{len(cut):,} texts are past the encoder's limit, and were cut there")
+
+        fitted = [*rows.get(parts.FITTING, ()), *rows.get(parts.ERRORS, ()), *rows[parts.STOPPING]]
+        learned = frozenset(map(parts.source_key, fitted))
+        metric = Metric(
+            predictor, None, learned | (self._earlier._learned if self._earlier else {*()})
+        )
+        self._progress("calibrating", 0, 1)
+        for_variance = rows.get(parts.VARIANCE, rows[parts.STOPPING])
+        metric = with_bars(metric, for_variance, rows[parts.CALIBRATION], settings.variance_fit)
+        record = {
+            "settings": {k: v for k, v in asdict(settings).items() if v is not None},
+            "rows": {name: len(own) for name, own in rows.items()},
+            "epochs": self._epochs,
+            "test": metric.evaluate(rows[parts.TEST], all_rows=True).to_dict(),
+        }
+        metric = replace(metric, record=record)
+        for encoder, _ in predictor.estimators:
+            encoder.keeps_on_disk = False
+        if self._output:
+            metric.save(self._output)
+        self._saved.discard()
+        return metric
+
+    def _check(self, segments: Sequence[Segment], everything: Sequence[Segment]) -> bool:
+        """Whether references are read."""
+        settings = self._settings
+        require_enough(len(everything), DEFAULT_COVERAGE)
+        require_field(everything, "score", "training needs people's scores")
+        if len({segment.score for segment in segments}) < 2:
+            raise InputError("every score is the same, so there is nothing to learn")
+        if settings.base == STORED_SCORES:
+            require_field(
+                everything, STORED_SCORES, "name its column with --column base_score=NAME"
+            )
+        if settings.method == "kl":
+            _require_annotators(segments)
+        if settings.reference_free or settings.start or settings.base not in (None, STORED_SCORES):
+            return False
+        if not any(segment.ref for segment in everything):
+            note_once("no row has a reference, so the metric is reference-free")
+            return False
+        require_field(everything, "ref", "give every row one, or train with --reference-free")
+        return True
+
+    def _check_earlier(self, earlier: Metric, everything: Sequence[Segment]) -> bool:
+        settings, predictor = self._settings, earlier._predictor
+        if not predictor.members:
+            raise InputError(f"that metric has no quality model; use --base {STORED_SCORES}")
+        if settings.reference_free and predictor.needs_reference:
+            raise InputError("that metric reads references, so this one cannot be reference-free")
+        if METHODS[settings.method].dropout and not predictor.members[0].head.shape.dropout:
+            raise InputError(f"{settings.method} needs a model with dropout; use the method dup")
+        predictor.require_usable(everything)
+        return predictor.needs_reference
+
+    def _divide(
+        self, segments: Sequence[Segment], calibration: Sequence[Segment], test: Sequence[Segment]
+    ) -> dict[str, list[Segment]]:
+        settings = self._settings
+        seen = self._earlier._learned if self._earlier else frozenset()
+        given: dict[str, list[Segment]] = {}
+        taken: set[int] = set()
+        for name, rows in ((parts.TEST, test), (parts.CALIBRATION, calibration)):
+            if rows:
+                why = "is also in the test rows, or was learned from"
+                given[name] = parts.without_sources(rows, taken | seen, why)
+                taken |= {*map(parts.source_key, rows)}
+        segments = parts.without_sources(segments, taken, "is among the test or calibration rows")
+        if settings.base is None:
+            shares = {parts.FITTING: 70.0}
+            shares = (
+                {parts.FITTING: 45.0, parts.ERRORS: 25.0} if settings.method == "dup" else shares
+            )
+            shares |= {parts.STOPPING: 10, parts.CALIBRATION: 10, parts.TEST: 10}
+        else:  # a frozen model's errors on what it learned from are too small
+            segments = parts.without_sources(segments, seen, "the base metric learned from")
+            shares = {parts.ERRORS: 140.0} if settings.method == "dup" else {}
+            shares |= {parts.STOPPING: 30, parts.CALIBRATION: 50, parts.TEST: 20}
+        shares = {name: share for name, share in shares.items() if name not in given}
+        if len(given.get(parts.CALIBRATION, ())) >= _ROWS_TO_SPARE:
+            # They may be scored more carefully than the rest, and so have smaller errors.
+            held_out, given[parts.VARIANCE] = parts.for_calibrating(given[parts.CALIBRATION])
+            given[parts.CALIBRATION] = held_out
+        return parts.divide(segments, shares, seen) | given
+
+    def _fit(self, rows: dict[str, list[Segment]], reference: bool) -> Predictor:
+        settings, stopping = self._settings, rows[parts.STOPPING]
+        predictor = Predictor(method="fixed", members=[])
+        if settings.base is None:
+            loss = METHODS[settings.method].loss
+            data = (Rows(rows[parts.FITTING], reference), Rows(stopping, reference))
+            members = [
+                self._fitted(
+                    self._quality_model(number, reference), loss, f"model-{number + 1}", data
+                )
+                for number in range(settings.member_count)
+            ]
+            predictor = replace(predictor, members=members)
+        else:
+            if self._earlier:
+                predictor = replace(self._earlier._predictor, method="fixed", errors=None)
+                self._shared_encoder()
+            fitted_on = rows.get(parts.ERRORS, stopping)
+            predictor = on_peoples_scale(predictor, fitted_on, rescale=settings.rescale)
+        errors = None
+        if settings.method == "dup":
+            first, second = (
+                Rows(own, reference, predictor.predict(own).mean)
+                for own in (rows[parts.ERRORS], stopping)
+            )
+            loss = f"dup-{settings.dup_loss or 'hts'}"
+            errors = self._fitted(self._error_model(reference), loss, "errors", (first, second))
+        passes = (settings.passes or _PASSES) if METHODS[settings.method].dropout else 1
+        if METHODS[settings.method].dropout == "everywhere":
+            note_once(
+                f"{settings.method} runs the encoder {passes} times for each text; see --passes"
+            )
+        return replace(
+            predictor,
+            method=settings.method,
+            errors=errors,
+            passes=passes,
+            dup_loss=settings.dup_loss,
+        )
+
+    def _shared_encoder(self) -> LayerEncoder:
+        if self._encoder is None:
+            if self._earlier:
+                self._encoder = self._earlier._predictor.members[0].encoder
+            else:
+                name = self._settings.encoder_name
+                self._encoder = LayerEncoder.load(name, self._device, self._dtype)
+            self._encoder.keeps_on_disk = self._encoder.signature is not None
+        return self._encoder
+
+    def _new(self, name: str, encoder: LayerEncoder, shape: Shape) -> Estimator:
+        with seeded(int.from_bytes(key_of(name, str(self._settings.seed))[:7])):
+            head = Head(shape).to(encoder.device).eval()
+        if self._settings.fine_tune:
+            encoder = LayerEncoder(copy.deepcopy(encoder.texts), None, **encoder.settings)
+        return Estimator(encoder, head)
+
+    def _shape(self, reference: bool) -> Shape:
+        settings, encoder = self._settings, self._shared_encoder()
+        return Shape(
+            layers=encoder.layers,
+            width=encoder.width,
+            reference=reference,
+            hidden=settings.hidden or _HIDDEN,
+            dropout=settings.dropout,
+            cues=settings.cues,
+        )
+
+    def _quality_model(self, number: int, reference: bool) -> Estimator:
+        spread, shape = METHODS[self._settings.method].loss != "mse", self._shape(reference)
+        if self._earlier is None:
+            return self._new(str(number), self._shared_encoder(), replace(shape, spread=spread))
+        members = self._earlier._predictor.members
+        encoder, earlier = members[number % len(members)]
+        estimator = self._new(str(number), encoder, replace(earlier.shape, spread=spread))
+        weights = estimator.head.state_dict()
+        with torch.no_grad():
+            for name, tensor in earlier.state_dict().items():
+                shared = min(len(tensor), len(weights[name]))  # the second output may be new
+                weights[name][:shared] = tensor[:shared]
+        return estimator
+
+    def _error_model(self, reference: bool) -> Estimator:
+        shape = self._shape(reference)
+        first, last = shape.hidden[0], shape.hidden[-1]
+        hidden = (first, max(16, first // 12), last)
+        return self._new(
+            "errors", self._shared_encoder(), replace(shape, hidden=hidden, reads_score=True)
+        )
+
+    def _fitted(
+        self, estimator: Estimator, loss: str, stage: str, data: tuple[Rows, Rows]
+    ) -> Estimator:
+        encoder, head = estimator
+        for rows in () if self._settings.fine_tune else data:
+            if rows.encoded_by is not encoder:
+                rows.layers = encoder.cached(rows.texts, lambda *s: self._progress("encoding", *s))
+                rows.encoded_by = encoder
+        continues = bool(self._settings.start) and not head.shape.reads_score
+        data[0].standardise(estimator, scores_only=continues)
+        if head.shape.final_activation == "Sigmoid":  # which reaches only from 0 to 1
+            low, high = data[0].scores.aminmax()
+            head.score_moments.copy_(torch.stack([low, high - low]))
+        fitting = Fitting(estimator, loss, self._settings, stage)
+        self._epochs[stage] = fitting.run(*data, self._saved, self._progress)
+        return estimator
+
+
+def _require_annotators(segments: Sequence[Segment]) -> None:
+    several = [segment for segment in segments if len(segment.scores or ()) > 1]
+    if not several:
+        raise InputError(
+            "kl learns from annotators' disagreement, and no row has more than one annotator's "
+            "score (a list in the column scores); use the method hts"
+        )
+    spread = np.std([segment.score for segment in segments])  # type: ignore[arg-type]
+    if np.mean([abs(np.mean(s.scores or 0) - (s.score or 0)) for s in several]) > spread / 2:
+        raise InputError(
+            "score is not the mean of scores; both must be on one scale (see --column)"
+        )
+    if lone := len(segments) - len(several):
+        note_once(f"{lone:,} rows have one annotator, which kl takes as full agreement")

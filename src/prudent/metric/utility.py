@@ -1,0 +1,98 @@
+"""A translation metric as a utility: `comet`, `comet:METRIC`, or `comet:METRIC@K`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from prudent import checks
+from prudent.errors import InputError
+from prudent.formats.documents import RECORD
+from prudent.segment import Segment
+from prudent.utilities.base import Scores, cut_remarks
+
+if TYPE_CHECKING:
+    from prudent.metric.predicting import Prediction
+
+
+class MetricUtility:
+    """The score, less K sigmas. A sample stands in for the reference, the prompt for the source."""
+
+    range = (-np.inf, np.inf)
+    symmetric = False
+
+    def __init__(self, argument: str | None, device: str | None) -> None:
+        from prudent.metric.loading import DEFAULT_METRIC, comet_files, folder_of, load_metric
+        from prudent.models.revisions import fingerprint
+
+        stated = re.fullmatch(r"(.*)@(\d*\.?\d+)", argument or "")
+        name = (stated[1] if stated else argument) or DEFAULT_METRIC
+        self._aversion = float(stated[2]) if stated else 0.0
+        metric = load_metric(name, device=device)
+        self._predictor, self._bars = metric._predictor, metric._bars
+        if not self._predictor.members:
+            raise InputError(f"{name} only adds error bars to stored scores, and cannot score text")
+        if self._aversion and self._bars is None:
+            raise InputError(f"{name} has no sigma yet; add one with `prudent metric train --base`")
+        folder = folder_of(name)
+        files = sorted(folder.rglob("*.*")) if (folder / RECORD).is_file() else comet_files(name)
+        self.signature = f"comet|{name}@{fingerprint(files)}|sigmas:{self._aversion:g}"
+
+    def __repr__(self) -> str:
+        return f"<utility {self.signature}>"
+
+    def matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
+    ) -> Scores:
+        """Scores [candidates, samples]."""
+        return self._against(candidates, samples, None, prompt)
+
+    def against_mixtures(
+        self, candidates: Sequence[str], samples: Sequence[str], shares: Scores, prompt: str | None
+    ) -> Scores:
+        """Against the average of the samples' embeddings (Vamvas and Sennrich 2024)."""
+        return self._against(candidates, samples, shares, prompt)
+
+    def scores(self, candidates: Sequence[str], prompt: str) -> Scores:
+        if self._predictor.needs_reference:
+            raise InputError("this metric needs references; use the rule mbr, or one that has none")
+        return self._lowered(self._predictor.predict([Segment(prompt, mt) for mt in candidates]))
+
+    def vectors(self, texts: Sequence[str]) -> Scores:
+        encoder, head = self._predictor.members[0]
+        return head.mixed(encoder.layers_of(_stripped(texts))).detach().double().cpu().numpy()
+
+    def remarks(self, texts: Sequence[str]) -> Iterator[str]:
+        encoder = self._predictor.members[0].encoder.texts
+        yield from cut_remarks(encoder.count_cut(texts), encoder.name, encoder.limit)
+        if not self._predictor.needs_reference:
+            yield "the metric is reference-free, so candidates are scored against the source alone"
+
+    def _against(
+        self,
+        candidates: Sequence[str],
+        samples: Sequence[str],
+        shares: Scores | None,
+        prompt: str | None,
+    ) -> Scores:
+        candidates, samples = _stripped(candidates), _stripped(samples)
+        if not (prompt and prompt.strip()):
+            raise InputError("the utility comet needs each row's source; give it with --source")
+        columns = len(samples if shares is None else shares)
+        if not (candidates and columns):
+            return np.empty((len(candidates), columns))
+        if not self._predictor.needs_reference:
+            return self.scores(candidates, prompt)[:, None].repeat(columns, 1)
+        return self._lowered(self._predictor.matrix(prompt.strip(), candidates, samples, shares))
+
+    def _lowered(self, found: "Prediction") -> Scores:
+        if not (self._aversion and self._bars):
+            return found.mean
+        a, b = self._bars.variance_of(None)
+        lowered: Scores = found.mean - self._aversion * np.hypot(a, b * found.spread)
+        return lowered
+
+
+def _stripped(texts: Sequence[str]) -> list[str]:
+    return [text.strip() for text in checks.texts("texts", texts)]

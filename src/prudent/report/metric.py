@@ -1,0 +1,95 @@
+"""A metric's figures as tables, and the page that `metric evaluate --report` writes."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from prudent.metric.evaluating import UNNAMED_PAIR
+from prudent.metric.measures import LEVELS, reliability
+from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
+from prudent.report.pages import Line, write_page
+from prudent.segment import Segment
+
+_COLUMNS = {
+    "pps": "PPS",
+    "length_pps": "by length",
+    "ups": "UPS",
+    "length_ups": "by length",
+    "ece": "ECE",
+    "sharpness": "Sharpness",
+    "nll": "NLL",
+    "coverage": "Coverage",
+    "width": "Width",
+}
+_MOST_LINES, _MOST_MISSES, _BINS = 4, 8, 10
+
+
+def figures_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
+    """Of `MetricEvaluation.to_dict`."""
+    rows = dict(evaluation["pairs"]) | (
+        {"mean": evaluation} if len(evaluation["pairs"]) > 1 else {}
+    )
+    return [
+        ["Pair", "Rows", *_COLUMNS.values()],
+        *(
+            [name, f"{found['rows']:,}", *(_figure(found, column) for column in _COLUMNS)]
+            for name, found in rows.items()
+        ),
+    ]
+
+
+def _figure(found: Mapping[str, Any], name: str) -> str:
+    if found[name] is None:
+        return "-"
+    span = found["intervals"].get(name) if name in ("pps", "ups") else None
+    shown = f"{found[name]:.1%}" if name == "coverage" else f"{found[name]:.3f}"
+    return f"{shown} ({span[0]:.2f} to {span[1]:.2f})" if span else shown
+
+
+def systems_table(comparison: Comparison) -> list[list[str]]:
+    best = {gap.worse: gap for gap in comparison.differences[: len(comparison.systems) - 1]}
+    rows = [
+        ["System", "Score (95% interval)", "Behind the best (paired)", "Significant", "Flagged"]
+    ]
+    for found in comparison.systems:
+        gap = best.get(found.system)
+        behind = f"{gap.difference:.3f} ({gap.low:.3f} to {gap.high:.3f})" if gap else ""
+        verdict = ("yes" if gap.significant else "no") if gap else ""
+        score = f"{found.score:.3f} ({found.low:.3f} to {found.high:.3f})"
+        rows.append([found.system, score, behind, verdict, f"{found.flagged:,}"])
+    return rows
+
+
+def write_report(
+    path: Path,
+    evaluation: MetricEvaluation,
+    segments: Sequence[Segment],
+    scores: Sequence[SegmentScore],
+) -> None:
+    human = np.array([segment.score for segment in segments], dtype=float)
+    said, sigma, low, high = np.array([(s.score, s.sigma, s.low, s.high) for s in scores], float).T
+    pairs = np.array([segment.lp or UNNAMED_PAIR for segment in segments])
+    largest = sorted(evaluation.pairs, key=lambda lp: -evaluation.pairs[lp].rows)[:_MOST_LINES]
+    levels, by_sigma = [], []
+    for number, lp in enumerate(largest if evaluation.ece is not None else ()):
+        own, style = pairs == lp, f"series-{number}"
+        held = reliability((human - said)[own], sigma[own])
+        levels.append(Line(lp, style, [(x, y, 0) for x, y in zip(LEVELS, held, strict=True)]))
+        inside = ((low <= human) & (human <= high))[own][np.argsort(sigma[own], kind="stable")]
+        bins = np.array_split(inside, min(_BINS, len(inside)))
+        points = [((place + 0.5) / len(bins), rows.mean(), 0.02) for place, rows in enumerate(bins)]
+        by_sigma.append(Line(lp, style, points))
+    target = evaluation.target_coverage
+    worst = np.argsort(-np.abs(human - said) / np.nan_to_num(sigma, nan=1))[:_MOST_MISSES]
+    write_page(
+        path,
+        "metric.html",
+        table=figures_table(evaluation.to_dict()),
+        target=f"{100 * target:g}%",
+        unguaranteed=sorted({s.lp or UNNAMED_PAIR for s in scores if not s.guaranteed}),
+        levels=levels,
+        by_sigma=[*by_sigma, Line("promised", "guide", [(0, target, 0), (1, target, 0)])],
+        misses=[(segments[place], scores[place]) for place in worst],
+    )
