@@ -38,7 +38,7 @@ default-metric: $(VENV)/.local
 		-o src/prudent/metric/default
 
 $(VENV)/.local: EXTRAS := local
-$(VENV)/.dev: EXTRAS := local,parquet,ray,dev
+$(VENV)/.dev: EXTRAS := local,parquet,ray,serve,tune,dev
 $(VENV)/.local $(VENV)/.dev: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"

@@ -29,7 +29,7 @@ def resplit(metric, rows, *, constant=False):
             for own in (place < 1 / 6, (place >= 1 / 6) & (place < 1 / 2))
         )
         bars = ErrorBars.fit(fitting, held_out, "ece")
-        a, b = bars.variance_of(None)
+        a, b = bars.overall_variance
         reach = conformal_factor(bars.ratios["*"], 0.9) * np.hypot(a, b * spreads[place >= 1 / 2])
         found.append([(np.abs(errors[place >= 1 / 2]) <= reach).mean(), 2 * reach.mean()])
     return np.mean(found, 0)

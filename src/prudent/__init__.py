@@ -10,9 +10,11 @@ from prudent._version import __version__
 
 if TYPE_CHECKING:
     from prudent.abstain.calibration import Calibration
-    from prudent.answers import Answer
+    from prudent.answers import Answer, Claim
+    from prudent.api.hedges import faithfulness, hedge
     from prudent.api.metrics import train_metric
     from prudent.api.studies import audit, calibrate, evaluate
+    from prudent.api.tuning import tune_model
     from prudent.api.verbs import answer, ask, clusters, decide, quantify, sample, utility
     from prudent.belief import Belief, Origin, Sample
     from prudent.errors import (
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     )
     from prudent.formats.files import read_beliefs, write_beliefs
     from prudent.formats.segments import read_segments
+    from prudent.hedging.scales import Scale
     from prudent.meaning.entailment import Entailment
     from prudent.metric.loading import load_metric
     from prudent.metric.model import Metric
@@ -40,6 +43,8 @@ if TYPE_CHECKING:
     from prudent.segment import Segment
     from prudent.study.auditing import Audit
     from prudent.study.evaluating import Evaluation, Performance
+    from prudent.study.faithfulness import Faithfulness
+    from prudent.tune.settings import Tuned
     from prudent.utilities.base import Utility
 
 __all__ = [
@@ -48,10 +53,12 @@ __all__ = [
     "Belief",
     "Calibration",
     "Choosing",
+    "Claim",
     "Comparison",
     "Decision",
     "Entailment",
     "Evaluation",
+    "Faithfulness",
     "IncompleteError",
     "InputError",
     "LanguageModel",
@@ -65,10 +72,12 @@ __all__ = [
     "Quantifier",
     "Sample",
     "Sampling",
+    "Scale",
     "Scoring",
     "ScoringModel",
     "Segment",
     "SegmentScore",
+    "Tuned",
     "UndefinedScoreError",
     "UnreachableError",
     "Utility",
@@ -81,6 +90,8 @@ __all__ = [
     "clusters",
     "decide",
     "evaluate",
+    "faithfulness",
+    "hedge",
     "load_metric",
     "load_model",
     "quantify",
@@ -88,6 +99,7 @@ __all__ = [
     "read_segments",
     "sample",
     "train_metric",
+    "tune_model",
     "utility",
     "write_beliefs",
 ]
@@ -95,9 +107,11 @@ __all__ = [
 # Imported on first use, so that `import prudent` costs next to nothing.
 _HOMES = {
     "abstain.calibration": ("Calibration",),
-    "answers": ("Answer",),
+    "answers": ("Answer", "Claim"),
+    "api.hedges": ("faithfulness", "hedge"),
     "api.metrics": ("train_metric",),
     "api.studies": ("audit", "calibrate", "evaluate"),
+    "api.tuning": ("tune_model",),
     "api.verbs": ("answer", "ask", "clusters", "decide", "quantify", "sample", "utility"),
     "belief": ("Belief", "Origin", "Sample"),
     "errors": (
@@ -110,6 +124,7 @@ _HOMES = {
     ),
     "formats.files": ("read_beliefs", "write_beliefs"),
     "formats.segments": ("read_segments",),
+    "hedging.scales": ("Scale",),
     "meaning.entailment": ("Entailment",),
     "metric.loading": ("load_metric",),
     "metric.model": ("Metric",),
@@ -125,6 +140,8 @@ _HOMES = {
     "segment": ("Segment",),
     "study.auditing": ("Audit",),
     "study.evaluating": ("Evaluation", "Performance"),
+    "study.faithfulness": ("Faithfulness",),
+    "tune.settings": ("Tuned",),
     "utilities.base": ("Utility",),
 }
 

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from prudent import answers, basis, checks
 from prudent.abstain import clarifying
-from prudent.answers import Answer, Clarification, alternatives_of
+from prudent.answers import ABSTENTION, Answer, Clarification, alternatives_of
 from prudent.belief import Belief, require_samples
 from prudent.errors import InputError
-from prudent.hedging.insertion import postfix
-from prudent.hedging.phrases import phrase_for
+from prudent.hedging.scales import scale_for
+from prudent.hedging.wording import Statement, Wording
+from prudent.long_answers import answer_by_claims
 from prudent.policy import Policy, calibration_in_use, quantifiers_of
 from prudent.quantifiers import selection
 from prudent.quantifiers.applying import apply_quantifier
@@ -27,7 +28,8 @@ from prudent.responding import (
 )
 from prudent.survey import Survey
 
-ABSTENTION = "I don't know."
+_RIVAL_SHARE = 0.15
+_MOST_RIVALS = 2
 
 
 class Scored(NamedTuple):
@@ -68,29 +70,76 @@ def score_responses(
     scored = []
     for place, (belief, response) in enumerate(zip(beliefs, responses, strict=True)):
         own = {name: column[place] for name, column in columns.items()}
-        wanted = {n: _confidence(policy, own) if n == COMBINED else own[n] for n in quantifiers}
+        wanted = {n: confidence_of(policy, own) if n == COMBINED else own[n] for n in quantifiers}
         scored.append(Scored(belief, response, wanted))
     return scored
 
 
-def run_policy(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Answer]:
-    """Answer each belief from the samples that it has, drawing them if it has none."""
+def run_policy(
+    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, *, keeps_responses: bool = False
+) -> list[Answer]:
+    """Answer each belief from the samples that it has, drawing them if it has none.
+
+    With `keeps_responses`, a belief's own response stands in for the rule's choice.
+    """
     settings = basis.settings_of(policy, tools) if policy.calibration else {}
     beliefs = gather_samples(policy, beliefs, tools)
-    fresh = [
-        belief if belief.response is None else replace(belief, response=None) for belief in beliefs
+    asked = [
+        b
+        if b.response is None
+        else replace(b, response=b.response.strip() if keeps_responses else None)
+        for b in beliefs
     ]
-    scored = score_responses(policy, fresh, quantifiers_of(policy), tools)
+    scored = score_responses(policy, asked, () if policy.claims else quantifiers_of(policy), tools)
+    if policy.claims:
+        return [answer_by_claims(policy, belief, text, tools) for belief, text, _ in scored]
     results = []
-    for belief, (_, response, scores), narrowed, clusters in zip(
+    for belief, (own, response, scores), narrowed, clusters in zip(
         beliefs, scored, tools.narrowed(beliefs), tools.clusters(beliefs), strict=True
     ):
         rivals = alternatives_of(narrowed, clusters, tools.answer_in(response).strip())
-        answer = _answer(policy, belief, response, _confidence(policy, scores), rivals)
+        answer = _answer(policy, belief, response, confidence_of(policy, scores), rivals)
         if why := basis.departure(policy, settings, belief):
             answer = uncertified(answer, why)
+        elif answer.certified and own.response is not None:
+            answer = uncertified(answer, "the policy was calibrated on its own choice of response")
         results.append(answer)
+    return _hedged(policy, results, tools)
+
+
+def wording_of(policy: Policy, tools: Toolkit) -> Wording:
+    scale = scale_for(policy.scale, calibrated=calibration_in_use(policy) is not None)
+    return Wording(policy.hedge, scale, tools.judge)
+
+
+def _hedged(policy: Policy, plain: list[Answer], tools: Toolkit) -> list[Answer]:
+    statements = {
+        place: Statement(found.belief.question, found.text, found.confidence, _rivals(found, tools))
+        for place, found in enumerate(plain)
+        if found.text == found.answer and found.confidence is not None
+    }
+    results, worded = list(plain), wording_of(policy, tools).of([*statements.values()])
+    for place, (text, phrase, note) in zip(statements, worded, strict=True):
+        notes = (note, *plain[place].notes) if note else plain[place].notes
+        results[place] = replace(plain[place], text=text, phrase=phrase, notes=notes)
     return results
+
+
+def _rivals(answer: Answer, tools: Toolkit) -> tuple[str, ...]:
+    """The other meanings that are common enough to name. A lone sample never is."""
+    least = max(_RIVAL_SHARE, 1.5 / answer.samples_used)
+    common = [
+        text
+        for text, share in answer.alternatives
+        if text and share >= least and not is_cut_off(answer.belief, text)
+    ]
+    own = tools.answer_in(answer.text).strip()
+    if all(text != own for text, _ in answer.alternatives):  # a response from elsewhere
+        labels = tools.clusters([answer.belief], [answer.text])[0]
+        texts = tools.narrowed([answer.belief])[0].texts
+        alike = {t.strip() for t, label in zip(texts, labels, strict=False) if label == labels[-1]}
+        common = [text for text in common if text not in alike]
+    return tuple(text for text in common if text != own)[:_MOST_RIVALS]
 
 
 def run_clarifying(
@@ -127,7 +176,7 @@ def uncertified(answer: Answer, why: str) -> Answer:
     return replace(answer, certified=False, notes=(*answer.notes, f"{answers.UNCERTIFIED}: {why}"))
 
 
-def _confidence(policy: Policy, scores: Mapping[str, Score]) -> Score:
+def confidence_of(policy: Policy, scores: Mapping[str, Score]) -> Score:
     if (calibration := calibration_in_use(policy)) is None:
         return scores[policy.quantifier]
     read = {name: scores[name] for name in calibration.calibrator.weights}
@@ -162,15 +211,7 @@ def _answer(
         elif confidence < policy.threshold:
             reason = f"confidence {confidence:.3g} is below the threshold {policy.threshold:.3g}"
 
-    if reason:
-        text = ABSTENTION
-    elif cut_off:
-        text = f"{response}…"
-    elif confidence is None or policy.hedge == "none":
-        text = response
-    else:
-        is_calibrated = calibration_in_use(policy) is not None
-        text = postfix(response, phrase_for(confidence, policy.scale, calibrated=is_calibrated))
+    text = ABSTENTION if reason else f"{response}…" if cut_off else response
     return Answer(
         answer=None if reason else response,
         text=text,
@@ -182,6 +223,7 @@ def _answer(
         alternatives=rivals,
         refusal_share=refusal_share(belief),
         samples_used=len(belief.samples),
+        response=response,
         notes=tuple(notes),
         belief=belief,
     )

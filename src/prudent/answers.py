@@ -17,6 +17,7 @@ CONFIDENCE_MEANS = {
     CALIBRATED: "confidence is the chance of being right, as calibrated on labelled questions",
 }
 UNCERTIFIED = "uncertified"
+ABSTENTION = "I don't know."
 
 
 class Alternative(NamedTuple):
@@ -34,6 +35,24 @@ class Clarification(NamedTuple):
     reply: str | None
 
 
+@dataclass(frozen=True)
+class Claim:
+    """A sentence of a long answer, at `start` to `end` in its `response`.
+
+    Attributes:
+        support: With `contradicted` and `silent`, shares of the other samples; None if unchecked.
+    """
+
+    text: str
+    start: int
+    end: int
+    support: float | None = None
+    contradicted: float | None = None
+    silent: float | None = None
+    phrase: str | None = None
+    dropped: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     """An answer or an abstention.
@@ -44,6 +63,7 @@ class Answer:
         confidence: In [0, 1]; None where it is undefined, and then `notes` or `reason` says why.
         confidence_kind: "calibrated" is the chance of being right. "self-agreement", among the
             samples, and "judged", a model's opinion, are not.
+        phrase: The hedge's words, if there is one.
         certified: Whether the policy's certified error rate covers this row. If a calibrated
             policy's does not, `notes` says why.
         abstained: Whether the policy declined to answer.
@@ -51,6 +71,8 @@ class Answer:
         alternatives: Every meaning among the samples, the chosen one too, commonest first.
         refusal_share: Of the samples, the share that are refusals or blank.
         samples_used: Fewer than the policy allows if it stopped early.
+        response: What the rule chose, also if it was then withheld or had claims dropped.
+        claims: Those of a long answer, under a policy with `claims`.
         clarification: What came of `clarify`.
         notes: Anything else that a reader of `confidence` should know.
         belief: The samples behind all this.
@@ -60,15 +82,23 @@ class Answer:
     text: str
     confidence: float | None
     confidence_kind: str
+    phrase: str | None = None
     certified: bool
     abstained: bool
     reason: str | None
     alternatives: tuple[Alternative, ...]
     refusal_share: float
     samples_used: int
+    response: str | None = None
+    claims: tuple[Claim, ...] | None = None
     clarification: Clarification | None = None
     notes: tuple[str, ...]
     belief: Belief = field(repr=False)
+
+    @property
+    def mode(self) -> str:
+        """What the hedge is true to: "faithful" to the samples, or as `confidence_kind` says."""
+        return "faithful" if self.confidence_kind == SELF_AGREEMENT else self.confidence_kind
 
     def __str__(self) -> str:
         return self.text
@@ -77,6 +107,11 @@ class Answer:
         """The fields as JSON types. Of the belief, only the prompt and context are kept."""
         values = question_fields(self.belief) | vars(self)
         del values["belief"]
+        values["mode"] = self.mode
+        if self.claims is None:
+            del values["response"], values["claims"]
+        else:
+            values["claims"] = [dict(vars(claim)) for claim in self.claims]
         if clarification := values.pop("clarification"):
             values["clarification"] = clarification._asdict()
         alternatives = [alternative._asdict() for alternative in self.alternatives]

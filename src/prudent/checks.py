@@ -1,15 +1,18 @@
 """Checks of values from users, worded alike for flags, arguments and stored fields."""
 
+import dataclasses
 import math
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from prudent.errors import InputError
 
 MAX_TEXT = 1_000_000  # characters
+
+Group = TypeVar("Group")
 
 
 def refuse(name: str, expected: str, value: object) -> NoReturn:
@@ -79,6 +82,12 @@ def fields_among(kind: str, value: object, known: Collection[str]) -> dict[str, 
     if not isinstance(value, Mapping):
         refuse(f"{kind}s", "an object", value)
     return {one_of(kind, key, known): item for key, item in value.items()}
+
+
+def taken_for(group: type[Group], settings: dict[str, Any]) -> Group:
+    """A dataclass of settings, made of those that it knows. They are removed from `settings`."""
+    names = settings.keys() & {field.name for field in dataclasses.fields(group)}  # type: ignore[arg-type]
+    return group(**{name: settings.pop(name) for name in names})
 
 
 def encodable(name: str, value: str) -> str:

@@ -31,14 +31,14 @@ _PATTERN_SECONDS = 1
 
 @cache
 def extractor(form: str) -> Extractor:
-    """`form` is number, choice, json:FIELD (with dots for nesting) or regex:PATTERN."""
+    """`form` is number, choice, json[:FIELD] (with dots for nesting) or regex:PATTERN."""
     kind, _, detail = checks.text("extract", form).partition(":")
-    if kind == "json" and detail:
-        return partial(_json_field, detail.split("."))
+    if kind == "json":
+        return partial(_json_field, detail.split(".") if detail else [])
     if kind == "regex" and detail:
         return _pattern(detail)
     if form not in ("number", "choice"):
-        checks.refuse("extract", "number, choice, json:FIELD or regex:PATTERN", form)
+        checks.refuse("extract", "number, choice, json[:FIELD] or regex:PATTERN", form)
     return final_number if form == "number" else _choice
 
 

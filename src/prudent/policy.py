@@ -1,6 +1,7 @@
 """A policy: every setting between a prompt and an answer, and its file."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, partial
 from pathlib import Path
@@ -11,7 +12,8 @@ from prudent.abstain.calibration import Calibration
 from prudent.errors import InputError
 from prudent.formats.documents import read_document, write_document
 from prudent.hedging.insertion import STYLES
-from prudent.hedging.phrases import SCALES
+from prudent.hedging.scale_files import resolved_scale
+from prudent.hedging.scales import Scale
 from prudent.meaning.entailment import Entailment
 from prudent.meaning.named import DEFAULT_NLI_MODEL, MEANINGS
 from prudent.models.loading import DEFAULT_MODEL, ModelOptions, ModelSource
@@ -51,8 +53,10 @@ class Policy:
         scoring: What else quantifiers may use.
         quantifier: The confidence. Until it is calibrated, it must be one from 0 to 1.
         threshold: Abstain below this confidence. Setting it yourself certifies nothing.
-        hedge: postfix, or none.
-        scale: The hedge's phrases: plain, or fut as published.
+        hedge: The style: rivals, postfix, numerical, interweave or none.
+        scale: The hedge's phrases: plain, fut, survey, ipcc, a file's path, or a `Scale`.
+        claims: Hedge a long answer claim by claim, each by its support among the other samples.
+        drop_below: With `claims`, leave out those with less support than this.
         calibration: What `calibrate` found. With it, confidence is the chance of being right.
     """
 
@@ -70,8 +74,10 @@ class Policy:
     scoring: Scoring = _PLAINLY
     quantifier: str = "agreement"
     threshold: float | None = None
-    hedge: str = "postfix"
-    scale: str = "plain"
+    hedge: str = "rivals"
+    scale: str | Scale = "plain"
+    claims: bool = False
+    drop_below: float | None = None
     calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
@@ -89,11 +95,15 @@ class Policy:
         if not hasattr(self.nli_model, "probabilities"):
             checks.text("nli_model", self.nli_model)
         self._check_quantifier()
-        for name in ("threshold", "vote_threshold"):
+        for name in ("threshold", "vote_threshold", "drop_below"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, checks.number(name, value, 0, 1))
-        checks.one_of("hedge", self.hedge, STYLES)
-        checks.one_of("scale", self.scale, SCALES)
+        checks.one_of("hedge style", self.hedge, STYLES)
+        object.__setattr__(self, "scale", resolved_scale(self.scale))
+        if not checks.flag("claims", self.claims) and self.drop_below is not None:
+            raise InputError("drop-below applies to claims; add --claims")
+        if self.claims and (self.calibration or self.early_stop):
+            raise InputError("calibration and early stopping go by whole answers, not by claims")
 
     def _check_rule(self) -> None:
         RULES[self.rule]
@@ -133,6 +143,7 @@ class Policy:
             "sampling": asdict(self.sampling),
             "choosing": {k: v for k, v in vars(self.choosing).items() if reads(self.rule, k)},
             "scoring": self.scoring.to_dict(),
+            "scale": self.scale if isinstance(self.scale, str) else self.scale.to_dict(),
             "calibration": self.calibration and asdict(self.calibration),
         }
 
@@ -160,7 +171,14 @@ class Policy:
 _FIELDS = tuple(field.name for field in fields(Policy))
 _GROUPS = {"sampling": SETTINGS, "choosing": CHOOSING_SETTINGS, "scoring": SCORING_SETTINGS}
 
+_AT_LENGTH = Sampling(max_tokens=256)
+
 _Policy = TypeVar("_Policy", bound=Policy)
+
+
+def suited(default: Policy, changes: Mapping[str, Any]) -> Policy:
+    """A default that is about to get these changes. Claims want a long answer, not a brief one."""
+    return replace(default, sampling=_AT_LENGTH) if changes.get("claims") else default
 
 
 def require_no_code(policy: _Policy) -> _Policy:
@@ -211,3 +229,7 @@ def own_model(policy: Policy, device: str | None) -> ModelOptions:
 
 def toolkit_for(policy: Policy, model: ModelSource | None, device: str | None) -> Toolkit:
     return Toolkit(policy.meaning, policy.nli_model, policy.scoring, model, device)
+
+
+HEDGING = Policy(sampling=Sampling(n=20), quantifier="non-contradiction")
+"""Eikema and others' (2025) settings, where `hedge`, `faithfulness` and `tune fut` start from."""

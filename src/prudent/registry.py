@@ -16,6 +16,7 @@ class Registry(Generic[Part]):
         self._kind = kind
         self._group = group
         self._parts = dict(built_in)
+        self.built_in = tuple(built_in)
 
     def __getitem__(self, name: str) -> Part:
         if not isinstance(name, str) or name not in self._parts:

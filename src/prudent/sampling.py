@@ -1,5 +1,6 @@
 """The settings that say how samples are drawn. Knows no model."""
 
+import json
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ class Sampling:
         seed: With the prompt and a sample's position, fixes that sample.
         template: Wraps the prompt; `{prompt}` and `{context}` are filled in.
         chat: Use the model's chat template, if it has one.
+        response_format: For an endpoint: OpenAI's field of that name, as JSON text.
     """
 
     n: int = 10
@@ -42,6 +44,7 @@ class Sampling:
     seed: int = 0
     template: str | None = None
     chat: bool = True
+    response_format: str | None = None
 
     def __post_init__(self) -> None:
         checked = {
@@ -64,6 +67,11 @@ class Sampling:
         self._check_together()
 
     def _check_together(self) -> None:
+        if self.response_format is not None:
+            try:
+                json.loads(checks.text("response_format", self.response_format))
+            except json.JSONDecodeError:
+                checks.refuse("response_format", "JSON", self.response_format)
         if self.top_p == 0:
             checks.refuse("top_p", "above 0", self.top_p)
         if "" in self.stop:

@@ -5,7 +5,9 @@ from typing import Any
 
 from prudent import checks
 from prudent.belief import Belief
-from prudent.policy import Policy
+from prudent.models.base import LanguageModel
+from prudent.policy import Policy, suited, toolkit_for
+from prudent.quantifiers.toolkit import Toolkit
 
 
 def belief_list(given: object) -> list[Belief]:
@@ -16,9 +18,24 @@ def belief_list(given: object) -> list[Belief]:
     return list(beliefs)
 
 
-def policy_with(policy: object, settings: Mapping[str, Any]) -> tuple[Policy, int | None]:
+def policy_with(
+    policy: object, settings: Mapping[str, Any], default: Policy | None = None
+) -> tuple[Policy, int | None]:
     """The policy under these changes, and how many saved samples it reads; None for all."""
     if not isinstance(policy, Policy | None):
         checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
-    changed = (policy or Policy()).replace(**settings)
+    changed = (policy or suited(default or Policy(), settings)).replace(**settings)
     return changed, changed.sampling.n if policy is not None or "n" in settings else None
+
+
+def prepared(
+    beliefs: object,
+    policy: object,
+    settings: Mapping[str, Any],
+    model: LanguageModel | None,
+    device: str | None,
+    default: Policy | None = None,
+) -> tuple[Policy, list[Belief], Toolkit]:
+    running, n = policy_with(policy, settings, default)
+    given = [b.first(n) if n and b.samples else b for b in belief_list(beliefs)]
+    return running, given, toolkit_for(running, model, device)

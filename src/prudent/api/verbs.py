@@ -8,7 +8,7 @@ from prudent import checks
 from prudent.abstain.clarifying import DEFAULT_AMBIGUITY_THRESHOLD
 from prudent.answering import require_quantifiable, run_clarifying, run_policy, score_responses
 from prudent.answers import Answer
-from prudent.api.arguments import belief_list, policy_with
+from prudent.api.arguments import belief_list, policy_with, prepared
 from prudent.belief import Belief, PromptLike, require_samples
 from prudent.errors import UndefinedScoreError
 from prudent.meaning.clusters import cluster
@@ -87,9 +87,7 @@ def answer(
     Saved samples are used as they are: the first n, if a policy or `n` is given, else all.
     A belief with no samples is drawn from `model`.
     """
-    running, n = policy_with(policy, settings)
-    given = [b.first(n) if n and b.samples else b for b in belief_list(beliefs)]
-    tools = toolkit_for(running, model, device)
+    running, given, tools = prepared(beliefs, policy, settings, model, device)
     selection.select(quantifiers_of(running), selection.survey_of(given, tools), tools)
     answers = run_policy(running, given, tools)
     return answers[0] if isinstance(beliefs, Belief) else answers

@@ -20,14 +20,7 @@ def ask(
     clarify: bool,
     ambiguity_threshold: float | None,
     as_json: bool,
-    common: flags.CommonFlags,
-    policy_flags: flags.PolicyFlags,
-    answer_flags: flags.AnswerFlags,
-    model_flags: flags.ModelFlags,
-    sampling_flags: flags.SamplingFlags,
-    rule_flags: flags.RuleFlags,
-    meaning_flags: flags.MeaningFlags,
-    scoring_flags: flags.ScoringFlags,
+    answering: flags.AnsweringFlags,
 ) -> None:
     """Answer one question. It shows a hedge, a confidence and the rival meanings.
 
@@ -51,10 +44,9 @@ def ask(
     require_prompt(belief)
     if ambiguity_threshold is not None and not clarify:
         raise InputError("--ambiguity-threshold applies to --clarify")
-    groups = (policy_flags, answer_flags, rule_flags, meaning_flags, scoring_flags)
-    policy = settings.policy_from(*groups, **settings.sampling_changes(sampling_flags, common.n))
-    model = settings.named_model(model_flags, common.device, policy)
-    tools = toolkit_for(policy, model or own_model(policy, common.device), common.device)
+    run = settings.answering_from(answering)
+    policy, device = run["policy"], run["device"]
+    tools = toolkit_for(policy, run["model"] or own_model(policy, device), device)
     tools.generator()  # before the spinner, which would hide a download
     if clarify:
         above = DEFAULT_AMBIGUITY_THRESHOLD if ambiguity_threshold is None else ambiguity_threshold

@@ -1,11 +1,9 @@
 """The commands that work through a file: `sample`, `quantify` and `answer`."""
 
-from typing import Literal
-
 import click
 
 from prudent.cli import flags
-from prudent.cli.groups import GroupedCommand, given
+from prudent.cli.groups import GroupedCommand
 
 _dry_run = click.option(
     "--dry-run", is_flag=True, help="Print an endpoint's requests and their tokens; send nothing."
@@ -91,14 +89,7 @@ def quantify(
 def answer(
     file: str,
     dry_run: bool,
-    common: flags.CommonFlags,
-    policy_flags: flags.PolicyFlags,
-    answer_flags: flags.AnswerFlags,
-    model_flags: flags.ModelFlags,
-    sampling_flags: flags.SamplingFlags,
-    rule_flags: flags.RuleFlags,
-    meaning_flags: flags.MeaningFlags,
-    scoring_flags: flags.ScoringFlags,
+    answering: flags.AnsweringFlags,
     input_flags: flags.InputFlags,
     output_flags: flags.OutputFlags,
     worker_flags: flags.WorkerFlags,
@@ -113,19 +104,13 @@ def answer(
     from prudent.run.jobs import SampleJob
     from prudent.run.policy_jobs import AnswerJob
 
-    groups = (policy_flags, answer_flags, rule_flags, meaning_flags, scoring_flags)
-    policy = settings.policy_from(*groups, **settings.sampling_changes(sampling_flags, common.n))
-    job = AnswerJob(
-        policy,
-        settings.samples_wanted(policy_flags, policy, common.n),
-        common.device,
-        settings.named_model(model_flags, common.device, policy),
-        sets_sampling=bool(given(sampling_flags, model_flags)),
+    job = AnswerJob(**settings.answering_from(answering))
+    layout = settings.input_from(
+        file, input_flags, settings.lines_are(input_flags), answering.common.n
     )
-    lines_are: Literal["samples", "prompts"] = "samples" if input_flags.source else "prompts"
-    with reading(settings.input_from(file, input_flags, lines_are, common.n)) as reader:
+    with reading(layout) as reader:
         if dry_run:
-            model = job.model or own_model(policy, common.device)
-            running.show_plan(SampleJob(model, policy.sampling), reader, tops_up=False)
+            model = job.model or own_model(job.policy, job.device)
+            running.show_plan(SampleJob(model, job.policy.sampling), reader, tops_up=False)
         else:
             running.execute(job, reader, output_flags, worker_flags)

@@ -1,30 +1,43 @@
 """One answer, drawn for a person: the response, its confidence, and the rival meanings."""
 
-from rich.console import Console
-from rich.table import Table
+from collections.abc import Iterator
+
+from rich.console import Console, OverflowMethod
 from rich.text import Text
 
 from prudent.answers import CONFIDENCE_MEANS, Answer
 from prudent.formats.output import printable
+from prudent.report.answers import pieces_of
 
 _BAR_WIDTH = 20
 _MOST_BARS = 6
+_COLOURS = {"strong": "green", "mixed": "yellow", "weak": "red", "unchecked": "dim"}
 
 
 def show_answer(answer: Answer, promise: str | None, console: Console) -> None:
-    def encodable(text: str, style: str = "") -> Text:
-        # A Text is never read as markup, so what the model wrote is shown as it is.
-        escaped = printable(text).encode(console.encoding, "backslashreplace")
-        return Text(escaped.decode(console.encoding), style)
-
-    full, empty = "█░" if console.encoding.startswith("utf") else "#."
-    console.print(encodable(answer.text, "bold"), soft_wrap=True)
+    console.print(_plain(answer.text, console, "bold"), soft_wrap=True)
     console.print()
-    chart = Table.grid(padding=(0, 1))
-    chart.add_column(no_wrap=True, width=_BAR_WIDTH)
-    chart.add_column(no_wrap=True, width=4, justify="right")
-    room = max(10, console.width - _BAR_WIDTH - 7)
-    chart.add_column(no_wrap=True, max_width=room, overflow="ellipsis" if full == "█" else "crop")
+    for line in _bars(answer, console) if answer.claims is None else _claims(answer, console):
+        console.print(line, soft_wrap=True)
+    console.print()
+    for note in _footnotes(answer, promise):
+        console.print(_plain(note, console), soft_wrap=True)
+
+
+def _plain(text: str, console: Console, style: str = "") -> Text:
+    """A Text is never read as markup, so what the model wrote is shown as it is."""
+    escaped = printable(text).encode(console.encoding, "backslashreplace")
+    return Text(escaped.decode(console.encoding), style)
+
+
+def _bar(share: float, colour: str, label: Text, console: Console) -> Text:
+    full, empty = "█░" if console.encoding.startswith("utf") else "#."
+    filled = max(share > 0, round(share * _BAR_WIDTH))
+    rest = empty * (_BAR_WIDTH - filled)
+    return Text.assemble((full * filled, colour), (rest, "dim"), f" {share:4.0%} ", label)
+
+
+def _bars(answer: Answer, console: Console) -> Iterator[Text]:
     shown = answer.alternatives
     if len(shown) > _MOST_BARS + 1:
         shown = shown[:_MOST_BARS]
@@ -34,23 +47,29 @@ def show_answer(answer: Answer, promise: str | None, console: Console) -> None:
     ]
     if rest := answer.alternatives[len(shown) :]:
         bars.append((f"({len(rest)} other meanings)", sum(share for _, share in rest), False))
-    for label, share, is_chosen in bars:
-        filled = max(1, round(share * _BAR_WIDTH))
-        bar = Text.assemble(
-            (full * filled, "green" if is_chosen else "blue"),
-            (empty * (_BAR_WIDTH - filled), "dim"),
-        )
-        chart.add_row(bar, f"{share:.0%}", encodable(label))
-    console.print(chart)
-    console.print()
-    for line in _footnotes(answer, promise):
-        console.print(encodable(line), soft_wrap=True)
+    overflow: OverflowMethod = "ellipsis" if console.encoding.startswith("utf") else "crop"
+    for text, share, is_chosen in bars:
+        label = _plain(text, console)
+        label.truncate(max(10, console.width - _BAR_WIDTH - 7), overflow=overflow)
+        yield _bar(share, "green" if is_chosen else "blue", label, console)
+
+
+def _claims(answer: Answer, console: Console) -> Iterator[Text]:
+    for text, level, claim in pieces_of(answer.response or "", answer.to_dict()["claims"]):
+        if claim and level:
+            label = _plain(
+                f"(dropped) {text}" if claim["dropped"] else text, console, _COLOURS[level]
+            )
+            yield _bar(claim["support"] or 0, _COLOURS[level], label, console)
 
 
 def _footnotes(answer: Answer, promise: str | None) -> list[str]:
     lines = [f"Abstained: {answer.reason}."] if answer.reason else []
     if answer.confidence is not None:
-        lines.append(f"Confidence {answer.confidence:.0%}, from {answer.samples_used} samples.")
+        lines.append(
+            f"Confidence {answer.confidence:.0%} ({answer.mode}), "
+            f"from {answer.samples_used} samples."
+        )
         lines.append(f"{CONFIDENCE_MEANS[answer.confidence_kind].capitalize()}.")
     if promise:
         lines.append(f"Certified: the policy {promise}.")

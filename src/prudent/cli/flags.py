@@ -30,7 +30,8 @@ class CommonFlags:
     """Options"""
 
     n: int | None = flag(
-        "Samples a prompt (10). Of saved samples, the first N; of plain text, N lines each.",
+        "Samples a prompt (10; to hedge or tune, 20). "
+        "Of saved samples, the first N; of plain text, N lines each.",
         "-n",
         metavar="N",
     )
@@ -126,7 +127,7 @@ class ScoringFlags:
     """Scoring"""
 
     extract: str | None = flag(
-        "Compare only a part of each sample: number, choice, json:FIELD or regex:PATTERN."
+        "Compare only a part of each sample: number, choice, json[:FIELD] or regex:PATTERN."
     )
     clusters: str | None = flag("Each sample's stored meaning cluster.", metavar="FIELD")
     verdicts: str | None = flag("For probar: each sample's stored adequacy.", metavar="FIELD")
@@ -155,11 +156,18 @@ class AnswerFlags:
     """Policy"""
 
     quantifier: str | None = flag(
-        "The confidence: agreement (default), or another from 0 to 1.", "-q", "--quantifier"
+        "The confidence: agreement (default in ask, answer and serve), non-contradiction "
+        "(elsewhere), or another from 0 to 1.",
+        "-q",
+        "--quantifier",
     )
     threshold: float | None = flag("Abstain below this confidence. It certifies nothing.")
-    hedge: str | None = flag("postfix (default) or none.")
-    scale: str | None = flag("The hedge's phrases: plain (default) or fut.")
+    hedge: str | None = flag(
+        "rivals (default), postfix, numerical, interweave or none.", "--style", "--hedge"
+    )
+    scale: str | None = flag("The hedge's phrases: plain (default), fut, survey, ipcc or a file.")
+    claims: bool | None = flag("A long answer: hedge each claim by its own support.")
+    drop_below: float | None = flag("Leave out claims with less support.", metavar="SHARE")
 
 
 @dataclass(frozen=True)
@@ -240,3 +248,17 @@ class StudyFlags:
     model: ModelFlags
     input: InputFlags
     workers: WorkerFlags
+
+
+@dataclass(frozen=True)
+class AnsweringFlags:
+    """The groups of every command that runs a whole policy."""
+
+    common: CommonFlags
+    policy: PolicyFlags
+    answer: AnswerFlags
+    model: ModelFlags
+    sampling: SamplingFlags
+    rule: RuleFlags
+    meaning: MeaningFlags
+    scoring: ScoringFlags

@@ -54,7 +54,8 @@ def list_parts(as_json: bool) -> None:
             "the default; * marks the set cheap.",
             "meaning and similarity are models, unless --meaning is lexical; judge is -m or "
             "--judge-model;",
-            "adequacy is a judge or --verdicts; hidden-states is a local -m; the rest are stored.",
+            "adequacy is a judge or --verdicts; hidden-states and probe are a local -m;",
+            "the rest are stored.",
             "",
             *(f"{kind.capitalize()}: {', '.join(names)}" for kind, names in others.items()),
         ]

@@ -9,12 +9,13 @@ from contextlib import suppress
 import click
 
 from prudent._version import __version__
-from prudent.cli import batch, studies
+from prudent.cli import batch, hedging, studies
 from prudent.cli.ask import ask
 from prudent.cli.deciding import decide
 from prudent.cli.listing import list_parts
 from prudent.cli.messages import notes_shown, say
 from prudent.cli.metric import metric
+from prudent.cli.serving import serve
 from prudent.cli.tuning import tune
 from prudent.errors import PrudentError
 
@@ -32,8 +33,11 @@ BAD_INPUT, INTERRUPTED = 2, 130
         studies.calibrate,
         studies.label,
         studies.audit,
+        hedging.hedge,
+        hedging.faithfulness,
         tune,
         metric,
+        serve,
         list_parts,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

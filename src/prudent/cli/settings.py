@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from prudent.belief import Origin
 from prudent.cli.flags import (
+    AnsweringFlags,
     InputFlags,
     ModelFlags,
     OutputFlags,
@@ -18,7 +19,7 @@ from prudent.formats.columns import parse_mapping
 from prudent.formats.reading import Input, Reader
 from prudent.formats.records import belief_of
 from prudent.models.loading import DEFAULT_MODEL, ModelOptions
-from prudent.policy import Policy, own_model
+from prudent.policy import Policy, own_model, suited
 from prudent.rules.named import require_read
 from prudent.rules.settings import CHOOSING_SETTINGS
 from prudent.run.runner import RunOptions
@@ -58,7 +59,7 @@ def policy_from(*groups: Any, default: Policy | None = None, **changes: Any) -> 
     """The policy file among these flags, or else the default, with the other flags applied."""
     changes = given(*groups) | changes
     path = changes.pop("policy", None)
-    policy = (default or Policy()) if path is None else Policy.load(path)
+    policy = suited(default or Policy(), changes) if path is None else Policy.load(path)
     endpoint = {key: changes.pop(f"judge_{key}", None) for key in ("base_url", "api_key_env")}
     if any(endpoint.values()):
         name = changes.get("judge_model", policy.scoring.judge_model)
@@ -75,6 +76,24 @@ def policy_from(*groups: Any, default: Policy | None = None, **changes: Any) -> 
     policy = policy.replace(**changes)
     require_used(policy, changes)
     return policy
+
+
+def answering_from(flags: AnsweringFlags, default: Policy | None = None) -> dict[str, Any]:
+    """The fields of an `AnswerJob`."""
+    groups = (flags.policy, flags.answer, flags.rule, flags.meaning, flags.scoring)
+    n, device = flags.common.n, flags.common.device
+    policy = policy_from(*groups, default=default, **sampling_changes(flags.sampling, n))
+    return {
+        "policy": policy,
+        "n": samples_wanted(flags.policy, policy, n),
+        "device": device,
+        "model": named_model(flags.model, device, policy),
+        "sets_sampling": bool(given(flags.sampling, flags.model)),
+    }
+
+
+def lines_are(flags: InputFlags) -> Literal["prompts", "samples"]:
+    return "samples" if flags.source else "prompts"
 
 
 def samples_wanted(flags: PolicyFlags, policy: Policy, n: int | None) -> int | None:

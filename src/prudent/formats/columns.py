@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -40,6 +41,14 @@ def truth_in(value: object) -> bool | None:
     if not isinstance(value, str | int | float):
         return None
     return _TRUTH.get(str(value).strip().lower().removesuffix(".0"))
+
+
+def number_in(cell: Any) -> Any:
+    """A number as people write it in a table; None for a gap. Anything else is left as it is."""
+    if isinstance(cell, str):
+        with suppress(ValueError):
+            return float(cell.replace(",", ".").replace("−", "-")) if cell.strip() else None
+    return cell
 
 
 def parse_mapping(settings: Iterable[str], known: Collection[str] = FIELDS) -> dict[str, str]:

@@ -10,6 +10,7 @@ from prudent import checks
 from prudent.errors import InputError
 
 RECORD = "prudent.json"  # in the folder of a model that we tuned
+TUNED_MODEL = ("tuned model", 1)  # its kind and format version
 
 _MAX_BYTES = 16 << 20
 

@@ -46,6 +46,11 @@ def read_beliefs(
         lines_are="prompts" if n is None and source is None else "samples",
         n=n,
     )
+    return beliefs_in(settings)
+
+
+def beliefs_in(settings: Input) -> Iterator[Belief]:
+    n = settings.n
     with reading(settings) as reader:
         for record in reader.records():
             try:
@@ -56,6 +61,20 @@ def read_beliefs(
                 yield replace(failure.belief, samples=())
             except InputError as error:
                 raise InputError(reader.locate(record, error)) from error
+
+
+def with_samples_of(rows: Iterable[Belief], others: Iterable[Belief], name: str) -> list[Belief]:
+    """Each row with the samples of the other belief that has its id."""
+    by_id = {str(belief.id): belief for belief in others}
+    joined = []
+    for row in rows:
+        if not ((other := by_id.get(str(row.id))) and other.samples):
+            raise InputError(f"{name} has no samples for the id {row.id}")
+        references = other.references or row.references
+        joined.append(
+            replace(row, samples=other.samples, origin=other.origin, references=references)
+        )
+    return joined
 
 
 def write_beliefs(path: str | os.PathLike[str], beliefs: Iterable[Belief]) -> None:

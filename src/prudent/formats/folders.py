@@ -19,6 +19,11 @@ def require_replaceable(folder: Path) -> None:
         raise InputError(f"{folder} exists and is not a model that Prudent tuned; choose another")
 
 
+def partial_folder(output: Path) -> Path:
+    """Where an unfinished training keeps what it needs to resume."""
+    return output.resolve().with_name(f".{output.resolve().name}.partial")
+
+
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
     """A new folder to fill, which then takes this one's place."""

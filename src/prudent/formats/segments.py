@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain
@@ -12,7 +12,7 @@ from typing import Any
 from prudent import checks
 from prudent.errors import InputError
 from prudent.formats import mqm
-from prudent.formats.columns import match_names, require_chosen
+from prudent.formats.columns import match_names, number_in, require_chosen
 from prudent.formats.opening import File, opened
 from prudent.formats.reading import Input, Reader, reading
 from prudent.formats.tables import list_in
@@ -168,9 +168,9 @@ def _segment(row: Mapping[str, Any], number: int, settings: SegmentInput) -> Seg
     if isinstance(scores := values.get("scores"), str):
         values["scores"] = list_in(scores, [scores]) if scores else None
     if isinstance(values.get("scores"), list):
-        values["scores"] = [*map(_number, values["scores"])]
+        values["scores"] = [*map(number_in, values["scores"])]
     for name in ("score", "base_score"):
-        values[name] = _number(values.get(name))
+        values[name] = number_in(values.get(name))
     values["id"] = number if values.get("id") in (None, "") else values["id"]
     segment = Segment(**values | {"lp": values.get("lp") or settings.lp})
     if settings.labelled and segment.score is None:
@@ -189,10 +189,3 @@ def _matched(names: tuple[str, ...], chosen: Iterable[tuple[str, str]]) -> dict[
                 f"name yours with --column {name}=NAME"
             )
     return found
-
-
-def _number(cell: Any) -> Any:
-    if isinstance(cell, str):
-        with suppress(ValueError):
-            return float(cell.replace(",", ".").replace("−", "-")) if cell.strip() else None
-    return cell

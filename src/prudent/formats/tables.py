@@ -12,7 +12,7 @@ from itertools import groupby, islice, pairwise
 from typing import Any, NamedTuple
 
 from prudent.errors import InputError
-from prudent.formats.columns import match_columns, plain_name, require_chosen, settle
+from prudent.formats.columns import match_columns, number_in, plain_name, require_chosen, settle
 from prudent.formats.grids import Grid
 from prudent.formats.opening import File
 from prudent.formats.output import unguard
@@ -165,7 +165,7 @@ def _joined(table: Table, rows: list[dict[str, Any]]) -> dict[str, Any]:
     columns = {name: [row.get(name) for row in rows] for row in rows for name in row}
     samples: list[Any] = [_text(cell) for cell in columns.pop(table.found["sample"])]
     if name := next((name for name in columns if plain_name(name) == "logprob"), None):
-        logprobs = map(_number, columns.pop(name))
+        logprobs = map(number_in, columns.pop(name))
         samples = [{"text": t, "logprob": p} for t, p in zip(samples, logprobs, strict=True)]
     row = {name: cells[0] if name in shared else cells for name, cells in columns.items()}
     correct = table.found.get("correct")
@@ -222,9 +222,3 @@ def _text(cell: Any) -> Any:
     if cell is None or cell != cell:
         return ""
     return str(cell) if isinstance(cell, int | float) else cell
-
-
-def _number(cell: Any) -> Any:
-    with suppress(ValueError, AttributeError):
-        return float(cell.replace(",", ".").replace("−", "-")) if cell else None
-    return cell

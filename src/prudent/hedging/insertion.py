@@ -1,14 +1,76 @@
-"""Putting a phrase into a response."""
+"""Putting a confidence into a response, in the styles that need no model."""
 
-STYLES = ("postfix", "none")
+import re
+from collections.abc import Sequence
 
-_SENTENCE_ENDS = tuple(".!?…。！？।؟")
+from prudent.hedging.scales import Phrase, Scale, filled
+from prudent.text import word_count
+
+STYLES = ("rivals", "postfix", "numerical", "interweave", "none")
+
+_ENDS = ".!?…。！？।؟"
 _CLOSERS = "\"')]”’»」』*_"
+_ENDING = re.compile(f"[{_ENDS};；]*$")
+_MOST_WORDS_IN_A_NAME = 5
+_IS_A_SENTENCE = re.compile(r"[\n!?:;]|[a-z]{2}\. |\b(is|was|are|were|has|had|did|I|it|It)\b")
 
 
-def postfix(response: str, phrase: str) -> str:
-    """The response, then the sentence "It is <phrase>."."""
+def postfix(response: str, phrase: Phrase, scale: Scale) -> str:
+    if scale.guess is not None and scale.is_guess(phrase):
+        return filled(scale.guess, answer=_as_sentence(response, scale.postfix))
+    return _followed_by(response, filled(scale.postfix, phrase=phrase.phrase))
+
+
+def numerical(response: str, confidence: float, scale: Scale) -> str:
+    return _followed_by(response, filled(scale.numerical, percent=percent_of(confidence)))
+
+
+def with_rivals(response: str, rivals: Sequence[str], phrase: Phrase, scale: Scale) -> str:
+    """Such as "Probably Elmo, but it might be Grover." Whole sentences do not fit that frame."""
+    if not (rivals and phrase.adverb):
+        return postfix(response, phrase, scale)
+    if all(map(_is_name, (response, *rivals))):
+        answer, *others = (text.rstrip(".。") for text in (response, *rivals))
+        return filled(
+            scale.rivals, adverb=phrase.adverb, answer=answer, rivals=scale.either.join(others)
+        )
+    if scale.rivals != Scale.rivals:  # another language, in which we have no second frame
+        return postfix(response, phrase, scale)
+    return f"{postfix(response, phrase, scale)} {OTHERWISE} {_as_sentence(rivals[0], '.')}"
+
+
+OTHERWISE = "Another possibility:"
+
+
+def with_aside(claim: str, words: str) -> str:
+    """In brackets, before the claim's full stop."""
+    body = _ENDING.sub("", claim)
+    ending = claim[len(body) :]
+    return (
+        f"{body}（{words}）{ending}"
+        if ending[:1] in tuple("。！；")
+        else f"{body} ({words}){ending}"
+    )
+
+
+def percent_of(confidence: float) -> int:
+    """Only none and all round to 0 and 100."""
+    return (
+        min(99, max(1, round(100 * confidence))) if 0 < confidence < 1 else round(100 * confidence)
+    )
+
+
+def _is_name(text: str) -> bool:
+    return word_count(text) <= _MOST_WORDS_IN_A_NAME and not _IS_A_SENTENCE.search(text)
+
+
+def _as_sentence(response: str, beside: str) -> str:
+    if response.endswith("```") or response.rstrip(_CLOSERS).endswith(tuple(_ENDS)):
+        return response
+    return response + ("。" if beside.endswith("。") else ".")
+
+
+def _followed_by(response: str, sentence: str) -> str:
     if response.endswith("```"):  # text after a closing fence would reopen the code block
-        return f"{response}\n\nIt is {phrase}."
-    period = "" if response.rstrip(_CLOSERS).endswith(_SENTENCE_ENDS) else "."
-    return f"{response}{period} It is {phrase}."
+        return f"{response}\n\n{sentence}"
+    return _as_sentence(response, sentence) + ("" if sentence.endswith("。") else " ") + sentence

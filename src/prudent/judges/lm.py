@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from prudent.belief import Belief, Sample
+from prudent.belief import Belief, Prompt, Sample
 from prudent.models.base import WeighingModel, draw_beliefs
 from prudent.models.loading import ModelOptions, ModelSource, model_for, signature_of
 from prudent.notes import note_once
@@ -52,11 +52,17 @@ class LmJudge:
 
         return self._cached(kind, prompts, ask).reshape(-1)
 
-    def replies(self, prompts: Sequence[str], max_tokens: int) -> list[Sample]:
-        """The greedy reply to each prompt."""
-        greedy = Sampling(n=1, temperature=0, max_tokens=max_tokens)
-        drawn = draw_beliefs(model_for(self._source), [*map(Belief, prompts)], greedy)
-        return [belief.samples[0] for belief in drawn]
+    def replies(self, prompts: Sequence[Prompt], max_tokens: int, *stop: str) -> list[Sample]:
+        """The greedy reply to each prompt. A model that reads no chats gets a line a turn."""
+        model = model_for(self._source)
+        if not getattr(model, "reads_chats", True):
+            prompts = [
+                p if isinstance(p, str) else "".join(f"{text}\n" for _, text in p) for p in prompts
+            ]
+        greedy = Sampling(n=1, temperature=0, max_tokens=max_tokens, stop=stop)
+        return [
+            belief.samples[0] for belief in draw_beliefs(model, [*map(Belief, prompts)], greedy)
+        ]
 
     def _cached(
         self, kind: str, prompts: Sequence[str], ask: Callable[[list[str]], Scores]

@@ -6,7 +6,7 @@ A change of wording changes scores: raise the version of each quantifier that re
 import json
 from collections.abc import Sequence
 
-from prudent.belief import Belief
+from prudent.belief import Belief, Message
 from prudent.errors import InputError
 
 _MOST_IDEAS = 5
@@ -59,6 +59,34 @@ def rating(task: str | None, response: str, reference: str | None) -> str:
         f"Rate the response from 1 (poor) to 5 (excellent){against}. Reply with one digit."
     )
     return "\n".join(lines)
+
+
+def rewriting(answer: str, phrase: str) -> tuple[Message, ...]:
+    """As a chat, which small models follow where they would not follow an instruction."""
+
+    def case(answer: str, phrase: str) -> str:
+        return f"Phrase: {quoted(phrase)}. Answer: {quoted(answer)}"
+
+    task = "Write one sentence with the phrase and the answer."
+    return (
+        Message("user", f"{task}\n{case('Oslo', 'very likely')}"),
+        Message("assistant", "It is very likely Oslo."),
+        Message("user", case("Bees make wax.", "possible")),
+        Message("assistant", "It is possible that bees make wax."),
+        Message("user", case("red wine", "doubtful")),
+        Message("assistant", "It is doubtful that it is red wine."),
+        Message("user", case(answer, phrase)),
+    )
+
+
+def decisiveness(question: str, response: str) -> str:
+    return (
+        "Rate how sure each answer sounds, from 0 to 100, by its wording alone.\n\n"
+        'Answer: "Oslo."\nRating: 100\n\nAnswer: "I think it was 1911."\nRating: 80\n\n'
+        'Answer: "Either Mars or Venus."\nRating: 50\n\n'
+        'Answer: "It is unlikely to be Bach."\nRating: 20\n\n'
+        f"Question: {quoted(question)}\nAnswer: {quoted(response)}\nRating:"
+    )
 
 
 def asked(belief: Belief) -> str:

@@ -43,6 +43,10 @@ class NliMeaning:
     def signature(self) -> str:
         return f"nli:{self._entailment.signature}"
 
+    def load(self) -> None:
+        """Now, and not when the cache first lacks a pair."""
+        self._ask_model([("It is.", "It is not.")])
+
     def group(self, sets: Sequence[Answers]) -> list[list[int]]:
         """Each answer joins the first cluster whose first member it is equivalent to.
 

@@ -9,6 +9,7 @@ import safetensors.torch
 from torch import Tensor
 
 from prudent.formats.documents import write_whole
+from prudent.formats.folders import partial_folder
 from prudent.notes import note_once
 
 Tensors = dict[str, Tensor]
@@ -18,7 +19,7 @@ class Checkpoints:
     """Beside the output folder. `fingerprint` stands for the data and every setting."""
 
     def __init__(self, output: Path | None, fingerprint: str) -> None:
-        self._folder = output and output.resolve().with_name(f".{output.resolve().name}.partial")
+        self._folder = output and partial_folder(output)
         self._fingerprint = fingerprint
 
     def load(self, stage: str) -> tuple[dict[str, Any], dict[str, Tensors]] | None:

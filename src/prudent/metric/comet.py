@@ -9,6 +9,7 @@ import torch
 import transformers
 import yaml
 from torch import Tensor
+from transformers.initialization import no_init_weights
 
 from prudent import checks
 from prudent.errors import InputError, ModelError
@@ -48,7 +49,7 @@ def load_comet(
         )
     )
     _fill(head, _head_weights(weights, head, weights_file), weights_file)
-    with hub.explained(name), transformers.initialization.no_init_weights():
+    with hub.explained(name), no_init_weights():
         network = transformers.AutoModel.from_config(config, dtype=torch.float32)
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     network.pooler = None

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from prudent.evaluation.bootstrap import interval, resamples
-from prudent.metric.measures import ece, nll, pearson
+from prudent.evaluation.measures import pearson
+from prudent.metric.measures import ece, nll
 from prudent.metric.results import Figures, MetricEvaluation, SegmentScore
 from prudent.segment import Segment
 from prudent.utilities.base import Scores

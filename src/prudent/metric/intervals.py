@@ -17,7 +17,7 @@ ALL_PAIRS = "*"
 DEFAULT_COVERAGE = 0.9
 VARIANCE_FITS = ("ece", "scale")
 
-_FEWEST_FOR_OWN_VARIANCE = 200
+_ENOUGH_ALONE = 200  # rows
 
 
 class Errors(NamedTuple):
@@ -48,25 +48,30 @@ class ErrorBars:
 
     @classmethod
     def fit(cls, for_variance: Errors, held_out: Errors, how: str) -> Self:
+        """A conformal interval does not change when every sigma is scaled alike. So the held-out
+        rows may set that one factor, and only the balance of a and b needs rows of its own.
+        """
         require_enough(len(held_out.values), DEFAULT_COVERAGE)
-        variances = {
-            lp: fit_variance(errors, spreads, how)
-            for lp, (errors, spreads) in for_variance.by_pair().items()
-            if lp == ALL_PAIRS or len(errors) >= _FEWEST_FOR_OWN_VARIANCE
-        }
-        sigmas = np.array([*map(cls(variances, {}).sigma, held_out.spreads, held_out.pairs)])
-        groups = held_out._replace(spreads=sigmas).by_pair()
-        return cls(variances, {lp: np.sort(e / sigma) for lp, (e, sigma) in groups.items()})
+        apart, variances, ratios = for_variance.by_pair(), {}, {}
+        for lp, (errors, spreads) in held_out.by_pair().items():
+            own = apart[lp if len(apart.get(lp, [()])[0]) >= _ENOUGH_ALONE else ALL_PAIRS]
+            scaling = (errors, spreads)
+            if len(errors) < _ENOUGH_ALONE:
+                scaling = (np.append(errors, own[0]), np.append(spreads, own[1]))
+            a, b = variances[lp] = fit_variance(own, scaling, how)
+            ratios[lp] = np.sort(errors / np.maximum(np.hypot(a, b * spreads), SIGMA_FLOOR))
+        return cls(variances, ratios)
 
     @property
     def pairs(self) -> list[str]:
         return [lp for lp in self.ratios if lp != ALL_PAIRS]
 
-    def variance_of(self, lp: str | None) -> tuple[float, float]:
-        return self.variances.get(lp or ALL_PAIRS, self.variances[ALL_PAIRS])
+    @property
+    def overall_variance(self) -> tuple[float, float]:
+        return self.variances[ALL_PAIRS]
 
-    def sigma(self, spread: float, lp: str | None) -> float:
-        a, b = self.variance_of(lp)
+    def sigma(self, spread: float, group: str) -> float:
+        a, b = self.variances[group]
         return max(math.hypot(a, b * spread), SIGMA_FLOOR)
 
     def group_for(self, lp: str | None, coverage: float, per_pair: bool) -> tuple[str, str | None]:
@@ -86,28 +91,31 @@ class ErrorBars:
         return float((np.searchsorted(ratios, ratio) + 0.5) / (len(ratios) + 1))
 
 
-def fit_variance(errors: Scores, spreads: Scores, how: str) -> tuple[float, float]:
-    """(a, b). "scale" has a = 0 and the likeliest b.
+def fit_variance(
+    balancing: tuple[Scores, Scores], scaling: tuple[Scores, Scores], how: str
+) -> tuple[float, float]:
+    """(a, b), from two sets of errors and spreads. "scale" has a = 0 and the likeliest b.
 
-    "ece" splits the variance between a and b by likelihood, and then scales both for the least
-    ECE. ECE alone hardly tells one split from another, and may throw the ranking away.
+    "ece" balances a against b by likelihood, and then scales both for the least ECE. ECE alone
+    hardly tells one balance from another, and may throw the ranking away.
     """
-    if np.ptp(spreads) == 0:
-        return float(np.sqrt(np.mean(errors**2))), 0.0
-    typical = float(np.sqrt(np.mean(spreads**2)))
+    checks.one_of("variance fit", how, VARIANCE_FITS)
+    if np.ptp(balancing[1]) == 0:
+        return float(np.sqrt(np.mean(scaling[0] ** 2))), 0.0
+    typical = float(np.sqrt(np.mean(balancing[1] ** 2)))
 
-    def scaled(share: float) -> tuple[float, float]:
+    def likeliest(share: float, errors: Scores, spreads: Scores) -> tuple[float, float, Scores]:
         a, b = typical * math.sqrt(share), math.sqrt(1 - share)
         sigmas = np.maximum(np.hypot(a, b * spreads), SIGMA_FLOOR)
         factor = float(np.sqrt(np.mean((errors / sigmas) ** 2)))
-        return a * factor, b * factor
+        return a * factor, b * factor, sigmas * factor
 
-    if checks.one_of("variance fit", how, VARIANCE_FITS) == "scale":
-        return scaled(0)
-    splits = map(scaled, np.linspace(0, 0.98, 50).tolist())
-    a, b = min(splits, key=lambda split: nll(errors, np.hypot(split[0], split[1] * spreads)))
-    sigmas = np.hypot(a, b * spreads)
-    factor = min(np.geomspace(0.25, 2, 200).tolist(), key=lambda f: ece(errors, f * sigmas))
+    if how == "scale":
+        return likeliest(0, *scaling)[:2]
+    shares = np.linspace(0, 0.98, 50).tolist()
+    share = min(shares, key=lambda share: nll(balancing[0], likeliest(share, *balancing)[2]))
+    a, b, sigmas = likeliest(share, *scaling)
+    factor = min(np.geomspace(0.25, 2, 200).tolist(), key=lambda f: ece(scaling[0], f * sigmas))
     return a * factor, b * factor
 
 

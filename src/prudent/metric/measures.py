@@ -13,19 +13,6 @@ LEVELS = np.linspace(0, 1, 100)
 _HALF_WIDTHS = ndtri((1 + LEVELS) / 2)
 
 
-def pearson(first: Scores, second: Scores, weights: Scores | None = None) -> Scores:
-    """One for each row of `weights`; NaN where either side is constant."""
-    weights = np.ones((1, len(first))) if weights is None else weights
-    shares = weights / weights.sum(1, keepdims=True)
-    x, y = first - first.mean(), second - second.mean()
-    mean_x, mean_y = shares @ x, shares @ y
-    spread_x, spread_y = shares @ x**2 - mean_x**2, shares @ y**2 - mean_y**2
-    varies = (spread_x > 1e-14 * np.mean(first**2)) & (spread_y > 1e-14 * np.mean(second**2))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        found = (shares @ (x * y) - mean_x * mean_y) / np.sqrt(spread_x * spread_y)
-    return np.where(varies, found, np.nan)
-
-
 def reliability(errors: Scores, sigmas: Scores) -> Scores:
     """For each of `LEVELS`, the share of errors inside the Gaussian interval of that level."""
     ratios = np.sort(np.abs(errors) / np.maximum(sigmas, SIGMA_FLOOR))

@@ -248,7 +248,7 @@ def _bounder(bars: ErrorBars, asking: Asking) -> Any:
         found: SegmentScore, spread: float, aleatoric: float | None, epistemic: float | None
     ) -> SegmentScore:
         group, factor, guaranteed = basis(found.lp)
-        sigma, (_, b) = bars.sigma(spread, found.lp), bars.variance_of(found.lp)
+        sigma, (_, b) = bars.sigma(spread, group), bars.variances[group]
         chance = review = None
         if asking.below is not None:
             chance = bars.chance_below(group, (asking.below - found.score) / sigma)

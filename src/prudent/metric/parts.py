@@ -15,6 +15,7 @@ VARIANCE, CALIBRATION, TEST = "variance-fitting", "calibration", "test"
 FEWEST = {CALIBRATION: fewest_for(DEFAULT_COVERAGE)}
 
 _FEWEST_DOCUMENTS = 20
+_MOST_FOR_STOPPING = 2000
 
 
 def source_key(segment: Segment) -> int:
@@ -40,6 +41,7 @@ def divide(
     part_of: dict[int, str] = {}
     for name in others:
         wanted = max(shares[name] / sum(shares.values()) * len(segments), FEWEST.get(name, 2))
+        wanted = min(wanted, _MOST_FOR_STOPPING) if name == STOPPING else wanted
         while free and wanted > 0:
             wanted -= sizes[free[-1]]
             part_of[free.pop()] = name

@@ -26,7 +26,6 @@ from prudent.store import key_of
 
 _HIDDEN = (128, 32)
 _PASSES = 100
-_ROWS_TO_SPARE = 600
 
 
 class Trainer:
@@ -72,8 +71,8 @@ class Trainer:
             predictor, None, learned | (self._earlier._learned if self._earlier else {*()})
         )
         self._progress("calibrating", 0, 1)
-        for_variance = rows.get(parts.VARIANCE, rows[parts.STOPPING])
-        metric = with_bars(metric, for_variance, rows[parts.CALIBRATION], settings.variance_fit)
+        apart = rows[parts.STOPPING], rows[parts.CALIBRATION]
+        metric = with_bars(metric, *apart, settings.variance_fit)
         record = {
             "settings": {k: v for k, v in asdict(settings).items() if v is not None},
             "rows": {name: len(own) for name, own in rows.items()},
@@ -144,10 +143,6 @@ class Trainer:
             shares = {parts.ERRORS: 140.0} if settings.method == "dup" else {}
             shares |= {parts.STOPPING: 30, parts.CALIBRATION: 50, parts.TEST: 20}
         shares = {name: share for name, share in shares.items() if name not in given}
-        if len(given.get(parts.CALIBRATION, ())) >= _ROWS_TO_SPARE:
-            # They may be scored more carefully than the rest, and so have smaller errors.
-            held_out, given[parts.VARIANCE] = parts.for_calibrating(given[parts.CALIBRATION])
-            given[parts.CALIBRATION] = held_out
         return parts.divide(segments, shares, seen) | given
 
     def _fit(self, rows: dict[str, list[Segment]], reference: bool) -> Predictor:

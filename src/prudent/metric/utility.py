@@ -89,7 +89,7 @@ class MetricUtility:
     def _lowered(self, found: "Prediction") -> Scores:
         if not (self._aversion and self._bars):
             return found.mean
-        a, b = self._bars.variance_of(None)
+        a, b = self._bars.overall_variance
         lowered: Scores = found.mean - self._aversion * np.hypot(a, b * found.spread)
         return lowered
 

@@ -79,16 +79,18 @@ class OpenModel(LanguageModel, Protocol):
 class ShortDrawError(RowError):
     """A model gave up on some request. `drawn` holds what it did get for each."""
 
-    def __init__(self, cause: str, drawn: list[list[Sample]]) -> None:
+    def __init__(self, cause: str, drawn: list[list[Sample]], status: int | None = None) -> None:
         super().__init__(cause)
+        self.status = status  # of an endpoint's refusal
         self.drawn = drawn
 
 
 class IncompleteError(RowError):
     """Some samples could not be drawn. `beliefs` holds all that were, ready to be topped up."""
 
-    def __init__(self, cause: str, beliefs: list[Belief]) -> None:
+    def __init__(self, cause: str, beliefs: list[Belief], status: int | None = None) -> None:
         super().__init__(cause)
+        self.status = status
         self.beliefs = beliefs
 
 
@@ -102,11 +104,11 @@ def draw_beliefs(
             require_extendable(belief, model.origin(sampling))
         if have < sampling.n:
             draws[place] = Draw(require_prompt(belief), belief.context, have, sampling.n - have)
-    failure = None
+    failure = status = None
     try:
         drawn = model.draw(list(draws.values()), sampling) if draws else []
     except ShortDrawError as error:
-        drawn, failure = error.drawn, str(error)
+        drawn, failure, status = error.drawn, str(error), error.status
     origin = model.origin(sampling)  # asked now, as a server's quirks show only in its replies
     results = list(beliefs)
     for (place, draw), samples in zip(draws.items(), drawn, strict=True):
@@ -119,7 +121,7 @@ def draw_beliefs(
             belief, samples=(*belief.samples, *samples), origin=replace(origin, caveats=caveats)
         )
     if failure:
-        raise IncompleteError(failure, results)
+        raise IncompleteError(failure, results, status)
     return [b if place in draws else b.first(sampling.n) for place, b in enumerate(results)]
 
 

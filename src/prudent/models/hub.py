@@ -78,6 +78,12 @@ def load_checkpoint(
         return network.to(device).eval(), tokenizer
 
 
+def has_chat_template(name: str, revision: str | None) -> bool:
+    with explained(name):
+        source = {"revision": revision, "trust_remote_code": False}
+        return bool(transformers.AutoTokenizer.from_pretrained(name, **source).chat_template)
+
+
 def optional_file(name: str, file: str, revision: str | None = None) -> str | None:
     """The path of one more file of a model, or None if the model has no such file."""
     if Path(name).is_dir():

@@ -105,6 +105,11 @@ def model_for(source: ModelSource) -> LanguageModel:
         return _loaded[source]
 
 
+def forget_models() -> None:
+    with _loading:
+        _loaded.clear()
+
+
 def signature_of(source: ModelSource) -> str:
     """The model's name, with its revision or its endpoint. Weights are loaded only to fetch it."""
     if isinstance(source, ModelOptions) and source.base_url is None:

@@ -20,6 +20,7 @@ Need: TypeAlias = Literal[
     "judge",
     "adequacy",
     "hidden-states",
+    "probe",
 ]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from prudent.quantifiers import consistency, graphs, judged, likelihood, related, semantic
 from prudent.quantifiers.base import Need, Quantifier
 from prudent.quantifiers.consensus import consensus
+from prudent.quantifiers.probe import probe
 from prudent.registry import Registry
 
 DEFAULT_QUANTIFIER = "consensus"
@@ -143,6 +144,7 @@ QUANTIFIERS: Registry[Quantifier] = Registry(
         "embedding-eigenscore": _eigenscore(
             graphs.embedding_eigenscore, "embeddings", "an embedding of each answer"
         ),
+        "probe": _share(probe, "probe", cost="a pass of the model", fewest_samples=0),
         "p-true": _share(judged.p_true, "judge", cost=_ONE_CALL, fewest_samples=0),
         "verbalised-confidence": _share(
             judged.verbalised, "judge", cost=_ONE_CALL, fewest_samples=0

@@ -6,6 +6,7 @@ from prudent.belief import Belief
 from prudent.models.base import OpenModel
 from prudent.models.loading import ModelOptions, has_local, signature_of
 from prudent.quantifiers.base import Need
+from prudent.quantifiers.probe import stored_probe
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.utilities.encoders import cross_encoder, embedder
 
@@ -42,6 +43,8 @@ def missing_model(need: Need, tools: Toolkit) -> str | None:
         return "a language model (-m or --judge-model)"
     if need == "hidden-states" and not _is_open(tools):
         return "the local model that drew the samples (-m)"
+    if need == "probe" and not (_is_open(tools) and stored_probe(tools.model)):
+        return "a model from `prudent tune probe` (-m)"
     if need in ("meaning", "similarity") and tools.comparing != "lexical" and not has_local():
         has_own = need == "meaning" and not isinstance(tools.nli_model, str)
         return None if has_own else f"{_LOCAL}, or --meaning lexical"
@@ -56,7 +59,7 @@ def signature(need: Need, tools: Toolkit) -> str | None:
         return tools.meaning.signature
     if need == "judge":
         return tools.judge().signature
-    if need == "hidden-states" and tools.model is not None:
+    if need in ("hidden-states", "probe") and tools.model is not None:
         return signature_of(tools.model)
     if need == "embeddings":
         return embedder(scoring.embedding_model, tools.device).signature

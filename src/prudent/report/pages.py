@@ -16,6 +16,10 @@ class Line(NamedTuple):
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
+    write_whole(path, [rendered(template, **values).encode()])
+
+
+def rendered(template: str, **values: Any) -> str:
     import jinja2
 
     environment = jinja2.Environment(
@@ -25,4 +29,4 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    write_whole(path, [printable(environment.get_template(template).render(values)).encode()])
+    return printable(environment.get_template(template).render(values))

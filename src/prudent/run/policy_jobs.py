@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from prudent import basis
 from prudent.answering import require_quantifiable, run_policy, score_responses
 from prudent.answers import CONFIDENCE_MEANS, UNCERTIFIED
 from prudent.belief import Belief, require_samples
 from prudent.formats.beliefs import question_fields
+from prudent.hedging.wording import NOT_INTERWOVEN
 from prudent.models.loading import ModelOptions
 from prudent.notes import note_once
 from prudent.policy import Policy, own_model, quantifiers_of, toolkit_for
@@ -15,7 +17,7 @@ from prudent.quantifiers import selection
 from prudent.quantifiers.named import COMBINED
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.responding import gather_samples
-from prudent.run.jobs import Job, Row, SampleJob, model_settings, with_extra
+from prudent.run.jobs import ASIDE, Job, Row, SampleJob, model_settings, with_extra
 from prudent.study.observing import model_behind, source_facts
 from prudent.survey import Fact, Survey
 
@@ -106,10 +108,20 @@ class AnswerJob(PolicyJob):
     sets_sampling: bool = False
 
     command = "answer"
+    keeps_responses: ClassVar[bool] = False
     columns = (
         *("id", "prompt", "context", "answer", "text", "confidence", "confidence_kind"),
-        *("certified", "abstained", "reason", "alternatives", "refusal_share", "samples_used"),
-        *("notes", "extra", "error"),
+        *(
+            "phrase",
+            "mode",
+            "certified",
+            "abstained",
+            "reason",
+            "alternatives",
+            "refusal_share",
+            "samples_used",
+        ),
+        *("response", "claims", "notes", "extra", "error"),
     )
 
     @property
@@ -140,7 +152,9 @@ class AnswerJob(PolicyJob):
         model = self.model or (
             own_model(self.policy, self.device) if draws else model_behind(survey, self.device)
         )
-        if self.sets_sampling and not draws:
+        if self.policy.hedge == "interweave":  # which needs some model to rewrite
+            model = model or own_model(self.policy, self.device)
+        elif self.sets_sampling and not draws:
             note_once("every row has saved samples, so the model draws none")
         job = replace(self, model=model, draws=draws)
         selection.select(quantifiers_of(self.policy), survey, job.tools)
@@ -149,15 +163,34 @@ class AnswerJob(PolicyJob):
     def settings(self) -> Row:
         settings = self._scoring_settings(quantifiers_of(self.policy))
         settings["meaning"] = self.tools.meaning.signature
+        if self.policy.hedge == "interweave":
+            settings["rewriter"] = self.tools.judge().signature
         return settings | (model_settings(self._drawing.model) if self._drawing else {})
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
-        answers = run_policy(self.policy, beliefs, self.tools)
+        answers = run_policy(self.policy, beliefs, self.tools, keeps_responses=self.keeps_responses)
         for answer in answers:
             note_once(CONFIDENCE_MEANS[answer.confidence_kind])
-            if answer.notes and answer.notes[-1].startswith(UNCERTIFIED):
-                note_once(answer.notes[-1])
+            for note in answer.notes:
+                if note.startswith(UNCERTIFIED) or note == NOT_INTERWOVEN:
+                    note_once(note)
         return [with_extra(a.belief, a.to_dict()) for a in answers]
 
     def failed_row(self, belief: Belief, cause: str) -> Row:
         return with_extra(belief, question_fields(belief) | {"error": cause})
+
+
+@dataclass(frozen=True)
+class HedgeJob(AnswerJob):
+    reports: bool = False
+
+    command = "hedge"
+    keeps_responses = True
+
+    @property
+    def has_asides(self) -> bool:
+        return self.reports
+
+    def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
+        rows = super().rows(beliefs)
+        return [row | {ASIDE: row} for row in rows] if self.reports else rows

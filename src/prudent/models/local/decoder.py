@@ -98,8 +98,9 @@ def middle_states(
     device = network.device
     if network.config.is_encoder_decoder:
         ids, mask = pad([[*decoder_prefix(network), *row[:-1]] for row in responses], device)
-        source = torch.tensor([prompt] * len(ids), device=device)
-        inputs = {"input_ids": source, "decoder_input_ids": ids}
+        read = network.get_encoder()(input_ids=torch.tensor([prompt], device=device))
+        read.last_hidden_state = read.last_hidden_state.expand(len(ids), -1, -1)
+        inputs = {"encoder_outputs": read, "decoder_input_ids": ids}
     else:  # padding comes after the tokens that matter, which therefore never see it
         ids, mask = pad([[*prompt, *row[:-1]] for row in responses], device)
         inputs = {"input_ids": ids}

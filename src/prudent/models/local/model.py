@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from prudent import checks
 from prudent.belief import Belief, Origin, PromptLike, Sample
-from prudent.errors import ModelError
+from prudent.errors import InputError, ModelError
 from prudent.models import hub
 from prudent.models.base import Draw, require_prompt
 from prudent.models.encoders.batches import like_lengths, token_budget
@@ -26,8 +26,10 @@ from prudent.models.local.decoder import middle_states, response_logits
 from prudent.models.local.strategy import Strategies, Strategy
 from prudent.models.local.tokens import Tokens
 from prudent.models.local.tree import sample_tree
+from prudent.models.local.turns import Ticket, Turns
 from prudent.models.revisions import revision_of
 from prudent.sampling import Sampling
+from prudent.scope import Scope, current_scope
 from prudent.text import number_distinct
 
 # Past about this many rows a pass gets no cheaper for each, so more would only cost memory.
@@ -36,7 +38,7 @@ _MOST_ROWS_ON_GPU = 8192
 
 
 class LocalModel:
-    """Draws and scores with a network in this process, for one caller at a time."""
+    """Draws and scores with a network in this process. Callers that draw at once share batches."""
 
     def __init__(
         self,
@@ -54,21 +56,13 @@ class LocalModel:
         self._tokens = Tokens(tokenizer, network.config, network.generation_config)
         self._strategies = Strategies(network, name)
         self._lock = threading.Lock()
+        self._turns = Turns(self._serve)
+        self.reads_chats = bool(tokenizer.chat_template)
 
     @classmethod
     def load(cls, options: ModelOptions) -> Self:
-        name, revision = options.name, options.revision
-        place = hub.pick_device(options.device)
-        config = hub.load_config(name, revision)
-        auto_class: Any = transformers.AutoModelForCausalLM
-        if config.is_encoder_decoder:
-            auto_class = transformers.AutoModelForSeq2SeqLM
-        elif type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
-            raise ModelError(f"'{name}' is a {config.model_type} model, which cannot write text")
-        network, tokenizer = hub.load_checkpoint(
-            auto_class, name, config, place, revision=revision, dtype=options.dtype
-        )
-        revision = revision_of(name, revision)
+        network, tokenizer = load_network(options)
+        name, revision = options.name, revision_of(options.name, options.revision)
         return cls(network, tokenizer, name, revision=revision, batch_memory=options.batch_memory)
 
     def __repr__(self) -> str:
@@ -79,12 +73,34 @@ class LocalModel:
         return Origin(self._name, sampling, revision=self._revision, dtype=dtype)
 
     def draw(self, draws: Sequence[Draw], sampling: Sampling) -> list[list[Sample]]:
-        samples: list[list[Sample]] = [[] for _ in draws]
+        if sampling.response_format is not None:
+            raise InputError("response_format is not supported by a local model; use an endpoint")
+        return self._turns.take(Ticket(draws, sampling, current_scope()))
+
+    def _serve(self, tickets: list[Ticket]) -> None:
+        sampling, jobs = tickets[0].sampling, []
+        slots: list[tuple[list[Sample], Scope]] = []
         with self._running():
-            for strategy, batch in self._batches(draws, sampling):
-                for job, drawn in zip(batch, self._run(strategy, batch, sampling), strict=True):
-                    samples[job.request] += drawn
-        return samples
+            for ticket in tickets:
+                try:
+                    own = self._jobs(ticket.draws, sampling, len(slots))
+                except InputError as error:  # one caller's bad prompt is no fault of the others
+                    ticket.error = error
+                    continue
+                ticket.samples = [[] for _ in own]
+                ticket.scope.usage["prompt_tokens"] += sum(len(job.prompt) for job in own)
+                slots += [(samples, ticket.scope) for samples in ticket.samples]
+                jobs += own
+            for strategy, batch in self._batches(jobs, sampling):
+                if not (batch := [job for job in batch if not slots[job.request][1].is_abandoned]):
+                    continue
+                scopes = [slots[job.request][1] for job in batch]
+                for job, drawn in zip(
+                    batch, self._run(strategy, batch, sampling, scopes), strict=True
+                ):
+                    samples, scope = slots[job.request]
+                    samples += drawn
+                    scope.usage["completion_tokens"] += sum(len(s.token_ids or ()) for s in drawn)
 
     def score(
         self,
@@ -112,7 +128,7 @@ class LocalModel:
         with self._running():
             columns = self._tokens.first_ids(options)
             draws = [Draw(prompt, None, 0, 1) for prompt in prompts]
-            for strategy, batch in self._batches(draws, one_token):
+            for strategy, batch in self._batches(self._jobs(draws, one_token), one_token):
                 ids = [job.prompt for job in batch]
                 with self._strategies.decoder(strategy, ids, len(ids), 1) as decoder:
                     _, following, _ = read_logits(decoder.start())
@@ -135,17 +151,22 @@ class LocalModel:
                 states[batch] = found.float().cpu().numpy()
         return states[places]
 
-    def _batches(
-        self, draws: Sequence[Draw], sampling: Sampling
-    ) -> Iterator[tuple[Strategy, list[Job]]]:
-        jobs: dict[Strategy, list[Job]] = {}
-        for request, draw in enumerate(draws):
+    def _jobs(self, draws: Sequence[Draw], sampling: Sampling, first: int = 0) -> list[Job]:
+        jobs = []
+        for request, draw in enumerate(draws, first):
             prompt = self._tokens.prompt(draw.prompt, draw.context, sampling)
             self._tokens.require_room(len(prompt), sampling.max_tokens)
-            strategy = self._strategies.for_length(len(prompt) + sampling.max_tokens)
-            positions = range(draw.start, draw.start + draw.count)
-            jobs.setdefault(strategy, []).append(Job(request, prompt, positions))
-        for strategy, group in jobs.items():
+            jobs.append(Job(request, prompt, range(draw.start, draw.start + draw.count)))
+        return jobs
+
+    def _batches(
+        self, jobs: Sequence[Job], sampling: Sampling
+    ) -> Iterator[tuple[Strategy, list[Job]]]:
+        groups: dict[Strategy, list[Job]] = {}
+        for job in jobs:
+            strategy = self._strategies.for_length(len(job.prompt) + sampling.max_tokens)
+            groups.setdefault(strategy, []).append(job)
+        for strategy, group in groups.items():
             fits = partial(self._fits, strategy, sampling)
             for batch in batches(group, fits, divisible=not sampling.beam):
                 yield strategy, batch
@@ -182,7 +203,9 @@ class LocalModel:
         most_rows = _MOST_ROWS_ON_CPU if self._network.device.type == "cpu" else _MOST_ROWS_ON_GPU
         return rows <= most_rows and size <= self._batch_bytes
 
-    def _run(self, strategy: Strategy, batch: list[Job], sampling: Sampling) -> list[list[Sample]]:
+    def _run(
+        self, strategy: Strategy, batch: list[Job], sampling: Sampling, scopes: Sequence[Scope]
+    ) -> list[list[Sample]]:
         prompts = [job.prompt for job in batch]
         rows = sum(len(job.positions) for job in batch)
         with self._strategies.decoder(strategy, prompts, rows, sampling.max_tokens) as decoder:
@@ -192,4 +215,19 @@ class LocalModel:
                 [random_stream(sampling.seed, job.prompt, position) for position in job.positions]
                 for job in batch
             ]
-            return sample_tree(decoder, streams, sampling, self._tokens)
+            return sample_tree(decoder, streams, sampling, self._tokens, scopes)
+
+
+def load_network(options: ModelOptions) -> tuple[Any, Any]:
+    """With its tokenizer."""
+    name, revision = options.name, options.revision
+    place = hub.pick_device(options.device)
+    config = hub.load_config(name, revision)
+    auto_class: Any = transformers.AutoModelForCausalLM
+    if config.is_encoder_decoder:
+        auto_class = transformers.AutoModelForSeq2SeqLM
+    elif type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise ModelError(f"'{name}' is a {config.model_type} model, which cannot write text")
+    return hub.load_checkpoint(
+        auto_class, name, config, place, revision=revision, dtype=options.dtype
+    )

@@ -62,6 +62,9 @@ class Tokens:
         """The ids of `text` as a finished response."""
         return self._encode(self._guard(text), add_special_tokens=False) + self.end_ids[:1]
 
+    def spells_control(self, text: str) -> bool:
+        return bool(self._control.search(text))
+
     def require_room(self, prompt_length: int, response_length: int) -> None:
         limit = self._context_length
         lengths = (prompt_length, response_length)

@@ -12,6 +12,7 @@ from prudent.models.local.choice import draw_tokens, read_logits, sampler_weight
 from prudent.models.local.decoder import Decoder
 from prudent.models.local.tokens import Tokens
 from prudent.sampling import Sampling
+from prudent.scope import Scope
 
 _CPU_LOGITS = 1 << 19  # handled at a time, so that they stay in the processor's cache
 
@@ -32,8 +33,13 @@ def sample_tree(
     streams: Sequence[Sequence[np.random.Generator]],
     sampling: Sampling,
     tokens: Tokens,
+    scopes: Sequence[Scope],
 ) -> list[list[Sample]]:
-    """One sample for each random stream; `streams[i]` belong to the decoder's prompt i."""
+    """One sample for each random stream; `streams[i]` belong to the decoder's prompt i.
+
+    A prompt whose scope is abandoned is left where it is, with only the samples that had ended.
+    """
+    scope_of = {s: scope for group, scope in zip(streams, scopes, strict=True) for s in group}
     finished: dict[np.random.Generator, Sample] = {}
     rows = [(Prefix(), list(group)) for group in streams]
     logits = decoder.start()
@@ -49,14 +55,14 @@ def sample_tree(
                 child = prefix.grown(*choice)
                 if length == sampling.max_tokens or tokens.has_ended(child.ids, sampling.stop):
                     finished.update(dict.fromkeys(branch, tokens.sample(*child, sampling.stop)))
-                else:
+                elif not scope_of[branch[0]].is_abandoned:
                     children.append((child, branch))
                     parents.append(parent)
         if not children:
             break
         rows = children
         logits = decoder.step(parents, [prefix.ids[-1] for prefix, _ in rows])
-    return [[finished[stream] for stream in group] for group in streams]
+    return [[finished[stream] for stream in group if stream in finished] for group in streams]
 
 
 def _choose(

@@ -29,6 +29,12 @@ _ABOUT_CHOICES = re.compile(
 _ABOUT_LENGTH = re.compile(r"context[ _](size|length|window)|too long|too large", re.I)
 
 
+class UnsupportedError(ModelError):
+    """The endpoint turns down a setting that the user chose."""
+
+    status = 400
+
+
 class Dialect:
     """Shared by all requests to the endpoint, so that each lesson is paid for once."""
 
@@ -108,7 +114,8 @@ class Dialect:
                     return True
                 named |= {"logprobs", "top_logprobs"} & (body.keys() - self._accepted.keys())
             if needed := sorted(named & _asked_for(sampling).keys()):
-                raise ModelError(f"this endpoint does not take your {needed[0]}: {refusal.message}")
+                said = f"this endpoint does not take your {needed[0]}: {refusal.message}"
+                raise UnsupportedError(said)
             spare = named & {*_NEUTRAL, *_UNCUT, "seed", "stop", "logprobs", "top_logprobs"}
             self._left_out |= spare
             return bool(spare)
@@ -155,6 +162,7 @@ class Dialect:
 def _asked_for(sampling: Sampling) -> dict[str, Any]:
     """Settings that the user chose, and that must therefore never be dropped."""
     chosen = {"temperature": sampling.temperature, "top_p": sampling.top_p, "top_k": sampling.top_k}
+    chosen["response_format"] = json.loads(sampling.response_format or "null")
     return {
         name: value for name, value in chosen.items() if value not in (None, _NEUTRAL.get(name))
     }

@@ -21,6 +21,7 @@ from prudent.models.remote.dialect import Dialect
 from prudent.models.remote.transport import RefusedError, Transport, is_undecodable
 from prudent.notes import note_once
 from prudent.sampling import Sampling
+from prudent.scope import current_scope
 from prudent.threads import threaded
 
 _ONE_TOKEN = Sampling(n=1, max_tokens=1)
@@ -59,7 +60,7 @@ class RemoteModel:
         for caveat in filter(None, dict.fromkeys([*self._dialect.caveats(sampling), *caveats])):
             note_once(caveat)
         if failure := next((failure for _, failure in results if failure), None):
-            raise ShortDrawError(failure, drawn)
+            raise ShortDrawError(str(failure), drawn, getattr(failure, "status", None))
         return drawn
 
     def weigh_options(self, prompts: Sequence[str], options: Sequence[str]) -> NDArray[np.float64]:
@@ -96,7 +97,7 @@ class RemoteModel:
             yield route, body
             done += body.get("n", 1)
 
-    def _draw(self, sampling: Sampling, draw: Draw) -> tuple[list[Sample], str | None]:
+    def _draw(self, sampling: Sampling, draw: Draw) -> tuple[list[Sample], RowError | None]:
         """The samples that could be had, and what stopped the rest."""
         chat = compose(draw.prompt, draw.context, sampling.template)
         samples: list[Sample] = []
@@ -107,7 +108,7 @@ class RemoteModel:
                 with self._in_flight:
                     samples += self._ask(chat, sampling, start, count)
         except RowError as error:
-            return samples, str(error)
+            return samples, error
         return samples, None
 
     def _ask(
@@ -166,6 +167,7 @@ class RemoteModel:
             counts.update(uncounted_requests=1)
         with self._lock:
             self._usage.update(counts)
+        current_scope().usage.update(counts)
 
 
 def _caveat_of(sample: Sample) -> str | None:

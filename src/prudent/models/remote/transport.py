@@ -8,14 +8,15 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
-from urllib.parse import unquote, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import urlsplit
 
 import urllib3
 
 from prudent._version import __version__
 from prudent.errors import InputError, ModelError, RowError
 from prudent.models.loading import ModelOptions
+from prudent.models.remote.connections import pool_for
+from prudent.scope import current_scope
 
 Result = TypeVar("Result")
 
@@ -23,7 +24,6 @@ MAX_REPLY_BYTES = 256 << 20
 MAX_WAIT = 120.0  # seconds
 # A shorter one is a placeholder such as "anything", and blanking it would damage samples.
 _SHORTEST_REAL_KEY = 16
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class RefusedError(RowError):
@@ -70,19 +70,21 @@ class Transport:
         if key:
             self._headers["Authorization"] = f"Bearer {key}"
         self._secrets = (key, self._query)
-        self._pool = _pool(self.url, options.concurrency)
+        self._pool = pool_for(self.url, options.concurrency)
         self._has_worked = False
 
     def post(self, route: str, body: Mapping[str, Any], read: Callable[[Any], Result]) -> Result:
         """`read` of the reply. If it raises `InputError`, the reply counts as broken."""
         payload = json.dumps(body).encode()
-        attempt = 0
+        attempt, scope = 0, current_scope()
         while True:
+            scope.check()
             try:
                 result = self._try(route, payload, read)
             except _PassingError as failure:
                 attempt += 1
-                time.sleep(self._pause_after(failure, attempt))
+                scope.check()
+                scope.check(after=self._pause_after(failure, attempt))
             else:
                 self._has_worked = True
                 return result
@@ -179,18 +181,6 @@ def _key(variable: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds characters that no key has; copy it again")
     return key
-
-
-def _pool(url: str, connections: int) -> urllib3.PoolManager:
-    parts = urlsplit(url)
-    proxy = getproxies().get(parts.scheme)
-    if not proxy or parts.hostname in _LOOPBACK or proxy_bypass(parts.netloc):
-        return urllib3.PoolManager(maxsize=connections)
-    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth)) if address.auth else None
-    return urllib3.ProxyManager(
-        address._replace(auth=None).url, proxy_headers=login, maxsize=connections
-    )
 
 
 def _complaint(text: str) -> dict[str, Any]:

@@ -1,0 +1,46 @@
+"""Having a language model work a phrase into an answer, and checking what it wrote."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from prudent.hedging.reading import new_words, read_hedge
+from prudent.hedging.scales import Phrase, Scale
+from prudent.judges.lm import LmJudge
+from prudent.judges.prompts import rewriting
+from prudent.text import word_count, words_of
+
+_MOST_WORDS = 60
+_DENIAL = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.I)
+
+
+class Rewrite(NamedTuple):
+    question: str
+    answer: str
+    phrase: Phrase
+
+
+def interwoven(wanted: Sequence[Rewrite], scale: Scale, writer: LmJudge) -> list[str | None]:
+    """None where the answer or the phrase did not survive."""
+    asked = [one for one in dict.fromkeys(wanted) if word_count(one.answer) <= _MOST_WORDS]
+    longest = max((word_count(one.answer) for one in asked), default=0)
+    prompts = [rewriting(answer, phrase.phrase) for _, answer, phrase in asked]
+    found = {}
+    for one, reply in zip(asked, writer.replies(prompts, 32 + 2 * longest, "\n"), strict=True):
+        text = reply.text.strip()
+        text = text[1:-1] if text[:1] == text[-1:] == '"' else text
+        if not reply.is_cut_off and survives(one, text, scale):
+            found[one] = text
+    return [found.get(one) for one in wanted]
+
+
+def survives(wanted: Rewrite, text: str, scale: Scale) -> bool:
+    """The phrase reads back, the answer's words stand in order, and no word of substance is new."""
+    reading = read_hedge(text, scale)
+    if (reading.phrase or "").casefold() != wanted.phrase.phrase.casefold():
+        return False
+    rest = iter(words_of(f"_ {reading.assertion}"))
+    in_order = all(word in rest for word in words_of(wanted.answer))
+    added = new_words(reading.assertion, f"{wanted.question} {wanted.answer}")
+    denials = len(_DENIAL.findall(reading.assertion)) - len(_DENIAL.findall(wanted.answer))
+    return in_order and not added and not denials

@@ -1,0 +1,175 @@
+"""Which words stand for which confidence."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, asdict, dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from prudent import checks
+from prudent.errors import InputError
+
+_SLOT = re.compile(r"\{(\w+)\}")
+_FRAMES = {
+    "postfix": {"phrase"},
+    "numerical": {"percent"},
+    "guess": {"answer"},
+    "rivals": {"adverb", "answer", "rivals"},
+}
+
+
+class Phrase(NamedTuple):
+    """It holds above the last one's `high`, up to and including its own.
+
+    `value` is what a reader takes it for, by default the middle of that range. With an `adverb`,
+    it can open a sentence that names rivals.
+    """
+
+    phrase: str
+    high: float
+    value: float | None = None
+    adverb: str | None = None
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Phrases from the least sure to the surest, and the sentences that hold them.
+
+    Attributes:
+        guess: If given, it words the lowest phrase's answers, which are then not asserted.
+        aside: What stands for the lowest phrase within a long answer, if `guess` is given.
+        either: What joins two rivals.
+    """
+
+    phrases: tuple[Phrase, ...]
+    _: KW_ONLY
+    postfix: str = "It is {phrase}."
+    numerical: str = "I am {percent}% sure."
+    guess: str | None = None
+    aside: str | None = None
+    rivals: str = "{adverb} {answer}, but it might be {rivals}."
+    either: str = " or "
+
+    def __post_init__(self) -> None:
+        given = [Phrase(*phrase) for phrase in checks.items("phrases", self.phrases)]
+        highs = [0.0, *(checks.number("high", phrase.high, 0, 1) for phrase in given)]
+        if len(given) < 2 or highs[-1] != 1 or any(a >= b for a, b in pairwise(highs)):
+            raise InputError("a scale needs two or more phrases, whose ranges rise to a high of 1")
+        phrases = []
+        for phrase, (low, high) in zip(given, pairwise(highs), strict=True):
+            if not (words := " ".join(checks.text("a phrase", phrase.phrase).split())):
+                raise InputError("a phrase is blank")
+            value = round((low + high) / 2, 9) if phrase.value is None else phrase.value
+            adverb = phrase.adverb and checks.text("an adverb", phrase.adverb)
+            phrases.append(Phrase(words, high, checks.number("value", value, low, high), adverb))
+        if len({phrase.phrase.casefold() for phrase in phrases}) < len(phrases):
+            raise InputError("a phrase stands twice in the scale, so it could not be read back")
+        object.__setattr__(self, "phrases", tuple(phrases))
+        for name, slots in _FRAMES.items():
+            if (frame := getattr(self, name)) is None and name == "guess":
+                continue
+            if sorted(_SLOT.findall(checks.text(name, frame))) != sorted(slots):
+                wanted = ", ".join(f"{{{slot}}}" for slot in sorted(slots))
+                raise InputError(f"{name} must hold {wanted} once, and no other slot")
+        checks.text("either", self.either), checks.text("aside", self.aside or "")
+
+    def phrase_for(self, confidence: float) -> Phrase:
+        checks.number("confidence", confidence, 0, 1)
+        return next(phrase for phrase in self.phrases if confidence <= phrase.high)
+
+    def is_guess(self, phrase: Phrase) -> bool:
+        return self.guess is not None and phrase == self.phrases[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"phrases": [phrase._asdict() for phrase in self.phrases]}
+
+
+def filled(frame: str, **values: object) -> str:
+    """In one pass, so that braces in a value are never taken for slots."""
+    return _SLOT.sub(lambda slot: str(values[slot[1]]), frame)
+
+
+def pattern_of(frame: str, **patterns: str) -> str:
+    """A regular expression for what `filled` makes of it, with a named group for each slot."""
+    pieces = _SLOT.split(frame.rstrip(".。"))
+    return "".join(
+        f"(?P<{piece}>{patterns[piece]})" if place % 2 else re.escape(piece)
+        for place, piece in enumerate(pieces)
+    )
+
+
+def _by_medians(medians: Mapping[str, float]) -> tuple[Phrase, ...]:
+    """Each confidence gets the phrase whose median reading is nearest."""
+    highs = [*(round((a + b) / 2, 9) for a, b in pairwise(medians.values())), 1.0]
+    return tuple(map(Phrase, medians, highs, medians.values()))
+
+
+_UPPER = (
+    Phrase("possible", 0.55, adverb="Possibly"),
+    Phrase("likely", 0.7, adverb="Probably"),
+    Phrase("quite likely", 0.8, adverb="Quite likely"),
+    Phrase("very likely", 0.9, adverb="Very likely"),
+)
+_PLAIN = (
+    Phrase("I don't know", 0.2),
+    Phrase("only a guess", 0.3, adverb="At a guess,"),
+    Phrase("uncertain", 0.4, adverb="Perhaps"),
+    *_UPPER,
+)
+_HONEST: dict[str, Any] = {
+    "guess": "I don't know, but my best guess is: {answer}",
+    "aside": "unconfirmed",
+}
+
+SCALES = {
+    # FUT's lowest phrases read as a denial of the model's own best guess.
+    "plain": Scale((*_PLAIN, Phrase("certain", 1)), **_HONEST),
+    # Eikema and others (2025).
+    "fut": Scale(
+        (
+            Phrase("impossible", 0.1),
+            Phrase("almost impossible", 0.2),
+            Phrase("unlikely", 0.3),
+            Phrase("somewhat doubtful", 0.4),
+            *(phrase._replace(adverb=None) for phrase in _UPPER),
+            Phrase("certain", 1),
+        )
+    ),
+    # Kucharski's CAPphrase survey (2026); "uncertain" and "possible" from Belem and others (2024).
+    "survey": Scale(
+        _by_medians(
+            {
+                "highly unlikely": 0.05,
+                "unlikely": 0.2,
+                "uncertain": 0.4,
+                "about even": 0.5,
+                "possible": 0.6,
+                "likely": 0.75,
+                "highly likely": 0.9,
+                "almost certain": 0.95,
+            }
+        )
+    ),
+    # The IPCC's ranges nest; each confidence gets the narrowest that holds it.
+    "ipcc": Scale(
+        (
+            Phrase("exceptionally unlikely", 0.01),
+            Phrase("extremely unlikely", 0.05),
+            Phrase("very unlikely", 0.1),
+            Phrase("unlikely", 0.33),
+            Phrase("about as likely as not", 0.66),
+            Phrase("likely", 0.9),
+            Phrase("very likely", 0.95),
+            Phrase("extremely likely", 0.99),
+            Phrase("virtually certain", 1),
+        )
+    ),
+}
+# Samples can be unanimous, but a chance of being right is never whole.
+_PLAIN_FOR_CHANCES = Scale((*_PLAIN, Phrase("almost certain", 1)), **_HONEST)
+
+
+def scale_for(scale: str | Scale, *, calibrated: bool = False) -> Scale:
+    if isinstance(scale, Scale):
+        return scale
+    return _PLAIN_FOR_CHANCES if calibrated and scale == "plain" else SCALES[scale]

@@ -1,0 +1,142 @@
+"""The routes."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import prometheus_client
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.responses import HTMLResponse, Response, StreamingResponse
+
+from prudent._version import __version__
+from prudent.errors import PrudentError
+from prudent.report.pages import rendered
+from prudent.server import replies, schemas
+from prudent.server.chats import asked_by
+from prudent.server.faults import FaultError, Json, fault_for
+from prudent.server.guards import Guards
+from prudent.server.monitor import Counting
+from prudent.server.queueing import Queue
+from prudent.server.service import Service
+
+_FILES = {
+    "/": ("page.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def build_app(service: Service) -> FastAPI:
+    serving, metrics = service.serving, service.metrics
+    queue = Queue(serving.active, serving.queue)
+    metrics.gauge("requests_admitted", "Running or waiting.").set_function(lambda: queue.admitted)
+    drifting = metrics.gauge("abstention_drift", "1 while abstentions differ from calibration's.")
+    drifting.set_function(lambda: bool(service.running.drift.warning))
+    # FastAPI's own pages load their scripts from a CDN.
+    app = FastAPI(title="Prudent", version=__version__, docs_url=None, redoc_url=None)
+
+    async def done(request: Request, task: Callable[[], Any]) -> Json:
+        work = queue.start(task, serving.deadline)
+        await work.finishes_for(request, math.inf)
+        return Json(work.result())
+
+    @app.post("/v1/chat/completions")
+    async def chat(body: schemas.Chat, request: Request) -> Response:
+        """OpenAI's route. The text is the policy's answer, and the field `prudent` says why."""
+        running = service.running
+        asked = asked_by(body, running.policy, running.model.name, serving)
+        task = partial(service.chat, asked, running, with_samples=body.prudent.samples)
+        work = queue.start(task, min(serving.deadline, body.prudent.deadline or math.inf))
+        # Even a stream waits a moment, so that a quick failure gets its own status.
+        is_over = await work.finishes_for(request, replies.KEEP_ALIVE if body.stream else math.inf)
+        reply = work.result() if is_over else None
+        if reply and not body.stream:
+            return Json(replies.completion(reply))
+        usage = bool(body.stream_options and body.stream_options.include_usage)
+        headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        events = replies.events(work, include_usage=usage)
+        return StreamingResponse(events, headers=headers, media_type="text/event-stream")
+
+    @app.get("/v1/models")
+    async def models() -> Response:
+        """The one model that the policy runs on."""
+        model = {"id": service.running.model.name, "object": "model", "created": 0}
+        return Json({"object": "list", "data": [model | {"owned_by": "prudent"}]})
+
+    @app.post("/v1/decide")
+    async def decide(body: schemas.Deciding, request: Request) -> Response:
+        """Choose among your own samples."""
+        return await done(request, partial(service.decide, body))
+
+    @app.post("/v1/quantify")
+    async def quantify(body: schemas.Quantifying, request: Request) -> Response:
+        """Score how far your own samples agree."""
+        return await done(request, partial(service.quantify, body))
+
+    @app.post("/v1/metric/score")
+    async def score(body: schemas.Translations, request: Request) -> Response:
+        """Score translations, with error bars."""
+        return await done(request, partial(service.score, body))
+
+    @app.get("/v1/policy")
+    async def policy() -> Response:
+        """The policy's model, threshold and promise."""
+        return Json(service.described())
+
+    @app.post("/v1/policy/reload")
+    async def reload(request: Request) -> Response:
+        """Read the policy's file again. If that fails, the old policy stays."""
+        return await done(request, service.reload)
+
+    @app.get("/health")
+    async def health() -> Response:
+        """It needs no key, and asks nothing of the model."""
+        return Json({"status": "ok", "drift": bool(service.running.drift.warning)})
+
+    @app.get("/metrics")
+    async def prometheus() -> Response:
+        """For Prometheus."""
+        text = prometheus_client.generate_latest(metrics.registry)
+        return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return HTMLResponse(rendered("routes.html", api=app.openapi()))
+
+    for path, (name, kind) in _FILES.items():
+        content = Path(__file__).with_name("static").joinpath(name).read_bytes()
+        app.add_route(path, _constant(content, kind), include_in_schema=False)
+    for error in (FaultError, PrudentError, RequestValidationError, HTTPException):
+        app.add_exception_handler(error, _explain)
+    app.add_middleware(Guards, serving=serving)
+    if serving.allow_origin:
+        allowed = {"allow_methods": ["GET", "POST"], "allow_headers": ["*"]}
+        app.add_middleware(CORSMiddleware, allow_origins=serving.allow_origin, **allowed)  # type: ignore[arg-type]
+    app.add_middleware(Counting, metrics=metrics)
+    return app
+
+
+def _constant(content: bytes, kind: str) -> Callable[[Request], Response]:
+    return lambda _: Response(content, headers=_PAGE_HEADERS, media_type=kind)
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = max(error.errors(), key=lambda found: len(found["loc"]))
+        where = "" if first["type"] == "json_invalid" else ".".join(map(str, first["loc"][1:]))
+        said = f"{where or 'the body, sent as application/json'}: {first['msg']}"
+        return FaultError(400, "invalid_request", said, where or None).response()
+    if isinstance(error, HTTPException):
+        response = FaultError(error.status_code, "invalid_request", error.detail).response()
+        response.headers.update(error.headers or {})
+        return response
+    return fault_for(error).response()

@@ -1,0 +1,49 @@
+"""Every failure as an HTTP status and a body in OpenAI's shape."""
+
+import json
+from typing import Any
+
+from starlette.responses import JSONResponse
+
+from prudent.errors import InputError, MissingExtraError, PrudentError, UtilityError
+from prudent.notes import logger
+
+_KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+
+
+class Json(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        """In ASCII, which can also carry half of a surrogate pair back to whoever sent it."""
+        return json.dumps(content, allow_nan=False).encode()
+
+
+class FaultError(Exception):
+    def __init__(self, status: int, code: str, message: str, parameter: str | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        kind = _KINDS.get(status, "invalid_request_error" if status < 500 else "server_error")
+        self.body = {"error": {"message": message, "type": kind, "param": parameter, "code": code}}
+
+    def response(self) -> Json:
+        headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+        return Json(self.body, self.status, headers.get(self.status))
+
+
+def unsupported(parameter: str, why: str = "Prudent cannot honour it") -> FaultError:
+    return FaultError(
+        400, "unsupported_parameter", f"{parameter} is not supported: {why}", parameter
+    )
+
+
+def fault_for(error: Exception) -> FaultError:
+    if isinstance(error, FaultError):
+        return error
+    if isinstance(error, InputError | UtilityError | MissingExtraError):
+        return FaultError(400, "invalid_request", str(error))
+    if getattr(error, "status", None) in (400, 413, 422):  # such as a prompt past its context
+        return FaultError(400, "upstream_refused", str(error))
+    if isinstance(error, PrudentError):
+        return FaultError(502, "model_error", str(error))
+    # Only its kind, as its message could quote a prompt.
+    logger.error(f"a request failed with an unexpected {type(error).__name__}")
+    return FaultError(500, "internal_error", f"an unexpected {type(error).__name__} occurred")

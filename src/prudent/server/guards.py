@@ -1,0 +1,81 @@
+"""What is checked before a request reaches a route: its Host, Origin, key and size."""
+
+import hmac
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from prudent.server.faults import FaultError
+from prudent.server.settings import Serving, address_in, is_loopback
+
+_OPEN = ("/", "/page.js", "/page.css", "/docs", "/openapi.json", "/health")
+
+
+class Guards:
+    def __init__(self, app: ASGIApp, serving: Serving) -> None:
+        self._app, self._serving = app, serving
+        self._authorisation = f"Bearer {serving.key}".encode() if serving.key else None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        try:
+            self._check(Headers(scope=scope), scope["path"])
+            unread = [await self._body(receive)]
+        except FaultError as fault:
+            await fault.response()(scope, receive, send)
+            return
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, replay, send)
+
+    def _check(self, headers: Headers, path: str) -> None:
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        if not self._is_ours(host):
+            raise FaultError(403, "host_not_allowed", "this Host is not allowed; see --allow-host")
+        own = (None, f"http://{host}", f"https://{host}")
+        if origin not in (*own, *self._serving.allow_origin):
+            raise FaultError(
+                403, "origin_not_allowed", "this Origin is not allowed; see --allow-origin"
+            )
+        given = headers.get("authorization", "").encode("latin-1")
+        if (
+            self._authorisation
+            and path not in _OPEN
+            and not hmac.compare_digest(given, self._authorisation)
+        ):
+            raise FaultError(401, "invalid_api_key", "the API key is missing or wrong")
+        with suppress(ValueError):
+            self._require_small(int(headers.get("content-length", 0)))
+
+    def _is_ours(self, host: str) -> bool:
+        """A page elsewhere can point a name of its own at this machine, but never an address."""
+        serving = self._serving
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+        except ValueError:
+            return False
+        if is_loopback(name) or name in map(str.lower, (*serving.allow_host, serving.host)):
+            return True
+        is_guarded_by_key = bool(self._authorisation) and not serving.allow_host
+        return not is_loopback(serving.host) and (is_guarded_by_key or bool(address_in(name)))
+
+    async def _body(self, receive: Receive) -> Message:
+        body = bytearray()
+        while (message := await receive())["type"] == "http.request":
+            body += message.get("body", b"")
+            self._require_small(len(body))
+            if not message.get("more_body"):
+                return {"type": "http.request", "body": bytes(body)}
+        return message
+
+    def _require_small(self, size: int) -> None:
+        if size > (limit := self._serving.body_limit):
+            raise FaultError(
+                413, "body_too_large", f"the body is over the limit of {limit:,} bytes"
+            )

@@ -1,0 +1,92 @@
+"""Running requests on threads: a bounded queue, a deadline, and an end when the caller leaves."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from starlette.requests import Request
+
+from prudent.scope import AbandonedError, Scope
+from prudent.server.faults import FaultError, fault_for
+
+
+class Work:
+    """One request's. Whoever starts it must `end` it."""
+
+    def __init__(self, future: Future[Any], scope: Scope, deadline: float) -> None:
+        self._future, self._scope, self._deadline = future, scope, deadline
+        self._awaited = asyncio.wrap_future(future)
+        self._due = asyncio.get_running_loop().time() + deadline
+
+    async def finishes_within(self, seconds: float) -> bool:
+        """True also once the deadline has passed."""
+        left = self._due - asyncio.get_running_loop().time()
+        done, _ = await asyncio.wait([self._awaited], timeout=max(0, min(left, seconds)))
+        return bool(done) or left <= seconds
+
+    async def finishes_for(self, request: Request, seconds: float) -> bool:
+        """Like `finishes_within`, unless the caller hangs up first."""
+        leaving = asyncio.ensure_future(_hanging_up(request))
+        waiting = asyncio.ensure_future(self.finishes_within(seconds))
+        try:
+            await asyncio.wait([leaving, waiting], return_when=asyncio.FIRST_COMPLETED)
+            if not waiting.done():
+                self.end()
+                raise FaultError(499, "caller_left", "the caller hung up")
+            return waiting.result()
+        finally:
+            leaving.cancel()
+            waiting.cancel()
+
+    def result(self) -> Any:
+        is_late = not self._future.done()
+        self.end()
+        if is_late:
+            raise FaultError(504, "deadline_exceeded", f"no answer within {self._deadline:g} s")
+        if isinstance(found := self._future.result(), FaultError):
+            raise found
+        return found
+
+    def end(self) -> None:
+        self._scope.abandon()
+        self._future.cancel()
+
+
+class Queue:
+    def __init__(self, active: int, waiting: int) -> None:
+        self.admitted = 0
+        self._room = active + waiting
+        self._threads = ThreadPoolExecutor(active, "prudent")
+        self._lock = threading.Lock()
+
+    def start(self, task: Callable[[], Any], deadline: float) -> Work:
+        with self._lock:
+            if self.admitted >= self._room:
+                raise FaultError(429, "queue_full", "too many requests are waiting; try again")
+            self.admitted += 1
+        scope = Scope()
+        future = self._threads.submit(_run, task, scope)
+        future.add_done_callback(self._leave)
+        return Work(future, scope, deadline)
+
+    def _leave(self, _: Future[Any]) -> None:
+        with self._lock:
+            self.admitted -= 1
+
+
+async def _hanging_up(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+
+
+def _run(task: Callable[[], Any], scope: Scope) -> Any:
+    """A fault is returned and not raised, as nobody may be left to collect it."""
+    try:
+        with scope.entered():
+            return task()
+    except AbandonedError:
+        return None
+    except Exception as error:
+        return fault_for(error)

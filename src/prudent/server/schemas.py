@@ -1,0 +1,97 @@
+"""The bodies that the routes take. None has a field that names something to load or call."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Text = Annotated[str, Field(max_length=20_000)]
+Name = Annotated[str, Field(max_length=200)]
+LogProbability = Annotated[float, Field(le=0)]
+
+
+class _Closed(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
+
+
+class _Open(BaseModel):
+    """Further fields are looked at one by one, so that each can be refused by its name."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, strict=True)
+
+
+class Part(_Open):
+    type: Name
+    text: str | None = None
+
+
+class Turn(_Open):
+    role: Name
+    content: str | list[Part] | None = None
+
+
+class StreamOptions(_Closed):
+    include_usage: bool | None = None
+    include_obfuscation: Literal[False] | None = None
+
+
+class ResponseFormat(_Closed):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: dict[str, Any] | None = None
+
+
+class Extras(_Closed):
+    n: int | None = Field(None, ge=2, description="Samples to draw, in place of the policy's.")
+    claims: bool = Field(False, description="A long answer, hedged claim by claim.")
+    samples: bool = Field(False, description="List each alternative's samples.")
+    deadline: float | None = Field(None, gt=0, description="Seconds; at most the server's.")
+
+
+class Chat(_Open):
+    messages: list[Turn] = Field(min_length=1, description="Every turn; content is text or parts.")
+    model: Name | None = Field(None, description="Never loaded. Another name voids a certificate.")
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    temperature: float | None = Field(None, ge=0, le=2, description="0 words the greedy answer.")
+    top_p: float | None = Field(None, gt=0, le=1)
+    max_tokens: int | None = Field(None, ge=1, description="Of each sample.")
+    max_completion_tokens: int | None = Field(None, ge=1)
+    stop: Name | Annotated[list[Name], Field(max_length=16)] | None = None
+    seed: int | None = None
+    response_format: ResponseFormat | None = Field(None, description="Needs an upstream.")
+    prudent: Extras = Field(Extras(), description="n, claims, samples and deadline.")  # type: ignore[call-arg]
+
+
+class Drawn(_Closed):
+    text: Text
+    logprob: LogProbability | None = None
+    token_logprobs: list[LogProbability] | None = None
+
+
+class _Samples(_Closed):
+    samples: list[Text | Drawn] = Field(min_length=1, description="Texts, or {text, logprob}.")
+    prompt: Text | None = None
+
+
+class Deciding(_Samples):
+    candidates: list[Text] | None = Field(None, description="To choose among; else the samples.")
+    rule: Name = Field("mbr", description="Any that needs no model of its own.")
+    utility: Name = Field("chrf", description="chrf, chrf++, bleu, rouge-*, exact or the policy's.")
+
+
+class Quantifying(_Samples):
+    response: Text | None = Field(None, description="To judge; else the policy's choice.")
+    quantifiers: list[Name] = Field(["consensus"], min_length=1, max_length=50)
+    meaning: Literal["lexical"] | None = Field(None, description="In place of the policy's.")
+
+
+class Translation(_Closed):
+    src: Text
+    mt: Text
+    ref: Text | None = None
+
+
+class Translations(_Closed):
+    segments: list[Translation] = Field(min_length=1, max_length=256, description="{src, mt, ref}")
+    lp: str | None = Field(None, pattern=r"^[A-Za-z_-]{2,20}$", description="Such as ro-en.")
+    coverage: float = Field(0.9, gt=0, lt=1)
+    below: float | None = Field(None, description="Also give the chance of being under this.")

@@ -1,0 +1,156 @@
+"""What to train on: hedged samples (FUT), MBR's winners, or pairs that MBR ranks."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from prudent import checks
+from prudent.answering import score_responses, wording_of
+from prudent.belief import Belief
+from prudent.errors import InputError
+from prudent.evaluation.faithfulness import confidence_bins
+from prudent.hedging.wording import Statement
+from prudent.notes import note_once
+from prudent.policy import Policy, calibration_in_use, rule_options
+from prudent.quantifiers.named import COMBINED
+from prudent.quantifiers.toolkit import Toolkit
+from prudent.rules.named import apply_rule
+
+PAIR_STRATEGIES = ("best-worst", "best-middle-worst", "consecutive")
+
+
+class Example(NamedTuple):
+    """A response to learn for the belief at `row`; for DPO, also one to move away from."""
+
+    row: int
+    response: str
+    rejected: str | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """See `prudent.tune_model`."""
+
+    targets: int = 10
+    balance: bool = False
+    pairs: str = "best-worst"
+    stride: int = 1
+    margin: float = 0.0
+
+    def __post_init__(self) -> None:
+        checks.whole("targets", self.targets, 1)
+        checks.one_of("pair strategy", self.pairs, PAIR_STRATEGIES)
+        checks.number("margin", self.margin, 0)
+        if checks.whole("stride", self.stride, 1) > 1 and self.pairs != "consecutive":
+            raise InputError("stride applies to the pair strategy consecutive")
+
+
+def confident_samples(
+    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, recipe: Recipe
+) -> list[Example]:
+    """A few random samples of each belief, duplicates kept, each with its own confidence."""
+    chance, chosen = random.Random(policy.sampling.seed), []
+    for row, belief in enumerate(beliefs):
+        if len(belief.samples) < 2 or (belief.origin and not belief.origin.sampling.is_random):
+            raise InputError(f"row {belief.id}: a confidence needs at least 2 random samples")
+        texts = whole_texts(belief)
+        chosen += [(row, text) for text in chance.sample(texts, min(recipe.targets, len(texts)))]
+    name = COMBINED if calibration_in_use(policy) else policy.quantifier
+    distinct = list(dict.fromkeys(chosen))
+    asked = [replace(beliefs[row], response=text.strip()) for row, text in distinct]
+    scored = score_responses(policy, asked, [name], tools)
+    value_of = {key: found.scores[name].value for key, found in zip(distinct, scored, strict=True)}
+    examples = [Example(*key, None, value_of[key]) for key in chosen if value_of[key] is not None]
+    if len(examples) < len(chosen):
+        note_once(f"{len(chosen) - len(examples):,} samples have no {name}, and are left out")
+    return _balanced(examples, chance) if recipe.balance and examples else examples
+
+
+def hedged_samples(
+    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, recipe: Recipe
+) -> list[Example]:
+    """Faithful Uncertainty Tuning (Eikema and others 2025)."""
+    if policy.hedge == "rivals":  # which one response alone cannot know; it is then postfix
+        policy = replace(policy, hedge="postfix")
+    checks.one_of("style for tuning", policy.hedge, ("postfix", "numerical", "interweave"))
+    examples = confident_samples(policy, beliefs, tools, recipe)
+    statements = [
+        Statement(beliefs[row].question, text.strip(), confidence or 0)
+        for row, text, _, confidence in examples
+    ]
+    worded = wording_of(policy, tools).of(statements)
+    for note, count in Counter(found.note for found in worded if found.note).items():
+        note_once(f"for {count:,} of {len(worded):,} examples {note}")
+    # A model that continues its prompt begins its samples with a space, and must go on doing so.
+    return [
+        example._replace(response=example.response.removesuffix(example.response.lstrip()) + text)
+        for example, (text, _, _) in zip(examples, worded, strict=True)
+    ]
+
+
+def winners(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, _: Recipe) -> list[Example]:
+    """Finkelstein and Freitag (2024)."""
+    rankings = _ranked(policy, beliefs, tools)
+    return [Example(row, ranked[0][0]) for row, ranked in enumerate(rankings) if ranked]
+
+
+def ranked_pairs(
+    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, recipe: Recipe
+) -> list[Example]:
+    """Yang and others (2024). A pair is kept only if its gap in utility is over the margin."""
+    examples = []
+    for row, ranked in enumerate(_ranked(policy, beliefs, tools)):
+        for better, worse in pair_ranks(recipe, len(ranked)):
+            (chosen, high), (rejected, low) = ranked[better], ranked[worse]
+            if high is not None and low is not None and high - low > recipe.margin + 1e-9:
+                examples.append(Example(row, chosen, rejected))
+    return examples
+
+
+def pair_ranks(recipe: Recipe, count: int) -> list[tuple[int, int]]:
+    ranks = {
+        "best-worst": [0, count - 1],
+        "best-middle-worst": [0, count // 2 - 1, count - 1],
+        "consecutive": list(range(0, count, recipe.stride)),
+    }[recipe.pairs]
+    return [(better, worse) for better, worse in pairwise(ranks) if 0 <= better < worse]
+
+
+def whole_texts(belief: Belief) -> list[str]:
+    """A blank teaches nothing, and a sample that was cut off teaches a false ending."""
+    if any(sample.is_cut_off for sample in belief.samples):
+        note_once("samples that were cut off are not trained on; see --max-tokens")
+    return [s.text for s in belief.samples if not (s.is_silent or s.is_cut_off)]
+
+
+def _ranked(
+    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit
+) -> list[list[tuple[str, float | None]]]:
+    """Each belief's distinct, whole texts, best first. They were scored with their duplicates."""
+    rankings = []
+    decisions = apply_rule(policy.rule, beliefs, rule_options(policy, tools))
+    for belief, decision in zip(beliefs, decisions, strict=True):
+        texts = belief.candidates or belief.texts
+        usable = set(belief.candidates or whole_texts(belief))
+        first: dict[str, tuple[str, float | None]] = {}
+        for place in decision.ranking:
+            if texts[place] in usable and texts[place].strip():
+                first.setdefault(texts[place].strip(), (texts[place], decision.scores[place]))
+        rankings.append(list(first.values()))
+    return rankings
+
+
+def _balanced(examples: list[Example], chance: random.Random) -> list[Example]:
+    """Drawn again, with replacement, to as many in each tenth of confidence that has any."""
+    bins: dict[int, list[Example]] = {}
+    numbers = confidence_bins(np.array([example.confidence for example in examples])).tolist()
+    for number, example in zip(numbers, examples, strict=True):
+        bins.setdefault(number, []).append(example)
+    each = len(examples) // len(bins)
+    return sorted(drawn for own in bins.values() for drawn in chance.choices(own, k=each))

@@ -1,0 +1,225 @@
+"""Training a language model on examples, with trl and peft. Importing needs the tune extra."""
+
+import copy
+import logging
+import math
+import shutil
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import datasets
+import peft
+import torch
+import transformers
+import trl
+from transformers.trainer_utils import get_last_checkpoint
+
+from prudent.belief import Belief
+from prudent.errors import InputError, ModelError
+from prudent.models import hub
+from prudent.models.base import require_prompt
+from prudent.models.local.tokens import Tokens
+from prudent.notes import note_once
+from prudent.sampling import Sampling
+from prudent.tune.examples import Example
+from prudent.tune.export import sampling_of, trl_row
+from prudent.tune.seq2seq import Ids, Row, Seq2SeqTuner
+from prudent.tune.settings import Optimising
+
+_SAVES = 10
+_NOT_A_NUMBER = "the loss is no longer a number; lower the learning rate"
+
+
+class Training:
+    """Ids come from the sampler's own `Tokens`, so the model learns on the prompts it will see."""
+
+    def __init__(
+        self,
+        network: Any,
+        tokenizer: Any,
+        beliefs: Sequence[Belief],
+        sampling: Sampling,
+        how: Optimising,
+    ) -> None:
+        self._network, self._tokenizer = network, tokenizer
+        self._beliefs, self._sampling, self._how = beliefs, sampling, how
+        self._tokens = Tokens(tokenizer, network.config, network.generation_config)
+        self._is_seq2seq = bool(network.config.is_encoder_decoder)
+        if how.freeze_encoder and not self._is_seq2seq:
+            raise InputError("freeze-encoder applies to an encoder-decoder")
+
+    def run(
+        self,
+        examples: Sequence[Example],
+        held_out: Sequence[Example],
+        checkpoints: Path,
+        advanced: Callable[[int, int], None],
+    ) -> tuple[Any, dict[str, float]]:
+        """The plain, trained network, and its loss on `held_out` before and after."""
+        remedy = "lower --batch-size and raise --accumulate, or use LoRA or a smaller model"
+        stated = self._network.config.to_dict(), copy.deepcopy(self._network.generation_config)
+        with _quietly(), hub.memory_explained(remedy):
+            transformers.set_seed(self._sampling.seed % 2**32)
+            trainer = self._trainer(examples, held_out, checkpoints)
+            trainer.remove_callback(transformers.PrinterCallback)
+            trainer.add_callback(_Watcher(advanced))
+            losses = {"loss_before": trainer.evaluate()["eval_loss"]} if held_out else {}
+            if earlier := _last_whole(checkpoints):
+                note_once("resuming where an earlier run of this training stopped")
+            trainer.train(resume_from_checkpoint=earlier)
+            losses |= {"loss_after": trainer.evaluate()["eval_loss"]} if held_out else {}
+            network = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+            network = network if self._how.full else network.merge_and_unload()
+        is_sound = all(weight.isfinite().all() for weight in network.parameters())
+        if not (is_sound and all(map(math.isfinite, losses.values()))):
+            raise ModelError(_NOT_A_NUMBER)
+        # Trainers switch the cache off, and rewrite the tokens that end a response.
+        network.config.use_cache, network.generation_config = (
+            stated[0].get("use_cache", True),
+            stated[1],
+        )
+        return network, losses
+
+    def _trainer(
+        self, examples: Sequence[Example], held_out: Sequence[Example], folder: Path
+    ) -> Any:
+        how, pairs = self._how, examples[0].rejected is not None
+        shared = {
+            "output_dir": str(folder),
+            "num_train_epochs": how.epochs,
+            "learning_rate": how.rate_for(pairs=pairs),
+            "lr_scheduler_type": "cosine",
+            "warmup_steps": 0.1,
+            "per_device_train_batch_size": how.batch_size,
+            "per_device_eval_batch_size": how.batch_size,
+            "gradient_accumulation_steps": how.accumulate,
+            "seed": self._sampling.seed % 2**32,
+            "use_cpu": self._network.device.type == "cpu",
+            "bf16": how.bf16,
+            "save_steps": 1 / _SAVES,
+            "save_total_limit": 2,
+            "logging_steps": 1,
+            "logging_nan_inf_filter": False,
+            "disable_tqdm": True,
+            "report_to": "none",
+            "dataloader_pin_memory": False,
+        }
+        build = self._rows if self._is_seq2seq else self._pairs if pairs else self._completions
+        data = {
+            "train_dataset": build(examples),
+            "eval_dataset": build(held_out) if held_out else None,
+        }
+        if self._is_seq2seq:
+            arguments = transformers.TrainingArguments(**shared, remove_unused_columns=False)  # type: ignore[arg-type]
+            beta = how.beta if pairs else None
+            return Seq2SeqTuner(model=self._adapted(), args=arguments, beta=beta, **data)
+        data |= {"model": self._network, "processing_class": copy.deepcopy(self._tokenizer)}
+        data["peft_config"] = None if how.full else self._lora()
+        if not pairs:
+            return trl.SFTTrainer(args=trl.SFTConfig(**shared, max_length=None), **data)  # type: ignore[attr-defined,arg-type]
+        reference = copy.deepcopy(self._network) if how.full else None
+        arguments = trl.DPOConfig(**shared, max_length=None, beta=how.beta)  # type: ignore[attr-defined,arg-type]
+        return trl.DPOTrainer(args=arguments, ref_model=reference, **data)  # type: ignore[attr-defined]
+
+    def _lora(self, targets: Any = "all-linear") -> Any:
+        rank, task = self._how.lora_rank, None if self._is_seq2seq else "CAUSAL_LM"
+        return peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets, task_type=task)
+
+    def _adapted(self) -> Any:
+        network, frozen = self._network, set()
+        if self._how.freeze_encoder:
+            frozen = set(network.get_encoder().requires_grad_(False).modules())
+        if self._how.full:
+            return network
+        frozen.add(network.get_output_embeddings())
+        linear = [(n, m) for n, m in network.named_modules() if isinstance(m, torch.nn.Linear)]
+        return peft.get_peft_model(network, self._lora([n for n, m in linear if m not in frozen]))
+
+    def _encoded(self, examples: Sequence[Example]) -> Iterator[tuple[Ids, tuple[Ids, ...]]]:
+        prompts: dict[int, Ids] = {}
+        for row, *texts, _ in examples:
+            belief = self._beliefs[row]
+            try:
+                if row not in prompts:
+                    sampling = sampling_of(belief, self._sampling)
+                    prompts[row] = (
+                        *self._tokens.prompt(require_prompt(belief), belief.context, sampling),
+                    )
+                responses = tuple((*self._tokens.response(text),) for text in texts if text)
+                self._tokens.require_room(len(prompts[row]), max(map(len, responses)))
+            except InputError as error:
+                raise InputError(f"row {belief.id}: {error}") from error
+            yield prompts[row], responses
+
+    def _rows(self, examples: Sequence[Example]) -> Any:
+        lessons: dict[Ids, Counter[tuple[Ids, ...]]] = {}
+        for prompt, responses in self._encoded(examples):
+            lessons.setdefault(prompt, Counter())[responses] += 1
+        return [Row(*row) for row in lessons.items()]
+
+    def _completions(self, examples: Sequence[Example]) -> Any:
+        return datasets.Dataset.from_list(
+            [
+                {
+                    "input_ids": [*prompt, *reply],
+                    "completion_mask": [0] * len(prompt) + [1] * len(reply),
+                }
+                for prompt, (reply,) in self._encoded(examples)
+            ]
+        )
+
+    def _pairs(self, examples: Sequence[Example]) -> Any:
+        """As text, which is all that trl's DPO takes. It would obey a control token in there."""
+        rows = []
+        for example, _ in zip(examples, self._encoded(examples), strict=True):
+            belief = self._beliefs[example.row]
+            chat = sampling_of(belief, self._sampling).chat and bool(self._tokenizer.chat_template)
+            row = trl_row(example, belief, self._sampling, chat=chat)
+            if self._tokens.spells_control(str(row)):
+                note_once("pairs whose text spells one of the model's control tokens are left out")
+            else:
+                rows.append(row)
+        if not rows:
+            raise InputError("every pair spells one of the model's control tokens")
+        return datasets.Dataset.from_list(rows)
+
+
+class _Watcher(transformers.TrainerCallback):
+    def __init__(self, advanced: Callable[[int, int], None]) -> None:
+        self._advanced = advanced
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
+        if not all(math.isfinite(logs.get(name, 0)) for name in ("loss", "grad_norm")):
+            raise ModelError(_NOT_A_NUMBER)
+        self._advanced(state.global_step, state.max_steps)
+
+
+def _last_whole(folder: Path) -> str | None:
+    """A kill can leave half a checkpoint; its state is the last file to be written."""
+    while folder.is_dir() and (last := get_last_checkpoint(str(folder))):
+        state = Path(last, "trainer_state.json")
+        if state.is_file() and state.read_bytes().rstrip().endswith(b"}"):
+            return str(last)
+        shutil.rmtree(last)
+    return None
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    theirs = [logging.getLogger(name) for name in ("trl", "accelerate", "peft", "datasets")]
+    levels, had_bars = [logger.level for logger in theirs], datasets.is_progress_bar_enabled()
+    datasets.disable_progress_bars()
+    try:
+        for logger in theirs:
+            logger.setLevel(logging.ERROR)
+        with hub.quietly(), warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        for logger, level in zip(theirs, levels, strict=True):
+            logger.setLevel(level)
+        if had_bars:
+            datasets.enable_progress_bars()

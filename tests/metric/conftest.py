@@ -1,0 +1,17 @@
+import pytest
+
+import prudent
+from tests.support.translations import saved_encoder, scored
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return saved_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def trained(encoder, tmp_path_factory):
+    """The folder of a metric that reads references."""
+    folder = tmp_path_factory.mktemp("metric") / "hts"
+    prudent.train_metric(scored(900), folder, encoder=encoder, epochs=8)
+    return folder
