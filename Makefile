@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := kernels command sampler semantic_entropy corpus defaults \
 	quantifiers probar polygraph_values nli_cost judges certificates stopping ambiguity \
-	beside_mbrs approximations decoding structure other_tasks
+	beside_mbrs approximations decoding structure other_tasks \
+	metric_methods metric_intervals beside_comet hedging distilling serving
 
 .PHONY: demo test lint setup bench default-metric
 
@@ -13,7 +14,7 @@ demo: $(VENV)/.local
 	$(BIN)/prudent ask "Who was the first mayor of Tromsø?"
 
 test: setup
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .
@@ -23,7 +24,7 @@ lint: setup
 
 setup: $(VENV)/.dev
 
-# make bench DATA=folder; docs/benchmarks.md says what it must hold.
+# make bench DATA=folder; docs/data.md says what it must hold.
 bench: setup
 	$(if $(DATA),,$(error name the data folder: make bench DATA=folder))
 	for name in $(BENCHMARKS); do \

@@ -8,6 +8,7 @@ import prudent
 from benchmarks import metric_data as kept
 from benchmarks.common import parser, print_table
 from prudent.metric.intervals import ErrorBars, Errors, conformal_factor
+from prudent.metric.measures import ece
 from prudent.metric.model import errors_on
 from prudent.report.metric import figures_table
 from prudent.text import number_distinct
@@ -30,8 +31,9 @@ def resplit(metric, rows, *, constant=False):
         )
         bars = ErrorBars.fit(fitting, held_out, "ece")
         a, b = bars.overall_variance
-        reach = conformal_factor(bars.ratios["*"], 0.9) * np.hypot(a, b * spreads[place >= 1 / 2])
-        found.append([(np.abs(errors[place >= 1 / 2]) <= reach).mean(), 2 * reach.mean()])
+        tested, sigmas = errors[place >= 1 / 2], np.hypot(a, b * spreads[place >= 1 / 2])
+        reach = conformal_factor(bars.ratios["*"], 0.9) * sigmas
+        found.append([(np.abs(tested) <= reach).mean(), 2 * reach.mean(), ece(tested, sigmas)])
     return np.mean(found, 0)
 
 
@@ -54,10 +56,11 @@ def main():
     table = []
     for name, (metric, rows) in runs.items():
         ours, fixed = resplit(metric, rows), resplit(metric, rows, constant=True)
-        table.append([name, *(f"{found[0]:.1%} | {found[1]:.3f}" for found in (ours, fixed))])
-    print_table(
-        ["Metric and data", "Coverage", "Width", "Fixed variance: coverage", "Width"], table
-    )
+        table.append(
+            [name, *("{:.1%} | {:.2f} | {:.3f}".format(*found) for found in (ours, fixed))]
+        )
+    titles = ["Coverage", "Width", "ECE"]
+    print_table(["Metric and data", *titles, *(f"Fixed: {title}" for title in titles)], table)
 
 
 if __name__ == "__main__":

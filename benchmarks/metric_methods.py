@@ -141,8 +141,8 @@ def what_sigma_follows(metrics, parts, sample):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--only", choices=("da", "mqm"))
-    arguments.add_argument("--passes", type=int, default=16, help="of dropout in the encoder")
-    arguments.add_argument("--sources", type=int, default=40, help="a pair, for those, in MQM")
+    arguments.add_argument("--passes", type=int, default=12, help="of dropout in the encoder")
+    arguments.add_argument("--sources", type=int, default=32, help="a pair, for those, in MQM")
     asked = arguments.parse_args()
     logging.disable(logging.WARNING)
     if asked.only != "mqm":

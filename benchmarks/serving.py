@@ -99,7 +99,8 @@ def overhead(_):
         ]
     direct, through = (1000 * statistics.median(side[50:]) for side in zip(*times, strict=True))
     print(
-        f"Median: upstream {direct:.2f} ms, through Prudent {through:.2f} ms, added {through - direct:.2f} ms\n"
+        f"Median: upstream {direct:.2f} ms, through Prudent {through:.2f} ms, "
+        f"added {through - direct:.2f} ms\n"
     )
 
 

@@ -49,7 +49,7 @@ def test_examples_run(page, cli, small_model, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        text = (page.parent / (name or page.name)).read_text("utf-8")
+        text = (page.parent / (name or page.name)).read_text("utf-8", "replace")
         headings = [
             re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in re.findall("#+ (.*)", text)
         ]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         UnreachableError,
         UtilityError,
     )
+    from prudent.evaluation.faithfulness import Faithfulness
     from prudent.formats.files import read_beliefs, write_beliefs
     from prudent.formats.segments import read_segments
     from prudent.hedging.scales import Scale
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from prudent.models.loading import load_model
     from prudent.policy import Policy
     from prudent.quantifiers.base import Quantifier
+    from prudent.report.frames import to_frame
     from prudent.rules.base import Decision
     from prudent.rules.settings import Choosing
     from prudent.sampling import Sampling
@@ -43,7 +45,6 @@ if TYPE_CHECKING:
     from prudent.segment import Segment
     from prudent.study.auditing import Audit
     from prudent.study.evaluating import Evaluation, Performance
-    from prudent.study.faithfulness import Faithfulness
     from prudent.tune.settings import Tuned
     from prudent.utilities.base import Utility
 
@@ -98,6 +99,7 @@ __all__ = [
     "read_beliefs",
     "read_segments",
     "sample",
+    "to_frame",
     "train_metric",
     "tune_model",
     "utility",
@@ -133,6 +135,7 @@ _HOMES = {
     "models.loading": ("load_model",),
     "policy": ("Policy",),
     "quantifiers.base": ("Quantifier",),
+    "report.frames": ("to_frame",),
     "rules.base": ("Decision",),
     "rules.settings": ("Choosing",),
     "sampling": ("Sampling",),
@@ -140,7 +143,7 @@ _HOMES = {
     "segment": ("Segment",),
     "study.auditing": ("Audit",),
     "study.evaluating": ("Evaluation", "Performance"),
-    "study.faithfulness": ("Faithfulness",),
+    "evaluation.faithfulness": ("Faithfulness",),
     "tune.settings": ("Tuned",),
     "utilities.base": ("Utility",),
 }

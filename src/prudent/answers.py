@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from prudent.belief import Belief
 from prudent.formats.beliefs import question_fields
+from prudent.notebook import Bar, html
 
 SELF_AGREEMENT, JUDGED, CALIBRATED = "self-agreement", "judged", "calibrated"
 CONFIDENCE_MEANS = {
@@ -102,6 +103,13 @@ class Answer:
 
     def __str__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        if self.claims is None:
+            rows = [(Bar(share), text) for text, share in self.alternatives]
+            return html(self.text, ("Share", "Meaning"), rows)
+        claims = [(None if c.support is None else Bar(c.support), c.text) for c in self.claims]
+        return html(self.text, ("Support", "Claim"), claims)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON types. Of the belief, only the prompt and context are kept."""

@@ -1,6 +1,7 @@
 """A model's belief about one prompt: its samples and how they were drawn. Knows no file format."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 from prudent import checks
 from prudent.errors import InputError
+from prudent.notebook import Bar, html
 from prudent.sampling import MAX_SAMPLES, Sampling
 
 # Servers round, so a certain token can come back a hair above log 1.
@@ -176,6 +178,11 @@ class Belief:
         if self.prompt is None or isinstance(self.prompt, str):
             return self.prompt or ""
         return next((turn.content for turn in reversed(self.prompt) if turn.role == "user"), "")
+
+    def _repr_html_(self) -> str:
+        counts = Counter(self.texts).most_common()
+        rows = [(Bar(count / len(self.texts)), text) for text, count in counts]
+        return html(self.question, ("Share", "Sample"), rows)
 
     def first(self, n: int) -> Self:
         """The belief that its first `n` samples make. Having fewer is an error."""

@@ -76,7 +76,7 @@ def _claims(
     others = other_samples(belief, response)
     if len(sentences) * len(set(others)) > _MOST_CHECKS:
         raise InputError(f"claims times samples is over the limit of {_MOST_CHECKS:,}; lower -n")
-    asked = {}
+    asked: dict[int, Asked | None] = {}
     for start, end, statement in sentences:
         if end == len(response) and is_cut_off(belief, response) and response[-1] not in ".!。！":
             notes.append("the last sentence was cut off, so it is dropped; raise max_tokens")
@@ -93,7 +93,8 @@ def _claims(
         shares = found.get(start)
         is_weak = policy.drop_below is not None and (not shares or shares[0] < policy.drop_below)
         dropped = is_weak or start not in asked
-        claims.append(Claim(response[start:end], start, end, *shares or (), dropped=dropped))
+        claim = Claim(response[start:end], start, end, *shares or (None, None, None))
+        claims.append(replace(claim, dropped=dropped))
     return claims
 
 

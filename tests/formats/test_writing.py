@@ -53,6 +53,7 @@ def test_files_of_format_version_one_open_whole():
         utility="chrf",
         quantifier="non-contradiction",
         threshold=0.5,
+        hedge="postfix",
     )
     assert Policy.load(STORED / "policy-1.json") == expected
 
@@ -122,3 +123,15 @@ def test_another_programs_field_named_tokens_passes_through(tmp_path):
     write_jsonl(tmp_path / "in.jsonl", [{"samples": [{"text": "x", "tokens": [7, 2]}]}])
     [belief] = prudent.read_beliefs(tmp_path / "in.jsonl")
     assert (belief.samples[0].tokens, belief.samples[0].extra) == (None, {"tokens": [7, 2]})
+
+
+def test_a_metric_and_a_probe_of_format_version_one_give_what_they_gave():
+    rows = [("a b c d 9x1", "bad a bad bad", "a b c c"), ("d e f g 9x2", "a b d c", "c d a a")]
+    found = prudent.load_metric(STORED / "metric-1").score(rows, lp="xx-yy")
+    figures = [figure for row in found for figure in (row.score, row.sigma, row.high)]
+    assert figures == pytest.approx(
+        [-2.73906, 0.84195, -1.33004, -1.59646, 0.84141, -0.18836], abs=1e-4
+    )
+    model = prudent.load_model(STORED / "probe-1")
+    said = prudent.quantify(Belief("a b", ["c"]), "probe", model=model, meaning="lexical")
+    assert said == pytest.approx(0.48028, abs=1e-4)

@@ -8,10 +8,11 @@ from prudent.answering import run_policy
 from prudent.answers import Answer
 from prudent.api.arguments import belief_list, prepared
 from prudent.belief import Belief
+from prudent.evaluation.faithfulness import Faithfulness, summarise
 from prudent.models.base import LanguageModel
 from prudent.policy import HEDGING, Policy, quantifiers_of
 from prudent.quantifiers import selection
-from prudent.study.faithfulness import Faithfulness, Measuring, measure, summarise
+from prudent.study.faithfulness import Measuring, measure
 
 
 @overload

@@ -33,9 +33,8 @@ def train_metric(
             `reference_free=True` or `base="Unbabel/wmt22-comet-da"`.
     """
     chosen = checks.fields_among("setting", settings, [field.name for field in fields(Training)])
-    training = Training(
-        **{k: os.fspath(v) if isinstance(v, Path) else v for k, v in chosen.items()}
-    )
+    chosen |= {name: os.fspath(path) for name, path in chosen.items() if isinstance(path, Path)}
+    training = Training(**chosen)
     require_local("training a metric")
     from prudent.metric.training import Trainer
 

@@ -11,7 +11,7 @@ from prudent.cli.groups import GroupedCommand, flag, given
 from prudent.cli.tables import aligned
 
 if TYPE_CHECKING:
-    from prudent.study.faithfulness import Faithfulness
+    from prudent.evaluation.faithfulness import Faithfulness
 
 
 @click.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)
@@ -82,9 +82,10 @@ def faithfulness(
     Example: prudent faithfulness questions.csv -m my-tuned-model
     """
     from prudent.cli import settings
+    from prudent.evaluation.faithfulness import summarise
     from prudent.formats.files import beliefs_in, read_beliefs, with_samples_of
     from prudent.policy import HEDGING, own_model, toolkit_for
-    from prudent.study.faithfulness import Measuring, as_shown, measure, summarise
+    from prudent.study.faithfulness import Measuring, as_shown, measure
 
     how, run = Measuring(**given(measuring)), settings.answering_from(answering, HEDGING)
     beliefs = list(

@@ -1,4 +1,4 @@
-"""`prudent list`: the parts that can be named."""
+"""`prudent list`: the parts that can be named. And `prudent completion`."""
 
 import math
 
@@ -60,3 +60,18 @@ def list_parts(as_json: bool) -> None:
             *(f"{kind.capitalize()}: {', '.join(names)}" for kind, names in others.items()),
         ]
     )
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands and flags in your shell.
+
+    Example: eval "$(prudent completion bash)"
+    """
+    from click.shell_completion import get_completion_class
+
+    kind = get_completion_class(shell)
+    assert kind is not None
+    print(kind(context.find_root().command, {}, "prudent", "_PRUDENT_COMPLETE").source())

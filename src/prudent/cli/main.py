@@ -12,7 +12,7 @@ from prudent._version import __version__
 from prudent.cli import batch, hedging, studies
 from prudent.cli.ask import ask
 from prudent.cli.deciding import decide
-from prudent.cli.listing import list_parts
+from prudent.cli.listing import completion, list_parts
 from prudent.cli.messages import notes_shown, say
 from prudent.cli.metric import metric
 from prudent.cli.serving import serve
@@ -39,6 +39,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
         metric,
         serve,
         list_parts,
+        completion,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     invoke_without_command=True,

@@ -26,7 +26,10 @@ _optional_files = click.argument("files", metavar="[FILE]...", nargs=-1)
 
 @click.group()
 def metric() -> None:
-    """Score translations, with error bars."""
+    """Score translations, with error bars.
+
+    Example: prudent metric score -s src.txt -t mt.txt --lp ro-en
+    """
 
 
 @metric.command(cls=GroupedCommand, epilog=_ABOUT)
@@ -54,8 +57,9 @@ def score(
     from prudent.formats.documents import write_whole
     from prudent.formats.output import layout_for
     from prudent.formats.segments import reading_segments
+    from prudent.metric.bounding import Asking
     from prudent.metric.loading import load_metric
-    from prudent.metric.model import Asking, stream_scores
+    from prudent.metric.model import stream_scores
     from prudent.metric.results import SegmentScore
 
     if review.review_above is not None and review.below is None:
@@ -108,9 +112,10 @@ def evaluate(
     Example: prudent metric evaluate scored.csv --metric my-metric --report metric.html
     """
     from prudent.cli.running import require_writable
+    from prudent.metric.bounding import Asking
     from prudent.metric.evaluating import evaluate_scores
     from prudent.metric.loading import load_metric
-    from prudent.metric.model import Asking, stream_scores, unseen
+    from prudent.metric.model import stream_scores, unseen
     from prudent.report.metric import figures_table, write_report
 
     require_writable(report, files[0], "<!doctype html")

@@ -1,86 +1,13 @@
 """`prudent tune`: training."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
 from prudent.cli import flags, messages
-from prudent.cli.groups import GroupedCommand, flag, given
-
-
-@dataclass(frozen=True)
-class EmbedderFlags:
-    """Training"""
-
-    model: str | None = flag(
-        "To start from (sentence-transformers/all-MiniLM-L6-v2).", "-m", "--model"
-    )
-    epochs: int | None = flag("Passes over the examples (2).")
-    batch_size: int | None = flag("Examples a step (32).")
-    learning_rate: float | None = flag("At its peak (0.0001).")
-    seed: int | None = flag("The same seed gives the same model (0).")
-    device: str | None = flag("Where it trains, such as cpu or cuda:1.")
-
-
-@dataclass(frozen=True)
-class TrainingFlags:
-    """Training"""
-
-    full: bool | None = flag("Train every weight, or LoRA adapters (default).", "--full/--lora")
-    lora_rank: int | None = flag("Of the adapters (16).")
-    freeze_encoder: bool | None = flag("Of an encoder-decoder, train only the decoder.")
-    epochs: float | None = flag("Passes over the examples (3).")
-    learning_rate: float | None = flag("At its peak (0.0002; --full 0.00001; dpo a quarter of it).")
-    batch_size: int | None = flag("Examples a pass (8); for an encoder-decoder, prompts.")
-    accumulate: int | None = flag("Passes a step (1).")
-    bf16: bool | None = flag("Compute in bfloat16.")
-
-
-@dataclass(frozen=True)
-class TargetFlags:
-    """Examples"""
-
-    targets: int | None = flag("Samples of each prompt to learn from (10).")
-    balance: bool | None = flag("Resample them to as many in each tenth of confidence.")
-
-
-@dataclass(frozen=True)
-class WordingFlags:
-    """Examples"""
-
-    hedge: str | None = flag("postfix (default), numerical or interweave.", "--style", "--hedge")
-    scale: str | None = flag("The hedge's phrases: plain (default), fut, survey, ipcc or a file.")
-
-
-@dataclass(frozen=True)
-class ConfidenceFlags:
-    """Examples"""
-
-    policy: Path | None = flag("A calibrated policy, to learn its chance of being right.")
-    quantifier: str | None = flag("The confidence (non-contradiction).", "-q", "--quantifier")
-
-
-@dataclass(frozen=True)
-class PairFlags:
-    """Examples"""
-
-    pairs: str | None = flag("best-worst (default), best-middle-worst or consecutive.")
-    stride: int | None = flag("For consecutive: ranks apart (1).")
-    margin: float | None = flag("A pair's utilities must differ by more than this (0).")
-
-
-@dataclass(frozen=True)
-class SourceFlags:
-    """The groups of every command that tunes a language model."""
-
-    common: flags.CommonFlags
-    model: flags.ModelFlags
-    sampling: flags.SamplingFlags
-    meaning: flags.MeaningFlags
-    judging: flags.JudgeFlags
-    input: flags.InputFlags
+from prudent.cli import tuning_flags as own
+from prudent.cli.groups import GroupedCommand, given
 
 
 def _destinations(command: Any) -> Any:
@@ -93,7 +20,10 @@ def _destinations(command: Any) -> Any:
 
 @click.group()
 def tune() -> None:
-    """Train a model. The same command resumes."""
+    """Train a model to hedge, or to choose as MBR does.
+
+    Example: prudent tune fut beliefs.jsonl -o hedging-model
+    """
 
 
 @tune.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)
@@ -102,11 +32,11 @@ def fut(
     file: str,
     output: Path | None,
     export: Path | None,
-    wording: WordingFlags,
-    confidence: ConfidenceFlags,
-    targets: TargetFlags,
-    training: TrainingFlags,
-    source: SourceFlags,
+    wording: own.WordingFlags,
+    confidence: own.ConfidenceFlags,
+    targets: own.TargetFlags,
+    training: own.TrainingFlags,
+    source: own.SourceFlags,
 ) -> None:
     """Teach a model to say how sure it is. FILE holds prompts or beliefs, and needs no labels.
 
@@ -119,7 +49,11 @@ def fut(
 @click.argument("file")
 @flags.output_folder
 def probe(
-    file: str, output: Path, confidence: ConfidenceFlags, targets: TargetFlags, source: SourceFlags
+    file: str,
+    output: Path,
+    confidence: own.ConfidenceFlags,
+    targets: own.TargetFlags,
+    source: own.SourceFlags,
 ) -> None:
     """Learn to tell confidence from one response, for `hedge -m FOLDER -q probe --greedy`.
 
@@ -135,8 +69,8 @@ def sft(
     output: Path | None,
     export: Path | None,
     rule: flags.RuleFlags,
-    training: TrainingFlags,
-    source: SourceFlags,
+    training: own.TrainingFlags,
+    source: own.SourceFlags,
 ) -> None:
     """Train a model on the responses that MBR chooses, so that one greedy pass comes near them.
 
@@ -153,10 +87,10 @@ def dpo(
     output: Path | None,
     export: Path | None,
     beta: float,
-    pairs: PairFlags,
+    pairs: own.PairFlags,
     rule: flags.RuleFlags,
-    training: TrainingFlags,
-    source: SourceFlags,
+    training: own.TrainingFlags,
+    source: own.SourceFlags,
 ) -> None:
     """Train a model to prefer the samples that MBR ranks higher.
 
@@ -169,7 +103,7 @@ def _tune(
     method: str,
     file: str,
     paths: tuple[Path | None, Path | None],
-    source: SourceFlags,
+    source: own.SourceFlags,
     changes: dict[str, Any],
 ) -> None:
     from prudent.checks import taken_for
@@ -213,7 +147,7 @@ def structure(
     output: Path,
     text: str,
     label: str | None,
-    training: EmbedderFlags,
+    training: own.EmbedderFlags,
     input_flags: flags.InputFlags,
 ) -> None:
     """Train an embedder that tells kinds of response apart, for `decide --structure`.

@@ -172,7 +172,8 @@ def _segment(row: Mapping[str, Any], number: int, settings: SegmentInput) -> Seg
     for name in ("score", "base_score"):
         values[name] = number_in(values.get(name))
     values["id"] = number if values.get("id") in (None, "") else values["id"]
-    segment = Segment(**values | {"lp": values.get("lp") or settings.lp})
+    values["lp"] = values.get("lp") or settings.lp
+    segment = Segment(**values)
     if settings.labelled and segment.score is None:
         raise InputError("there is no human score; name its column with --column score=NAME")
     return segment

@@ -42,8 +42,8 @@ class Wording(NamedTuple):
         }
         texts = interwoven([*wanted.values()], self.scale, self.writer()) if wanted else []
         for place, text in zip(wanted, texts, strict=True):
-            appended, phrase, _ = worded[place]
-            worded[place] = Worded(text or appended, phrase, None if text else NOT_INTERWOVEN)
+            appended, words, _ = worded[place]
+            worded[place] = Worded(text or appended, words, None if text else NOT_INTERWOVEN)
         return worded
 
     def _answer(self, statement: Statement) -> Worded:

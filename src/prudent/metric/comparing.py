@@ -44,15 +44,9 @@ def compare_scores(sources: Sequence[str], scores: dict[str, list[SegmentScore]]
     table = np.array([[found.score for found in scores[name]] for name in names]).T
     drawn = np.vstack([w @ table / w.sum(1, keepdims=True) for w in resamples(sources)])
     means, edges = table.mean(0).tolist(), (0.025, 0.975)
-    systems = [
-        SystemScore(
-            name,
-            means[place],
-            *np.quantile(drawn[:, place], edges).tolist(),
-            flagged=sum(bool(found.flags) for found in scores[name]),
-        )
-        for place, name in enumerate(names)
-    ]
+    lows, highs = np.quantile(drawn, edges, axis=0).tolist()
+    flagged = [sum(bool(found.flags) for found in scores[name]) for name in names]
+    systems = list(map(SystemScore, names, means, lows, highs, flagged))
     differences = []
     for first, second in combinations(range(len(names)), 2):
         low, high = np.quantile(drawn[:, first] - drawn[:, second], edges).tolist()

@@ -7,9 +7,15 @@ import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
+from prudent.segment import Segment
 from prudent.text import words_of
+from prudent.utilities.base import Scores
+from prudent.utilities.named import plain_utility
 
 CUE_COUNT = 14
+REFERENCE_CUE_COUNT = 5
 
 _NUMBER = re.compile(r"\d+")
 
@@ -35,6 +41,23 @@ def cues_of(source: str, translation: str) -> list[float]:
         len(trigrams & source_trigrams) / max(1, len(trigrams | source_trigrams)),
         min(3, len(unmatched_numbers)),
     ]
+
+
+def reference_cues_of(translations: Sequence[str], references: Sequence[str]) -> Scores:
+    """[translations, references, cues]. MQM counts errors, so a difference counts by length."""
+    chrf = plain_utility("chrf").matrix(translations, references) / 100
+    length = np.array([len(text) + 1 for text in translations])[:, None] / 100
+    due = np.array([len(text) + 1 for text in references]) / 100
+    cues = (chrf, (1 - chrf) * length, np.log(length / due), np.abs(length - due), due)
+    return np.stack(np.broadcast_arrays(*cues), -1)
+
+
+def cue_table(segments: Sequence[Segment], *, reference: bool) -> Scores:
+    """[segments, cues]; with `reference`, those of each one's reference come last."""
+    rows = np.array([cues_of(segment.src, segment.mt) for segment in segments])
+    if not reference:
+        return rows
+    return np.hstack([rows, [reference_cues_of([s.mt], [s.ref or ""])[0, 0] for s in segments]])
 
 
 def _runs(items: Sequence[str], size: int) -> list[Sequence[str]]:

@@ -20,7 +20,8 @@ _BASELINES = ("length_pps", "length_ups")
 def evaluate_scores(
     segments: Sequence[Segment], scores: Sequence[SegmentScore], coverage: float
 ) -> MetricEvaluation:
-    measured, rows = {}, {}
+    measured: dict[str, dict[str, Scores]] = {}
+    rows: dict[str, int] = {}
     for lp in sorted({segment.lp or UNNAMED_PAIR for segment in segments}):
         own = [place for place, s in enumerate(segments) if (s.lp or UNNAMED_PAIR) == lp]
         measured[lp] = _measured([segments[i] for i in own], [scores[i] for i in own], len(rows))

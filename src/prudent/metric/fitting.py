@@ -13,7 +13,7 @@ from torch import Tensor
 from prudent.errors import ModelError
 from prudent.metric import losses
 from prudent.metric.checkpoints import Checkpoints, Tensors
-from prudent.metric.cues import cues_of
+from prudent.metric.cues import cue_table
 from prudent.metric.encoder import LayerEncoder, dropping_out
 from prudent.metric.head import Inputs
 from prudent.metric.predicting import Estimator, seeded
@@ -43,7 +43,7 @@ class Rows:
         sides = [(s.src, s.mt, s.ref or "")[: 2 + reference] for s in segments]
         self.texts, numbers = number_distinct(text for own in sides for text in own)
         self._places = torch.tensor(numbers).reshape(len(segments), -1)
-        self._cues = torch.tensor([cues_of(segment.src, segment.mt) for segment in segments])
+        self._cues = torch.tensor(cue_table(segments, reference=reference)).float()
         self._first = None if first_scores is None else torch.tensor(first_scores).float()
         self.scores = torch.tensor([segment.score for segment in segments]).float()
         self.variances = torch.tensor([np.var(s.scores or 0) for s in segments]).float()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from prudent import checks
-from prudent.metric.cues import CUE_COUNT
+from prudent.metric.cues import CUE_COUNT, REFERENCE_CUE_COUNT
 
 ACTIVATIONS = ("Tanh", "Sigmoid", "ReLU", "GELU")
 
@@ -81,7 +81,7 @@ class Head(nn.Module):
         self.shape = shape
         self.feature_dropout = 0.0
         self.mixes_noisily = True
-        cues = (CUE_COUNT + shape.layers) * shape.cues
+        cues = (CUE_COUNT + shape.layers + REFERENCE_CUE_COUNT * shape.reference) * shape.cues
         self.layer_weights = nn.Parameter(torch.zeros(shape.layers))
         self.gamma = nn.Parameter(torch.ones(1))
         sizes = [shape.width * (6 if shape.reference else 4) + cues, *shape.hidden]
@@ -107,6 +107,9 @@ class Head(nn.Module):
             self.cue_moments.copy_(torch.stack([cues.mean(0), cues.std(0).clamp(min=0.01)]))
 
     def forward(self, inputs: Inputs) -> Output:
+        return self.rest(self.first_layer(inputs), inputs.score)
+
+    def first_layer(self, inputs: Inputs) -> Tensor:
         weights = self._mixing()
         s, t = self.mixed(inputs.src, weights), self.mixed(inputs.mt, weights)
         if self.shape.reference and inputs.ref is not None:
@@ -118,9 +121,10 @@ class Head(nn.Module):
             kept = torch.rand_like(features) > self.feature_dropout
             features = features * kept / (1 - self.feature_dropout)
         features = torch.cat([features, *self._cues(inputs)], 1)
-        return self._rest(self.hidden[0](features), inputs.score)
+        states: Tensor = self.hidden[0](features)
+        return states
 
-    def matrix(self, inputs: Inputs) -> Output:
+    def matrix(self, inputs: Inputs, reference_cues: Tensor | None) -> Output:
         """Every translation against every reference, for one source: [translations, references].
 
         Only two of the six blocks of features depend on both, so the others' share of the first
@@ -134,13 +138,18 @@ class Head(nn.Module):
             [width, 2 * width, 4 * width], 1
         )
         beside = torch.cat([t * s, (t - s).abs(), *self._cues(inputs)], 1)
+        of_source, of_cues = of_source.tensor_split([beside.shape[1]], 1)
         down, across = t @ of_t.T + beside @ of_source.T + first.get_parameter("bias"), r @ of_r.T
         is_square = inputs.ref is inputs.mt
         found = t.new_empty(2, len(t), len(r))
 
         def fill(rows: slice, columns: slice, shared: Tensor) -> None:
             score = None if inputs.score is None else inputs.score[rows, columns]
-            block = self._rest(shared + down[rows, None] + across[columns], score)
+            states = shared + down[rows, None] + across[columns]
+            if self.shape.cues and reference_cues is not None:
+                last = slice(-REFERENCE_CUE_COUNT, None)
+                states += self._weighted(reference_cues[rows, columns], last) @ of_cues.T
+            block = self.rest(states, score)
             found[:, rows, columns] = torch.stack(block)
 
         for top, left in product(range(0, len(t), _BLOCK), range(0, len(r), _BLOCK)):
@@ -174,15 +183,19 @@ class Head(nn.Module):
         assert inputs.cues is not None
         s, t = inputs.src - self.centre, inputs.mt - self.centre
         alike = (s * t).sum(-1) / (s.norm(dim=-1) * t.norm(dim=-1)).clamp(min=1e-8)
-        return torch.cat([inputs.cues, alike], 1)
+        return torch.cat([inputs.cues[:, :CUE_COUNT], alike, inputs.cues[:, CUE_COUNT:]], 1)
 
     def _cues(self, inputs: Inputs) -> list[Tensor]:
         if not self.shape.cues:
             return []
-        centre, scale = self.cue_moments
-        return [(self._raw_cues(inputs) - centre) / scale * _CUE_WEIGHT]
+        raw = self._raw_cues(inputs)
+        return [self._weighted(raw, slice(raw.shape[1]))]
 
-    def _rest(self, first: Tensor, score: Tensor | None) -> Output:
+    def _weighted(self, cues: Tensor, which: slice) -> Tensor:
+        centre, scale = self.cue_moments[:, which]
+        return (cues - centre) / scale * _CUE_WEIGHT
+
+    def rest(self, first: Tensor, score: Tensor | None) -> Output:
         """From the first layer's output on."""
         centre, scale = self.score_moments
         states = first

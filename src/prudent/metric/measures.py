@@ -16,7 +16,8 @@ _HALF_WIDTHS = ndtri((1 + LEVELS) / 2)
 def reliability(errors: Scores, sigmas: Scores) -> Scores:
     """For each of `LEVELS`, the share of errors inside the Gaussian interval of that level."""
     ratios = np.sort(np.abs(errors) / np.maximum(sigmas, SIGMA_FLOOR))
-    return np.searchsorted(ratios, _HALF_WIDTHS, side="right") / len(ratios)
+    shares: Scores = np.searchsorted(ratios, _HALF_WIDTHS, side="right") / len(ratios)
+    return shares
 
 
 def ece(errors: Scores, sigmas: Scores) -> float:

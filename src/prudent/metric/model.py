@@ -3,24 +3,21 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from prudent import checks
 from prudent.errors import InputError
 from prudent.metric import parts
+from prudent.metric.bounding import Asking, Bounding
 from prudent.metric.comparing import compare_scores, shared_segments
 from prudent.metric.evaluating import evaluate_scores
 from prudent.metric.intervals import (
     DEFAULT_COVERAGE,
     ErrorBars,
     Errors,
-    conformal_factor,
-    fewest_for,
     require_enough,
 )
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
@@ -33,22 +30,6 @@ if TYPE_CHECKING:
 
 _ROWS_AT_A_TIME = 2048
 _LABELS_NEEDED = "people's scores are needed here"
-
-
-@dataclass(frozen=True)
-class Asking:
-    """See `Metric.score`."""
-
-    coverage: float = DEFAULT_COVERAGE
-    per_pair: bool = True
-    below: float | None = None
-    review_above: float = 0.5
-
-    def __post_init__(self) -> None:
-        fewest_for(self.coverage)
-        checks.number("review_above", self.review_above, 0, 1)
-        if self.below is not None:
-            checks.number("below", self.below)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -133,7 +114,7 @@ class Metric:
 
     def calibrate(
         self, segments: Iterable[SegmentLike], *, rescale: bool = False, variance_fit: str = "ece"
-    ) -> Self:
+    ) -> "Metric":
         """A copy whose error bars come from these scored segments. Its networks stay as they are.
 
         Args:
@@ -158,11 +139,11 @@ class Metric:
 
 
 def with_bars(
-    metric: Any, for_variance: Sequence[Segment], held_out: Sequence[Segment], variance_fit: str
-) -> Any:
-    errors = (errors_on(metric._predictor, rows) for rows in (for_variance, held_out))
-    sources = frozenset(map(parts.source_key, [*for_variance, *held_out]))
-    return replace(metric, _bars=ErrorBars.fit(*errors, how=variance_fit), _calibrated=sources)
+    metric: Metric, balancing: Sequence[Segment], held_out: Sequence[Segment], variance_fit: str
+) -> Metric:
+    first, second = (errors_on(metric._predictor, rows) for rows in (balancing, held_out))
+    sources = frozenset(map(parts.source_key, [*balancing, *held_out]))
+    return replace(metric, _bars=ErrorBars.fit(first, second, variance_fit), _calibrated=sources)
 
 
 def errors_on(predictor: "Predictor", rows: Sequence[Segment]) -> Errors:
@@ -210,7 +191,7 @@ def stream_scores(
         if asking.below is not None:
             raise InputError(f"this metric cannot give a chance: {remedy}")
         note_once(f"this metric gives scores alone: {remedy}")
-    bounded = _bounder(bars, asking) if bars and asking else None
+    bounded = Bounding(bars, asking).added if bars and asking else None
     rest = iter(segments)
     while rows := list(islice(rest, _ROWS_AT_A_TIME)):
         mean, spread, *variances = predictor.predict(rows)
@@ -233,36 +214,3 @@ def stream_scores(
             )
             own = [None if part is None else float(part[place]) for part in variances]
             yield bounded(score, float(spread[place]), *own) if bounded else score
-
-
-def _bounder(bars: ErrorBars, asking: Asking) -> Any:
-    @cache
-    def basis(lp: str | None) -> tuple[str, float, bool]:
-        group, why_not = bars.group_for(lp, asking.coverage, asking.per_pair)
-        factor = conformal_factor(bars.ratios[group], asking.coverage)
-        if why_not:
-            note_once(f"the intervals have no guarantee: {why_not}; see `prudent metric calibrate`")
-        return group, factor, why_not is None
-
-    def bounded(
-        found: SegmentScore, spread: float, aleatoric: float | None, epistemic: float | None
-    ) -> SegmentScore:
-        group, factor, guaranteed = basis(found.lp)
-        sigma, (_, b) = bars.sigma(spread, group), bars.variances[group]
-        chance = review = None
-        if asking.below is not None:
-            chance = bars.chance_below(group, (asking.below - found.score) / sigma)
-            review = chance >= asking.review_above or bool(found.flags)
-        return replace(
-            found,
-            sigma=sigma,
-            low=found.score - factor * sigma,
-            high=found.score + factor * sigma,
-            guaranteed=guaranteed,
-            aleatoric=None if aleatoric is None else b * aleatoric**0.5,
-            epistemic=None if epistemic is None else b * epistemic**0.5,
-            chance_below=chance,
-            review=review,
-        )
-
-    return bounded

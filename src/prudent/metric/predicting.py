@@ -5,14 +5,14 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from prudent.errors import ModelError
-from prudent.metric.cues import cues_of
+from prudent.metric.cues import cue_table, reference_cues_of
 from prudent.metric.encoder import LayerEncoder, dropping_out
 from prudent.metric.head import Head, Inputs, Output
 from prudent.metric.settings import METHODS
@@ -95,38 +95,44 @@ class Predictor:
         """[candidates, samples]; with `shares`, against those averages of the samples."""
         texts, places = number_distinct([source, *candidates, *samples])
         down, across = places[1 : 1 + len(candidates)], places[1 + len(candidates) :]
-        cues = self._cues([(source, candidate) for candidate in candidates])
+        cues = self._cues([Segment(source, text) for text in candidates], reference=False)
+        paired = None
+        if cues is not None:
+            found = reference_cues_of(candidates, samples)
+            paired = cues.new_tensor(found if shares is None else shares @ found)
 
         def run(head: Head, layers: Tensor, score: Tensor | None) -> Output:
             mt = layers[down]
             ref = mt if down == across else layers[across]
             if shares is not None:
                 ref = torch.einsum("ms,sld->mld", layers.new_tensor(shares), ref)
-            return head.matrix(Inputs(layers[:1], mt, ref, cues, score))
+            return head.matrix(Inputs(layers[:1], mt, ref, cues, score), paired)
 
         return self._predicted(_Task(texts, run), None)
 
     def _rows(self, segments: Sequence[Segment]) -> Prediction:
         texts, numbers = number_distinct(t for segment in segments for t in self.texts_of(segment))
         places = torch.tensor(numbers).reshape(len(segments), -1)
-        cues = self._cues([(segment.src, segment.mt) for segment in segments])
+        cues = self._cues(segments, reference=self.needs_reference)
+
+        last: list[Any] = [None] * 3
 
         def run(head: Head, layers: Tensor, score: Tensor | None) -> Output:
-            ref = layers[places[:, 2]] if head.shape.reference else None
-            found: Output = head(
-                Inputs(layers[places[:, 0]], layers[places[:, 1]], ref, cues, score)
-            )
-            return found
+            # Dropout in the head alone comes after its first layer, so all passes share that.
+            if last[0] is not head or last[1] is not layers:
+                ref = layers[places[:, 2]] if head.shape.reference else None
+                inputs = Inputs(layers[places[:, 0]], layers[places[:, 1]], ref, cues)
+                last[:] = head, layers, head.first_layer(inputs)
+            return head.rest(last[2], score)
 
         stored = None if self.members else np.array([s.base_score for s in segments], dtype=float)
         return self._predicted(_Task(texts, run), stored)
 
-    def _cues(self, pairs: Sequence[tuple[str, str]]) -> Tensor | None:
+    def _cues(self, segments: Sequence[Segment], *, reference: bool) -> Tensor | None:
         if not any(head.shape.cues for _, head in self.estimators):
             return None
-        return torch.tensor([cues_of(*pair) for pair in pairs]).to(
-            self.estimators[0].encoder.device
-        )
+        table = torch.tensor(cue_table(segments, reference=reference), dtype=torch.float32)
+        return table.to(self.estimators[0].encoder.device)
 
     @torch.no_grad()
     def _predicted(self, task: _Task, stored: Scores | None) -> Prediction:

@@ -1,9 +1,10 @@
 """What a metric gives back."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 from prudent.evaluation.bootstrap import Interval
+from prudent.notebook import html
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +75,11 @@ class MetricEvaluation(Figures):
     target_coverage: float
     pairs: dict[str, Figures]
 
+    def _repr_html_(self) -> str:
+        names = ("rows", "pps", "ups", "ece", "sharpness", "nll", "coverage")
+        rows = [(lp, *(getattr(found, name) for name in names)) for lp, found in self.pairs.items()]
+        return html("Against people's scores", ("lp", *names), rows)
+
     def to_dict(self) -> dict[str, Any]:
         """As JSON types."""
         return asdict(self)
@@ -109,6 +115,10 @@ class Comparison:
     segments: int
     systems: list[SystemScore]
     differences: list[Difference]
+
+    def _repr_html_(self) -> str:
+        header = ("system", "score", "low", "high", "flagged")
+        return html(f"On {self.segments:,} segments", header, map(astuple, self.systems))
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON types."""

@@ -79,8 +79,10 @@ def read_metric(folder: Path, device: str | None, dtype: str | None) -> Metric:
             bars = ErrorBars(
                 variances, {lp: t.numpy() for lp, t in sorted(groups["ratios"].items())}
             )
-        sources = (frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated"))
-        return Metric(predictor, bars, *sources, record=stored["record"])
+        learned, calibrated = (
+            frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated")
+        )
+        return Metric(predictor, bars, learned, calibrated, stored["record"])
     except PrudentError:
         raise
     except Exception as error:  # whatever is missing or malformed, the remedy is the same

@@ -10,13 +10,13 @@ from prudent import checks
 from prudent.errors import InputError
 from prudent.formats.documents import RECORD
 from prudent.segment import Segment
-from prudent.utilities.base import Scores, cut_remarks
+from prudent.utilities.base import BuiltIn, Scores, cut_remarks
 
 if TYPE_CHECKING:
     from prudent.metric.predicting import Prediction
 
 
-class MetricUtility:
+class MetricUtility(BuiltIn):
     """The score, less K sigmas. A sample stands in for the reference, the prompt for the source."""
 
     range = (-np.inf, np.inf)
@@ -39,13 +39,9 @@ class MetricUtility:
         files = sorted(folder.rglob("*.*")) if (folder / RECORD).is_file() else comet_files(name)
         self.signature = f"comet|{name}@{fingerprint(files)}|sigmas:{self._aversion:g}"
 
-    def __repr__(self) -> str:
-        return f"<utility {self.signature}>"
-
-    def matrix(
-        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
     ) -> Scores:
-        """Scores [candidates, samples]."""
         return self._against(candidates, samples, None, prompt)
 
     def against_mixtures(
@@ -80,8 +76,6 @@ class MetricUtility:
         if not (prompt and prompt.strip()):
             raise InputError("the utility comet needs each row's source; give it with --source")
         columns = len(samples if shares is None else shares)
-        if not (candidates and columns):
-            return np.empty((len(candidates), columns))
         if not self._predictor.needs_reference:
             return self.scores(candidates, prompt)[:, None].repeat(columns, 1)
         return self._lowered(self._predictor.matrix(prompt.strip(), candidates, samples, shares))

@@ -51,7 +51,7 @@ def features_of(model: LanguageModel, belief: Belief, responses: Sequence[str]) 
     drawn_by = belief.origin and belief.origin.model == model.origin(Sampling()).model
     known = {s.text.strip(): s for s in belief.samples if drawn_by and s.token_logprobs}
     if new := [text for text in responses if text not in known]:
-        sampling = belief.origin and belief.origin.sampling
+        sampling = belief.origin.sampling if belief.origin else None
         scored = model.score(require_prompt(belief), new, context=belief.context, sampling=sampling)
         known |= dict(zip(new, scored, strict=True))
     states = model.hidden_states(replace(belief, samples=tuple(map(Sample, responses))))

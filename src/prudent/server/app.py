@@ -16,7 +16,7 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from prudent._version import __version__
 from prudent.errors import PrudentError
 from prudent.report.pages import rendered
-from prudent.server import replies, schemas
+from prudent.server import own_samples, replies, schemas
 from prudent.server.chats import asked_by
 from prudent.server.faults import FaultError, Json, fault_for
 from prudent.server.guards import Guards
@@ -75,12 +75,12 @@ def build_app(service: Service) -> FastAPI:
     @app.post("/v1/decide")
     async def decide(body: schemas.Deciding, request: Request) -> Response:
         """Choose among your own samples."""
-        return await done(request, partial(service.decide, body))
+        return await done(request, partial(own_samples.decide, service, body))
 
     @app.post("/v1/quantify")
     async def quantify(body: schemas.Quantifying, request: Request) -> Response:
         """Score how far your own samples agree."""
-        return await done(request, partial(service.quantify, body))
+        return await done(request, partial(own_samples.quantify, service, body))
 
     @app.post("/v1/metric/score")
     async def score(body: schemas.Translations, request: Request) -> Response:

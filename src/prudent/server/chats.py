@@ -11,6 +11,8 @@ from prudent.server.faults import FaultError, unsupported
 from prudent.server.schemas import Chat, Turn
 from prudent.server.settings import Serving
 
+ANOTHER_MODEL = "the request names another model"
+
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key")  # they change no answer
 _NEUTRAL = {"n": 1, "tool_choice": "none", "service_tier": "auto", "modalities": ["text"]}
@@ -42,7 +44,7 @@ def asked_by(chat: Chat, policy: Policy, served: str, serving: Serving) -> Asked
         changed = replace(plain, claims=True, sampling=longer, threshold=None)
     changed = changed.replace(**_changes(chat, changed, serving))
     if chat.model not in (None, served, "prudent"):
-        voids = f"the request names another model, and {served} answered"
+        voids = f"{ANOTHER_MODEL}, and {served} answered"
     elif chat.temperature == 0:
         voids = "at temperature 0 the answer is the greedy one, and not the policy's choice"
     elif changed.sampling.replace(seed=0) != policy.sampling.replace(seed=0) or chat.prudent.claims:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from prudent import checks
-from prudent.answering import require_quantifiable, run_policy, score_responses, uncertified
+from prudent.answering import run_policy, uncertified
 from prudent.answers import Answer
 from prudent.belief import Belief, Sample
 from prudent.errors import InputError
@@ -16,24 +15,19 @@ from prudent.metric.model import Metric
 from prudent.models.base import draw_beliefs
 from prudent.models.loading import ModelOptions, model_for
 from prudent.notes import logger
-from prudent.policy import Policy, quantifiers_of, rule_options, toolkit_for
-from prudent.quantifiers import selection
-from prudent.quantifiers.named import COMBINED, QUANTIFIERS
+from prudent.policy import Policy, rule_options, toolkit_for
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.responding import is_cut_off
-from prudent.rules.named import RULES, apply_rule
+from prudent.rules.named import apply_rule
 from prudent.sampling import Sampling
 from prudent.scope import current_scope
 from prudent.server import schemas
-from prudent.server.chats import Asked
+from prudent.server.chats import ANOTHER_MODEL, Asked
 from prudent.server.monitor import Drift, Metrics
 from prudent.server.replies import Reply
 from prudent.server.settings import Serving
-from prudent.utilities.named import UTILITIES
 
 _FALLBACK_TOKENS = 1024
-_TOO_SLOW = ("ter",)
-_OTHER_MODELS = {"similarity", "embeddings"}
 
 Source = Callable[[], tuple[Policy, ModelOptions]]
 """Reads the policy afresh, and says which model it runs on."""
@@ -52,7 +46,7 @@ class Service:
         self, source: Source, serving: Serving, fallback: ModelOptions | None, device: str | None
     ) -> None:
         self.serving, self.metrics = serving, Metrics()
-        self._source, self._fallback, self._device = source, fallback, device
+        self._source, self._fallback, self.device = source, fallback, device
         self._metric = load_metric(serving.metric, device=device) if serving.metric else None
         self._loading = threading.Lock()
         if fallback:
@@ -78,7 +72,7 @@ class Service:
 
     def chat(self, asked: Asked, running: Running, *, with_samples: bool) -> Reply:
         policy, belief, usage = asked.policy, asked.belief, current_scope().usage
-        tools = toolkit_for(policy, running.model, self._device)
+        tools = toolkit_for(policy, running.model, self.device)
         try:
             greedy = None
             if asked.is_greedy:
@@ -87,7 +81,7 @@ class Service:
             [answer] = run_policy(policy, [belief], tools, keeps_responses=True)
             if asked.voids and answer.certified:
                 answer = uncertified(answer, asked.voids)
-            elif asked.voids and not running.policy.calibration:
+            elif asked.voids and asked.voids.startswith(ANOTHER_MODEL):
                 answer = replace(answer, notes=(*answer.notes, asked.voids))
             reply = self._reply(answer, asked, running.model.name)
         finally:
@@ -109,39 +103,6 @@ class Service:
             logger.warning(json_line(answer.to_dict()).rstrip())
         return reply
 
-    def decide(self, body: schemas.Deciding) -> dict[str, Any]:
-        own, model, _ = self.running
-        utilities = [name for name in UTILITIES.built_in if name not in _TOO_SLOW]
-        checks.one_of("utility", body.utility, dict.fromkeys([*utilities, str(own.utility)]))
-        checks.one_of("rule", body.rule, [n for n in RULES.built_in if "structure" not in n])
-        policy = Policy(
-            rule=body.rule, utility=body.utility, meaning=own.meaning, nli_model=own.nli_model
-        )
-        options = rule_options(policy, toolkit_for(policy, model, self._device), resamples=True)
-        [decision] = apply_rule(body.rule, [self._belief(body, body.candidates)], options)
-        return dict(vars(decision))
-
-    def quantify(self, body: schemas.Quantifying) -> dict[str, Any]:
-        policy, model, _ = self.running
-        policy = policy.replace(meaning=body.meaning or policy.meaning)
-        allowed = [n for n in QUANTIFIERS.built_in if not _OTHER_MODELS & {*QUANTIFIERS[n].needs}]
-        for name in body.quantifiers:
-            checks.one_of(
-                "quantifier", name, dict.fromkeys([*allowed, *quantifiers_of(policy), COMBINED])
-            )
-        belief = replace(self._belief(body, None), response=body.response)
-        tools = toolkit_for(policy, model, self._device)
-        names = require_quantifiable(
-            policy, body.quantifiers, selection.survey_of([belief], tools), tools
-        )
-        [(_, response, scores)] = score_responses(policy, [belief], names, tools)
-        notes = [score.note for score in scores.values() if score.note]
-        return {
-            "response": response,
-            "scores": {n: s.value for n, s in scores.items()},
-            "notes": notes,
-        }
-
     def score(self, body: schemas.Translations) -> dict[str, Any]:
         rows = [segment.model_dump() | {"id": n} for n, segment in enumerate(body.segments, 1)]
         found = self._loaded_metric().score(
@@ -151,7 +112,7 @@ class Service:
 
     def _loaded_metric(self) -> Metric:
         with self._loading:
-            self._metric = self._metric or load_metric(device=self._device)
+            self._metric = self._metric or load_metric(device=self.device)
             return self._metric
 
     def _ready(self) -> Running:
@@ -160,7 +121,7 @@ class Service:
         if not policy.sampling.is_random:
             raise InputError("a server needs random samples; leave out --greedy and --beam")
         model_for(model)
-        tools = toolkit_for(policy, model, self._device)
+        tools = toolkit_for(policy, model, self.device)
         if policy.meaning == "nli":
             tools.nli().load()
         if isinstance(policy.scoring.judge_model, str | ModelOptions) and tools.judge_source:
@@ -192,18 +153,11 @@ class Service:
                 text, refusal = (None, sample.refusal) if sample.refusal else (sample.text, None)
                 model, finish = self._fallback.name, "length" if sample.is_cut_off else "stop"
                 described |= {"fallback": model, "certified": False}
-        described["certified"] &= not self.serving.shadow or not answer.abstained
+        if self.serving.shadow and answer.abstained:  # the text is one that the policy withholds
+            described["certified"] = False
         return Reply(
             model, {"content": text, "refusal": refusal}, finish, current_scope().usage, described
         )
-
-    def _belief(
-        self, body: schemas.Deciding | schemas.Quantifying, candidates: list[str] | None
-    ) -> Belief:
-        if max(len(body.samples), len(candidates or ())) > (limit := self.serving.sample_limit):
-            raise InputError(f"there are more samples than the limit of {limit:,}")
-        samples = [s if isinstance(s, str) else Sample(**s.model_dump()) for s in body.samples]
-        return Belief(body.prompt, samples, candidates=candidates)
 
 
 def _one(model: ModelOptions, belief: Belief, sampling: Sampling) -> Sample:

@@ -12,6 +12,7 @@ from prudent.abstain.fitting import sign_of
 from prudent.errors import InputError
 from prudent.evaluation.bootstrap import Interval, interval, resamples
 from prudent.evaluation.measures import Flags, calibration_measures, ranking_measures
+from prudent.notebook import html
 from prudent.notes import note_once
 from prudent.quantifiers.named import COMBINED, DEFAULT_QUANTIFIER, QUANTIFIERS
 from prudent.study import combining
@@ -76,8 +77,15 @@ class Evaluation:
         """The quantifier with the highest AUROC."""
         return next(iter(self.quantifiers))
 
+    def _repr_html_(self) -> str:
+        rows = [
+            (name, *(getattr(found, m) for m in MEASURES))
+            for name, found in self.quantifiers.items()
+        ]
+        return html(f"On {self.rows:,} responses", ("quantifier", *MEASURES), rows)
+
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types. `pandas.DataFrame(it["quantifiers"]).T` is a table."""
+        """As JSON types."""
         quantifiers = {name: dict(vars(found)) for name, found in self.quantifiers.items()}
         return vars(self) | {
             "best": self.best,

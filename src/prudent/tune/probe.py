@@ -31,7 +31,7 @@ def fit_probe(
     texts: dict[int, dict[str, None]] = {}
     for example in (*examples, *held_out):
         texts.setdefault(example.row, {})[example.response.strip()] = None
-    known = {}
+    known: dict[tuple[int, str], Any] = {}
     for done, (row, own) in enumerate(texts.items(), 1):
         known |= dict(
             zip([(row, t) for t in own], features_of(model, beliefs[row], [*own]), strict=True)

@@ -56,12 +56,16 @@ class Seq2SeqTuner(transformers.Trainer):
                     total, size = total - count * own[0], size + count * len(texts[0])
                 else:
                     before = [self._reference[prompt, text] for text in texts]
-                    total, size = total + count * dpo_loss(*own, *before, self._beta), size + count
+                    total, size = (
+                        total + count * dpo_loss(own[0], own[1], *before, self._beta),
+                        size + count,
+                    )
         return total / size
 
     def _logprobs(self, model: Any, rows: Sequence[Row]) -> dict[tuple[Ids, Ids], Tensor]:
         model.eval()  # dropout would blur the very probabilities that are to be kept or compared
-        start, found = decoder_prefix(model), {}
+        start = decoder_prefix(model)
+        found: dict[tuple[Ids, Ids], Tensor] = {}
         with self.accelerator.autocast():
             for prompt, lessons in rows:
                 texts = list(dict.fromkeys(text for own in lessons for text in own))

@@ -114,15 +114,15 @@ class Training:
             "eval_dataset": build(held_out) if held_out else None,
         }
         if self._is_seq2seq:
-            arguments = transformers.TrainingArguments(**shared, remove_unused_columns=False)  # type: ignore[arg-type]
+            arguments = transformers.TrainingArguments(**shared, remove_unused_columns=False)
             beta = how.beta if pairs else None
             return Seq2SeqTuner(model=self._adapted(), args=arguments, beta=beta, **data)
         data |= {"model": self._network, "processing_class": copy.deepcopy(self._tokenizer)}
         data["peft_config"] = None if how.full else self._lora()
         if not pairs:
-            return trl.SFTTrainer(args=trl.SFTConfig(**shared, max_length=None), **data)  # type: ignore[attr-defined,arg-type]
+            return trl.SFTTrainer(args=trl.SFTConfig(**shared, max_length=None), **data)  # type: ignore[attr-defined]
         reference = copy.deepcopy(self._network) if how.full else None
-        arguments = trl.DPOConfig(**shared, max_length=None, beta=how.beta)  # type: ignore[attr-defined,arg-type]
+        arguments = trl.DPOConfig(**shared, max_length=None, beta=how.beta)  # type: ignore[attr-defined]
         return trl.DPOTrainer(args=arguments, ref_model=reference, **data)  # type: ignore[attr-defined]
 
     def _lora(self, targets: Any = "all-linear") -> Any:

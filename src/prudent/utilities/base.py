@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from prudent import checks
 from prudent.errors import PrudentError, UtilityError
 
 Scores: TypeAlias = NDArray[np.float64]
@@ -37,6 +38,30 @@ class Utility(Protocol):
     ) -> Scores:
         """Scores [candidates, samples]."""
         ...
+
+
+class BuiltIn:
+    """What our own utilities share: their name, and the checks before `_matrix`."""
+
+    signature: str
+
+    def __repr__(self) -> str:
+        return f"<utility {self.signature}>"
+
+    def matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
+    ) -> Scores:
+        """Scores [candidates, samples]."""
+        candidates = checks.texts("candidates", candidates)
+        samples = checks.texts("samples", samples)
+        if not (candidates and samples):
+            return np.empty((len(candidates), len(samples)))
+        return self._matrix(candidates, samples, prompt)
+
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
+        raise NotImplementedError
 
 
 @runtime_checkable

@@ -10,11 +10,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from prudent import checks
 from prudent.notes import note_once
 from prudent.threads import on_cores
 from prudent.utilities import formulas, words
-from prudent.utilities.base import Scores
+from prudent.utilities.base import BuiltIn, Scores
 from prudent.utilities.matches import NgramIndex
 from prudent.utilities.streams import Numbers, Pool, Stream, character_stream, pool_of, word_stream
 from prudent.utilities.subsequence import common_lengths
@@ -27,21 +26,14 @@ _BLOCK_PAIRS = 1 << 16  # a block's counts for six orders then fit in the proces
 _FEWEST_BLOCK_ROWS = 16
 
 
-class _Lexical(ABC):
-    signature: str
+class _Lexical(BuiltIn, ABC):
     range = (0.0, 1.0)
     symmetric = True
     is_blockwise = True
 
-    def __repr__(self) -> str:
-        return f"<utility {self.signature}>"
-
-    def matrix(
-        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
     ) -> Scores:
-        """Scores [candidates, samples]."""
-        candidates = checks.texts("candidates", candidates)
-        samples = checks.texts("samples", samples)
         scores = np.empty((len(candidates), len(samples)))
         start = 0
         for block in self.blocks(candidates, samples):

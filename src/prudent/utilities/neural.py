@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prudent import checks
 from prudent.errors import InputError
 from prudent.models.deferred import Deferred
 from prudent.models.loading import require_local
-from prudent.utilities.base import Scores, cut_remarks
+from prudent.utilities.base import BuiltIn, Scores, cut_remarks
 from prudent.utilities.encoders import DEFAULT_EMBEDDING_MODEL, cross_encoder, embedder
 
 if TYPE_CHECKING:
@@ -35,28 +34,10 @@ _LAYERS = {
 }
 
 
-class _Neural:
-    signature: str
-
-    def __repr__(self) -> str:
-        return f"<utility {self.signature}>"
-
-    def matrix(
-        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
-    ) -> Scores:
-        """Scores [candidates, samples]."""
-        candidates = checks.texts("candidates", candidates)
-        samples = checks.texts("samples", samples)
-        if not (candidates and samples):
-            return np.empty((len(candidates), len(samples)))
-        return self._compare(candidates, samples)
-
+class _Neural(BuiltIn):
     def scores(self, candidates: Sequence[str], prompt: str) -> Scores:
         """Without references: each candidate against the prompt."""
         return self.matrix(candidates, [prompt])[:, 0]
-
-    def _compare(self, candidates: Sequence[str], samples: Sequence[str]) -> Scores:
-        raise NotImplementedError
 
 
 class Cosine(_Neural):
@@ -71,7 +52,9 @@ class Cosine(_Neural):
         self.vectors = self._embedder.vectors
         self.remarks = self._embedder.remarks
 
-    def _compare(self, candidates: Sequence[str], samples: Sequence[str]) -> Scores:
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
         vectors = self.vectors([*candidates, *samples])
         return (vectors[: len(candidates)] @ vectors[len(candidates) :].T).clip(-1, 1)
 
@@ -107,7 +90,9 @@ class BertScore(_Neural):
         self._model = Deferred(name, load)
         self.signature = f"bertscore|{self._model.signature}|layer:{layer}|f1"
 
-    def _compare(self, candidates: Sequence[str], samples: Sequence[str]) -> Scores:
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
         with self._model.running() as matcher:
             return matcher.f1(candidates, samples)
 
@@ -129,6 +114,8 @@ class CrossEncoding(_Neural):
         self._model = cross_encoder(model, device)
         self.signature = f"cross-encoder|{self._model.signature}"
 
-    def _compare(self, candidates: Sequence[str], samples: Sequence[str]) -> Scores:
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
         pairs = [(sample, candidate) for candidate in candidates for sample in samples]
         return self._model.logits(pairs).reshape(len(candidates), -1)

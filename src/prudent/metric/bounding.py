@@ -1,0 +1,62 @@
+"""Giving a score its sigma, its interval and its chance of being below a quality."""
+
+from dataclasses import dataclass, replace
+
+from prudent import checks
+from prudent.metric.intervals import DEFAULT_COVERAGE, ErrorBars, conformal_factor, fewest_for
+from prudent.metric.results import SegmentScore
+from prudent.notes import note_once
+
+
+@dataclass(frozen=True)
+class Asking:
+    """See `Metric.score`."""
+
+    coverage: float = DEFAULT_COVERAGE
+    per_pair: bool = True
+    below: float | None = None
+    review_above: float = 0.5
+
+    def __post_init__(self) -> None:
+        fewest_for(self.coverage)
+        checks.number("review_above", self.review_above, 0, 1)
+        if self.below is not None:
+            checks.number("below", self.below)
+
+
+class Bounding:
+    def __init__(self, bars: ErrorBars, asking: Asking) -> None:
+        self._bars, self._asking = bars, asking
+        self._bases: dict[str | None, tuple[str, float, bool]] = {}
+
+    def added(
+        self, found: SegmentScore, spread: float, aleatoric: float | None, epistemic: float | None
+    ) -> SegmentScore:
+        """From the method's raw spread, and the two variances that make it up."""
+        bars, below = self._bars, self._asking.below
+        if found.lp not in self._bases:
+            self._bases[found.lp] = self._basis(found.lp)
+        group, factor, guaranteed = self._bases[found.lp]
+        sigma, (_, b) = bars.sigma(spread, group), bars.variances[group]
+        chance = review = None
+        if below is not None:
+            chance = bars.chance_below(group, (below - found.score) / sigma)
+            review = chance >= self._asking.review_above or bool(found.flags)
+        return replace(
+            found,
+            sigma=sigma,
+            low=found.score - factor * sigma,
+            high=found.score + factor * sigma,
+            guaranteed=guaranteed,
+            aleatoric=None if aleatoric is None else b * aleatoric**0.5,
+            epistemic=None if epistemic is None else b * epistemic**0.5,
+            chance_below=chance,
+            review=review,
+        )
+
+    def _basis(self, lp: str | None) -> tuple[str, float, bool]:
+        group, why_not = self._bars.group_for(lp, self._asking.coverage, self._asking.per_pair)
+        factor = conformal_factor(self._bars.ratios[group], self._asking.coverage)
+        if why_not:
+            note_once(f"the intervals have no guarantee: {why_not}; see `prudent metric calibrate`")
+        return group, factor, why_not is None

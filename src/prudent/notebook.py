@@ -1,0 +1,31 @@
+"""How results show in a notebook. Whatever a user or a model wrote is escaped."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import NamedTuple
+
+_MOST_ROWS = 30
+
+
+class Bar(NamedTuple):
+    """A cell that shows a share."""
+
+    share: float
+
+
+def html(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    rows = list(rows)
+    more = [[f"and {len(rows) - _MOST_ROWS:,} more"]] * (len(rows) > _MOST_ROWS)
+    lines = ["".join(f"<th>{escape(title)}</th>" for title in header)]
+    lines += ["".join(map(_cell, row)) for row in (*rows[:_MOST_ROWS], *more)]
+    table = "".join(f"<tr>{line}</tr>" for line in lines)
+    return (
+        f'<div class="tex2jax_ignore"><p><b>{escape(caption)}</b></p><table>{table}</table></div>'
+    )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Bar):
+        return f'<td><meter value="{value.share:.3f}"></meter> {value.share:.0%}</td>'
+    text = "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    return f'<td style="text-align: left">{escape(text)}</td>'
