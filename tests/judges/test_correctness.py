@@ -115,7 +115,7 @@ def test_extraction(form, text, due):
     assert extractor(form)(text) == due
 
 
-@pytest.mark.parametrize(("form", "cause"), [("json", "json:FIELD"), ("regex:(", "not valid")])
+@pytest.mark.parametrize(("form", "cause"), [("xml", "regex:PATTERN"), ("regex:(", "not valid")])
 def test_a_bad_extraction(form, cause):
     with pytest.raises(InputError, match=cause):
         prudent.Policy().replace(extract=form)

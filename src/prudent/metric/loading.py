@@ -51,8 +51,10 @@ def comet_files(name: str) -> tuple[Path, Path]:
     found: list[str | Path | None]
     if path.is_file():
         found = [hub.optional_file(str(path.resolve().parents[1]), SETTINGS_FILE), path]
-    elif path.is_dir() or (name.count("/") == 1 and not name.startswith(("/", ".", "~"))):
+    elif path.is_dir():
         found = [hub.optional_file(name, file) for file in (SETTINGS_FILE, WEIGHTS_FILE)]
+    elif name.count("/") == 1 and not name.startswith(("/", ".", "~")):
+        found = [hub.fetched(name, file) for file in (SETTINGS_FILE, WEIGHTS_FILE)]
     else:
         raise ModelError(f"there is no metric folder '{name}'")
     if found[0] is None or found[1] is None:

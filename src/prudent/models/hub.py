@@ -95,6 +95,15 @@ def optional_file(name: str, file: str, revision: str | None = None) -> str | No
             return None
 
 
+def fetched(name: str, file: str) -> str:
+    """The path of a file that a model on the hub must have."""
+    with explained(name):
+        try:
+            return str(hf_hub_download(name, file))
+        except hub_errors.RemoteEntryNotFoundError as error:
+            raise ModelError(f"'{name}' has no {file}") from error
+
+
 def _keep_freed_memory() -> None:
     """Spare each pass on a CPU the page faults of fetching its activations' memory anew.
 
