@@ -82,3 +82,8 @@ def test_a_long_answer_is_measured_claim_by_claim():
         "?", ["Cats purr. Dogs bark.", "Cats purr."], response="Cats purr. Dogs bark (40%)."
     )
     assert prudent.faithfulness([belief], claims=True, meaning="lexical").mfg == pytest.approx(0.95)
+
+
+def test_a_claim_that_the_judge_does_not_rate_is_counted_and_spreads_no_nan():
+    found = summarise([Measured([1, np.nan, 0.5, 0.5], [1, 0, 0.5, 0.2])])
+    assert (found.mfg, found.unscored) == (pytest.approx(0.9), 1)

@@ -114,6 +114,7 @@ def test_compare_is_paired_and_identical_systems_never_differ(cli, trained):
     [
         ({"score": "good"}, [], "in.jsonl, line 1: score must be a finite number, not 'good'"),
         ({"scores": None, "score": None}, [], "there is no human score"),
+        ({"src": ""}, [], "a score and no source"),
         ({"scores": [1]}, ["--method", "kl"], "no row has more than one annotator"),
         ({}, ["--method", "mc-dropout", "--passes", 1], "passes must be at least 2"),
         ({}, ["--method", "mc-dropout", "--dropout", 0], "needs a model with dropout"),

@@ -1,11 +1,14 @@
 from dataclasses import replace
+from itertools import cycle, islice
 
 import numpy as np
 import pytest
 import torch
 
 import prudent
+from prudent.metric.bounding import Asking
 from prudent.metric.encoder import LayerEncoder
+from prudent.metric.model import stream_scores
 from prudent.metric.settings import Training
 from prudent.metric.training import Trainer
 from tests.support.translations import scored
@@ -143,3 +146,9 @@ def test_a_loss_that_is_no_number_leaves_the_earlier_metric(encoder, tmp_path, m
     with pytest.raises(prudent.ModelError, match="no longer a number"):
         prudent.train_metric(ROWS[:60], tmp_path / "m", encoder=encoder, epochs=2)
     assert (tmp_path / "m/heads.safetensors").read_bytes() == before
+
+
+def test_scores_stream_from_an_endless_input(trained):
+    scores = stream_scores(prudent.load_metric(trained), cycle(FRESH), Asking())
+    first, again = islice(scores, 0, 4201, 4200)
+    assert first.high == pytest.approx(again.high, abs=1e-5)

@@ -101,3 +101,10 @@ def test_a_gpu_draws_what_the_cpu_draws(kind):
     on_gpu = prudent.sample(tiny.model(network.cuda(), LETTERS), "a b c", n=32, top_p=0.9)
     assert on_gpu.texts == on_cpu.texts
     assert_plain_numbers(network.cpu(), on_gpu, tolerance=1e-3)
+
+
+def test_a_list_of_strings_is_several_prompts():
+    model = tiny.model(tiny.network("llama", LETTERS, **LLAMA), LETTERS)
+    drawn = prudent.sample(model, ["a b", "c"], context="d", n=3, max_tokens=4)
+    alone = [prudent.sample(model, p, context="d", n=3, max_tokens=4) for p in ("a b", "c")]
+    assert [(b.prompt, b.texts) for b in drawn] == [(b.prompt, b.texts) for b in alone]

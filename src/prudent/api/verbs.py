@@ -105,13 +105,13 @@ def sample(
 @overload
 def sample(
     model: LanguageModel,
-    prompt: Sequence[Belief],
+    prompt: Sequence[Belief] | list[str],
     sampling: Sampling | None = None,
     **settings: Any,
 ) -> list[Belief]: ...
 def sample(
     model: LanguageModel,
-    prompt: Belief | PromptLike | Sequence[Belief],
+    prompt: Belief | PromptLike | Sequence[Belief] | list[str],
     sampling: Sampling | None = None,
     *,
     context: str | None = None,
@@ -120,18 +120,16 @@ def sample(
     """Draw a belief.
 
     Args:
-        prompt: A string, chat messages or a `Belief`; or a list of `Belief`s, to draw in shared
-            batches. A belief that has samples keeps them and is topped up to `n`.
+        prompt: A string, chat messages or a `Belief`; or a list of strings or `Belief`s, to draw
+            in shared batches. A belief that has samples keeps them and is topped up to `n`.
         sampling: By default what the (first) belief was drawn with, else `Sampling()`.
         **settings: Changes to it, such as `n=32` or `temperature=0.7`.
     """
-    many = isinstance(prompt, list | tuple) and all(isinstance(p, Belief) for p in prompt)
-    if many or isinstance(prompt, Belief):
-        if context is not None:
-            checks.refuse("context", "left out, as a Belief holds its own", context)
-        given = belief_list(prompt)
-    else:
-        given = [Belief(prompt, context=context)]  # type: ignore[arg-type]
+    many = isinstance(prompt, list | tuple) and all(isinstance(p, Belief | str) for p in prompt)
+    prompts: Any = prompt if many else [prompt]
+    if context is not None and any(isinstance(p, Belief) for p in prompts):
+        checks.refuse("context", "left out, as a Belief holds its own", context)
+    given = [p if isinstance(p, Belief) else Belief(p, context=context) for p in prompts]
     if not isinstance(sampling, Sampling | None):
         checks.refuse("sampling", "a Sampling (give the number of samples as n=...)", sampling)
     if sampling is None:

@@ -25,8 +25,8 @@ class Faithfulness:
     """How well the confidence that responses express matches their model's own.
 
     Attributes:
-        rows: The responses that were measured; `refusals` assert nothing, and `unscored` could
-            not be read or compared.
+        rows: The responses that were measured; `refusals` assert nothing, and `unscored`
+            counts the assertions that could not be read or compared.
         mfg: The mean of 1 - |decisiveness - confidence|.
         cmfg: The same with each tenth of confidence weighing alike; `bins` counts their rows.
         correlation: Pearson's, of decisiveness with confidence; None if either is constant.
@@ -110,7 +110,7 @@ def summarise(measured: Sequence[Measured], empty_bins: str = "skip") -> Faithfu
     return Faithfulness(
         rows=len(rows),
         refusals=len(measured) - len(said),
-        unscored=len(said) - len(rows),
+        unscored=sum(int(np.isnan(np.subtract(*row[:2])).sum()) for row in said),
         decisiveness=float(decisiveness.mean()),
         confidence=float(confidence.mean()),
         mfg=point["mfg"],

@@ -176,6 +176,8 @@ def _segment(row: Mapping[str, Any], number: int, settings: SegmentInput) -> Seg
     segment = Segment(**values)
     if settings.labelled and segment.score is None:
         raise InputError("there is no human score; name its column with --column score=NAME")
+    if settings.labelled and not segment.src:
+        raise InputError("the row has a score and no source; remove any row of totals")
     return segment
 
 

@@ -18,6 +18,7 @@ from prudent.metric.head import ACTIVATIONS, Head, Shape
 from prudent.metric.predicting import Estimator
 from prudent.models import hub
 from prudent.models.encoders.texts import TextEncoder
+from prudent.models.linear import speed_up_linear_layers
 
 SETTINGS_FILE, WEIGHTS_FILE = "hparams.yaml", "checkpoints/model.ckpt"
 
@@ -56,6 +57,7 @@ def load_comet(
     prefix = "encoder.model."
     own = {key.removeprefix(prefix): w for key, w in weights.items() if key.startswith(prefix)}
     _fill(network, own, weights_file, prefix)
+    speed_up_linear_layers(network)
     texts = TextEncoder(name, network.to(place).eval(), tokenizer)
     texts.limit = config.max_position_embeddings - 4  # where COMET cuts
     layer_norm = is_mixed and bool(settings.get("layer_norm", True))

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from prudent import checks
 from prudent.metric.cues import CUE_COUNT, REFERENCE_CUE_COUNT
+from prudent.models.linear import Linear, linear
 
 ACTIVATIONS = ("Tanh", "Sigmoid", "ReLU", "GELU")
 
@@ -86,10 +87,10 @@ class Head(nn.Module):
         self.gamma = nn.Parameter(torch.ones(1))
         sizes = [shape.width * (6 if shape.reference else 4) + cues, *shape.hidden]
         self.hidden = nn.ModuleList(
-            nn.Linear(before + (shape.reads_score and place == len(shape.hidden)), after)
+            Linear(before + (shape.reads_score and place == len(shape.hidden)), after)
             for place, (before, after) in enumerate(pairwise(sizes), 1)
         )
-        self.output = nn.Linear(sizes[-1], 1 + shape.spread)
+        self.output = Linear(sizes[-1], 1 + shape.spread)
         self.activate = getattr(nn, shape.activation)()
         self.finish = getattr(nn, shape.final_activation or "Identity")()
         self.register_buffer("centre", torch.zeros(shape.layers, shape.width))
@@ -140,6 +141,7 @@ class Head(nn.Module):
         beside = torch.cat([t * s, (t - s).abs(), *self._cues(inputs)], 1)
         of_source, of_cues = of_source.tensor_split([beside.shape[1]], 1)
         down, across = t @ of_t.T + beside @ of_source.T + first.get_parameter("bias"), r @ of_r.T
+        of_pair = of_pair.contiguous()
         is_square = inputs.ref is inputs.mt
         found = t.new_empty(2, len(t), len(r))
 
@@ -157,7 +159,7 @@ class Head(nn.Module):
                 continue
             rows, columns = slice(top, top + _BLOCK), slice(left, left + _BLOCK)
             one, other = t[rows, None], r[columns]
-            shared = torch.cat([one * other, (one - other).abs()], -1) @ of_pair.T
+            shared = linear(torch.cat([one * other, (one - other).abs()], -1), of_pair)
             fill(rows, columns, shared)
             if is_square and left > top:
                 fill(columns, rows, shared.transpose(0, 1))
@@ -192,8 +194,7 @@ class Head(nn.Module):
         return [self._weighted(raw, slice(raw.shape[1]))]
 
     def _weighted(self, cues: Tensor, which: slice) -> Tensor:
-        centre, scale = self.cue_moments[:, which]
-        return (cues - centre) / scale * _CUE_WEIGHT
+        return (cues - self.cue_moments[0, which]) / self.cue_moments[1, which] * _CUE_WEIGHT
 
     def rest(self, first: Tensor, score: Tensor | None) -> Output:
         """From the first layer's output on."""

@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download
 
 from prudent import checks
 from prudent.errors import InputError, ModelError, PrudentError
+from prudent.models.linear import speed_up_linear_layers
 
 DTYPES = ("float32", "float16", "bfloat16")
 
@@ -75,6 +76,7 @@ def load_checkpoint(
                 f"(such as {missing[0]}); it was made for another task, or is incomplete"
             )
         _keep_freed_memory()
+        speed_up_linear_layers(network)
         return network.to(device).eval(), tokenizer
 
 
