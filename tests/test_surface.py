@@ -25,6 +25,16 @@ def test_every_help_has_an_example(cli, path):
     assert path in " ".join(cli(*path.split()[1:], "--help").out.split()).partition("Example:")[2]
 
 
+@pytest.mark.parametrize("group", [[], ["metric"], ["tune"]], ids=str)
+def test_a_group_alone_lists_its_commands_in_whole_sentences(cli, group, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    result = cli(*group)
+    assert (result.status, result.err) == (0, "")
+    listed = result.out.partition("Commands:")[2]
+    assert listed
+    assert "..." not in listed
+
+
 def test_the_shell_completes_commands(cli):
     script = cli("completion", "bash").out.replace("$1", f"{sys.executable} -m prudent")
     asked = "COMP_WORDS=(prudent metric sc); COMP_CWORD=2; _prudent_completion; echo $COMPREPLY"

@@ -74,7 +74,7 @@ def faithfulness(
     answering: flags.AnsweringFlags,
     input_flags: flags.InputFlags,
 ) -> None:
-    """Measure how well hedges match the model's own confidence (cMFG).
+    """Measure how well hedges match confidence (cMFG).
 
     A row's hedged response is held to its samples. What a row lacks is drawn from the model: a
     greedy response, and fresh samples.

@@ -66,7 +66,7 @@ def list_parts(as_json: bool) -> None:
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands and flags in your shell.
+    """Print the script for completion in your shell.
 
     Example: eval "$(prudent completion bash)"
     """

@@ -42,17 +42,13 @@ BAD_INPUT, INTERRUPTED = 2, 130
         completion,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    invoke_without_command=True,
 )
 @click.version_option(__version__, message="prudent %(version)s")
-@click.pass_context
-def program(context: click.Context) -> None:
+def program() -> None:
     """Choose, abstain and hedge under a language model's uncertainty.
 
     Example: prudent ask "Who wrote Hamlet?"
     """
-    if context.invoked_subcommand is None:
-        click.echo(context.get_help())
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -63,6 +59,9 @@ def run(arguments: Sequence[str]) -> int:
     except click.Abort:
         say("interrupted; a run with -o resumes if you repeat it, without --overwrite")
         return INTERRUPTED
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 0
     except click.ClickException as error:
         say(f"error: {error.format_message()} See --help.")
     except PrudentError as error:

@@ -215,7 +215,7 @@ def calibrate(
     calibrating: own.CalibratingFlags,
     table: own.TableFlags,
 ) -> None:
-    """Make a metric's error bars hold on your language pair or domain.
+    """Make a metric's error bars hold on your own data.
 
     Example: prudent metric calibrate scored.csv --lp ru-en -o my-metric
     """

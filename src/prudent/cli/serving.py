@@ -60,7 +60,7 @@ def serve(
     limits: LimitFlags,
     answering: flags.AnsweringFlags,
 ) -> None:
-    """Run a policy behind an OpenAI-compatible server, with a page to try it on.
+    """Run a policy behind OpenAI's API, with a page to try.
 
     Example: prudent serve --policy policy.json --port 8000
     """

@@ -106,7 +106,7 @@ def calibrate(
 @click.option("-o", "--output", type=_output, metavar="SHEET", help="An xlsx, CSV or TSV file.")
 @click.option("--overwrite", is_flag=True, help="Replace the sheet, and any marks in it.")
 def label(file: str, output: Path | None, overwrite: bool, study: flags.StudyFlags) -> None:
-    """Write a policy's answers as a sheet to mark, for `calibrate --marks`.
+    """Write a sheet of answers for `calibrate --marks`.
 
     Example: prudent label beliefs.jsonl -o sheet.xlsx
     """

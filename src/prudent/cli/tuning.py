@@ -55,7 +55,9 @@ def probe(
     targets: own.TargetFlags,
     source: own.SourceFlags,
 ) -> None:
-    """Learn to tell confidence from one response, for `hedge -m FOLDER -q probe --greedy`.
+    """Learn to tell confidence from one response.
+
+    Then use it with `hedge -m FOLDER -q probe --greedy`.
 
     Example: prudent tune probe beliefs.jsonl -o probed-model
     """
@@ -72,7 +74,7 @@ def sft(
     training: own.TrainingFlags,
     source: own.SourceFlags,
 ) -> None:
-    """Train a model on the responses that MBR chooses, so that one greedy pass comes near them.
+    """Train a model on the responses that MBR chooses.
 
     Example: prudent tune sft beliefs.jsonl --utility chrf -o distilled
     """
@@ -150,7 +152,7 @@ def structure(
     training: own.EmbedderFlags,
     input_flags: flags.InputFlags,
 ) -> None:
-    """Train an embedder that tells kinds of response apart, for `decide --structure`.
+    """Train an embedder for `decide --structure`.
 
     Each row of FILE has a text and a label, or a list of such objects.
 
