@@ -143,6 +143,8 @@ def test_a_real_model_interweaves(small_model):
 def test_a_users_scale_goes_into_the_policy(tmp_path):
     (tmp_path / "s.csv").write_text("Phrase;low;high\nsicher;75;100\nmöglich;0;75\n", "utf-8-sig")
     assert hedged(MUPPETS, scale=tmp_path / "s.csv").text == "Elmo. It is möglich."
+    (tmp_path / "t.csv").write_text("Our words\n\n,Phrase,High\n,vague,0.75\n,sure,1\n")
+    assert hedged(MUPPETS, scale=tmp_path / "t.csv").text == "Elmo. It is vague."
     phrases = [{"phrase": "有可能", "high": 0.8}, {"phrase": "肯定", "high": 1}]
     (tmp_path / "s.json").write_text(json.dumps({"phrases": phrases, "postfix": "这{phrase}。"}))
     prudent.Policy(scale=str(tmp_path / "s.json")).save(tmp_path / "policy.json")

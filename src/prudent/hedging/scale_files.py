@@ -33,7 +33,8 @@ def _read(path: Path) -> Scale:
     if path.is_file() and path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path} is over a scale's limit of {_MAX_BYTES:,} bytes")
     layout = None if path.suffix.lower() in (".json", ".jsonl", ".xlsx", ".tsv") else "csv"
-    with reading(Input(path=str(path), format=layout)) as reader:
+    header_has = {"prompt": "phrase"}  # finds the header below any title
+    with reading(Input(path=str(path), format=layout, columns=header_has)) as reader:
         rows = None if reader.format == "json" else [row for _, row in reader.rows()]
         text = reader.file.opening_text
     try:
