@@ -48,6 +48,7 @@ def few(rows, sources, systems=4):
 
 def methods_on(name, parts, few_to_calibrate, passes, **settings):
     metrics, seconds = {}, {}
+    kept.trained(f"{name}-encoding", *parts, epochs=1, **settings)  # so that no method pays for it
     for method in TRAINED:
         metrics[method], seconds[method] = kept.trained(
             f"{name}-{method}", *parts, method=method, **settings
@@ -138,36 +139,53 @@ def what_sigma_follows(metrics, parts, sample):
     print_table(["Training rows (3 hts heads)", *titles], rows)
 
 
+def other_ways(data):
+    """Three things that might raise hts on MQM."""
+    parts, rows = kept.mqm(data), []
+    kept.trained("da2021", kept.segments(data, "da2021-news.ru-en"), (), ())
+    for name, settings in {
+        "da-then-mqm": {"start": WORK / "metric-da2021"},
+        "mqm-five-heads": {"members": 5},
+        "mqm-xlm-roberta-base": {"encoder": "FacebookAI/xlm-roberta-base"},
+    }.items():
+        metric, _ = kept.trained(name, *parts, **settings)
+        dev, test = (metric.evaluate(part, all_rows=True) for part in parts[1:])
+        spans = (
+            "{:.3f} ({:.2f} to {:.2f})".format(getattr(test, n), *test.intervals[n])
+            for n in ("pps", "ups")
+        )
+        rows.append([name, f"{dev.pps:.3f}", *spans])
+    print_table(["hts", "PPS, 2020 development", "PPS", "UPS"], rows)
+
+
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--only", choices=("da", "mqm"))
+    arguments.add_argument("--only", choices=("da", "mqm", "more"))
     arguments.add_argument("--passes", type=int, default=12, help="of dropout in the encoder")
     arguments.add_argument("--sources", type=int, default=32, help="a pair, for those, in MQM")
     asked = arguments.parse_args()
     logging.disable(logging.WARNING)
-    if asked.only != "mqm":
+    if asked.only in (None, "da"):
         parts = kept.da(asked.data)
+        kept.trained("da-encoding", *parts, epochs=1, reference_free=True)
         for method in TRAINED:
             kept.trained(f"da-{method}", *parts, method=method, reference_free=True)
         inference_cost(parts[2])
     share_noisy_passes(asked.passes)
-    if asked.only != "mqm":
+    if asked.only in (None, "da"):
         sample = few(parts[2], 8 * asked.sources)
         few_dev = few(parts[1], 4 * asked.sources)
         metrics, seconds = methods_on("da", parts, few_dev, asked.passes, reference_free=True)
         table(metrics, seconds, parts[2], sample)
         what_sigma_follows(metrics, parts, sample)
-    if asked.only != "da":
+    if asked.only in (None, "mqm"):
         parts = kept.mqm(asked.data)
         sample = few(parts[2], asked.sources)
         metrics, seconds = methods_on("mqm", parts, few(parts[1], asked.sources // 2), asked.passes)
         table(metrics, seconds, parts[2], sample)
         case_studies(asked.data, metrics, parts[2], sample, asked.sources)
-        earlier = kept.segments(asked.data, "da2021-news.ru-en")
-        kept.trained("da2021", earlier, (), ())
-        started, _ = kept.trained("da-then-mqm", *parts, start=WORK / "metric-da2021")
-        found = started.evaluate(parts[2], all_rows=True)
-        print(f"hts, started from WMT21 DA: PPS {found.pps:.3f}, UPS {found.ups:.3f}")
+    if asked.only in (None, "more"):
+        other_ways(asked.data)
 
 
 if __name__ == "__main__":
