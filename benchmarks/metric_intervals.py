@@ -46,6 +46,11 @@ def main():
     print_table(header, rows)
 
     da, mqm = kept.da(data), kept.mqm(data)
+    alone, _ = kept.trained("da-train-alone", da[0], (), da[2], reference_free=True)
+    print("Calibrated on a tenth of the training set, and not on the development set:\n")
+    header, *rows = figures_table(alone.record["test"])
+    print_table(header, rows)
+
     runs = {"hts, ro-en": (kept.trained("da-hts", *da, reference_free=True)[0], da[1] + da[2])}
     for lp in PAIRS:
         runs[f"built-in, {lp}"] = (default, [row for part in kept.da(data, lp)[1:] for row in part])
