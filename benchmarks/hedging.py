@@ -58,11 +58,9 @@ def total_variation(first, second, style):
 
 
 def spanned(value, span):
-    return (
-        "none"
-        if value is None
-        else "{:.2f} ({:.2f} to {:.2f})".format(value, *span or (np.nan,) * 2)
-    )
+    if value is None:
+        return "none"
+    return f"{value:.2f}" + (" ({:.2f} to {:.2f})".format(*span) if span else "")
 
 
 def row_for(name, beliefs):
