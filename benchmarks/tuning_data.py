@@ -44,9 +44,8 @@ def loaded(model):
 def drawn(name, prompts, sampling, model=MODEL, **settings):
     kept = WORK / f"tuning-{name}.jsonl"
     if not kept.exists():
-        seconds, beliefs = timed(
-            lambda: prudent.sample(loaded(model), prompts, sampling, **settings)
-        )
+        ready = loaded(model)
+        seconds, beliefs = timed(lambda: prudent.sample(ready, prompts, sampling, **settings))
         prudent.write_beliefs(kept, beliefs)
         kept.with_suffix(".seconds").write_text(f"{seconds:.2f}")
     return list(prudent.read_beliefs(kept))
