@@ -28,13 +28,19 @@ def score(folder, rows):
     return timed(lambda: [found.score for found in metric.score(rows)])
 
 
-def mbr(folder, pool):
+def mbr(folder, pool, times=1):
     utility, (source, samples) = (
         prudent.utility(f"comet:{folder}"),
         json.loads(Path(pool).read_text()),
     )
-    seconds, matrix = timed(lambda: utility.matrix(samples, samples, source))
+    for _ in range(times):
+        seconds, matrix = timed(lambda: utility.matrix(samples, samples, source))
     return seconds, ((matrix.sum(1) - matrix.diagonal()) / (len(samples) - 1)).tolist()
+
+
+def pairs(folder, pool):
+    """The second matrix finds its texts encoded, and computes every pair again."""
+    return mbr(folder, pool, times=2)
 
 
 def main():
@@ -58,6 +64,7 @@ def main():
         ),
         (f"13 systems, {SOURCES} sources", "reference", "score", named(rows)),
         (f"MBR of {SAMPLES} samples", "reference", "mbr", [pool.question, pool.texts]),
+        ("The same, less encoding", "reference", "pairs", [pool.question, pool.texts]),
     ]
     table = []
     for name, kind, task, content in runs:
@@ -78,7 +85,7 @@ def main():
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] in (["score"], ["mbr"]):
+    if sys.argv[1:2] in (["score"], ["mbr"], ["pairs"]):
         print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
     else:
         main()

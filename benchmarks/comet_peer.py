@@ -51,13 +51,18 @@ def score(folder, rows):
     return time.perf_counter() - start, scores
 
 
-def mbr(folder, pool):
+def mbr(folder, pool, times_encoding=True):
     """As comet-mbr: each sample's mean score against the others."""
     model, (source, samples) = loaded(folder), json.loads(Path(pool).read_text())
     start = time.perf_counter()
     sources, translations = build_embeddings([source], samples, model, 32)
+    start = start if times_encoding else time.perf_counter()
     means = mbr_decoding(sources, translations.reshape(1, len(samples), -1), model)
     return time.perf_counter() - start, means[0].tolist()
+
+
+def pairs(folder, pool):
+    return mbr(folder, pool, times_encoding=False)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ gc.set_threshold(50_000)
 from prudent.cli.main import main
 from prudent.models import linear
 if sys.argv.pop(1) == "torch":
-    linear._prefers_onednn = lambda: False
+    linear._most_rows_for_onednn = lambda: 0
 main()
 """
 

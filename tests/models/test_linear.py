@@ -6,7 +6,9 @@ from prudent.models import linear
 
 @pytest.fixture
 def layers(monkeypatch):
-    monkeypatch.setattr(linear, "_prefers_onednn", torch.backends.mkldnn.is_available)
+    monkeypatch.setattr(
+        linear, "_most_rows_for_onednn", lambda: 30 * torch.backends.mkldnn.is_available()
+    )
     torch.manual_seed(0)
     network = torch.nn.Sequential(torch.nn.Linear(24, 40), torch.nn.Linear(40, 3, bias=False))
     linear.speed_up_linear_layers(network)

@@ -147,7 +147,7 @@ class Head(nn.Module):
 
         def fill(rows: slice, columns: slice, shared: Tensor) -> None:
             score = None if inputs.score is None else inputs.score[rows, columns]
-            states = shared + down[rows, None] + across[columns]
+            states = (shared + down[rows, None]).add_(across[columns])
             if self.shape.cues and reference_cues is not None:
                 last = slice(-REFERENCE_CUE_COUNT, None)
                 states += self._weighted(reference_cues[rows, columns], last) @ of_cues.T

@@ -1,9 +1,11 @@
 """Faster float32 linear layers on AMD processors. Importing needs torch.
 
-torch gives these products to MKL, which runs at about half speed there. Its other library,
-oneDNN, does not. The choice goes by the processor and not by timing, so that runs repeat.
+torch gives these products to MKL, which is slow there with few rows, and at half speed with many
+if the processor has AVX-512. Its other library, oneDNN, takes those cases. The choice goes by the
+processor and not by timing, so that runs repeat.
 """
 
+import math
 import platform
 from functools import cache
 from pathlib import Path
@@ -11,14 +13,15 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+_FEW_ROWS = 32
+
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`torch.nn.functional.linear`, to within rounding."""
     if (
-        _prefers_onednn()
-        and inputs.is_cpu
+        inputs.is_cpu
+        and 0 < inputs.numel() <= _most_rows_for_onednn() * weight.shape[1]
         and inputs.dtype == weight.dtype == torch.float32
-        and inputs.numel()
         and weight.is_contiguous()
         and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
     ):
@@ -39,9 +42,15 @@ def speed_up_linear_layers(network: nn.Module) -> None:
 
 
 @cache
-def _prefers_onednn() -> bool:
-    if not (torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()):
-        return False
+def _most_rows_for_onednn() -> float:
+    if not (
+        torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available() and _is_amd()
+    ):
+        return 0
+    return math.inf if torch.backends.cpu.get_cpu_capability() == "AVX512" else _FEW_ROWS
+
+
+def _is_amd() -> bool:
     try:
         with Path("/proc/cpuinfo").open() as described:
             return "AuthenticAMD" in described.read(256)
