@@ -30,6 +30,13 @@ class Usage(NamedTuple):
     output: str
 
 
+def fast_dtype():
+    """bfloat16 where the processor has it. Emulated, it is far slower than float32."""
+    import torch
+
+    return "bfloat16" if torch.cpu._is_avx512_bf16_supported() else "float32"
+
+
 def parser(description, *, data=True):
     arguments = argparse.ArgumentParser(description=description)
     if data:

@@ -9,7 +9,7 @@ import numpy as np
 
 import prudent
 from benchmarks import tuning_data as kept
-from benchmarks.common import SMALL_MODEL, WORK, parser, print_table
+from benchmarks.common import SMALL_MODEL, WORK, fast_dtype, parser, print_table
 from prudent.evaluation.bootstrap import interval, resamples
 from prudent.hedging.reading import core_of, read_hedge
 from prudent.hedging.scales import SCALES
@@ -19,7 +19,7 @@ STYLES = ("postfix", "numerical", "interweave")
 COMPARING = {"meaning": "lexical", "scale": "fut"}
 TRAINING = {
     "freeze_encoder": True,
-    "bf16": True,
+    "bf16": fast_dtype() == "bfloat16",
     "learning_rate": 1.5e-3,
     "batch_size": 4,
     "epochs": 2,
@@ -32,7 +32,10 @@ PROMPTED = "If you are not sure of your answer, say so in words.\n\n" + kept.ASK
 def tuned(style, train):
     folder = WORK / f"fut-{style}"
     if not folder.exists():
-        rewriting = {"judge_model": prudent.load_model(SMALL_MODEL, dtype="bfloat16"), "targets": 3}
+        rewriting = {
+            "judge_model": prudent.load_model(SMALL_MODEL, dtype=fast_dtype()),
+            "targets": 3,
+        }
         settings = COMPARING | TRAINING | (rewriting if style == "interweave" else {})
         print(prudent.tune_model("fut", train, folder, hedge=style, balance=True, **settings))
     return str(folder)

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 import prudent
-from benchmarks.common import WORK
+from benchmarks.common import WORK, fast_dtype
 from prudent.evaluation.bootstrap import interval, resamples
 
-DTYPE = "bfloat16"
+DTYPE = fast_dtype()
 
 
 def path_of(data, name):

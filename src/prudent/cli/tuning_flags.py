@@ -32,7 +32,7 @@ class TrainingFlags:
     learning_rate: float | None = flag("At its peak (0.0002; --full 0.00001; dpo a quarter of it).")
     batch_size: int | None = flag("Examples a pass (8); for an encoder-decoder, prompts.")
     accumulate: int | None = flag("Passes a step (1).")
-    bf16: bool | None = flag("Compute in bfloat16.")
+    bf16: bool | None = flag("Compute in bfloat16. Slow on a processor that lacks it.")
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,8 @@ def load_metric(
     Args:
         name: A folder from `train_metric`; or a COMET checkpoint, as a folder, its .ckpt file or
             a Hugging Face id. By default the reference-free one that comes with Prudent.
-        dtype: Of the encoder's matrix products. "bfloat16" is faster on many machines, and blurs
-            scores a little.
+        dtype: Of the encoder's matrix products. "bfloat16" blurs scores a little. It is faster
+            where the processor has it, and slower elsewhere.
     """
     require_local("a translation metric")
     from prudent.metric import comet, storage
