@@ -222,7 +222,7 @@ def test_other_code_pages_are_asked_about_and_not_guessed(read, text, page):
         ("a.jsonl", "\n\n", "holds no rows"),
         ("a.json", '[{"prompt": "a"},\n{"prompt": "b"}', "line 2: the file ends inside"),
         ("a.json", '[{"prompt": "a"}\n{"prompt": "b"}]', "line 2: .*comma is missing"),
-        ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-9], "cut short"),
+        ("a.jsonl.gz", gzip.compress(JSONL.encode(), mtime=0)[:-9], "cut short"),
         (
             "a.csv",
             "question,answer\nWho, then?,x\n",
