@@ -1,6 +1,6 @@
 """A source and its translation, with what people made of it. Knows no file format."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, TypeAlias
 
@@ -54,6 +54,7 @@ class Segment:
 
 
 SEGMENT_FIELDS = tuple(field.name for field in fields(Segment))
+NO_SOURCE = "a score and no source; remove any row of totals"
 
 SegmentLike: TypeAlias = Segment | Mapping[str, Any] | tuple[str, str] | tuple[str, str, str]
 
@@ -82,5 +83,15 @@ def segment_list(given: Iterable[SegmentLike]) -> list[Segment]:
 def require_field(segments: Iterable[Segment], name: str, why: str) -> None:
     for place, segment in enumerate(segments, 1):
         if getattr(segment, name) is None:
-            known_as = place if segment.id is None else segment.id
-            raise InputError(f"segment {known_as} has no {name}; {why}")
+            raise InputError(f"{_named(segment, place)} has no {name}; {why}")
+
+
+def require_labels(segments: Sequence[Segment], why: str) -> None:
+    require_field(segments, "score", why)
+    for place, segment in enumerate(segments, 1):
+        if not segment.src:
+            raise InputError(f"{_named(segment, place)} has {NO_SOURCE}")
+
+
+def _named(segment: Segment, place: int) -> str:
+    return f"segment {place if segment.id is None else segment.id}"

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -146,6 +147,15 @@ def test_a_loss_that_is_no_number_leaves_the_earlier_metric(encoder, tmp_path, m
     with pytest.raises(prudent.ModelError, match="no longer a number"):
         prudent.train_metric(ROWS[:60], tmp_path / "m", encoder=encoder, epochs=2)
     assert (tmp_path / "m/heads.safetensors").read_bytes() == before
+
+
+def test_a_row_of_totals_is_not_taken_for_a_label(encoder, trained, tmp_path):
+    rows = [*scored(60, seed=5), prudent.Segment("", "", score=41.5)]
+    metric = prudent.load_metric(trained)
+    train = partial(prudent.train_metric, output=tmp_path / "m", encoder=encoder)
+    for use in (train, metric.calibrate, metric.evaluate):
+        with pytest.raises(prudent.InputError, match=f"segment {len(rows)} has a score and no"):
+            use(rows)
 
 
 def test_scores_stream_from_an_endless_input(trained):

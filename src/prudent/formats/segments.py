@@ -16,7 +16,7 @@ from prudent.formats.columns import match_names, number_in, require_chosen
 from prudent.formats.opening import File, opened
 from prudent.formats.reading import Input, Reader, reading
 from prudent.formats.tables import list_in
-from prudent.segment import Segment
+from prudent.segment import NO_SOURCE, Segment
 
 _USUAL_NAMES = {
     "src": ("src", "source", "original"),
@@ -177,7 +177,7 @@ def _segment(row: Mapping[str, Any], number: int, settings: SegmentInput) -> Seg
     if settings.labelled and segment.score is None:
         raise InputError("there is no human score; name its column with --column score=NAME")
     if settings.labelled and not segment.src:
-        raise InputError("the row has a score and no source; remove any row of totals")
+        raise InputError(f"the row has {NO_SOURCE}")
     return segment
 
 

@@ -22,7 +22,7 @@ from prudent.metric.intervals import (
 )
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
 from prudent.notes import note_once
-from prudent.segment import Segment, SegmentLike, require_field, segment_list
+from prudent.segment import Segment, SegmentLike, require_labels, segment_list
 from prudent.text import is_copy
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class Metric:
             variance_fit: ece, or scale for one factor by likelihood.
         """
         rows = segment_list(segments)
-        require_field(rows, "score", _LABELS_NEEDED)
+        require_labels(rows, _LABELS_NEEDED)
         require_enough(len(rows), DEFAULT_COVERAGE)
         rows = parts.without_sources(rows, self._learned, "the metric learned from")
         held_out, for_variance = parts.for_calibrating(rows)
@@ -175,7 +175,7 @@ def on_peoples_scale(
 def unseen(metric: Metric, segments: list[Segment], *, all_rows: bool) -> list[Segment]:
     if not segments:
         raise InputError("there are no segments")
-    require_field(segments, "score", _LABELS_NEEDED)
+    require_labels(segments, _LABELS_NEEDED)
     seen = frozenset() if all_rows else metric._learned | metric._calibrated
     why = "the metric was trained or calibrated on (--all-rows keeps them)"
     return parts.without_sources(segments, seen, why)

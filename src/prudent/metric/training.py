@@ -21,7 +21,7 @@ from prudent.metric.model import Metric, on_peoples_scale, with_bars
 from prudent.metric.predicting import Estimator, Predictor, seeded
 from prudent.metric.settings import METHODS, STORED_SCORES, Training
 from prudent.notes import note_once
-from prudent.segment import Segment, require_field
+from prudent.segment import Segment, require_field, require_labels
 from prudent.store import key_of
 
 _HIDDEN = (128, 32)
@@ -91,7 +91,7 @@ class Trainer:
         """Whether references are read."""
         settings = self._settings
         require_enough(len(everything), DEFAULT_COVERAGE)
-        require_field(everything, "score", "training needs people's scores")
+        require_labels(everything, "training needs people's scores")
         if len({segment.score for segment in segments}) < 2:
             raise InputError("every score is the same, so there is nothing to learn")
         if settings.base == STORED_SCORES:
