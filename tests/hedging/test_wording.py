@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 import prudent
@@ -152,6 +153,14 @@ def test_a_users_scale_goes_into_the_policy(tmp_path):
     policy = prudent.Policy.load(tmp_path / "policy.json")
     text = hedged(MUPPETS, policy=policy).text
     assert (text, read_hedge(text, policy.scale).decisiveness) == ("Elmo。这肯定。", 0.9)
+
+
+def test_a_scale_may_be_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Our words"], [], ["Phrase", "High"], ["möglich", 0.75], ["sicher", 1]):
+        book.active.append(row)
+    book.save(tmp_path / "s.xlsx")
+    assert hedged(MUPPETS, scale=tmp_path / "s.xlsx").text == "Elmo. It is möglich."
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def _read(path: Path) -> Scale:
     header_has = {"prompt": "phrase"}  # finds the header below any title
     with reading(Input(path=str(path), format=layout, columns=header_has)) as reader:
         rows = None if reader.format == "json" else [row for _, row in reader.rows()]
-        text = reader.file.opening_text
+        text = reader.file.opening_text if rows is None else ""  # a workbook has no text
     try:
         stored = parse_json(text) if rows is None else rows
         return _scale({"phrases": stored} if isinstance(stored, list) else stored)
