@@ -152,6 +152,14 @@ def test_the_share_of_wins_is_that_of_a_plain_bootstrap():
     assert decision.margin == pytest.approx(decision.score - sorted(decision.scores)[-2])
 
 
+def test_a_pool_of_many_blocks_has_the_scores_of_its_whole_matrix():
+    texts = [f"{number} squared is {number**2}" for number in range(700)]
+    matrix = prudent.utility("chrf").matrix(texts, texts)
+    decision = prudent.decide(Belief("q", texts), utility="chrf")
+    assert decision.scores == pytest.approx((matrix.sum(1) - matrix.diagonal()) / 699)
+    assert 0 < decision.win_share <= 1
+
+
 def test_copies_of_the_pick_are_not_its_rivals():
     decision = prudent.decide(Belief("q", ["x"] * 19 + ["y"]), utility="exact")
     assert (decision.win_share, decision.margin) == (1, pytest.approx(18 / 19))

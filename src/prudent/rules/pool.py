@@ -21,6 +21,7 @@ RESAMPLES = 200
 MOST_CELLS = 1 << 24  # for the rules that hold the whole matrix
 
 _MOST_RESAMPLED = 20_000  # samples
+_ROWS_A_PRODUCT = 128  # with fewer, reading the resamples' weights takes longer than using them
 
 
 class Pool:
@@ -119,8 +120,9 @@ class Pool:
     def expected(self, rows: Places, weights: Scores) -> Scores:
         """Each row's mean utility under each weighting, in bounded memory. See `Vote`."""
         vote = Vote(self, weights)
+        blocks = self.blocks(rows, vote.columns)
         means, start = [], 0
-        for block in self.blocks(rows, vote.columns):
+        for block in _joined(blocks, _ROWS_A_PRODUCT) if weights[0].size > 1 else blocks:
             means.append(vote.means(block, rows[start : start + len(block)]))
             start += len(block)
         return np.vstack(means)
@@ -173,6 +175,7 @@ class Vote:
         folded = np.add.reduceat(self._weights[order], starts)
         self.columns = np.flatnonzero(folded[:, 0]) if columns is None else columns
         self._folded = folded[self.columns]
+        self._first, self._totals = self._folded[:, 0].copy(), self._folded.sum(0)
         self._place_of = np.zeros(len(folded), dtype=np.intp)
         self._place_of[self.columns] = np.arange(len(self.columns))
 
@@ -186,10 +189,10 @@ class Vote:
             voters = rated @ self._folded - own_weight * rated[own_place][:, None]
             block = np.nan_to_num(block)
         else:
-            voters = self._folded.sum(0) - own_weight
+            voters = self._totals - own_weight
         sums = block @ self._folded if self._folded.shape[1] > 1 else np.empty_like(own_weight)
         # The scores themselves avoid BLAS, whose sums may depend on the number of threads.
-        sums[:, 0] = np.einsum("ij,j->i", block, self._folded[:, 0])
+        sums[:, 0] = np.einsum("ij,j->i", block, self._first)
         sums -= own_weight * block[own_place][:, None]
         means: Scores = np.divide(sums, voters, out=np.full_like(sums, np.nan), where=voters > 0)
         return means
@@ -201,6 +204,18 @@ def pooled(rank: Callable[[Pool], Ranking]) -> Rule:
         return [rank(Pool(belief, options, utility)) for belief in beliefs]
 
     return rule
+
+
+def _joined(blocks: Iterator[Scores], fewest_rows: int) -> Iterator[Scores]:
+    """The same rows, in blocks of which only the last has fewer."""
+    waiting: list[Scores] = []
+    for block in blocks:
+        waiting.append(block)
+        if sum(map(len, waiting)) >= fewest_rows:
+            block, waiting = np.vstack(waiting), []
+            yield block
+    if waiting:
+        yield np.vstack(waiting)
 
 
 def _model_weights(belief: Belief, kind: str) -> Scores:
