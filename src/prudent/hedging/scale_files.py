@@ -35,10 +35,10 @@ def _read(path: Path) -> Scale:
     layout = None if path.suffix.lower() in (".json", ".jsonl", ".xlsx", ".tsv") else "csv"
     header_has = {"prompt": "phrase"}  # finds the header below any title
     with reading(Input(path=str(path), format=layout, columns=header_has)) as reader:
-        rows = None if reader.format == "json" else [row for _, row in reader.rows()]
-        text = reader.file.opening_text if rows is None else ""  # a workbook has no text
+        is_json = reader.format == "json"
+        content = reader.file.opening_text if is_json else [row for _, row in reader.rows()]
     try:
-        stored = parse_json(text) if rows is None else rows
+        stored = parse_json(content) if isinstance(content, str) else content
         return _scale({"phrases": stored} if isinstance(stored, list) else stored)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error

@@ -121,8 +121,10 @@ class Pool:
         """Each row's mean utility under each weighting, in bounded memory. See `Vote`."""
         vote = Vote(self, weights)
         blocks = self.blocks(rows, vote.columns)
+        if weights[0].size > 1:  # only resamples need a product, and their pools are limited
+            blocks = _joined(blocks)
         means, start = [], 0
-        for block in _joined(blocks, _ROWS_A_PRODUCT) if weights[0].size > 1 else blocks:
+        for block in blocks:
             means.append(vote.means(block, rows[start : start + len(block)]))
             start += len(block)
         return np.vstack(means)
@@ -206,12 +208,12 @@ def pooled(rank: Callable[[Pool], Ranking]) -> Rule:
     return rule
 
 
-def _joined(blocks: Iterator[Scores], fewest_rows: int) -> Iterator[Scores]:
-    """The same rows, in blocks of which only the last has fewer."""
+def _joined(blocks: Iterator[Scores]) -> Iterator[Scores]:
+    """The same rows, in blocks that are each worth a matrix product."""
     waiting: list[Scores] = []
     for block in blocks:
         waiting.append(block)
-        if sum(map(len, waiting)) >= fewest_rows:
+        if sum(map(len, waiting)) >= _ROWS_A_PRODUCT:
             block, waiting = np.vstack(waiting), []
             yield block
     if waiting:
