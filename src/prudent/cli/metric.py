@@ -222,7 +222,7 @@ def calibrate(
     from prudent.formats.folders import require_replaceable
     from prudent.metric.loading import load_metric
 
-    require_replaceable(output)
+    require_replaceable(output, "metric", overwrite=False)
     segments = _labelled(files, table)
     loaded = load_metric(name, **given(running_flags))
     with messages.waiting(f"Scoring {len(segments):,} segments"):

@@ -1,13 +1,16 @@
 """Files that hold one JSON object with a kind and a format version, such as a policy."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from prudent import checks
 from prudent.errors import InputError
+from prudent.notes import logger
 
 RECORD = "prudent.json"  # in the folder of a model that we tuned
 TUNED_MODEL = ("tuned model", 1)  # its kind and format version
@@ -59,3 +62,23 @@ def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def set_aside(path: Path) -> None:
+    """Free this name, keeping whatever has it."""
+    if os.path.lexists(path):
+        names = (path.with_name(f"{path.name}.kept-{number}") for number in count(1))
+        kept = path.rename(next(name for name in names if not os.path.lexists(name)))
+        logger.warning(f"{path} may not be Prudent's own, so it is kept as {kept.name}")
+
+
+def fingerprint(files: Iterable[Path]) -> str:
+    digest = hashlib.blake2b(digest_size=10)
+    for path in files:
+        # Reading gigabytes would take long, and training changes weights throughout.
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            for offset in range(0, size, max(size // 1024, 4096)):
+                file.seek(offset)
+                digest.update(file.read(4096))
+    return digest.hexdigest()

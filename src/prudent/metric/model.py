@@ -131,11 +131,15 @@ class Metric:
         metric = replace(self, _predictor=predictor, record=record | {"recalibrated_on": len(rows)})
         return with_bars(metric, for_variance, held_out, variance_fit)
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write it as JSON and safetensors. An earlier metric there is replaced in one step."""
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write it as JSON and safetensors, in place of any earlier metric there.
+
+        Args:
+            overwrite: Also write into a folder that holds something else. Your own files stay.
+        """
         from prudent.metric.storage import save_metric
 
-        save_metric(self, Path(folder))
+        save_metric(self, Path(folder), overwrite=overwrite)
 
 
 def with_bars(

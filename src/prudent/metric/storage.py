@@ -9,7 +9,7 @@ import torch
 
 from prudent import checks
 from prudent.errors import InputError, PrudentError
-from prudent.formats.documents import RECORD, read_document, write_document
+from prudent.formats.documents import RECORD, read_document
 from prudent.formats.folders import replacing, require_replaceable
 from prudent.metric.encoder import LayerEncoder
 from prudent.metric.head import Head, Shape
@@ -23,8 +23,8 @@ FORMAT_VERSION = 1
 _WEIGHTS = "heads.safetensors"
 
 
-def save_metric(metric: Metric, folder: Path) -> None:
-    require_replaceable(folder)
+def save_metric(metric: Metric, folder: Path, *, overwrite: bool) -> None:
+    require_replaceable(folder, "metric", overwrite=overwrite)
     predictor, bars = metric._predictor, metric._bars
     encoders = list(dict.fromkeys(encoder for encoder, _ in predictor.estimators))
     tensors = {
@@ -36,8 +36,9 @@ def save_metric(metric: Metric, folder: Path) -> None:
         tensors[f"sources/{name}"] = torch.tensor(sorted(sources), dtype=torch.int64)
     for lp, ratios in bars.ratios.items() if bars else ():
         tensors[f"ratios/{lp}"] = torch.tensor(ratios)
-    with replacing(folder) as draft:
-        stored = {
+    stored: dict[str, Any] = {}
+    with replacing(folder, "metric", FORMAT_VERSION, stored) as draft:
+        stored |= {
             **{name: getattr(predictor, name) for name in ("method", "passes", "dup_loss", "line")},
             "encoders": [_save_encoder(e, draft, f"encoder-{n}") for n, e in enumerate(encoders)],
             "heads": [
@@ -48,7 +49,6 @@ def save_metric(metric: Metric, folder: Path) -> None:
             "record": metric.record,
         }
         (draft / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
-        write_document(draft / RECORD, "metric", FORMAT_VERSION, stored)
 
 
 def read_metric(folder: Path, device: str | None, dtype: str | None) -> Metric:

@@ -49,10 +49,12 @@ class Trainer:
         segments: Sequence[Segment],
         calibration: Sequence[Segment] = (),
         test: Sequence[Segment] = (),
+        *,
+        overwrite: bool = False,
     ) -> Metric:
         settings = self._settings
         if self._output:
-            require_replaceable(self._output)
+            require_replaceable(self._output, "metric", overwrite=overwrite)
         everything = [*segments, *calibration, *test]
         reference = self._check(segments, everything)
         if (name := settings.start or settings.base) not in (None, STORED_SCORES):
@@ -83,7 +85,7 @@ class Trainer:
         for encoder, _ in predictor.estimators:
             encoder.keeps_on_disk = False
         if self._output:
-            metric.save(self._output)
+            metric.save(self._output, overwrite=overwrite)
         self._saved.discard()
         return metric
 

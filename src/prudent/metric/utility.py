@@ -8,7 +8,7 @@ import numpy as np
 
 from prudent import checks
 from prudent.errors import InputError
-from prudent.formats.documents import RECORD
+from prudent.formats.documents import RECORD, fingerprint
 from prudent.segment import Segment
 from prudent.utilities.base import BuiltIn, Scores, cut_remarks
 
@@ -24,7 +24,6 @@ class MetricUtility(BuiltIn):
 
     def __init__(self, argument: str | None, device: str | None) -> None:
         from prudent.metric.loading import DEFAULT_METRIC, comet_files, folder_of, load_metric
-        from prudent.models.revisions import fingerprint
 
         stated = re.fullmatch(r"(.*)@(\d*\.?\d+)", argument or "")
         name = (stated[1] if stated else argument) or DEFAULT_METRIC

@@ -1,10 +1,10 @@
 """Which version of a local model is at hand. Needs neither torch nor the network."""
 
-import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
+
+from prudent.formats.documents import fingerprint
 
 
 def revision_of(name: str, revision: str | None = None) -> str | None:
@@ -18,15 +18,3 @@ def revision_of(name: str, revision: str | None = None) -> str | None:
     files = sorted(Path(name).iterdir())
     weights = [p for p in files if p.name == "config.json" or p.suffix in (".safetensors", ".bin")]
     return f"folder-{fingerprint(weights)}"
-
-
-def fingerprint(files: Iterable[Path]) -> str:
-    digest = hashlib.blake2b(digest_size=10)
-    for path in files:
-        # Reading gigabytes would take long, and training changes weights throughout.
-        size = path.stat().st_size
-        with path.open("rb") as file:
-            for offset in range(0, size, max(size // 1024, 4096)):
-                file.seek(offset)
-                digest.update(file.read(4096))
-    return digest.hexdigest()

@@ -12,7 +12,7 @@ from typing import Any
 from prudent import basis, checks
 from prudent.belief import Belief
 from prudent.errors import InputError, MissingExtraError
-from prudent.formats.documents import RECORD, TUNED_MODEL, write_document, write_whole
+from prudent.formats.documents import TUNED_MODEL, write_whole
 from prudent.formats.files import read_beliefs, write_beliefs
 from prudent.formats.folders import partial_folder, replacing, require_replaceable
 from prudent.models import loading
@@ -52,6 +52,7 @@ class Tuning:
     recipe: Recipe
     how: Optimising
     progress: Callable[[str, int, int], None] = lambda *_: None
+    overwrite: bool = False
 
     def run(self, beliefs: Sequence[Belief], output: Path, *, exports: bool = False) -> Tuned:
         if not beliefs:
@@ -91,7 +92,7 @@ class Tuning:
         raise InputError("the samples do not say which model drew them; name one to tune with -m")
 
     def _require_trainable(self, model: ModelOptions | None, output: Path) -> None:
-        require_replaceable(output)
+        require_replaceable(output, TUNED_MODEL[0], overwrite=self.overwrite)
         if model is None or model.base_url:
             raise InputError("only a local model can be tuned; for an endpoint's, use --export")
         if self.method != "probe" and not all(map(find_spec, ("trl", "peft"))):
@@ -186,10 +187,9 @@ class Tuning:
         record |= described if self.method == "fut" else {}
         record |= {"recipe": asdict(self.recipe), "examples": len(examples), "held_out": figures}
         record["template"] = sampling_of(beliefs[0], self.policy.sampling).template
-        with replacing(output) as draft, hub.quietly():
+        with replacing(output, *TUNED_MODEL, record) as draft, hub.quietly():
             network.save_pretrained(draft)
             tokenizer.save_pretrained(draft)
-            write_document(draft / RECORD, *TUNED_MODEL, record)
         return figures
 
 

@@ -16,7 +16,6 @@ from torch import Tensor
 from prudent import checks
 from prudent.errors import InputError, ModelError
 from prudent.evaluation.split import digest
-from prudent.formats.documents import RECORD, write_document
 from prudent.formats.examples import Example
 from prudent.formats.folders import replacing, require_replaceable
 from prudent.models import hub
@@ -60,9 +59,11 @@ def tune_structure(
     folder: Path,
     tuning: StructureTuning,
     advanced: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    overwrite: bool = False,
 ) -> Tuned:
     """By a triplet loss on the labels (Eikema and others 2025); a tenth is held out."""
-    require_replaceable(folder)
+    require_replaceable(folder, "structure", overwrite=overwrite)
     is_held = {e.row: int(digest(str(e.row)), 16) % _HELD_OUT_ONE_IN == 0 for e in examples}
     training = [example for example in examples if not is_held[example.row]]
     held_out = [example for example in examples if is_held[example.row]]
@@ -80,12 +81,9 @@ def tune_structure(
         _train(model, training, tuning, advanced)
     centres = label_centres(model, training)
     tuned = Tuned(len(training), len(held_out), before, _accuracy(model, centres, held_out))
-    with replacing(folder) as draft:
+    record = {"labels": dict(counts), "settings": asdict(tuning), **tuned._asdict()}
+    with replacing(folder, "structure", STRUCTURE_VERSION, record | {"centres": centres}) as draft:
         _save(model, draft)
-        record = {"labels": dict(counts), "settings": asdict(tuning), **tuned._asdict()}
-        write_document(
-            draft / RECORD, "structure", STRUCTURE_VERSION, record | {"centres": centres}
-        )
     return tuned
 
 
