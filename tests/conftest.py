@@ -10,6 +10,7 @@ from prudent.cli.main import run
 from prudent.models import loading
 from prudent.notes import note_once
 from tests.support.endpoint import Endpoint
+from tests.support.serving import serve  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,0 +1,58 @@
+"""`prudent serve` on a thread, and a client of it."""
+
+import threading
+from contextlib import ExitStack
+
+import openai
+import pytest
+import urllib3
+
+from prudent.cli.main import run
+from prudent.server import listening
+
+
+class Served:
+    def __init__(self, url, server):
+        self.url, self.server = url, server
+        self.client = openai.OpenAI(base_url=f"{url}/v1", api_key="unused", max_retries=0)
+
+    def chat(self, prompt="Who?", extras=None, **options):
+        messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+        options = {"model": "prudent", "extra_body": extras and {"prudent": extras}} | options
+        return self.client.chat.completions.create(messages=messages, **options)
+
+    def call(self, path, body=None, method=None, **options):
+        method = method or ("GET" if body is None else "POST")
+        given = {"body": body} if isinstance(body, bytes) else {"json": body}
+        return urllib3.request(method, self.url + path, retries=False, **given, **options)
+
+
+@pytest.fixture
+def serve(monkeypatch, tmp_path):
+    """`prudent serve` with these flags, on a thread."""
+    monkeypatch.chdir(tmp_path)
+    started, ready = [], threading.Semaphore(0)
+
+    def listen(service, listener, _):
+        listener.listen()
+        server = listening.server_for(service)
+        started.append(Served(f"http://127.0.0.1:{listener.getsockname()[1]}", server))
+        ready.release()
+        server.run([listener])
+
+    def command(flags):
+        if run(["serve", "--port", "0", *map(str, flags)]):
+            ready.release()
+
+    def start(*flags):
+        thread = threading.Thread(target=command, args=(flags,), daemon=True)
+        thread.start()
+        ready.acquire()
+        served = started.pop()
+        stack.callback(thread.join)
+        stack.callback(setattr, served.server, "should_exit", True)
+        return served
+
+    monkeypatch.setattr(listening, "listen", listen)
+    with ExitStack() as stack:
+        yield start
