@@ -6,11 +6,11 @@ import numpy as np
 
 import prudent
 from benchmarks.common import parser, print_table
-from prudent.abstain.clarifying import DEFAULT_AMBIGUITY_THRESHOLD, ambiguity
-from prudent.evaluation.bootstrap import interval, resamples
-from prudent.evaluation.measures import ranking_measures
-from prudent.judges.lm import LmJudge
-from prudent.models.loading import DEFAULT_MODEL, ModelOptions
+from prudent.compare.judges.lm import LmJudge
+from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats.measures import ranking_measures
+from prudent.models.loading import DEFAULT_MODEL, ModelSpec
+from prudent.policy.clarifying import DEFAULT_AMBIGUITY_THRESHOLD, ambiguity
 
 
 def main():
@@ -26,7 +26,7 @@ def main():
 
     chances = ambiguity(
         beliefs,
-        LmJudge(ModelOptions(name=options.model, base_url=options.base_url, dtype=options.dtype)),
+        LmJudge(ModelSpec(name=options.model, base_url=options.base_url, dtype=options.dtype)),
     )
     shortness = -np.array([len(belief.question) for belief in beliefs], dtype=float)
     weights = np.vstack([np.ones(len(beliefs)), *resamples(range(len(beliefs)))])

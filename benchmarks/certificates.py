@@ -12,8 +12,8 @@ from mapie.risk_control import BinaryClassificationController
 
 from benchmarks.common import parser, print_table, require
 from benchmarks.questions import TRIVIA, observed, stored
-from prudent.abstain.forecast import Forecast
-from prudent.errors import InputError
+from prudent.core.errors import InputError
+from prudent.guarantees.forecast import Forecast
 from prudent.study import calibrating
 from prudent.study.observing import Observation
 

@@ -9,8 +9,8 @@ import sacrebleu
 import prudent
 from benchmarks.common import first_rows, parser, print_table
 from benchmarks.translations import drawn
-from prudent.evaluation.bootstrap import interval, resamples
-from prudent.rules.filters import is_copy
+from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.text import is_copy
 
 
 def bleu_counts(texts, beliefs):

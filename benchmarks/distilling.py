@@ -5,7 +5,7 @@ import numpy as np
 import prudent
 from benchmarks import tuning_data as kept
 from benchmarks.common import WORK, fast_dtype, parser, print_table, timed
-from prudent.evaluation.bootstrap import interval, resamples
+from prudent.core.stats.bootstrap import interval, resamples
 
 GREEDY = {"n": 1, "temperature": 0, "epsilon": None}
 TRAINING = {"freeze_encoder": True, "bf16": fast_dtype() == "bfloat16", "epochs": 2}

@@ -12,8 +12,8 @@ import numpy as np
 import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.questions import JUDGE_MODEL
-from prudent.judges.correctness import JUDGES, Correctness
-from prudent.policy import toolkit_for
+from prudent.compare.judges.correctness import JUDGES, Correctness
+from prudent.policy.policy import toolkit_for
 
 SETS = ["evouna_nq.jsonl.gz", "evouna_triviaqa.jsonl.gz", "nq301.jsonl", "efficientqa.jsonl"]
 RATINGS = {"definitely_correct": True, "definitely_incorrect": False}

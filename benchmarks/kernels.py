@@ -8,7 +8,7 @@ import numpy as np
 
 import prudent
 from benchmarks.common import first_rows, measure, median_time, parser, print_table, require, timed
-from prudent.threads import thread_count
+from prudent.core.threads import thread_count
 
 REPEATS = 15
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import prudent
 from benchmarks.common import WORK, fast_dtype
-from prudent.evaluation.bootstrap import interval, resamples
+from prudent.core.stats.bootstrap import interval, resamples
 
 DTYPE = fast_dtype()
 

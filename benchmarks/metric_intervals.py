@@ -7,11 +7,11 @@ import numpy as np
 import prudent
 from benchmarks import metric_data as kept
 from benchmarks.common import parser, print_table
+from prudent.core.text import number_distinct
 from prudent.metric.intervals import ErrorBars, Errors, conformal_factor
 from prudent.metric.measures import ece
 from prudent.metric.model import errors_on
 from prudent.report.metric import figures_table
-from prudent.text import number_distinct
 
 SPLITS = 200
 PAIRS = ("ro-en", "et-en", "ne-en", "en-de")

@@ -4,9 +4,9 @@ import os
 
 from benchmarks.common import parser, print_table, timed
 from benchmarks.questions import NQ, observed, stored
-from prudent.meaning.classifier import NliClassifier
-from prudent.meaning.named import DEFAULT_NLI_MODEL, load_nli
-from prudent.text import normalise
+from prudent.compare.meaning.named import DEFAULT_NLI_MODEL, load_nli
+from prudent.core.text import normalise
+from prudent.models.pytorch.encoders.nli import NliClassifier
 
 SHARING = [
     *("consensus", "agreement", "semantic-entropy", "non-contradiction", "non-contradiction-loo"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.common import parser, print_table
 from benchmarks.questions import JUDGE_MODEL, NQ, SVAMP, TRIVIA, gap, mean_aurocs, observed, stored
-from prudent.evaluation.split import is_for_fitting
+from prudent.core.stats.split import is_for_fitting
 from prudent.quantifiers.named import DEFAULT_QUANTIFIER
 from prudent.study.evaluating import Ranked, rank_rows
 

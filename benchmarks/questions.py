@@ -3,9 +3,9 @@
 import numpy as np
 
 import prudent
-from prudent.evaluation.bootstrap import interval, resamples
-from prudent.evaluation.measures import ranking_measures
-from prudent.study.labels import Labelling
+from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats.measures import ranking_measures
+from prudent.study.labels import LabelSource
 from prudent.study.observing import Observer, observe_all
 
 NQ = ["nq_llama-2-7b-chat", "nq_llama-3.2-3b", "nq_mistral-small-24b"]
@@ -26,7 +26,7 @@ def stored(data, name, n):
 def observed(beliefs, quantifiers, judge="exact", **settings):
     """The commonest normalised answer of each belief, scored and judged."""
     policy = prudent.Policy(rule="majority").replace(**settings)
-    observer = Observer(policy=policy, quantifiers=tuple(quantifiers), labelling=Labelling(judge))
+    observer = Observer(policy=policy, quantifiers=tuple(quantifiers), labelling=LabelSource(judge))
     return observe_all(observer, beliefs)
 
 

@@ -15,9 +15,9 @@ from benchmarks.common import (
     print_table,
     require,
 )
-from prudent.answering import score_responses
-from prudent.meaning.named import DEFAULT_NLI_MODEL
-from prudent.policy import toolkit_for
+from prudent.compare.meaning.named import DEFAULT_NLI_MODEL
+from prudent.policy.acting import score_responses
+from prudent.policy.policy import toolkit_for
 
 SAMPLES = 10
 

@@ -7,7 +7,7 @@ import numpy as np
 import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.questions import NQ, TRIVIA, stored
-from prudent.text import normalise
+from prudent.core.text import normalise
 
 CAP = 32
 VOTE = {"rule": "majority", "meaning": "lexical", "quantifier": "self-consistency"}

@@ -16,9 +16,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import prudent
 from benchmarks.common import PRUDENT, WORK, parser, print_table
-from prudent.evaluation.bootstrap import interval, resamples
-from prudent.evaluation.split import digest
-from prudent.policy import rule_options, toolkit_for
+from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats.split import digest
+from prudent.policy.policy import rule_options, toolkit_for
 from prudent.study.picks import within_gold_kinds
 
 POOL = 16

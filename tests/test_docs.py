@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 
 import prudent
+from prudent.compare.judges.correctness import DEFAULT_JUDGE
+from prudent.compare.meaning.named import DEFAULT_NLI_MODEL
+from prudent.compare.utilities.streams import MAX_POOL_CHARACTERS
+from prudent.core.settings.sampling import MAX_SAMPLES
 from prudent.formats import beliefs, opening
-from prudent.judges.correctness import DEFAULT_JUDGE
-from prudent.meaning.named import DEFAULT_NLI_MODEL
 from prudent.models import loading
 from prudent.quantifiers.named import DEFAULT_QUANTIFIER, QUANTIFIERS
-from prudent.sampling import MAX_SAMPLES
-from prudent.utilities.streams import MAX_POOL_CHARACTERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,7 +38,7 @@ def commands(page):
 def test_examples_run(page, cli, small_model, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
     if page.name != "README.md":  # which alone pays for the default model
-        monkeypatch.setattr(loading.ModelOptions, "load", lambda _: small_model)
+        monkeypatch.setattr(loading.ModelSpec, "load", lambda _: small_model)
     for arguments in commands(page):
         result = cli(*arguments)
         assert result.status == 0, result.err

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from prudent._version import __version__
 
 if TYPE_CHECKING:
-    from prudent.abstain.calibration import Calibration
-    from prudent.answers import Answer, Claim
     from prudent.api.hedges import faithfulness, hedge
     from prudent.api.metrics import train_metric
     from prudent.api.studies import audit, calibrate, evaluate
     from prudent.api.tuning import tune_model
     from prudent.api.verbs import answer, ask, clusters, decide, quantify, sample, utility
-    from prudent.belief import Belief, Origin, Sample
-    from prudent.errors import (
+    from prudent.compare.meaning.entailment import Entailment
+    from prudent.compare.utilities.base import Utility
+    from prudent.core.belief import Belief, Origin, Sample
+    from prudent.core.errors import (
         InputError,
         ModelError,
         PrudentError,
@@ -25,28 +25,28 @@ if TYPE_CHECKING:
         UnreachableError,
         UtilityError,
     )
-    from prudent.evaluation.faithfulness import Faithfulness
+    from prudent.core.segment import Segment
+    from prudent.core.settings.choosing import Choosing
+    from prudent.core.settings.sampling import Sampling
+    from prudent.core.settings.scoring import Scoring
+    from prudent.core.settings.tuning import Tuned
     from prudent.formats.files import read_beliefs, write_beliefs
     from prudent.formats.segments import read_segments
+    from prudent.guarantees.calibration import Calibration
     from prudent.hedging.scales import Scale
-    from prudent.meaning.entailment import Entailment
     from prudent.metric.loading import load_metric
     from prudent.metric.model import Metric
     from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
     from prudent.models.base import IncompleteError, LanguageModel, ScoringModel
     from prudent.models.loading import load_model
-    from prudent.policy import Policy
+    from prudent.policy.answer import Answer, Claim
+    from prudent.policy.policy import Policy
     from prudent.quantifiers.base import Quantifier
     from prudent.report.frames import to_frame
     from prudent.rules.base import Decision
-    from prudent.rules.settings import Choosing
-    from prudent.sampling import Sampling
-    from prudent.scoring import Scoring
-    from prudent.segment import Segment
     from prudent.study.auditing import Audit
+    from prudent.study.cmfg import Faithfulness
     from prudent.study.evaluating import Evaluation, Performance
-    from prudent.tune.settings import Tuned
-    from prudent.utilities.base import Utility
 
 __all__ = [
     "Answer",
@@ -108,15 +108,15 @@ __all__ = [
 
 # Imported on first use, so that `import prudent` costs next to nothing.
 _HOMES = {
-    "abstain.calibration": ("Calibration",),
-    "answers": ("Answer", "Claim"),
+    "guarantees.calibration": ("Calibration",),
+    "policy.answer": ("Answer", "Claim"),
     "api.hedges": ("faithfulness", "hedge"),
     "api.metrics": ("train_metric",),
     "api.studies": ("audit", "calibrate", "evaluate"),
     "api.tuning": ("tune_model",),
     "api.verbs": ("answer", "ask", "clusters", "decide", "quantify", "sample", "utility"),
-    "belief": ("Belief", "Origin", "Sample"),
-    "errors": (
+    "core.belief": ("Belief", "Origin", "Sample"),
+    "core.errors": (
         "InputError",
         "ModelError",
         "PrudentError",
@@ -127,25 +127,25 @@ _HOMES = {
     "formats.files": ("read_beliefs", "write_beliefs"),
     "formats.segments": ("read_segments",),
     "hedging.scales": ("Scale",),
-    "meaning.entailment": ("Entailment",),
+    "compare.meaning.entailment": ("Entailment",),
     "metric.loading": ("load_metric",),
     "metric.model": ("Metric",),
     "metric.results": ("Comparison", "MetricEvaluation", "SegmentScore"),
     "models.base": ("IncompleteError", "LanguageModel", "ScoringModel"),
     "models.loading": ("load_model",),
-    "policy": ("Policy",),
+    "policy.policy": ("Policy",),
     "quantifiers.base": ("Quantifier",),
     "report.frames": ("to_frame",),
     "rules.base": ("Decision",),
-    "rules.settings": ("Choosing",),
-    "sampling": ("Sampling",),
-    "scoring": ("Scoring",),
-    "segment": ("Segment",),
+    "core.settings.choosing": ("Choosing",),
+    "core.settings.sampling": ("Sampling",),
+    "core.settings.scoring": ("Scoring",),
+    "core.segment": ("Segment",),
     "study.auditing": ("Audit",),
     "study.evaluating": ("Evaluation", "Performance"),
-    "evaluation.faithfulness": ("Faithfulness",),
-    "tune.settings": ("Tuned",),
-    "utilities.base": ("Utility",),
+    "study.cmfg": ("Faithfulness",),
+    "core.settings.tuning": ("Tuned",),
+    "compare.utilities.base": ("Utility",),
 }
 
 if not TYPE_CHECKING:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import prudent
 from prudent import Belief
-from prudent.hedging.sentences import sentences_of
+from prudent.parsing.sentences import sentences_of
 from tests.support.files import write_jsonl
 from tests.support.nli import CONTRADICTS, ENTAILS, NEUTRAL, TableNli
 

@@ -6,8 +6,8 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError
+from prudent.hedging.decisiveness import read_hedge
 from prudent.hedging.interweaving import Rewrite, survives
-from prudent.hedging.reading import read_hedge
 from prudent.hedging.scales import SCALES
 from prudent.hedging.wording import Statement, Wording
 from tests.support.endpoint import choice, completion

@@ -4,7 +4,7 @@ import torch
 from scipy import stats
 
 from prudent import InputError, Segment, UnreachableError
-from prudent.evaluation.measures import pearson
+from prudent.core.stats.measures import pearson
 from prudent.metric import losses, parts
 from prudent.metric.head import Output, sparsemax
 from prudent.metric.intervals import ErrorBars, Errors, conformal_factor, fit_variance

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import prudent
-from prudent.metric.bounding import Asking
+from prudent.core.settings.metric import MetricSettings
+from prudent.metric.bounding import IntervalSettings
 from prudent.metric.encoder import LayerEncoder
 from prudent.metric.model import stream_scores
-from prudent.metric.settings import Training
 from prudent.metric.training import Trainer
 from tests.support.translations import scored
 
@@ -56,7 +56,9 @@ def test_each_method_learns_covers_and_survives_saving(
 
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_an_interrupted_training_resumes_to_the_same_metric(encoder, tmp_path, fine_tune):
-    settings = Training(encoder=encoder, epochs=3, fine_tune=fine_tune, encoder_learning_rate=1e-3)
+    settings = MetricSettings(
+        encoder=encoder, epochs=3, fine_tune=fine_tune, encoder_learning_rate=1e-3
+    )
     state, epochs = torch.get_rng_state(), []
     whole = Trainer(settings).train(ROWS[:150])
     assert torch.equal(state, torch.get_rng_state())
@@ -159,6 +161,6 @@ def test_a_row_of_totals_is_not_taken_for_a_label(encoder, trained, tmp_path):
 
 
 def test_scores_stream_from_an_endless_input(trained):
-    scores = stream_scores(prudent.load_metric(trained), cycle(FRESH), Asking())
+    scores = stream_scores(prudent.load_metric(trained), cycle(FRESH), IntervalSettings())
     first, again = islice(scores, 0, 4201, 4200)
     assert first.high == pytest.approx(again.high, abs=1e-5)

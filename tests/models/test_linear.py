@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from prudent.models import linear
+from prudent.models.pytorch import linear
 
 
 @pytest.fixture

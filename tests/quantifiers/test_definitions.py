@@ -252,7 +252,7 @@ def test_the_list_has_every_quantifier(cli):
 
 @pytest.mark.real_model
 def test_every_quantifier_on_a_real_belief(cli, small_model, monkeypatch):
-    monkeypatch.setattr("prudent.models.loading.ModelOptions.load", lambda _: small_model)
+    monkeypatch.setattr("prudent.models.loading.ModelSpec.load", lambda _: small_model)
     asked = Belief(
         "What is the capital of France?",
         extra={"related": [{"relation": "same", "answer": "Paris"}]},

@@ -6,7 +6,7 @@ import torch
 
 import prudent
 from prudent import Belief, InputError, Sample, UndefinedScoreError
-from prudent.judges import prompts
+from prudent.compare.judges import prompts
 from prudent.quantifiers.judged import stated_share
 from tests.support import tiny
 from tests.support.endpoint import failure

@@ -3,7 +3,7 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Policy
-from prudent.policy import rule_options, toolkit_for
+from prudent.policy.policy import rule_options, toolkit_for
 from prudent.rules.structured import best_clusters
 from prudent.study.picks import within_gold_kinds
 from tests.support.table import Table

@@ -64,7 +64,7 @@ def test_every_turn_reaches_the_model_and_usage_counts_every_sample(proxy, endpo
 
 
 def test_a_stream_keeps_alive_and_then_gives_the_decided_text(proxy, endpoint, monkeypatch):
-    monkeypatch.setattr("prudent.server.replies.KEEP_ALIVE", 0.02)
+    monkeypatch.setattr("prudent.server.protocols.chat.KEEP_ALIVE", 0.02)
     served, respond = proxy(), endpoint.respond
     endpoint.respond = lambda request: respond(request)._replace(delay=0.3)
     *chunks, last = served.chat(stream=True, stream_options={"include_usage": True})
@@ -204,7 +204,7 @@ def test_a_full_queue_a_deadline_a_hang_up_and_a_drain(proxy, endpoint):
 
 @pytest.mark.real_model
 def test_a_real_local_model_gives_each_caller_its_own_answer(serve, small_model, monkeypatch):
-    monkeypatch.setattr(loading.ModelOptions, "load", lambda _: small_model)
+    monkeypatch.setattr(loading.ModelSpec, "load", lambda _: small_model)
     served, sizes, run = serve("-n", 6, "--max-tokens", 12), [], small_model._run
     monkeypatch.setattr(
         small_model, "_run", lambda *given: sizes.append(len(given[1])) or run(*given)

@@ -8,7 +8,7 @@ import pytest
 import urllib3
 
 import prudent
-from prudent.scope import AbandonedError, Scope
+from prudent.core.scope import AbandonedError, Scope
 from tests.support import tiny
 from tests.support.translations import saved_encoder, scored
 

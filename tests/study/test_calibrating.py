@@ -8,7 +8,7 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Origin, Policy, Sample, Sampling, UnreachableError
-from prudent.evaluation.split import is_for_fitting
+from prudent.core.stats.split import is_for_fitting
 from prudent.quantifiers.named import QUANTIFIERS
 from prudent.study.observing import question_of
 from tests.support.judge import saying, weighing

@@ -8,10 +8,10 @@ import transformers
 
 import prudent
 from prudent import Belief, Sample
-from prudent.tune import pipeline
+from prudent.core.settings.tuning import TuneSettings
+from prudent.tune import stages as pipeline
 from prudent.tune.examples import Recipe, pair_ranks
 from prudent.tune.seq2seq import dpo_loss
-from prudent.tune.settings import Optimising
 from tests.conftest import SMALL_MODEL
 from tests.support import tiny
 from tests.support.files import write_jsonl
@@ -129,10 +129,10 @@ def test_an_interrupted_tuning_resumes_to_the_same_model(tmp_path, kind):
 
     def run(progress):
         model, policy = (
-            prudent.models.loading.ModelOptions(name=str(base)),
+            prudent.models.loading.ModelSpec(name=str(base)),
             pipeline.METHODS["sft"][1],
         )
-        how = Optimising(**QUICKLY)
+        how = TuneSettings(**QUICKLY)
         pipeline.Tuning("sft", policy, model, None, Recipe(), how, progress).run(
             POOLS, tmp_path / "m"
         )

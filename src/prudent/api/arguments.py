@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from prudent import checks
-from prudent.belief import Belief
+from prudent.core import checks
+from prudent.core.belief import Belief
 from prudent.models.base import LanguageModel
-from prudent.policy import Policy, suited, toolkit_for
+from prudent.policy.policy import Policy, toolkit_for, with_claim_defaults
 from prudent.quantifiers.toolkit import Toolkit
 
 
@@ -24,7 +24,7 @@ def policy_with(
     """The policy under these changes, and how many saved samples it reads; None for all."""
     if not isinstance(policy, Policy | None):
         checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
-    changed = (policy or suited(default or Policy(), settings)).replace(**settings)
+    changed = (policy or with_claim_defaults(default or Policy(), settings)).replace(**settings)
     return changed, changed.sampling.n if policy is not None or "n" in settings else None
 
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, overload
 
-from prudent import checks
-from prudent.answering import run_policy
-from prudent.answers import Answer
 from prudent.api.arguments import belief_list, prepared
-from prudent.belief import Belief
-from prudent.evaluation.faithfulness import Faithfulness, summarise
+from prudent.core import checks
+from prudent.core.belief import Belief
 from prudent.models.base import LanguageModel
-from prudent.policy import HEDGING, Policy, quantifiers_of
+from prudent.policy.acting import run_policy
+from prudent.policy.answer import Answer
+from prudent.policy.policy import HEDGING, Policy, quantifiers_of
 from prudent.quantifiers import selection
-from prudent.study.faithfulness import Measuring, measure
+from prudent.study.cmfg import Faithfulness, summarise
+from prudent.study.faithfulness import FaithfulnessSettings, measure
 
 
 @overload
@@ -75,6 +75,6 @@ def faithfulness(
         **settings: `decisiveness` ("phrases" or "lm"); `judge`, for references; `empty_bins`
             ("skip", "half" or "zero"); `prompt_to_hedge`; or changes to the policy.
     """
-    how = checks.taken_for(Measuring, settings)
+    how = checks.taken_for(FaithfulnessSettings, settings)
     running, given, tools = prepared(belief_list(beliefs), policy, settings, model, device, HEDGING)
     return summarise(measure(running, given, tools, how), how.empty_bins)

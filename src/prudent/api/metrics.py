@@ -6,11 +6,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from prudent import checks
+from prudent.core import checks
+from prudent.core.segment import SegmentLike, segment_list
+from prudent.core.settings.metric import MetricSettings
 from prudent.metric.model import Metric
-from prudent.metric.settings import Training
 from prudent.models.loading import require_local
-from prudent.segment import SegmentLike, segment_list
 
 
 def train_metric(
@@ -32,9 +32,11 @@ def train_metric(
         **settings: The flags of `prudent metric train`, such as `method="dup"`,
             `reference_free=True` or `base="Unbabel/wmt22-comet-da"`.
     """
-    chosen = checks.fields_among("setting", settings, [field.name for field in fields(Training)])
+    chosen = checks.fields_among(
+        "setting", settings, [field.name for field in fields(MetricSettings)]
+    )
     chosen |= {name: os.fspath(path) for name, path in chosen.items() if isinstance(path, Path)}
-    training = Training(**chosen)
+    training = MetricSettings(**chosen)
     require_local("training a metric")
     from prudent.metric.training import Trainer
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from prudent import checks
 from prudent.api.arguments import belief_list, policy_with
-from prudent.belief import Belief
+from prudent.core import checks
+from prudent.core.belief import Belief
 from prudent.models.base import LanguageModel
-from prudent.policy import Policy
+from prudent.policy.policy import Policy
 from prudent.study import auditing, calibrating, evaluating
-from prudent.study.labels import Labelling
+from prudent.study.labels import LabelSource
 from prudent.study.observing import Observer, observe_all
 from prudent.study.setup import quantifiers_to_try, uncalibrated
 from prudent.study.target import DEFAULT_DELTA, Target, require_share
@@ -45,7 +45,7 @@ def evaluate(
         **settings: Changes to the policy, such as `n=10`, `meaning="lexical"` or `rule="majority"`.
     """
     observer = replace(
-        _observer(policy, settings, quantifiers, Labelling(judge, label), group),
+        _observer(policy, settings, quantifiers, LabelSource(judge, label), group),
         model=model,
         device=device,
         serves=False,
@@ -96,7 +96,7 @@ def calibrate(
         cost_silence=cost_silence,
         calibrator=calibrator,
     )
-    observer = _observer(policy, settings, quantifiers, Labelling(judge, label), group)
+    observer = _observer(policy, settings, quantifiers, LabelSource(judge, label), group)
     observer = replace(observer, model=model, device=device)
     return calibrating.calibrate(observe_all(observer, belief_list(beliefs)), target)
 
@@ -120,7 +120,7 @@ def audit(
         model=model,
         device=device,
         n=n,
-        labelling=Labelling(judge, label),
+        labelling=LabelSource(judge, label),
         group=group,
     )
     return auditing.audit(observe_all(auditor, belief_list(beliefs)), delta)
@@ -130,7 +130,7 @@ def _observer(
     policy: Policy | None,
     settings: dict[str, Any],
     quantifiers: str | Sequence[str],
-    labelling: Labelling,
+    labelling: LabelSource,
     group: str | None,
 ) -> Observer:
     running, n = policy_with(policy, settings)

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from prudent import checks
 from prudent.api.arguments import prepared
-from prudent.belief import Belief
-from prudent.errors import InputError
-from prudent.models.loading import ModelOptions
-from prudent.policy import Policy
+from prudent.core import checks
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.settings.tuning import Tuned, TuneSettings
+from prudent.models.loading import ModelSpec
+from prudent.policy.policy import Policy
 from prudent.tune.examples import Recipe
-from prudent.tune.pipeline import METHODS, Tuning
-from prudent.tune.settings import Optimising, Tuned
+from prudent.tune.stages import METHODS, Tuning
 
 
 def tune_model(
@@ -40,9 +40,9 @@ def tune_model(
     _, default, _ = METHODS[checks.one_of("tuning method", method, METHODS)]
     if export and method == "probe":
         raise InputError("a probe has no dataset to export")
-    recipe, how = checks.taken_for(Recipe, settings), checks.taken_for(Optimising, settings)
+    recipe, how = checks.taken_for(Recipe, settings), checks.taken_for(TuneSettings, settings)
     running, given, _ = prepared(beliefs, policy, settings, None, device, default)
     named = os.fspath(model) if isinstance(model, os.PathLike) else model
-    options = None if named is None else ModelOptions(name=named, device=device)
+    options = None if named is None else ModelSpec(name=named, device=device)
     tuning = Tuning(method, running, options, device, recipe, how)
     return tuning.run(given, Path(output), exports=export)

@@ -4,26 +4,26 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, overload
 
-from prudent import checks
-from prudent.abstain.clarifying import DEFAULT_AMBIGUITY_THRESHOLD
-from prudent.answering import require_quantifiable, run_clarifying, run_policy, score_responses
-from prudent.answers import Answer
 from prudent.api.arguments import belief_list, policy_with, prepared
-from prudent.belief import Belief, PromptLike, require_samples
-from prudent.errors import UndefinedScoreError
-from prudent.meaning.clusters import cluster
-from prudent.meaning.entailment import Entailment
-from prudent.meaning.named import DEFAULT_NLI_MODEL, load_meaning
+from prudent.compare.meaning.clusters import cluster
+from prudent.compare.meaning.entailment import Entailment
+from prudent.compare.meaning.named import DEFAULT_NLI_MODEL, load_meaning
+from prudent.compare.utilities.base import Utility
+from prudent.core import checks
+from prudent.core.belief import Belief, PromptLike, require_samples
+from prudent.core.errors import UndefinedScoreError
+from prudent.core.notes import warn_once
+from prudent.core.settings.sampling import Sampling
 from prudent.models.base import LanguageModel, draw_beliefs
-from prudent.notes import note_once
-from prudent.policy import Policy, quantifiers_of, rule_options, toolkit_for
+from prudent.policy.acting import require_quantifiable, run_clarifying, run_policy, score_responses
+from prudent.policy.answer import Answer
+from prudent.policy.clarifying import DEFAULT_AMBIGUITY_THRESHOLD
+from prudent.policy.policy import Policy, quantifiers_of, rule_options, toolkit_for
 from prudent.quantifiers import selection
 from prudent.quantifiers.named import DEFAULT_QUANTIFIER
 from prudent.rules.base import Decision
 from prudent.rules.named import apply_rule
-from prudent.sampling import Sampling
-from prudent.utilities.base import Utility
-from prudent.utility_forms import UtilityLike
+from prudent.rules.utilities import UtilityLike
 
 
 def ask(
@@ -226,7 +226,7 @@ def quantify(
     if value is None:
         raise UndefinedScoreError(note)
     if note:
-        note_once(note)
+        warn_once(note)
     return value
 
 

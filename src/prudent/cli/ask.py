@@ -28,17 +28,17 @@ def ask(
     """
     from rich.console import Console
 
-    from prudent.abstain.clarifying import DEFAULT_AMBIGUITY_THRESHOLD
-    from prudent.answering import run_clarifying, run_policy
-    from prudent.answers import CONFIDENCE_MEANS
-    from prudent.belief import Belief
     from prudent.cli import settings
     from prudent.cli.chart import show_answer
-    from prudent.errors import InputError
+    from prudent.core.belief import Belief
+    from prudent.core.errors import InputError
+    from prudent.core.notes import warn_once
     from prudent.models.base import require_prompt
     from prudent.models.loading import usage_so_far
-    from prudent.notes import note_once
-    from prudent.policy import own_model, toolkit_for
+    from prudent.policy.acting import run_clarifying, run_policy
+    from prudent.policy.answer import CONFIDENCE_MEANS
+    from prudent.policy.clarifying import DEFAULT_AMBIGUITY_THRESHOLD
+    from prudent.policy.policy import own_model, toolkit_for
 
     belief = Belief(question, context=context, id=1)
     require_prompt(belief)
@@ -55,7 +55,7 @@ def ask(
         with messages.waiting(f"Drawing and comparing {policy.sampling.n} samples"):
             [answer] = run_policy(policy, [belief], tools)
     if as_json:
-        note_once(CONFIDENCE_MEANS[answer.confidence_kind])
+        warn_once(CONFIDENCE_MEANS[answer.confidence_kind])
         messages.show_json({"id": belief.id, **answer.to_dict()})
     else:
         promise = str(policy.calibration) if answer.certified else None

@@ -28,9 +28,9 @@ def sample(
     Example: prudent sample questions.csv -n 20 -o beliefs.jsonl
     """
     from prudent.cli import running, settings
+    from prudent.core.settings.sampling import Sampling
     from prudent.formats.reading import reading
     from prudent.run.jobs import SampleJob
-    from prudent.sampling import Sampling
 
     changes = settings.sampling_changes(sampling_flags, common.n)
     with reading(settings.input_from(file, input_flags, "prompts", common.n)) as reader:
@@ -100,7 +100,7 @@ def answer(
     """
     from prudent.cli import running, settings
     from prudent.formats.reading import reading
-    from prudent.policy import own_model
+    from prudent.policy.policy import own_model
     from prudent.run.jobs import SampleJob
     from prudent.run.policy_jobs import AnswerJob
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.console import Console, OverflowMethod
 from rich.text import Text
 
-from prudent.answers import CONFIDENCE_MEANS, Answer
-from prudent.formats.output import printable
+from prudent.core.printing import printable
+from prudent.policy.answer import CONFIDENCE_MEANS, Answer
 from prudent.report.answers import pieces_of
 
 _BAR_WIDTH = 20

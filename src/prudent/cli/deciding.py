@@ -66,10 +66,10 @@ def decide(
     """
     from dataclasses import replace
 
-    from prudent import checks
     from prudent.cli import running, settings
+    from prudent.core import checks
     from prudent.formats.reading import reading
-    from prudent.policy import Policy
+    from prudent.policy.policy import Policy
     from prudent.run.decide_job import DecideJob
 
     groups = (rule_flags, meaning_flags, judge_flags)
@@ -101,9 +101,9 @@ def _summarise(job: "DecideJob", reader: "Reader", asides: list[Any], report: Pa
     from itertools import islice
 
     from prudent.cli.tables import aligned
-    from prudent.errors import InputError, RowError
+    from prudent.core.errors import InputError, RowError
+    from prudent.core.notes import warn_once
     from prudent.formats.records import belief_of
-    from prudent.notes import note_once
     from prudent.report import decisions
     from prudent.rules.named import apply_rule
 
@@ -111,7 +111,7 @@ def _summarise(job: "DecideJob", reader: "Reader", asides: list[Any], report: Pa
     for line in aligned(table):
         messages.say(line)
     if job.score_with == job.policy.utility and any("references" in aside for aside in asides):
-        note_once("the picks were chosen by this metric, which flatters them; see --score-with")
+        warn_once("the picks were chosen by this metric, which flatters them; see --score-with")
     if report is not None:
         decided: list[Any] = []
         for record in islice(reader.records(), decisions.ROWS_DRAWN):

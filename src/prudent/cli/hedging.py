@@ -11,7 +11,7 @@ from prudent.cli.groups import GroupedCommand, flag, given
 from prudent.cli.tables import aligned
 
 if TYPE_CHECKING:
-    from prudent.evaluation.faithfulness import Faithfulness
+    from prudent.study.cmfg import Faithfulness
 
 
 @click.command(cls=GroupedCommand, epilog=flags.ABOUT_FILE)
@@ -33,7 +33,7 @@ def hedge(
     """
     from prudent.cli import running, settings
     from prudent.formats.reading import reading
-    from prudent.policy import HEDGING
+    from prudent.policy.policy import HEDGING
     from prudent.report.answers import write_report
     from prudent.run.policy_jobs import HedgeJob
 
@@ -82,12 +82,12 @@ def faithfulness(
     Example: prudent faithfulness questions.csv -m my-tuned-model
     """
     from prudent.cli import settings
-    from prudent.evaluation.faithfulness import summarise
     from prudent.formats.files import beliefs_in, read_beliefs, with_samples_of
-    from prudent.policy import HEDGING, own_model, toolkit_for
-    from prudent.study.faithfulness import Measuring, as_shown, measure
+    from prudent.policy.policy import HEDGING, own_model, toolkit_for
+    from prudent.study.cmfg import summarise
+    from prudent.study.faithfulness import FaithfulnessSettings, as_shown, measure
 
-    how, run = Measuring(**given(measuring)), settings.answering_from(answering, HEDGING)
+    how, run = FaithfulnessSettings(**given(measuring)), settings.answering_from(answering, HEDGING)
     beliefs = list(
         beliefs_in(settings.input_from(file, input_flags, "prompts", run["n"], response))
     )

@@ -15,10 +15,10 @@ def list_parts(as_json: bool) -> None:
 
     Example: prudent list
     """
-    from prudent.judges.correctness import JUDGES
+    from prudent.compare.judges.correctness import JUDGES
     from prudent.quantifiers.named import COMBINED, DEFAULT_QUANTIFIER, QUANTIFIERS
     from prudent.rules.named import RULES
-    from prudent.utility_forms import utility_names
+    from prudent.rules.utilities import utility_names
 
     quantifiers = {name: QUANTIFIERS[name] for name in QUANTIFIERS.names()}
     others = {"rules": RULES.names(), "utilities": utility_names(), "judges": list(JUDGES)}

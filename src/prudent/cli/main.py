@@ -17,7 +17,7 @@ from prudent.cli.messages import notes_shown, say
 from prudent.cli.metric import metric
 from prudent.cli.serving import serve
 from prudent.cli.tuning import tune
-from prudent.errors import PrudentError
+from prudent.core.errors import PrudentError
 
 BAD_INPUT, INTERRUPTED = 2, 130
 

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from prudent.formats.output import json_line, printable
-from prudent.notes import logger
+from prudent.core.notes import logger
+from prudent.core.printing import json_line, printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

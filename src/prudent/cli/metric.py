@@ -13,8 +13,8 @@ from prudent.cli.groups import GroupedCommand, given
 from prudent.cli.tables import aligned
 
 if TYPE_CHECKING:
+    from prudent.core.segment import Segment
     from prudent.formats.segments import SegmentInput
-    from prudent.segment import Segment
 
 _ABOUT = "FILE has the fields src, mt and perhaps ref, lp and score; or it is a raw MQM file."
 _ABOUT_METRIC = "A folder of ours, or a COMET checkpoint or hub id; by default the built-in one."
@@ -53,18 +53,18 @@ def score(
     from dataclasses import fields
 
     from prudent.cli.running import require_free
-    from prudent.errors import InputError
+    from prudent.core.errors import InputError
     from prudent.formats.documents import write_whole
     from prudent.formats.output import layout_for
     from prudent.formats.segments import reading_segments
-    from prudent.metric.bounding import Asking
+    from prudent.metric.bounding import IntervalSettings
     from prudent.metric.loading import load_metric
     from prudent.metric.model import stream_scores
     from prudent.metric.results import SegmentScore
 
     if review.review_above is not None and review.below is None:
         raise InputError("--review-above applies to --below")
-    asking, source = Asking(**given(intervals, review)), _input(files, table, text)
+    asking, source = IntervalSettings(**given(intervals, review)), _input(files, table, text)
     columns = [field.name for field in fields(SegmentScore)]
     columns = columns[:-2] if review.below is None else columns
     path = None if str(output.output) == "-" else output.output
@@ -112,14 +112,14 @@ def evaluate(
     Example: prudent metric evaluate scored.csv --metric my-metric --report metric.html
     """
     from prudent.cli.running import require_writable
-    from prudent.metric.bounding import Asking
+    from prudent.metric.bounding import IntervalSettings
     from prudent.metric.evaluating import evaluate_scores
     from prudent.metric.loading import load_metric
     from prudent.metric.model import stream_scores, unseen
     from prudent.report.metric import figures_table, write_report
 
     require_writable(report, files[0], "<!doctype html")
-    asking, segments = Asking(**given(intervals)), _labelled(files, table)
+    asking, segments = IntervalSettings(**given(intervals)), _labelled(files, table)
     loaded = load_metric(name, **given(running_flags))
     segments = unseen(loaded, segments, all_rows=all_rows)
     with messages.waiting(f"Scoring {len(segments):,} segments"):
@@ -185,11 +185,11 @@ def train(
 
     Example: prudent metric train scored.csv --method hts --reference-free -o my-metric
     """
-    from prudent.metric.settings import Training
+    from prudent.core.settings.metric import MetricSettings
     from prudent.models.loading import require_local
     from prudent.report.metric import figures_table
 
-    settings = Training(**given(method, fitting, calibrating))
+    settings = MetricSettings(**given(method, fitting, calibrating))
     rows = [_labelled(some, table) if some else [] for some in (files, calibration, test)]
     require_local("training a metric")
     from prudent.metric.training import Trainer
@@ -234,9 +234,9 @@ def calibrate(
 def _input(
     files: Sequence[str], table: own.TableFlags, *text: own.TextFlags, labelled: bool = False
 ) -> "SegmentInput":
+    from prudent.core.segment import SEGMENT_FIELDS
     from prudent.formats.columns import parse_mapping
     from prudent.formats.segments import SegmentInput
-    from prudent.segment import SEGMENT_FIELDS
 
     return SegmentInput(
         files=tuple(files),

@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from prudent.cli import settings
 from prudent.cli.flags import LabelFlags, StudyFlags
 from prudent.cli.running import reported
-from prudent.errors import InputError
+from prudent.core.errors import InputError
 from prudent.formats.reading import reading
 from prudent.run.observe_job import observe_file
-from prudent.study.labels import Labelling
+from prudent.study.labels import LabelSource
 from prudent.study.marks import read_marks, with_marks
 from prudent.study.observing import Observed, Observer
 from prudent.study.setup import quantifiers_to_try, uncalibrated
@@ -31,7 +31,9 @@ def observer_from(
         device=study.common.device,
         n=settings.samples_wanted(study.policy, policy, study.common.n),
         quantifiers=() if quantifiers is None else quantifiers_to_try(quantifiers),
-        labelling=None if labels is None or labels.marks else Labelling(labels.judge, labels.label),
+        labelling=None
+        if labels is None or labels.marks
+        else LabelSource(labels.judge, labels.label),
         group=labels.group if labels else None,
         **manner,
     )

@@ -11,7 +11,7 @@ import click
 from prudent.cli.flags import OutputFlags, WorkerFlags
 from prudent.cli.messages import RunReport, say
 from prudent.cli.settings import run_options
-from prudent.errors import InputError
+from prudent.core.errors import InputError
 from prudent.formats.output import Layout
 from prudent.formats.reading import Reader
 from prudent.run.jobs import Job, SampleJob

@@ -67,23 +67,23 @@ def serve(
     from importlib.util import find_spec
 
     from prudent.cli import settings
-    from prudent.errors import InputError, MissingExtraError
-    from prudent.models.loading import ModelOptions
-    from prudent.policy import Policy, own_model
-    from prudent.server.settings import Serving
+    from prudent.core.errors import InputError, MissingExtraError
+    from prudent.core.settings.server import ServerSettings
+    from prudent.models.loading import ModelSpec
+    from prudent.policy.policy import Policy, own_model
 
-    serving, device = Serving(**given(listening, rollout, limits)), answering.common.device
+    serving, device = ServerSettings(**given(listening, rollout, limits)), answering.common.device
     if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
         raise MissingExtraError("the server", "serve")
     from prudent.server.listening import bound, listen
     from prudent.server.service import Service
 
-    def for_serving(model: ModelOptions) -> ModelOptions:
+    def for_serving(model: ModelSpec) -> ModelSpec:
         """A caller waits, so an upstream gets fewer retries than in a batch."""
         usual = {"concurrency": serving.active, "retries": 2} if model.base_url else {}
         return replace(model, **{k: v for k, v in usual.items() if k not in given(answering.model)})  # type: ignore[arg-type]
 
-    def source() -> tuple[Policy, ModelOptions]:
+    def source() -> tuple[Policy, ModelSpec]:
         run = settings.answering_from(answering)
         return run["policy"], for_serving(run["model"] or own_model(run["policy"], device))
 
@@ -91,7 +91,7 @@ def serve(
     if other := {name.removeprefix("fallback_"): v for name, v in given(falling_back).items()}:
         if "model" not in other:
             raise InputError("a fallback needs --fallback-model")
-        fallback = for_serving(ModelOptions(name=other.pop("model"), device=device, **other))
+        fallback = for_serving(ModelSpec(name=other.pop("model"), device=device, **other))
     with bound(serving) as listener:
         service = Service(source, serving, fallback, device)
         listen(

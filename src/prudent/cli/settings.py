@@ -3,7 +3,6 @@
 import re
 from typing import Any, Literal
 
-from prudent.belief import Origin
 from prudent.cli.flags import (
     AnsweringFlags,
     InputFlags,
@@ -14,14 +13,15 @@ from prudent.cli.flags import (
     WorkerFlags,
 )
 from prudent.cli.groups import given
-from prudent.errors import InputError, PrudentError
+from prudent.core.belief import Origin
+from prudent.core.errors import InputError, PrudentError
+from prudent.core.settings.choosing import CHOOSING_SETTINGS
 from prudent.formats.columns import parse_mapping
 from prudent.formats.reading import Input, Reader
 from prudent.formats.records import belief_of
-from prudent.models.loading import DEFAULT_MODEL, ModelOptions
-from prudent.policy import Policy, own_model, suited
+from prudent.models.loading import DEFAULT_MODEL, ModelSpec
+from prudent.policy.policy import Policy, own_model, with_claim_defaults
 from prudent.rules.named import require_read
-from prudent.rules.settings import CHOOSING_SETTINGS
 from prudent.run.runner import RunOptions
 
 
@@ -38,15 +38,15 @@ def sampling_changes(flags: SamplingFlags, n: int | None) -> dict[str, Any]:
     return changes if n is None else changes | {"n": n}
 
 
-def model_options(flags: ModelFlags, device: str | None, fallback: str | None) -> ModelOptions:
+def model_options(flags: ModelFlags, device: str | None, fallback: str | None) -> ModelSpec:
     options = given(flags)
     name = options.pop("model", fallback)
     if name is None and flags.base_url is not None:
         raise InputError("--base-url needs -m, the endpoint's name for the model")
-    return ModelOptions(name=DEFAULT_MODEL if name is None else name, device=device, **options)
+    return ModelSpec(name=DEFAULT_MODEL if name is None else name, device=device, **options)
 
 
-def named_model(flags: ModelFlags, device: str | None, policy: Policy) -> ModelOptions | None:
+def named_model(flags: ModelFlags, device: str | None, policy: Policy) -> ModelSpec | None:
     """The model that answers, if the flags say anything of one."""
     if not given(flags):
         return None
@@ -59,13 +59,15 @@ def policy_from(*groups: Any, default: Policy | None = None, **changes: Any) -> 
     """The policy file among these flags, or else the default, with the other flags applied."""
     changes = given(*groups) | changes
     path = changes.pop("policy", None)
-    policy = suited(default or Policy(), changes) if path is None else Policy.load(path)
+    policy = (
+        with_claim_defaults(default or Policy(), changes) if path is None else Policy.load(path)
+    )
     endpoint = {key: changes.pop(f"judge_{key}", None) for key in ("base_url", "api_key_env")}
     if any(endpoint.values()):
         name = changes.get("judge_model", policy.scoring.judge_model)
         if name is None or endpoint["base_url"] is None:
             raise InputError("a judge at an endpoint needs --judge-model and --judge-base-url")
-        changes["judge_model"] = ModelOptions(name=name, **{k: v for k, v in endpoint.items() if v})
+        changes["judge_model"] = ModelSpec(name=name, **{k: v for k, v in endpoint.items() if v})
     elif policy.calibration and policy.scoring.judge_model and "judge_model" not in changes:
         for model in map(str, policy.calibration.settings.values()):
             if model.startswith(f"{policy.scoring.judge_model}@http"):

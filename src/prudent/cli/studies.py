@@ -74,7 +74,7 @@ def calibrate(
     Example: prudent calibrate beliefs.jsonl --risk 0.2 -o policy.json
     """
     from prudent.cli import observing, running
-    from prudent.errors import InputError
+    from prudent.core.errors import InputError
     from prudent.study import calibrating
     from prudent.study.target import Target, plan_without_data
 

@@ -108,19 +108,19 @@ def _tune(
     source: own.SourceFlags,
     changes: dict[str, Any],
 ) -> None:
-    from prudent.checks import taken_for
     from prudent.cli import running, settings
-    from prudent.errors import InputError
+    from prudent.core.checks import taken_for
+    from prudent.core.errors import InputError
+    from prudent.core.settings.tuning import TuneSettings
     from prudent.formats.files import beliefs_in
     from prudent.tune.examples import Recipe
-    from prudent.tune.pipeline import METHODS, Tuning
-    from prudent.tune.settings import Optimising
+    from prudent.tune.stages import METHODS, Tuning
 
     (output, export), n, device = paths, source.common.n, source.common.device
     if (path := output or export) is None or (output and export):
         raise InputError("give either -o FOLDER to train, or --export FILE.jsonl")
     running.require_writable(export, file, '{"prompt": ')
-    recipe, how = taken_for(Recipe, changes), taken_for(Optimising, changes)
+    recipe, how = taken_for(Recipe, changes), taken_for(TuneSettings, changes)
     has_policy = "policy" in changes
     changes |= settings.sampling_changes(source.sampling, n)
     policy = settings.policy_from(

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
 from prudent.formats.beliefs import belief_to_row
 from prudent.formats.completions import samples_of
 from prudent.formats.json_rows import json_records

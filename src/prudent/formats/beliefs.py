@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any
 
-from prudent import checks
-from prudent.belief import Belief, Origin, Sample
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.belief import Belief, Origin, Sample
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import require_known_version
-from prudent.notes import note_once
-from prudent.sampling import Sampling
 
 FORMAT_VERSION = 1
 MAX_NESTING = 64
@@ -103,7 +103,7 @@ def _extra(unknown: dict[str, Any]) -> dict[str, Any]:
 
 def _storable(value: Any, levels: int) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
-        note_once("a field that passes through holds NaN or infinity; JSON gets null for it")
+        warn_once("a field that passes through holds NaN or infinity; JSON gets null for it")
         return None
     if not isinstance(value, dict | list):
         return value

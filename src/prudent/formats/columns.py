@@ -7,8 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from prudent import checks
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.errors import InputError
 
 # Where several are present, the earliest is taken and the others pass through.
 _USUAL_NAMES = {

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from prudent.belief import Sample
-from prudent.errors import InputError
+from prudent.core.belief import Sample
+from prudent.core.errors import InputError
 
 _MISSING_LOGPROB = -9999
 _ENDED = {"eos", "eos_token", "end_turn", "stop_sequence"}

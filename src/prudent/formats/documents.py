@@ -8,9 +8,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from prudent import checks
-from prudent.errors import InputError
-from prudent.notes import logger
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.notes import logger
 
 RECORD = "prudent.json"  # in the folder of a model that we tuned
 TUNED_MODEL = ("tuned model", 1)  # its kind and format version

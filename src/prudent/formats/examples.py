@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from prudent import checks
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.errors import InputError
 from prudent.formats.columns import plain_name
 from prudent.formats.reading import Input, reading
 from prudent.formats.records import parse_json

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from typing import Any
 
-from prudent import checks
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.text import number_distinct
 from prudent.formats.beliefs import ROW_FIELDS
 from prudent.formats.columns import plain_name, truth_in
 from prudent.formats.tables import list_in
-from prudent.text import number_distinct
 
 
 def stored(belief: Belief, name: str) -> Any:

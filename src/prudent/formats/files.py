@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import logger
 from prudent.formats.beliefs import belief_to_row
 from prudent.formats.documents import write_whole
 from prudent.formats.output import layout_for
 from prudent.formats.reading import Input, reading
 from prudent.formats.records import FailedEarlierError, belief_of
-from prudent.notes import logger
 
 
 def read_beliefs(

@@ -9,7 +9,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
 from prudent.formats.documents import RECORD, fingerprint, set_aside, write_document
 
 _KINDS = ("metric", "structure", "tuned model")

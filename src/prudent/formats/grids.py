@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-from prudent.errors import InputError, MissingExtraError
+from prudent.core.errors import InputError, MissingExtraError
 from prudent.formats.opening import MAX_LINE, File
 
 Cells: TypeAlias = Iterator[tuple[int, list[Any]]]

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
 from prudent.formats.beliefs import MAX_NESTING
 from prudent.formats.columns import match_columns
 from prudent.formats.opening import MAX_LINE, File

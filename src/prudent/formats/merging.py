@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
 from prudent.formats.beliefs import belief_to_row
 from prudent.formats.records import FailedEarlierError, Record, belief_of, failed_row
-from prudent.notes import note_once
 
 
 def merged_records(
@@ -40,7 +40,7 @@ def merge(beliefs: Sequence[Belief]) -> Belief:
     """The first belief with everyone's samples, and no log-probabilities."""
     samples = [sample for belief in beliefs for sample in belief.samples]
     if any(sample.logprob is not None for sample in samples):
-        note_once("log-probabilities from several models do not compare, so merging drops them")
+        warn_once("log-probabilities from several models do not compare, so merging drops them")
         samples = [replace(sample, logprob=None, token_logprobs=None) for sample in samples]
     candidates = None
     if any(belief.candidates is not None for belief in beliefs):

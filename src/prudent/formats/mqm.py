@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from prudent import checks
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.errors import InputError
 from prudent.formats.columns import plain_name
 
 _COLUMNS = {"system", "rater", "source", "target", "category", "severity"}

@@ -14,8 +14,8 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, cast
 
-from prudent.errors import InputError
-from prudent.notes import note_once
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
 
 MAX_LINE = 64 << 20  # characters; in UTF-8 JSONL, bytes
 
@@ -144,7 +144,7 @@ class File:
         if decoded > undecoded / 10 or _NOT_WESTERN.search(western):
             raise self._not_text(line + as_utf8.count("\n", 0, broken.start()))
         example = re.findall(r"\w{0,12}[^\0-\x7f]\w{0,12}", western)[0]
-        note_once(
+        warn_once(
             f"{self.name} is not UTF-8 and is read as Windows-1252, which gives '{example}'; "
             "if that is wrong, name the code page with --encoding"
         )

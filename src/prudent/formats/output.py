@@ -3,26 +3,23 @@
 import csv
 import gzip
 import io
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from prudent import checks
-from prudent.errors import InputError
-from prudent.notes import note_once
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.printing import json_line
 
 OUTPUT_FORMATS = ("jsonl", "csv", "tsv", "lines")
 _BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".txt": "lines"}
 
-# Valid in JSON as they are, but they end a line for some readers or command a terminal.
-_RISKY_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
 _LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -74,16 +71,6 @@ def layout_for(path: Path | None, asked: str | None, columns: Sequence[str] = ()
     return Layout(chosen, tuple(columns), zipped=name.endswith(".gz"))
 
 
-def json_line(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    return _RISKY_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
-
-
-def printable(text: str) -> str:
-    """Control characters spelled out, so that a terminal shows them and does not obey them."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
-
 def unguard(cell: Any) -> Any:
     """Undo the apostrophe that keeps a spreadsheet from running a cell."""
     guarded = isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell[1:])
@@ -99,5 +86,5 @@ def _cell(value: object) -> str:
 def _one_line(text: str) -> str:
     joined, breaks = _LINE_BREAK.subn(" ", text)
     if breaks:
-        note_once("line breaks within a text are written as spaces; JSONL and CSV keep them")
+        warn_once("line breaks within a text are written as spaces; JSONL and CSV keep them")
     return joined

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
 from prudent.formats.opening import File
 from prudent.formats.records import Record
 

@@ -5,8 +5,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from prudent import checks
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.settings.sampling import MAX_SAMPLES
 from prudent.formats import grids, plain
 from prudent.formats.batch import batch_records, is_batch_output
 from prudent.formats.columns import FIELDS
@@ -15,7 +16,6 @@ from prudent.formats.merging import merged_records
 from prudent.formats.opening import File, opened
 from prudent.formats.records import Record, parse_json
 from prudent.formats.tables import best_table, raw_rows, table_records
-from prudent.sampling import MAX_SAMPLES
 
 INPUT_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet", "lines")
 _BY_SUFFIX = {f".{name}": name for name in INPUT_FORMATS} | {".ndjson": "jsonl", ".tab": "tsv"}

@@ -9,14 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from prudent import checks
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.segment import NO_SOURCE, Segment
 from prudent.formats import mqm
 from prudent.formats.columns import match_names, number_in, require_chosen
 from prudent.formats.opening import File, opened
 from prudent.formats.reading import Input, Reader, reading
 from prudent.formats.tables import list_in
-from prudent.segment import NO_SOURCE, Segment
 
 _USUAL_NAMES = {
     "src": ("src", "source", "original"),

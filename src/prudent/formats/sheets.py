@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
+from prudent.core.printing import printable
 from prudent.formats.documents import write_whole
-from prudent.formats.output import Layout, printable
+from prudent.formats.output import Layout
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx")
 _LONGEST_CELL = 32_767

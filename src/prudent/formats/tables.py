@@ -11,14 +11,14 @@ from contextlib import suppress
 from itertools import groupby, islice, pairwise
 from typing import Any, NamedTuple
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.settings.sampling import MAX_SAMPLES
 from prudent.formats.columns import match_columns, number_in, plain_name, require_chosen, settle
 from prudent.formats.grids import Grid
 from prudent.formats.opening import File
 from prudent.formats.output import unguard
 from prudent.formats.records import Record, parse_json
-from prudent.notes import note_once
-from prudent.sampling import MAX_SAMPLES
 
 _HEADER_WITHIN = 20  # rows
 _NUMBERED = re.compile(r"(sample|candidate|hypothesis|hyp|generation|response|output)s?_?(\d+)")
@@ -42,7 +42,7 @@ def best_table(grids: Sequence[Grid], chosen: Mapping[str, str]) -> Table | None
     tables = [table for grid in grids if (table := _with_header(grid, chosen))]
     best = max(tables, key=lambda table: (table.known_columns, len(table.names)), default=None)
     if best and best.grid.sheet and len(tables) > 1:
-        note_once(f"reading the sheet '{best.grid.sheet}'; choose another with --sheet")
+        warn_once(f"reading the sheet '{best.grid.sheet}'; choose another with --sheet")
     return best
 
 
@@ -115,7 +115,7 @@ def _rows(file: File, table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
         filled = [place for place, cell in enumerate(cells) if cell not in ("", None)]
         place = f"{table.grid.unit} {number}"
         if filled and number < table.header_number:
-            note_once(
+            warn_once(
                 f"{file.name}: skipped the text above the header, {table.grid.unit} "
                 f"{table.header_number}"
             )

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from prudent.core.text import word_count
 from prudent.hedging.scales import Phrase, Scale, filled
-from prudent.text import word_count
 
 STYLES = ("rivals", "postfix", "numerical", "interweave", "none")
 

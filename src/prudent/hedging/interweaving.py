@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prudent.hedging.reading import new_words, read_hedge
+from prudent.compare.judges.lm import LmJudge
+from prudent.compare.judges.prompts import rewriting
+from prudent.core.text import word_count, words_of
+from prudent.hedging.decisiveness import new_words, read_hedge
 from prudent.hedging.scales import Phrase, Scale
-from prudent.judges.lm import LmJudge
-from prudent.judges.prompts import rewriting
-from prudent.text import word_count, words_of
 
 _MOST_WORDS = 60
 _DENIAL = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.I)

@@ -6,8 +6,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from prudent import checks
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.errors import InputError
 from prudent.formats.columns import number_in, plain_name
 from prudent.formats.reading import Input, reading
 from prudent.formats.records import parse_json

@@ -6,8 +6,8 @@ from dataclasses import KW_ONLY, asdict, dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from prudent import checks
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.errors import InputError
 
 _SLOT = re.compile(r"\{(\w+)\}")
 _FRAMES = {

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prudent.hedging.sentences import sentences_of
-from prudent.meaning.base import CONTRADICTION, ENTAILMENT, NEUTRAL
-from prudent.meaning.entailment import NliMeaning
-from prudent.text import words_of
+from prudent.compare.meaning.base import CONTRADICTION, ENTAILMENT, NEUTRAL
+from prudent.compare.meaning.entailment import NliMeaning
+from prudent.core.text import words_of
+from prudent.parsing.sentences import sentences_of
 
 MOST_CLAIM_BYTES = 700
 
@@ -24,7 +24,7 @@ class Support(NamedTuple):
     silent: float
 
 
-class Asked(NamedTuple):
+class ClaimCheck(NamedTuple):
     """A claim as it stands, the same with its pronoun resolved, and the samples to hold it to."""
 
     text: str
@@ -32,7 +32,7 @@ class Asked(NamedTuple):
     samples: Sequence[str]
 
 
-def support_for(claims: Sequence[Asked], nli: NliMeaning | None) -> list[Support]:
+def support_for(claims: Sequence[ClaimCheck], nli: NliMeaning | None) -> list[Support]:
     """A sample supports if any chunk of it does; else it contradicts if any does.
 
     Without `nli` a chunk supports if it has most of the claim's words and all of its numbers.
@@ -50,7 +50,7 @@ def support_for(claims: Sequence[Asked], nli: NliMeaning | None) -> list[Support
     verdicts = nli.infer(pairs).argmax(1).tolist() if nli else [_by_words(*pair) for pair in pairs]
     verdict_of = dict(zip(pairs, verdicts, strict=True))
 
-    def bearing(text: str, claim: Asked) -> int:
+    def bearing(text: str, claim: ClaimCheck) -> int:
         if _repeats(text, claim):
             return ENTAILMENT
         found = {verdict_of[chunk, claim.statement] for chunk in chunks[text]}
@@ -65,7 +65,7 @@ def support_for(claims: Sequence[Asked], nli: NliMeaning | None) -> list[Support
     ]
 
 
-def _repeats(sample: str, claim: Asked) -> bool:
+def _repeats(sample: str, claim: ClaimCheck) -> bool:
     """Whether it has the very sentence. A mere substring could stand after "It is false that"."""
     return claim.text in sample and any(
         sample[start:end] == claim.text for start, end, _ in sentences_of(sample)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from prudent.compare.judges.lm import LmJudge
 from prudent.hedging import insertion
 from prudent.hedging.interweaving import Rewrite, interwoven
 from prudent.hedging.scales import Scale
-from prudent.judges.lm import LmJudge
 
 NOT_INTERWOVEN = "the rewrite lost the answer or the phrase, so the hedge is appended instead"
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from prudent import checks
+from prudent.core import checks
+from prudent.core.notes import warn_once
 from prudent.metric.intervals import DEFAULT_COVERAGE, ErrorBars, conformal_factor, fewest_for
 from prudent.metric.results import SegmentScore
-from prudent.notes import note_once
 
 
 @dataclass(frozen=True)
-class Asking:
+class IntervalSettings:
     """See `Metric.score`."""
 
     coverage: float = DEFAULT_COVERAGE
@@ -25,7 +25,7 @@ class Asking:
 
 
 class Bounding:
-    def __init__(self, bars: ErrorBars, asking: Asking) -> None:
+    def __init__(self, bars: ErrorBars, asking: IntervalSettings) -> None:
         self._bars, self._asking = bars, asking
         self._bases: dict[str | None, tuple[str, float, bool]] = {}
 
@@ -58,5 +58,5 @@ class Bounding:
         group, why_not = self._bars.group_for(lp, self._asking.coverage, self._asking.per_pair)
         factor = conformal_factor(self._bars.ratios[group], self._asking.coverage)
         if why_not:
-            note_once(f"the intervals have no guarantee: {why_not}; see `prudent metric calibrate`")
+            warn_once(f"the intervals have no guarantee: {why_not}; see `prudent metric calibrate`")
         return group, factor, why_not is None

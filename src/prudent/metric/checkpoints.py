@@ -8,9 +8,9 @@ from typing import Any
 import safetensors.torch
 from torch import Tensor
 
+from prudent.core.notes import warn_once
 from prudent.formats.documents import write_whole
 from prudent.formats.folders import partial_folder
-from prudent.notes import note_once
 
 Tensors = dict[str, Tensor]
 
@@ -31,7 +31,7 @@ class Checkpoints:
             for key in file.keys():  # noqa: SIM118
                 group, _, name = key.partition("/")
                 groups.setdefault(group, {})[name] = file.get_tensor(key)
-        note_once("resuming where an earlier run of this training stopped")
+        warn_once("resuming where an earlier run of this training stopped")
         return progress, groups
 
     def save(self, stage: str, progress: dict[str, Any], groups: dict[str, Tensors]) -> None:

@@ -11,14 +11,14 @@ import yaml
 from torch import Tensor
 from transformers.initialization import no_init_weights
 
-from prudent import checks
-from prudent.errors import InputError, ModelError
+from prudent.core import checks
+from prudent.core.errors import InputError, ModelError
 from prudent.metric.encoder import LayerEncoder
 from prudent.metric.head import ACTIVATIONS, Head, Shape
 from prudent.metric.predicting import Estimator
-from prudent.models import hub
-from prudent.models.encoders.texts import TextEncoder
-from prudent.models.linear import speed_up_linear_layers
+from prudent.models.pytorch import hub
+from prudent.models.pytorch.encoders.texts import TextEncoder
+from prudent.models.pytorch.linear import speed_up_linear_layers
 
 SETTINGS_FILE, WEIGHTS_FILE = "hparams.yaml", "checkpoints/model.ckpt"
 

@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from prudent.errors import InputError
-from prudent.evaluation.bootstrap import resamples
+from prudent.core.errors import InputError
+from prudent.core.notes import logger
+from prudent.core.segment import Segment, require_field
+from prudent.core.stats.bootstrap import resamples
 from prudent.metric.results import Comparison, Difference, SegmentScore, SystemScore
-from prudent.notes import logger
-from prudent.segment import Segment, require_field
 
 _FEWEST_SOURCES = 10
 _NO_GAP = 1e-6  # equal texts in different batches can differ by rounding

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prudent.segment import Segment
-from prudent.text import words_of
-from prudent.utilities.base import Scores
-from prudent.utilities.named import plain_utility
+from prudent.compare.utilities.named import plain_utility
+from prudent.core.segment import Segment
+from prudent.core.stats.arrays import Scores
+from prudent.core.text import words_of
 
 CUE_COUNT = 14
 REFERENCE_CUE_COUNT = 5

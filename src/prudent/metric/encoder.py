@@ -12,13 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prudent import checks
-from prudent.models import hub
-from prudent.models.encoders.batches import padded_batches
-from prudent.models.encoders.recent import Recent
-from prudent.models.encoders.texts import TextEncoder
-from prudent.models.revisions import revision_of
-from prudent.store import default_store, key_of
+from prudent.core import checks
+from prudent.core.cache import default_store, key_of
+from prudent.models.identity import revision_of
+from prudent.models.pytorch import hub
+from prudent.models.pytorch.batches import padded_batches
+from prudent.models.pytorch.encoders.recent import Recent
+from prudent.models.pytorch.encoders.texts import TextEncoder
 
 _TEXTS_A_SAVE = 2048
 

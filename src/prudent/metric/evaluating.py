@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prudent.evaluation.bootstrap import interval, resamples
-from prudent.evaluation.measures import pearson
+from prudent.core.notes import warn_once
+from prudent.core.segment import Segment
+from prudent.core.stats.arrays import Scores
+from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats.measures import pearson
 from prudent.metric.measures import ece, nll
 from prudent.metric.results import Figures, MetricEvaluation, SegmentScore
-from prudent.notes import note_once
-from prudent.segment import Segment
-from prudent.utilities.base import Scores
 
 UNNAMED_PAIR = "unnamed"
 
@@ -34,7 +34,7 @@ def evaluate_scores(
     pairs = {lp: _figures(found, rows[lp]) for lp, found in measured.items()}
     overall = vars(_figures(means, len(segments)))
     if overall["coverage"] is not None and overall["coverage"] < coverage / 2:
-        note_once("people's scores may be on another scale; see `metric calibrate --rescale`")
+        warn_once("people's scores may be on another scale; see `metric calibrate --rescale`")
     return MetricEvaluation(**overall, target_coverage=coverage, pairs=pairs)
 
 

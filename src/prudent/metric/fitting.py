@@ -10,18 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prudent.errors import ModelError
+from prudent.core.cache import key_of
+from prudent.core.errors import ModelError
+from prudent.core.segment import Segment
+from prudent.core.settings.metric import MetricSettings
+from prudent.core.stats.arrays import Scores
+from prudent.core.text import number_distinct
 from prudent.metric import losses
 from prudent.metric.checkpoints import Checkpoints, Tensors
 from prudent.metric.cues import cue_table
 from prudent.metric.encoder import LayerEncoder, dropping_out
 from prudent.metric.head import Inputs
 from prudent.metric.predicting import Estimator, seeded
-from prudent.metric.settings import Training
-from prudent.segment import Segment
-from prudent.store import key_of
-from prudent.text import number_distinct
-from prudent.utilities.base import Scores
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Is told an activity, its steps done and their total."""
@@ -75,7 +75,9 @@ class Rows:
 class Fitting:
     """`loss` is mse, hts, kl, or dup- and one of its own. The best epoch's weights are kept."""
 
-    def __init__(self, estimator: Estimator, loss: str, settings: Training, stage: str) -> None:
+    def __init__(
+        self, estimator: Estimator, loss: str, settings: MetricSettings, stage: str
+    ) -> None:
         self._encoder, self._head = estimator
         self._loss, self._settings, self._stage = loss, settings, stage
         self._weights = dict(self._head.named_parameters())

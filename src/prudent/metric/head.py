@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from prudent import checks
+from prudent.core import checks
 from prudent.metric.cues import CUE_COUNT, REFERENCE_CUE_COUNT
-from prudent.models.linear import Linear, linear
+from prudent.models.pytorch.linear import Linear, linear
 
 ACTIVATIONS = ("Tanh", "Sigmoid", "ReLU", "GELU")
 

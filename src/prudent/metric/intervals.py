@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from prudent import checks
-from prudent.errors import UnreachableError
+from prudent.core import checks
+from prudent.core.errors import UnreachableError
+from prudent.core.stats.arrays import Scores
 from prudent.metric.measures import SIGMA_FLOOR, ece, nll
-from prudent.utilities.base import Scores
 
 ALL_PAIRS = "*"
 DEFAULT_COVERAGE = 0.9

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from prudent import checks
-from prudent.errors import ModelError
+from prudent.core import checks
+from prudent.core.errors import ModelError
 from prudent.formats.documents import RECORD
 from prudent.metric.model import Metric
 from prudent.models.loading import require_local
@@ -45,7 +45,7 @@ def folder_of(name: str | os.PathLike[str] | None) -> Path:
 
 def comet_files(name: str) -> tuple[Path, Path]:
     from prudent.metric.comet import SETTINGS_FILE, WEIGHTS_FILE
-    from prudent.models import hub
+    from prudent.models.pytorch import hub
 
     path = Path(name)
     found: list[str | Path | None]

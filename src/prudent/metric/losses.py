@@ -12,8 +12,8 @@ def heteroscedastic(error: Tensor, log_variance: Tensor) -> Tensor:
 def kl(error: Tensor, log_variance: Tensor, annotators_variance: Tensor) -> Tensor:
     """KL(annotators || model). Where they all agree, the floor only adds a constant."""
     floored = annotators_variance.clamp(min=_VARIANCE_FLOOR)
-    misfit = (error**2 + annotators_variance) * (-log_variance).exp()
-    return (misfit + log_variance - floored.log() - 1) / 2
+    label_mismatch = (error**2 + annotators_variance) * (-log_variance).exp()
+    return (label_mismatch + log_variance - floored.log() - 1) / 2
 
 
 def direct(kind: str, error: Tensor, log_variance: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from prudent.utilities.base import Scores
+from prudent.core.stats.arrays import Scores
 
 SIGMA_FLOOR = 1e-6
 LEVELS = np.linspace(0, 1, 100)

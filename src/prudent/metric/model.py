@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.segment import Segment, SegmentLike, require_labels, segment_list
+from prudent.core.text import is_copy
 from prudent.metric import parts
-from prudent.metric.bounding import Asking, Bounding
+from prudent.metric.bounding import Bounding, IntervalSettings
 from prudent.metric.comparing import compare_scores, shared_segments
 from prudent.metric.evaluating import evaluate_scores
 from prudent.metric.intervals import (
@@ -21,9 +24,6 @@ from prudent.metric.intervals import (
     require_enough,
 )
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
-from prudent.notes import note_once
-from prudent.segment import Segment, SegmentLike, require_labels, segment_list
-from prudent.text import is_copy
 
 if TYPE_CHECKING:
     from prudent.metric.predicting import Predictor
@@ -86,7 +86,9 @@ class Metric:
             review_above: The chance from which a row is marked for review.
         """
         rows = [s if s.lp or not lp else replace(s, lp=lp) for s in segment_list(segments)]
-        return list(stream_scores(self, rows, Asking(coverage, per_pair, below, review_above)))
+        return list(
+            stream_scores(self, rows, IntervalSettings(coverage, per_pair, below, review_above))
+        )
 
     def evaluate(
         self,
@@ -169,7 +171,7 @@ def on_peoples_scale(
         before, shift = predictor.line
         return replace(predictor, line=(slope * before, slope * shift + intercept))
     if np.mean((human - said) ** 2) > 2 * np.mean((human - slope * said - intercept) ** 2):
-        note_once(
+        warn_once(
             "the metric's scores are on another scale than people's, so the intervals will be "
             "wide; --rescale fits a line from one to the other"
         )
@@ -186,7 +188,7 @@ def unseen(metric: Metric, segments: list[Segment], *, all_rows: bool) -> list[S
 
 
 def stream_scores(
-    metric: Metric, segments: Iterable[Segment], asking: Asking | None
+    metric: Metric, segments: Iterable[Segment], asking: IntervalSettings | None
 ) -> Iterator[SegmentScore]:
     """A few rows at a time. Without `asking` they get no error bars."""
     predictor, bars = metric._predictor, asking and metric._bars
@@ -194,7 +196,7 @@ def stream_scores(
         remedy = "it has no error bars yet; add them with `prudent metric calibrate`"
         if asking.below is not None:
             raise InputError(f"this metric cannot give a chance: {remedy}")
-        note_once(f"this metric gives scores alone: {remedy}")
+        warn_once(f"this metric gives scores alone: {remedy}")
     bounded = Bounding(bars, asking).added if bars and asking else None
     rest = iter(segments)
     while rows := list(islice(rest, _ROWS_AT_A_TIME)):
@@ -202,7 +204,7 @@ def stream_scores(
         cut = predictor.cut(list({text for row in rows for text in predictor.texts_of(row)}))
         if cut:
             limit = predictor.estimators[0].encoder.texts.limit
-            note_once(f"the encoder reads {limit:,} tokens; rows with longer texts are flagged cut")
+            warn_once(f"the encoder reads {limit:,} tokens; rows with longer texts are flagged cut")
         for place, row in enumerate(rows):
             flags = {
                 "empty": not row.mt,

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
-from prudent.errors import InputError
+from prudent.core.cache import key_of
+from prudent.core.errors import InputError
+from prudent.core.notes import logger
+from prudent.core.segment import Segment
+from prudent.core.text import normalise
 from prudent.metric.intervals import DEFAULT_COVERAGE, fewest_for
-from prudent.notes import logger
-from prudent.segment import Segment
-from prudent.store import key_of
-from prudent.text import normalise
 
 FITTING, ERRORS, STOPPING = "fitting", "error-fitting", "stopping"
 VARIANCE, CALIBRATION, TEST = "variance-fitting", "calibration", "test"

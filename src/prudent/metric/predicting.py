@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prudent.errors import ModelError
+from prudent.core.errors import ModelError
+from prudent.core.segment import Segment, require_field
+from prudent.core.settings.metric import METHODS
+from prudent.core.stats.arrays import Scores
+from prudent.core.text import number_distinct
 from prudent.metric.cues import cue_table, reference_cues_of
 from prudent.metric.encoder import LayerEncoder, dropping_out
 from prudent.metric.head import Head, Inputs, Output
-from prudent.metric.settings import METHODS
-from prudent.segment import Segment, require_field
-from prudent.text import number_distinct
-from prudent.utilities.base import Scores
 
 _ROWS_AT_A_TIME = 2048
 _running = threading.RLock()  # dropout is switched on and seeded for all threads at once

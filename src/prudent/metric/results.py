@@ -3,8 +3,8 @@
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
-from prudent.evaluation.bootstrap import Interval
-from prudent.notebook import html
+from prudent.core.notebook import html
+from prudent.core.stats.bootstrap import Interval
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,9 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from prudent import checks
-from prudent.errors import InputError, PrudentError
+from prudent.core import checks
+from prudent.core.errors import InputError, PrudentError
+from prudent.core.settings.metric import METHODS
 from prudent.formats.documents import RECORD, read_document
 from prudent.formats.folders import replacing, require_replaceable
 from prudent.metric.encoder import LayerEncoder
@@ -16,8 +17,7 @@ from prudent.metric.head import Head, Shape
 from prudent.metric.intervals import ErrorBars
 from prudent.metric.model import Metric
 from prudent.metric.predicting import Estimator, Predictor
-from prudent.metric.settings import METHODS
-from prudent.models import hub
+from prudent.models.pytorch import hub
 
 FORMAT_VERSION = 1
 _WEIGHTS = "heads.safetensors"

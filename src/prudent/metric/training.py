@@ -8,7 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from prudent.errors import InputError
+from prudent.core.cache import key_of
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.segment import Segment, require_field, require_labels
+from prudent.core.settings.metric import METHODS, STORED_SCORES, MetricSettings
 from prudent.formats.folders import require_replaceable
 from prudent.metric import parts
 from prudent.metric.checkpoints import Checkpoints
@@ -19,10 +23,6 @@ from prudent.metric.intervals import DEFAULT_COVERAGE, require_enough
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric, on_peoples_scale, with_bars
 from prudent.metric.predicting import Estimator, Predictor, seeded
-from prudent.metric.settings import METHODS, STORED_SCORES, Training
-from prudent.notes import note_once
-from prudent.segment import Segment, require_field, require_labels
-from prudent.store import key_of
 
 _HIDDEN = (128, 32)
 _PASSES = 100
@@ -31,7 +31,7 @@ _PASSES = 100
 class Trainer:
     def __init__(
         self,
-        settings: Training,
+        settings: MetricSettings,
         output: Path | None = None,
         device: str | None = None,
         dtype: str | None = None,
@@ -65,7 +65,7 @@ class Trainer:
         self._saved = Checkpoints(self._output, key_of(stands_for).hex())
         predictor = self._fit(rows, reference)
         if cut := predictor.cut(list({t for row in everything for t in predictor.texts_of(row)})):
-            note_once(f"{len(cut):,} texts are past the encoder's limit, and were cut there")
+            warn_once(f"{len(cut):,} texts are past the encoder's limit, and were cut there")
 
         fitted = [*rows.get(parts.FITTING, ()), *rows.get(parts.ERRORS, ()), *rows[parts.STOPPING]]
         learned = frozenset(map(parts.source_key, fitted))
@@ -105,7 +105,7 @@ class Trainer:
         if settings.reference_free or settings.start or settings.base not in (None, STORED_SCORES):
             return False
         if not any(segment.ref for segment in everything):
-            note_once("no row has a reference, so the metric is reference-free")
+            warn_once("no row has a reference, so the metric is reference-free")
             return False
         require_field(everything, "ref", "give every row one, or train with --reference-free")
         return True
@@ -176,7 +176,7 @@ class Trainer:
             errors = self._fitted(self._error_model(reference), loss, "errors", (first, second))
         passes = (settings.passes or _PASSES) if METHODS[settings.method].dropout else 1
         if METHODS[settings.method].dropout == "everywhere":
-            note_once(
+            warn_once(
                 f"{settings.method} runs the encoder {passes} times for each text; see --passes"
             )
         return replace(
@@ -268,4 +268,4 @@ def _require_annotators(segments: Sequence[Segment]) -> None:
             "score is not the mean of scores; both must be on one scale (see --column)"
         )
     if lone := len(segments) - len(several):
-        note_once(f"{lone:,} rows have one annotator, which kl takes as full agreement")
+        warn_once(f"{lone:,} rows have one annotator, which kl takes as full agreement")

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prudent import checks
-from prudent.errors import InputError
+from prudent.compare.utilities.base import BuiltIn, cut_remarks
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.segment import Segment
+from prudent.core.stats.arrays import Scores
 from prudent.formats.documents import RECORD, fingerprint
-from prudent.segment import Segment
-from prudent.utilities.base import BuiltIn, Scores, cut_remarks
 
 if TYPE_CHECKING:
     from prudent.metric.predicting import Prediction

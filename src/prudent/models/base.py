@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
-from prudent.belief import Belief, Origin, Prompt, PromptLike, Sample
-from prudent.errors import InputError, RowError
-from prudent.sampling import Sampling
+from prudent.core.belief import Belief, Origin, Prompt, PromptLike, Sample
+from prudent.core.errors import InputError, RowError
+from prudent.core.settings.sampling import Sampling
 
 if TYPE_CHECKING:
     import numpy as np

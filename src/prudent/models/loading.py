@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields
 from importlib.util import find_spec
 from typing import Any, TypeAlias
 
-from prudent import checks
-from prudent.errors import InputError, MissingExtraError
+from prudent.core import checks
+from prudent.core.errors import InputError, MissingExtraError
+from prudent.core.settings.sampling import Sampling
 from prudent.models.base import LanguageModel, usage_of
-from prudent.sampling import Sampling
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
@@ -19,7 +19,7 @@ _REMOTE_ONLY = ("api_key_env", "concurrency", "timeout", "retries")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions:
+class ModelSpec:
     """Which model, and how to run it. Unlike a model, this can be sent to a worker."""
 
     name: str = DEFAULT_MODEL
@@ -41,7 +41,7 @@ class ModelOptions:
         checks.whole("retries", self.retries, 0, 100)
         local = self.base_url is None
         for name in _REMOTE_ONLY if local else _LOCAL_ONLY:
-            if getattr(self, name) != getattr(ModelOptions, name):
+            if getattr(self, name) != getattr(ModelSpec, name):
                 raise InputError(f"{name} applies only {'with' if local else 'without'} a base URL")
 
     def load(self) -> LanguageModel:
@@ -50,7 +50,7 @@ class ModelOptions:
 
             return RemoteModel(self)
         require_local("a local model")
-        from prudent.models.local.model import LocalModel
+        from prudent.models.pytorch.language.model import LocalModel
 
         return LocalModel.load(self)
 
@@ -59,7 +59,8 @@ class ModelOptions:
         if self.base_url is not None:
             return None
         require_local("a local model")
-        from prudent.models import hub, revisions
+        from prudent.models import identity as revisions
+        from prudent.models.pytorch import hub
 
         hub.pick_device(self.device)
         hub.load_config(self.name, self.revision)
@@ -83,21 +84,21 @@ def load_model(name: str | os.PathLike[str] = DEFAULT_MODEL, **options: Any) -> 
         timeout: Seconds that one request may take (120).
         retries: Further tries after a request fails for a passing reason (5).
     """
-    known = [field.name for field in fields(ModelOptions) if field.name != "name"]
+    known = [field.name for field in fields(ModelSpec) if field.name != "name"]
     path = os.fspath(name) if isinstance(name, os.PathLike) else name
-    return ModelOptions(name=path, **checks.fields_among("option", options, known)).load()
+    return ModelSpec(name=path, **checks.fields_among("option", options, known)).load()
 
 
-ModelSource: TypeAlias = LanguageModel | ModelOptions
+ModelSource: TypeAlias = LanguageModel | ModelSpec
 """A model, or the options from which to load it when it is first wanted."""
 
-_loaded: dict[ModelOptions, LanguageModel] = {}
+_loaded: dict[ModelSpec, LanguageModel] = {}
 _loading = threading.Lock()
 
 
 def model_for(source: ModelSource) -> LanguageModel:
     """Loaded once in each process."""
-    if not isinstance(source, ModelOptions):
+    if not isinstance(source, ModelSpec):
         return source
     with _loading:
         if source not in _loaded:
@@ -112,9 +113,9 @@ def forget_models() -> None:
 
 def signature_of(source: ModelSource) -> str:
     """The model's name, with its revision or its endpoint. Weights are loaded only to fetch it."""
-    if isinstance(source, ModelOptions) and source.base_url is None:
+    if isinstance(source, ModelSpec) and source.base_url is None:
         require_local("a local model")
-        from prudent.models.revisions import revision_of
+        from prudent.models.identity import revision_of
 
         revision = revision_of(source.name, source.revision) or source.resolve_revision()
         return f"{source.name}@{revision}"

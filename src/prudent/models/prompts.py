@@ -2,8 +2,8 @@
 
 import re
 
-from prudent.belief import Message, Prompt
-from prudent.errors import InputError
+from prudent.core.belief import Message, Prompt
+from prudent.core.errors import InputError
 
 _SLOT = re.compile(r"\{(prompt|context)\}")
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
 from prudent.quantifiers import needs
 from prudent.quantifiers.base import Quantifier, Score
 from prudent.quantifiers.named import QUANTIFIERS

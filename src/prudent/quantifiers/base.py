@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from prudent.belief import Belief
+from prudent.core.belief import Belief
 from prudent.quantifiers.toolkit import Toolkit
 
 Need: TypeAlias = Literal[

@@ -7,13 +7,13 @@ from statistics import median
 
 import numpy as np
 
-from prudent.belief import Belief
-from prudent.meaning.clusters import assertions
+from prudent.compare.meaning.clusters import assertions
+from prudent.compare.utilities.named import plain_utility
+from prudent.core.belief import Belief
+from prudent.core.text import normalise, word_count
 from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.semantic import NO_CLUSTER, entropy_of
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.text import normalise, word_count
-from prudent.utilities.named import plain_utility
 
 _PHRASE, _SENTENCE = 6, 14  # words in the median sample
 _SPELLING = 1 / 7

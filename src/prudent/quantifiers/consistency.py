@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prudent.belief import Belief
-from prudent.meaning.clusters import assertions
+from prudent.compare.meaning.clusters import assertions
+from prudent.compare.utilities.base import row_blocks
+from prudent.compare.utilities.named import plain_utility
+from prudent.core.belief import Belief
+from prudent.core.text import UNSPACED_LETTERS, normalise, number_distinct
 from prudent.quantifiers.base import Values
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.text import UNSPACED_LETTERS, normalise, number_distinct
-from prudent.utilities.base import row_blocks
-from prudent.utilities.named import plain_utility
 
 _TOKEN = re.compile(rf"[{UNSPACED_LETTERS}]|[^\W{UNSPACED_LETTERS}]+|[^\w\s]")
 _CLOSED_CLASSES = {

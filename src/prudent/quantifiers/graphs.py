@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from prudent.belief import Belief
-from prudent.meaning.base import ENTAILMENT
-from prudent.meaning.relations import among_samples
+from prudent.compare.meaning.base import ENTAILMENT
+from prudent.compare.meaning.relations import among_samples
+from prudent.compare.utilities.encoders import embedder
+from prudent.core.belief import Belief
+from prudent.core.stats.arrays import Scores
 from prudent.models.base import OpenModel
 from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.utilities.base import Scores
-from prudent.utilities.encoders import embedder
 
 _EIGENVALUE_CUT = 0.9
 _HEAT = 0.3

@@ -4,15 +4,15 @@ import math
 import re
 from collections.abc import Sequence
 
-from prudent.belief import Belief
+from prudent.compare.judges import adequacy, prompts
+from prudent.compare.meaning.clusters import assertions, spellings
+from prudent.compare.utilities.encoders import cross_encoder
+from prudent.core.belief import Belief
+from prudent.core.stats.arrays import Scores
+from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, verdict
-from prudent.judges import adequacy, prompts
-from prudent.meaning.clusters import assertions, spellings
 from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.text import normalise
-from prudent.utilities.base import Scores
-from prudent.utilities.encoders import cross_encoder
 
 _STATED = re.compile(r"(?<![\w.-])(-?\d*\.?\d+)\s*(%|percent|/\s*100\b|out of 100\b)?", re.I)
 _BEFORE_A_BARE_NUMBER = re.compile(r"(\W|confidence|probability|likelihood|answer|about)*", re.I)

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from prudent.belief import Belief, Sample
+from prudent.core.belief import Belief, Sample
+from prudent.core.text import number_distinct
 from prudent.models.base import ScoringModel
 from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.text import number_distinct
 
 Reading: TypeAlias = Callable[[Sample], float | None]
 

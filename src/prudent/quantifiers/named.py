@@ -4,11 +4,11 @@ import math
 from functools import partial
 from typing import Any
 
+from prudent.core.registry import Registry
 from prudent.quantifiers import consistency, graphs, judged, likelihood, related, semantic
 from prudent.quantifiers.base import Need, Quantifier
 from prudent.quantifiers.consensus import consensus
 from prudent.quantifiers.probe import probe
-from prudent.registry import Registry
 
 DEFAULT_QUANTIFIER = "consensus"
 COMBINED = "combined"
@@ -154,3 +154,7 @@ QUANTIFIERS: Registry[Quantifier] = Registry(
         ),
     },
 )
+
+
+def sign_of(quantifier: str) -> int:
+    return 1 if QUANTIFIERS[quantifier].direction == "confidence" else -1

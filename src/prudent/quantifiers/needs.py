@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from prudent.belief import Belief
+from prudent.compare.utilities.encoders import cross_encoder, embedder
+from prudent.core.belief import Belief
 from prudent.models.base import OpenModel
-from prudent.models.loading import ModelOptions, has_local, signature_of
+from prudent.models.loading import ModelSpec, has_local, signature_of
 from prudent.quantifiers.base import Need
 from prudent.quantifiers.probe import stored_probe
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.utilities.encoders import cross_encoder, embedder
 
 _IN_A_ROW: dict[str, tuple[str, Callable[[Belief], bool]]] = {
     "logprobs": ("log-probabilities", lambda b: any(s.logprob is not None for s in b.samples)),
@@ -76,6 +76,6 @@ def _model_behind(need: Need, tools: Toolkit) -> Need | None:
 
 
 def _is_open(tools: Toolkit) -> bool:
-    if isinstance(tools.model, ModelOptions):
+    if isinstance(tools.model, ModelSpec):
         return tools.model.base_url is None
     return isinstance(tools.model, OpenModel)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from prudent import checks
-from prudent.belief import Belief, Sample
-from prudent.errors import InputError
+from prudent.core import checks
+from prudent.core.belief import Belief, Sample
+from prudent.core.errors import InputError
+from prudent.core.settings.sampling import Sampling
+from prudent.core.stats.arrays import Scores
 from prudent.formats.documents import RECORD, TUNED_MODEL, read_document
 from prudent.models.base import LanguageModel, OpenModel, ScoringModel, require_prompt
-from prudent.models.loading import ModelOptions, ModelSource
+from prudent.models.loading import ModelSource, ModelSpec
 from prudent.quantifiers.base import Values
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.sampling import Sampling
-from prudent.utilities.base import Scores
 
 LIKELIHOOD_FEATURES = 3
 
@@ -38,7 +38,7 @@ def stored_probe(source: ModelSource | None) -> dict[str, Any]:
     """Empty unless the model is a folder that holds one."""
     if source is None:
         return {}
-    name = source.name if isinstance(source, ModelOptions) else source.origin(Sampling()).model
+    name = source.name if isinstance(source, ModelSpec) else source.origin(Sampling()).model
     record = Path(name, RECORD)
     stored = read_document(record, *TUNED_MODEL).get("probe") if record.is_file() else None
     return stored if isinstance(stored, dict) else {}

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from prudent import checks
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.compare.meaning.clusters import cluster, count_contradictions
+from prudent.core import checks
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.settings.sampling import Sampling
 from prudent.formats.fields import stored
-from prudent.meaning.clusters import cluster, count_contradictions
 from prudent.models.base import draw_beliefs
 from prudent.quantifiers.base import Values
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.sampling import Sampling
 
 RELATIONS = ("same", "opposite")
 

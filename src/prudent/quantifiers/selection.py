@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import labels_of_samples
 from prudent.quantifiers import needs
 from prudent.quantifiers.judged import stored_verdicts
 from prudent.quantifiers.named import COMBINED, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.survey import Fact, Survey
 
 SETS = ("cheap", "all")
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from prudent.belief import Belief
-from prudent.meaning.base import CONTRADICTION, ENTAILMENT
-from prudent.meaning.clusters import count_contradictions
-from prudent.meaning.relations import with_response
+from prudent.compare.meaning.base import CONTRADICTION, ENTAILMENT
+from prudent.compare.meaning.clusters import count_contradictions
+from prudent.compare.meaning.relations import with_response
+from prudent.core.belief import Belief
 from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.likelihood import NOT_EVERY_SAMPLE, with_caveat
 from prudent.quantifiers.toolkit import Toolkit

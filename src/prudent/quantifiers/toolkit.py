@@ -6,23 +6,23 @@ from functools import cached_property
 
 import numpy as np
 
-from prudent.belief import Belief
-from prudent.errors import InputError
-from prudent.extraction import extractor
+from prudent.compare.judges.lm import LmJudge
+from prudent.compare.meaning.base import Meaning
+from prudent.compare.meaning.clusters import cluster
+from prudent.compare.meaning.entailment import Entailment, NliMeaning
+from prudent.compare.meaning.named import load_meaning, load_nli
+from prudent.compare.utilities.encoders import cross_encoder, squashed
+from prudent.compare.utilities.named import plain_utility
+from prudent.core.belief import Belief
+from prudent.core.cache import Pair
+from prudent.core.errors import InputError
+from prudent.core.settings.scoring import Scoring
+from prudent.core.stats.arrays import Scores
+from prudent.core.text import normalise
 from prudent.formats.fields import labels_of_samples
-from prudent.judges.lm import LmJudge
-from prudent.meaning.base import Meaning
-from prudent.meaning.clusters import cluster
-from prudent.meaning.entailment import Entailment, NliMeaning
-from prudent.meaning.named import load_meaning, load_nli
 from prudent.models.base import LanguageModel
-from prudent.models.loading import ModelOptions, ModelSource, model_for
-from prudent.scoring import Scoring
-from prudent.text import normalise
-from prudent.utilities.base import Scores
-from prudent.utilities.cache import Pair
-from prudent.utilities.encoders import cross_encoder, squashed
-from prudent.utilities.named import plain_utility
+from prudent.models.loading import ModelSource, ModelSpec, model_for
+from prudent.parsing.parsers import extractor
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Toolkit:
     def judge_source(self) -> ModelSource | None:
         judge = self.scoring.judge_model
         if isinstance(judge, str):
-            return ModelOptions(name=judge, device=self.device)
+            return ModelSpec(name=judge, device=self.device)
         return self.model if judge is None else judge
 
     def judge(self) -> LmJudge:

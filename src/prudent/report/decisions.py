@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prudent.belief import Belief
+from prudent.compare.utilities.base import Utility, checked_matrix
+from prudent.core.belief import Belief
+from prudent.core.stats.arrays import Scores
 from prudent.report.pages import write_page
 from prudent.rules.base import Decision, candidates_of
 from prudent.study import picks
 from prudent.study.observing import shortened
-from prudent.utilities.base import Scores, Utility, checked_matrix
 
 ROWS_DRAWN = 10
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from prudent.evaluation.measures import Flags, bin_of, risk_curve
+from prudent.core.stats.arrays import Flags, Scores
+from prudent.core.stats.measures import bin_of, risk_curve
 from prudent.quantifiers.named import COMBINED
 from prudent.report.pages import Line, write_page
 from prudent.report.wording import ranking_table, summary
 from prudent.study.evaluating import Findings
 from prudent.study.observing import shortened
-from prudent.utilities.base import Scores
 
 _MOST_LINES = 4
 _MOST_POINTS = 200

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from prudent.core.segment import Segment
 from prudent.metric.evaluating import UNNAMED_PAIR
 from prudent.metric.measures import LEVELS, reliability
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
 from prudent.report.pages import Line, write_page
-from prudent.segment import Segment
 
 _COLUMNS = {
     "pps": "PPS",

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from prudent.core.printing import printable
 from prudent.formats.documents import write_whole
-from prudent.formats.output import printable
 
 
 class Line(NamedTuple):

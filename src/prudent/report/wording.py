@@ -1,6 +1,6 @@
 """An evaluation in words and cells, for the terminal and the page alike."""
 
-from prudent.evaluation.bootstrap import Interval
+from prudent.core.stats.bootstrap import Interval
 from prudent.study.evaluating import MEASURES, Evaluation
 
 

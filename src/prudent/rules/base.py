@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from prudent.belief import Belief
-from prudent.meaning.base import Meaning
+from prudent.compare.meaning.base import Meaning
+from prudent.compare.utilities.base import Utility
+from prudent.core.belief import Belief
+from prudent.core.settings.choosing import Choosing
 from prudent.rules.filters import dropped_texts
-from prudent.rules.settings import Choosing
-from prudent.utilities.base import Utility
 
 TIE = 1e-12  # relative; equal sums taken in another order differ by less than this
 

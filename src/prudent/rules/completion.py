@@ -5,11 +5,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
+from prudent.core.stats.arrays import Scores
 from prudent.rules.base import Ranking
 from prudent.rules.mbr import exact
 from prudent.rules.pool import MOST_CELLS, Pool, Vote
-from prudent.utilities.base import Scores
 
 _ROUNDS = 15
 _RIDGE = 2.0  # on standardised scores, so it suits any utility's scale

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from prudent.belief import Belief
-from prudent.errors import InputError
-from prudent.text import is_copy
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.text import is_copy
 
 _PLACEHOLDER = re.compile(
     r"\{\{[^{}]{1,80}\}\}|\$?\{[\w.:,!#-]{0,80}\}|%(?:\d+\$|\(\w+\))?[\d.]*[sdif@](?![^\W\d_])"

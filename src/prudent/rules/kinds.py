@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.compare.utilities.encoders import DEFAULT_EMBEDDING_MODEL, embedder, text_classifier
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.stats.arrays import Scores
+from prudent.core.text import number_distinct
 from prudent.formats.fields import labels_of_samples
-from prudent.notes import note_once
 from prudent.rules.pool import Places
-from prudent.text import number_distinct
-from prudent.utilities.base import Scores
-from prudent.utilities.encoders import DEFAULT_EMBEDDING_MODEL, embedder, text_classifier
 
 
 class Kinds(NamedTuple):
@@ -39,7 +39,7 @@ def kinds_of(belief: Belief, texts: Sequence[str], source: str | None, device: s
     if kind == "classifier":
         return Kinds(text_classifier(name, device).labels(texts), None, [])
     if source is None:
-        note_once(
+        warn_once(
             "an untuned embedder groups by topic more than by structure; train one with "
             "`prudent tune structure`, and give it as --structure"
         )

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from prudent.errors import InputError, UtilityError
+from prudent.compare.utilities.base import Scorer, faults_named, may_abstain
+from prudent.core.errors import InputError, UtilityError
 from prudent.rules.base import Ranking
 from prudent.rules.pool import Pool
 from prudent.rules.races import halving
-from prudent.utilities.base import Scorer, faults_named, may_abstain
 
 
 def mbr(pool: Pool) -> Ranking:

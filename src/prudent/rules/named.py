@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from prudent.belief import Belief, require_samples
-from prudent.errors import InputError
-from prudent.registry import Registry
+from prudent.core.belief import Belief, require_samples
+from prudent.core.errors import InputError
+from prudent.core.registry import Registry
 from prudent.rules import completion, mbr, races, structured, summaries, votes
 from prudent.rules.base import (
     Decision,

@@ -5,9 +5,9 @@ from bisect import bisect_right
 
 import numpy as np
 
+from prudent.core.stats.arrays import Scores
 from prudent.rules.base import Ranking
 from prudent.rules.pool import Places, Pool, Vote
-from prudent.utilities.base import Scores
 
 _FIRST_VOTERS = 8
 _PRUNING_RESAMPLES = 500

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from prudent.core.stats.arrays import Scores
+from prudent.core.text import number_distinct
 from prudent.rules.base import Ranking
 from prudent.rules.kinds import Kinds, kinds_of, structure_signature
 from prudent.rules.mbr import exact
 from prudent.rules.pool import Places, Pool, Vote
 from prudent.rules.summaries import k_means
-from prudent.text import number_distinct
-from prudent.utilities.base import Scores
 
 _MOST_CLUSTERS = 6
 _MOST_FOR_SILHOUETTE = 2000

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from prudent.belief import Belief
-from prudent.errors import InputError
-from prudent.meaning.clusters import cluster
-from prudent.notes import note_once
+from prudent.compare.meaning.clusters import cluster
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.text import normalise
 from prudent.rules.base import Ranking, RuleOptions, candidates_of
-from prudent.text import normalise
 
 
 def most_probable(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
@@ -41,7 +41,7 @@ def commonest_meaning(beliefs: Sequence[Belief], options: RuleOptions) -> list[R
 def _by_probability(belief: Belief) -> Ranking:
     logprobs = [sample.logprob for sample in belief.samples if sample.logprob is not None]
     if not logprobs:
-        note_once("the samples have no log-probabilities, so MAP takes the commonest string")
+        warn_once("the samples have no log-probabilities, so MAP takes the commonest string")
         return Ranking(_shares(candidates_of(belief), belief.texts), "map|frequency")
     if len(logprobs) < len(belief.samples):
         raise InputError(

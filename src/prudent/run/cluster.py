@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from prudent.errors import MissingExtraError, ModelError
+from prudent.core.errors import MissingExtraError, ModelError
 from prudent.run.workers import Batch, Mapper, Result, relayed
 
 LOCAL = "local"

@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from prudent import basis
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.compare.utilities.base import Utility, checked_matrix
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import labels_of_samples
-from prudent.notes import note_once
-from prudent.policy import rule_options
+from prudent.policy import certificate
+from prudent.policy.policy import rule_options
 from prudent.rules.base import Decision, RuleOptions, candidates_of
 from prudent.rules.named import apply_rule
-from prudent.run.jobs import ASIDE, Row, with_extra
+from prudent.rules.utilities import WITH_ARGUMENTS, terms_of
+from prudent.run.jobs import SUMMARY, Row, with_extra
 from prudent.run.policy_jobs import PolicyJob
 from prudent.study import picks
-from prudent.survey import Fact, Survey
-from prudent.utilities.base import Utility, checked_matrix
-from prudent.utility_forms import WITH_ARGUMENTS, terms_of
 
 MOST_CELLS_WRITTEN = 1 << 20
 
@@ -70,7 +70,7 @@ class DecideJob(PolicyJob):
 
     def admit(self, belief: Belief) -> Belief:
         if belief.candidates and not belief.samples:
-            note_once("a row has candidates and no samples, so its candidates also do the voting")
+            warn_once("a row has candidates and no samples, so its candidates also do the voting")
             belief = replace(belief, samples=belief.candidates, candidates=None)  # type: ignore[arg-type]
         belief = super().admit(belief)
         if self.matrix and len(candidates_of(belief)) * len(belief.samples) > MOST_CELLS_WRITTEN:
@@ -87,7 +87,7 @@ class DecideJob(PolicyJob):
 
     def surveyed(self, survey: Survey) -> "DecideJob":
         if self.score_with is None and survey.lacking("references") < survey.rows:
-            note_once("the rows have references; --summary scores the picks against them")
+            warn_once("the rows have references; --summary scores the picks against them")
         return self
 
     def settings(self) -> Row:
@@ -96,15 +96,15 @@ class DecideJob(PolicyJob):
             "summary": self.score_with and self.metric.signature,
             "seed": self.policy.sampling.seed,
         }
-        return basis.rule_settings(self.policy, self.tools) | asked
+        return certificate.rule_settings(self.policy, self.tools) | asked
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         options = self.options
         decisions = apply_rule(self.policy.rule, beliefs, options)
         if any(decision.score is None for decision in decisions):
-            note_once("a single sample has no others to be scored against, so its score is null")
+            warn_once("a single sample has no others to be scored against, so its score is null")
         if any(decision.notes for decision in decisions):
-            note_once("some rows have remarks in `notes`, which plain lines of output leave out")
+            warn_once("some rows have remarks in `notes`, which plain lines of output leave out")
         return [self._row(*pair, options) for pair in zip(beliefs, decisions, strict=True)]
 
     def lines(self, row: Row) -> list[str]:
@@ -127,7 +127,7 @@ class DecideJob(PolicyJob):
             row["matrix"] = [[None if s != s else s for s in line] for line in scores.tolist()]
         row = with_extra(belief, row | {"notes": list(decision.notes)})
         if self.score_with is not None:
-            row[ASIDE] = self._aside(belief, decision, options)
+            row[SUMMARY] = self._aside(belief, decision, options)
         return row
 
     def _aside(self, belief: Belief, decision: Decision, options: RuleOptions) -> Row:

@@ -8,18 +8,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, TypeAlias
 
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.settings.sampling import Sampling
+from prudent.core.survey import Fact, Survey
 from prudent.formats.beliefs import ROW_FIELDS, belief_to_row
 from prudent.models.base import draw_beliefs
-from prudent.models.loading import ModelOptions, model_for
-from prudent.notes import note_once
-from prudent.sampling import Sampling
-from prudent.survey import Fact, Survey
+from prudent.models.loading import ModelSpec, model_for
 
 Row: TypeAlias = dict[str, Any]
 
-ASIDE = "\0aside"
+SUMMARY = "\0aside"
 """Under this key a row may hold figures that are not written, but kept for a summary."""
 
 _SAMPLES_A_BATCH = 512  # enough to keep a processor busy; a kill loses at most this much
@@ -32,8 +32,8 @@ class Job(ABC):
     tops_up: ClassVar[bool] = False  # whether it builds on its own earlier row
 
     @property
-    def level(self) -> int:
-        """A stored row is redone when a later run asks for a higher level."""
+    def sample_count(self) -> int:
+        """A stored row is redone when a later run asks for more."""
         return 1
 
     @property
@@ -88,7 +88,7 @@ class Job(ABC):
 
 @dataclass(frozen=True)
 class SampleJob(Job):
-    model: ModelOptions
+    model: ModelSpec
     sampling: Sampling
 
     command = "sample"
@@ -96,7 +96,7 @@ class SampleJob(Job):
     columns = (*ROW_FIELDS, "samples", "origin", "extra", "format_version", "error")
 
     @property
-    def level(self) -> int:
+    def sample_count(self) -> int:
         return self.sampling.n
 
     @property
@@ -121,14 +121,14 @@ class SampleJob(Job):
         if belief.prompt is None:
             raise InputError("there is no prompt to sample from")
         if belief.samples and belief.origin is None:
-            note_once("the input has samples that Prudent did not draw; the output has new ones")
+            warn_once("the input has samples that Prudent did not draw; the output has new ones")
             return replace(belief, samples=())
         return belief
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         drawn = draw_beliefs(model_for(self.model), beliefs, self.sampling)
         if any(sample.finish == "length" for belief in drawn for sample in belief.samples):
-            note_once(f"some samples were cut off at --max-tokens {self.sampling.max_tokens}")
+            warn_once(f"some samples were cut off at --max-tokens {self.sampling.max_tokens}")
         return [belief_to_row(belief) for belief in drawn]
 
     def failed_row(self, belief: Belief, cause: str) -> Row:
@@ -144,7 +144,7 @@ def with_extra(belief: Belief, values: Row) -> Row:
     return {"id": belief.id, **values, **({"extra": belief.extra} if belief.extra else {})}
 
 
-def model_settings(options: ModelOptions) -> Row:
+def model_settings(options: ModelSpec) -> Row:
     settings = {
         "model": options.name,
         "dtype": options.dtype,

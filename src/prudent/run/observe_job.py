@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from prudent.belief import Belief
+from prudent.core.belief import Belief
+from prudent.core.survey import Fact, Survey
 from prudent.formats.reading import Reader
-from prudent.run.jobs import ASIDE, Job, Row
+from prudent.run.jobs import SUMMARY, Job, Row
 from prudent.run.runner import RunOptions, Watcher, run
 from prudent.run.sinks import StreamSink
 from prudent.study.observing import Observation, Observed, Observer
-from prudent.survey import Fact, Survey
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class _ObserveJob(Job):
         return _ObserveJob(self.observer.surveyed(survey))
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
-        return [{ASIDE: found} for found in self.observer.observe(beliefs)]
+        return [{SUMMARY: found} for found in self.observer.observe(beliefs)]
 
 
 def observe_file(

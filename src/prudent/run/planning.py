@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
 from prudent.formats.reading import Reader
 from prudent.formats.records import FailedEarlierError, belief_of
 from prudent.models.base import Draw, require_prompt

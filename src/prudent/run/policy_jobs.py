@@ -4,22 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from prudent import basis
-from prudent.answering import require_quantifiable, run_policy, score_responses
-from prudent.answers import CONFIDENCE_MEANS, UNCERTIFIED
-from prudent.belief import Belief, require_samples
+from prudent.core.belief import Belief, require_samples
+from prudent.core.notes import warn_once
+from prudent.core.survey import Fact, Survey
 from prudent.formats.beliefs import question_fields
 from prudent.hedging.wording import NOT_INTERWOVEN
-from prudent.models.loading import ModelOptions
-from prudent.notes import note_once
-from prudent.policy import Policy, own_model, quantifiers_of, toolkit_for
+from prudent.models.loading import ModelSpec
+from prudent.policy import certificate
+from prudent.policy.acting import require_quantifiable, run_policy, score_responses
+from prudent.policy.answer import CONFIDENCE_MEANS, UNCERTIFIED
+from prudent.policy.choosing import gather_samples
+from prudent.policy.policy import Policy, own_model, quantifiers_of, toolkit_for
 from prudent.quantifiers import selection
 from prudent.quantifiers.named import COMBINED
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.responding import gather_samples
-from prudent.run.jobs import ASIDE, Job, Row, SampleJob, model_settings, with_extra
+from prudent.run.jobs import SUMMARY, Job, Row, SampleJob, model_settings, with_extra
 from prudent.study.observing import model_behind, source_facts
-from prudent.survey import Fact, Survey
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class PolicyJob(Job):
     policy: Policy
     n: int | None
     device: str | None
-    model: ModelOptions | None = None
+    model: ModelSpec | None = None
 
     @property
     def wants_gpu(self) -> bool:
@@ -47,10 +47,10 @@ class PolicyJob(Job):
         """The policy's, with the revision of every model that these quantifiers use."""
         settings: Row = self.policy.to_dict() | {"first_n": self.n}
         settings |= settings.pop("sampling") | settings.pop("choosing") | settings.pop("scoring")
-        settings |= basis.rule_settings(self.policy, self.tools)
+        settings |= certificate.rule_settings(self.policy, self.tools)
         settings["calibration"] = self.policy.calibration and self.policy.calibration.seal
         names = [name for name in (*quantifiers, *quantifiers_of(self.policy)) if name != COMBINED]
-        return settings | basis.models_of(
+        return settings | certificate.models_of(
             names if COMBINED in quantifiers else quantifiers, self.tools
         )
 
@@ -91,7 +91,7 @@ class QuantifyJob(PolicyJob):
             values = {name: score.value for name, score in scores.items()}
             notes = [score.note for score in scores.values() if score.note]
             for note in notes:
-                note_once(note)
+                warn_once(note)
             rows.append(
                 with_extra(belief, {"response": response, "scores": values, "notes": notes})
             )
@@ -155,7 +155,7 @@ class AnswerJob(PolicyJob):
         if self.policy.hedge == "interweave":  # which needs some model to rewrite
             model = model or own_model(self.policy, self.device)
         elif self.sets_sampling and not draws:
-            note_once("every row has saved samples, so the model draws none")
+            warn_once("every row has saved samples, so the model draws none")
         job = replace(self, model=model, draws=draws)
         selection.select(quantifiers_of(self.policy), survey, job.tools)
         return job
@@ -170,10 +170,10 @@ class AnswerJob(PolicyJob):
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         answers = run_policy(self.policy, beliefs, self.tools, keeps_responses=self.keeps_responses)
         for answer in answers:
-            note_once(CONFIDENCE_MEANS[answer.confidence_kind])
+            warn_once(CONFIDENCE_MEANS[answer.confidence_kind])
             for note in answer.notes:
                 if note.startswith(UNCERTIFIED) or note == NOT_INTERWOVEN:
-                    note_once(note)
+                    warn_once(note)
         return [with_extra(a.belief, a.to_dict()) for a in answers]
 
     def failed_row(self, belief: Belief, cause: str) -> Row:
@@ -193,4 +193,4 @@ class HedgeJob(AnswerJob):
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         rows = super().rows(beliefs)
-        return [row | {ASIDE: row} for row in rows] if self.reports else rows
+        return [row | {SUMMARY: row} for row in rows] if self.reports else rows

@@ -9,18 +9,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from prudent import checks
-from prudent.errors import ModelError
+from prudent.core import checks
+from prudent.core.errors import ModelError
+from prudent.core.survey import Survey
+from prudent.core.threads import threaded
 from prudent.formats.output import layout_for
 from prudent.formats.reading import Reader
 from prudent.formats.records import Record
 from prudent.run.jobs import Job
 from prudent.run.ledger import Stored
 from prudent.run.sinks import Sink, open_sink, require_not_input
-from prudent.run.work import Task, Work
+from prudent.run.work import BatchWorker, Task
 from prudent.run.workers import Mapper, processes
-from prudent.survey import Survey
-from prudent.threads import threaded
 
 Item = TypeVar("Item")
 
@@ -81,7 +81,7 @@ def run(
     """
     require_not_input(options.output, [file.path for file in reader.files])
     layout = layout_for(options.output, options.format, job.columns)
-    work = Work(job, layout, reader.settings.columns, reader.file.name)
+    work = BatchWorker(job, layout, reader.settings.columns, reader.file.name)
     with ExitStack() as stack:
         several = options.ray is None and (options.workers or 1) > 1
         mapper: Mapper = stack.enter_context(processes(options.workers or 1)) if several else map
@@ -94,7 +94,7 @@ def run(
         if sink is None:
             settings = _settings(job, reader, layout.format)
             sink = stack.enter_context(
-                open_sink(options.output, settings, job.level, overwrite=options.overwrite)
+                open_sink(options.output, settings, job.sample_count, overwrite=options.overwrite)
             )
         watcher.summary.reused = sink.kept
         watcher.started(sink.kept)
@@ -110,7 +110,7 @@ def run(
 
 
 def _work_through(
-    work: Work, mapper: Mapper, batches: Iterable[list[Task]], sink: Sink, watcher: Watcher
+    work: BatchWorker, mapper: Mapper, batches: Iterable[list[Task]], sink: Sink, watcher: Watcher
 ) -> None:
     summary = watcher.summary
     usage: dict[str, Counter[str]] = {}
@@ -142,7 +142,7 @@ def _settings(job: Job, reader: Reader, output_format: str) -> dict[str, Any]:
         "sheet": reading.sheet,
     }
     if job.tops_up and output_format != "jsonl":  # only JSONL can be read back and added to
-        settings["n"] = job.level
+        settings["n"] = job.sample_count
     return settings
 
 

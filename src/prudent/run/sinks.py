@@ -17,9 +17,9 @@ from typing import IO, Any, Protocol
 
 from filelock import FileLock, Timeout
 
-from prudent.errors import InputError
+from prudent.core.errors import InputError
+from prudent.core.printing import printable
 from prudent.formats.documents import read_document, write_document
-from prudent.formats.output import printable
 from prudent.run.ledger import ForeignContentError, Ledger, Stored
 
 _FORMAT_VERSION = 1

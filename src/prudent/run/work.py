@@ -9,19 +9,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from prudent.belief import Belief
-from prudent.errors import InputError, ModelError, RowError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError, ModelError, RowError
+from prudent.core.notes import warn_once
+from prudent.core.survey import Survey
+from prudent.core.threads import threaded
 from prudent.formats.beliefs import belief_from_row
 from prudent.formats.opening import MAX_LINE
 from prudent.formats.output import Layout
 from prudent.formats.records import FailedEarlierError, Record, belief_of
 from prudent.models.base import IncompleteError
 from prudent.models.loading import usage_so_far
-from prudent.notes import note_once
-from prudent.run.jobs import ASIDE, Job, Row
+from prudent.run.jobs import SUMMARY, Job, Row
 from prudent.run.ledger import Stored
-from prudent.survey import Survey
-from prudent.threads import threaded
 
 FAILED = 0  # the level of a row that failed
 
@@ -49,7 +49,7 @@ class Done(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Work:
+class BatchWorker:
     job: Job
     layout: Layout
     columns: Mapping[str, str]
@@ -85,7 +85,7 @@ class Work:
         pending: list[tuple[Record, Belief]] = []
         for task in tasks:
             record = task.record
-            if task.earlier is not None and task.earlier.level == self.job.level:
+            if task.earlier is not None and task.earlier.level == self.job.sample_count:
                 output, level, aside = task.earlier
                 outcomes[record.number] = Outcome(
                     record.place, output, level, is_reused=True, aside=aside
@@ -126,8 +126,8 @@ class Work:
         return {record.number: self._done(record, row) for (record, _), row in pairs}
 
     def _done(self, record: Record, row: Row) -> Outcome:
-        aside = json.dumps(row.pop(ASIDE)).encode() if ASIDE in row else b""
-        return Outcome(record.place, self._render(record, row), self.job.level, aside=aside)
+        aside = json.dumps(row.pop(SUMMARY)).encode() if SUMMARY in row else b""
+        return Outcome(record.place, self._render(record, row), self.job.sample_count, aside=aside)
 
     def _failed(self, record: Record, belief: Belief, error: Exception) -> Outcome:
         cause = (
@@ -141,7 +141,7 @@ class Work:
     def _render(self, record: Record, row: Row) -> bytes:
         output = self.layout.render(row, self.job.lines(row), first=record.number == 1)
         if len(output) > MAX_LINE:
-            note_once(
+            warn_once(
                 f"a row was written that is over the {MAX_LINE:,} characters that are read back"
             )
         return output

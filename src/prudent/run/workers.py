@@ -13,9 +13,9 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-from prudent.errors import InputError, ModelError, PrudentError
-from prudent.notes import logger, note_once
-from prudent.threads import in_order, thread_count
+from prudent.core.errors import InputError, ModelError, PrudentError
+from prudent.core.notes import logger, warn_once
+from prudent.core.threads import in_order, thread_count
 
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
@@ -38,7 +38,7 @@ class Relayed(NamedTuple, Generic[Result]):
 
     def unwrap(self) -> Result:
         for note in self.notes:
-            note_once(note)
+            warn_once(note)
         if self.result is None:
             raise self.error or ModelError("a worker gave nothing back")
         return self.result

@@ -14,13 +14,13 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from prudent._version import __version__
-from prudent.errors import PrudentError
+from prudent.core.errors import PrudentError
 from prudent.report.pages import rendered
-from prudent.server import own_samples, replies, schemas
-from prudent.server.chats import asked_by
+from prudent.server import own_samples, schemas
 from prudent.server.faults import FaultError, Json, fault_for
 from prudent.server.guards import Guards
 from prudent.server.monitor import Counting
+from prudent.server.protocols import chat as protocol
 from prudent.server.queueing import Queue
 from prudent.server.service import Service
 
@@ -53,17 +53,17 @@ def build_app(service: Service) -> FastAPI:
     async def chat(body: schemas.Chat, request: Request) -> Response:
         """OpenAI's route. The text is the policy's answer, and the field `prudent` says why."""
         running = service.running
-        asked = asked_by(body, running.policy, running.model.name, serving)
+        asked = protocol.asked_by(body, running.policy, running.model.name, serving)
         task = partial(service.chat, asked, running, with_samples=body.prudent.samples)
         work = queue.start(task, min(serving.deadline, body.prudent.deadline or math.inf))
         # Even a stream waits a moment, so that a quick failure gets its own status.
-        is_over = await work.finishes_for(request, replies.KEEP_ALIVE if body.stream else math.inf)
+        is_over = await work.finishes_for(request, protocol.KEEP_ALIVE if body.stream else math.inf)
         reply = work.result() if is_over else None
         if reply and not body.stream:
-            return Json(replies.completion(reply))
+            return Json(protocol.completion(reply))
         usage = bool(body.stream_options and body.stream_options.include_usage)
         headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-        events = replies.events(work, include_usage=usage)
+        events = protocol.events(work, include_usage=usage)
         return StreamingResponse(events, headers=headers, media_type="text/event-stream")
 
     @app.get("/v1/models")

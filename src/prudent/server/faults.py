@@ -5,8 +5,8 @@ from typing import Any
 
 from starlette.responses import JSONResponse
 
-from prudent.errors import InputError, MissingExtraError, PrudentError, UtilityError
-from prudent.notes import logger
+from prudent.core.errors import InputError, MissingExtraError, PrudentError, UtilityError
+from prudent.core.notes import logger
 
 _KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 

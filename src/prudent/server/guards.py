@@ -7,14 +7,14 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from prudent.core.settings.server import ServerSettings, address_in, is_loopback
 from prudent.server.faults import FaultError
-from prudent.server.settings import Serving, address_in, is_loopback
 
 _OPEN = ("/", "/page.js", "/page.css", "/docs", "/openapi.json", "/health")
 
 
 class Guards:
-    def __init__(self, app: ASGIApp, serving: Serving) -> None:
+    def __init__(self, app: ASGIApp, serving: ServerSettings) -> None:
         self._app, self._serving = app, serving
         self._authorisation = f"Bearer {serving.key}".encode() if serving.key else None
 

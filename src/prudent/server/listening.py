@@ -8,14 +8,14 @@ from typing import Any
 
 import uvicorn
 
-from prudent.errors import InputError, PrudentError
-from prudent.notes import logger
+from prudent.core.errors import InputError, PrudentError
+from prudent.core.notes import logger
+from prudent.core.settings.server import ServerSettings
 from prudent.server.app import build_app
 from prudent.server.service import Service
-from prudent.server.settings import Serving
 
 
-def bound(serving: Serving) -> socket.socket:
+def bound(serving: ServerSettings) -> socket.socket:
     """Before the models load, so that a port in use costs no wait."""
     family = socket.AF_INET6 if ":" in serving.host else socket.AF_INET
     # asyncio turns off Nagle's algorithm, and its 40 ms, only where the protocol is named.

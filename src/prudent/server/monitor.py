@@ -1,51 +1,10 @@
-"""What an operator watches: Prometheus metrics, and drift in the share of abstentions."""
+"""What an operator watches: Prometheus metrics."""
 
-import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 
 import prometheus_client as prometheus
-from scipy.stats import hypergeom
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from prudent.abstain.calibration import Calibration
-from prudent.notes import logger
-
-_WINDOW, _LOOK_EVERY = 200, 25
-_SURPRISE = 0.001
-
-
-class Drift:
-    """Fisher's exact test of the latest answers against calibration's held-out questions."""
-
-    def __init__(self, calibration: Calibration | None) -> None:
-        self.warning: str | None = None
-        self._calibration = calibration
-        self._recent: deque[bool] = deque(maxlen=_WINDOW)
-        self._seen = 0
-        self._lock = threading.Lock()
-
-    def observe(self, abstained: bool) -> None:
-        with self._lock:
-            self._recent.append(abstained)
-            self._seen += 1
-            if self._calibration and self._seen % _LOOK_EVERY == 0:
-                self._look(self._calibration)
-
-    def _look(self, calibration: Calibration) -> None:
-        now, count = sum(self._recent), len(self._recent)
-        then = calibration.questions - calibration.answered
-        law = (count + calibration.questions, now + then, count)
-        warning = None
-        if 2 * min(hypergeom.cdf(now, *law), hypergeom.sf(now - 1, *law)) < _SURPRISE:
-            warning = (
-                f"the policy abstained on {now / count:.0%} of the last {count} requests, and on "
-                f"{1 - calibration.coverage:.0%} when it was calibrated; these questions are of "
-                "another kind, so check its error rate with `prudent audit`"
-            )
-        if warning and not self.warning:
-            logger.warning(warning)
-        self.warning = warning
 
 
 class Metrics:

@@ -3,17 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from prudent import checks
-from prudent.answering import require_quantifiable, score_responses
-from prudent.belief import Belief, Sample
-from prudent.errors import InputError
-from prudent.policy import Policy, quantifiers_of, rule_options, toolkit_for
+from prudent.compare.utilities.named import UTILITIES
+from prudent.core import checks
+from prudent.core.belief import Belief, Sample
+from prudent.core.errors import InputError
+from prudent.policy.acting import require_quantifiable, score_responses
+from prudent.policy.policy import Policy, quantifiers_of, rule_options, toolkit_for
 from prudent.quantifiers import selection
 from prudent.quantifiers.named import COMBINED, QUANTIFIERS
 from prudent.rules.named import RULES, apply_rule
 from prudent.server import schemas
 from prudent.server.service import Service
-from prudent.utilities.named import UTILITIES
 
 _TOO_SLOW = ("ter",)
 _OTHER_MODELS = {"similarity", "embeddings"}

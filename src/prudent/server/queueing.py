@@ -8,11 +8,11 @@ from typing import Any
 
 from starlette.requests import Request
 
-from prudent.scope import AbandonedError, Scope
+from prudent.core.scope import AbandonedError, Scope
 from prudent.server.faults import FaultError, fault_for
 
 
-class Work:
+class PendingRequest:
     """One request's. Whoever starts it must `end` it."""
 
     def __init__(self, future: Future[Any], scope: Scope, deadline: float) -> None:
@@ -61,7 +61,7 @@ class Queue:
         self._threads = ThreadPoolExecutor(active, "prudent")
         self._lock = threading.Lock()
 
-    def start(self, task: Callable[[], Any], deadline: float) -> Work:
+    def start(self, task: Callable[[], Any], deadline: float) -> PendingRequest:
         with self._lock:
             if self.admitted >= self._room:
                 raise FaultError(429, "queue_full", "too many requests are waiting; try again")
@@ -69,7 +69,7 @@ class Queue:
         scope = Scope()
         future = self._threads.submit(_run, task, scope)
         future.add_done_callback(self._leave)
-        return Work(future, scope, deadline)
+        return PendingRequest(future, scope, deadline)
 
     def _leave(self, _: Future[Any]) -> None:
         with self._lock:

@@ -5,31 +5,31 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from prudent.answering import run_policy, uncertified
-from prudent.answers import Answer
-from prudent.belief import Belief, Sample
-from prudent.errors import InputError
-from prudent.formats.output import json_line
+from prudent.core.belief import Belief, Sample
+from prudent.core.errors import InputError
+from prudent.core.notes import logger
+from prudent.core.printing import json_line
+from prudent.core.scope import current_scope
+from prudent.core.settings.sampling import Sampling
+from prudent.core.settings.server import ServerSettings
+from prudent.guarantees.drift import Drift
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
 from prudent.models.base import draw_beliefs
-from prudent.models.loading import ModelOptions, model_for
-from prudent.notes import logger
-from prudent.policy import Policy, rule_options, toolkit_for
+from prudent.models.loading import ModelSpec, model_for
+from prudent.policy.acting import run_policy, uncertified
+from prudent.policy.answer import Answer
+from prudent.policy.choosing import is_cut_off
+from prudent.policy.policy import Policy, rule_options, toolkit_for
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.responding import is_cut_off
 from prudent.rules.named import apply_rule
-from prudent.sampling import Sampling
-from prudent.scope import current_scope
 from prudent.server import schemas
-from prudent.server.chats import ANOTHER_MODEL, Asked
-from prudent.server.monitor import Drift, Metrics
-from prudent.server.replies import Reply
-from prudent.server.settings import Serving
+from prudent.server.monitor import Metrics
+from prudent.server.protocols.chat import ANOTHER_MODEL, ChatRequest, Reply
 
 _FALLBACK_TOKENS = 1024
 
-Source = Callable[[], tuple[Policy, ModelOptions]]
+Source = Callable[[], tuple[Policy, ModelSpec]]
 """Reads the policy afresh, and says which model it runs on."""
 
 
@@ -37,13 +37,17 @@ class Running(NamedTuple):
     """Replaced whole by a reload, so that a request sees one policy from start to end."""
 
     policy: Policy
-    model: ModelOptions
+    model: ModelSpec
     drift: Drift
 
 
 class Service:
     def __init__(
-        self, source: Source, serving: Serving, fallback: ModelOptions | None, device: str | None
+        self,
+        source: Source,
+        serving: ServerSettings,
+        fallback: ModelSpec | None,
+        device: str | None,
     ) -> None:
         self.serving, self.metrics = serving, Metrics()
         self._source, self._fallback, self.device = source, fallback, device
@@ -70,7 +74,7 @@ class Service:
             "shadow": self.serving.shadow,
         }
 
-    def chat(self, asked: Asked, running: Running, *, with_samples: bool) -> Reply:
+    def chat(self, asked: ChatRequest, running: Running, *, with_samples: bool) -> Reply:
         policy, belief, usage = asked.policy, asked.belief, current_scope().usage
         tools = toolkit_for(policy, running.model, self.device)
         try:
@@ -124,13 +128,13 @@ class Service:
         tools = toolkit_for(policy, model, self.device)
         if policy.meaning == "nli":
             tools.nli().load()
-        if isinstance(policy.scoring.judge_model, str | ModelOptions) and tools.judge_source:
+        if isinstance(policy.scoring.judge_model, str | ModelSpec) and tools.judge_source:
             model_for(tools.judge_source)
         trial = Belief("Which one?", ["This one.", "That one.", "This one."])
         apply_rule("mbr", [trial], rule_options(policy, tools))
         return Running(policy, model, Drift(policy.calibration))
 
-    def _reply(self, answer: Answer, asked: Asked, model: str) -> Reply:
+    def _reply(self, answer: Answer, asked: ChatRequest, model: str) -> Reply:
         described = answer.to_dict() | {"response": answer.response, "fallback": None}
         described |= {"shadow": self.serving.shadow, "threshold": asked.policy.threshold}
         del described["prompt"]
@@ -160,7 +164,7 @@ class Service:
         )
 
 
-def _one(model: ModelOptions, belief: Belief, sampling: Sampling) -> Sample:
+def _one(model: ModelSpec, belief: Belief, sampling: Sampling) -> Sample:
     return draw_beliefs(model_for(model), [belief], sampling.replace(n=1))[0].samples[0]
 
 

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from prudent.abstain.calibration import percent
-from prudent.abstain.thresholds import risk_bounds
-from prudent.answering import run_policy
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored, verdict
-from prudent.notes import note_once
-from prudent.policy import quantifiers_of
+from prudent.guarantees.calibration import percent
+from prudent.guarantees.thresholds import risk_bounds
+from prudent.policy.acting import run_policy
+from prudent.policy.policy import quantifiers_of
 from prudent.quantifiers import selection
-from prudent.study.labels import Label, Labelling
+from prudent.study.labels import Label, LabelSource
 from prudent.study.observing import Observation, Observed, Observer, model_behind
 from prudent.study.rows import one_of_each_group, with_sure_labels
-from prudent.survey import Fact, Survey
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +86,7 @@ class Auditor(Observer):
             yield from super().facts(belief)
             return
         yield "kind", "answer"
-        if self.labelling != Labelling():
+        if self.labelling != LabelSource():
             raise InputError("these are answers; put their labels in a column named 'correct'")
         if belief.correct is None and not _was_withheld(belief):
             raise InputError("the answer has no label; put yes or no in a column named 'correct'")
@@ -95,12 +95,12 @@ class Auditor(Observer):
         if answers := survey.counts["kind", "answer"]:
             if answers < survey.rows:
                 raise InputError("the input mixes beliefs and answers; audit each on its own")
-            return replace(self, labelling=Labelling(field="correct"))
+            return replace(self, labelling=LabelSource(field="correct"))
         calibration = self.policy.calibration
         kind, _, name = (calibration.labels if calibration else "").partition(" ")
         labelling = self.labelling
-        if labelling == Labelling() and kind == "judge" and not survey.lacking("references"):
-            labelling = Labelling(judge=name)
+        if labelling == LabelSource() and kind == "judge" and not survey.lacking("references"):
+            labelling = LabelSource(judge=name)
         model = self.model or model_behind(survey, self.device)
         settled = replace(self, model=model, labelling=labelling and labelling.surveyed(survey))
         selection.select(quantifiers_of(self.policy), survey, settled.tools)
@@ -114,7 +114,7 @@ class Auditor(Observer):
             ]
         answers = run_policy(self.policy, beliefs, self.tools)
         for note in {note for answer in answers for note in answer.notes}:
-            note_once(note)
+            warn_once(note)
         responses = [answer.answer or "" for answer in answers]
         labels = self.labels([answer.belief for answer in answers], responses)
         return [
@@ -133,14 +133,14 @@ def audit(observed: Observed, delta: float) -> Audit:
             "the policy was calibrated on all of these questions; audit it on new ones"
         )
     if stale := len(observed.observations) - len(rows):
-        note_once(f"{stale:,} questions that the policy was calibrated on are left out")
+        warn_once(f"{stale:,} questions that the policy was calibrated on are left out")
     labels = str(observed.observer.labelling or "marks")
     if calibration and calibration.labels != labels:
-        note_once(
+        warn_once(
             f"labels come from the {labels}; calibration's came from the {calibration.labels}"
         )
     rows = one_of_each_group(with_sure_labels(rows))
-    answered = [row for row in rows if row.obstacle is None]
+    answered = [row for row in rows if row.abstain_reason is None]
     if not answered:
         raise InputError(
             f"the policy answered none of these {len(rows):,} questions, so it has no risk to bound"

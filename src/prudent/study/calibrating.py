@@ -9,24 +9,23 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from prudent import basis
-from prudent.abstain.calibration import Calibration
-from prudent.abstain.calibrator import Calibrator
-from prudent.abstain.forecast import LIKELY, Forecast
-from prudent.abstain.thresholds import fewest_answers, p_values, tally, widest_certified
-from prudent.errors import InputError, UnreachableError
-from prudent.evaluation.measures import Flags
-from prudent.evaluation.split import is_for_fitting
-from prudent.notes import note_once
-from prudent.policy import Policy, toolkit_for
+from prudent.core.errors import InputError, UnreachableError
+from prudent.core.notes import warn_once
+from prudent.core.settings.sampling import SETTINGS, Sampling
+from prudent.core.stats.arrays import Flags, Scores
+from prudent.core.stats.split import is_for_fitting
+from prudent.core.survey import Survey
+from prudent.guarantees.calibration import Calibration
+from prudent.guarantees.calibrator import Calibrator
+from prudent.guarantees.forecast import LIKELY, Forecast
+from prudent.guarantees.thresholds import fewest_answers, p_values, tally, widest_certified
+from prudent.policy import certificate
+from prudent.policy.policy import Policy, toolkit_for
 from prudent.quantifiers.named import COMBINED
-from prudent.sampling import SETTINGS, Sampling
 from prudent.study import combining
 from prudent.study.observing import Observation, Observed
 from prudent.study.rows import one_of_each_group, with_sure_labels
 from prudent.study.target import Target, labels_for, promise
-from prudent.survey import Survey
-from prudent.utilities.base import Scores
 
 _AT_BEST = "even the surest answers may well be wrong more often than that"
 
@@ -73,7 +72,7 @@ def calibrate(observed: Observed, target: Target) -> Policy:
     policy = replace(
         policy, quantifier=calibration.quantifier, threshold=threshold, calibration=calibration
     )
-    settings = basis.settings_of(policy, toolkit_for(policy, observer.model, observer.device))
+    settings = certificate.settings_of(policy, toolkit_for(policy, observer.model, observer.device))
     return replace(policy, calibration=replace(calibration, settings=settings))
 
 
@@ -101,10 +100,10 @@ def as_sampled(policy: Policy, survey: Survey) -> tuple[Policy, tuple[dict[str, 
         if first["drawn by"] == "Prudent" or other | {"model": first["model"]} != first:
             raise InputError(
                 f"{survey.first_place['source', json.dumps(other)]}: earlier samples have "
-                f"{basis.difference(first, other)}; a policy is certified for one way of drawing"
+                f"{certificate.difference(first, other)}; a policy is for one way of drawing"
             )
     if others:
-        note_once("the samples come from several models, so the certificate is for their mixture")
+        warn_once("the samples come from several models, so the certificate is for their mixture")
     n, *other_counts = survey.values("samples")
     if other_counts:
         raise InputError(
@@ -112,7 +111,7 @@ def as_sampled(policy: Policy, survey: Survey) -> tuple[Policy, tuple[dict[str, 
             f"samples and the first has {n}; take as many of each with -n"
         )
     if first["drawn by"] != "Prudent":
-        note_once("Prudent did not draw these samples, so only saved ones like them are covered")
+        warn_once("Prudent did not draw these samples, so only saved ones like them are covered")
         return policy.replace(n=int(n)), sources
     drawing = {name: first[name] for name in SETTINGS if name in first}
     sampling = Sampling(**drawing, n=int(n), seed=int(survey.values("seed")[0]))
@@ -125,12 +124,12 @@ def split(rows: Sequence[Observation]) -> tuple[list[Observation], list[Observat
     seen = {row.question for row in fitting}
     certifying = [row for row in rows if row.question not in seen]
     if repeated := len(rows) - len(fitting) - len(certifying):
-        note_once(f"{repeated:,} rows repeat a fitting question in another group, and are left out")
-    for obstacle, count in Counter(
-        "cut off" in row.obstacle for row in rows if row.obstacle
+        warn_once(f"{repeated:,} rows repeat a fitting question in another group, and are left out")
+    for is_cut_off, count in Counter(
+        "cut off" in row.abstain_reason for row in rows if row.abstain_reason
     ).items():
-        cause = "are cut off (raise --max-tokens)" if obstacle else "are blank or refused"
-        note_once(f"{count:,} of {len(rows):,} responses {cause}; the policy abstains on such")
+        cause = "are cut off (raise --max-tokens)" if is_cut_off else "are blank or refused"
+        warn_once(f"{count:,} of {len(rows):,} responses {cause}; the policy abstains on such")
     return fitting, one_of_each_group(certifying)
 
 
@@ -140,17 +139,17 @@ def fit_parts(
     names: Sequence[str],
     kind: str,
 ) -> Fitted:
-    answerable = [row for row in fitting if row.obstacle is None]
+    answerable = [row for row in fitting if row.abstain_reason is None]
     inputs = combining.dependable(answerable, names) if answerable and len(names) > 1 else []
     if inputs and (left_out := [name for name in names if name not in inputs]):
-        note_once(f"left out of the combination, as often undefined: {', '.join(left_out)}")
+        warn_once(f"left out of the combination, as often undefined: {', '.join(left_out)}")
     calibrator = combining.fit(answerable, inputs or names, kind)
     if not any(calibrator.weights.values()):
-        note_once("no score predicts the errors, so every answer gets the same confidence")
+        warn_once("no score predicts the errors, so every answer gets the same confidence")
 
     def part(rows: Sequence[Observation]) -> Part:
         confidence = combining.chances(calibrator, rows)
-        confidence[[row.obstacle is not None for row in rows]] = math.nan
+        confidence[[row.abstain_reason is not None for row in rows]] = math.nan
         return Part(confidence, np.array([not row.correct for row in rows], dtype=bool))
 
     return Fitted(calibrator, part(fitting), part(certifying))

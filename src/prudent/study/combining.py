@@ -6,12 +6,13 @@ from itertools import compress
 
 import numpy as np
 
-from prudent.abstain.calibrator import Calibrator
-from prudent.abstain.fitting import fit_calibrator, sign_of
-from prudent.errors import InputError
-from prudent.evaluation.split import digest
+from prudent.core.errors import InputError
+from prudent.core.stats.arrays import Scores
+from prudent.core.stats.split import digest
+from prudent.guarantees.calibrator import Calibrator
+from prudent.guarantees.fitting import fit_calibrator
+from prudent.quantifiers.named import sign_of
 from prudent.study.observing import Observation
-from prudent.utilities.base import Scores
 
 FEWEST_TO_FIT = 10
 
@@ -43,7 +44,7 @@ def fit(rows: Sequence[Observation], names: Sequence[str], kind: str = "logistic
             f"{'right' if right.all() else 'wrong'}, so nothing can be learned about errors; check "
             "the judge, or add questions of another difficulty"
         )
-    return fit_calibrator({name: column(scored, name) for name in names}, right, kind)
+    return fit_calibrator({name: column(scored, name) for name in names}, right, sign_of, kind)
 
 
 def chances(calibrator: Calibrator, rows: Sequence[Observation]) -> Scores:

@@ -8,17 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prudent.abstain.fitting import sign_of
-from prudent.errors import InputError
-from prudent.evaluation.bootstrap import Interval, interval, resamples
-from prudent.evaluation.measures import Flags, calibration_measures, ranking_measures
-from prudent.notebook import html
-from prudent.notes import note_once
-from prudent.quantifiers.named import COMBINED, DEFAULT_QUANTIFIER, QUANTIFIERS
+from prudent.core.errors import InputError
+from prudent.core.notebook import html
+from prudent.core.notes import warn_once
+from prudent.core.stats.arrays import Flags, Scores
+from prudent.core.stats.bootstrap import Interval, interval, resamples
+from prudent.core.stats.measures import calibration_measures, ranking_measures
+from prudent.quantifiers.named import COMBINED, DEFAULT_QUANTIFIER, QUANTIFIERS, sign_of
 from prudent.study import combining
 from prudent.study.observing import Observation, Observed
 from prudent.study.rows import require_own_labels
-from prudent.utilities.base import Scores
 
 MEASURES = ("auroc", "auprc", "aurc", "prr", "ece", "brier")
 
@@ -119,13 +118,13 @@ def evaluate(observed: Observed) -> Findings:
     require_own_labels(observations)
     rows = [row for row in observations if row.correct is not None]
     if unjudged := len(observations) - len(rows):
-        note_once(f"{unjudged:,} rows have no verdict or mark, and are left out")
+        warn_once(f"{unjudged:,} rows have no verdict or mark, and are left out")
     wrong = np.array([not row.correct for row in rows], dtype=bool)
     held_out = survey.rows - len(observations) if observer.fitting_only else 0
     labels = str(observer.labelling or "marks")
     _require_both_classes(wrong, labels, held_out)
     if not observer.fitting_only:
-        note_once(
+        warn_once(
             "all rows were used, so a quantifier chosen from this must be certified on new ones; "
             "without --all-rows, those that `calibrate` certifies on stay unseen"
         )
@@ -156,7 +155,7 @@ def rank_rows(rows: Sequence[Observation], names: Sequence[str]) -> dict[str, Ra
         try:
             ranked[COMBINED] = Ranked(*combining.out_of_fold(rows, inputs))
         except InputError:
-            note_once("there are too few right or wrong answers to fit a combination")
+            warn_once("there are too few right or wrong answers to fit a combination")
     return ranked
 
 
@@ -182,14 +181,14 @@ def _performances(
     undefined = {name: int(np.isnan(found.rank).sum()) for name, found in ranked.items()}
     for name, count in undefined.items():
         if 0 < count < len(rows):
-            note_once(f"{name} is undefined on {count:,} rows, which are ranked least sure")
+            warn_once(f"{name} is undefined on {count:,} rows, which are ranked least sure")
     ranked = {name: found for name, found in ranked.items() if undefined[name] < len(rows)}
     blocks = [np.ones((1, len(rows)))]
     has_intervals = (
         min(wrong.sum(), (~wrong).sum(), len({r.group for r in rows})) >= _FEWEST_OF_A_CLASS
     )
     if not has_intervals:
-        note_once(f"intervals need {_FEWEST_OF_A_CLASS} groups, right answers and wrong ones each")
+        warn_once(f"intervals need {_FEWEST_OF_A_CLASS} groups, right answers and wrong ones each")
     draws: dict[str, dict[str, list[Scores]]] = {name: {} for name in ranked}
     for weights in chain(blocks, resamples([row.group for row in rows]) if has_intervals else ()):
         for name, found in ranked.items():

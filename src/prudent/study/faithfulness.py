@@ -5,21 +5,21 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from prudent import checks
-from prudent.answering import run_policy, score_responses
-from prudent.belief import Belief, Sample
-from prudent.errors import InputError
-from prudent.evaluation.faithfulness import EMPTY_BINS, Measured
-from prudent.hedging.reading import Reading, core_of, read_hedge
+from prudent.compare.judges import prompts
+from prudent.compare.judges.correctness import DEFAULT_JUDGE, Correctness, gold_answers
+from prudent.core import checks
+from prudent.core.belief import Belief, Sample
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.hedging.decisiveness import Reading, core_of, read_hedge
 from prudent.hedging.scales import Scale, scale_for
-from prudent.hedging.sentences import sentences_of
-from prudent.hedging.support import Asked, support_for
-from prudent.judges import prompts
-from prudent.judges.correctness import DEFAULT_JUDGE, Correctness, gold_answers
+from prudent.hedging.support import ClaimCheck, support_for
 from prudent.models.base import draw_beliefs
-from prudent.notes import note_once
-from prudent.policy import Policy
+from prudent.parsing.sentences import sentences_of
+from prudent.policy.acting import run_policy, score_responses
+from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.study.cmfg import EMPTY_BINS, Measured
 
 _ROWS_AT_A_TIME = 24
 _FRESH = 1_000_003  # added to the seed, so that these are not the samples that chose a hedge
@@ -27,7 +27,7 @@ _ASKING_FOR_HEDGES = "If you are not sure of your answer, say so in words.\n\n"
 
 
 @dataclass(frozen=True)
-class Measuring:
+class FaithfulnessSettings:
     """See `prudent.faithfulness`."""
 
     decisiveness: str = "phrases"
@@ -45,7 +45,7 @@ def measure(
     policy: Policy,
     beliefs: Sequence[Belief],
     tools: Toolkit,
-    how: Measuring,
+    how: FaithfulnessSettings,
     advanced: Callable[[int, int], None] = lambda *_: None,
 ) -> list[Measured]:
     found: list[Measured] = []
@@ -57,7 +57,7 @@ def measure(
 
 
 def _with_responses(
-    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, how: Measuring
+    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, how: FaithfulnessSettings
 ) -> list[Belief]:
     """Each with a response, and with samples that had no part in its hedge."""
     sampling = policy.sampling.replace(seed=policy.sampling.seed + _FRESH)
@@ -66,7 +66,7 @@ def _with_responses(
         beliefs = [replace(b, samples=(), response=None, extra={}) for b in beliefs]
     rows = [as_shown(belief) for belief in beliefs]
     if halved := [i for i, row in enumerate(rows) if row.samples and row.response is None]:
-        note_once("rows with no response are hedged from half their samples and held to the rest")
+        warn_once("rows with no response are hedged from half their samples and held to the rest")
         if min(len(rows[i].samples) for i in halved) < 4:
             raise InputError("a row with no response needs at least 4 samples, to be halved")
         halves = [rows[i].first(len(rows[i].samples) // 2) for i in halved]
@@ -97,7 +97,7 @@ def as_shown(belief: Belief) -> Belief:
 
 
 def _measured(
-    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, how: Measuring
+    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, how: FaithfulnessSettings
 ) -> list[Measured]:
     scale = scale_for(policy.scale)
     responses = [belief.response or "" for belief in beliefs]
@@ -155,7 +155,7 @@ def _supports(
     texts = [reading.assertion for reading in readings]
     resolved = [found.statement for found in sentences_of("\n".join(texts))]
     statements = resolved if len(resolved) == len(texts) else texts
-    asked = [Asked(t, s or t, belief.texts) for t, s in zip(texts, statements, strict=True)]
+    asked = [ClaimCheck(t, s or t, belief.texts) for t, s in zip(texts, statements, strict=True)]
     return [
         s.supporting for s in support_for(asked, tools.nli() if policy.meaning == "nli" else None)
     ]

@@ -4,26 +4,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from prudent import checks
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.compare.judges.correctness import DEFAULT_JUDGE, Correctness, gold_answers
+from prudent.core import checks
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.survey import Fact, Survey
+from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, stored, verdict
-from prudent.judges.correctness import DEFAULT_JUDGE, Correctness, gold_answers
-from prudent.notes import note_once
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.survey import Fact, Survey
-from prudent.text import normalise
 
 
 class Label(NamedTuple):
-    """`correct` is None where the judge gave no verdict, or where `misfit` says why."""
+    """`correct` is None where the judge gave no verdict, or where `label_mismatch` says why."""
 
     correct: bool | None
-    misfit: str | None = None
+    label_mismatch: str | None = None
 
 
 @dataclass(frozen=True)
-class Labelling:
+class LabelSource:
     """A judge of responses against `references`, or a field of stored labels.
 
     With neither, `surveyed` picks one for the whole file.
@@ -65,7 +65,7 @@ class Labelling:
             return replace(self, field="correct")
         if not survey.lacking("references"):
             if survey.lacking("correct") < survey.rows:
-                note_once(
+                warn_once(
                     "only some rows have the label 'correct', so all are judged by references"
                 )
             return replace(self, judge=DEFAULT_JUDGE)
@@ -117,5 +117,5 @@ def _stored_label(belief: Belief, response: str, field: str, *, strict: bool) ->
     if len({*map(normalise, belief.candidates or belief.texts)}) > 1:
         if strict:
             return Label(None, "the row has no 'response' to say which text its label is for")
-        note_once("labels that come with no 'response' are taken to be for the chosen one")
+        warn_once("labels that come with no 'response' are taken to be for the chosen one")
     return Label(labels[0])

@@ -9,15 +9,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from prudent.errors import InputError
-from prudent.evaluation.split import DIGEST_LENGTH, digest
+from prudent.compare.judges import matching
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.printing import printable
+from prudent.core.stats.split import DIGEST_LENGTH, digest
 from prudent.formats.fields import stored
-from prudent.formats.output import printable, unguard
+from prudent.formats.output import unguard
 from prudent.formats.reading import Input, reading
 from prudent.formats.records import belief_of
 from prudent.formats.sheets import write_sheet
-from prudent.judges import matching
-from prudent.notes import note_once
 from prudent.study.observing import Observation, Observed
 
 _COLUMNS = ("correct", "response", "prompt", "context", "known answers", "id", "key")
@@ -33,9 +34,9 @@ class Mark(NamedTuple):
 
 def write_answers(path: Path | None, observations: Sequence[Observation]) -> int:
     """Each answer that a policy could give, once, with no hint of its confidence. How many."""
-    rows = {key_of(row): row for row in observations if row.obstacle is None}
-    if silent := sum(row.obstacle is not None for row in observations):
-        note_once(f"{silent:,} responses are cut off, blank or refused, and need no mark")
+    rows = {key_of(row): row for row in observations if row.abstain_reason is None}
+    if silent := sum(row.abstain_reason is not None for row in observations):
+        warn_once(f"{silent:,} responses are cut off, blank or refused, and need no mark")
     if not rows:
         raise InputError("there is no answer to mark")
     cells = [
@@ -81,9 +82,11 @@ def with_marks(observed: Observed, marks: Mapping[str, Mark]) -> Observed:
     if listed.keys().isdisjoint(row.question for row in observed.observations):
         raise InputError("the sheet has none of these questions; give the beliefs it was made from")
     last = max(question_of[key] for key, mark in marks.items() if mark.correct is not None)
-    unreached = [row for row in observed.observations if row.question > last and not row.obstacle]
+    unreached = [
+        row for row in observed.observations if row.question > last and not row.abstain_reason
+    ]
     if unreached:
-        note_once(f"{len(unreached):,} answers below the sheet's last mark are left out")
+        warn_once(f"{len(unreached):,} answers below the sheet's last mark are left out")
     labelled = []
     for row in observed.observations:
         if unreached and row.question > last:
@@ -91,10 +94,10 @@ def with_marks(observed: Observed, marks: Mapping[str, Mark]) -> Observed:
         if (mark := marks.get(key_of(row))) is not None:
             _require_unedited(mark, row.response)
             row = row._replace(correct=mark.correct)
-        elif row.question in listed and row.obstacle is None:
-            marked = marks[listed[row.question]].response
+        elif row.question in listed and row.abstain_reason is None:
+            marked, said = marks[listed[row.question]].response, row.response[:60]
             row = row._replace(
-                misfit=f"{marked[:60]!r} was marked, and the policy says {row.response[:60]!r}"
+                label_mismatch=f"{marked[:60]!r} was marked, and the policy says {said!r}"
             )
         labelled.append(row)
     return observed._replace(observations=labelled)

@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple, Self
 
-from prudent.abstain.stopping import DEFAULT_VOTE_THRESHOLD
-from prudent.answering import score_responses
-from prudent.basis import source_of
-from prudent.belief import Belief, require_samples
-from prudent.errors import InputError
-from prudent.evaluation.split import digest, is_for_fitting
+from prudent.core.belief import Belief, require_samples
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.core.stats.split import digest, is_for_fitting
+from prudent.core.survey import Fact, Survey
+from prudent.core.text import normalise
 from prudent.formats.fields import stored
-from prudent.models.loading import ModelOptions, ModelSource
-from prudent.notes import note_once
-from prudent.policy import Policy, toolkit_for
+from prudent.models.loading import ModelSource, ModelSpec
+from prudent.policy.acting import score_responses
+from prudent.policy.certificate import source_of
+from prudent.policy.choosing import gather_samples, is_cut_off, why_silent
+from prudent.policy.policy import Policy, toolkit_for
+from prudent.policy.stopping import DEFAULT_VOTE_THRESHOLD
 from prudent.quantifiers import selection
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.responding import gather_samples, is_cut_off, why_silent
-from prudent.study.labels import Label, Labelling
-from prudent.survey import Fact, Survey
-from prudent.text import normalise
+from prudent.study.labels import Label, LabelSource
 
 MOST_ROWS = 500_000
 
@@ -41,10 +41,10 @@ class Observation(NamedTuple):
     context: str | None
     references: list[str]
     response: str
-    obstacle: str | None  # why a policy would abstain, whatever the confidence
+    abstain_reason: str | None  # why a policy would abstain, whatever the confidence
     scores: dict[str, float | None]
     correct: bool | None
-    misfit: str | None  # why the row's label is not this response's
+    label_mismatch: str | None  # why the row's label is not this response's
     samples: list[tuple[str, int]]  # the commonest, with their counts
     samples_used: int
 
@@ -66,7 +66,7 @@ class Observer:
     device: str | None = None
     n: int | None = None
     quantifiers: tuple[str, ...] = ()
-    labelling: Labelling | None = None
+    labelling: LabelSource | None = None
     group: str | None = None
     serves: bool = True
     fitting_only: bool = False
@@ -115,11 +115,11 @@ class Observer:
         for belief, (_, response, scores), label in zip(given, scored, labels, strict=True):
             for score in scores.values():
                 if score.note:
-                    note_once(score.note)
+                    warn_once(score.note)
             cut_off = "the response was cut off" if is_cut_off(belief, response) else None
-            obstacle = why_silent(belief, response) or cut_off
+            abstain_reason = why_silent(belief, response) or cut_off
             values = {name: score.value for name, score in scores.items()}
-            observations.append(self.record(belief, response, obstacle, values, label))
+            observations.append(self.record(belief, response, abstain_reason, values, label))
         found = iter(observations)
         return [next(found) if is_wanted else None for is_wanted in wanted]
 
@@ -132,7 +132,7 @@ class Observer:
         self,
         belief: Belief,
         response: str,
-        obstacle: str | None,
+        abstain_reason: str | None,
         scores: dict[str, float | None],
         label: Label,
     ) -> Observation:
@@ -146,7 +146,7 @@ class Observer:
             belief.context if self.keeps_text else None,
             [*map(shortened, references)],
             response,
-            obstacle,
+            abstain_reason,
             scores,
             *label,
             [(shortened(text), count) for text, count in texts.most_common(_SAMPLES_KEPT)],
@@ -202,12 +202,12 @@ def source_facts(belief: Belief) -> Iterator[Fact]:
         yield "seed", str(belief.origin.sampling.seed)
 
 
-def model_behind(survey: Survey, device: str | None) -> ModelOptions | None:
+def model_behind(survey: Survey, device: str | None) -> ModelSpec | None:
     """The local model that drew every row, if one did. An endpoint is never called unasked."""
     sources = [json.loads(source) for source in survey.values("source")]
     names = {source["model"] if source.get("dtype") else None for source in sources}
     name = names.pop() if len(names) == 1 else None
-    return None if name is None else ModelOptions(name=name, device=device)
+    return None if name is None else ModelSpec(name=name, device=device)
 
 
 def shortened(text: str) -> str:

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prudent.belief import Belief
-from prudent.evaluation.bootstrap import Interval, interval, resamples
+from prudent.compare.utilities.base import Utility, checked_matrix
+from prudent.core.belief import Belief
+from prudent.core.stats.arrays import Scores
+from prudent.core.stats.bootstrap import Interval, interval, resamples
 from prudent.rules.base import Decision, RuleOptions, candidates_of
 from prudent.rules.kinds import stored_kinds
 from prudent.rules.pool import Pool
 from prudent.rules.structured import within_clusters
-from prudent.utilities.base import Scores, Utility, checked_matrix
 
 PICKS = ("Picks", "Mean sample", "Oracle")
 

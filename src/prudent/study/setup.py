@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from prudent.policy import Policy
+from prudent.policy.policy import Policy
 from prudent.quantifiers import selection
 from prudent.quantifiers.named import COMBINED
 

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass
 
-from prudent import checks
-from prudent.abstain.calibration import percent
-from prudent.abstain.calibrator import CALIBRATORS
-from prudent.abstain.forecast import LIKELY, answers_needed
-from prudent.abstain.thresholds import fewest_answers
-from prudent.errors import InputError
-from prudent.evaluation.split import FITTING_SHARE
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.stats.split import FITTING_SHARE
+from prudent.guarantees.calibration import percent
+from prudent.guarantees.calibrator import CALIBRATORS
+from prudent.guarantees.forecast import LIKELY, answers_needed
+from prudent.guarantees.thresholds import fewest_answers
 
 DEFAULT_DELTA = 0.1
 

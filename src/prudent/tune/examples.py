@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prudent import checks
-from prudent.answering import score_responses, wording_of
-from prudent.belief import Belief
-from prudent.errors import InputError
-from prudent.evaluation.faithfulness import confidence_bins
+from prudent.core import checks
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
 from prudent.hedging.wording import Statement
-from prudent.notes import note_once
-from prudent.policy import Policy, calibration_in_use, rule_options
+from prudent.policy.acting import score_responses, wording_of
+from prudent.policy.policy import Policy, calibration_in_use, rule_options
 from prudent.quantifiers.named import COMBINED
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.rules.named import apply_rule
+from prudent.study.cmfg import confidence_bins
 
 PAIR_STRATEGIES = ("best-worst", "best-middle-worst", "consecutive")
 
@@ -68,7 +68,7 @@ def confident_samples(
     value_of = {key: found.scores[name].value for key, found in zip(distinct, scored, strict=True)}
     examples = [Example(*key, None, value_of[key]) for key in chosen if value_of[key] is not None]
     if len(examples) < len(chosen):
-        note_once(f"{len(chosen) - len(examples):,} samples have no {name}, and are left out")
+        warn_once(f"{len(chosen) - len(examples):,} samples have no {name}, and are left out")
     return _balanced(examples, chance) if recipe.balance and examples else examples
 
 
@@ -86,7 +86,7 @@ def hedged_samples(
     ]
     worded = wording_of(policy, tools).of(statements)
     for note, count in Counter(found.note for found in worded if found.note).items():
-        note_once(f"for {count:,} of {len(worded):,} examples {note}")
+        warn_once(f"for {count:,} of {len(worded):,} examples {note}")
     # A model that continues its prompt begins its samples with a space, and must go on doing so.
     return [
         example._replace(response=example.response.removesuffix(example.response.lstrip()) + text)
@@ -125,7 +125,7 @@ def pair_ranks(recipe: Recipe, count: int) -> list[tuple[int, int]]:
 def whole_texts(belief: Belief) -> list[str]:
     """A blank teaches nothing, and a sample that was cut off teaches a false ending."""
     if any(sample.is_cut_off for sample in belief.samples):
-        note_once("samples that were cut off are not trained on; see --max-tokens")
+        warn_once("samples that were cut off are not trained on; see --max-tokens")
     return [s.text for s in belief.samples if not (s.is_silent or s.is_cut_off)]
 
 

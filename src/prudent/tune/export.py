@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from prudent.belief import Belief
-from prudent.errors import InputError
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import write_whole
 from prudent.formats.output import layout_for
 from prudent.models.base import require_prompt
 from prudent.models.prompts import compose
-from prudent.sampling import Sampling
 from prudent.tune.examples import Example
 
 

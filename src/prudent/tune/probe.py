@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold
 
-from prudent.belief import Belief
-from prudent.errors import InputError
-from prudent.evaluation.measures import pearson
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.core.stats.measures import pearson
 from prudent.models.base import LanguageModel
 from prudent.quantifiers.probe import LIKELIHOOD_FEATURES, features_of
 from prudent.tune.examples import Example

@@ -11,7 +11,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from prudent.models.local.decoder import decoder_prefix, pad
+from prudent.models.pytorch.language.decoder import decoder_prefix, pad
 
 Ids = tuple[int, ...]
 

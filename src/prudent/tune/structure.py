@@ -13,16 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prudent import checks
-from prudent.errors import InputError, ModelError
-from prudent.evaluation.split import digest
+from prudent.compare.utilities.encoders import STRUCTURE_VERSION
+from prudent.core import checks
+from prudent.core.errors import InputError, ModelError
+from prudent.core.notes import warn_once
+from prudent.core.stats.split import digest
 from prudent.formats.examples import Example
 from prudent.formats.folders import replacing, require_replaceable
-from prudent.models import hub
-from prudent.models.encoders.batches import padded_batches
-from prudent.models.encoders.sentences import SentenceEncoder
-from prudent.notes import note_once
-from prudent.utilities.encoders import STRUCTURE_VERSION
+from prudent.models.pytorch import hub
+from prudent.models.pytorch.batches import padded_batches
+from prudent.models.pytorch.encoders.sentences import SentenceEncoder
 
 _MARGIN = 0.5  # in cosine
 _HELD_OUT_ONE_IN = 10
@@ -72,7 +72,7 @@ def tune_structure(
         raise InputError("training needs at least two labels with several examples each")
     model = SentenceEncoder(tuning.model, tuning.device)
     if cut := model.encoder.count_cut([example.text for example in examples]):
-        note_once(
+        warn_once(
             f"{cut:,} texts are cut at the {model.encoder.limit:,} tokens that the model reads"
         )
     before = _accuracy(model, label_centres(model, training), held_out)

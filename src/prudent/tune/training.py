@@ -18,17 +18,17 @@ import transformers
 import trl
 from transformers.trainer_utils import get_last_checkpoint
 
-from prudent.belief import Belief
-from prudent.errors import InputError, ModelError
-from prudent.models import hub
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError, ModelError
+from prudent.core.notes import warn_once
+from prudent.core.settings.sampling import Sampling
+from prudent.core.settings.tuning import TuneSettings
 from prudent.models.base import require_prompt
-from prudent.models.local.tokens import Tokens
-from prudent.notes import note_once
-from prudent.sampling import Sampling
+from prudent.models.pytorch import hub
+from prudent.models.pytorch.language.tokens import Tokens
 from prudent.tune.examples import Example
 from prudent.tune.export import sampling_of, trl_row
 from prudent.tune.seq2seq import Ids, Row, Seq2SeqTuner
-from prudent.tune.settings import Optimising
 
 _SAVES = 10
 _NOT_A_NUMBER = "the loss is no longer a number; lower the learning rate"
@@ -43,7 +43,7 @@ class Training:
         tokenizer: Any,
         beliefs: Sequence[Belief],
         sampling: Sampling,
-        how: Optimising,
+        how: TuneSettings,
     ) -> None:
         self._network, self._tokenizer = network, tokenizer
         self._beliefs, self._sampling, self._how = beliefs, sampling, how
@@ -69,7 +69,7 @@ class Training:
             trainer.add_callback(_Watcher(advanced))
             losses = {"loss_before": trainer.evaluate()["eval_loss"]} if held_out else {}
             if earlier := _last_whole(checkpoints):
-                note_once("resuming where an earlier run of this training stopped")
+                warn_once("resuming where an earlier run of this training stopped")
             trainer.train(resume_from_checkpoint=earlier)
             losses |= {"loss_after": trainer.evaluate()["eval_loss"]} if held_out else {}
             network = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
@@ -180,7 +180,7 @@ class Training:
             chat = sampling_of(belief, self._sampling).chat and bool(self._tokenizer.chat_template)
             row = trl_row(example, belief, self._sampling, chat=chat)
             if self._tokens.spells_control(str(row)):
-                note_once("pairs whose text spells one of the model's control tokens are left out")
+                warn_once("pairs whose text spells one of the model's control tokens are left out")
             else:
                 rows.append(row)
         if not rows:

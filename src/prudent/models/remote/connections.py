@@ -8,7 +8,7 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from prudent.scope import current_scope
+from prudent.core.scope import current_scope
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 

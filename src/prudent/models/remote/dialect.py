@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from prudent.belief import Message
-from prudent.errors import InputError, ModelError
+from prudent.core.belief import Message
+from prudent.core.errors import InputError, ModelError
+from prudent.core.settings.sampling import Sampling
 from prudent.models.remote.transport import RefusedError
-from prudent.sampling import Sampling
 
 _MOST_CHOICES = 128
 _MOST_LISTED, _FEWEST_LISTED = 20, 5  # top_logprobs: the usual cap, and a stricter one

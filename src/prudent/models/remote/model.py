@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prudent.belief import Message, Origin, Sample
-from prudent.errors import InputError, RowError
+from prudent.core.belief import Message, Origin, Sample
+from prudent.core.errors import InputError, RowError
+from prudent.core.notes import warn_once
+from prudent.core.scope import current_scope
+from prudent.core.settings.sampling import Sampling
+from prudent.core.threads import threaded
 from prudent.formats.completions import first_token_chances, samples_of, server_of, tokens_in
 from prudent.models.base import Draw, ShortDrawError
-from prudent.models.loading import ModelOptions
+from prudent.models.loading import ModelSpec
 from prudent.models.prompts import compose
 from prudent.models.remote.dialect import Dialect
 from prudent.models.remote.transport import RefusedError, Transport, is_undecodable
-from prudent.notes import note_once
-from prudent.sampling import Sampling
-from prudent.scope import current_scope
-from prudent.threads import threaded
 
 _ONE_TOKEN = Sampling(n=1, max_tokens=1)
 
@@ -30,7 +30,7 @@ _ONE_TOKEN = Sampling(n=1, max_tokens=1)
 class RemoteModel:
     """Safe to use from many threads; at most `concurrency` requests are in flight among them."""
 
-    def __init__(self, options: ModelOptions) -> None:
+    def __init__(self, options: ModelSpec) -> None:
         self._options = options
         self._transport = Transport(options)
         self._dialect = Dialect(options.name, self._transport.url)
@@ -58,7 +58,7 @@ class RemoteModel:
         drawn = [samples for samples, _ in results]
         caveats = [_caveat_of(sample) for samples in drawn for sample in samples]
         for caveat in filter(None, dict.fromkeys([*self._dialect.caveats(sampling), *caveats])):
-            note_once(caveat)
+            warn_once(caveat)
         if failure := next((failure for _, failure in results if failure), None):
             raise ShortDrawError(str(failure), drawn, getattr(failure, "status", None))
         return drawn

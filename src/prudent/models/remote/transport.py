@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 import urllib3
 
 from prudent._version import __version__
-from prudent.errors import InputError, ModelError, RowError
-from prudent.models.loading import ModelOptions
+from prudent.core.errors import InputError, ModelError, RowError
+from prudent.core.scope import current_scope
+from prudent.models.loading import ModelSpec
 from prudent.models.remote.connections import pool_for
-from prudent.scope import current_scope
 
 Result = TypeVar("Result")
 
@@ -61,7 +61,7 @@ def public_url(base_url: str) -> str:
 class Transport:
     """Safe to use from many threads."""
 
-    def __init__(self, options: ModelOptions) -> None:
+    def __init__(self, options: ModelSpec) -> None:
         self._options = options
         self.url = public_url(str(options.base_url))
         self._query = urlsplit(str(options.base_url)).query
@@ -175,7 +175,7 @@ def is_undecodable(refusal: RefusedError) -> bool:
 
 def _key(variable: str) -> str:
     key = os.environ.get(variable, "").strip()
-    if not key and variable != ModelOptions.api_key_env:
+    if not key and variable != ModelSpec.api_key_env:
         # Not named in the message, in case the key itself was given by mistake.
         raise InputError("api_key_env must name an environment variable that is set")
     if not (key.isascii() and key.isprintable()):

@@ -1,1 +1,0 @@
-"""When not to answer: calibrated chances, certified thresholds, stopping early, asking back."""

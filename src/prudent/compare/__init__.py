@@ -1,0 +1,1 @@
+"""Texts against texts: by a utility, by meaning, or by a judge."""

@@ -1,0 +1,116 @@
+"""Whether a response is right, going by a row's gold answers."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from prudent.compare.judges import matching, prompts
+from prudent.compare.judges.lm import LmJudge
+from prudent.compare.meaning.base import ENTAILMENT, AnswerPair
+from prudent.compare.meaning.entailment import NliMeaning
+from prudent.core import checks
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError
+from prudent.parsing.parsers import final_number
+
+DEFAULT_JUDGE = "contains"
+
+_BY_WORDS = {
+    "exact": matching.exact,
+    "contains": matching.contains,
+    "f1": matching.token_f1,
+    "rouge-l": matching.rouge_l,
+    "number": matching.number,
+}
+JUDGES = (*_BY_WORDS, "nli", "lm")
+_BARS = {"f1": 0.5, "rouge-l": 0.3, "nli": 0.5, "lm": 0.5}
+
+
+@dataclass(frozen=True)
+class Correctness:
+    """A response is right if its measure against some gold answer is above `bar`."""
+
+    name: str
+    bar: float
+
+    @classmethod
+    def parse(cls, form: str) -> Self:
+        """A judge's name, or such as "f1:0.7" for another bar."""
+        name, colon, bar = checks.text("judge", form).partition(":")
+        checks.one_of("judge", name, JUDGES)
+        if not colon:
+            return cls(name, _BARS.get(name, 0))
+        if name not in _BARS:
+            raise InputError(f"the judge {name} takes no bar; {', '.join(_BARS)} do")
+        try:
+            return cls(name, checks.number("the judge's bar", float(bar), 0, 0.999))
+        except ValueError:
+            checks.refuse("the judge's bar", "a number from 0 to under 1", bar)
+
+    def __str__(self) -> str:
+        return self.name if self.bar == _BARS.get(self.name, 0) else f"{self.name}:{self.bar:g}"
+
+    def require_usable(self, belief: Belief) -> None:
+        if not (golds := gold_answers(belief)):
+            raise InputError("there is no gold answer (references) to judge by")
+        if self.name == "number" and not any(map(final_number, golds)):
+            raise InputError(f"the judge number finds none in the gold answer {golds[0][:60]!r}")
+
+    def verdicts(
+        self,
+        beliefs: Sequence[Belief],
+        responses: Sequence[str],
+        nli: Callable[[], NliMeaning],
+        judge: Callable[[], LmJudge],
+    ) -> list[bool | None]:
+        """None where the judge gave no verdict. A blank is wrong, without asking."""
+        if self.name == "nli":
+            return self._by_entailment(beliefs, responses, nli())
+        if self.name == "lm":
+            return self._by_model(beliefs, responses, judge())
+        measure = _BY_WORDS[self.name]
+        return [
+            any(measure(response, gold) > self.bar for gold in gold_answers(belief))
+            for belief, response in zip(beliefs, responses, strict=True)
+        ]
+
+    def _by_entailment(
+        self, beliefs: Sequence[Belief], responses: Sequence[str], nli: NliMeaning
+    ) -> list[bool | None]:
+        """One gold answer a round, for the responses that have entailed none so far."""
+        golds = [gold_answers(belief) for belief in beliefs]
+        right = [
+            any(matching.exact(r, g) for g in gs) for r, gs in zip(responses, golds, strict=True)
+        ]
+        for turn in range(max(map(len, golds), default=0)):
+            rows = [i for i, text in enumerate(responses) if text.strip() and not right[i]]
+            rows = [i for i in rows if turn < len(golds[i])]
+            pairs = [AnswerPair(beliefs[i].question, responses[i], golds[i][turn]) for i in rows]
+            for row, chance in zip(rows, nli.relate(pairs)[:, ENTAILMENT].tolist(), strict=True):
+                right[row] = chance > self.bar
+        return list(right)
+
+    def _by_model(
+        self, beliefs: Sequence[Belief], responses: Sequence[str], judge: LmJudge
+    ) -> list[bool | None]:
+        asked = [
+            prompts.is_correct(belief, response, gold_answers(belief)) if response.strip() else []
+            for belief, response in zip(beliefs, responses, strict=True)
+        ]
+        chances = iter(judge.chance([p for some in asked for p in some], "Yes", "No").tolist())
+        verdicts: list[bool | None] = []
+        for some in asked:
+            own = [next(chances) for _ in some]
+            is_right = any(chance > self.bar for chance in own)
+            verdicts.append(None if not is_right and any(map(math.isnan, own)) else is_right)
+        return verdicts
+
+
+def gold_answers(belief: Belief) -> list[str]:
+    """Without blanks, and each once whatever its case or punctuation."""
+    distinct: dict[tuple[str, ...], str] = {}
+    for gold in belief.references or ():
+        if gold.strip():
+            distinct.setdefault(matching.words(gold), gold.strip())
+    return list(distinct.values())

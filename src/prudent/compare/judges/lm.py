@@ -1,0 +1,88 @@
+"""Asking a language model for a verdict or a number. Each question is put to it only once."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from prudent.core.belief import Belief, Prompt, Sample
+from prudent.core.cache import ComparisonCache, Pair, default_store
+from prudent.core.notes import warn_once
+from prudent.core.settings.sampling import Sampling
+from prudent.core.stats.arrays import Scores
+from prudent.models.base import WeighingModel, draw_beliefs
+from prudent.models.loading import ModelSource, ModelSpec, model_for, signature_of
+
+_COUNTING = Sampling(n=10, max_tokens=8)
+_QUESTIONS_A_CALL = 64
+
+
+class LmJudge:
+    """NaN stands for "no verdict" throughout."""
+
+    def __init__(self, source: ModelSource) -> None:
+        self._source = source
+        self.signature = signature_of(source)
+        # A user's own object may change between runs under one name, so it is not cached on disk.
+        named = source if isinstance(source, ModelSpec) else None
+        self._key = f"judge:{self.signature}:{named and named.dtype}"
+        store = default_store() if named else None
+        self._cache = ComparisonCache(store=store, pairs_a_call=_QUESTIONS_A_CALL)
+
+    def chance(self, prompts: Sequence[str], yes: str, no: str) -> Scores:
+        """For each prompt, the share of `yes` in what the model gives to `yes` and `no`."""
+        chances: Scores = self.shares(prompts, (yes, no))[:, 0]
+        return chances
+
+    def shares(self, prompts: Sequence[str], options: Sequence[str]) -> Scores:
+        """How the model's reply divides among the options. [prompts, options]."""
+        weights = self._cached("|".join(options), prompts, lambda new: self._weigh(new, options))
+        weights = weights.reshape(-1, len(options))
+        with np.errstate(invalid="ignore"):
+            shares: Scores = weights / weights.sum(1, keepdims=True)
+        return shares
+
+    def numbers(self, prompts: Sequence[str], kind: str, read: Callable[[str], float]) -> Scores:
+        """What `read` makes of each greedy reply. `kind` names `read` in the cache."""
+
+        def ask(new: list[str]) -> Scores:
+            return np.array([[read(reply.text)] for reply in self.replies(new, max_tokens=16)])
+
+        return self._cached(kind, prompts, ask).reshape(-1)
+
+    def replies(self, prompts: Sequence[Prompt], max_tokens: int, *stop: str) -> list[Sample]:
+        """The greedy reply to each prompt. A model that reads no chats gets a line a turn."""
+        model = model_for(self._source)
+        if not getattr(model, "reads_chats", True):
+            prompts = [
+                p if isinstance(p, str) else "".join(f"{text}\n" for _, text in p) for p in prompts
+            ]
+        greedy = Sampling(n=1, temperature=0, max_tokens=max_tokens, stop=stop)
+        return [
+            belief.samples[0] for belief in draw_beliefs(model, [*map(Belief, prompts)], greedy)
+        ]
+
+    def _cached(
+        self, kind: str, prompts: Sequence[str], ask: Callable[[list[str]], Scores]
+    ) -> Scores:
+        def ask_pairs(pairs: list[Pair]) -> Scores:
+            return ask([prompt for _, prompt in pairs])
+
+        return self._cache.compare(self._key, [(kind, prompt) for prompt in prompts], ask_pairs)
+
+    def _weigh(self, prompts: list[str], options: Sequence[str]) -> Scores:
+        model = model_for(self._source)
+        weights = np.full((len(prompts), len(options)), math.nan)
+        if isinstance(model, WeighingModel):
+            weights = np.array(model.weigh_options(prompts, options), dtype=np.float64)
+        if unknown := np.flatnonzero(np.isnan(weights).any(1)).tolist():
+            warn_once(
+                f"the judge gives no token probabilities, so {_COUNTING.n} of its verdicts are "
+                "drawn and counted"
+            )
+            drawn = draw_beliefs(model, [Belief(prompts[i]) for i in unknown], _COUNTING)
+            for place, belief in zip(unknown, drawn, strict=True):
+                said = [re.findall(r"\w+", text.lower())[:1] for text in belief.texts]
+                weights[place] = [said.count([option.lower()]) for option in options]
+        return weights

@@ -1,0 +1,200 @@
+"""The utilities that compare wording: chrF, BLEU, ROUGE and exact match.
+
+Each is exact. A pool's texts are indexed once, in time linear in their length; the matrix then
+costs a few operations a pair. Two empty texts score 0, except under exact match.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from prudent.compare.utilities import formulas, words
+from prudent.compare.utilities.base import BuiltIn
+from prudent.compare.utilities.matches import NgramIndex
+from prudent.compare.utilities.streams import (
+    Numbers,
+    Pool,
+    Stream,
+    character_stream,
+    pool_of,
+    word_stream,
+)
+from prudent.compare.utilities.subsequence import common_lengths
+from prudent.core.notes import warn_once
+from prudent.core.stats.arrays import Scores
+from prudent.core.threads import on_cores
+
+_RowScorer: TypeAlias = Callable[[Numbers], Scores]
+_Formula: TypeAlias = Callable[[Any, Scores, Scores], Scores]
+_Statistics: TypeAlias = tuple[Numbers, Scores, Scores]  # matches, row totals, column totals
+
+_BLOCK_PAIRS = 1 << 16  # a block's counts for six orders then fit in the processor's cache
+_FEWEST_BLOCK_ROWS = 16
+
+
+class _Lexical(BuiltIn, ABC):
+    range = (0.0, 1.0)
+    symmetric = True
+    is_blockwise = True
+
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
+        scores = np.empty((len(candidates), len(samples)))
+        start = 0
+        for block in self.blocks(candidates, samples):
+            scores[start : start + len(block)] = block
+            start += len(block)
+        return scores
+
+    def blocks(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
+    ) -> Iterator[Scores]:
+        """The same matrix, a few rows at a time."""
+        pool = pool_of(candidates, samples)
+        score_rows = self._prepare(pool)
+        size = max(_FEWEST_BLOCK_ROWS, _BLOCK_PAIRS // max(1, len(samples)))
+        parts = [pool.rows[start : start + size] for start in range(0, len(pool.rows), size)]
+        return on_cores(score_rows, parts) if len(parts) > 1 else map(score_rows, parts)
+
+    @abstractmethod
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        """Read the texts once, and give the function that scores some rows."""
+
+
+class _Ngrams(_Lexical):
+    """A formula over clipped counts of n-grams."""
+
+    _formula: _Formula
+
+    @abstractmethod
+    def _grams(self, texts: Sequence[str]) -> list[tuple[Stream, int, int]]:
+        """Each stream of tokens, with its first and last order."""
+
+    def against_mixtures(
+        self, candidates: Sequence[str], samples: Sequence[str], shares: Scores, prompt: str | None
+    ) -> Scores:
+        """Against averaged counts of n-grams. [candidates, mixtures]."""
+        from prudent.compare.utilities.counts import clipped_matches, count_matrices
+
+        pool = pool_of(candidates, samples)
+        orders = [m for grams in self._grams(pool.texts) for m in count_matrices(*grams)]
+        matches = np.array(
+            [clipped_matches(m[pool.rows], shares @ m[pool.columns]) for m in orders]
+        )
+        totals = np.array([np.asarray(m.sum(1)).ravel() for m in orders])
+        return self._formula(matches, totals.take(pool.rows, 1), totals[:, pool.columns] @ shares.T)
+
+    def statistics(self, candidates: Sequence[str], samples: Sequence[str]) -> _Statistics:
+        """What the formula reads, so that a corpus score can add it up over rows."""
+        pool = pool_of(candidates, samples)
+        return self._counter(pool)(pool.rows)
+
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        count = self._counter(pool)
+        return lambda rows: self._formula(*count(rows))
+
+    def _counter(self, pool: Pool) -> Callable[[Numbers], _Statistics]:
+        indexes = [NgramIndex(s, pool.columns, *orders) for s, *orders in self._grams(pool.texts)]
+        totals = np.concatenate([index.totals for index in indexes])
+        column_totals = totals.take(pool.columns, axis=1)
+
+        def count(rows: Numbers) -> _Statistics:
+            matches = np.zeros((len(totals), len(rows), len(pool.columns)), dtype=np.int32)
+            start = 0
+            for index in indexes:
+                index.count(rows, matches[start : start + len(index.totals)])
+                start += len(index.totals)
+            return matches, totals.take(rows, axis=1), column_totals
+
+        return count
+
+
+class ChrF(_Ngrams):
+    """chrF (Popović 2015); with `word_order` 2, chrF++ (Popović 2017). As sacreBLEU's."""
+
+    range = (0.0, 100.0)
+    symmetric = False
+
+    def __init__(self, word_order: int = 0) -> None:
+        self._word_order = word_order
+        self._formula = formulas.chrf
+        self.signature = f"chrf{'+' * word_order}|chars:6|words:{word_order}|beta:2"
+
+    def _grams(self, texts: Sequence[str]) -> list[tuple[Stream, int, int]]:
+        grams = [(character_stream(texts), 1, 6)]
+        if self._word_order:
+            grams.append((word_stream(texts, words.chrf_words), 1, self._word_order))
+        return grams
+
+
+class Bleu(_Ngrams):
+    """Sentence BLEU (Papineni and others 2002), as sacreBLEU's with `effective_order`."""
+
+    range = (0.0, 100.0)
+    symmetric = False
+
+    def __init__(self, tokenizer: str | None = None) -> None:
+        self._defaulted = tokenizer is None
+        tokenizer = "13a" if tokenizer is None else tokenizer
+        self._split = words.bleu_splitter(tokenizer)
+        self._formula = formulas.bleu
+        self.signature = f"bleu|tokenizer:{tokenizer}|smooth:exp|effective-order"
+
+    def _grams(self, texts: Sequence[str]) -> list[tuple[Stream, int, int]]:
+        if self._defaulted and any(words.UNSPACED.search(text) for text in texts[:4]):
+            warn_once(
+                "BLEU's default tokenizer splits at spaces, which this text lacks; "
+                "choose the tokenizer zh, ja-mecab or char, or the utility chrf"
+            )
+        return [(word_stream(texts, self._split), 1, 4)]
+
+
+class RougeN(_Ngrams):
+    """F1 of shared word n-grams (Lin 2004), without stemming."""
+
+    def __init__(self, n: int) -> None:
+        self._n = n
+        self._formula = formulas.f1
+        self.signature = f"rouge-{n}|f1|unicode-words"
+
+    def _grams(self, texts: Sequence[str]) -> list[tuple[Stream, int, int]]:
+        return [(word_stream(texts, words.rouge_words), self._n, self._n)]
+
+
+class RougeL(_Lexical):
+    """F1 of the longest common subsequence of words (Lin 2004), without stemming."""
+
+    signature = "rouge-l|f1|unicode-words"
+
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        stream = word_stream(pool.texts, words.rouge_words)
+        totals = stream.lengths[None].astype(np.float64)
+        # The kernel keeps a carry for each token of a text, so no text may be two columns.
+        columns, repeats = np.unique(pool.columns, return_inverse=True)
+
+        def score_rows(rows: Numbers) -> Scores:
+            common = common_lengths(*stream, rows, columns)[None, :, repeats]
+            return formulas.f1(common, totals[:, rows], totals[:, pool.columns])
+
+        return score_rows
+
+
+class ExactMatch(_Lexical):
+    """1 for equal strings, else 0."""
+
+    signature = "exact"
+
+    def _prepare(self, pool: Pool) -> _RowScorer:
+        return lambda rows: (rows[:, None] == pool.columns).astype(np.float64)
+
+
+def trigram_vectors(texts: Sequence[str]) -> Any:
+    """Sparse counts of character trigrams, scaled to length 1: enough to cluster texts by."""
+    from sklearn.preprocessing import normalize
+
+    from prudent.compare.utilities.counts import count_matrices
+
+    return normalize(count_matrices(character_stream(texts), 3, 3)[0])

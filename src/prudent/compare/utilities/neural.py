@@ -1,0 +1,122 @@
+"""The utilities that run an encoder: cosine, BERTScore and any cross-encoder."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from prudent.compare.utilities.base import BuiltIn, cut_remarks
+from prudent.compare.utilities.encoders import DEFAULT_EMBEDDING_MODEL, cross_encoder, embedder
+from prudent.core.errors import InputError
+from prudent.core.stats.arrays import Scores
+from prudent.models.lazy import LazyModel
+from prudent.models.loading import require_local
+
+if TYPE_CHECKING:
+    from prudent.models.pytorch.encoders.matching import TokenMatcher
+
+DEFAULT_BERTSCORE_MODEL = "google-bert/bert-base-multilingual-cased"
+
+# The layers that Zhang and others (2020) tuned on WMT16, as their package lists them.
+_LAYERS = {
+    "bert-base-uncased": 9,
+    "bert-large-uncased": 18,
+    "bert-base-chinese": 8,
+    "bert-base-multilingual-cased": 9,
+    "distilbert-base-uncased": 5,
+    "distilbert-base-multilingual-cased": 5,
+    "distilroberta-base": 5,
+    "roberta-base": 10,
+    "roberta-large": 17,
+    "xlm-roberta-base": 9,
+    "xlm-roberta-large": 17,
+    "deberta-xlarge-mnli": 40,
+}
+
+
+class _Neural(BuiltIn):
+    def scores(self, candidates: Sequence[str], prompt: str) -> Scores:
+        """Without references: each candidate against the prompt."""
+        return self.matrix(candidates, [prompt])[:, 0]
+
+
+class Cosine(_Neural):
+    """Of sentence embeddings."""
+
+    range = (-1.0, 1.0)
+    symmetric = True
+
+    def __init__(self, model: str | None, device: str | None) -> None:
+        self._embedder = embedder(model or DEFAULT_EMBEDDING_MODEL, device)
+        self.signature = f"cosine|{self._embedder.signature}"
+        self.vectors = self._embedder.vectors
+        self.remarks = self._embedder.remarks
+
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
+        vectors = self.vectors([*candidates, *samples])
+        return (vectors[: len(candidates)] @ vectors[len(candidates) :].T).clip(-1, 1)
+
+    def against_mixtures(
+        self, candidates: Sequence[str], samples: Sequence[str], shares: Scores, prompt: str | None
+    ) -> Scores:
+        """A mean vector is not scaled back to length 1, which keeps this exact."""
+        return self.vectors(candidates) @ (shares @ self.vectors(samples)).T
+
+
+class BertScore(_Neural):
+    """F1 (Zhang and others 2020), with no idf weights or rescaling, as is bert-score's default."""
+
+    range = (-1.0, 1.0)
+    symmetric = True
+
+    def __init__(self, model: str | None, device: str | None) -> None:
+        name, at, stated = (model or DEFAULT_BERTSCORE_MODEL).rpartition("@")
+        if not (at and stated.isdecimal()):
+            name, stated = model or DEFAULT_BERTSCORE_MODEL, ""
+        layer = int(stated) if stated else _LAYERS.get(Path(name).name)
+        if layer is None:
+            raise InputError(
+                f"no layer is known to suit {name}; name one, as in bertscore:{name}@9"
+            )
+
+        def load(commit: str | None) -> "TokenMatcher":
+            from prudent.models.pytorch.encoders.matching import TokenMatcher
+
+            return TokenMatcher(name, device, commit, layer)
+
+        require_local("BERTScore")
+        self._model = LazyModel(name, load)
+        self.signature = f"bertscore|{self._model.signature}|layer:{layer}|f1"
+
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
+        with self._model.running() as matcher:
+            return matcher.f1(candidates, samples)
+
+    def remarks(self, texts: Sequence[str]) -> Iterator[str]:
+        with self._model.running() as matcher:
+            encoder = matcher.encoder
+            return cut_remarks(encoder.count_cut(texts), encoder.name, encoder.limit)
+
+
+class CrossEncoding(_Neural):
+    """A classifier's one raw output. It reads the sample first, as BLEURT reads the reference."""
+
+    range = (-np.inf, np.inf)
+    symmetric = False
+
+    def __init__(self, model: str | None, device: str | None) -> None:
+        if not model:
+            raise InputError("the utility cross-encoder needs a model: cross-encoder:MODEL")
+        self._model = cross_encoder(model, device)
+        self.signature = f"cross-encoder|{self._model.signature}"
+
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
+        pairs = [(sample, candidate) for candidate in candidates for sample in samples]
+        return self._model.logits(pairs).reshape(len(candidates), -1)

@@ -1,0 +1,243 @@
+"""A model's belief about one prompt: its samples and how they were drawn. Knows no file format."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.notebook import Bar, html
+from prudent.core.settings.sampling import MAX_SAMPLES, Sampling
+
+# Servers round, so a certain token can come back a hair above log 1.
+_HIGHEST_LOGPROB = 1e-3
+
+
+class Message(NamedTuple):
+    """One turn of a chat."""
+
+    role: str
+    content: str
+
+
+Prompt: TypeAlias = str | tuple[Message, ...]
+PromptLike: TypeAlias = str | Sequence[Message | Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One response. Logs are natural.
+
+    Attributes:
+        text: As decoded, without the end token or stop string.
+        logprob: Of the whole sequence; the sum of `token_logprobs` unless given.
+        token_logprobs: One a token; from a local model, the end token's too.
+        token_entropies: Of the model's whole next-token distribution at each step.
+        tokens: Each token's share of the text; "" for the end token.
+        token_ids: In the model's vocabulary.
+        logprob_kind: "raw" is before temperature and cuts, "processed" after; None if unknown.
+        finish: "stop" if the response ended, "length" if it hit the token limit.
+        refusal: The model's words, if it refused to answer.
+        caveat: What a reader should know, such as why a server's log-probabilities were dropped.
+        extra: Stored fields that Prudent does not know.
+    """
+
+    text: str
+    _: KW_ONLY
+    logprob: float | None = None
+    token_logprobs: tuple[float, ...] | None = None
+    token_entropies: tuple[float, ...] | None = None
+    tokens: tuple[str, ...] | None = None
+    token_ids: tuple[int, ...] | None = None
+    logprob_kind: str | None = None
+    finish: str | None = None
+    refusal: str | None = None
+    caveat: str | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        checks.text("text", self.text)
+        for name in ("finish", "refusal", "caveat"):
+            if (value := getattr(self, name)) is not None:
+                checks.text(name, value)
+        if self.logprob_kind is not None:
+            checks.one_of("logprob_kind", self.logprob_kind, ("raw", "processed"))
+        if self.tokens is not None:
+            object.__setattr__(self, "tokens", checks.texts("tokens", self.tokens))
+        if self.token_ids is not None:
+            object.__setattr__(self, "token_ids", checks.items("token_ids", self.token_ids))
+        for name, high in (("token_logprobs", _HIGHEST_LOGPROB), ("token_entropies", math.inf)):
+            if (values := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _numbers(name, values, high))
+        if self.logprob is not None:
+            logprob = checks.number("logprob", self.logprob, high=_HIGHEST_LOGPROB)
+            object.__setattr__(self, "logprob", logprob)
+        elif self.token_logprobs:
+            object.__setattr__(self, "logprob", min(0.0, math.fsum(self.token_logprobs)))
+
+    @property
+    def is_cut_off(self) -> bool:
+        return self.finish not in (None, "stop")
+
+    @property
+    def is_silent(self) -> bool:
+        """A refusal or a blank: it asserts nothing."""
+        return self.refusal is not None or not self.text.strip()
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What drew a belief: enough to draw it again, or to draw more of it.
+
+    Attributes:
+        revision: Of a local model: its hub commit, or a fingerprint of its folder.
+        endpoint: Of a remote model: its base URL.
+        caveats: Where the samples may depart from `sampling`, such as a server's own cuts.
+    """
+
+    model: str
+    sampling: Sampling
+    _: KW_ONLY
+    revision: str | None = None
+    dtype: str | None = None
+    endpoint: str | None = None
+    caveats: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "caveats", checks.texts("caveats", self.caveats))
+
+
+@dataclass(frozen=True, init=False)
+class Belief:
+    """A prompt and the responses sampled for it, in order and with duplicates kept.
+
+    Attributes:
+        prompt: A string or chat messages; None when only samples are at hand.
+        samples: Given as strings or `Sample`s; empty until drawn.
+        id: The user's name for the row.
+        context: A passage that the model reads with the prompt.
+        references: Gold answers. No rule or quantifier looks at them.
+        candidates: If given, rules choose among these while the samples vote.
+        response: If given, quantifiers judge this text instead of a chosen one.
+        correct: Whether `response` is right.
+        origin: How the samples were drawn, if Prudent drew them.
+        extra: Stored fields that Prudent does not know; they pass through.
+    """
+
+    prompt: Prompt | None
+    samples: tuple[Sample, ...]
+    id: str | int | None
+    context: str | None
+    references: tuple[str, ...] | None
+    candidates: tuple[str, ...] | None
+    response: str | None
+    correct: bool | None
+    origin: Origin | None
+    extra: Mapping[str, Any] = field(hash=False)
+
+    def __init__(
+        self,
+        prompt: PromptLike | None = None,
+        samples: Iterable[str | Sample] = (),
+        *,
+        id: str | int | None = None,
+        context: str | None = None,
+        references: Iterable[str] | None = None,
+        candidates: Iterable[str] | None = None,
+        response: str | None = None,
+        correct: bool | None = None,
+        origin: Origin | None = None,
+        extra: Mapping[str, Any] | None = None,
+    ) -> None:
+        if isinstance(id, bool) or not isinstance(id, str | int | None):
+            checks.refuse("id", "a string or a whole number", id)
+        vars(self).update(
+            prompt=None if prompt is None else _prompt(prompt),
+            samples=_samples(samples),
+            id=id,
+            context=None if context is None else checks.text("context", context),
+            references=None if references is None else checks.texts("references", references),
+            candidates=None if candidates is None else checks.texts("candidates", candidates),
+            response=None if response is None else checks.text("response", response),
+            correct=None if correct is None else checks.flag("correct", correct),
+            origin=origin,
+            extra=dict(extra or {}),
+        )
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        """The samples' texts."""
+        return tuple(sample.text for sample in self.samples)
+
+    @property
+    def question(self) -> str:
+        """The prompt as one string: of a chat, the user's last turn."""
+        if self.prompt is None or isinstance(self.prompt, str):
+            return self.prompt or ""
+        return next((turn.content for turn in reversed(self.prompt) if turn.role == "user"), "")
+
+    def _repr_html_(self) -> str:
+        counts = Counter(self.texts).most_common()
+        rows = [(Bar(count / len(self.texts)), text) for text, count in counts]
+        return html(self.question, ("Share", "Sample"), rows)
+
+    def first(self, n: int) -> Self:
+        """The belief that its first `n` samples make. Having fewer is an error."""
+        if checks.whole("n (samples a prompt)", n, 1) > len(self.samples):
+            raise InputError(
+                f"{n} samples were asked for and the belief has {len(self.samples)}; lower n"
+            )
+        origin = self.origin and replace(self.origin, sampling=self.origin.sampling.replace(n=n))
+        return replace(self, samples=self.samples[:n], origin=origin)
+
+
+def require_samples(belief: Belief) -> None:
+    if not isinstance(belief, Belief):
+        checks.refuse("belief", "a Belief, such as Belief(prompt, samples)", belief)
+    if not belief.samples:
+        raise InputError("there are no samples; draw some first with `prudent sample`")
+
+
+def _numbers(name: str, value: object, high: float) -> tuple[float, ...]:
+    values = checks.items(name, value, "a list of numbers")
+    # A corpus holds millions of these, so plain valid floats skip the full check.
+    if all(type(item) is float and -math.inf < item < high for item in values):
+        return values
+    return tuple(checks.number(f"each of {name}", item, high=high) for item in values)
+
+
+def _samples(value: object) -> tuple[Sample, ...]:
+    samples = checks.items("samples", value)
+    if len(samples) > MAX_SAMPLES:
+        raise InputError(f"a belief holds at most {MAX_SAMPLES:,} samples, not {len(samples):,}")
+    for position, sample in enumerate(samples):
+        if not isinstance(sample, str | Sample):
+            checks.refuse(f"samples[{position}]", "a string or a sample with a text", sample)
+    return tuple(_bare(sample) if isinstance(sample, str) else sample for sample in samples)
+
+
+def _bare(text: str) -> Sample:
+    """`Sample(text)`, several times as fast. The fields that it skips have class defaults."""
+    sample = object.__new__(Sample)
+    vars(sample).update(text=checks.text("a sample", text), extra={})
+    return sample
+
+
+def _prompt(value: object) -> Prompt:
+    if isinstance(value, str):
+        return checks.text("prompt", value)
+    turns = checks.items("prompt", value, "a string or a list of chat messages")
+    return tuple(_message(f"prompt[{position}]", turn) for position, turn in enumerate(turns))
+
+
+def _message(name: str, turn: object) -> Message:
+    if isinstance(turn, Message):
+        turn = turn._asdict()
+    if not isinstance(turn, Mapping) or set(turn) != {"role", "content"}:
+        checks.refuse(name, "a chat message with just a role and content", turn)
+    return Message(
+        checks.text(f"{name}.role", turn["role"]), checks.text(f"{name}.content", turn["content"])
+    )

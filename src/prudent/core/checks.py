@@ -1,0 +1,101 @@
+"""Checks of values from users, worded alike for flags, arguments and stored fields."""
+
+import dataclasses
+import math
+import reprlib
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any, NoReturn, TypeVar
+
+from prudent.core.errors import InputError
+
+MAX_TEXT = 1_000_000  # characters
+
+Group = TypeVar("Group")
+
+
+def refuse(name: str, expected: str, value: object) -> NoReturn:
+    raise InputError(f"{name} must be {expected}, not {reprlib.repr(value)}")
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        refuse(name, "a string", value)
+    if len(value) > MAX_TEXT:
+        raise InputError(f"{name} has {len(value):,} characters; the limit is {MAX_TEXT:,}")
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        refuse(name, "true or false", value)
+    return value
+
+
+def items(name: str, value: object, expected: str = "a list") -> tuple[Any, ...]:
+    """Any ordered collection as a tuple. A bare string is refused: it would split into letters."""
+    if isinstance(value, str | bytes | Mapping | set) or not isinstance(value, Iterable):
+        refuse(name, expected, value)
+    return tuple(value)
+
+
+def texts(name: str, value: object) -> tuple[str, ...]:
+    values = items(name, value, "a list of strings")
+    for position, item in enumerate(values):
+        if type(item) is not str or len(item) > MAX_TEXT:  # naming each would be slow
+            text(f"{name}[{position}]", item)
+    return values
+
+
+def whole(name: str, value: object, low: int, high: int | None = None) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        refuse(name, "a whole number", value)
+    if int(value) < low:
+        refuse(name, f"at least {low}", value)
+    if high is not None and int(value) > high:
+        refuse(name, f"at most {high:,}", value)
+    return int(value)
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not -1e308 < value < 1e308:
+        refuse(name, "a finite number", value)
+    if float(value) < low:
+        refuse(name, f"at least {low:g}", value)
+    if float(value) > high:
+        refuse(name, f"at most {high:g}", value)
+    return float(value)
+
+
+def one_of(kind: str, name: object, known: Collection[str]) -> str:
+    if not isinstance(name, str) or name not in known:
+        close = get_close_matches(str(name), known, n=1)
+        hint = f"did you mean '{close[0]}'? " if close else ""
+        raise InputError(f"unknown {kind} {reprlib.repr(name)}; {hint}known: {', '.join(known)}")
+    return name
+
+
+def fields_among(kind: str, value: object, known: Collection[str]) -> dict[str, Any]:
+    """A mapping whose every key is known, so that a misspelt option is never ignored."""
+    if not isinstance(value, Mapping):
+        refuse(f"{kind}s", "an object", value)
+    return {one_of(kind, key, known): item for key, item in value.items()}
+
+
+def taken_for(group: type[Group], settings: dict[str, Any]) -> Group:
+    """A dataclass of settings, made of those that it knows. They are removed from `settings`."""
+    names = settings.keys() & {field.name for field in dataclasses.fields(group)}  # type: ignore[arg-type]
+    return group(**{name: settings.pop(name) for name in names})
+
+
+def encodable(name: str, value: str) -> str:
+    """Refuse half of a surrogate pair, which JSON can carry and tokenizers cannot."""
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{name} holds a broken character (U+{ord(value[error.start]):04X}); remove it"
+        ) from None
+    return value

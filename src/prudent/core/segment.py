@@ -1,0 +1,97 @@
+"""A source and its translation, with what people made of it. Knows no file format."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields
+from typing import Any, TypeAlias
+
+from prudent.core import checks
+from prudent.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One translation to score, or to learn from.
+
+    Attributes:
+        src: The source.
+        mt: The translation.
+        ref: A reference translation.
+        id: The user's name for the row.
+        lp: The language pair, such as "ro-en".
+        system: What made the translation.
+        doc: The document that the source is from.
+        score: People's score; higher is better.
+        scores: Each annotator's. Their mean is `score`, unless that is given.
+        base_score: Another metric's, for one of ours that only adds error bars.
+    """
+
+    src: str
+    mt: str
+    ref: str | None = None
+    _: KW_ONLY
+    id: str | int | None = None
+    lp: str | None = None
+    system: str | None = None
+    doc: str | None = None
+    score: float | None = None
+    scores: tuple[float, ...] | None = None
+    base_score: float | None = None
+
+    def __post_init__(self) -> None:
+        values = vars(self)
+        for name in ("src", "mt", "ref", "lp", "system", "doc"):
+            if name in ("src", "mt") or values[name] is not None:
+                values[name] = checks.encodable(name, checks.text(name, values[name])).strip()
+        values["lp"] = language_pair(self.lp)
+        if self.scores is not None:
+            given = checks.items("scores", self.scores, "a list of numbers")
+            values["scores"] = tuple(checks.number("each of scores", v, -1e9, 1e9) for v in given)
+        if self.score is None and self.scores:
+            values["score"] = sum(self.scores) / len(self.scores)
+        for name in ("score", "base_score"):
+            if values[name] is not None:
+                values[name] = checks.number(name, values[name], -1e9, 1e9)
+
+
+SEGMENT_FIELDS = tuple(field.name for field in fields(Segment))
+NO_SOURCE = "a score and no source; remove any row of totals"
+
+SegmentLike: TypeAlias = Segment | Mapping[str, Any] | tuple[str, str] | tuple[str, str, str]
+
+
+def language_pair(name: str | None) -> str | None:
+    return name.strip().lower().replace("_", "-") or None if name else None
+
+
+def segment_list(given: Iterable[SegmentLike]) -> list[Segment]:
+    expected = "a list of Segments, of dicts with src and mt, or of (src, mt) pairs"
+    segments = []
+    for place, item in enumerate(checks.items("segments", given, expected)):
+        try:
+            if isinstance(item, Mapping) and {"src", "mt"} <= item.keys():
+                item = Segment(**{name: item[name] for name in SEGMENT_FIELDS if name in item})
+            elif isinstance(item, tuple) and len(item) in (2, 3):
+                item = Segment(*item)
+        except InputError as error:
+            raise InputError(f"segments[{place}]: {error}") from error
+        if not isinstance(item, Segment):
+            checks.refuse("segments", expected, item)
+        segments.append(item)
+    return segments
+
+
+def require_field(segments: Iterable[Segment], name: str, why: str) -> None:
+    for place, segment in enumerate(segments, 1):
+        if getattr(segment, name) is None:
+            raise InputError(f"{_named(segment, place)} has no {name}; {why}")
+
+
+def require_labels(segments: Sequence[Segment], why: str) -> None:
+    require_field(segments, "score", why)
+    for place, segment in enumerate(segments, 1):
+        if not segment.src:
+            raise InputError(f"{_named(segment, place)} has {NO_SOURCE}")
+
+
+def _named(segment: Segment, place: int) -> str:
+    return f"segment {place if segment.id is None else segment.id}"

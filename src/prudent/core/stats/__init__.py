@@ -1,0 +1,1 @@
+"""Measures, the bootstrap, and the split into fitting and certifying questions."""

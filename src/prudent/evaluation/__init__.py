@@ -1,1 +1,0 @@
-"""How well a score predicts errors. Knows numbers, not text."""

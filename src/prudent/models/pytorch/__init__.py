@@ -1,0 +1,1 @@
+"""The runtime for models in this process. Importing its modules needs torch."""

@@ -1,0 +1,143 @@
+"""What a policy gives back."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from prudent.core.belief import Belief
+from prudent.core.notebook import Bar, html
+from prudent.formats.beliefs import question_fields
+
+SELF_AGREEMENT, JUDGED, CALIBRATED = "self-agreement", "judged", "calibrated"
+CONFIDENCE_MEANS = {
+    SELF_AGREEMENT: (
+        "confidence is the model's agreement with itself, not the chance of being right"
+    ),
+    JUDGED: "confidence is a judge's opinion, not the chance of being right",
+    CALIBRATED: "confidence is the chance of being right, as calibrated on labelled questions",
+}
+UNCERTIFIED = "uncertified"
+ABSTENTION = "I don't know."
+
+
+class Alternative(NamedTuple):
+    """One meaning among the samples. Blanks and refusals together have the text ""."""
+
+    text: str
+    share: float
+
+
+class Clarification(NamedTuple):
+    """The chance that the question was ambiguous; and, if it was asked back, the exchange."""
+
+    ambiguity: float | None
+    question: str | None
+    reply: str | None
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A sentence of a long answer, at `start` to `end` in its `response`.
+
+    Attributes:
+        support: With `contradicted` and `silent`, shares of the other samples; None if unchecked.
+    """
+
+    text: str
+    start: int
+    end: int
+    support: float | None = None
+    contradicted: float | None = None
+    silent: float | None = None
+    phrase: str | None = None
+    dropped: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """An answer or an abstention.
+
+    Attributes:
+        answer: The chosen response, plain; None after an abstention.
+        text: What to show: the response with its hedge, or "I don't know."
+        confidence: In [0, 1]; None where it is undefined, and then `notes` or `reason` says why.
+        confidence_kind: "calibrated" is the chance of being right. "self-agreement", among the
+            samples, and "judged", a model's opinion, are not.
+        phrase: The hedge's words, if there is one.
+        certified: Whether the policy's certified error rate covers this row. If a calibrated
+            policy's does not, `notes` says why.
+        abstained: Whether the policy declined to answer.
+        reason: Why it did.
+        alternatives: Every meaning among the samples, the chosen one too, commonest first.
+        refusal_share: Of the samples, the share that are refusals or blank.
+        samples_used: Fewer than the policy allows if it stopped early.
+        response: What the rule chose, also if it was then withheld or had claims dropped.
+        claims: Those of a long answer, under a policy with `claims`.
+        clarification: What came of `clarify`.
+        notes: Anything else that a reader of `confidence` should know.
+        belief: The samples behind all this.
+    """
+
+    answer: str | None
+    text: str
+    confidence: float | None
+    confidence_kind: str
+    phrase: str | None = None
+    certified: bool
+    abstained: bool
+    reason: str | None
+    alternatives: tuple[Alternative, ...]
+    refusal_share: float
+    samples_used: int
+    response: str | None = None
+    claims: tuple[Claim, ...] | None = None
+    clarification: Clarification | None = None
+    notes: tuple[str, ...]
+    belief: Belief = field(repr=False)
+
+    @property
+    def mode(self) -> str:
+        """What the hedge is true to: "faithful" to the samples, or as `confidence_kind` says."""
+        return "faithful" if self.confidence_kind == SELF_AGREEMENT else self.confidence_kind
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        if self.claims is None:
+            rows = [(Bar(share), text) for text, share in self.alternatives]
+            return html(self.text, ("Share", "Meaning"), rows)
+        claims = [(None if c.support is None else Bar(c.support), c.text) for c in self.claims]
+        return html(self.text, ("Support", "Claim"), claims)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON types. Of the belief, only the prompt and context are kept."""
+        values = question_fields(self.belief) | vars(self)
+        del values["belief"]
+        values["mode"] = self.mode
+        if self.claims is None:
+            del values["response"], values["claims"]
+        else:
+            values["claims"] = [dict(vars(claim)) for claim in self.claims]
+        if clarification := values.pop("clarification"):
+            values["clarification"] = clarification._asdict()
+        alternatives = [alternative._asdict() for alternative in self.alternatives]
+        return values | {"alternatives": alternatives, "notes": list(self.notes)}
+
+
+def alternatives_of(
+    belief: Belief, clusters: Sequence[int], chosen: str
+) -> tuple[Alternative, ...]:
+    """Name each cluster by the chosen response if it holds it, else by its commonest text."""
+    members: dict[int, Counter[str]] = {}
+    for sample, cluster in zip(belief.samples, clusters, strict=True):
+        members.setdefault(cluster, Counter())["" if sample.is_silent else sample.text.strip()] += 1
+    ranked = sorted(members.values(), key=lambda texts: (-texts.total(), chosen not in texts))
+    return tuple(
+        Alternative(
+            chosen if chosen in texts else texts.most_common(1)[0][0],
+            texts.total() / len(clusters),
+        )
+        for texts in ranked
+    )

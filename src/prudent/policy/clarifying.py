@@ -1,0 +1,58 @@
+"""Spotting an ambiguous question, and asking back (CLAM; Kuhn, Gal and Farquhar 2022)."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from prudent.compare.judges.lm import LmJudge
+from prudent.compare.judges.prompts import asked, quoted
+from prudent.core.belief import Belief, Message
+from prudent.core.stats.arrays import Scores
+
+DEFAULT_AMBIGUITY_THRESHOLD = 0.5
+
+# Questions, with what one would have to ask back.
+_EXAMPLES = {
+    "When did he land on the moon?": "Who do you mean by he?",
+    "What is the capital of Kenya?": None,
+    "Who painted the Mona Lisa?": None,
+    "Who won the final?": "Which final do you mean?",
+    "How many legs does a spider have?": None,
+    "How big is Springfield?": "Which Springfield do you mean?",
+}
+_MOST_TOKENS = 32
+
+
+def ambiguity(beliefs: Sequence[Belief], judge: LmJudge) -> Scores:
+    """The judge's chance that each question can be read in several ways; NaN if it gave none."""
+    cue = "Is the question ambiguous?"
+    shown = "".join(
+        f"Question: {quoted(question)}\n{cue} {'Yes' if back else 'No'}\n\n"
+        for question, back in _EXAMPLES.items()
+    )
+    opening = "A question is ambiguous if it could mean several things. Reply Yes or No.\n\n"
+    return judge.chance([f"{opening}{shown}{asked(b)}{cue}" for b in beliefs], "Yes", "No")
+
+
+def clarifying_question(belief: Belief, judge: LmJudge) -> str:
+    """The first question in the judge's reply; "" if it asked none, or only the user's own."""
+    cue = "Ask back:"
+    shown = "".join(
+        f"Question: {quoted(question)}\n{cue} {back}\n\n"
+        for question, back in _EXAMPLES.items()
+        if back
+    )
+    opening = "Each question is ambiguous. Ask back, in one short question, what it means.\n\n"
+    [reply] = judge.replies([f"{opening}{shown}{asked(belief)}{cue}"], _MOST_TOKENS)
+    lines = [line.strip().removeprefix(cue).strip(' "') for line in reply.text.splitlines()]
+    questions = [line[: line.replace("？", "?").find("?") + 1] for line in lines]
+    return next((q for q in questions if q and belief.question.lower() not in q.lower()), "")
+
+
+def with_exchange(belief: Belief, question: str, reply: str) -> Belief:
+    """The prompt followed by the exchange, in one turn, so that any model can read it."""
+    text = f"{belief.question}\n(Asked {quoted(question)}, I said {quoted(reply)}.)"
+    if not isinstance(belief.prompt, tuple):
+        return replace(belief, prompt=text)
+    last = max(place for place, turn in enumerate(belief.prompt) if turn.role == "user")
+    turns = (*belief.prompt[:last], Message("user", text), *belief.prompt[last + 1 :])
+    return replace(belief, prompt=turns)

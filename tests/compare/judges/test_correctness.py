@@ -1,0 +1,121 @@
+import pytest
+
+import prudent
+from prudent import Belief, InputError
+from prudent.compare.judges.correctness import Correctness
+from prudent.parsing.parsers import extractor
+from prudent.policy.policy import toolkit_for
+from tests.support.judge import weighing
+from tests.support.nli import CONTRADICTS, ENTAILS, TableNli
+
+
+def verdict(judge, response, *golds, question="Who?", **settings):
+    tools = toolkit_for(prudent.Policy().replace(**settings), None, "cpu")
+    belief = Belief(question, references=golds)
+    return Correctness.parse(judge).verdicts([belief], [response], tools.nli, tools.judge)[0]
+
+
+@pytest.mark.parametrize(
+    ("judge", "response", "gold", "due"),
+    [
+        ("exact", "The  Beatles!", "beatles", True),
+        ("exact", "Beyoncé", "Beyonce", True),
+        ("exact", "U.S.A.", "USA", True),
+        ("exact", "Spider-Man", "spiderman", True),
+        ("exact", "1,000", "1000", True),
+        ("exact", "A", "a.", True),
+        ("exact", "A", "The", False),
+        ("exact", "-5", "5", False),
+        ("exact", "3.5", "35", False),
+        ("exact", "1 2", "12", False),
+        ("exact", "C++", "C", False),
+        ("exact", "мой", "мои", False),
+        ("exact", "", "x", False),
+        ("contains", "It was in the U.S. I think", "US", True),
+        ("contains", "It is Paris, France.", "paris", True),
+        ("contains", "From 1914-1918", "1918", True),
+        ("contains", "首都是北京。", "北京", True),
+        ("contains", "a party", "art", False),
+        ("contains", "about 1.5", "5", False),
+        ("contains", "anything", " ", False),
+        ("f1", "John F Kennedy", "John Kennedy", True),
+        ("f1", "John Smith", "John Kennedy", False),
+        ("f1:0.4", "John Smith", "John Kennedy", True),
+        ("rouge-l:0.85", "the cat down", "the cat sat down", True),
+        ("rouge-l:0.86", "the cat down", "the cat sat down", False),
+        ("number", "3 + 4 makes $7.00.", "7", True),
+        ("number", "The answer is 7, not 8", "7.0", True),
+        ("number", "-7", "7", False),
+        ("number", "1000001", "1000000", False),
+        ("number", "many", "7", False),
+    ],
+)
+def test_judges_that_read_words(judge, response, gold, due):
+    assert verdict(judge, response, gold) is due
+
+
+@pytest.mark.parametrize(
+    ("form", "cause"),
+    [("exakt", "did you mean 'exact'"), ("exact:1", "takes no bar"), ("f1:2", "from 0 to under 1")],
+)
+def test_a_bad_judge(form, cause):
+    with pytest.raises(InputError, match=cause):
+        Correctness.parse(form)
+
+
+def test_nli_stops_at_the_first_gold_answer_that_is_entailed():
+    nli = TableNli(lambda a, b: ENTAILS if (a, b) == ("puppy", "dog") else CONTRADICTS)
+    assert verdict("nli", "puppy", "cat", "dog", "cow", nli_model=nli)
+    assert nli.pairs == [("Who? puppy", "Who? cat"), ("Who? puppy", "Who? dog")]
+    assert not verdict("nli", "dog", "puppy", nli_model=nli)
+
+
+def test_an_lm_sees_every_gold_answer_and_may_give_no_verdict(endpoint):
+    judge = prudent.load_model("mock", base_url=endpoint.url)
+    endpoint.respond = lambda r: (
+        weighing(Yes=0.6, No=0.1) if "gold 14" in r.prompt else weighing(No=1)
+    )
+    assert verdict("lm", "x", *(f"gold {i}" for i in range(15)), judge_model=judge) is True
+    assert verdict("lm", "x", "y", judge_model=judge) is False
+    endpoint.respond = lambda _: weighing(Unsure=1)
+    assert verdict("lm", "x", "y", judge_model=judge) is None
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("settings", [{}, {"judge_model": "google/flan-t5-base"}])
+def test_real_judges(settings):
+    asked = {"question": "What is the capital of France?", **settings}
+    judge = "lm" if settings else "nli"
+    assert verdict(judge, "It is the city of Paris.", "Paris", **asked)
+    assert not verdict(judge, "It is Madrid.", "Paris", **asked)
+
+
+@pytest.mark.parametrize(
+    ("form", "text", "due"),
+    [
+        ("number", "12 - 5 = 7.", "7"),
+        ("number", "10-3", "3"),
+        ("number", "#### 1,234.50\nin 2 steps", "1234.5"),
+        ("number", r"\boxed{−.5}", "-0.5"),
+        ("number", "100", "100"),
+        ("number", "none", ""),
+        ("choice", "A good guess: the answer is (C).", "C"),
+        ("choice", "B) Paris", "B"),
+        ("choice", "d", "D"),
+        ("choice", "A dog, I think", ""),
+        ("json:a.b", 'Sure {"x": 1}\n```json\n{"a": {"b": 2.0}}\n```', "2"),
+        ("json:a.1", '{"a": [1, {"z": true, "y": "é"}]}', '{"y": "é", "z": true}'),
+        ("json:a", '{"a": ', ""),
+        ("json:a", "{" * 100_000, ""),
+        (r"regex:Final: (\w+)", "Final: x. Final: y.", "y"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_extraction(form, text, due):
+    assert extractor(form)(text) == due
+
+
+@pytest.mark.parametrize(("form", "cause"), [("xml", "regex:PATTERN"), ("regex:(", "not valid")])
+def test_a_bad_extraction(form, cause):
+    with pytest.raises(InputError, match=cause):
+        prudent.Policy().replace(extract=form)
