@@ -7,10 +7,11 @@ import numpy as np
 import prudent
 from benchmarks.common import parser, print_table
 from prudent.compare.judges.lm import LmJudge
+from prudent.core.identity import ModelSpec
+from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD, DEFAULT_MODEL
 from prudent.core.stats.bootstrap import interval, resamples
 from prudent.core.stats.measures import ranking_measures
-from prudent.models.loading import DEFAULT_MODEL, ModelSpec
-from prudent.policy.clarifying import DEFAULT_AMBIGUITY_THRESHOLD, ambiguity
+from prudent.policy.clarifying import ambiguity
 
 
 def main():

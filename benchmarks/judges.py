@@ -13,7 +13,6 @@ import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.questions import JUDGE_MODEL
 from prudent.compare.judges.correctness import JUDGES, Correctness
-from prudent.policy.policy import toolkit_for
 
 SETS = ["evouna_nq.jsonl.gz", "evouna_triviaqa.jsonl.gz", "nq301.jsonl", "efficientqa.jsonl"]
 RATINGS = {"definitely_correct": True, "definitely_incorrect": False}
@@ -62,7 +61,7 @@ def main():
     arguments.add_argument("--sample", type=int, default=250)
     arguments.add_argument("--judge-model", default=JUDGE_MODEL)
     options = arguments.parse_args()
-    tools = toolkit_for(prudent.Policy().replace(judge_model=options.judge_model), None, None)
+    tools = prudent.Pipeline(prudent.Policy().replace(judge_model=options.judge_model)).tools()
     sets = {name: cases(options.data / f"qa/judged_{name}") for name in SETS}
     report("Every answer", sets, JUDGES[:5], tools)
     sampled = {

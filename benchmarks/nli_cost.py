@@ -4,7 +4,8 @@ import os
 
 from benchmarks.common import parser, print_table, timed
 from benchmarks.questions import NQ, observed, stored
-from prudent.compare.meaning.named import DEFAULT_NLI_MODEL, load_nli
+from prudent.compare.meaning.named import load_nli
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 from prudent.core.text import normalise
 from prudent.models.pytorch.encoders.nli import NliClassifier
 

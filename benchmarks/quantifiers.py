@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.common import parser, print_table
 from benchmarks.questions import JUDGE_MODEL, NQ, SVAMP, TRIVIA, gap, mean_aurocs, observed, stored
+from prudent.core.settings.defaults import DEFAULT_QUANTIFIER
 from prudent.core.stats.split import is_for_fitting
-from prudent.quantifiers.named import DEFAULT_QUANTIFIER
 from prudent.study.evaluating import Ranked, rank_rows
 
 VOTE = "self-consistency"

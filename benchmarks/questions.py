@@ -26,7 +26,11 @@ def stored(data, name, n):
 def observed(beliefs, quantifiers, judge="exact", **settings):
     """The commonest normalised answer of each belief, scored and judged."""
     policy = prudent.Policy(rule="majority").replace(**settings)
-    observer = Observer(policy=policy, quantifiers=tuple(quantifiers), labelling=LabelSource(judge))
+    observer = Observer(
+        pipeline=prudent.Pipeline(policy),
+        quantifiers=tuple(quantifiers),
+        labelling=LabelSource(judge),
+    )
     return observe_all(observer, beliefs)
 
 

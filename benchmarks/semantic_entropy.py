@@ -15,9 +15,7 @@ from benchmarks.common import (
     print_table,
     require,
 )
-from prudent.compare.meaning.named import DEFAULT_NLI_MODEL
-from prudent.policy.acting import score_responses
-from prudent.policy.policy import toolkit_for
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 
 SAMPLES = 10
 
@@ -25,9 +23,7 @@ SAMPLES = 10
 def entropies(beliefs):
     """What `prudent quantify -q semantic-entropy` computes for a batch."""
     policy = prudent.Policy()
-    results = score_responses(
-        policy, beliefs, ["semantic-entropy"], toolkit_for(policy, None, "cpu")
-    )
+    results = prudent.Pipeline(policy, device="cpu").quantify(beliefs, ["semantic-entropy"])
     return [result.scores["semantic-entropy"].value for result in results]
 
 

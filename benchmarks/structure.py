@@ -18,7 +18,6 @@ import prudent
 from benchmarks.common import PRUDENT, WORK, parser, print_table
 from prudent.core.stats.bootstrap import interval, resamples
 from prudent.core.stats.split import digest
-from prudent.policy.policy import rule_options, toolkit_for
 from prudent.study.picks import within_gold_kinds
 
 POOL = 16
@@ -82,7 +81,7 @@ def main():
     pools = {part: pools_of(dialogues[part], trained_on) for part in ("dev", "test")}
     utility = Remembered(UTILITY, pools["dev"] + pools["test"])
     policy = prudent.Policy(utility=utility)
-    options = rule_options(policy, toolkit_for(policy, None, None))
+    options = prudent.Pipeline(policy).options()
 
     @cache
     def scored(part, rule, **how):

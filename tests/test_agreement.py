@@ -10,8 +10,6 @@ from prudent import Belief, Policy
 from tests.support.endpoint import choice, completion
 from tests.support.questions import questions, write_questions
 
-pytestmark = pytest.mark.xfail(reason="there are three pipelines yet")
-
 N = 32
 QUANTIFIERS = ["agreement", "consensus", "semantic-entropy", "non-contradiction"]
 CASES = {

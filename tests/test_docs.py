@@ -8,13 +8,12 @@ from pathlib import Path
 import pytest
 
 import prudent
-from prudent.compare.judges.correctness import DEFAULT_JUDGE
-from prudent.compare.meaning.named import DEFAULT_NLI_MODEL
 from prudent.compare.utilities.streams import MAX_POOL_CHARACTERS
+from prudent.core.settings.defaults import DEFAULT_JUDGE, DEFAULT_NLI_MODEL, DEFAULT_QUANTIFIER
 from prudent.core.settings.sampling import MAX_SAMPLES
 from prudent.formats import beliefs, opening
 from prudent.models import loading
-from prudent.quantifiers.named import DEFAULT_QUANTIFIER, QUANTIFIERS
+from prudent.quantifiers.named import QUANTIFIERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -38,7 +37,7 @@ def commands(page):
 def test_examples_run(page, cli, small_model, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
     if page.name != "README.md":  # which alone pays for the default model
-        monkeypatch.setattr(loading.ModelSpec, "load", lambda _: small_model)
+        monkeypatch.setattr(loading, "load", lambda _: small_model)
     for arguments in commands(page):
         result = cli(*arguments)
         assert result.status == 0, result.err
@@ -79,4 +78,6 @@ def test_stated_defaults_and_limits_are_the_real_ones():
 
 def test_every_public_name_exists_and_is_described():
     for name in set(prudent.__all__) - {"__version__"}:
-        assert getattr(prudent, name).__doc__
+        said = getattr(prudent, name).__doc__ or ""
+        assert said.strip()
+        assert not said.lstrip().startswith((f"{name}(", "Attributes:")), "a dataclass's own"

@@ -1,18 +1,17 @@
-import io
 import json
 import os
 import pty
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from rich.console import Console
 
 import prudent
 from prudent import Belief, Policy
-from prudent.cli.chart import show_answer
+from prudent.report.chart import show_answer
 from tests.conftest import SMALL_MODEL
 from tests.support import tiny
 from tests.support.endpoint import choice, completion
@@ -238,11 +237,10 @@ def test_a_terminal_gets_a_progress_bar_and_the_pipe_only_results(cli):
     assert result.stdout.decode() == cli("decide", "in.jsonl").out
 
 
-def test_the_chart():
+def test_the_chart(capsys):
     belief = Belief("q", ["Elmo"] * 12 + [f"rival {i}" for i in range(7)] + [""])
-    console = Console(file=io.StringIO(), width=60)
-    show_answer(prudent.answer(belief, meaning="lexical"), None, console)
-    lines = [line.rstrip() for line in console.file.getvalue().splitlines()]
+    show_answer(prudent.answer(belief, meaning="lexical"), None)
+    lines = [line.rstrip() for line in capsys.readouterr().out.splitlines()]
     assert lines[:3] == ["Elmo. It is likely.", "", "█" * 12 + "░" * 8 + "  60% Elmo"]
     assert lines[8].endswith("15% (3 other meanings)")
     assert "agreement with itself, not the chance of being right" in lines[-2]
@@ -272,11 +270,15 @@ def test_an_unknown_hub_model(cli):
 
 
 @pytest.mark.real_model
-def test_a_second_command_makes_no_model_call(cli):
+def test_a_second_command_makes_no_model_call(cli, monkeypatch):
     write_jsonl(
         "in.jsonl", [{"prompt": "Who pushed?", "samples": ["Elmo did.", "It was Elmo.", "Oscar."]}]
     )
     cli("quantify", "in.jsonl", "-q", "semantic-entropy")
     # With the classifier out of reach, every comparison has to come from the disk.
-    second = without("prudent.meaning.classifier", "answer", "in.jsonl")
+    classifier = "prudent.models.pytorch.encoders.nli"
+    assert find_spec(classifier)
+    second = without(classifier, "answer", "in.jsonl")
     assert json.loads(second.stdout)["confidence"] == 2 / 3
+    monkeypatch.setenv("PRUDENT_CACHE", "off")
+    assert without(classifier, "answer", "in.jsonl").returncode

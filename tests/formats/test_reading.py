@@ -197,20 +197,33 @@ def test_a_pipe(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "page"),
-    [("Кто написал?", "cp1251"), ("谁写的？", "gbk"), ("Żółta łódź była", "cp1250")],
+    [
+        ("Кто написал эту книгу и в каком году она вышла?", "cp1251"),
+        ("这本书是谁写的，是哪一年出版的？", "gbk"),
+        ("この本を書いたのは誰ですか。", "cp932"),
+        ("Kdo napsal tuto knížku a ve kterém roce vyšla? Řekněte mi to.", "cp1250"),
+    ],
 )
-def test_other_code_pages_are_asked_about_and_not_guessed(read, text, page):
+def test_other_code_pages_are_read_with_a_note_and_can_be_named(read, text, page, caplog):
     content = f"question\n{text}\n".encode(page)
-    with pytest.raises(InputError, match=r"line 2: .*--encoding"):
-        read("a.csv", content)
-    assert read("a.csv", content, encoding=page)[0].prompt == text
+    assert read("a.csv", content)[0].prompt == text
+    assert "is not UTF-8" in caplog.text
+    assert read("a.csv", content, encoding="latin-1")[0].prompt == text.encode(page).decode(
+        "latin-1"
+    )
+
+
+def test_text_that_is_not_ascii_only_past_the_first_megabyte(read):
+    start = b'{"prompt": "%s"}\n' % (b"x" * 600_000) * 2
+    assert read("a.jsonl", start + '{"prompt": "25°C"}'.encode())[2].prompt == "25°C"
+    with pytest.raises(InputError, match="line 3: these bytes are not UTF-8"):
+        read("a.jsonl", start + '{"prompt": "25°C"}'.encode("cp1252"))
 
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("a.jsonl", JSONL + '{"prompt": "cut', "line 3: not valid JSON"),
-        ("a.jsonl", JSONL.encode() + b'{"prompt": "\xff"}', "line 3: these bytes are not UTF-8"),
         ("a.jsonl", '"text"', "line 1: a row must be an object"),
         ("a.jsonl", '{"text": "x"}', "its fields are text; name yours with --column"),
         ("a.jsonl", '{"samples": "cat"}', "samples must be a list"),

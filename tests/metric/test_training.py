@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import prudent
-from prudent.core.settings.metric import MetricSettings
-from prudent.metric.bounding import IntervalSettings
+from prudent.core.settings.metric import IntervalSettings, MetricSettings
 from prudent.metric.encoder import LayerEncoder
+from prudent.metric.head import Head
 from prudent.metric.model import stream_scores
 from prudent.metric.training import Trainer
 from tests.support.translations import scored
@@ -25,9 +25,9 @@ def column(found, name):
     ("settings", "parts", "least_ups"),
     [
         ({"method": "fixed"}, "", None),
-        ({"method": "mc-dropout", "passes": 3}, "e", -1),
-        ({"method": "head-dropout"}, "e", -1),
-        ({"method": "ensemble", "members": 2}, "e", -1),
+        ({"method": "mc-dropout", "passes": 3}, "e", None),
+        ({"method": "head-dropout"}, "e", None),
+        ({"method": "ensemble", "members": 2}, "e", None),
         ({"method": "hts"}, "a", 0.3),
         ({"method": "hts-mcd", "passes": 3}, "ae", 0.1),
         ({"method": "kl"}, "a", 0.3),
@@ -36,7 +36,7 @@ def column(found, name):
     ids=str,
 )
 def test_each_method_learns_covers_and_survives_saving(
-    encoder, tmp_path, settings, parts, least_ups
+    encoder, tmp_path, monkeypatch, settings, parts, least_ups
 ):
     prudent.train_metric(
         ROWS, tmp_path / "m", encoder=encoder, reference_free=True, epochs=6, **settings
@@ -45,7 +45,16 @@ def test_each_method_learns_covers_and_survives_saving(
     found = metric.evaluate(FRESH)
     assert found.pps > 0.7
     assert found.coverage == pytest.approx(0.9, abs=0.08)
-    assert found.ups is None if least_ups is None else found.ups > least_ups
+    if parts == "e":  # which need not follow the errors, so it is held to its definition
+        said, rest = [], Head.rest
+        with monkeypatch.context() as patch:
+            patch.setattr(Head, "rest", lambda *given: said.append(rest(*given)) or said[-1])
+            spreads = column(metric.score(FRESH[:20]), "epistemic")
+        by_hand = np.std([output.mean.numpy() for output in said], axis=0)
+        assert by_hand.min() > 0
+        assert spreads / spreads.sum() == pytest.approx(by_hand / by_hand.sum(), rel=1e-2)
+    else:
+        assert found.ups is None if least_ups is None else found.ups > least_ups
     [first] = metric.score(FRESH[:1])
     assert [first] == metric.score(FRESH[:1])
     assert "a" * (first.aleatoric is not None) + "e" * (first.epistemic is not None) == parts
@@ -164,3 +173,9 @@ def test_scores_stream_from_an_endless_input(trained):
     scores = stream_scores(prudent.load_metric(trained), cycle(FRESH), IntervalSettings())
     first, again = islice(scores, 0, 4201, 4200)
     assert first.high == pytest.approx(again.high, abs=1e-5)
+
+
+def test_a_metric_of_no_language_pair_guarantees_only_rows_of_none(encoder):
+    metric = prudent.train_metric(scored(300, lp=None), encoder=encoder, epochs=1)
+    rows = [*scored(1, seed=1, lp=None), *scored(1, seed=1, lp="de-en")]
+    assert [row.guaranteed for row in metric.score(rows)] == [True, False]

@@ -93,7 +93,7 @@ def test_a_policy_survives_its_file(tmp_path):
         ({"treshold": 0.5}, "did you mean 'threshold'"),
         ({"sampling": {"n": 0}}, "at least 1"),
         ({"quantifier": "semantic-entropy"}, "not a confidence"),
-        ({"rule": ["mbr"]}, "unknown rule"),
+        ({"rule": ["mbr"]}, "must be a string"),
         ({"kind": "metric"}, "not a policy"),
     ],
 )

@@ -126,7 +126,7 @@ def test_a_response_that_is_no_sample_is_scored_by_the_model():
     found = prudent.quantify(belief, "sequence-logprob", response="b c", model=model)
     assert found == pytest.approx(due, abs=1e-4)
     with pytest.raises(UndefinedScoreError, match="no local model scores it"):
-        prudent.quantify(belief, "sequence-logprob", response="b c")
+        prudent.quantify(Belief("a", belief.samples), "sequence-logprob", response="b c")
 
 
 @given(st.lists(st.lists(st.sampled_from("xyz"), max_size=4).map(" ".join), min_size=2, max_size=8))
@@ -252,7 +252,7 @@ def test_the_list_has_every_quantifier(cli):
 
 @pytest.mark.real_model
 def test_every_quantifier_on_a_real_belief(cli, small_model, monkeypatch):
-    monkeypatch.setattr("prudent.models.loading.ModelSpec.load", lambda _: small_model)
+    monkeypatch.setattr("prudent.models.loading.load", lambda _: small_model)
     asked = Belief(
         "What is the capital of France?",
         extra={"related": [{"relation": "same", "answer": "Paris"}]},

@@ -183,7 +183,7 @@ def test_reranking_reads_the_prompt_and_no_sample():
         ("centroids", {"utility": "ter"}, "cannot score against an average"),
         ("rerank", {}, "needs a score without references"),
         ("mbr", {"weights": "model"}, "4 of 4 have none"),
-        ("pruning", {"keep": 3}, "--keep applies to --rule coarse-to-fine, not pruning"),
+        ("pruning", {"keep": 3}, "`keep` applies to `rule` coarse-to-fine, not pruning"),
         ("mbr", {"budget": 0}, "at least 10"),
         ("mbr", {"drop": "copies"}, "did you mean 'copy'"),
     ],

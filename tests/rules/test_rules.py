@@ -145,17 +145,3 @@ def test_the_commonest_meaning_can_beat_the_commonest_string():
 def test_bad_input(belief, options, cause):
     with pytest.raises(InputError, match=cause):
         prudent.decide(belief, **options)
-
-
-def test_another_package_can_add_a_rule(tmp_path, monkeypatch):
-    (tmp_path / "longest_rule.py").write_text(
-        "def rule(beliefs, options):\n"
-        "    return [([len(text) for text in b.texts], 'longest') for b in beliefs]\n"
-    )
-    (tmp_path / "plug-1.dist-info").mkdir()
-    (tmp_path / "plug-1.dist-info/METADATA").write_text("Name: plug\nVersion: 1\n")
-    (tmp_path / "plug-1.dist-info/entry_points.txt").write_text(
-        "[prudent.rules]\nlongest = longest_rule:rule\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    assert prudent.decide(ELMO, "longest").text == "Oscar did it."

@@ -3,7 +3,6 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Policy
-from prudent.policy.policy import rule_options, toolkit_for
 from prudent.rules.structured import best_clusters
 from prudent.study.picks import within_gold_kinds
 from tests.support.table import Table
@@ -25,7 +24,7 @@ def decided(rule="mbr", rows=ROWS, belief=BELIEF, **how):
 
 def optimality(decision):
     policy = Policy(utility=Table(ROWS))
-    options = rule_options(policy, toolkit_for(policy, None, None))
+    options = prudent.Pipeline(policy).options()
     return within_gold_kinds(BELIEF, decision, options, "kind")
 
 

@@ -204,7 +204,7 @@ def test_a_full_queue_a_deadline_a_hang_up_and_a_drain(proxy, endpoint):
 
 @pytest.mark.real_model
 def test_a_real_local_model_gives_each_caller_its_own_answer(serve, small_model, monkeypatch):
-    monkeypatch.setattr(loading.ModelSpec, "load", lambda _: small_model)
+    monkeypatch.setattr(loading, "load", lambda _: small_model)
     served, sizes, run = serve("-n", 6, "--max-tokens", 12), [], small_model._run
     monkeypatch.setattr(
         small_model, "_run", lambda *given: sizes.append(len(given[1])) or run(*given)

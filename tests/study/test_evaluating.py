@@ -95,7 +95,7 @@ def test_undefined_scores_are_counted_and_ranked_last(caplog):
         (questions(5), {"label": "ok"}, "no field 'ok'"),
         (questions(5), {"label": "correct"}, "correct is empty"),
         (questions(5), {"group": "topic"}, "no field 'topic'"),
-        (questions(5), {"judge": "lm", "all_rows": True}, "--judge-model"),
+        (questions(5), {"judge": "lm", "all_rows": True}, "`judge_model`"),
         (questions(40, n=1), {"quantifiers": "agreement"}, "no value on any row"),
         ([Belief("q", references=["x"])], {}, "no samples"),
         ([], {}, "0 rows"),

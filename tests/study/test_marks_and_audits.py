@@ -68,7 +68,7 @@ def test_a_mark_is_for_one_text(cli, marked):
 
 def test_mistakes_with_a_sheet(cli, marked):
     assert "has no marks" in cli(*CALIBRATE, "--marks", "sheet.csv").error
-    assert "may hold marks" in cli("label", "in.jsonl", "-o", "sheet.csv").error
+    assert "add --overwrite" in cli("label", "in.jsonl", "-o", "sheet.csv").error
     assert "line 2: correct must be" in calibrated(cli, [marked[0] | {"correct": "?"}]).error
     assert "its key is not" in calibrated(cli, [marked[0] | {"key": "7"}]).error
     write_table("sheet.csv", marked)

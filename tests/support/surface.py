@@ -14,6 +14,28 @@ from prudent.cli.main import program
 ROOT = Path(__file__).parents[2]
 REFERENCE, PROMISED = ROOT / "docs/reference.md", ROOT / "tests/promised.txt"
 INTERNAL = {
+    "ModelId": {"to_dict"},
+    "Pipeline": {
+        "admit",
+        "changed",
+        "facts",
+        "fitted_to",
+        "options",
+        "supported",
+        "tools",
+        "with_model",
+    },
+    "Toolkit": {
+        "comparing",
+        "judge",
+        "judge_id",
+        "judge_source",
+        "meaning",
+        "model",
+        "nli",
+        "nli_model",
+        "read",
+    },
     "Calibration": {"calibrator", "settings", "sources", "seen", "seal", "has_seen", "from_dict"},
     "Sampling": {"reshapes"},
     "Scale": {"is_guess"},
@@ -43,7 +65,11 @@ def members(kind):
 
 
 def attributes(kind):
-    own = [field.name for field in fields(kind)] if is_dataclass(kind) else []
+    own = (
+        [field.name for field in fields(kind)]
+        if is_dataclass(kind)
+        else [*getattr(kind, "_fields", ())]
+    )
     own += [
         name for name, value in vars(kind).items() if isinstance(value, property | cached_property)
     ]

@@ -8,10 +8,11 @@ import transformers
 
 import prudent
 from prudent import Belief, Sample
-from prudent.core.settings.tuning import TuneSettings
-from prudent.tune import stages as pipeline
-from prudent.tune.examples import Recipe, pair_ranks
+from prudent.core.scope import Scope
+from prudent.core.settings.tuning import Recipe
+from prudent.tune.examples import pair_ranks
 from prudent.tune.seq2seq import dpo_loss
+from prudent.tune.training import on_one_device
 from tests.conftest import SMALL_MODEL
 from tests.support import tiny
 from tests.support.files import write_jsonl
@@ -128,14 +129,10 @@ def test_an_interrupted_tuning_resumes_to_the_same_model(tmp_path, kind):
     prudent.tune_model("sft", POOLS, tmp_path / "whole", model=base, **QUICKLY)
 
     def run(progress):
-        model, policy = (
-            prudent.models.loading.ModelSpec(name=str(base)),
-            pipeline.METHODS["sft"][1],
-        )
-        how = TuneSettings(**QUICKLY)
-        pipeline.Tuning("sft", policy, model, None, Recipe(), how, progress).run(
-            POOLS, tmp_path / "m"
-        )
+        scope = Scope()
+        scope.advanced = lambda activity, done=0, total=None: progress(activity, done, total)
+        with scope.entered():
+            prudent.tune_model("sft", POOLS, tmp_path / "m", model=base, **QUICKLY)
 
     def interrupt(activity, done, _):
         if (activity, done) == ("training", 11):
@@ -195,3 +192,12 @@ def test_a_real_chat_model_learns_its_examples(tmp_path, small_model, method):
     ]
     before, after = (wanted.logprob - other.logprob for wanted, other in scored)
     assert after > before + 1
+
+
+def test_a_trainer_keeps_to_one_device_of_several(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    arguments = transformers.TrainingArguments(tmp_path, per_device_train_batch_size=8)
+    assert arguments.train_batch_size == 16
+    on_one_device(arguments, torch.device("cpu", 1))
+    assert (arguments.n_gpu, arguments.train_batch_size, arguments.device.index) == (1, 8, 1)
+    arguments.distributed_state.device = torch.device("cpu")

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import prudent
+from prudent.core.settings.files import Input
 from prudent.formats.examples import read_examples
-from prudent.formats.reading import Input
 from prudent.tune import structure
 from tests.support.files import write_jsonl
 
@@ -85,7 +85,7 @@ def test_tuning_turns_topics_into_kinds_and_a_failure_keeps_the_old_model(cli, m
     )
     tuned, untuned = (
         prudent.decide(pool, "structure-clusters", structure=name).clusters
-        for name in (str(Path("kinds").resolve()), structure.StructureTuning.model)
+        for name in (str(Path("kinds").resolve()), structure.StructureSettings.model)
     )
     assert tuned == (0, 0, 0, 1, 1, 1, 2, 2, 2) != untuned
     by_label = prudent.decide(

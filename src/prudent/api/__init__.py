@@ -1,1 +1,1 @@
-"""The verbs of the Python API. Each has a command of the same name."""
+"""Every verb, on values and on files. Whatever a command does, a function here does."""

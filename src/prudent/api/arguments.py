@@ -1,41 +1,115 @@
-"""Checks of the arguments that many verbs share."""
+"""From the arguments that the verbs share to a pipeline, and to the rows that it runs on."""
 
-from collections.abc import Mapping
-from typing import Any
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 from prudent.core import checks
-from prudent.core.belief import Belief
+from prudent.core.belief import Belief, Origin, belief_list
+from prudent.core.errors import InputError
+from prudent.core.identity import ModelId, ModelSpec
+from prudent.core.scope import current_scope
+from prudent.core.settings.base import taken
+from prudent.core.settings.defaults import CLAIM_DEFAULTS, DEFAULT_MODEL, TASK_DEFAULTS
+from prudent.core.settings.files import Input
+from prudent.formats.files import beliefs_in
 from prudent.models.base import LanguageModel
-from prudent.policy.policy import Policy, toolkit_for, with_claim_defaults
-from prudent.quantifiers.toolkit import Toolkit
+from prudent.models.loading import ModelSource
+from prudent.policy.pipeline import Pipeline
+from prudent.policy.policy import Policy, default_policy, model_of
+from prudent.quantifiers.selection import require_known
+from prudent.rules.named import RULE_SETTINGS, reads, why_unread
+
+FileName: TypeAlias = str | os.PathLike[str]
+ModelLike: TypeAlias = LanguageModel | FileName | None
+PolicyLike: TypeAlias = Policy | FileName | None
 
 
-def belief_list(given: object) -> list[Belief]:
-    expected = "a Belief or a list of them"
-    beliefs = [given] if isinstance(given, Belief) else checks.items("beliefs", given, expected)
-    if not all(isinstance(belief, Belief) for belief in beliefs):
-        checks.refuse("beliefs", expected, given)
-    return list(beliefs)
-
-
-def policy_with(
-    policy: object, settings: Mapping[str, Any], default: Policy | None = None
-) -> tuple[Policy, int | None]:
-    """The policy under these changes, and how many saved samples it reads; None for all."""
-    if not isinstance(policy, Policy | None):
-        checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
-    changed = (policy or with_claim_defaults(default or Policy(), settings)).replace(**settings)
-    return changed, changed.sampling.n if policy is not None or "n" in settings else None
-
-
-def prepared(
-    beliefs: object,
-    policy: object,
+def pipeline_for(
+    task: str,
     settings: Mapping[str, Any],
-    model: LanguageModel | None,
-    device: str | None,
-    default: Policy | None = None,
-) -> tuple[Policy, list[Belief], Toolkit]:
-    running, n = policy_with(policy, settings, default)
-    given = [b.first(n) if n and b.samples else b for b in belief_list(beliefs)]
-    return running, given, toolkit_for(running, model, device)
+    policy: PolicyLike = None,
+    model: ModelLike = None,
+    device: str | None = None,
+    origin: Origin | None = None,
+) -> Pipeline:
+    """The policy, or else the task's default, under these settings of it and of its models.
+
+    Given an `origin`, the defaults are the model and the sampling that drew it.
+    """
+    changes = dict(settings)
+    options = taken(ModelSpec, changes)
+    start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
+    if start is None:
+        start = Policy(sampling=origin.sampling) if origin else default_policy(task)
+        start = start.replace(**CLAIM_DEFAULTS) if changes.get("claims") else start
+    elif not isinstance(start, Policy):
+        checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
+    first_n = changes.get("n", None if policy is None else start.sampling.n)
+    if task == "quantify":  # which draws nothing
+        changes.pop("n", None)
+    if changes.pop("greedy", False):
+        if "temperature" in changes:
+            raise InputError("`greedy` is temperature 0; give one or the other")
+        changes = {"n": 1, "temperature": 0} | changes
+    if endpoint := taken(ModelSpec, changes, "judge_"):
+        name = changes.get("judge_model", start.scoring.judge_model)
+        if not isinstance(name, str) or "base_url" not in endpoint:
+            raise InputError("a judge at an endpoint needs `judge_model` and `judge_base_url`")
+        changes["judge_model"] = ModelSpec(name=name, **endpoint)
+    running = start.replace(**changes)
+    for name in changes:
+        if name in RULE_SETTINGS and not reads(running.rule, name):
+            current_scope().unused(why_unread(running.rule, name))
+    if "vote_threshold" in changes and not running.early_stop:
+        current_scope().unused("`vote_threshold` applies to `early_stop`")
+    source = _model(model, options, origin.id if origin else model_of(running), device)
+    return Pipeline(running, source, device=device, first_n=first_n)
+
+
+def _model(
+    given: ModelLike, options: dict[str, Any], known: ModelId | None, device: str | None
+) -> ModelSource | None:
+    """None if nothing was said of one. `known` is loaded as it was, but for the options."""
+    if not isinstance(given, str | os.PathLike | None):
+        if options:
+            raise InputError(f"`{next(iter(options))}` applies to a model's name, not to a model")
+        return given
+    name = os.fspath(given) if given is not None else known.name if known else None
+    if "base_url" in options and name is None:
+        raise InputError("`base_url` needs `model`, the endpoint's name for it")
+    if given is None and not options:
+        return None
+    if (
+        known
+        and name == known.name
+        and "base_url" not in options
+        and not (given and known.endpoint)
+    ):
+        return replace(ModelSpec.of(known, device=device), **options)
+    return ModelSpec(name=DEFAULT_MODEL if name is None else name, device=device, **options)
+
+
+def input_for(path: FileName, settings: dict[str, Any], lines_are: Any = None) -> Input:
+    """How to read it, taken out of `settings`. With no source, plain text is usually prompts."""
+    own = taken(Input, settings)
+    if (response := settings.pop("response", None)) is not None:
+        own["columns"] = {**own.get("columns", {}), "response": response}
+    lines_are = lines_are or ("samples" if "source" in own else "prompts")
+    return Input(path=os.fspath(path), lines_are=lines_are, n=settings.get("n"), **own)
+
+
+def beliefs_for(given: object, settings: dict[str, Any], lines_are: Any = None) -> list[Belief]:
+    """Those given, or those of a file."""
+    if isinstance(given, str | os.PathLike):
+        return list(beliefs_in(input_for(given, settings, lines_are)))
+    return belief_list(given)
+
+
+def names_for(task: str, quantifiers: str | Sequence[str]) -> tuple[str, ...]:
+    names = checks.texts(
+        "quantifiers", [quantifiers] if isinstance(quantifiers, str) else quantifiers
+    )
+    require_known(names)
+    return names or tuple(TASK_DEFAULTS[task]["quantifiers"])

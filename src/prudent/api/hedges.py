@@ -1,46 +1,35 @@
 """Hedging responses, and measuring hedges, from Python."""
 
+import os
 from collections.abc import Sequence
 from typing import Any, overload
 
-from prudent.api.arguments import belief_list, prepared
-from prudent.core import checks
-from prudent.core.belief import Belief
-from prudent.models.base import LanguageModel
-from prudent.policy.acting import run_policy
+from prudent.api.arguments import (
+    FileName,
+    ModelLike,
+    PolicyLike,
+    beliefs_for,
+    pipeline_for,
+)
+from prudent.core.belief import Belief, belief_list
+from prudent.core.settings.base import taken_for
+from prudent.core.settings.studies import FaithfulnessSettings
+from prudent.formats.files import read_beliefs, with_samples_of
 from prudent.policy.answer import Answer
-from prudent.policy.policy import HEDGING, Policy, quantifiers_of
-from prudent.quantifiers import selection
 from prudent.study.cmfg import Faithfulness, summarise
-from prudent.study.faithfulness import FaithfulnessSettings, measure
+from prudent.study.faithfulness import as_shown, measure
 
 
 @overload
-def hedge(
-    beliefs: Belief,
-    style: str | None = None,
-    *,
-    model: LanguageModel | None = None,
-    policy: Policy | None = None,
-    device: str | None = None,
-    **settings: Any,
-) -> Answer: ...
+def hedge(beliefs: Belief, style: str | None = None, **settings: Any) -> Answer: ...
 @overload
-def hedge(
-    beliefs: Sequence[Belief],
-    style: str | None = None,
-    *,
-    model: LanguageModel | None = None,
-    policy: Policy | None = None,
-    device: str | None = None,
-    **settings: Any,
-) -> list[Answer]: ...
+def hedge(beliefs: Sequence[Belief], style: str | None = None, **settings: Any) -> list[Answer]: ...
 def hedge(
     beliefs: Belief | Sequence[Belief],
     style: str | None = None,
     *,
-    model: LanguageModel | None = None,
-    policy: Policy | None = None,
+    model: ModelLike = None,
+    policy: PolicyLike = None,
     device: str | None = None,
     **settings: Any,
 ) -> Answer | list[Answer]:
@@ -52,17 +41,17 @@ def hedge(
         **settings: Changes to the policy, such as `scale="ipcc"` or `claims=True`.
     """
     changes = settings | ({} if style is None else {"hedge": style})
-    running, given, tools = prepared(beliefs, policy, changes, model, device, HEDGING)
-    selection.select(quantifiers_of(running), selection.survey_of(given, tools), tools)
-    answers = run_policy(running, given, tools, keeps_responses=True)
+    pipeline = pipeline_for("hedge", changes, policy, model, device)
+    answers = pipeline.answer(belief_list(beliefs), keep_responses=True)
     return answers[0] if isinstance(beliefs, Belief) else answers
 
 
 def faithfulness(
-    beliefs: Sequence[Belief],
+    beliefs: Sequence[Belief] | FileName,
     *,
-    model: LanguageModel | None = None,
-    policy: Policy | None = None,
+    samples: FileName | None = None,
+    model: ModelLike = None,
+    policy: PolicyLike = None,
     device: str | None = None,
     **settings: Any,
 ) -> Faithfulness:
@@ -72,9 +61,16 @@ def faithfulness(
     no response is hedged from half of them, and held to the rest.
 
     Args:
+        samples: A file of fresh beliefs, matched with these by id.
         **settings: `decisiveness` ("phrases" or "lm"); `judge`, for references; `empty_bins`
             ("skip", "half" or "zero"); `prompt_to_hedge`; or changes to the policy.
     """
-    how = checks.taken_for(FaithfulnessSettings, settings)
-    running, given, tools = prepared(belief_list(beliefs), policy, settings, model, device, HEDGING)
-    return summarise(measure(running, given, tools, how), how.empty_bins)
+    how = taken_for(FaithfulnessSettings, settings)
+    rows = beliefs_for(beliefs, settings, "prompts")
+    pipeline = pipeline_for("hedge", settings, policy, model, device)
+    if samples is not None:
+        fresh = read_beliefs(samples, n=pipeline.first_n)
+        rows = with_samples_of(map(as_shown, rows), fresh, os.fspath(samples))
+    if isinstance(beliefs, str | os.PathLike):
+        pipeline = pipeline.with_model()
+    return summarise(measure(pipeline, rows, how), how.empty_bins)

@@ -1,29 +1,37 @@
-"""Tuning a language model from Python."""
+"""Tuning a language model, or an embedder of kinds of response."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from prudent.api.arguments import prepared
+from prudent.api.arguments import (
+    FileName,
+    PolicyLike,
+    beliefs_for,
+    input_for,
+    pipeline_for,
+)
 from prudent.core import checks
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
-from prudent.core.settings.tuning import Tuned, TuneSettings
-from prudent.models.loading import ModelSpec
-from prudent.policy.policy import Policy
-from prudent.tune.examples import Recipe
-from prudent.tune.stages import METHODS, Tuning
+from prudent.core.settings.base import settings_of, taken_for
+from prudent.core.settings.tuning import Recipe, StructureSettings, TuneSettings
+from prudent.formats.documents import require_writable
+from prudent.formats.examples import read_examples
+from prudent.models.loading import require_local
+from prudent.tune.stages import METHODS, Tuned, Tuning
 
 
 def tune_model(
     method: str,
-    beliefs: Sequence[Belief],
-    output: str | os.PathLike[str],
+    beliefs: Sequence[Belief] | FileName,
+    output: FileName,
     *,
-    model: str | os.PathLike[str] | None = None,
-    policy: Policy | None = None,
+    model: FileName | None = None,
+    policy: PolicyLike = None,
     export: bool = False,
+    overwrite: bool = False,
     device: str | None = None,
     **settings: Any,
 ) -> Tuned:
@@ -31,18 +39,46 @@ def tune_model(
 
     Args:
         method: fut, probe, sft or dpo.
-        beliefs: Those without samples are drawn from the model.
+        beliefs: Or a file of them. Those without samples are drawn from the model.
         output: The folder for the model; with `export`, a JSONL file for the dataset instead.
         model: A Hugging Face id or a folder; by default the one that drew the beliefs.
+        overwrite: Also write into a folder that holds something else. Your own files stay.
         **settings: The flags of `prudent tune`, such as `hedge="numerical"`, `epochs=1`,
             `pairs="consecutive"` or `full=True`.
     """
-    _, default, _ = METHODS[checks.one_of("tuning method", method, METHODS)]
-    if export and method == "probe":
+    if checks.one_of("tuning method", method, METHODS) == "probe" and export:
         raise InputError("a probe has no dataset to export")
-    recipe, how = checks.taken_for(Recipe, settings), checks.taken_for(TuneSettings, settings)
-    running, given, _ = prepared(beliefs, policy, settings, None, device, default)
-    named = os.fspath(model) if isinstance(model, os.PathLike) else model
-    options = None if named is None else ModelSpec(name=named, device=device)
-    tuning = Tuning(method, running, options, device, recipe, how)
-    return tuning.run(given, Path(output), exports=export)
+    if export:
+        require_writable(Path(output), beliefs, ours=b"" if overwrite else rb'\{"prompt": ')
+    recipe, how = taken_for(Recipe, settings), taken_for(TuneSettings, settings)
+    rows = beliefs_for(beliefs, settings)
+    if not isinstance(model, str | os.PathLike | None):
+        checks.refuse("model", "a Hugging Face id or a folder", model)
+    pipeline = pipeline_for(method, settings, policy, model, device)
+    return Tuning(method, pipeline, recipe, how, Path(output), export, overwrite).run(rows)
+
+
+def tune_structure(
+    path: FileName,
+    output: FileName,
+    *,
+    text: str = "text",
+    label: str | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Tuned:
+    """Train an embedder that groups texts by their kind, for the setting `structure`.
+
+    Args:
+        path: Each row has a text and a label, or a list of such objects.
+        text: The field with the text.
+        label: The field with its kind; by default label or act.
+        **settings: The flags of `prudent tune structure`, such as `epochs=1`.
+    """
+    how, layout = taken_for(StructureSettings, settings), input_for(path, settings, "prompts")
+    checks.fields_among("setting", settings, settings_of(StructureSettings))
+    examples = read_examples(layout, text, label)
+    require_local("tuning")
+    from prudent.tune.structure import train_embedder
+
+    return train_embedder(examples, Path(output), how, overwrite=overwrite)

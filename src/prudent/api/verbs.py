@@ -4,34 +4,37 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, overload
 
-from prudent.api.arguments import belief_list, policy_with, prepared
-from prudent.compare.meaning.clusters import cluster
+from prudent.api.arguments import ModelLike, PolicyLike, pipeline_for
 from prudent.compare.meaning.entailment import Entailment
-from prudent.compare.meaning.named import DEFAULT_NLI_MODEL, load_meaning
 from prudent.compare.utilities.base import Utility
 from prudent.core import checks
-from prudent.core.belief import Belief, PromptLike, require_samples
+from prudent.core.belief import Belief, PromptLike, belief_list, require_samples
 from prudent.core.errors import UndefinedScoreError
 from prudent.core.notes import warn_once
+from prudent.core.scope import current_scope
+from prudent.core.settings.defaults import (
+    DEFAULT_AMBIGUITY_THRESHOLD,
+    DEFAULT_NLI_MODEL,
+    DEFAULT_QUANTIFIER,
+)
 from prudent.core.settings.sampling import Sampling
-from prudent.models.base import LanguageModel, draw_beliefs
-from prudent.policy.acting import require_quantifiable, run_clarifying, run_policy, score_responses
+from prudent.models.base import LanguageModel, require_prompt
 from prudent.policy.answer import Answer
-from prudent.policy.clarifying import DEFAULT_AMBIGUITY_THRESHOLD
-from prudent.policy.policy import Policy, quantifiers_of, rule_options, toolkit_for
-from prudent.quantifiers import selection
-from prudent.quantifiers.named import DEFAULT_QUANTIFIER
+from prudent.policy.clarifying import answer_after_asking
+from prudent.policy.pipeline import Pipeline
+from prudent.policy.policy import Policy
+from prudent.quantifiers.selection import SETS
 from prudent.rules.base import Decision
-from prudent.rules.named import apply_rule
-from prudent.rules.utilities import UtilityLike
+from prudent.rules.named import RULE_SETTINGS, RULES
+from prudent.rules.utilities import UtilityLike, options_of
 
 
 def ask(
-    model: LanguageModel,
+    model: ModelLike,
     question: PromptLike,
     *,
     context: str | None = None,
-    policy: Policy | None = None,
+    policy: PolicyLike = None,
     clarify: Callable[[str], str | None] | None = None,
     ambiguity_threshold: float = DEFAULT_AMBIGUITY_THRESHOLD,
     device: str | None = None,
@@ -40,6 +43,7 @@ def ask(
     """Sample the model, choose a response, and hedge it or abstain.
 
     Args:
+        model: From `load_model`, or a name; None for the policy's, or else the default one.
         question: A string or chat messages.
         clarify: Gets the user's reply to a question asked back, such as `input`. It is called
             once if the model's chance that the question is ambiguous is over the threshold.
@@ -47,38 +51,26 @@ def ask(
         **settings: Changes to the policy or its sampling, such as `n=20` or `meaning="lexical"`.
     """
     belief = Belief(question, context=context)
+    require_prompt(belief)
+    pipeline = pipeline_for("answer", settings, policy, model, device).with_model()
+    pipeline.tools().generator()  # now, as a spinner would hide a download
     if clarify is None:
-        return answer(belief, model=model, policy=policy, device=device, **settings)
+        current_scope().advanced(f"Drawing and comparing {pipeline.policy.sampling.n} samples")
+        return pipeline.answer([belief])[0]
     if not callable(clarify):
         checks.refuse("clarify", "a function that gets the user's reply, such as input", clarify)
-    running, _ = policy_with(policy, settings)
-    tools = toolkit_for(running, model, device)
-    return run_clarifying(running, belief, tools, clarify, ambiguity_threshold)
+    return answer_after_asking(pipeline, belief, clarify, ambiguity_threshold)
 
 
 @overload
-def answer(
-    beliefs: Belief,
-    *,
-    model: LanguageModel | None = None,
-    policy: Policy | None = None,
-    device: str | None = None,
-    **settings: Any,
-) -> Answer: ...
+def answer(beliefs: Belief, **settings: Any) -> Answer: ...
 @overload
-def answer(
-    beliefs: Sequence[Belief],
-    *,
-    model: LanguageModel | None = None,
-    policy: Policy | None = None,
-    device: str | None = None,
-    **settings: Any,
-) -> list[Answer]: ...
+def answer(beliefs: Sequence[Belief], **settings: Any) -> list[Answer]: ...
 def answer(
     beliefs: Belief | Sequence[Belief],
     *,
-    model: LanguageModel | None = None,
-    policy: Policy | None = None,
+    model: ModelLike = None,
+    policy: PolicyLike = None,
     device: str | None = None,
     **settings: Any,
 ) -> Answer | list[Answer]:
@@ -87,9 +79,7 @@ def answer(
     Saved samples are used as they are: the first n, if a policy or `n` is given, else all.
     A belief with no samples is drawn from `model`.
     """
-    running, given, tools = prepared(beliefs, policy, settings, model, device)
-    selection.select(quantifiers_of(running), selection.survey_of(given, tools), tools)
-    answers = run_policy(running, given, tools)
+    answers = pipeline_for("answer", settings, policy, model, device).answer(belief_list(beliefs))
     return answers[0] if isinstance(beliefs, Belief) else answers
 
 
@@ -134,28 +124,14 @@ def sample(
         checks.refuse("sampling", "a Sampling (give the number of samples as n=...)", sampling)
     if sampling is None:
         sampling = given[0].origin.sampling if given and given[0].origin else Sampling()
-    drawn = draw_beliefs(model, given, sampling.replace(**settings))
+    drawn = Pipeline(Policy(sampling=sampling.replace(**settings)), model).sample(given)
     return drawn if many else drawn[0]
 
 
 @overload
-def decide(
-    beliefs: Belief,
-    rule: str = ...,
-    *,
-    utility: UtilityLike = ...,
-    device: str | None = ...,
-    **settings: Any,
-) -> Decision: ...
+def decide(beliefs: Belief, rule: str = ..., **settings: Any) -> Decision: ...
 @overload
-def decide(
-    beliefs: Sequence[Belief],
-    rule: str = ...,
-    *,
-    utility: UtilityLike = ...,
-    device: str | None = ...,
-    **settings: Any,
-) -> list[Decision]: ...
+def decide(beliefs: Sequence[Belief], rule: str = ..., **settings: Any) -> list[Decision]: ...
 def decide(
     beliefs: Belief | Sequence[Belief],
     rule: str = "mbr",
@@ -170,12 +146,24 @@ def decide(
         rule: One that `prudent list` shows, such as mbr, map, majority or pruning.
         utility: As `prudent.utility` takes it, or what that returns.
         **settings: Those of `Choosing`, such as `budget=2000`; `diagonal=True`, for a sample to
-            vote for itself as in mbrs; `seed`; or others of a `Policy`, such as `meaning`.
+            vote for itself as in mbrs; `seed`; `n`; `extract`; or the `meaning` or model that the
+            rule reads. Any other setting of a `Policy` gets a warning.
     """
-    policy = Policy(rule=rule, utility=utility).replace(**settings)
-    options = rule_options(policy, toolkit_for(policy, None, device), resamples=True)
-    decisions = apply_rule(rule, belief_list(beliefs), options)
+    given = {"rule": rule, **({} if utility == "chrf" else {"utility": utility}), **settings}
+    decisions = deciding(given, device).decide(belief_list(beliefs))
     return decisions[0] if isinstance(beliefs, Belief) else decisions
+
+
+def deciding(settings: dict[str, Any], device: str | None) -> Pipeline:
+    pipeline = pipeline_for("decide", settings, device=device)
+    policy = pipeline.policy
+    read = {"rule", "choosing", "n", "seed", "extract", *RULE_SETTINGS, *RULES[policy.rule].reads}
+    read |= options_of(policy.utility, policy.choosing.coarse)
+    read |= {"judge_base_url", "judge_api_key_env"} if "judge_model" in read else set()
+    for name in settings:
+        if name not in read:
+            warn_once(f"deciding by {policy.rule} does not read `{name}`")
+    return replace(pipeline, policy=policy.replace(early_stop=False))
 
 
 def utility(form: UtilityLike, *, device: str | None = None, **settings: Any) -> Utility:
@@ -187,8 +175,7 @@ def utility(form: UtilityLike, *, device: str | None = None, **settings: Any) ->
         **settings: `tokenizer` for bleu, `nli_model` for nli, `judge_model` for lm.
     """
     checks.fields_among("setting", settings, ("tokenizer", "nli_model", "judge_model"))
-    policy = Policy(utility=form).replace(**settings)
-    return rule_options(policy, toolkit_for(policy, None, device)).utility()
+    return Pipeline(Policy(utility=form).replace(**settings), device=device).options().utility()
 
 
 def quantify(
@@ -196,8 +183,8 @@ def quantify(
     quantifier: str = DEFAULT_QUANTIFIER,
     *,
     response: str | None = None,
-    policy: Policy | None = None,
-    model: LanguageModel | None = None,
+    policy: PolicyLike = None,
+    model: ModelLike = None,
     device: str | None = None,
     **settings: Any,
 ) -> float:
@@ -213,16 +200,11 @@ def quantify(
         UndefinedScoreError: Such as with too few samples, or outputs of greedy or beam search.
     """
     require_samples(belief)
-    running, n = policy_with(policy, settings)
-    belief = belief.first(n) if n else belief
-    if response is not None:
-        belief = replace(belief, response=response)
-    tools = toolkit_for(running, model, device)
-    if quantifier in selection.SETS:
+    if quantifier in SETS:
         checks.refuse("quantifier", "one name", quantifier)
-    names = require_quantifiable(running, [quantifier], selection.survey_of([belief], tools), tools)
-    [(_, _, scores)] = score_responses(running, [belief], names, tools)
-    value, note = scores[quantifier]
+    judged = belief if response is None else replace(belief, response=response)
+    pipeline = pipeline_for("quantify", settings, policy, model, device)
+    value, note = pipeline.quantify([judged], [quantifier])[0].scores[quantifier]
     if value is None:
         raise UndefinedScoreError(note)
     if note:
@@ -239,4 +221,5 @@ def clusters(
 ) -> list[int]:
     """Each sample's meaning cluster, numbered from 0 in order of appearance."""
     require_samples(belief)
-    return cluster([belief], load_meaning(meaning, nli_model, device))[0]
+    policy = Policy(meaning=meaning, nli_model=nli_model)
+    return Pipeline(policy, device=device).tools().clusters([belief])[0]

@@ -1,4 +1,4 @@
-"""The command line. A command parses flags, calls the library and prints.
+"""The command line. A command hands its flags to a function of `api`, and prints.
 
-Nothing here imports the library until a command runs, which keeps `--help` quick.
+Nothing here imports `api` until a command runs, which keeps `--help` quick.
 """

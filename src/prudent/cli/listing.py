@@ -5,60 +5,40 @@ import math
 import click
 
 from prudent.cli import flags, messages
-from prudent.cli.tables import aligned
+from prudent.cli.command import command
 
 
-@click.command("list")
-@flags.as_json
-def list_parts(as_json: bool) -> None:
-    """Show the quantifiers, rules, utilities and judges.
+@command(flags.JSON, name="list")
+def list_parts(as_json: bool = False) -> None:
+    """Show the parts that can be named.
 
     Example: prudent list
     """
-    from prudent.compare.judges.correctness import JUDGES
-    from prudent.quantifiers.named import COMBINED, DEFAULT_QUANTIFIER, QUANTIFIERS
-    from prudent.rules.named import RULES
-    from prudent.rules.utilities import utility_names
+    from prudent.api.parts import parts
 
-    quantifiers = {name: QUANTIFIERS[name] for name in QUANTIFIERS.names()}
-    others = {"rules": RULES.names(), "utilities": utility_names(), "judges": list(JUDGES)}
+    found = parts()
     if as_json:
-        described = {
-            name: {
-                "direction": found.direction,
-                "range": [edge if math.isfinite(edge) else None for edge in found.range],
-                "needs": found.needs,
-                "cost": found.cost,
-                "cheap": found.is_cheap,
-            }
-            for name, found in quantifiers.items()
-        }
-        messages.show_json({"quantifiers": described, "default": DEFAULT_QUANTIFIER, **others})
+        messages.show_json(found)
         return
-    rows = [
-        (
-            name + " *" * found.is_cheap,
-            found.direction,
-            "{:g} to {:g}".format(*found.range),
-            ", ".join(found.needs) or "nothing",
-            found.cost,
-        )
-        for name, found in quantifiers.items()
-    ]
-    rows.append((COMBINED, "confidence", "0 to 1", "labels", "that of its inputs"))
+    rows = [("Quantifier", "Direction", "Range", "Needs", "Cost for a row")]
+    for name, own in found.pop("quantifiers").items():
+        low, high = own["range"]
+        span = f"{-math.inf if low is None else low:g} to {math.inf if high is None else high:g}"
+        needs = ", ".join(own["needs"]) or "nothing"
+        rows.append((name + " *" * own["cheap"], own["direction"], span, needs, own["cost"]))
     messages.show(
-        [
-            *aligned([("Quantifier", "Direction", "Range", "Needs", "Cost for a row"), *rows]),
-            "",
-            f"A confidence is higher when surer, an uncertainty lower. {DEFAULT_QUANTIFIER} is "
-            "the default; * marks the set cheap.",
-            "meaning and similarity are models, unless --meaning is lexical; judge is -m or "
-            "--judge-model;",
-            "adequacy is a judge or --verdicts; hidden-states and probe are a local -m;",
-            "the rest are stored.",
-            "",
-            *(f"{kind.capitalize()}: {', '.join(names)}" for kind, names in others.items()),
-        ]
+        *messages.aligned(
+            [*rows, ("combined", "confidence", "0 to 1", "labels", "that of its inputs")]
+        ),
+        "",
+        f"A confidence is higher when surer, an uncertainty lower. {found.pop('default')} is "
+        "the default; * marks the set cheap.",
+        "meaning and similarity are models, unless --meaning is lexical; judge is -m or "
+        "--judge-model;",
+        "adequacy is a judge or --verdicts; hidden-states and probe are a local -m;",
+        "the rest are stored.",
+        "",
+        *(f"{kind.capitalize()}: {', '.join(names)}" for kind, names in found.items()),
     )
 
 

@@ -9,11 +9,10 @@ from contextlib import suppress
 import click
 
 from prudent._version import __version__
-from prudent.cli import batch, hedging, studies
+from prudent.cli import batch, studies
 from prudent.cli.ask import ask
-from prudent.cli.deciding import decide
 from prudent.cli.listing import completion, list_parts
-from prudent.cli.messages import notes_shown, say
+from prudent.cli.messages import Terminal, respelled, say
 from prudent.cli.metric import metric
 from prudent.cli.serving import serve
 from prudent.cli.tuning import tune
@@ -26,15 +25,15 @@ BAD_INPUT, INTERRUPTED = 2, 130
     commands=[
         ask,
         batch.sample,
-        decide,
+        batch.decide,
         batch.quantify,
         batch.answer,
         studies.evaluate,
         studies.calibrate,
         studies.label,
         studies.audit,
-        hedging.hedge,
-        hedging.faithfulness,
+        batch.hedge,
+        studies.faithfulness,
         tune,
         metric,
         serve,
@@ -54,8 +53,11 @@ def program() -> None:
 def run(arguments: Sequence[str]) -> int:
     """The exit status: 0; 1 if rows failed; 2 if nothing could be done, with one message."""
     try:
-        with notes_shown():
-            return int(program.main(arguments, "prudent", standalone_mode=False) or 0)
+        with (terminal := Terminal()).entered():
+            status = int(program.main(arguments, "prudent", standalone_mode=False) or 0)
+        if terminal.rows["failed"]:
+            return BAD_INPUT if terminal.rows["bad_input"] == terminal.rows["all"] else 1
+        return status
     except click.Abort:
         say("interrupted; a run with -o resumes if you repeat it, without --overwrite")
         return INTERRUPTED
@@ -65,7 +67,7 @@ def run(arguments: Sequence[str]) -> int:
     except click.ClickException as error:
         say(f"error: {error.format_message()} See --help.")
     except PrudentError as error:
-        say(f"error: {error}")
+        say(f"error: {respelled(str(error))}")
     except OSError as error:
         say(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
     except MemoryError:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.core.identity import ModelId
 from prudent.core.notebook import Bar, html
 from prudent.core.settings.sampling import MAX_SAMPLES, Sampling
 
@@ -108,6 +109,11 @@ class Origin:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "caveats", checks.texts("caveats", self.caveats))
+
+    @property
+    def id(self) -> ModelId:
+        """The model that drew it."""
+        return ModelId(self.model, self.revision, self.dtype, self.endpoint)
 
 
 @dataclass(frozen=True, init=False)
@@ -241,3 +247,11 @@ def _message(name: str, turn: object) -> Message:
     return Message(
         checks.text(f"{name}.role", turn["role"]), checks.text(f"{name}.content", turn["content"])
     )
+
+
+def belief_list(given: object) -> list[Belief]:
+    expected = "a Belief or a list of them"
+    beliefs = [given] if isinstance(given, Belief) else checks.items("beliefs", given, expected)
+    if not all(isinstance(belief, Belief) for belief in beliefs):
+        checks.refuse("beliefs", expected, given)
+    return list(beliefs)

@@ -7,6 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import compress, filterfalse
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,6 +15,8 @@ import numpy as np
 
 from prudent.core.notes import warn_once
 from prudent.core.stats.arrays import Scores
+
+MOST_BYTES = 2_000_000_000  # in each file
 
 _KEYS_A_QUERY = 500
 
@@ -36,9 +39,18 @@ class Store:
         return found
 
     def put(self, values: Mapping[bytes, bytes]) -> None:
-        with self._faults_noted(), self._connect() as database, database:
-            insert = f"INSERT OR IGNORE INTO {self._table} VALUES (?, ?)"
-            database.executemany(insert, values.items())
+        with self._faults_noted(), self._connect() as database:
+            with database:
+                insert = f"INSERT OR IGNORE INTO {self._table} VALUES (?, ?)"
+                database.executemany(insert, values.items())
+            while self._path.stat().st_size > MOST_BYTES and self._dropped_some(database):
+                database.execute("VACUUM")
+
+    def _dropped_some(self, database: sqlite3.Connection) -> bool:
+        """About half, at random, as keeping each row's age would cost a write for each read."""
+        with database:
+            database.execute(f"DELETE FROM {self._table} WHERE random() & 1")
+        return bool(database.execute(f"SELECT 1 FROM {self._table} LIMIT 1").fetchone())
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
@@ -55,7 +67,7 @@ class Store:
     def _faults_noted(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             warn_once(
                 f"the cache {self._path} cannot be used ({error}), so {self._table} "
                 "are not kept; delete it, or set PRUDENT_CACHE to another folder"
@@ -115,15 +127,18 @@ class ComparisonCache:
             if self._store and len(found) < len(pair_of):
                 found |= self._store.get([key for key in pair_of if key not in found])
             unknown = [key for key in pair_of if key not in found]
+            failed: set[bytes] = set()  # NaN is no verdict, so it is asked again next time
             for start in range(0, len(unknown), self._pairs_a_call):
                 some = unknown[start : start + self._pairs_a_call]
                 rows = np.asarray(model([pair_of[key] for key in some]), dtype="<f8")
-                fresh = dict(zip(some, (row.tobytes() for row in rows), strict=True))
-                found |= fresh
+                rows = rows.reshape(len(some), -1)
+                found |= zip(some, (row.tobytes() for row in rows), strict=True)
+                sound = [*compress(some, np.isfinite(rows).all(1).tolist())]
+                failed |= {*some} - {*sound}
                 if self._store:
-                    self._store.put(fresh)
-            for key, row in found.items():
-                self._recent[key] = row
+                    self._store.put({key: found[key] for key in sound})
+            for key in filterfalse(failed.__contains__, found):
+                self._recent[key] = found[key]
                 self._recent.move_to_end(key)
             while len(self._recent) > self._capacity:
                 self._recent.popitem(last=False)

@@ -1,18 +1,14 @@
 """Checks of values from users, worded alike for flags, arguments and stored fields."""
 
-import dataclasses
-import math
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from prudent.core.errors import InputError
 
 MAX_TEXT = 1_000_000  # characters
-
-Group = TypeVar("Group")
 
 
 def refuse(name: str, expected: str, value: object) -> NoReturn:
@@ -48,7 +44,7 @@ def texts(name: str, value: object) -> tuple[str, ...]:
     return values
 
 
-def whole(name: str, value: object, low: int, high: int | None = None) -> int:
+def whole(name: str, value: object, low: float, high: float | None = None) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         refuse(name, "a whole number", value)
     if int(value) < low:
@@ -58,13 +54,13 @@ def whole(name: str, value: object, low: int, high: int | None = None) -> int:
     return int(value)
 
 
-def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+def number(name: str, value: Any, low: float | None = None, high: float | None = None) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not is_number or not -1e308 < value < 1e308:
         refuse(name, "a finite number", value)
-    if float(value) < low:
+    if low is not None and float(value) < low:
         refuse(name, f"at least {low:g}", value)
-    if float(value) > high:
+    if high is not None and float(value) > high:
         refuse(name, f"at most {high:g}", value)
     return float(value)
 
@@ -82,12 +78,6 @@ def fields_among(kind: str, value: object, known: Collection[str]) -> dict[str, 
     if not isinstance(value, Mapping):
         refuse(f"{kind}s", "an object", value)
     return {one_of(kind, key, known): item for key, item in value.items()}
-
-
-def taken_for(group: type[Group], settings: dict[str, Any]) -> Group:
-    """A dataclass of settings, made of those that it knows. They are removed from `settings`."""
-    names = settings.keys() & {field.name for field in dataclasses.fields(group)}  # type: ignore[arg-type]
-    return group(**{name: settings.pop(name) for name in names})
 
 
 def encodable(name: str, value: str) -> str:

@@ -1,7 +1,7 @@
-"""Named parts (rules, utilities, quantifiers), ours and those other packages add."""
+"""Named parts such as rules and parsers: ours, and those other packages add."""
 
-from collections.abc import Mapping
-from typing import Generic, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar
 
 from prudent.core import checks
 from prudent.core.errors import InputError
@@ -12,11 +12,16 @@ Part = TypeVar("Part")
 class Registry(Generic[Part]):
     """Built-in parts, then the entry points of `group`, which are read only on a miss."""
 
-    def __init__(self, kind: str, group: str, built_in: Mapping[str, Part]) -> None:
-        self._kind = kind
-        self._group = group
+    def __init__(
+        self,
+        kind: str,
+        group: str,
+        built_in: Mapping[str, Part],
+        wrap: Callable[[Any], Part] = lambda plugin: plugin,
+    ) -> None:
+        self._kind, self._group, self._wrap = kind, group, wrap
         self._parts = dict(built_in)
-        self.built_in = tuple(built_in)
+        self.built_in = dict(built_in)
 
     def __getitem__(self, name: str) -> Part:
         if not isinstance(name, str) or name not in self._parts:
@@ -36,6 +41,6 @@ class Registry(Generic[Part]):
 
         checks.one_of(self._kind, name, self.names())
         try:
-            self._parts[name] = entry_points(group=self._group)[name].load()
+            self._parts[name] = self._wrap(entry_points(group=self._group)[name].load())
         except Exception as error:
             raise InputError(f"the {self._kind} plugin '{name}' did not load: {error}") from error

@@ -1,6 +1,7 @@
-"""One caller's piece of work: whether it is still wanted, and the tokens that it has used.
+"""One caller's piece of work: whether it is still wanted, how far it is, and what it has used.
 
-Models look at the current scope, so that nothing between them and a server has to pass it on.
+Models and jobs look at the current scope, so that nothing between them and a server or a terminal
+has to pass it on.
 """
 
 import threading
@@ -9,17 +10,34 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
+from prudent.core.notes import warn_once
+
 
 class AbandonedError(BaseException):
     """Nobody waits for the result any more. No handler of errors may catch this."""
 
 
 class Scope:
+    """`usage` counts endpoints' requests and tokens; `rows`, those of files and their failures."""
+
     def __init__(self) -> None:
         self.usage: Counter[str] = Counter()
+        self.local_usage: Counter[str] = Counter()
+        self.rows: Counter[str] = Counter()
         self._abandoned = threading.Event()
-        self._interrupt: Callable[[], None] | None = None
+        self._interrupts: set[Callable[[], None]] = set()
         self._lock = threading.Lock()
+
+    def count(self, usage: Counter[str]) -> None:
+        with self._lock:
+            self.usage.update(usage)
+
+    def advanced(self, activity: str, done: int = 0, total: int | None = None) -> None:
+        """For a caller that shows progress."""
+
+    def unused(self, why: str) -> None:
+        """A setting was given that changes nothing."""
+        warn_once(why)
 
     @property
     def is_abandoned(self) -> bool:
@@ -27,10 +45,11 @@ class Scope:
 
     def abandon(self) -> None:
         """From any thread."""
-        with self._lock, suppress(OSError):
+        with self._lock:
             self._abandoned.set()
-            if self._interrupt:
-                self._interrupt()
+            for interrupt in self._interrupts:
+                with suppress(OSError):
+                    interrupt()
 
     def check(self, after: float = 0) -> None:
         """Raise if it is abandoned now, or within so many seconds."""
@@ -41,13 +60,13 @@ class Scope:
     def interrupted_by(self, interrupt: Callable[[], None]) -> Iterator[None]:
         """For a block that waits on something that only `interrupt` can end."""
         with self._lock:
-            self._interrupt = interrupt
+            self._interrupts.add(interrupt)
         try:
             self.check()
             yield
         finally:
             with self._lock:
-                self._interrupt = None
+                self._interrupts.remove(interrupt)
 
     @contextmanager
     def entered(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -26,9 +27,11 @@ def threaded(
     if threads == 1:
         yield from map(work, tasks)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool, context = ThreadPoolExecutor(threads), copy_context()  # which holds the caller's scope
     try:
-        yield from in_order(pool, work, tasks, threads * ahead)
+        yield from in_order(
+            pool, lambda task: context.copy().run(work, task), tasks, threads * ahead
+        )
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

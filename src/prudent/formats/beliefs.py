@@ -9,6 +9,7 @@ from prudent.core import checks
 from prudent.core.belief import Belief, Origin, Sample
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.settings.base import as_stored
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import require_known_version
 
@@ -89,7 +90,7 @@ def _origin_from(stored: object) -> Origin | None:
     if not isinstance(settings, Mapping):
         checks.refuse("origin.sampling", "an object", settings)
     model = checks.text("origin.model", known.pop("model", None))
-    return Origin(model, Sampling().replace(**settings), **known)
+    return Origin(model, Sampling().replace(**as_stored(Sampling, settings)), **known)
 
 
 def _extra(unknown: dict[str, Any]) -> dict[str, Any]:

@@ -2,12 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from prudent.core import checks
 from prudent.core.errors import InputError
 
 # Where several are present, the earliest is taken and the others pass through.
@@ -49,17 +48,6 @@ def number_in(cell: Any) -> Any:
         with suppress(ValueError):
             return float(cell.replace(",", ".").replace("−", "-")) if cell.strip() else None
     return cell
-
-
-def parse_mapping(settings: Iterable[str], known: Collection[str] = FIELDS) -> dict[str, str]:
-    """From flags such as "prompt=Frage". "correct=" says that no column is that field."""
-    mapping = {}
-    for setting in settings:
-        field, equals, name = setting.partition("=")
-        if not equals:
-            checks.refuse("a column setting", "FIELD=NAME, such as prompt=Frage", setting)
-        mapping[checks.one_of("field", field.strip(), known)] = name
-    return mapping
 
 
 def match_columns(names: tuple[str, ...], chosen: Mapping[str, str]) -> dict[str, str]:

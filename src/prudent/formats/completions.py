@@ -76,7 +76,7 @@ def _sample(
         content = "".join(part["text"] for part in content if part.get("type") == "text")
     finish = choice.get("finish_reason")
     refusal = message.get("refusal") or ("content filter" if finish == "content_filter" else None)
-    text = _after_thinking(content)
+    text = after_thinking(content)
     if cuts := [found for string in stop if (found := text.find(string)) >= 0]:
         text, finish = text[: min(cuts)], "stop"
     sample = Sample(text, finish="stop" if finish in _ENDED else finish, refusal=refusal)
@@ -106,7 +106,7 @@ def _pieces(entries: list[tuple[bytes, Any]], text: str) -> tuple[str, ...]:
     return tuple(pieces)
 
 
-def _after_thinking(content: str) -> str:
+def after_thinking(content: str) -> str:
     """Some templates open the think block in the prompt, and a cut-off one is never closed."""
     if "</think>" in content:
         return content.partition("</think>")[2].lstrip()

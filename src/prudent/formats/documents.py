@@ -1,9 +1,9 @@
 """Files that hold one JSON object with a kind and a format version, such as a policy."""
 
-import hashlib
 import json
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -72,13 +72,22 @@ def set_aside(path: Path) -> None:
         logger.warning(f"{path} may not be Prudent's own, so it is kept as {kept.name}")
 
 
-def fingerprint(files: Iterable[Path]) -> str:
-    digest = hashlib.blake2b(digest_size=10)
-    for path in files:
-        # Reading gigabytes would take long, and training changes weights throughout.
-        size = path.stat().st_size
+def require_not_input(path: Path | None, inputs: Sequence[Path]) -> None:
+    if path is not None and path.is_file() and any(map(path.samefile, inputs)):
+        raise InputError(f"the output {path} is also an input; choose another output")
+
+
+def require_writable(path: Path | None, *sources: object, ours: bytes | None = b"") -> None:
+    """Before the work. A file is replaced only if the pattern `ours` begins it; None fits none."""
+    if path is None:
+        return
+    if path.is_dir() or not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: name a file in a folder that exists")
+    named = [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
+    require_not_input(path, [source for source in named if source.is_file()])
+    if path.is_file() and path.stat().st_size:
+        if ours is None:
+            raise InputError(f"{path} exists; add `overwrite` to replace it and all that it holds")
         with path.open("rb") as file:
-            for offset in range(0, size, max(size // 1024, 4096)):
-                file.seek(offset)
-                digest.update(file.read(4096))
-    return digest.hexdigest()
+            if not re.match(ours, file.read(4096), re.DOTALL):
+                raise InputError(f"{path} exists and is not from this command; choose another name")

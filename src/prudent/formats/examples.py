@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.core.settings.files import Input
 from prudent.formats.columns import plain_name
-from prudent.formats.reading import Input, reading
+from prudent.formats.reading import reading
 from prudent.formats.records import parse_json
 
 _LABELS = ("label", "act", "structure", "kind", "class")

@@ -8,10 +8,11 @@ from pathlib import Path
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.notes import logger
+from prudent.core.settings.files import Input
 from prudent.formats.beliefs import belief_to_row
 from prudent.formats.documents import write_whole
 from prudent.formats.output import layout_for
-from prudent.formats.reading import Input, reading
+from prudent.formats.reading import reading
 from prudent.formats.records import FailedEarlierError, belief_of
 
 
@@ -38,8 +39,8 @@ def read_beliefs(
     """
     settings = Input(
         path=os.fspath(path),
-        format=format,
-        columns=columns or {},
+        input_format=format,
+        columns=dict(columns or {}),
         encoding=encoding,
         sheet=sheet,
         source=None if source is None else os.fspath(source),

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from prudent.core.errors import InputError
-from prudent.formats.documents import RECORD, fingerprint, set_aside, write_document
+from prudent.core.identity import fingerprint
+from prudent.formats.documents import RECORD, set_aside, write_document
 
 _KINDS = ("metric", "structure", "tuned model")
 # What a record that lists no files stands for.

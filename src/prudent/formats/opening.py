@@ -20,22 +20,17 @@ from prudent.core.notes import warn_once
 MAX_LINE = 64 << 20  # characters; in UTF-8 JSONL, bytes
 
 _CHUNK = 1 << 20
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-_UNDECODED = re.compile("[\udc80-\udcff]")
-# Other code pages read as Windows-1252 give long runs of accents, or symbols inside words.
-_NOT_WESTERN = re.compile(
-    "[À-ÿ]{4}|(?<![A-Za-zÀ-ÿ])[À-ÿ]{2,3}(?![A-Za-zÀ-ÿ])|[\ufffdƒ]|[A-Za-zÀ-ÿ][¡-³µ-¿†‡ˆ‰˜][A-Za-zÀ-ÿ]"
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"),
+    *("utf-32-be", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"),
 )
 
 
 class File:
-    """A file that can be read again and again, though it may have come through a pipe."""
+    """A file that can be read again and again, though it may have come through a pipe.
+
+    A `Format` reads it by `lines()` or `binary()`, and tells it by `head` or `opening_text`.
+    """
 
     def __init__(self, name: str, path: Path, encoding: str | None) -> None:
         self.name = name
@@ -115,40 +110,20 @@ class File:
             except LookupError:
                 raise InputError(f"unknown encoding '{self._asked_encoding}'") from None
             return self._asked_encoding
-        for mark, encoding in _BOMS:
-            if self.head.startswith(mark):
-                return encoding
-        even, odd = (self.head[start:4096:2].count(0) for start in (0, 1))
-        if abs(even - odd) > min(len(self.head), 4096) / 8:
-            return "utf-16-be" if even > odd else "utf-16-le"
-        return self._eight_bit_encoding()
+        import chardet
 
-    def _eight_bit_encoding(self) -> str:
-        """Judge by the first stretch that is not ASCII."""
-        line = 1
-        with self.binary() as stream:
-            for _ in range(MAX_LINE // _CHUNK):
-                chunk = stream.read(_CHUNK)
-                if not chunk.isascii():
-                    chunk += stream.readline(_CHUNK)
-                    break
-                line += chunk.count(b"\n")
-        as_utf8 = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(
-            chunk, final=len(chunk) < _CHUNK
-        )
-        if not (broken := _UNDECODED.search(as_utf8)):
+        found = chardet.detect(
+            self.head, max_bytes=_CHUNK, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+        if found in (None, "ascii", "utf-8-sig"):
             return "utf-8"
-        western = chunk.decode("cp1252", "replace")
-        undecoded = len(_UNDECODED.findall(as_utf8))
-        decoded = len(re.findall("[^\0-\x7f]", as_utf8)) - undecoded
-        if decoded > undecoded / 10 or _NOT_WESTERN.search(western):
-            raise self._not_text(line + as_utf8.count("\n", 0, broken.start()))
-        example = re.findall(r"\w{0,12}[^\0-\x7f]\w{0,12}", western)[0]
-        warn_once(
-            f"{self.name} is not UTF-8 and is read as Windows-1252, which gives '{example}'; "
-            "if that is wrong, name the code page with --encoding"
-        )
-        return "cp1252"
+        if not found.startswith("utf"):
+            words = re.findall(r"\w{0,12}[^\0-\x7f]\w{0,12}", self.head.decode(found, "replace"))
+            warn_once(
+                f"{self.name} is not UTF-8 and is read as {found}, which gives "
+                f"'{' '.join(words[:3])}'; if that is wrong, name the code page with `encoding`"
+            )
+        return str(found)
 
     def _not_text(self, line: int) -> InputError:
         return self.error(not_text(self._asked_encoding or "UTF-8"), line)
@@ -157,7 +132,7 @@ class File:
 def not_text(encoding: str) -> str:
     return (
         f"these bytes are not {encoding} text; save the file as UTF-8, "
-        "or name its code page, as in --encoding cp1251"
+        "or name its code page, as in `encoding` cp1251"
     )
 
 

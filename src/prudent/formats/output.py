@@ -13,8 +13,8 @@ from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.printing import json_line
+from prudent.core.settings.files import OUTPUT_FORMATS
 
-OUTPUT_FORMATS = ("jsonl", "csv", "tsv", "lines")
 _BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".txt": "lines"}
 
 _LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")

@@ -40,7 +40,7 @@ def prompt_records(file: File) -> Iterator[Record]:
 def block_records(file: File, n: int | None, beside: Companions) -> Iterator[Record]:
     """Each `n` lines are one prompt's samples. A blank line is an empty sample."""
     if n is None:
-        raise file.error("plain text needs -n, the number of lines that belong to each prompt")
+        raise file.error("plain text needs `n`, the number of lines that belong to each prompt")
     blocks, voters = _layout(file, n, beside)
     lines, golds = file.lines(), [gold.lines() for gold in beside.references]
     sources, votes = (side.lines() if side else None for side in (beside.source, beside.samples))

@@ -1,61 +1,21 @@
 """The one way in: from any supported file to records."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.settings.sampling import MAX_SAMPLES
-from prudent.formats import grids, plain
+from prudent.core.settings.files import Input
+from prudent.formats import plain
 from prudent.formats.batch import batch_records, is_batch_output
 from prudent.formats.columns import FIELDS
-from prudent.formats.json_rows import json_records, looks_like_json
 from prudent.formats.merging import merged_records
+from prudent.formats.named import Tabular, format_of
 from prudent.formats.opening import File, opened
 from prudent.formats.records import Record, parse_json
-from prudent.formats.tables import best_table, raw_rows, table_records
-
-INPUT_FORMATS = ("jsonl", "json", "csv", "tsv", "xlsx", "parquet", "lines")
-_BY_SUFFIX = {f".{name}": name for name in INPUT_FORMATS} | {".ndjson": "jsonl", ".tab": "tsv"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Input:
-    """A file, and how to read it.
-
-    Attributes:
-        path: "-" is standard input.
-        format: One of `INPUT_FORMATS`; by default told from the content and the extension.
-        columns: Our field -> the user's name for it.
-        source: The prompts of plain-text samples, or the requests of a batch's output.
-        samples: With `logprobs` and `references`, more files beside plain text: see `Companions`.
-        merge: Files whose samples join this one's, row by row.
-        lines_are: What the lines of plain text hold; then `n` of them make one prompt's samples.
-    """
-
-    path: str
-    format: str | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
-    encoding: str | None = None
-    sheet: str | None = None
-    source: str | None = None
-    samples: str | None = None
-    logprobs: str | None = None
-    references: tuple[str, ...] = ()
-    merge: tuple[str, ...] = ()
-    lines_are: Literal["prompts", "samples"] = "prompts"
-    n: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.format is not None:
-            checks.one_of("input format", self.format, INPUT_FORMATS)
-        checks.fields_among("field", self.columns, FIELDS)
-        if self.merge and self.samples is not None:
-            raise InputError("--merge and --samples do not go together; join the files first")
-        if self.n is not None:
-            checks.whole("n (samples a prompt)", self.n, 1, MAX_SAMPLES)
+from prudent.formats.tables import raw_rows
 
 
 class Reader:
@@ -64,11 +24,13 @@ class Reader:
     def __init__(
         self, settings: Input, file: File, beside: plain.Companions, others: Sequence["Reader"] = ()
     ) -> None:
+        checks.fields_among("field", settings.columns, FIELDS)
         self.settings = settings
         self.file = file
         self.files = [file, *beside.files, *(other.file for other in others)]
         self._beside, self._source, self._others = beside, beside.source, others
-        self.format = settings.format or self._detect()
+        self._format = format_of(file, settings, has_companions=bool(beside.files))
+        self.format = self._format.name
 
     def records(self) -> Iterator[Record]:
         empty, records = True, self._cut()
@@ -83,12 +45,13 @@ class Reader:
 
     def rows(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row's place and its own fields, for input that does not hold beliefs."""
+        file, settings = self.file, self.settings
         if self.format == "lines":
-            raise self.file.error("it is plain text, with no columns; give it with -s and -t")
-        if self.format not in ("jsonl", "json"):
-            yield from raw_rows(self.file, self._grids(), self.settings.columns)
+            raise file.error("it is plain text, with no columns; give it with -s and -t")
+        if isinstance(self._format, Tabular):
+            yield from raw_rows(file, self._format.grids(file, settings), settings.columns)
             return
-        for record in json_records(self.file):
+        for record in self._numbered():
             try:
                 row = parse_json(record.content)  # type: ignore[arg-type]
                 if not isinstance(row, dict):
@@ -111,42 +74,15 @@ class Reader:
         if self._source is not None:
             raise InputError("--source goes with plain-text samples or a batch's output only")
         if settings.sheet is not None and self.format != "xlsx":
-            raise InputError("--sheet goes with an xlsx workbook only")
-        if self.format == "lines":
-            return plain.prompt_records(file)
-        if self.format in ("jsonl", "json"):
-            return json_records(file)
-        return table_records(file, self._grids(), settings.columns)
+            raise InputError("`sheet` goes with an xlsx workbook only")
+        return self._numbered()
 
-    def _grids(self) -> list[grids.Grid]:
-        if self.format == "parquet":
-            return [grids.parquet_grid(self.file)]
-        if self.format != "xlsx":
-            return grids.delimited_grids(self.file)
-        sheets = {str(grid.sheet): grid for grid in grids.workbook_grids(self.file)}
-        if self.settings.sheet is None:
-            return list(sheets.values())
-        return [sheets[checks.one_of("sheet", self.settings.sheet, sheets)]]
-
-    def _detect(self) -> str:
-        file = self.file
-        if not file.head:
-            return "jsonl"
-        if file.head.startswith(b"PK\x03\x04"):
-            return "xlsx"
-        if file.head.startswith(b"PAR1\x15"):
-            return "parquet"
-        if file.head.startswith(b"\xd0\xcf\x11\xe0"):
-            raise file.error("it is an old or password-protected workbook; save it as xlsx or CSV")
-        if file.suffix in _BY_SUFFIX:
-            return _BY_SUFFIX[file.suffix]
-        if self._beside.files and not is_batch_output(file):
-            return "lines"
-        if looks_like_json(file):
-            return "jsonl"
-        table = best_table(grids.delimited_grids(file), self.settings.columns)
-        # One word that happens to be a column's name does not make text a table.
-        return "csv" if table and (table.known_columns > 1 or self.settings.columns) else "lines"
+    def _numbered(self) -> Iterator[Record]:
+        """A plug-in's rows go on as JSON, so that they are read as any other file's are."""
+        for number, row in enumerate(self._format.records(self.file, self.settings), 1):
+            yield (
+                row if isinstance(row, Record) else Record(number, f"row {number}", json.dumps(row))
+            )
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import Any
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.segment import NO_SOURCE, Segment
+from prudent.core.settings.files import Input, SegmentInput
 from prudent.formats import mqm
 from prudent.formats.columns import match_names, number_in, require_chosen
 from prudent.formats.opening import File, opened
-from prudent.formats.reading import Input, Reader, reading
+from prudent.formats.reading import Reader, reading
 from prudent.formats.tables import list_in
 
 _USUAL_NAMES = {
@@ -30,40 +31,6 @@ _USUAL_NAMES = {
     "scores": ("z_scores", "scores"),
     "base_score": ("base_score",),
 }
-
-
-@dataclass(frozen=True, kw_only=True)
-class SegmentInput:
-    """Files with a segment in each row; or plain text, a segment in each line.
-
-    Attributes:
-        translations: One file for each system, beside `source` and `reference`.
-        lp: The language pair of the rows that name none.
-        labelled: Whether people's scores are read, and must be there.
-    """
-
-    files: tuple[str, ...] = ()
-    source: str | None = None
-    translations: tuple[str, ...] = ()
-    reference: str | None = None
-    lp: str | None = None
-    columns: Mapping[str, str] = field(default_factory=dict)
-    format: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    labelled: bool = False
-
-    def __post_init__(self) -> None:
-        checks.fields_among("field", self.columns, _USUAL_NAMES)
-        plain = (self.source, self.translations, self.reference)
-        if self.files and any(plain):
-            raise InputError("give FILE, or plain text with -s and -t, but not both")
-        if not self.files and not all(plain[:2]):
-            raise InputError("give a FILE of segments, or plain text as -s src.txt -t mt.txt")
-
-    @property
-    def paths(self) -> list[str]:
-        return [p for p in (*self.files, self.source, *self.translations, self.reference) if p]
 
 
 class SegmentReader:
@@ -112,11 +79,12 @@ class SegmentReader:
 
 @contextmanager
 def reading_segments(settings: SegmentInput) -> Iterator[SegmentReader]:
+    checks.fields_among("field", settings.columns, _USUAL_NAMES)
     # The header is looked for by the names that beliefs use.
     columns = {"prompt": settings.columns["src"]} if "src" in settings.columns else {}
     how = Input(
         path="",
-        format=settings.format,
+        input_format=settings.input_format,
         columns=columns,
         encoding=settings.encoding,
         sheet=settings.sheet,
@@ -146,8 +114,8 @@ def read_segments(
     settings = SegmentInput(
         files=(os.fspath(path),),
         lp=lp,
-        columns=columns or {},
-        format=format,
+        columns=dict(columns or {}),
+        input_format=format,
         encoding=encoding,
         sheet=sheet,
     )

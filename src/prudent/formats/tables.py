@@ -42,7 +42,7 @@ def best_table(grids: Sequence[Grid], chosen: Mapping[str, str]) -> Table | None
     tables = [table for grid in grids if (table := _with_header(grid, chosen))]
     best = max(tables, key=lambda table: (table.known_columns, len(table.names)), default=None)
     if best and best.grid.sheet and len(tables) > 1:
-        warn_once(f"reading the sheet '{best.grid.sheet}'; choose another with --sheet")
+        warn_once(f"reading the sheet '{best.grid.sheet}'; choose another with `sheet`")
     return best
 
 

@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from prudent.core import checks
 from prudent.core.errors import InputError
 
-CALIBRATORS = ("logistic", "isotonic")
-
 
 @dataclass(frozen=True)
 class Calibrator:

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from prudent.core.text import word_count
 from prudent.hedging.scales import Phrase, Scale, filled
 
-STYLES = ("rivals", "postfix", "numerical", "interweave", "none")
-
 _ENDS = ".!?…。！？।؟"
 _CLOSERS = "\"')]”’»」』*_"
 _ENDING = re.compile(f"[{_ENDS};；]*$")

@@ -8,8 +8,9 @@ from typing import Any
 
 from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.core.settings.files import Input
 from prudent.formats.columns import number_in, plain_name
-from prudent.formats.reading import Input, reading
+from prudent.formats.reading import reading
 from prudent.formats.records import parse_json
 from prudent.hedging.scales import SCALES, Phrase, Scale
 
@@ -34,7 +35,7 @@ def _read(path: Path) -> Scale:
         raise InputError(f"{path} is over a scale's limit of {_MAX_BYTES:,} bytes")
     layout = None if path.suffix.lower() in (".json", ".jsonl", ".xlsx", ".tsv") else "csv"
     header_has = {"prompt": "phrase"}  # finds the header below any title
-    with reading(Input(path=str(path), format=layout, columns=header_has)) as reader:
+    with reading(Input(path=str(path), input_format=layout, columns=header_has)) as reader:
         is_json = reader.format == "json"
         content = reader.file.opening_text if is_json else [row for _, row in reader.rows()]
     try:

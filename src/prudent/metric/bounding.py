@@ -1,27 +1,11 @@
 """Giving a score its sigma, its interval and its chance of being below a quality."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from prudent.core import checks
 from prudent.core.notes import warn_once
-from prudent.metric.intervals import DEFAULT_COVERAGE, ErrorBars, conformal_factor, fewest_for
+from prudent.core.settings.metric import IntervalSettings
+from prudent.metric.intervals import ErrorBars, conformal_factor
 from prudent.metric.results import SegmentScore
-
-
-@dataclass(frozen=True)
-class IntervalSettings:
-    """See `Metric.score`."""
-
-    coverage: float = DEFAULT_COVERAGE
-    per_pair: bool = True
-    below: float | None = None
-    review_above: float = 0.5
-
-    def __post_init__(self) -> None:
-        fewest_for(self.coverage)
-        checks.number("review_above", self.review_above, 0, 1)
-        if self.below is not None:
-            checks.number("below", self.below)
 
 
 class Bounding:

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from prudent.compare.utilities.named import plain_utility
 from prudent.core.segment import Segment
 from prudent.core.stats.arrays import Scores
 from prudent.core.text import words_of
@@ -45,7 +44,9 @@ def cues_of(source: str, translation: str) -> list[float]:
 
 def reference_cues_of(translations: Sequence[str], references: Sequence[str]) -> Scores:
     """[translations, references, cues]. MQM counts errors, so a difference counts by length."""
-    chrf = plain_utility("chrf").matrix(translations, references) / 100
+    from prudent.compare.utilities.lexical import ChrF
+
+    chrf = ChrF().matrix(translations, references) / 100
     length = np.array([len(text) + 1 for text in translations])[:, None] / 100
     due = np.array([len(text) + 1 for text in references]) / 100
     cues = (chrf, (1 - chrf) * length, np.log(length / due), np.abs(length - due), due)

@@ -4,7 +4,7 @@ COMET mixes layers and then pools tokens. Both are linear, so pooling first give
 and leaves a form that is small enough to cache while the mix is still being learned.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -14,6 +14,8 @@ from torch import Tensor
 
 from prudent.core import checks
 from prudent.core.cache import default_store, key_of
+from prudent.core.identity import DTYPES
+from prudent.core.scope import current_scope
 from prudent.models.identity import revision_of
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.batches import padded_batches
@@ -42,7 +44,7 @@ class LayerEncoder:
     ) -> None:
         self.texts, self.signature = texts, signature
         self.pool, self.layer_norm = pool, layer_norm
-        self.dtype = checks.one_of("dtype", dtype or "float32", hub.DTYPES)
+        self.dtype = checks.one_of("dtype", dtype or "float32", DTYPES)
         self.network: Any = texts.network
         self.device = texts.device
         self.layers: int = self.network.config.num_hidden_layers + 1
@@ -99,9 +101,7 @@ class LayerEncoder:
         return (pooled - centre) / (spread + 1e-12).sqrt()
 
     @torch.no_grad()
-    def cached(
-        self, texts: Sequence[str], advanced: Callable[[int, int], None] = lambda *_: None
-    ) -> Tensor:
+    def cached(self, texts: Sequence[str]) -> Tensor:
         """`pooled` in float16 on the CPU, kept on disk so that no later training encodes again."""
         store = default_store("embeddings") if self.signature else None
         settings = f"{self.signature}|{self.pool}|{self.layer_norm}|{self.dtype}|{self.texts.limit}"
@@ -116,7 +116,7 @@ class LayerEncoder:
                     store.put({keys[place]: rows[place].tobytes() for place in new})
             for place in keys.keys() - new:
                 rows[place] = np.frombuffer(found[keys[place]], "<f2").reshape(rows.shape[1:])
-            advanced(start + len(keys), len(texts))
+            current_scope().advanced("encoding", start + len(keys), len(texts))
         return torch.from_numpy(rows)
 
 

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from torch import Tensor
 
 from prudent.core.cache import key_of
 from prudent.core.errors import ModelError
+from prudent.core.scope import current_scope
 from prudent.core.segment import Segment
 from prudent.core.settings.metric import MetricSettings
 from prudent.core.stats.arrays import Scores
@@ -23,7 +24,6 @@ from prudent.metric.encoder import LayerEncoder, dropping_out
 from prudent.metric.head import Inputs
 from prudent.metric.predicting import Estimator, seeded
 
-Progress: TypeAlias = Callable[[str, int, int], None]
 """Is told an activity, its steps done and their total."""
 
 _FEATURE_DROPOUT = 0.6  # a head on frozen vectors otherwise learns its few thousand rows by heart
@@ -94,7 +94,7 @@ class Fitting:
         self._best: Tensors = {}
         self._state: dict[str, Any] = {"epoch": 0, "steps": 0, "waited": 0, "best": None}
 
-    def run(self, rows: Rows, stopping: Rows, saved: Checkpoints, progress: Progress) -> int:
+    def run(self, rows: Rows, stopping: Rows, saved: Checkpoints) -> int:
         """The epochs that it took."""
         settings, state = self._settings, self._state
         size = settings.batch_size or (16 if settings.fine_tune else min(64, 8 + len(rows) // 32))
@@ -109,7 +109,9 @@ class Fitting:
             with seeded(seed), self._training():
                 for step, batch in enumerate(torch.randperm(len(rows)).split(size), 1):
                     self._step(rows, batch, "mse" if warms_up else self._loss, steps)
-                    progress(f"{self._stage}, epoch {state['epoch'] + 1}", step, steps)
+                    current_scope().advanced(
+                        f"{self._stage}, epoch {state['epoch'] + 1}", step, steps
+                    )
             state["epoch"] += 1
             if not warms_up:
                 self._judge(stopping)

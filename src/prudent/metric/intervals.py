@@ -10,12 +10,11 @@ import numpy as np
 
 from prudent.core import checks
 from prudent.core.errors import UnreachableError
+from prudent.core.settings.metric import DEFAULT_COVERAGE, VARIANCE_FITS
 from prudent.core.stats.arrays import Scores
 from prudent.metric.measures import SIGMA_FLOOR, ece, nll
 
 ALL_PAIRS = "*"
-DEFAULT_COVERAGE = 0.9
-VARIANCE_FITS = ("ece", "scale")
 
 _ENOUGH_ALONE = 200  # rows
 
@@ -77,9 +76,11 @@ class ErrorBars:
     def group_for(self, lp: str | None, coverage: float, per_pair: bool) -> tuple[str, str | None]:
         """Whose errors make this pair's interval, and why it has no guarantee if it has none."""
         if self.pairs and lp not in self.pairs:
-            which = f"{lp} is not among them" if lp else "these rows name none (give it with --lp)"
+            which = f"{lp} is not among them" if lp else "these rows name none (give it with `lp`)"
             return ALL_PAIRS, f"the metric was calibrated on {', '.join(self.pairs)}, and {which}"
-        if not (per_pair and lp and self.pairs):
+        if lp and not self.pairs:
+            return ALL_PAIRS, f"the metric was calibrated on rows of no named pair, not on {lp}"
+        if not (per_pair and lp):
             return ALL_PAIRS, None
         if (count := len(self.ratios[lp])) < fewest_for(coverage):
             return ALL_PAIRS, f"{lp} has only {count} of the {fewest_for(coverage)} rows it needs"

@@ -32,7 +32,7 @@ def load_metric(
 
     path = folder_of(name)
     if (path / RECORD).is_file():
-        return storage.read_metric(path, device, dtype)
+        return Metric(*storage.read_metric(path, device, dtype))
     estimator = comet.load_comet(*comet_files(str(name)), device, dtype)
     return Metric(Predictor(method="fixed", members=[estimator]), record={"base": str(name)})
 

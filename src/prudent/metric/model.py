@@ -12,17 +12,13 @@ import numpy as np
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.segment import Segment, SegmentLike, require_labels, segment_list
+from prudent.core.settings.metric import DEFAULT_COVERAGE, IntervalSettings
 from prudent.core.text import is_copy
 from prudent.metric import parts
-from prudent.metric.bounding import Bounding, IntervalSettings
+from prudent.metric.bounding import Bounding
 from prudent.metric.comparing import compare_scores, shared_segments
 from prudent.metric.evaluating import evaluate_scores
-from prudent.metric.intervals import (
-    DEFAULT_COVERAGE,
-    ErrorBars,
-    Errors,
-    require_enough,
-)
+from prudent.metric.intervals import ErrorBars, Errors, require_enough
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
 
 if TYPE_CHECKING:
@@ -139,9 +135,9 @@ class Metric:
         Args:
             overwrite: Also write into a folder that holds something else. Your own files stay.
         """
-        from prudent.metric.storage import save_metric
+        from prudent.metric.storage import Stored, save_metric
 
-        save_metric(self, Path(folder), overwrite=overwrite)
+        save_metric(Stored(*vars(self).values()), Path(folder), overwrite=overwrite)
 
 
 def with_bars(
@@ -173,7 +169,7 @@ def on_peoples_scale(
     if np.mean((human - said) ** 2) > 2 * np.mean((human - slope * said - intercept) ** 2):
         warn_once(
             "the metric's scores are on another scale than people's, so the intervals will be "
-            "wide; --rescale fits a line from one to the other"
+            "wide; `rescale` fits a line from one to the other"
         )
     return predictor
 
@@ -183,7 +179,7 @@ def unseen(metric: Metric, segments: list[Segment], *, all_rows: bool) -> list[S
         raise InputError("there are no segments")
     require_labels(segments, _LABELS_NEEDED)
     seen = frozenset() if all_rows else metric._learned | metric._calibrated
-    why = "the metric was trained or calibrated on (--all-rows keeps them)"
+    why = "the metric was trained or calibrated on (`all_rows` keeps them)"
     return parts.without_sources(segments, seen, why)
 
 

@@ -7,8 +7,9 @@ from prudent.core.cache import key_of
 from prudent.core.errors import InputError
 from prudent.core.notes import logger
 from prudent.core.segment import Segment
+from prudent.core.settings.metric import DEFAULT_COVERAGE
 from prudent.core.text import normalise
-from prudent.metric.intervals import DEFAULT_COVERAGE, fewest_for
+from prudent.metric.intervals import fewest_for
 
 FITTING, ERRORS, STOPPING = "fitting", "error-fitting", "stopping"
 VARIANCE, CALIBRATION, TEST = "variance-fitting", "calibration", "test"

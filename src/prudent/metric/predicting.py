@@ -151,7 +151,7 @@ class Predictor:
             if self.errors is not None:
                 layers = self.errors.encoder.layers_of(task.texts)
                 guess = task.run(self.errors.head, layers, layers.new_tensor(mean)).log_variance
-                spread = (guess / 2).exp().double().cpu().numpy()
+                spread = (guess / 2).exp().cpu().double().numpy()
                 spread *= math.sqrt(math.pi / 2) if self.dup_loss == "abs" else 1
         if not (np.isfinite(mean).all() and np.isfinite(spread).all()):
             raise ModelError(
@@ -178,7 +178,8 @@ def _moments(draws: Iterator[Output]) -> tuple[Scores, Scores, Scores, int]:
     """The mean and variance of the means, the mean of the variances, and the count."""
     count, sums = 0, torch.zeros(())
     for count, (mean, log_variance) in enumerate(draws, 1):  # noqa: B007
-        sums = sums + torch.stack([mean.double(), mean.double() ** 2, log_variance.exp()]).cpu()
+        mean = mean.cpu().double()  # in this order, as MPS has no float64
+        sums = sums + torch.stack([mean, mean**2, log_variance.exp().cpu()])
     mean, squares, within = (sums / count).numpy()
     return mean, np.maximum(squares - mean**2, 0), within, count
 

@@ -1,8 +1,9 @@
 """A metric's folder: a record, its heads, and any encoder that is not on the hub as it is."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
@@ -15,7 +16,6 @@ from prudent.formats.folders import replacing, require_replaceable
 from prudent.metric.encoder import LayerEncoder
 from prudent.metric.head import Head, Shape
 from prudent.metric.intervals import ErrorBars
-from prudent.metric.model import Metric
 from prudent.metric.predicting import Estimator, Predictor
 from prudent.models.pytorch import hub
 
@@ -23,16 +23,26 @@ FORMAT_VERSION = 1
 _WEIGHTS = "heads.safetensors"
 
 
-def save_metric(metric: Metric, folder: Path, *, overwrite: bool) -> None:
+class Stored(NamedTuple):
+    """The fields of a `Metric`."""
+
+    predictor: Predictor
+    bars: ErrorBars | None
+    learned: frozenset[int]
+    calibrated: frozenset[int]
+    record: Mapping[str, Any]
+
+
+def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
     require_replaceable(folder, "metric", overwrite=overwrite)
-    predictor, bars = metric._predictor, metric._bars
+    predictor, bars = metric.predictor, metric.bars
     encoders = list(dict.fromkeys(encoder for encoder, _ in predictor.estimators))
     tensors = {
         f"head{number}/{name}": tensor.cpu().contiguous()
         for number, (_, head) in enumerate(predictor.estimators)
         for name, tensor in head.state_dict().items()
     }
-    for name, sources in (("learned", metric._learned), ("calibrated", metric._calibrated)):
+    for name, sources in (("learned", metric.learned), ("calibrated", metric.calibrated)):
         tensors[f"sources/{name}"] = torch.tensor(sorted(sources), dtype=torch.int64)
     for lp, ratios in bars.ratios.items() if bars else ():
         tensors[f"ratios/{lp}"] = torch.tensor(ratios)
@@ -51,7 +61,7 @@ def save_metric(metric: Metric, folder: Path, *, overwrite: bool) -> None:
         (draft / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
 
 
-def read_metric(folder: Path, device: str | None, dtype: str | None) -> Metric:
+def read_metric(folder: Path, device: str | None, dtype: str | None) -> Stored:
     stored = read_document(folder / RECORD, "metric", FORMAT_VERSION)
     try:
         groups: dict[str, dict[str, torch.Tensor]] = {}
@@ -82,7 +92,7 @@ def read_metric(folder: Path, device: str | None, dtype: str | None) -> Metric:
         learned, calibrated = (
             frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated")
         )
-        return Metric(predictor, bars, learned, calibrated, stored["record"])
+        return Stored(predictor, bars, learned, calibrated, stored["record"])
     except PrudentError:
         raise
     except Exception as error:  # whatever is missing or malformed, the remedy is the same

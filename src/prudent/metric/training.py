@@ -11,15 +11,16 @@ import torch
 from prudent.core.cache import key_of
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.scope import current_scope
 from prudent.core.segment import Segment, require_field, require_labels
-from prudent.core.settings.metric import METHODS, STORED_SCORES, MetricSettings
+from prudent.core.settings.metric import DEFAULT_COVERAGE, METHODS, STORED_SCORES, MetricSettings
 from prudent.formats.folders import require_replaceable
 from prudent.metric import parts
 from prudent.metric.checkpoints import Checkpoints
 from prudent.metric.encoder import LayerEncoder
-from prudent.metric.fitting import Fitting, Progress, Rows
+from prudent.metric.fitting import Fitting, Rows
 from prudent.metric.head import Head, Shape
-from prudent.metric.intervals import DEFAULT_COVERAGE, require_enough
+from prudent.metric.intervals import require_enough
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric, on_peoples_scale, with_bars
 from prudent.metric.predicting import Estimator, Predictor, seeded
@@ -35,9 +36,8 @@ class Trainer:
         output: Path | None = None,
         device: str | None = None,
         dtype: str | None = None,
-        progress: Progress = lambda *_: None,
     ) -> None:
-        self._settings, self._output, self._progress = settings, output, progress
+        self._settings, self._output = settings, output
         self._device, self._dtype = device, dtype
         self._earlier: Metric | None = None
         self._encoder: LayerEncoder | None = None
@@ -62,6 +62,9 @@ class Trainer:
             reference = self._check_earlier(self._earlier, everything)
         rows = self._divide(segments, calibration, test)
         stands_for = repr((settings, self._dtype, rows, self._earlier and self._earlier.record))
+        stands_for = stands_for.replace(
+            "MetricSettings", "Training", 1
+        )  # as stored checkpoints say
         self._saved = Checkpoints(self._output, key_of(stands_for).hex())
         predictor = self._fit(rows, reference)
         if cut := predictor.cut(list({t for row in everything for t in predictor.texts_of(row)})):
@@ -72,7 +75,7 @@ class Trainer:
         metric = Metric(
             predictor, None, learned | (self._earlier._learned if self._earlier else {*()})
         )
-        self._progress("calibrating", 0, 1)
+        current_scope().advanced("calibrating")
         apart = rows[parts.STOPPING], rows[parts.CALIBRATION]
         metric = with_bars(metric, *apart, settings.variance_fit)
         record = {
@@ -107,13 +110,13 @@ class Trainer:
         if not any(segment.ref for segment in everything):
             warn_once("no row has a reference, so the metric is reference-free")
             return False
-        require_field(everything, "ref", "give every row one, or train with --reference-free")
+        require_field(everything, "ref", "give every row one, or train with `reference_free`")
         return True
 
     def _check_earlier(self, earlier: Metric, everything: Sequence[Segment]) -> bool:
         settings, predictor = self._settings, earlier._predictor
         if not predictor.members:
-            raise InputError(f"that metric has no quality model; use --base {STORED_SCORES}")
+            raise InputError(f"that metric has no quality model; use `base` {STORED_SCORES}")
         if settings.reference_free and predictor.needs_reference:
             raise InputError("that metric reads references, so this one cannot be reference-free")
         if METHODS[settings.method].dropout and not predictor.members[0].head.shape.dropout:
@@ -177,7 +180,7 @@ class Trainer:
         passes = (settings.passes or _PASSES) if METHODS[settings.method].dropout else 1
         if METHODS[settings.method].dropout == "everywhere":
             warn_once(
-                f"{settings.method} runs the encoder {passes} times for each text; see --passes"
+                f"{settings.method} runs the encoder {passes} times for each text; see `passes`"
             )
         return replace(
             predictor,
@@ -243,7 +246,7 @@ class Trainer:
         encoder, head = estimator
         for rows in () if self._settings.fine_tune else data:
             if rows.encoded_by is not encoder:
-                rows.layers = encoder.cached(rows.texts, lambda *s: self._progress("encoding", *s))
+                rows.layers = encoder.cached(rows.texts)
                 rows.encoded_by = encoder
         continues = bool(self._settings.start) and not head.shape.reads_score
         data[0].standardise(estimator, scores_only=continues)
@@ -251,7 +254,7 @@ class Trainer:
             low, high = data[0].scores.aminmax()
             head.score_moments.copy_(torch.stack([low, high - low]))
         fitting = Fitting(estimator, loss, self._settings, stage)
-        self._epochs[stage] = fitting.run(*data, self._saved, self._progress)
+        self._epochs[stage] = fitting.run(*data, self._saved)
         return estimator
 
 

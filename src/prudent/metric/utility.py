@@ -9,9 +9,10 @@ import numpy as np
 from prudent.compare.utilities.base import BuiltIn, cut_remarks
 from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.core.identity import fingerprint
 from prudent.core.segment import Segment
 from prudent.core.stats.arrays import Scores
-from prudent.formats.documents import RECORD, fingerprint
+from prudent.formats.documents import RECORD
 
 if TYPE_CHECKING:
     from prudent.metric.predicting import Prediction
@@ -57,7 +58,7 @@ class MetricUtility(BuiltIn):
 
     def vectors(self, texts: Sequence[str]) -> Scores:
         encoder, head = self._predictor.members[0]
-        return head.mixed(encoder.layers_of(_stripped(texts))).detach().double().cpu().numpy()
+        return head.mixed(encoder.layers_of(_stripped(texts))).detach().cpu().double().numpy()
 
     def remarks(self, texts: Sequence[str]) -> Iterator[str]:
         encoder = self._predictor.members[0].encoder.texts

@@ -1,23 +1,21 @@
 """What Prudent needs from a language model, and drawing beliefs with any that offers it."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from prudent.core.belief import Belief, Origin, Prompt, PromptLike, Sample
 from prudent.core.errors import InputError, RowError
+from prudent.core.identity import difference
 from prudent.core.settings.sampling import Sampling
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-_MODEL_IDENTITY = ("model", "endpoint", "revision", "dtype")
-
 
 class Draw(NamedTuple):
-    """A request for samples `start` to `start + count` of one prompt."""
+    """What a `LanguageModel` is asked for: samples `start` to `start + count` of one prompt."""
 
     prompt: Prompt
     context: str | None
@@ -125,11 +123,6 @@ def draw_beliefs(
     return [b if place in draws else b.first(sampling.n) for place, b in enumerate(results)]
 
 
-def usage_of(model: LanguageModel) -> Counter[str]:
-    """Requests and tokens so far, of a model that counts them."""
-    return Counter(getattr(model, "usage", {}))
-
-
 def require_prompt(belief: Belief) -> Prompt:
     if belief.prompt is None:
         raise InputError("there is no prompt to sample from")
@@ -148,15 +141,13 @@ def require_extendable(belief: Belief, origin: Origin) -> None:
             "this belief has samples that Prudent did not draw, so it cannot be extended; "
             "remove them to draw afresh"
         )
-    before, now = _identity(belief.origin), _identity(origin)
-    for name in before:
-        if before[name] != now[name]:
-            raise InputError(
-                f"this belief was drawn with {name} {before[name]!r} and cannot be extended with "
-                f"{now[name]!r}; use the same settings, or remove its samples"
-            )
+    if changed := difference(_identity(belief.origin), _identity(origin)):
+        raise InputError(
+            f"this belief was drawn with {changed}, so it cannot be extended; use the same "
+            "settings, or remove its samples"
+        )
 
 
 def _identity(origin: Origin) -> dict[str, object]:
     settings = vars(origin.sampling) | {"n": origin.sampling.n if origin.sampling.beam else None}
-    return {name: getattr(origin, name) for name in _MODEL_IDENTITY} | settings
+    return origin.id.to_dict() | settings

@@ -1,20 +1,45 @@
-"""Which version of a local model is at hand. Needs neither torch nor the network."""
+"""Which version of a model is at hand. It loads no weights."""
 
+import hashlib
+from functools import lru_cache
 from pathlib import Path
 
-from huggingface_hub import try_to_load_from_cache
+from prudent.core.cache import key_of
+from prudent.core.identity import FOLDER, ModelId, fingerprint, is_same
 
-from prudent.formats.documents import fingerprint
+# What turns text into ids and ends a response, and what says how to pool or probe the states.
+_BESIDE_WEIGHTS = (
+    *("tokenizer*", "special_tokens_map.json", "added_tokens.json", "vocab*", "merges.txt"),
+    *("*.model", "*.spm", "*.tiktoken", "chat_template.*", "additional_chat_templates/*"),
+    *("generation_config.json", "prudent.json", "modules.json", "sentence_bert_config.json"),
+    "?_Pooling/config.json",
+)
 
 
 def revision_of(name: str, revision: str | None = None) -> str | None:
     """Its hub commit, or a fingerprint of its folder; None if it has not been downloaded."""
-    if not Path(name).is_dir():
+    if not (folder := Path(name)).is_dir():
+        from huggingface_hub import try_to_load_from_cache
+
         try:
             cached = try_to_load_from_cache(name, "config.json", revision=revision)
         except ValueError:  # not a hub id at all, which loading will say
             return None
         return Path(cached).parent.name if isinstance(cached, str) else None
-    files = sorted(Path(name).iterdir())
+    files = sorted(folder.iterdir())
     weights = [p for p in files if p.name == "config.json" or p.suffix in (".safetensors", ".bin")]
-    return f"folder-{fingerprint(weights)}"
+    beside = sorted({p for pattern in _BESIDE_WEIGHTS for p in folder.glob(pattern) if p.is_file()})
+    digests = [f"{p.name}:{_digest(p.resolve(), p.stat().st_ctime_ns)}" for p in beside]
+    return f"{FOLDER}v2-{fingerprint(weights)}-{key_of(*digests)[:10].hex()}"
+
+
+def has_changed(id: ModelId) -> bool:
+    """Whether it names a folder that no longer holds that model. A hub keeps every commit."""
+    is_folder = (id.revision or "").startswith(FOLDER)
+    return is_folder and not (Path(id.name).is_dir() and is_same(id.revision, revision_of(id.name)))
+
+
+@lru_cache(maxsize=256)
+def _digest(path: Path, _changed: int) -> str:
+    """Of every byte, as an edit of one may matter."""
+    return hashlib.blake2b(path.read_bytes()).hexdigest()

@@ -1,19 +1,17 @@
-"""Taking the final answer out of a response: a number, a choice, a JSON field or a pattern."""
+"""Taking an answer out of a response: a number, a choice, a JSON field or a pattern.
+
+Each gives "" where it finds none.
+"""
 
 import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache, partial
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
-from prudent.core import checks
 from prudent.core.errors import InputError
-
-Extractor: TypeAlias = Callable[[str], str]
-"""Gives "" where it finds no answer."""
 
 _NUMBER = re.compile(
     r"(?:(?<![\w)])[-−])?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?"
@@ -29,19 +27,6 @@ _MOST_JSON_STARTS = 100
 _PATTERN_SECONDS = 1
 
 
-@cache
-def extractor(form: str) -> Extractor:
-    """`form` is number, choice, json[:FIELD] (with dots for nesting) or regex:PATTERN."""
-    kind, _, detail = checks.text("extract", form).partition(":")
-    if kind == "json":
-        return partial(_json_field, detail.split(".") if detail else [])
-    if kind == "regex" and detail:
-        return _pattern(detail)
-    if form not in ("number", "choice"):
-        checks.refuse("extract", "number, choice, json[:FIELD] or regex:PATTERN", form)
-    return final_number if form == "number" else _choice
-
-
 def final_number(text: str) -> str:
     """The number after the last "answer is", else the last number, written one way."""
     marked = [n for mark in _MARKED_NUMBER.finditer(text) if (n := _NUMBER.match(text, mark.end()))]
@@ -53,12 +38,12 @@ def final_number(text: str) -> str:
     return "0" if written == "-0" else written
 
 
-def _choice(text: str) -> str:
+def final_choice(text: str) -> str:
     letters = next((found for pattern in _CHOICES if (found := pattern.findall(text))), [""])
     return str(letters[-1]).upper()
 
 
-def _json_field(path: list[str], text: str) -> str:
+def json_field(path: list[str], text: str) -> str:
     """From the first object that has it, whatever prose or code fence surrounds that."""
     for brace in islice(re.finditer(r"\{", text), _MOST_JSON_STARTS):
         with suppress(ValueError, RecursionError, LookupError, TypeError):
@@ -73,7 +58,7 @@ def _json_field(path: list[str], text: str) -> str:
     return ""
 
 
-def _pattern(source: str) -> Extractor:
+def pattern_finder(source: str) -> Callable[[str], str]:
     import regex
 
     try:

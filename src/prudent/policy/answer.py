@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from prudent.core.belief import Belief
@@ -141,3 +141,7 @@ def alternatives_of(
         )
         for texts in ranked
     )
+
+
+def uncertified(answer: Answer, why: str) -> Answer:
+    return replace(answer, certified=False, notes=(*answer.notes, f"{UNCERTIFIED}: {why}"))

@@ -2,18 +2,24 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
+from prudent.compare.utilities.base import Utility
 from prudent.core.belief import Belief
+from prudent.core.identity import difference
+from prudent.core.settings.base import settings_of
+from prudent.core.settings.policy import Choosing, Scoring
 from prudent.core.settings.sampling import Sampling
-from prudent.policy.policy import Policy, quantifiers_of, rule_options
+from prudent.guarantees.calibration import Calibration
+from prudent.parsing.named import parsers_for
+from prudent.policy.choosing import rule_options
+from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers import needs
 from prudent.quantifiers.base import Need
-from prudent.quantifiers.named import QUANTIFIERS
+from prudent.quantifiers.named import COMBINED, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.rules.kinds import structure_signature
-from prudent.rules.named import reads
+from prudent.rules.named import RULES, reads
 
 ANSWERING_VERSION = 1
 """Raise it when a rule, the stopping rule or the normal form of answers changes its results."""
@@ -21,7 +27,7 @@ ANSWERING_VERSION = 1
 _CHOICES = ("quantifier", "threshold", "early_stop", "vote_threshold")
 
 
-def settings_of(policy: Policy, tools: Toolkit) -> dict[str, Any]:
+def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
     """Of the policy, and of the models that it scores with. Hedging is no part of it."""
     names = quantifiers_of(policy)
     used = _needs_of(names)
@@ -32,7 +38,7 @@ def settings_of(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         **_drawing(policy.sampling),
         "n": policy.sampling.n,
         "meaning": policy.meaning,
-        "extract": scoring.extract,
+        "extract": extract_signature(policy),
         "clusters": scoring.clusters,
         "verdicts": scoring.verdicts if "adequacy" in used else None,
         **models_of(names, tools, meaning=policy.early_stop),
@@ -40,7 +46,27 @@ def settings_of(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "answering version": ANSWERING_VERSION,
         "calibrator and promise": policy.calibration and policy.calibration.seal,
     }
-    return _as_stored(settings)
+    return as_json(settings)
+
+
+def task_settings(
+    policy: Policy, tools: Toolkit, task: str, names: Sequence[str], first_n: int | None
+) -> dict[str, Any]:
+    """What a resumed run must share with the one before."""
+    rule = rule_settings(policy, tools) | {"extract": extract_signature(policy)}
+    if task == "decide":
+        return as_json(rule | {"n": first_n, "seed": policy.sampling.seed})
+    settings: dict[str, Any] = policy.to_dict() | {"first_n": first_n}
+    settings |= settings.pop("sampling") | settings.pop("choosing") | settings.pop("scoring") | rule
+    settings["calibration"] = policy.calibration and policy.calibration.seal
+    own = quantifiers_of(policy) if task == "answer" or COMBINED in names else ()
+    settings |= models_of([name for name in (*names, *own) if name != COMBINED], tools)
+    if task == "quantify":
+        return as_json({"quantifiers": names} | settings)
+    settings["meaning"] = tools.meaning.signature
+    if policy.hedge == "interweave":
+        settings |= {"rewriter": tools.judge().signature, "rewriter dtype": tools.judge().id.dtype}
+    return as_json(settings)
 
 
 def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
@@ -49,15 +75,18 @@ def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
     A setting at its default is left out, so that adding one voids no older certificate.
     """
     rule, options = policy.rule, rule_options(policy, tools)
-    chosen = {k: v for k, v in vars(policy.choosing).items() if v != getattr(Policy.choosing, k)}
+    declared = settings_of(Choosing)
+    chosen = {k: v for k, v in vars(policy.choosing).items() if v != declared[k].absent}
     settings = {"rule": rule, "diagonal": policy.diagonal, **chosen}
     if reads(rule, "utility"):
-        settings["utility"] = options.utility().signature
+        settings |= _signed("utility", options.utility())
     if "coarse" in chosen:
-        settings["coarse"] = options.coarse().signature
-    if rule.startswith("structure-"):
+        settings |= _signed("coarse", options.coarse())
+    if RULES[rule].loads_model:
         settings["structure"] = structure_signature(policy.choosing.structure, tools.device)
-    return settings | ({"rule's meaning": tools.meaning.signature} if rule == "meaning" else {})
+    return settings | (
+        {"rule's meaning": tools.meaning.signature} if reads(rule, "meaning") else {}
+    )
 
 
 def models_of(
@@ -65,7 +94,14 @@ def models_of(
 ) -> dict[str, str]:
     """Each model that they use, with its revision; with `meaning`, that one in any case."""
     used = _needs_of(quantifiers) + (["meaning"] if meaning else [])
-    return {f"{need} model": found for need in used if (found := needs.signature(need, tools))}
+    found = {f"{need} model": needs.signature(need, tools) for need in used}
+    found |= {f"{need} dtype": needs.dtype(need, tools) for need in used}
+    return {name: value for name, value in found.items() if value}
+
+
+def extract_signature(policy: Policy) -> str | list[str] | None:
+    signatures = [parser.signature for parser in parsers_for(policy.scoring.extract)]
+    return signatures[0] if len(signatures) == 1 else signatures or None
 
 
 def source_of(belief: Belief) -> dict[str, Any]:
@@ -75,31 +111,29 @@ def source_of(belief: Belief) -> dict[str, Any]:
     if origin is None:
         source["model"] = named if isinstance(named, str) else None
     else:
-        source |= {n: getattr(origin, n) for n in ("model", "endpoint", "revision", "dtype")}
-        source |= _drawing(origin.sampling)
-    return _as_stored(source | {"separate candidates": belief.candidates is not None})
+        source |= origin.id.to_dict() | _drawing(origin.sampling)
+    return as_json(source | {"separate candidates": belief.candidates is not None})
 
 
-def why_uncertified(policy: Policy, settings: Mapping[str, Any], belief: Belief) -> str | None:
-    """Why the policy's calibration does not cover this belief; None if it does.
-
-    `settings` are `settings_of` the policy now.
-    """
-    if (calibration := policy.calibration) is None:
-        return None
-    if changed := difference(calibration.settings, settings):
+def why_void(calibration: Calibration, settings: Mapping[str, Any], belief: Belief) -> str | None:
+    """Why the calibration does not cover this belief under these `certified_settings`."""
+    if changed := stored_difference(calibration.settings, settings):
         return f"the policy was calibrated with {changed}"
-    source = source_of(belief)
-    changes = [difference(seen, source) for seen in calibration.sources]
+    changes = [stored_difference(seen, source_of(belief)) for seen in calibration.sources]
     return f"the policy was calibrated on samples with {changes[0]}" if all(changes) else None
 
 
-def difference(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """The first, in words."""
-    for name in {**before, **now}:
-        if before.get(name) != now.get(name):
-            return f"{name} {before.get(name)!r}, not {now.get(name)!r}"
-    return None
+def stored_difference(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    """A setting that a file lacks means what was done before there was one."""
+    declared = [settings_of(group) for group in (Sampling, Choosing, Scoring, Policy)]
+    absent = as_json({name: s.absent for group in declared for name, s in group.items()})
+    lacking = {name: absent[name] for name in now if name in absent and name not in before}
+    return difference({**before, **lacking}, now)
+
+
+def _signed(name: str, utility: Utility) -> dict[str, Any]:
+    dtypes = getattr(utility, "dtypes", None)  # of the language models that it asks
+    return {name: utility.signature} | ({f"{name} dtype": dtypes} if dtypes else {})
 
 
 def _needs_of(quantifiers: Sequence[str]) -> list[Need]:
@@ -108,8 +142,10 @@ def _needs_of(quantifiers: Sequence[str]) -> list[Need]:
 
 def _drawing(sampling: Sampling) -> dict[str, Any]:
     """Any seed draws from the same distribution, and a belief can be cut to any n."""
-    return {name: value for name, value in asdict(sampling).items() if name not in ("n", "seed")}
+    return {
+        name: getattr(sampling, name) for name, s in settings_of(Sampling).items() if s.certifies
+    }
 
 
-def _as_stored(values: dict[str, Any]) -> dict[str, Any]:
+def as_json(values: dict[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(values)))

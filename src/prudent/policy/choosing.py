@@ -1,53 +1,54 @@
-"""The first half of running a policy: enough samples, and the response chosen among them."""
+"""The third step: a response for each belief, chosen among its texts as they are shown."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
 from itertools import takewhile
 
 from prudent.compare.meaning.clusters import assertions
 from prudent.core.belief import Belief
-from prudent.core.errors import InputError
 from prudent.core.text import normalise
-from prudent.models.base import draw_beliefs
-from prudent.policy.policy import Policy, rule_options
-from prudent.policy.stopping import is_settled, rounds
+from prudent.parsing.named import parsers_for
+from prudent.parsing.reading import Reading
+from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.rules.base import Decision, candidates_of, is_tied
-from prudent.rules.named import apply_rule
+from prudent.rules.base import Decision, RuleOptions, candidates_of, is_tied
+from prudent.rules.named import RULES, apply_rule
+from prudent.rules.utilities import Helpers, build_utility
 
 
-def gather_samples(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Belief]:
-    """Draw for the beliefs that have no samples. Stopping early is replayed on the saved ones."""
-    if tools.model is None and not all(belief.samples for belief in beliefs):
-        raise InputError("there are no samples, and no model to draw them with")
-    caps = [len(belief.samples) or policy.sampling.n for belief in beliefs]
-    threshold = policy.threshold if policy.vote_threshold is None else policy.vote_threshold
-    gathered = list(beliefs)
-    waiting = list(range(len(beliefs)))
-    most = max(caps, default=1)
-    for count in rounds(most) if policy.early_stop else [most]:
-        drawing = [place for place in waiting if not beliefs[place].samples]
-        if drawing:
-            sampling = policy.sampling.replace(n=min(count, policy.sampling.n))
-            drawn = draw_beliefs(tools.generator(), [gathered[i] for i in drawing], sampling)
-            for place, belief in zip(drawing, drawn, strict=True):
-                gathered[place] = belief
-        for place in set(waiting) - set(drawing):
-            gathered[place] = beliefs[place].first(min(count, caps[place]))
-        waiting = [place for place in waiting if count < caps[place]]
-        votes = _votes([gathered[place] for place in waiting], tools) if waiting else []
-        waiting = [
-            place
-            for place, own in zip(waiting, votes, strict=True)
-            if not is_settled(own, count, caps[place], threshold or 0)
-        ]
-    return gathered
+def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> RuleOptions:
+    helpers = Helpers(tools.nli, tools.judge, tools.device, policy.tokenizer)
+    return RuleOptions(
+        utility=cache(partial(build_utility, policy.utility, helpers)),
+        coarse=cache(partial(build_utility, policy.choosing.coarse, helpers)),
+        meaning=lambda: tools.meaning,
+        choosing=policy.choosing,
+        diagonal=policy.diagonal,
+        seed=policy.sampling.seed,
+        device=tools.device,
+        resamples=resamples,
+    )
 
 
-def choose_responses(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[str]:
+def decide(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[Decision]:
+    """The rule's own ranking. Where answers were picked out, those of the vote's winner lead."""
+    ranked = [r.answers if RULES[policy.rule].counts_votes else r.shown for r in readings]
+    decisions = apply_rule(policy.rule, ranked, rule_options(policy, tools, resamples=True))
+    if (extract := policy.scoring.extract) is None:
+        return decisions
+    parsed = "+".join(parser.signature for parser in parsers_for(extract))
+    return [
+        replace(_by_vote(decision, reading), signature=f"{decision.signature}|extract:{parsed}")
+        for decision, reading in zip(decisions, readings, strict=True)
+    ]
+
+
+def choose_responses(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[str]:
     """The rule's pick among the candidates that say something; "" if none does."""
-    decisions = apply_rule(policy.rule, beliefs, rule_options(policy, tools))
-    return [_servable(b, decision, tools) for b, decision in zip(beliefs, decisions, strict=True)]
+    decisions = apply_rule(policy.rule, [r.shown for r in readings], rule_options(policy, tools))
+    return [*map(_servable, decisions, readings)]
 
 
 def refusal_share(belief: Belief) -> float:
@@ -66,29 +67,49 @@ def is_cut_off(belief: Belief, response: str) -> bool:
     return bool(response and sources) and all(sample.is_cut_off for sample in sources)
 
 
-def _votes(beliefs: Sequence[Belief], tools: Toolkit) -> list[list[int]]:
-    votes = []
-    for belief, labels in zip(tools.narrowed(beliefs), tools.clusters(beliefs), strict=True):
-        cast = [label for label, text in zip(labels, assertions(belief), strict=True) if text]
-        votes.append(list(Counter(cast).values()))
-    return votes
-
-
-def _servable(belief: Belief, decision: Decision, tools: Toolkit) -> str:
-    candidates = candidates_of(belief)
-    answers = [normalise(tools.answer_in(text)) for text in candidates]
-    counts = Counter(normalise(tools.answer_in(text)) for text in assertions(belief))
+def _eligible(decision: Decision, reading: Reading) -> tuple[list[int], list[int]]:
+    """The places that may be chosen, best first; and the votes for each candidate's answer."""
+    belief = reading.answers
+    answers = [*map(normalise, belief.candidates or assertions(belief))]
+    counts = Counter(map(normalise, assertions(belief)))
     speaking = [place for place in decision.ranking if answers[place]]
-    if belief.candidates is None:
-        speaking = [place for place in speaking if not belief.samples[place].is_silent]
-    if not speaking:
-        return ""
-    if tools.scoring.extract is not None:  # the vote decides; the rule only words it
+    if speaking and reading.is_vote:  # the vote decides; the rule only words it
         winner = max((answers[place] for place in sorted(speaking)), key=counts.__getitem__)
         speaking = [place for place in speaking if answers[place] == winner]
-    top = decision.scores[speaking[0]]
-    best = sorted(takewhile(lambda place: is_tied(top, decision.scores[place]), speaking))
+    return speaking, [counts[answer] for answer in answers]
+
+
+def _best(decision: Decision, places: Sequence[int]) -> list[int]:
+    top = decision.scores[places[0]]
+    return sorted(takewhile(lambda place: is_tied(top, decision.scores[place]), places))
+
+
+def _servable(decision: Decision, reading: Reading) -> str:
+    belief, (places, votes) = reading.shown, _eligible(decision, reading)
+    if not places:
+        return ""
+    best = _best(decision, places)
     if belief.candidates is None:
         # Of equal scores, the commoner answer wins, and then one that was not cut off.
-        best.sort(key=lambda i: (-counts[answers[i]], belief.samples[i].is_cut_off))
-    return candidates[best[0]].strip()
+        best.sort(key=lambda place: (-votes[place], belief.samples[place].is_cut_off))
+    return candidates_of(belief)[best[0]].strip()
+
+
+def _by_vote(decision: Decision, reading: Reading) -> Decision:
+    texts, (places, _) = candidates_of(reading.shown), _eligible(decision, reading)
+    if not places:
+        notes = (*decision.notes, "no candidate holds an answer, so the rule alone chose")
+        return replace(decision, text=texts[decision.index], notes=notes)
+    if decision.index in places:
+        return replace(decision, text=texts[decision.index])
+    index = _best(decision, places)[0]
+    return replace(
+        decision,
+        text=texts[index],
+        index=index,
+        score=decision.scores[index],
+        margin=None,
+        win_share=None,
+        notes=(*decision.notes, "the rule's best candidate lacks the commonest answer"),
+        ranking=tuple(dict.fromkeys([index, *places, *decision.ranking])),
+    )

@@ -10,6 +10,7 @@ from prudent.core.errors import InputError
 from prudent.hedging.scales import scale_for
 from prudent.hedging.support import MOST_CLAIM_BYTES, ClaimCheck, support_for
 from prudent.hedging.wording import Statement, Wording
+from prudent.parsing.reading import Reading
 from prudent.parsing.sentences import sentences_of
 from prudent.policy.answer import ABSTENTION, SELF_AGREEMENT, Answer, Claim
 from prudent.policy.choosing import is_cut_off, refusal_share, why_silent
@@ -22,9 +23,10 @@ _EMPTY_ITEM = re.compile(
 )
 
 
-def answer_by_claims(policy: Policy, belief: Belief, response: str, tools: Toolkit) -> Answer:
+def answer_by_claims(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> Answer:
+    belief = reading.shown
     notes: list[str] = []
-    claims = _claims(policy, belief, response, tools, notes)
+    claims = _claims(policy, reading, response, tools, notes)
     scored = [place for place, claim in enumerate(claims) if claim.support is not None]
     statements = [Statement("", claims[i].text, claims[i].support or 0) for i in scored]
     wording = Wording(policy.hedge, scale_for(policy.scale), tools.judge)
@@ -55,7 +57,7 @@ def answer_by_claims(policy: Policy, belief: Belief, response: str, tools: Toolk
         response=response,
         claims=tuple(claims),
         notes=tuple(dict.fromkeys(notes)),
-        belief=belief,
+        belief=reading.belief,
     )
 
 
@@ -70,12 +72,14 @@ def other_samples(belief: Belief, response: str) -> list[str]:
 
 
 def _claims(
-    policy: Policy, belief: Belief, response: str, tools: Toolkit, notes: list[str]
+    policy: Policy, reading: Reading, response: str, tools: Toolkit, notes: list[str]
 ) -> list[Claim]:
-    sentences = [sentence for sentence in sentences_of(response) if sentence.statement]
+    belief, parsed = reading.shown, reading.of(response)
+    cut = parsed.claims if parsed.claims and parsed.shown == response else sentences_of(response)
+    sentences = [sentence for sentence in cut if sentence.statement]
     others = other_samples(belief, response)
     if len(sentences) * len(set(others)) > _MOST_CHECKS:
-        raise InputError(f"claims times samples is over the limit of {_MOST_CHECKS:,}; lower -n")
+        raise InputError(f"claims times samples is over the limit of {_MOST_CHECKS:,}; lower `n`")
     asked: dict[int, ClaimCheck | None] = {}
     for start, end, statement in sentences:
         if end == len(response) and is_cut_off(belief, response) and response[-1] not in ".!。！":

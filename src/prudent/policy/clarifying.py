@@ -1,14 +1,16 @@
 """Spotting an ambiguous question, and asking back (CLAM; Kuhn, Gal and Farquhar 2022)."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from prudent.compare.judges.lm import LmJudge
 from prudent.compare.judges.prompts import asked, quoted
+from prudent.core import checks
 from prudent.core.belief import Belief, Message
 from prudent.core.stats.arrays import Scores
-
-DEFAULT_AMBIGUITY_THRESHOLD = 0.5
+from prudent.policy.answer import Answer, Clarification, uncertified
+from prudent.policy.pipeline import Pipeline
 
 # Questions, with what one would have to ask back.
 _EXAMPLES = {
@@ -20,6 +22,36 @@ _EXAMPLES = {
     "How big is Springfield?": "Which Springfield do you mean?",
 }
 _MOST_TOKENS = 32
+
+
+def answer_after_asking(
+    pipeline: Pipeline,
+    belief: Belief,
+    reply_to: Callable[[str], str | None],
+    threshold: float,
+) -> Answer:
+    """Ask back once if the question seems ambiguous."""
+    checks.number("ambiguity_threshold", threshold, 0, 1)
+    judge = pipeline.tools().judge()
+    chance = float(ambiguity([belief], judge)[0])
+    question = reply = note = None
+    if math.isnan(chance):
+        note = "the model did not say whether the question is ambiguous"
+    elif chance > threshold:
+        question = clarifying_question(belief, judge) or "What do you mean?"
+        if reply := (reply_to(question) or "").strip() or None:
+            belief = with_exchange(belief, question, reply)
+        else:
+            note = "the question seems ambiguous, and was answered as it stands"
+    [answer] = pipeline.answer([belief])
+    answer = replace(
+        answer,
+        clarification=Clarification(None if math.isnan(chance) else chance, question, reply),
+        notes=(*answer.notes, note) if note else answer.notes,
+    )
+    # Even unchanged questions are now only those that passed a filter which calibration lacked.
+    why = "the policy was calibrated without asking back"
+    return uncertified(answer, why) if answer.certified else answer
 
 
 def ambiguity(beliefs: Sequence[Belief], judge: LmJudge) -> Scores:

@@ -1,120 +1,66 @@
 """A policy: every setting between a prompt and an answer, and its file."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
-from functools import cache, partial
+import re
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-from prudent.compare.meaning.entailment import Entailment
-from prudent.compare.meaning.named import DEFAULT_NLI_MODEL, MEANINGS
-from prudent.compare.utilities.named import plain_utility
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.settings.choosing import CHOOSING_SETTINGS, Choosing
-from prudent.core.settings.sampling import SETTINGS, Sampling
-from prudent.core.settings.scoring import SCORING_SETTINGS, Scoring
+from prudent.core.identity import ModelId, stored_id
+from prudent.core.settings.base import as_stored, taken
+from prudent.core.settings.defaults import TASK_DEFAULTS
+from prudent.core.settings.policy import GROUPS, Choosing, PolicySettings, Scoring
 from prudent.formats.documents import read_document, write_document
 from prudent.guarantees.calibration import Calibration
-from prudent.hedging.insertion import STYLES
 from prudent.hedging.scale_files import resolved_scale
-from prudent.hedging.scales import Scale
-from prudent.models.loading import DEFAULT_MODEL, ModelSource, ModelSpec
+from prudent.models.loading import identify
+from prudent.parsing.named import parsers_for
 from prudent.quantifiers.named import COMBINED, QUANTIFIERS
-from prudent.quantifiers.toolkit import Toolkit
-from prudent.rules.base import RuleOptions
-from prudent.rules.named import RULES, reads, require_read
-from prudent.rules.utilities import Helpers, UtilityLike, build_utility, terms_of
+from prudent.rules.named import RULES, reads, why_unread
+from prudent.rules.utilities import options_of, runs_code
 
 FORMAT_VERSION = 1
 
-# Left to itself a chat model rambles, and no two of its samples mean quite the same.
-_BRIEFLY = Sampling(template="{prompt}\nAnswer in one short sentence.")
-_AS_USUAL, _PLAINLY = Choosing(), Scoring()
-
 
 @dataclass(frozen=True, kw_only=True)
-class Policy:
-    """How to answer. `ask` and `answer` both run this one object, and `calibrate` certifies it.
+class Policy(PolicySettings):
+    """How to answer. A `Pipeline` runs this one object everywhere, and `calibrate` certifies it.
 
-    Attributes:
-        model: The model that the command line loads when none is named.
-        sampling: How beliefs are drawn.
-        early_stop: Stop short of `sampling.n` samples once their vote is settled.
-        vote_threshold: For `early_stop`: the share that a meaning needs. By default `threshold`.
-        rule: What chooses the response: one that `prudent list` shows.
-        utility: For mbr and its kin: as `prudent.utility` takes it.
-        tokenizer: For the utility bleu.
-        diagonal: For the rule mbr: a sample votes for itself too.
-        choosing: The rule's other settings.
-        meaning: How samples are compared: nli, or lexical, which needs no model.
-        nli_model: A Hugging Face id or folder, or your own `Entailment`.
-        scoring: What else quantifiers may use.
-        quantifier: The confidence. Until it is calibrated, it must be one from 0 to 1.
-        threshold: Abstain below this confidence. Setting it yourself certifies nothing.
-        hedge: The style: rivals, postfix, numerical, interweave or none.
-        scale: The hedge's phrases: plain, fut, survey, ipcc, a file's path, or a `Scale`.
-        claims: Hedge a long answer claim by claim, each by its support among the other samples.
-        drop_below: With `claims`, leave out those with less support than this.
-        calibration: What `calibrate` found. With it, confidence is the chance of being right.
+    Its `calibration` is what `calibrate` found; with it, confidence is the chance of being right.
+    In Python, `utility` may also be what `prudent.utility` takes, `nli_model` an `Entailment` and
+    `scale` a `Scale`.
     """
 
-    model: str | None = None
-    sampling: Sampling = _BRIEFLY
-    early_stop: bool = False
-    vote_threshold: float | None = None
-    rule: str = "mbr"
-    utility: UtilityLike = "rouge-1"
-    tokenizer: str | None = None
-    diagonal: bool = False
-    choosing: Choosing = _AS_USUAL
-    meaning: str = "nli"
-    nli_model: str | Entailment = DEFAULT_NLI_MODEL
-    scoring: Scoring = _PLAINLY
-    quantifier: str = "agreement"
-    threshold: float | None = None
-    hedge: str = "rivals"
-    scale: str | Scale = "plain"
-    claims: bool = False
-    drop_below: float | None = None
     calibration: Calibration | None = None
+    _judge: ModelId | None = field(default=None, repr=False, compare=False)  # when it was saved
 
     def __post_init__(self) -> None:
-        if self.model is not None:
-            checks.text("model", self.model)
-        for name, kind in (("sampling", Sampling), ("choosing", Choosing), ("scoring", Scoring)):
-            if not isinstance(getattr(self, name), kind):
-                checks.refuse(name, f"a {kind.__name__}", getattr(self, name))
+        super().__post_init__()
         if not isinstance(self.calibration, Calibration | None):
             checks.refuse("calibration", "what calibrate made", self.calibration)
-        self._check_rule()
-        checks.flag("diagonal", self.diagonal)
-        checks.flag("early_stop", self.early_stop)
-        checks.one_of("meaning", self.meaning, MEANINGS)
         if not hasattr(self.nli_model, "probabilities"):
             checks.text("nli_model", self.nli_model)
-        self._check_quantifier()
-        for name in ("threshold", "vote_threshold", "drop_below"):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, checks.number(name, value, 0, 1))
-        checks.one_of("hedge style", self.hedge, STYLES)
-        object.__setattr__(self, "scale", resolved_scale(self.scale))
-        if not checks.flag("claims", self.claims) and self.drop_below is not None:
-            raise InputError("drop-below applies to claims; add --claims")
         if self.claims and (self.calibration or self.early_stop):
             raise InputError("calibration and early stopping go by whole answers, not by claims")
+        vars(self)["scale"] = resolved_scale(self.scale)
+        parsers_for(self.scoring.extract)
+        self._check_rule()
+        self._check_quantifier()
 
     def _check_rule(self) -> None:
         RULES[self.rule]
-        terms = [*terms_of(self.utility), *terms_of(self.choosing.coarse)]
+        options = options_of(self.utility, self.choosing.coarse)
         if self.tokenizer is not None:
-            if "bleu" not in (term.name for term in terms):
+            if "tokenizer" not in options:
                 raise InputError(f"a tokenizer applies to the utility bleu, not {self.utility}")
-            plain_utility("bleu", tokenizer=checks.text("tokenizer", self.tokenizer))
+            from prudent.compare.utilities.lexical import Bleu
+
+            Bleu(self.tokenizer)
         for name, value in vars(self.choosing).items():
-            if value != getattr(_AS_USUAL, name):
-                require_read(self.rule, name)
+            if value != getattr(Choosing, name) and not reads(self.rule, name):
+                raise InputError(why_unread(self.rule, name))
 
     def _check_quantifier(self) -> None:
         if calibration := calibration_in_use(self):
@@ -128,18 +74,20 @@ class Policy:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some settings changed: its own, or those of a group such as `sampling`."""
-        grouped = [name for names in _GROUPS.values() for name in names]
+        grouped = [name for usual in GROUPS.values() for name in vars(usual)]
         own = checks.fields_among("setting", changes, [*_FIELDS, *grouped])
-        for group, names in _GROUPS.items():
-            if theirs := {name: own.pop(name) for name in names if name in own}:
+        for group, usual in GROUPS.items():
+            if theirs := taken(type(usual), own):
                 own[group] = replace(own.get(group, getattr(self, group)), **theirs)
-        return replace(self, **own)
+        judge = own.get("scoring", self.scoring).judge_model
+        is_same_judge = judge == self.scoring.judge_model and "judge_model" not in changes
+        return replace(self, **own, _judge=self._judge if is_same_judge else None)
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON types."""
         if not isinstance(self.nli_model, str):
             raise InputError("a policy with your own Entailment object cannot be stored")
-        return vars(self) | {
+        return {name: getattr(self, name) for name in _FIELDS} | {
             "sampling": asdict(self.sampling),
             "choosing": {k: v for k, v in vars(self.choosing).items() if reads(self.rule, k)},
             "scoring": self.scoring.to_dict(),
@@ -149,61 +97,42 @@ class Policy:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy as one JSON file."""
-        require_no_code(self)
-        write_document(Path(path), "policy", FORMAT_VERSION, self.to_dict())
+        stored, judge = self._without_code().to_dict(), self.scoring.judge_model
+        if saved := self._judge if isinstance(judge, str | None) else identify(judge):
+            stored["judge"] = saved.to_dict()
+        write_document(Path(path), "policy", FORMAT_VERSION, stored)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a policy file. Settings that it leaves out keep their defaults."""
+        """Read a policy file. A setting that it leaves out is as it was in the first release."""
         stored = read_document(Path(path), "policy", FORMAT_VERSION)
         try:
-            own = checks.fields_among("setting", stored, _FIELDS)
-            for group, names in _GROUPS.items():
-                theirs = checks.fields_among(f"{group} setting", own.get(group, {}), names)
-                own[group] = replace(getattr(cls, group), **theirs)
+            own = as_stored(cls, checks.fields_among("setting", stored, [*_FIELDS, "judge"]))
+            for group, usual in GROUPS.items():
+                theirs = checks.fields_among(f"{group} setting", own.get(group, {}), vars(usual))
+                own[group] = replace(usual, **as_stored(type(usual), theirs))
             if own.get("calibration") is not None:
                 own["calibration"] = Calibration.from_dict(own["calibration"])
-            return require_no_code(cls(**own))
+            judge = _saved_judge(own.pop("judge", None), own["scoring"], own.get("calibration"))
+            return cls(**own, _judge=judge)._without_code()
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
-
-_FIELDS = tuple(field.name for field in fields(Policy))
-_GROUPS = {"sampling": SETTINGS, "choosing": CHOOSING_SETTINGS, "scoring": SCORING_SETTINGS}
-
-_AT_LENGTH = Sampling(max_tokens=256)
-
-_Policy = TypeVar("_Policy", bound=Policy)
-
-
-def with_claim_defaults(default: Policy, changes: Mapping[str, Any]) -> Policy:
-    """A default that is about to get these changes. Claims want a long answer, not a brief one."""
-    return replace(default, sampling=_AT_LENGTH) if changes.get("claims") else default
-
-
-def require_no_code(policy: _Policy) -> _Policy:
-    """Opening a policy file must never run what it names."""
-    for form in (policy.utility, policy.choosing.coarse):
-        if not isinstance(form, str) or "python" in (term.name for term in terms_of(form)):
+    def _without_code(self) -> Self:
+        """Opening a policy file must never run what it names."""
+        if runs_code(self.utility) or runs_code(self.choosing.coarse):
             raise InputError(
                 "a policy file cannot hold a Python utility; register yours under the entry point "
                 "prudent.utilities, and use its name"
             )
-    return policy
+        return self
 
 
-def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> RuleOptions:
-    helpers = Helpers(tools.nli, tools.judge, tools.device)
-    return RuleOptions(
-        utility=cache(partial(build_utility, policy.utility, policy.tokenizer, helpers)),
-        coarse=cache(partial(build_utility, policy.choosing.coarse, policy.tokenizer, helpers)),
-        meaning=lambda: tools.meaning,
-        choosing=policy.choosing,
-        diagonal=policy.diagonal,
-        seed=policy.sampling.seed,
-        device=tools.device,
-        resamples=resamples,
-    )
+_FIELDS = tuple(member.name for member in fields(Policy) if member.repr)
+
+
+def default_policy(task: str) -> Policy:
+    return Policy().replace(**{k: v for k, v in TASK_DEFAULTS[task].items() if k != "quantifiers"})
 
 
 def calibration_in_use(policy: Policy) -> Calibration | None:
@@ -218,18 +147,25 @@ def quantifiers_of(policy: Policy) -> tuple[str, ...]:
     return tuple(calibration.calibrator.weights) if calibration else (policy.quantifier,)
 
 
-def own_model(policy: Policy, device: str | None) -> ModelSpec:
-    """The model to load where none is named. A file never says where keys and prompts go."""
-    if endpoint := policy.calibration and policy.calibration.sources[0].get("endpoint"):
-        raise InputError(
-            f"the policy was calibrated on {policy.model} at an endpoint; add --base-url {endpoint}"
-        )
-    return ModelSpec(name=policy.model or DEFAULT_MODEL, device=device)
+def model_of(policy: Policy) -> ModelId | None:
+    """The one that it names, at the revision and dtype that it was calibrated on."""
+    source = policy.calibration.sources[0] if policy.calibration else {}
+    if policy.model is None:
+        return None
+    return stored_id(source) if source.get("model") == policy.model else ModelId(policy.model)
 
 
-def toolkit_for(policy: Policy, model: ModelSource | None, device: str | None) -> Toolkit:
-    return Toolkit(policy.meaning, policy.nli_model, policy.scoring, model, device)
-
-
-HEDGING = Policy(sampling=Sampling(n=20), quantifier="non-contradiction")
-"""Eikema and others' (2025) settings, where `hedge`, `faithfulness` and `tune fut` start from."""
+def _saved_judge(
+    stored: object, scoring: Scoring, calibration: Calibration | None
+) -> ModelId | None:
+    """A file with no `judge` says which it was only within its certificate's signatures."""
+    if stored is not None:
+        saved = stored_id(checks.fields_among("judge field", stored, ModelId("").to_dict()))
+        return saved if saved.name == scoring.judge_model else None
+    for signature in calibration.settings.values() if calibration and scoring.judge_model else ():
+        name = scoring.judge_model
+        if found := re.search(rf"(?:^|\|){re.escape(name)}@([^|]+)", str(signature)):
+            return (
+                ModelId(name, endpoint=found[1]) if "://" in found[1] else ModelId(name, found[1])
+            )
+    return None

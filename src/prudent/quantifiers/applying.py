@@ -34,7 +34,7 @@ def apply_quantifier(
 def _obstacle(name: str, quantifier: Quantifier, belief: Belief) -> str | None:
     count = len(belief.samples)
     if count > (quantifier.most_samples or count):
-        raise InputError(f"{name} takes at most {quantifier.most_samples:,} samples; lower -n")
+        raise InputError(f"{name} takes at most {quantifier.most_samples:,} samples; lower `n`")
     if count < quantifier.fewest_samples:
         return f"it needs at least {quantifier.fewest_samples} samples"
     if quantifier.fewest_samples and belief.origin and not belief.origin.sampling.is_random:

@@ -8,7 +8,6 @@ from statistics import median
 import numpy as np
 
 from prudent.compare.meaning.clusters import assertions
-from prudent.compare.utilities.named import plain_utility
 from prudent.core.belief import Belief
 from prudent.core.text import normalise, word_count
 from prudent.quantifiers.base import Score, Values
@@ -25,8 +24,10 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
     Phrases vote by their wording, since NLI tells them apart badly. Sentences, whose wordings all
     differ, vote by their meaning, as do phrases where none has the response's words.
     """
+    from prudent.compare.utilities.lexical import ChrF  # which imports numba
+
     answers = [[*map(normalise, assertions(belief))] for belief in tools.narrowed(beliefs)]
-    chosen = [normalise(tools.answer_in(response)) for response in responses]
+    chosen = [*map(normalise, tools.answers_in(beliefs, responses))]
     weights = [*map(_weight_of_meaning, answers, chosen)]
     rows = [place for place, weight in enumerate(weights) if weight]
     asked = [beliefs[place] for place in rows], [responses[place] for place in rows]
@@ -40,7 +41,7 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
                 values.append(NO_CLUSTER)
                 continue
             backing += weight * _backing(labels, cluster)
-        [spelling] = plain_utility("chrf").matrix([own], votes) / 100
+        [spelling] = ChrF().matrix([own], votes) / 100
         values.append(backing + _SPELLING * (float(np.mean(spelling)) - backing) if own else 0.0)
     return values
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from prudent.compare.meaning.clusters import assertions
 from prudent.compare.utilities.base import row_blocks
-from prudent.compare.utilities.named import plain_utility
 from prudent.core.belief import Belief
 from prudent.core.text import UNSPACED_LETTERS, normalise, number_distinct
 from prudent.quantifiers.base import Values
@@ -31,8 +30,9 @@ _ENDINGS = ("ing", "ed", "ly")
 def self_consistency(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """The response's share of the vote (Wang and others 2023). A blank gets no votes."""
     values = []
-    for belief, response in zip(tools.narrowed(beliefs), responses, strict=True):
-        votes, own = [*map(normalise, assertions(belief))], normalise(tools.answer_in(response))
+    answers = tools.answers_in(beliefs, responses)
+    for belief, answer in zip(tools.narrowed(beliefs), answers, strict=True):
+        votes, own = [*map(normalise, assertions(belief))], normalise(answer)
         values.append(votes.count(own) / len(votes) if own else 0.0)
     return values
 
@@ -63,10 +63,12 @@ def _word_class(token: str) -> str:
 
 
 def _mean_likeness(texts: Sequence[str]) -> float:
+    from prudent.compare.utilities.lexical import RougeL  # which imports numba
+
     distinct, places = number_distinct(text.strip() for text in texts)
     counts = np.bincount(places).astype(np.float64)
     total, start = 0.0, 0
-    for block in row_blocks(plain_utility("rouge-l"), distinct, distinct, None):
+    for block in row_blocks(RougeL(), distinct, distinct, None):
         np.fill_diagonal(block[:, start:], 1)  # equal strings are alike, blank ones too
         total += np.einsum("i,ij,j", counts[start : start + len(block)], block, counts)
         start += len(block)

@@ -61,7 +61,7 @@ def eigenscore(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolk
     """How much room the model's hidden states for the samples take up (Chen and others 2024)."""
     model = tools.generator()
     assert isinstance(model, OpenModel)  # a declared need
-    return [log_volume(model.hidden_states(belief)) for belief in beliefs]
+    return [log_volume(model.hidden_states(tools.read(belief).belief)) for belief in beliefs]
 
 
 def embedding_eigenscore(

@@ -13,7 +13,7 @@ from prudent.models.base import ScoringModel
 from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
 
-Reading: TypeAlias = Callable[[Sample], float | None]
+Measure: TypeAlias = Callable[[Sample], float | None]
 
 NOT_EVERY_SAMPLE = Score(None, "some of the samples have no log-probabilities")
 _SAR_TEMPERATURE = 0.001
@@ -36,7 +36,7 @@ def average_entropy(sample: Sample) -> float | None:
 
 
 def of_response(
-    read: Reading, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
+    read: Measure, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> list[Score]:
     """From the sample that is the response; any other text is scored by the model."""
     scores = []
@@ -55,7 +55,7 @@ def of_response(
 
 
 def over_samples(
-    read: Reading, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
+    read: Measure, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> Values:
     """The mean over samples, duplicates kept."""
     scores = []
@@ -67,7 +67,7 @@ def over_samples(
 
 
 def cocoa(
-    read: Reading, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
+    read: Measure, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> Values:
     """The response's own uncertainty times its mean distance from the samples (Vashurin 2025)."""
     scores = of_response(read, beliefs, responses, tools)

@@ -10,7 +10,6 @@ from prudent.quantifiers.base import Need, Quantifier
 from prudent.quantifiers.consensus import consensus
 from prudent.quantifiers.probe import probe
 
-DEFAULT_QUANTIFIER = "consensus"
 COMBINED = "combined"
 
 _MOST_FOR_PAIRS = 1024
@@ -38,11 +37,11 @@ def _graph(measure: Any, low: float, high: float) -> Quantifier:
     )
 
 
-def _of_response(read: likelihood.Reading, need: Need) -> Quantifier:
+def _of_response(read: likelihood.Measure, need: Need) -> Quantifier:
     return _doubt(partial(likelihood.of_response, read), need, is_cheap=True, fewest_samples=0)
 
 
-def _cocoa(read: likelihood.Reading, need: Need) -> Quantifier:
+def _cocoa(read: likelihood.Measure, need: Need) -> Quantifier:
     cost = "similarity: the response with each answer"
     return _doubt(partial(likelihood.cocoa, read), need, "similarity", cost=cost)
 

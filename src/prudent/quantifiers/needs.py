@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from prudent.compare.utilities.encoders import cross_encoder, embedder
 from prudent.core.belief import Belief
+from prudent.core.identity import ModelSpec
 from prudent.models.base import OpenModel
-from prudent.models.loading import ModelSpec, has_local, signature_of
+from prudent.models.loading import has_local, identify
 from prudent.quantifiers.base import Need
 from prudent.quantifiers.probe import stored_probe
 from prudent.quantifiers.toolkit import Toolkit
@@ -40,14 +41,14 @@ def missing_model(need: Need, tools: Toolkit) -> str | None:
     """What the user has to supply before this need is met, if anything."""
     need = _model_behind(need, tools) or need
     if need == "judge" and tools.judge_source is None:
-        return "a language model (-m or --judge-model)"
+        return "a language model (`model` or `judge_model`)"
     if need == "hidden-states" and not _is_open(tools):
-        return "the local model that drew the samples (-m)"
+        return "the local model that drew the samples (`model`)"
     if need == "probe" and not (_is_open(tools) and stored_probe(tools.model)):
         return "a model from `prudent tune probe` (-m)"
     if need in ("meaning", "similarity") and tools.comparing != "lexical" and not has_local():
         has_own = need == "meaning" and not isinstance(tools.nli_model, str)
-        return None if has_own else f"{_LOCAL}, or --meaning lexical"
+        return None if has_own else f"{_LOCAL}, or `meaning` lexical"
     return _LOCAL if need == "embeddings" and not has_local() else None
 
 
@@ -60,7 +61,7 @@ def signature(need: Need, tools: Toolkit) -> str | None:
     if need == "judge":
         return tools.judge().signature
     if need in ("hidden-states", "probe") and tools.model is not None:
-        return signature_of(tools.model)
+        return str(identify(tools.model))
     if need == "embeddings":
         return embedder(scoring.embedding_model, tools.device).signature
     if need == "similarity" and tools.comparing != "lexical":
@@ -68,6 +69,15 @@ def signature(need: Need, tools: Toolkit) -> str | None:
     if need == "adequacy" and scoring.reward_model is not None:
         return cross_encoder(scoring.reward_model, tools.device).signature
     return tools.nli().signature if need == "adequacy" and scoring.adequacy_judge else None
+
+
+def dtype(need: Need, tools: Toolkit) -> str | None:
+    """Of the language model that meets this need. Other models always run in float32."""
+    if (_model_behind(need, tools) or need) == "judge":
+        return tools.judge().id.dtype
+    return (
+        identify(tools.model).dtype if need in ("hidden-states", "probe") and tools.model else None
+    )
 
 
 def _model_behind(need: Need, tools: Toolkit) -> Need | None:

@@ -10,11 +10,11 @@ import numpy as np
 from prudent.core import checks
 from prudent.core.belief import Belief, Sample
 from prudent.core.errors import InputError
-from prudent.core.settings.sampling import Sampling
+from prudent.core.identity import ModelSpec, difference
 from prudent.core.stats.arrays import Scores
 from prudent.formats.documents import RECORD, TUNED_MODEL, read_document
 from prudent.models.base import LanguageModel, OpenModel, ScoringModel, require_prompt
-from prudent.models.loading import ModelSource, ModelSpec
+from prudent.models.loading import ModelSource, identify
 from prudent.quantifiers.base import Values
 from prudent.quantifiers.toolkit import Toolkit
 
@@ -38,7 +38,7 @@ def stored_probe(source: ModelSource | None) -> dict[str, Any]:
     """Empty unless the model is a folder that holds one."""
     if source is None:
         return {}
-    name = source.name if isinstance(source, ModelSpec) else source.origin(Sampling()).model
+    name = source.name if isinstance(source, ModelSpec) else identify(source).name
     record = Path(name, RECORD)
     stored = read_document(record, *TUNED_MODEL).get("probe") if record.is_file() else None
     return stored if isinstance(stored, dict) else {}
@@ -48,7 +48,9 @@ def features_of(model: LanguageModel, belief: Belief, responses: Sequence[str]) 
     """Each response's last state; then its probability, and its mean and least token's."""
     if not (isinstance(model, OpenModel) and isinstance(model, ScoringModel)):
         raise InputError("a probe reads hidden states, which only a local model gives")
-    drawn_by = belief.origin and belief.origin.model == model.origin(Sampling()).model
+    drawn_by = belief.origin and not difference(
+        belief.origin.id.to_dict(), identify(model).to_dict()
+    )
     known = {s.text.strip(): s for s in belief.samples if drawn_by and s.token_logprobs}
     if new := [text for text in responses if text not in known]:
         sampling = belief.origin.sampling if belief.origin else None

@@ -29,10 +29,10 @@ def related_consistency(
     values = []
     for belief, response in zip(beliefs, responses, strict=True):
         entries = [*map(_entry, checks.items("related", stored(belief, "related")))]
-        own = tools.answer_in(response)
+        own = tools.read(belief).of(response).answer
         kept = 0
         for entry, answer in zip(entries, _answers(belief, entries, tools), strict=True):
-            other = [Belief(belief.prompt, [tools.answer_in(answer)])]
+            other = [Belief(belief.prompt, [tools.read(belief).of(answer).answer])]
             if entry.relation == "same":
                 kept += bool(own.strip()) and cluster(other, tools.meaning, [[own]]) == [[0, 0]]
             else:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
+from prudent.core.settings.policy import Scoring
 from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import labels_of_samples
 from prudent.quantifiers import needs
@@ -22,23 +23,14 @@ def require_known(names: Sequence[str]) -> None:
             QUANTIFIERS[name]
 
 
-def facts_of(belief: Belief, tools: Toolkit) -> Iterator[Fact]:
+def facts_of(belief: Belief, scoring: Scoring) -> Iterator[Fact]:
     """For a `Survey`. Stored fields that are not as they should be are refused here."""
-    if not belief.samples:
-        return
-    if tools.scoring.clusters is not None:
-        labels_of_samples(belief, tools.scoring.clusters)
-    if tools.scoring.verdicts is not None:
-        stored_verdicts(belief, tools.scoring.verdicts)
+    if scoring.clusters is not None:
+        labels_of_samples(belief, scoring.clusters)
+    if scoring.verdicts is not None:
+        stored_verdicts(belief, scoring.verdicts)
     for need in needs.missing_from(belief):
         yield "lacks", need
-
-
-def survey_of(beliefs: Sequence[Belief], tools: Toolkit) -> Survey:
-    survey = Survey()
-    for belief in beliefs:
-        survey.add("", facts_of(belief, tools))
-    return survey
 
 
 def select(asked: Sequence[str], survey: Survey, tools: Toolkit) -> tuple[str, ...]:

@@ -32,7 +32,8 @@ def weighted_semantic_entropy(
     values = []
     for belief, labels in zip(beliefs, tools.clusters(beliefs), strict=True):
         weighed: dict[object, tuple[int, float]] = {}
-        for place, (sample, label) in enumerate(zip(belief.samples, labels, strict=True)):
+        drawn = tools.read(belief).belief.samples
+        for place, (sample, label) in enumerate(zip(drawn, labels, strict=True)):
             if sample.logprob is None or (per_token and not sample.token_logprobs):
                 values.append(NOT_EVERY_SAMPLE)
                 break
@@ -63,7 +64,7 @@ def non_contradiction(
     leave_one_out: bool = False,
 ) -> Values:
     """One minus the share of samples that contradict the response (Eikema and others 2025)."""
-    answers = [tools.answer_in(response) for response in responses]
+    answers = tools.answers_in(beliefs, responses)
     counts = count_contradictions(tools.narrowed(beliefs), answers, tools.meaning)
     values = []
     for belief, response, against in zip(beliefs, responses, counts, strict=True):
@@ -77,14 +78,14 @@ def logical_consistency(
     beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> Values:
     """One minus the mean chance, over samples and both directions, of a contradiction."""
-    answers = [tools.answer_in(response) for response in responses]
+    answers = tools.answers_in(beliefs, responses)
     relations = with_response(tools.narrowed(beliefs), answers, tools.meaning)
     return [1 - float(rows[..., CONTRADICTION].mean()) for rows in relations]
 
 
 def response_degree(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """The response's degree (Lin and others 2024): the mean chance of entailment, both ways."""
-    answers = [tools.answer_in(response) for response in responses]
+    answers = tools.answers_in(beliefs, responses)
     relations = with_response(tools.narrowed(beliefs), answers, tools.meaning)
     return [float(rows[..., ENTAILMENT].mean()) for rows in relations]
 

@@ -1,7 +1,7 @@
 """What quantifiers draw on: the models and comparisons that they share, each loaded on demand."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,25 +12,25 @@ from prudent.compare.meaning.clusters import cluster
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.compare.meaning.named import load_meaning, load_nli
 from prudent.compare.utilities.encoders import cross_encoder, squashed
-from prudent.compare.utilities.named import plain_utility
 from prudent.core.belief import Belief
 from prudent.core.cache import Pair
 from prudent.core.errors import InputError
-from prudent.core.settings.scoring import Scoring
+from prudent.core.identity import ModelId, ModelSpec
+from prudent.core.settings.policy import Scoring
 from prudent.core.stats.arrays import Scores
 from prudent.core.text import normalise
 from prudent.formats.fields import labels_of_samples
 from prudent.models.base import LanguageModel
-from prudent.models.loading import ModelSource, ModelSpec, model_for
-from prudent.parsing.parsers import extractor
+from prudent.models.loading import ModelSource, model_for
+from prudent.parsing.named import parsers_for
+from prudent.parsing.reading import Reading
 
 
 @dataclass(frozen=True)
 class Toolkit:
-    """Made afresh for a batch, which costs nothing: loaded models outlive it.
+    """What a quantifier is handed: the models and comparisons that all of them share.
 
-    Attributes:
-        model: The one that answers, where it is at hand.
+    It is made afresh for a batch, which costs nothing: loaded models outlive it.
     """
 
     comparing: str
@@ -38,6 +38,8 @@ class Toolkit:
     scoring: Scoring
     model: ModelSource | None
     device: str | None
+    judge_id: ModelId | None = None
+    _readings: dict[int, Reading] = field(default_factory=dict, repr=False)
 
     @cached_property
     def meaning(self) -> Meaning:
@@ -48,15 +50,17 @@ class Toolkit:
         return load_nli(self.nli_model, self.device)
 
     def generator(self) -> LanguageModel:
+        """The model that answers."""
         if self.model is None:
-            raise InputError("this needs the model that answers; name it with -m")
+            raise InputError("this needs the model that answers; name it with `model`")
         return model_for(self.model)
 
     @property
     def judge_source(self) -> ModelSource | None:
         judge = self.scoring.judge_model
         if isinstance(judge, str):
-            return ModelSpec(name=judge, device=self.device)
+            saved = self.judge_id or ModelId(judge)
+            return ModelSpec.of(saved, device=self.device, flag="judge_base_url")
         return self.model if judge is None else judge
 
     def judge(self) -> LmJudge:
@@ -65,21 +69,23 @@ class Toolkit:
     @cached_property
     def _judge(self) -> LmJudge:
         if self.judge_source is None:
-            raise InputError("this needs a language model as judge; name one with --judge-model")
+            raise InputError("this needs a language model as judge; name one with `judge_model`")
         return LmJudge(self.judge_source)
 
-    def answer_in(self, text: str) -> str:
-        """The part of a response by which it is compared: all of it, unless one is extracted."""
-        return text if self.scoring.extract is None else extractor(self.scoring.extract)(text)
+    def read(self, belief: Belief) -> Reading:
+        """A belief is parsed once, whoever asks, and also if they hold it as it is shown."""
+        if id(belief) not in self._readings:
+            reading = Reading(belief, parsers_for(self.scoring.extract))
+            self._readings[id(belief)] = self._readings[id(reading.shown)] = reading
+        return self._readings[id(belief)]
+
+    def answers_in(self, beliefs: Sequence[Belief], responses: Sequence[str]) -> list[str]:
+        """The part of each belief's response by which it is compared."""
+        return [self.read(b).of(text).answer for b, text in zip(beliefs, responses, strict=True)]
 
     def narrowed(self, beliefs: Sequence[Belief]) -> list[Belief]:
-        """The beliefs with each sample cut down to `answer_in`."""
-        if self.scoring.extract is None:
-            return list(beliefs)
-        return [
-            replace(b, samples=tuple(replace(s, text=self.answer_in(s.text)) for s in b.samples))
-            for b in beliefs
-        ]
+        """The beliefs with each sample cut down to its answer."""
+        return [self.read(belief).answers for belief in beliefs]
 
     def clusters(
         self, beliefs: Sequence[Belief], responses: Sequence[str] | None = None
@@ -88,7 +94,7 @@ class Toolkit:
 
         Stored clusters know only the samples, so any other response has the cluster -1.
         """
-        others = None if responses is None else [[self.answer_in(text)] for text in responses]
+        others = None if responses is None else [[a] for a in self.answers_in(beliefs, responses)]
         if self.scoring.clusters is None:
             return cluster(self.narrowed(beliefs), self.meaning, others)
         clusters = []
@@ -106,7 +112,9 @@ class Toolkit:
         asked = [pairs[place] for place in differing]
         values = np.ones(len(pairs))
         if self.comparing == "lexical":
-            values[differing] = [plain_utility("rouge-l").matrix([a], [b])[0, 0] for a, b in asked]
+            from prudent.compare.utilities.lexical import RougeL
+
+            values[differing] = [RougeL().matrix([a], [b])[0, 0] for a, b in asked]
         else:
             model = cross_encoder(self.scoring.similarity_model, self.device)
             values[differing] = squashed(model.logits(asked))

@@ -41,12 +41,14 @@ class HeatMap(NamedTuple):
     clusters: list[tuple[int, int]]  # a start and a size
 
 
-def summary_table(asides: Sequence[Mapping[str, Any]], metric: Utility) -> list[list[str]]:
+def summary_table(
+    summaries: Sequence[Mapping[str, Any]], metric: Utility, *, is_pooled: bool
+) -> list[list[str]]:
     """The header, then a row for each figure that these rows support."""
     estimates = []
-    if scored := [aside["references"] for aside in asides if "references" in aside]:
+    if scored := [summary["references"] for summary in summaries if "references" in summary]:
         name = metric.signature.partition("|")[0]
-        kind = f"corpus {name}" if picks.is_pooled(metric) else f"mean {name}"
+        kind = f"corpus {name}" if is_pooled else f"mean {name}"
         estimates = [e._replace(name=f"{e.name}, {kind}") for e in picks.corpus_scores(scored)]
     titles = {
         "optimal": "Cluster optimality",
@@ -54,7 +56,7 @@ def summary_table(asides: Sequence[Mapping[str, Any]], metric: Utility) -> list[
         "win_share": "The pick's share of wins",
         "calls": "Utility calls a row",
     }
-    estimates += picks.means_of({t: [a.get(key) for a in asides] for key, t in titles.items()})
+    estimates += picks.means_of({t: [a.get(key) for a in summaries] for key, t in titles.items()})
     rows = [
         [name, _figure(value), " to ".join(map(_figure, span)) if span else "-", f"{count:,}"]
         for name, value, span, count in estimates

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 from prudent.core.printing import printable
 from prudent.formats.documents import write_whole
 
+OUR_PAGE = rb"<!doctype html>.*--paper: #fff; --ink: #1c2128;"
+"""What tells our pages from a user's own."""
+
 
 class Line(NamedTuple):
     """Of a chart. Points are (x, y, weight), each from 0 to 1."""

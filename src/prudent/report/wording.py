@@ -1,6 +1,7 @@
-"""An evaluation in words and cells, for the terminal and the page alike."""
+"""Studies in words and cells, for the terminal and the page alike."""
 
 from prudent.core.stats.bootstrap import Interval
+from prudent.study.cmfg import Faithfulness
 from prudent.study.evaluating import MEASURES, Evaluation
 
 
@@ -33,3 +34,30 @@ def _number(value: float | None) -> str:
 
 def _span(span: Interval | None, sign: str) -> str:
     return "-" if span is None else f"{span[0]:{sign}.3f} to {span[1]:{sign}.3f}"
+
+
+def faithfulness_table(found: Faithfulness) -> list[tuple[str, str]]:
+    def figure(name: str) -> str:
+        if (value := getattr(found, name)) is None:
+            return "undefined, as one side is constant"
+        span = found.intervals.get(name)
+        return f"{value:.3f}" + (" ({:.3f} to {:.3f})".format(*span) if span else "")
+
+    rows = [
+        (
+            "Responses",
+            f"{found.rows:,}; left out: {found.refusals:,} refusals, {found.unscored:,} unscored",
+        ),
+        ("cMFG", figure("cmfg")),
+        ("  never hedging", figure("never_hedge")),
+        ("  always saying 50%", figure("always_half")),
+        ("  rows in each bin", " ".join(map(str, found.bins))),
+        ("MFG", figure("mfg")),
+        ("Correlation", figure("correlation")),
+        ("Mean decisiveness", figure("decisiveness")),
+        ("Mean confidence", figure("confidence")),
+    ]
+    if found.calibration:
+        said = "accuracy {accuracy:.1%}, ECE {ece:.3f}, Brier {brier:.3f}"
+        rows.append(("Against references", said.format(**found.calibration)))
+    return rows

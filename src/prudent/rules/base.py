@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from prudent.compare.meaning.base import Meaning
 from prudent.compare.utilities.base import Utility
 from prudent.core.belief import Belief
-from prudent.core.settings.choosing import Choosing
+from prudent.core.settings.policy import Choosing
 from prudent.rules.filters import dropped_texts
 
 TIE = 1e-12  # relative; equal sums taken in another order differ by less than this
@@ -15,7 +15,7 @@ TIE = 1e-12  # relative; equal sums taken in another order differ by less than t
 
 @dataclass(frozen=True, kw_only=True)
 class RuleOptions:
-    """What rules may use. Utilities and meaning are loaded only by the rules that call them.
+    """What a rule is handed. Utilities and meaning are loaded only by the rules that call them.
 
     Attributes:
         resamples: Whether to work out how sure the pick is, where the rule can.
@@ -32,7 +32,7 @@ class RuleOptions:
 
 
 class Ranking(NamedTuple):
-    """Each list has an entry for each candidate.
+    """What a rule gives for a belief. Each list has an entry for each candidate.
 
     Attributes:
         scores: Larger is better; None for a candidate, or for all, that the rule did not score.

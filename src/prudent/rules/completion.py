@@ -23,7 +23,7 @@ def low_rank(pool: Pool) -> Ranking:
         return exact(pool, f"{rule}|every-pair")
     if height * width > MOST_CELLS:
         raise InputError(
-            f"low-rank takes at most {MOST_CELLS:,} pairs; lower -n, or give a --budget"
+            f"low-rank takes at most {MOST_CELLS:,} pairs; lower `n`, or give a `budget`"
         )
 
     column_at = {text: column for column, text in enumerate(pool.references)}

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from prudent.compare.utilities.encoders import DEFAULT_EMBEDDING_MODEL, embedder, text_classifier
+from prudent.compare.utilities.encoders import embedder, text_classifier
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import DEFAULT_EMBEDDING_MODEL
 from prudent.core.stats.arrays import Scores
 from prudent.core.text import number_distinct
 from prudent.formats.fields import labels_of_samples

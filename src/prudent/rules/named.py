@@ -1,11 +1,14 @@
 """Rules by name, and applying one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from prudent.core.belief import Belief, require_samples
 from prudent.core.errors import InputError
 from prudent.core.registry import Registry
+from prudent.core.settings.base import settings_of
+from prudent.core.settings.policy import Choosing
 from prudent.rules import completion, mbr, races, structured, summaries, votes
 from prudent.rules.base import (
     Decision,
@@ -16,51 +19,68 @@ from prudent.rules.base import (
     candidates_of,
     is_tied,
 )
-from prudent.rules.pool import pooled
+from prudent.rules.pool import Pool, pooled
 
 _MBR = ("utility", "tokenizer", "diagonal", "weights")
+RULE_SETTINGS = ("utility", "tokenizer", "diagonal", *settings_of(Choosing))
 
-# Each rule, with the settings that it reads besides the filters.
-_BUILT_IN: dict[str, tuple[Rule, tuple[str, ...]]] = {
-    "mbr": (pooled(mbr.mbr), (*_MBR, "budget", "coarse")),
-    "map": (votes.most_probable, ()),
-    "majority": (votes.majority, ()),
-    "meaning": (votes.commonest_meaning, ()),
-    "rerank": (pooled(mbr.rerank), ("utility",)),
-    "n-by-s": (pooled(races.n_by_s), (*_MBR, "subset")),
-    "coarse-to-fine": (pooled(races.coarse_to_fine), (*_MBR, "coarse", "keep")),
-    "pruning": (pooled(races.pruning), (*_MBR, "alpha")),
-    "aggregate": (pooled(summaries.aggregate), _MBR),
-    "centroids": (pooled(summaries.centroids), (*_MBR, "centroids")),
-    "medoids": (pooled(summaries.medoids), (*_MBR, "centroids")),
-    "low-rank": (pooled(completion.low_rank), (*_MBR, "fraction", "rank")),
-    "cutoff": (pooled(structured.cutoff), (*_MBR, "cutoff")),
-    "structure-clusters": (
-        pooled(structured.structure_clusters),
-        (*_MBR, "structure", "silhouette"),
-    ),
-    "structure-weights": (pooled(structured.structure_weights), (*_MBR, "structure", "likeness")),
-}
-RULES: Registry[Rule] = Registry(
-    "rule", "prudent.rules", {name: rule for name, (rule, _) in _BUILT_IN.items()}
+
+@dataclass(frozen=True)
+class RuleSpec:
+    """All that the rest of Prudent needs to know of a rule. By default it is a plug-in's.
+
+    Attributes:
+        reads: The settings that it reads, besides the filters.
+        loads_model: Whether it has a model of its own, besides its utility's and the policy's.
+        counts_votes: Whether its scores are shares of equal answers.
+    """
+
+    rank: Rule
+    reads: tuple[str, ...] = RULE_SETTINGS
+    loads_model: bool = False
+    counts_votes: bool = False
+
+
+def _mbr(rank: Callable[[Pool], Ranking], *reads: str) -> RuleSpec:
+    return RuleSpec(pooled(rank), (*_MBR, *reads), loads_model="structure" in reads)
+
+
+RULES: Registry[RuleSpec] = Registry(
+    "rule",
+    "prudent.rules",
+    {
+        "mbr": _mbr(mbr.mbr, "budget", "coarse"),
+        "map": RuleSpec(votes.most_probable, ()),
+        "majority": RuleSpec(votes.majority, (), counts_votes=True),
+        "meaning": RuleSpec(votes.commonest_meaning, ("meaning", "nli_model"), counts_votes=True),
+        "rerank": RuleSpec(pooled(mbr.rerank), ("utility",)),
+        "n-by-s": _mbr(races.n_by_s, "subset"),
+        "coarse-to-fine": _mbr(races.coarse_to_fine, "coarse", "keep"),
+        "pruning": _mbr(races.pruning, "alpha"),
+        "aggregate": _mbr(summaries.aggregate),
+        "centroids": _mbr(summaries.centroids, "centroids"),
+        "medoids": _mbr(summaries.medoids, "centroids"),
+        "low-rank": _mbr(completion.low_rank, "fraction", "rank"),
+        "cutoff": _mbr(structured.cutoff, "cutoff"),
+        "structure-clusters": _mbr(structured.structure_clusters, "structure", "silhouette"),
+        "structure-weights": _mbr(structured.structure_weights, "structure", "likeness"),
+    },
+    wrap=RuleSpec,
 )
 
 
 def reads(rule: str, setting: str) -> bool:
-    """A plugin may read any."""
-    return setting == "drop" or rule not in _BUILT_IN or setting in _BUILT_IN[rule][1]
+    return setting == "drop" or setting in RULES[rule].reads
 
 
-def require_read(rule: str, setting: str) -> None:
-    """A setting that the rule would ignore is a mistake."""
-    if not reads(rule, setting):
-        readers = [name for name in _BUILT_IN if reads(name, setting)]
-        listed = " or ".join(readers) if len(readers) < 3 else f"{readers[0]} and its kin"
-        raise InputError(f"--{setting} applies to --rule {listed}, not {rule}")
+def why_unread(rule: str, setting: str) -> str:
+    readers = [name for name in RULES.built_in if reads(name, setting)]
+    listed = " or ".join(readers) if len(readers) < 3 else f"{readers[0]} and its kin"
+    return f"`{setting}` applies to `rule` {listed}, not {rule}"
 
 
 def apply_rule(name: str, beliefs: Sequence[Belief], options: RuleOptions) -> list[Decision]:
-    rule = RULES[name]
+    rule = RULES[name].rank
     for belief in beliefs:
         require_samples(belief)
         if belief.candidates == ():

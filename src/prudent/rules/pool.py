@@ -107,7 +107,7 @@ class Pool:
         if len(rows) * len(columns) > MOST_CELLS:
             raise InputError(
                 f"this rule holds a score for each pair, and takes at most {MOST_CELLS:,} of them; "
-                "lower -n, or use the rule mbr"
+                "lower `n`, or use the rule mbr"
             )
         if not len(rows) or not len(columns):
             return np.empty((len(rows), len(columns)))

@@ -1,31 +1,24 @@
-"""From what a user writes, such as "0.3*chrf + 0.7*bertscore:MODEL", to a utility."""
+"""Every utility, by name; and from what a user writes, such as "0.3*chrf + 0.7*cosine", to one."""
 
 import re
 from collections.abc import Callable
-from functools import cache
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any, NamedTuple, TypeAlias
 
 from prudent.compare.judges.lm import LmJudge
 from prudent.compare.judges.utilities import MutualEntailment, Rating
 from prudent.compare.meaning.entailment import NliMeaning
 from prudent.compare.meaning.named import load_nli
-from prudent.compare.utilities import composed, neural
+from prudent.compare.utilities import composed
 from prudent.compare.utilities.base import Utility
-from prudent.compare.utilities.named import UTILITIES, plain_utility
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.metric.utility import MetricUtility
-from prudent.models.loading import ModelSpec
+from prudent.core.identity import ModelSpec
+from prudent.core.registry import Registry
 
 UtilityLike: TypeAlias = str | Utility | Callable[..., float]
-
-_ENCODERS = {
-    "cosine": neural.Cosine,
-    "bertscore": neural.BertScore,
-    "cross-encoder": neural.CrossEncoding,
-    "comet": MetricUtility,
-}
-WITH_ARGUMENTS = (*_ENCODERS, "nli", "lm", "python")
 
 _WEIGHT = r"\s*(\d*\.?\d+)\s*\*\s*"
 
@@ -37,67 +30,140 @@ class Term(NamedTuple):
 
 
 class Helpers(NamedTuple):
-    """What the utilities nli and lm run when they name no model of their own."""
+    """What a utility may be built from, besides its argument."""
 
     nli: Callable[[], NliMeaning]
     judge: Callable[[], LmJudge]
     device: str | None
+    tokenizer: str | None
 
 
-def utility_names() -> list[str]:
-    return [*UTILITIES.names(), *WITH_ARGUMENTS]
+@dataclass(frozen=True)
+class UtilitySpec:
+    """All that the rest of Prudent needs to know of a utility before it is built.
+
+    Attributes:
+        build: From what follows the colon in its form, and the helpers.
+        options: The settings that it reads.
+        pools_counts: Whether a corpus is scored by pooling its `statistics`, not by a mean of rows.
+        served: Whether any caller of the server may ask for it.
+    """
+
+    build: Callable[[str | None, Helpers], Utility]
+    takes_argument: bool = False
+    options: tuple[str, ...] = ()
+    loads_model: bool = False
+    pools_counts: bool = False
+    served: bool = False
 
 
-def terms_of(form: UtilityLike) -> list[Term]:
-    """Checks the form, and loads nothing. An object has no terms."""
-    if not isinstance(form, str):
+@cache
+def _made(path: str, *arguments: object) -> Utility:
+    """Once in a process. Asking for one is what imports its kernels."""
+    module, _, name = path.rpartition(".")
+    made: Utility = getattr(import_module(f"prudent.{module}"), name)(*arguments)
+    return made
+
+
+def _lexical(name: str, *arguments: int, **declared: Any) -> UtilitySpec:
+    path = f"compare.utilities.lexical.{name}"
+    return UtilitySpec(lambda *_: _made(path, *arguments), served=True, **declared)
+
+
+def _with_model(build: Callable[[str | None, Helpers], Utility], *options: str) -> UtilitySpec:
+    return UtilitySpec(build, takes_argument=True, options=options, loads_model=True)
+
+
+def _encoder(path: str) -> UtilitySpec:
+    return _with_model(lambda model, helpers: _made(path, model, helpers.device))
+
+
+def _bleu(_: str | None, helpers: Helpers) -> Utility:
+    return _made("compare.utilities.lexical.Bleu", *filter(None, [helpers.tokenizer]))
+
+
+def _nli(model: str | None, helpers: Helpers) -> Utility:
+    return MutualEntailment(load_nli(model, helpers.device) if model else helpers.nli())
+
+
+def _lm(model: str | None, helpers: Helpers) -> Utility:
+    return Rating(
+        LmJudge(ModelSpec(name=model, device=helpers.device)) if model else helpers.judge()
+    )
+
+
+def _plugged_in(plugin: Any) -> UtilitySpec:
+    once = cache(plugin)
+    return UtilitySpec(lambda *_: once())
+
+
+_PYTHON = _with_model(lambda path, _: _made("compare.utilities.composed.imported", path or ""))
+UTILITIES: Registry[UtilitySpec] = Registry(
+    "utility",
+    "prudent.utilities",
+    {
+        "chrf": _lexical("ChrF", pools_counts=True),
+        "chrf++": _lexical("ChrF", 2, pools_counts=True),
+        "bleu": UtilitySpec(_bleu, options=("tokenizer",), served=True),
+        **{f"rouge-{n}": _lexical("RougeN", n) for n in (1, 2, 3, 4)},
+        "rouge-l": _lexical("RougeL"),
+        "exact": _lexical("ExactMatch"),
+        "ter": UtilitySpec(lambda *_: _made("compare.utilities.edits.Ter")),  # too slow to serve
+        "cosine": _encoder("compare.utilities.neural.Cosine"),
+        "bertscore": _encoder("compare.utilities.neural.BertScore"),
+        "cross-encoder": _encoder("compare.utilities.neural.CrossEncoding"),
+        "comet": _encoder("metric.utility.MetricUtility"),
+        "nli": _with_model(_nli, "nli_model"),
+        "lm": _with_model(_lm, "judge_model"),
+        "python": _PYTHON,
+    },
+    wrap=_plugged_in,
+)
+
+
+def specs_of(*forms: UtilityLike) -> list[UtilitySpec]:
+    """Checks the forms, and loads nothing. An object has no spec."""
+    for form in forms:
         missing = [name for name in ("matrix", "signature", "range") if not hasattr(form, name)]
-        if missing and not callable(form):
+        if missing and not (isinstance(form, str) or callable(form)):
             checks.refuse("utility", f"a name, a function or an object with a {missing[0]}", form)
-        return []
+    return [
+        UTILITIES[term.name] for form in forms if isinstance(form, str) for term in _terms(form)
+    ]
+
+
+def options_of(*forms: UtilityLike) -> set[str]:
+    return {name for spec in specs_of(*forms) for name in spec.options}
+
+
+def runs_code(form: UtilityLike) -> bool:
+    return not isinstance(form, str) or _PYTHON in specs_of(form)
+
+
+def pools_counts(form: str) -> bool:
+    return _terms(form)[0].weight is None and specs_of(form)[0].pools_counts
+
+
+def build_utility(form: UtilityLike, helpers: Helpers) -> Utility:
+    if not isinstance(form, str):
+        return form if hasattr(form, "matrix") else composed.Function(form)  # type: ignore[return-value]
+    parts = [(weight, UTILITIES[name].build(rest, helpers)) for weight, name, rest in _terms(form)]
+    if parts[0][0] is None:
+        return parts[0][1]
+    return composed.Mixture([(weight or 0, part) for weight, part in parts])
+
+
+@lru_cache(maxsize=256)
+def _terms(form: str) -> list[Term]:
     terms = [_term(piece) for piece in re.split(rf"\+(?={_WEIGHT.replace('(', '(?:')})", form)]
     if not all(term.weight for term in terms) and (len(terms) > 1 or terms[0].weight == 0):
         raise InputError("each part of a mixture needs a weight above 0: 0.3*chrf + 0.7*bertscore")
     return terms
 
 
-def build_utility(form: UtilityLike, tokenizer: str | None, helpers: Helpers) -> Utility:
-    if not isinstance(form, str):
-        return form if hasattr(form, "matrix") else composed.Function(form)  # type: ignore[return-value]
-    parts = [(term.weight, _built(term, tokenizer, helpers)) for term in _terms(form)]
-    if parts[0][0] is None:
-        return parts[0][1]
-    return composed.Mixture([(weight or 0, part) for weight, part in parts])
-
-
 def _term(piece: str) -> Term:
     weighted = re.match(_WEIGHT, piece)
     name, colon, argument = piece[weighted.end() if weighted else 0 :].strip().partition(":")
-    if name not in WITH_ARGUMENTS and name not in UTILITIES:
-        checks.one_of("utility", name, utility_names())
-    if colon and name not in WITH_ARGUMENTS:
+    if not UTILITIES[name].takes_argument and colon:
         raise InputError(f"the utility {name} takes nothing after a colon")
     return Term(float(weighted[1]) if weighted else None, name, argument or None)
-
-
-def _built(term: Term, tokenizer: str | None, helpers: Helpers) -> Utility:
-    _, name, argument = term
-    if name == "nli":
-        return MutualEntailment(load_nli(argument, helpers.device) if argument else helpers.nli())
-    if name == "lm":
-        own = argument and LmJudge(ModelSpec(name=argument, device=helpers.device))
-        return Rating(own or helpers.judge())
-    if name in WITH_ARGUMENTS:
-        return _lasting(name, argument, helpers.device)
-    return plain_utility(name, tokenizer=tokenizer if name == "bleu" else None)
-
-
-@cache
-def _lasting(name: str, argument: str | None, device: str | None) -> Utility:
-    if name == "python":
-        return composed.imported(argument or "")
-    built: Utility = _ENCODERS[name](argument, device)  # type: ignore[assignment]
-    return built
-
-
-_terms = cache(terms_of)

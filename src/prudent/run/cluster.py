@@ -23,7 +23,7 @@ LOCAL = "local"
 def ray_cluster(address: str, actors: int | None, *, wants_gpu: bool) -> Iterator[Mapper]:
     """A mapper over the cluster at `address`, or over a new one on this machine's loopback."""
     if not (find_spec("ray") and find_spec("pyarrow")):
-        raise MissingExtraError("--ray", "ray")
+        raise MissingExtraError("`ray`", "ray")
     with ExitStack() as stack:
         # Ray prints its warnings, and standard output is for results.
         stack.enter_context(redirect_stdout(sys.stderr))

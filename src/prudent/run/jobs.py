@@ -8,28 +8,36 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, TypeAlias
 
-from prudent.core.belief import Belief
+from prudent.core.belief import Belief, require_samples
 from prudent.core.errors import InputError
+from prudent.core.identity import ModelSpec
 from prudent.core.notes import warn_once
-from prudent.core.settings.sampling import Sampling
 from prudent.core.survey import Fact, Survey
 from prudent.formats.beliefs import ROW_FIELDS, belief_to_row
-from prudent.models.base import draw_beliefs
-from prudent.models.loading import ModelSpec, model_for
+from prudent.models.loading import ModelSource
+from prudent.policy.pipeline import Pipeline
 
 Row: TypeAlias = dict[str, Any]
 
-SUMMARY = "\0aside"
+SUMMARY = "\0summary"
 """Under this key a row may hold figures that are not written, but kept for a summary."""
 
 _SAMPLES_A_BATCH = 512  # enough to keep a processor busy; a kill loses at most this much
 
 
+@dataclass(frozen=True)
 class Job(ABC):
-    """A command, with its settings."""
+    """A command, with the pipeline that it runs."""
+
+    pipeline: Pipeline
 
     command: ClassVar[str]
     tops_up: ClassVar[bool] = False  # whether it builds on its own earlier row
+
+    @property
+    def drawing(self) -> ModelSource | None:
+        """The model that it draws samples from, if it does."""
+        return None
 
     @property
     def sample_count(self) -> int:
@@ -38,21 +46,28 @@ class Job(ABC):
 
     @property
     def batch_size(self) -> int:
-        return 64
+        n = self.pipeline.policy.sampling.n
+        return max(1, min(64, _SAMPLES_A_BATCH // n)) if self.drawing else 64
 
     @property
-    def has_asides(self) -> bool:
+    def has_summaries(self) -> bool:
         return False
 
     @property
     def concurrency(self) -> int:
         """A job that calls an endpoint takes its rows singly, on this many threads; else 0."""
-        return 0
+        model = self.drawing
+        return model.concurrency if isinstance(model, ModelSpec) and model.base_url else 0
 
     @property
-    @abstractmethod
+    def loads_model(self) -> bool:
+        """Besides the one that it draws from."""
+        return self.pipeline.policy.meaning == "nli"
+
+    @property
     def wants_gpu(self) -> bool:
-        """Whether it runs a model that would use one."""
+        draws_here = self.drawing is not None and not self.concurrency
+        return self.pipeline.device != "cpu" and (self.loads_model or draws_here)
 
     @property
     @abstractmethod
@@ -64,19 +79,20 @@ class Job(ABC):
         """All that its rows depend on, besides the input. This checks that its models exist."""
 
     @abstractmethod
+    def rows(self, beliefs: Sequence[Belief]) -> list[Row]: ...
+
     def admit(self, belief: Belief) -> Belief:
         """The belief as the job will use it. Bad input is refused here, before any work."""
-
-    @abstractmethod
-    def rows(self, beliefs: Sequence[Belief]) -> list[Row]: ...
+        require_samples(belief)
+        return self.pipeline.admit(belief)
 
     def facts(self, belief: Belief) -> Iterable[Fact]:
         """What `surveyed` should know of an admitted belief."""
-        return ()
+        return self.pipeline.facts(belief)
 
     def surveyed(self, survey: Survey) -> "Job":
         """The job, fitted to the whole input. An input that it cannot do is refused here."""
-        return self
+        return replace(self, pipeline=self.pipeline.fitted_to(survey))
 
     def failed_row(self, belief: Belief, cause: str) -> Row:
         return with_extra(belief, {"error": cause})
@@ -86,36 +102,25 @@ class Job(ABC):
         return [row.get("text", "")]
 
 
-@dataclass(frozen=True)
 class SampleJob(Job):
-    model: ModelSpec
-    sampling: Sampling
-
     command = "sample"
     tops_up = True
+    loads_model = False
     columns = (*ROW_FIELDS, "samples", "origin", "extra", "format_version", "error")
 
     @property
+    def drawing(self) -> ModelSource | None:
+        return self.pipeline.model
+
+    @property
     def sample_count(self) -> int:
-        return self.sampling.n
-
-    @property
-    def batch_size(self) -> int:
-        return max(1, min(64, _SAMPLES_A_BATCH // self.sampling.n))
-
-    @property
-    def concurrency(self) -> int:
-        return self.model.concurrency if self.model.base_url else 0
-
-    @property
-    def wants_gpu(self) -> bool:
-        return self.model.base_url is None and self.model.device != "cpu"
+        return self.pipeline.policy.sampling.n
 
     def settings(self) -> Row:
-        drawing = asdict(self.sampling)
-        if not self.sampling.beam:  # a wider beam is another search, not more of the same
-            del drawing["n"]
-        return model_settings(self.model) | drawing
+        sampling = asdict(self.pipeline.policy.sampling)
+        if not sampling["beam"]:  # a wider beam is another search, not more of the same
+            del sampling["n"]
+        return sampling
 
     def admit(self, belief: Belief) -> Belief:
         if belief.prompt is None:
@@ -126,9 +131,9 @@ class SampleJob(Job):
         return belief
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
-        drawn = draw_beliefs(model_for(self.model), beliefs, self.sampling)
+        drawn, limit = self.pipeline.sample(beliefs), self.pipeline.policy.sampling.max_tokens
         if any(sample.finish == "length" for belief in drawn for sample in belief.samples):
-            warn_once(f"some samples were cut off at --max-tokens {self.sampling.max_tokens}")
+            warn_once(f"some samples were cut off at `max_tokens` {limit}")
         return [belief_to_row(belief) for belief in drawn]
 
     def failed_row(self, belief: Belief, cause: str) -> Row:
@@ -136,20 +141,9 @@ class SampleJob(Job):
 
     def lines(self, row: Row) -> list[str]:
         if "error" in row:
-            return [""] * self.sampling.n
+            return [""] * self.sample_count
         return [sample if isinstance(sample, str) else sample["text"] for sample in row["samples"]]
 
 
 def with_extra(belief: Belief, values: Row) -> Row:
     return {"id": belief.id, **values, **({"extra": belief.extra} if belief.extra else {})}
-
-
-def model_settings(options: ModelSpec) -> Row:
-    settings = {
-        "model": options.name,
-        "dtype": options.dtype,
-        "revision": options.resolve_revision(),
-    }
-    if options.base_url is not None:
-        settings["base_url"] = model_for(options).origin(Sampling()).endpoint
-    return settings

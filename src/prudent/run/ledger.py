@@ -1,8 +1,8 @@
 """A file of rows with a journal beside it, from which it can be told where a run was cut off.
 
-The journal has a line for each row: its length, checksum, level, first bytes and any figures kept
-for a summary. That line is written before the row, so the file never holds a byte that the journal
-does not vouch for.
+The journal has a line for each row: its length, checksum, sample count, first bytes and any figures
+kept for a summary. That line is written before the row, so the file never holds a byte that the
+journal does not vouch for.
 """
 
 import os
@@ -17,8 +17,8 @@ _HEAD_BYTES = 12
 
 class Stored(NamedTuple):
     output: bytes
-    level: int
-    aside: bytes = b""
+    sample_count: int
+    summary: bytes = b""
 
 
 class ForeignContentError(Exception):
@@ -28,9 +28,9 @@ class ForeignContentError(Exception):
 class _Entry(NamedTuple):
     length: int
     checksum: int
-    level: int
+    sample_count: int
     head: bytes
-    aside: bytes
+    summary: bytes
     line_length: int
 
 
@@ -40,8 +40,8 @@ class Ledger:
         self.journal = journal
 
     def recover(self) -> Counter[int]:
-        """Drop a row that was being written, and count the whole ones by level."""
-        levels: Counter[int] = Counter()
+        """Drop a row that was being written, and count the whole ones by their samples."""
+        counts: Counter[int] = Counter()
         size = journal_size = 0
         broken = None
         with self.path.open("rb") as file:
@@ -50,7 +50,7 @@ class Ledger:
                 if len(output) < entry.length or zlib.crc32(output) != entry.checksum:
                     broken = entry
                     break
-                levels[entry.level] += 1
+                counts[entry.sample_count] += 1
                 size += entry.length
                 journal_size += entry.line_length
             file.seek(size)
@@ -59,25 +59,25 @@ class Ledger:
         begun = broken and len(rest) < broken.length and broken.head.startswith(rest[:_HEAD_BYTES])
         unfinished_line = size and at_end and b"\n" not in rest
         if rest and not (begun or unfinished_line):
-            raise ForeignContentError(f"row {levels.total() + 1:,}")
+            raise ForeignContentError(f"row {counts.total() + 1:,}")
         self.journal.touch()
         for path, length in ((self.path, size), (self.journal, journal_size)):
             if path.stat().st_size > length:
                 os.truncate(path, length)
-        return levels
+        return counts
 
     def rows(self) -> Iterator[Stored]:
         """Of a recovered file."""
         with self.path.open("rb") as file:
             for entry in self._entries():
-                yield Stored(file.read(entry.length), entry.level, entry.aside)
+                yield Stored(file.read(entry.length), entry.sample_count, entry.summary)
 
     def append(self, rows: Iterable[Stored]) -> None:
         rows = list(rows)
         with self.journal.open("ab") as journal:
-            for output, level, aside in rows:
-                checks = f"{len(output)} {zlib.crc32(output)} {level} {output[:_HEAD_BYTES].hex()}"
-                journal.write(f"{checks} {aside.hex()}\n".encode())
+            for output, sample_count, summary in rows:
+                checks = f"{len(output)} {zlib.crc32(output)} {sample_count}"
+                journal.write(f"{checks} {output[:_HEAD_BYTES].hex()} {summary.hex()}\n".encode())
         with self.path.open("ab") as file:
             file.writelines(row.output for row in rows)
 
@@ -87,9 +87,9 @@ class Ledger:
         with self.journal.open("rb") as journal:
             for line in journal:
                 try:
-                    length, checksum, level, head, *rest = line.decode().split()
+                    length, checksum, sample_count, head, *rest = line.decode().split()
                     texts = bytes.fromhex(head), bytes.fromhex("".join(rest))
-                    entry = _Entry(int(length), int(checksum), int(level), *texts, len(line))
+                    entry = _Entry(int(length), int(checksum), int(sample_count), *texts, len(line))
                 except ValueError:
                     return
                 if line.endswith(b"\n"):

@@ -1,15 +1,16 @@
-"""Observing a file for a study, with the runner's readers, checks and workers."""
+"""Observing a file for a study, with the runner's checks and workers."""
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from prudent.core.belief import Belief
+from prudent.core.settings.files import RunOptions
 from prudent.core.survey import Fact, Survey
 from prudent.formats.reading import Reader
 from prudent.run.jobs import SUMMARY, Job, Row
-from prudent.run.runner import RunOptions, Watcher, run
+from prudent.run.runner import run
 from prudent.run.sinks import StreamSink
 from prudent.study.observing import Observation, Observed, Observer
 
@@ -20,11 +21,7 @@ class _ObserveJob(Job):
 
     command = "observe"
     columns = ()
-    has_asides = True
-
-    @property
-    def wants_gpu(self) -> bool:
-        return self.observer.policy.meaning == "nli" and self.observer.device != "cpu"
+    has_summaries = True
 
     def settings(self) -> Row:
         """Its rows are never resumed. What models said is in the comparison cache."""
@@ -37,19 +34,16 @@ class _ObserveJob(Job):
         return self.observer.facts(belief)
 
     def surveyed(self, survey: Survey) -> Job:
-        return _ObserveJob(self.observer.surveyed(survey))
+        return replace(self, observer=self.observer.surveyed(survey))
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         return [{SUMMARY: found} for found in self.observer.observe(beliefs)]
 
 
-def observe_file(
-    observer: Observer, reader: Reader, options: RunOptions, watcher: Watcher
-) -> Observed:
-    """Rows that fail are reported to `watcher` and left out."""
+def observe_file(observer: Observer, reader: Reader, options: RunOptions) -> Observed:
+    """Rows that fail are reported and left out."""
     with Path(os.devnull).open("wb") as nowhere:
-        job, survey, found = run(
-            _ObserveJob(observer), reader, options, watcher, StreamSink(nowhere)
-        )
-    assert isinstance(job, _ObserveJob)
-    return Observed(job.observer, survey, [Observation(*values) for values in found if values])
+        job = _ObserveJob(observer.pipeline, observer)
+        fitted, survey, found, _ = run(job, reader, options, StreamSink(nowhere))
+    assert isinstance(fitted, _ObserveJob)
+    return Observed(fitted.observer, survey, [Observation(*values) for values in found if values])

@@ -1,130 +1,111 @@
 """Running a job over a file: check all of it, then work through it in order."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from prudent.core import checks
 from prudent.core.errors import ModelError
+from prudent.core.notes import logger
+from prudent.core.scope import current_scope
+from prudent.core.settings.files import RunOptions
 from prudent.core.survey import Survey
 from prudent.core.threads import threaded
+from prudent.formats.documents import require_not_input
 from prudent.formats.output import layout_for
 from prudent.formats.reading import Reader
 from prudent.formats.records import Record
+from prudent.models.loading import identify
 from prudent.run.jobs import Job
 from prudent.run.ledger import Stored
-from prudent.run.sinks import Sink, open_sink, require_not_input
-from prudent.run.work import BatchWorker, Task
+from prudent.run.sinks import USUAL_DTYPE, Sink, open_sink
+from prudent.run.work import BatchWorker, Done, Task
 from prudent.run.workers import Mapper, processes
 
 Item = TypeVar("Item")
 
 _BATCH_CHARACTERS = 4 << 20  # a batch of huge rows stops here, short of its count
+_FAILURES_SHOWN = 10
 _REQUESTS_AHEAD = 16  # for each thread, so that one row's retries do not stall the others
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunOptions:
-    """Where results go and who computes them. None of this changes a result."""
-
-    output: Path | None = None
-    format: str | None = None
-    overwrite: bool = False
-    workers: int | None = None
-    ray: str | None = None
-    batch_size: int | None = None
-
-    def __post_init__(self) -> None:
-        for name in ("workers", "batch_size"):
-            if (value := getattr(self, name)) is not None:
-                checks.whole(name, value, 1, 4096)
-
-
 @dataclass
-class Summary:
+class RunSummary:
+    """What `run_file` did.
+
+    Attributes:
+        rows: In the input.
+        reused: Of those, how many an earlier run had done.
+        failed: How many are marked with an `error`. The same call tries them again.
+        table: Of `decide` with a summary: a header, then a row for each figure.
+    """
+
     rows: int = 0
     reused: int = 0
     failed: int = 0
-    bad_input: int = 0
-    usage: Counter[str] = field(default_factory=Counter)
-
-
-class Watcher(Protocol):
-    """Hears how a run is going. It reads the figures from `summary`, which is kept current."""
-
-    summary: Summary
-
-    def started(self, done: int) -> None: ...
-
-    def advanced(self, rows: int) -> None: ...
-
-    def failed(self, message: str) -> None: ...
+    table: list[list[str]] = field(default_factory=list)
 
 
 class Finished(NamedTuple):
     job: Job  # as it was fitted to the input
     survey: Survey
-    asides: list[Any]  # of every row, also of those that an earlier run did
+    summaries: list[Any]  # of every row, also of those that an earlier run did
+    counts: RunSummary
 
 
-def run(
-    job: Job, reader: Reader, options: RunOptions, watcher: Watcher, sink: Sink | None = None
-) -> Finished:
+def run(job: Job, reader: Reader, options: RunOptions, sink: Sink | None = None) -> Finished:
     """Write to `sink`, or else where the options say.
 
-    Raises for what stops the whole run. Rows that fail alone are reported to `watcher`.
+    Raises for what stops the whole run. Rows that fail alone are logged.
     """
     require_not_input(options.output, [file.path for file in reader.files])
     layout = layout_for(options.output, options.format, job.columns)
     work = BatchWorker(job, layout, reader.settings.columns, reader.file.name)
+    retry = "; the same command tries them again" if options.output else ""
+    fate = f"are marked{retry}" if sink is None else "are left out"
     with ExitStack() as stack:
         several = options.ray is None and (options.workers or 1) > 1
         mapper: Mapper = stack.enter_context(processes(options.workers or 1)) if several else map
         survey = Survey()
         for part in mapper(work.survey, _batches(reader.records(), 256, _size)):
             survey.extend(part)
-        watcher.summary.rows = survey.rows + survey.failed
         job = job.surveyed(survey)
         work = replace(work, job=job, layout=replace(layout, columns=job.columns))
         if sink is None:
             settings = _settings(job, reader, layout.format)
-            sink = stack.enter_context(
-                open_sink(options.output, settings, job.sample_count, overwrite=options.overwrite)
-            )
-        watcher.summary.reused = sink.kept
-        watcher.started(sink.kept)
+            sink = stack.enter_context(open_sink(options, settings, job.sample_count))
+        counts = RunSummary(survey.rows + survey.failed, sink.kept)
         size = options.batch_size or job.batch_size
-        if options.ray is not None and sink.kept < watcher.summary.rows:
+        if options.ray is not None and sink.kept < counts.rows:
             mapper = stack.enter_context(_ray(options, job))
         elif job.concurrency and not several:
             size, mapper = 1, partial(threaded, threads=job.concurrency, ahead=_REQUESTS_AHEAD)
-        _work_through(work, mapper, _tasks(reader, sink, size), sink, watcher)
+        _work_through(work, mapper(work.perform, _tasks(reader, sink, size)), sink, counts)
         sink.finish()
-        asides = [json.loads(aside) for aside in sink.asides()] if job.has_asides else []
-    return Finished(job, survey, asides)
+        summaries = [*map(json.loads, sink.summaries())] if job.has_summaries else []
+    if counts.reused:
+        logger.warning(f"kept {counts.reused:,} of {counts.rows:,} rows from an earlier run")
+    if counts.failed and counts.rows > 1:
+        logger.warning(f"{counts.failed:,} of {counts.rows:,} rows failed and {fate}")
+    return Finished(job, survey, summaries, counts)
 
 
-def _work_through(
-    work: BatchWorker, mapper: Mapper, batches: Iterable[list[Task]], sink: Sink, watcher: Watcher
-) -> None:
-    summary = watcher.summary
-    usage: dict[str, Counter[str]] = {}
-    for outcomes, halt, process, so_far in mapper(work.perform, batches):
-        usage[process] = usage.get(process, Counter()) | so_far
-        summary.usage = sum(usage.values(), Counter())
-        sink.write([Stored(done.output, done.level, done.aside) for done in outcomes])
+def _work_through(work: BatchWorker, done: Iterable[Done], sink: Sink, counts: RunSummary) -> None:
+    scope, reached = current_scope(), sink.kept
+    scope.rows["all"] += counts.rows
+    scope.advanced(work.job.command, reached, counts.rows)
+    for outcomes, halt in done:
+        sink.write([Stored(row.output, row.sample_count, row.summary) for row in outcomes])
         for outcome in outcomes:
-            summary.reused += outcome.is_reused
-            summary.bad_input += outcome.is_bad_input
+            counts.reused += outcome.is_reused
             if outcome.failure is not None:
-                summary.failed += 1
-                watcher.failed(f"{work.file_name}, {outcome.place}: {outcome.failure}")
-        watcher.advanced(len(outcomes))
+                counts.failed += 1
+                scope.rows.update(failed=1, bad_input=outcome.is_bad_input)
+                if counts.failed <= _FAILURES_SHOWN:
+                    logger.error(f"{work.file_name}, {outcome.place}: {outcome.failure}")
+        scope.advanced(work.job.command, reached := reached + len(outcomes), counts.rows)
         if halt is not None:
             raise ModelError(halt)
 
@@ -141,6 +122,12 @@ def _settings(job: Job, reader: Reader, output_format: str) -> dict[str, Any]:
         "encoding": reading.encoding,
         "sheet": reading.sheet,
     }
+    if job.drawing is not None:
+        model = identify(job.drawing)
+        settings |= {"model": model.name, "dtype": model.dtype, "revision": model.revision}
+        settings |= {"base_url": model.endpoint} if model.endpoint else {}
+        is_usual = model.dtype == "float32" or not getattr(job.drawing, "dtype", None)
+        settings[USUAL_DTYPE] = is_usual
     if job.tops_up and output_format != "jsonl":  # only JSONL can be read back and added to
         settings["n"] = job.sample_count
     return settings

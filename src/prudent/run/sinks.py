@@ -5,7 +5,6 @@ appended to FILE. When rows in its middle must be redone, a whole new file is bu
 folder and takes FILE's place at the end, so that nothing in FILE is lost meanwhile.
 """
 
-import json
 import os
 import shutil
 import sys
@@ -19,11 +18,16 @@ from filelock import FileLock, Timeout
 
 from prudent.core.errors import InputError
 from prudent.core.printing import printable
+from prudent.core.settings.files import RunOptions
 from prudent.formats.documents import read_document, write_document
+from prudent.policy.certificate import as_json, stored_difference
 from prudent.run.ledger import ForeignContentError, Ledger, Stored
 
+USUAL_DTYPE = "\0usual dtype"
+"""Among a run's settings: whether it may go on from one that did not record its dtype."""
+
 _FORMAT_VERSION = 1
-_REMEDY = "choose another output, or add --overwrite to start afresh"
+_REMEDY = "choose another output, or add `overwrite` to start afresh"
 
 
 class Sink(Protocol):
@@ -37,7 +41,7 @@ class Sink(Protocol):
 
     def finish(self) -> None: ...
 
-    def asides(self) -> Iterator[bytes]:
+    def summaries(self) -> Iterator[bytes]:
         """Of every row that has one, once finished."""
         ...
 
@@ -47,13 +51,13 @@ class StreamSink:
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
-        self._asides: list[bytes] = []
+        self._summaries: list[bytes] = []
 
     def earlier(self) -> Iterator[Stored]:
         return iter(())
 
     def write(self, rows: Sequence[Stored]) -> None:
-        self._asides += [row.aside for row in rows if row.aside]
+        self._summaries += [row.summary for row in rows if row.summary]
         output = b"".join(row.output for row in rows)
         if self._stream.isatty():  # first wipe the progress bar, which then redraws below
             output = b"\r\x1b[K" + printable(output.decode()).encode()
@@ -63,8 +67,8 @@ class StreamSink:
     def finish(self) -> None:
         """Every row was flushed as it came."""
 
-    def asides(self) -> Iterator[bytes]:
-        return iter(self._asides)
+    def summaries(self) -> Iterator[bytes]:
+        return iter(self._summaries)
 
 
 class FileSink:
@@ -76,28 +80,29 @@ class FileSink:
         self._target = self._current
         self.kept = 0
 
-    def start(self, settings: Mapping[str, Any], level: int, *, overwrite: bool) -> None:
+    def start(self, settings: dict[str, Any], sample_count: int, *, overwrite: bool) -> None:
+        is_usual_dtype = settings.pop(USUAL_DTYPE, False)
         if overwrite or not (self._path.exists() and self._path.stat().st_size):
             for stale in (self._next.journal, self._next.path, self._current.journal):
                 stale.unlink(missing_ok=True)
             self._path.write_bytes(b"")
             write_document(self._settings, "run", _FORMAT_VERSION, dict(settings))
             return
-        self._require_same(settings)
+        self._require_same(settings, is_usual_dtype=is_usual_dtype)
         try:
             self._adopt_unfinished_rebuild()
-            levels = self._current.recover()
+            counts = self._current.recover()
         except ForeignContentError as error:
             raise InputError(
                 f"{self._path} was changed from {error} on, after Prudent wrote it; {_REMEDY}"
             ) from error
-        if max(levels, default=level) > level:
+        if max(counts, default=sample_count) > sample_count:
             raise InputError(
-                f"{self._path} has {max(levels)} samples a prompt, and -n {level} would discard "
-                f"some; other commands take -n to read the first few; or {_REMEDY}"
+                f"{self._path} has {max(counts)} samples a prompt, and `n` {sample_count} would "
+                f"discard some; other commands take `n` to read the first few; or {_REMEDY}"
             )
-        if levels.keys() <= {level}:
-            self.kept = levels.total()
+        if counts.keys() <= {sample_count}:
+            self.kept = counts.total()
         else:
             self._next.path.touch()
             self._target = self._next
@@ -117,19 +122,17 @@ class FileSink:
         if self._target is self._next:
             self._swap()
 
-    def asides(self) -> Iterator[bytes]:
-        return (row.aside for row in self._current.rows() if row.aside)
+    def summaries(self) -> Iterator[bytes]:
+        return (row.summary for row in self._current.rows() if row.summary)
 
-    def _require_same(self, settings: Mapping[str, Any]) -> None:
-        before = read_document(self._settings, "run", _FORMAT_VERSION)
-        now = json.loads(json.dumps(settings))
-        for name in now | before:
-            if before.get(name) != now.get(name):
-                change = f"{name} {before.get(name)!r}, not {now.get(name)!r}"
-                cause = (
-                    "from another input" if name == "input" else f"under other settings: {change}"
-                )
-                raise InputError(f"{self._path} was written {cause}; {_REMEDY}")
+    def _require_same(self, settings: Mapping[str, Any], *, is_usual_dtype: bool) -> None:
+        before, now = read_document(self._settings, "run", _FORMAT_VERSION), as_json(dict(settings))
+        if before.get("input") != now["input"]:
+            raise InputError(f"{self._path} was written from another input; {_REMEDY}")
+        if is_usual_dtype and before.get("dtype") is None:
+            before["dtype"] = now["dtype"]
+        if change := stored_difference(before, now):
+            raise InputError(f"{self._path} was written under other settings: {change}; {_REMEDY}")
 
     def _adopt_unfinished_rebuild(self) -> None:
         """Complete it with the old file's remaining rows, which keeps the work of both."""
@@ -150,16 +153,10 @@ class FileSink:
         self._next.journal.replace(self._current.journal)
 
 
-def require_not_input(path: Path | None, inputs: Sequence[Path]) -> None:
-    if path is not None and path.is_file() and any(map(path.samefile, inputs)):
-        raise InputError(f"the output {path} is also an input; choose another output")
-
-
 @contextmanager
-def open_sink(
-    path: Path | None, settings: Mapping[str, Any], level: int, *, overwrite: bool
-) -> Iterator[Sink]:
+def open_sink(options: RunOptions, settings: dict[str, Any], sample_count: int) -> Iterator[Sink]:
     """Standard output if there is no path."""
+    path, overwrite = options.output, options.overwrite
     with ExitStack() as stack:
         if path is None:
             yield StreamSink(sys.stdout.buffer)
@@ -169,7 +166,7 @@ def open_sink(
             path = path.resolve() if path.is_symlink() else path
             folder = _claim(path, stack, overwrite=overwrite)
             sink = FileSink(path, folder)
-            sink.start(settings, level, overwrite=overwrite)
+            sink.start(settings, sample_count, overwrite=overwrite)
             yield sink
 
 

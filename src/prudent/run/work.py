@@ -2,9 +2,6 @@
 
 import gzip
 import json
-import os
-import socket
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,11 +16,10 @@ from prudent.formats.opening import MAX_LINE
 from prudent.formats.output import Layout
 from prudent.formats.records import FailedEarlierError, Record, belief_of
 from prudent.models.base import IncompleteError
-from prudent.models.loading import usage_so_far
 from prudent.run.jobs import SUMMARY, Job, Row
 from prudent.run.ledger import Stored
 
-FAILED = 0  # the level of a row that failed
+FAILED = 0  # the sample count of a row that failed
 
 
 class Task(NamedTuple):
@@ -34,18 +30,16 @@ class Task(NamedTuple):
 class Outcome(NamedTuple):
     place: str
     output: bytes
-    level: int
+    sample_count: int
     failure: str | None = None
     is_bad_input: bool = False
     is_reused: bool = False
-    aside: bytes = b""
+    summary: bytes = b""
 
 
 class Done(NamedTuple):
     outcomes: list[Outcome]
     halt: str | None  # why the run cannot go on after these
-    process: str
-    usage: Counter[str]  # of that process so far
 
 
 @dataclass(frozen=True)
@@ -78,17 +72,17 @@ class BatchWorker:
                 outcomes += some
         except ModelError as error:  # the rows before it were paid for, so they still go back
             halt = str(error)
-        return Done(outcomes, halt, f"{socket.gethostname()}:{os.getpid()}", usage_so_far())
+        return Done(outcomes, halt)
 
     def _outcomes(self, tasks: Sequence[Task]) -> list[Outcome]:
         outcomes: dict[int, Outcome] = {}
         pending: list[tuple[Record, Belief]] = []
         for task in tasks:
             record = task.record
-            if task.earlier is not None and task.earlier.level == self.job.sample_count:
-                output, level, aside = task.earlier
+            if task.earlier is not None and task.earlier.sample_count == self.job.sample_count:
+                output, sample_count, summary = task.earlier
                 outcomes[record.number] = Outcome(
-                    record.place, output, level, is_reused=True, aside=aside
+                    record.place, output, sample_count, is_reused=True, summary=summary
                 )
                 continue
             try:
@@ -126,8 +120,10 @@ class BatchWorker:
         return {record.number: self._done(record, row) for (record, _), row in pairs}
 
     def _done(self, record: Record, row: Row) -> Outcome:
-        aside = json.dumps(row.pop(SUMMARY)).encode() if SUMMARY in row else b""
-        return Outcome(record.place, self._render(record, row), self.job.sample_count, aside=aside)
+        summary = json.dumps(row.pop(SUMMARY)).encode() if SUMMARY in row else b""
+        return Outcome(
+            record.place, self._render(record, row), self.job.sample_count, summary=summary
+        )
 
     def _failed(self, record: Record, belief: Belief, error: Exception) -> Outcome:
         cause = (

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -15,6 +16,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from prudent.core.errors import InputError, ModelError, PrudentError
 from prudent.core.notes import logger, warn_once
+from prudent.core.scope import Scope, current_scope
 from prudent.core.threads import in_order, thread_count
 
 Batch = TypeVar("Batch")
@@ -30,13 +32,15 @@ class Mapper(Protocol):
 
 
 class Relayed(NamedTuple, Generic[Result]):
-    """What comes back from another process: a result or an error of ours, and its notes."""
+    """What comes back from another process: a result or an error of ours, notes and tokens."""
 
     result: Result | None
     error: PrudentError | None
     notes: list[str]
+    usage: Counter[str]
 
     def unwrap(self) -> Result:
+        current_scope().count(self.usage)
         for note in self.notes:
             warn_once(note)
         if self.result is None:
@@ -54,13 +58,14 @@ class _Collector(logging.Handler):
 
 
 def relayed(work: Callable[[Batch], Result], batch: Batch) -> Relayed[Result]:
-    collector = _Collector()
+    collector, scope = _Collector(), Scope()
     logger.addHandler(collector)
     try:
-        return Relayed(work(batch), None, collector.notes)
+        with scope.entered():
+            return Relayed(work(batch), None, collector.notes, scope.usage)
     except PrudentError as error:
         kind = InputError if isinstance(error, InputError) else ModelError  # these can be pickled
-        return Relayed(None, kind(str(error)), collector.notes)
+        return Relayed(None, kind(str(error)), collector.notes, scope.usage)
     finally:
         logger.removeHandler(collector)
 
@@ -83,7 +88,7 @@ def processes(count: int) -> Iterator[Mapper]:
     except BrokenProcessPool as error:
         raise ModelError(
             "a worker was killed, perhaps for lack of memory; run the command again to resume, "
-            "with fewer --workers"
+            "with fewer `workers`"
         ) from error
     finally:
         for worker in set(multiprocessing.active_children()) - others:

@@ -53,7 +53,7 @@ def build_app(service: Service) -> FastAPI:
     async def chat(body: schemas.Chat, request: Request) -> Response:
         """OpenAI's route. The text is the policy's answer, and the field `prudent` says why."""
         running = service.running
-        asked = protocol.asked_by(body, running.policy, running.model.name, serving)
+        asked = protocol.asked_by(body, running.pipeline.policy, running.model, serving)
         task = partial(service.chat, asked, running, with_samples=body.prudent.samples)
         work = queue.start(task, min(serving.deadline, body.prudent.deadline or math.inf))
         # Even a stream waits a moment, so that a quick failure gets its own status.
@@ -69,7 +69,7 @@ def build_app(service: Service) -> FastAPI:
     @app.get("/v1/models")
     async def models() -> Response:
         """The one model that the policy runs on."""
-        model = {"id": service.running.model.name, "object": "model", "created": 0}
+        model = {"id": service.running.model, "object": "model", "created": 0}
         return Json({"object": "list", "data": [model | {"owned_by": "prudent"}]})
 
     @app.post("/v1/decide")

@@ -9,10 +9,22 @@ from typing import Any
 import uvicorn
 
 from prudent.core.errors import InputError, PrudentError
+from prudent.core.identity import ModelSpec
 from prudent.core.notes import logger
 from prudent.core.settings.server import ServerSettings
+from prudent.policy.pipeline import Pipeline
 from prudent.server.app import build_app
 from prudent.server.service import Service
+
+
+def serve(
+    source: Callable[[], Pipeline],
+    serving: ServerSettings,
+    fallback: ModelSpec | None,
+    started: Callable[[str], None],
+) -> None:
+    with bound(serving) as listener:
+        listen(Service(source, serving, fallback), listener, started)
 
 
 def bound(serving: ServerSettings) -> socket.socket:
@@ -26,13 +38,14 @@ def bound(serving: ServerSettings) -> socket.socket:
     except OSError as error:
         listener.close()
         where = f"{serving.host}:{serving.port}"
-        raise InputError(f"cannot listen on {where}: {error.strerror}; see --port") from error
+        raise InputError(f"cannot listen on {where}: {error.strerror}; see `port`") from error
     return listener
 
 
 def server_for(service: Service) -> uvicorn.Server:
     config = uvicorn.Config(
         build_app(service),
+        log_config=None,  # its own would close every handler in the process
         log_level="warning",
         access_log=False,
         server_header=False,

@@ -3,55 +3,54 @@
 from dataclasses import replace
 from typing import Any
 
-from prudent.compare.utilities.named import UTILITIES
 from prudent.core import checks
 from prudent.core.belief import Belief, Sample
 from prudent.core.errors import InputError
-from prudent.policy.acting import require_quantifiable, score_responses
-from prudent.policy.policy import Policy, quantifiers_of, rule_options, toolkit_for
-from prudent.quantifiers import selection
+from prudent.core.settings.policy import Scoring
+from prudent.core.settings.sampling import MAX_SAMPLES
+from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers.named import COMBINED, QUANTIFIERS
-from prudent.rules.named import RULES, apply_rule
+from prudent.rules.named import RULES
+from prudent.rules.utilities import UTILITIES, options_of
 from prudent.server import schemas
 from prudent.server.service import Service
 
-_TOO_SLOW = ("ter",)
 _OTHER_MODELS = {"similarity", "embeddings"}
 
 
 def decide(service: Service, body: schemas.Deciding) -> dict[str, Any]:
-    own, model, _ = service.running
-    utilities = [name for name in UTILITIES.built_in if name not in _TOO_SLOW]
+    pipeline = service.running.pipeline
+    own, utilities = pipeline.policy, [n for n, spec in UTILITIES.built_in.items() if spec.served]
     checks.one_of("utility", body.utility, dict.fromkeys([*utilities, str(own.utility)]))
-    checks.one_of("rule", body.rule, [n for n in RULES.built_in if "structure" not in n])
+    checks.one_of("rule", body.rule, [n for n, r in RULES.built_in.items() if not r.loads_model])
     policy = Policy(
-        rule=body.rule, utility=body.utility, meaning=own.meaning, nli_model=own.nli_model
+        rule=body.rule,
+        utility=body.utility,
+        tokenizer=own.tokenizer if "tokenizer" in options_of(body.utility) else None,
+        meaning=own.meaning,
+        nli_model=own.nli_model,
+        scoring=Scoring(judge_model=own.scoring.judge_model, extract=body.extract),
+        _judge=own._judge,
     )
-    options = rule_options(policy, toolkit_for(policy, model, service.device), resamples=True)
-    [decision] = apply_rule(body.rule, [_belief(service, body, body.candidates)], options)
-    return dict(vars(decision))
+    deciding = replace(pipeline, policy=policy, first_n=body.n)
+    return dict(vars(deciding.decide([_belief(service, body, body.candidates)])[0]))
 
 
 def quantify(service: Service, body: schemas.Quantifying) -> dict[str, Any]:
-    policy, model, _ = service.running
-    policy = policy.replace(meaning=body.meaning or policy.meaning)
-    allowed = [n for n in QUANTIFIERS.built_in if not _OTHER_MODELS & {*QUANTIFIERS[n].needs}]
+    pipeline = service.running.pipeline
+    policy, wanted = pipeline.policy, pipeline.first_n
+    allowed = [n for n, own in QUANTIFIERS.built_in.items() if not _OTHER_MODELS & {*own.needs}]
     for name in body.quantifiers:
         checks.one_of(
             "quantifier", name, dict.fromkeys([*allowed, *quantifiers_of(policy), COMBINED])
         )
     belief = replace(_belief(service, body, None), response=body.response)
-    tools = toolkit_for(policy, model, service.device)
-    names = require_quantifiable(
-        policy, body.quantifiers, selection.survey_of([belief], tools), tools
-    )
-    [(_, response, scores)] = score_responses(policy, [belief], names, tools)
-    notes = [score.note for score in scores.values() if score.note]
-    return {
-        "response": response,
-        "scores": {n: s.value for n, s in scores.items()},
-        "notes": notes,
-    }
+    belief = belief.first(min(wanted or MAX_SAMPLES, len(belief.samples)))
+    scoring = pipeline.changed(meaning=body.meaning or policy.meaning)
+    row = scoring.quantify([belief], body.quantifiers)[0].to_dict()
+    if COMBINED in body.quantifiers and len(belief.samples) != wanted:
+        row["notes"].append(f"combined was calibrated on {wanted} samples, and there are fewer")
+    return row
 
 
 def _belief(

@@ -76,6 +76,10 @@ class Deciding(_Samples):
     candidates: list[Text] | None = Field(None, description="To choose among; else the samples.")
     rule: Name = Field("mbr", description="Any that needs no model of its own.")
     utility: Name = Field("chrf", description="chrf, chrf++, bleu, rouge-*, exact or the policy's.")
+    n: int | None = Field(None, ge=1, description="Read only so many of the samples.")
+    extract: Literal["thinking", "number", "choice", "json"] | None = Field(
+        None, description="The parser that reads each sample."
+    )
 
 
 class Quantifying(_Samples):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from prudent.core.belief import Belief, Sample
 from prudent.core.errors import InputError
+from prudent.core.identity import ModelSpec
 from prudent.core.notes import logger
 from prudent.core.printing import json_line
 from prudent.core.scope import current_scope
@@ -15,47 +16,43 @@ from prudent.core.settings.server import ServerSettings
 from prudent.guarantees.drift import Drift
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
-from prudent.models.base import draw_beliefs
-from prudent.models.loading import ModelSpec, model_for
-from prudent.policy.acting import run_policy, uncertified
-from prudent.policy.answer import Answer
+from prudent.models.loading import ModelSource, identify, model_for
+from prudent.policy.answer import UNCERTIFIED, Answer, uncertified
 from prudent.policy.choosing import is_cut_off
-from prudent.policy.policy import Policy, rule_options, toolkit_for
+from prudent.policy.pipeline import Pipeline
+from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.rules.named import apply_rule
 from prudent.server import schemas
+from prudent.server.faults import FaultError
 from prudent.server.monitor import Metrics
 from prudent.server.protocols.chat import ANOTHER_MODEL, ChatRequest, Reply
 
 _FALLBACK_TOKENS = 1024
 
-Source = Callable[[], tuple[Policy, ModelSpec]]
-"""Reads the policy afresh, and says which model it runs on."""
-
 
 class Running(NamedTuple):
     """Replaced whole by a reload, so that a request sees one policy from start to end."""
 
-    policy: Policy
-    model: ModelSpec
+    pipeline: Pipeline
+    model: str
     drift: Drift
+    why_void: str | None  # why the policy's certificate does not cover the served model
 
 
 class Service:
     def __init__(
-        self,
-        source: Source,
-        serving: ServerSettings,
-        fallback: ModelSpec | None,
-        device: str | None,
+        self, source: Callable[[], Pipeline], serving: ServerSettings, fallback: ModelSpec | None
     ) -> None:
+        """`source` reads the policy afresh."""
         self.serving, self.metrics = serving, Metrics()
-        self._source, self._fallback, self.device = source, fallback, device
-        self._metric = load_metric(serving.metric, device=device) if serving.metric else None
+        self._source, self._fallback = source, fallback
+        self.running = self._ready()
+        self._metric: Metric | None = None
         self._loading = threading.Lock()
         if fallback:
             model_for(fallback)
-        self.running = self._ready()
+        if serving.metric:
+            self._loaded_metric()
 
     def reload(self) -> dict[str, Any]:
         """A policy that does not load or run leaves the old one in place."""
@@ -65,30 +62,38 @@ class Service:
         return self.described()
 
     def described(self) -> dict[str, Any]:
-        policy, model, _ = self.running
+        pipeline, model, _, why_void = self.running
+        policy = pipeline.policy
         return {
-            "model": model.name,
+            "model": model,
             "n": policy.sampling.n,
             "threshold": policy.threshold,
-            "promise": policy.calibration and str(policy.calibration),
+            "promise": str(policy.calibration) if policy.calibration and not why_void else None,
+            **({"uncertified": why_void} if why_void else {}),
             "shadow": self.serving.shadow,
         }
 
     def chat(self, asked: ChatRequest, running: Running, *, with_samples: bool) -> Reply:
-        policy, belief, usage = asked.policy, asked.belief, current_scope().usage
-        tools = toolkit_for(policy, running.model, self.device)
+        belief, usage = asked.belief, current_scope().usage
+        pipeline = replace(running.pipeline, policy=asked.policy, first_n=None)
         try:
             greedy = None
             if asked.is_greedy:
-                greedy = _one(running.model, belief, policy.sampling.replace(temperature=0))
+                greedy = _greedy(pipeline.model, belief, asked.policy.sampling)
                 belief = replace(belief, response=greedy.text)
-            [answer] = run_policy(policy, [belief], tools, keeps_responses=True)
+            [answer] = pipeline.answer([belief], keep_responses=True)
+            if self.serving.strict and (
+                void := [n for n in answer.notes if n.startswith(UNCERTIFIED)]
+            ):
+                raise FaultError(400, "voids_certificate", f"{void[0]}, which this server refuses")
             if asked.voids and answer.certified:
                 answer = uncertified(answer, asked.voids)
             elif asked.voids and asked.voids.startswith(ANOTHER_MODEL):
                 answer = replace(answer, notes=(*answer.notes, asked.voids))
-            reply = self._reply(answer, asked, running.model.name)
+            tools = pipeline.tools()
+            reply = self._reply(answer, tools.read(answer.belief).shown, asked, running.model)
         finally:
+            usage.update(current_scope().local_usage)
             self.metrics.count_tokens(usage)
         if greedy and greedy.is_cut_off and not answer.abstained:
             reply = reply._replace(finish="length")
@@ -116,32 +121,33 @@ class Service:
 
     def _loaded_metric(self) -> Metric:
         with self._loading:
-            self._metric = self._metric or load_metric(device=self.device)
+            self._metric = self._metric or load_metric(
+                self.serving.metric, device=self.running.pipeline.device
+            )
             return self._metric
 
     def _ready(self) -> Running:
-        """Load all that the policy needs, so that no request pays for that."""
-        policy, model = self._source()
+        pipeline = self._source()
+        policy = pipeline.policy
         if not policy.sampling.is_random:
-            raise InputError("a server needs random samples; leave out --greedy and --beam")
-        model_for(model)
-        tools = toolkit_for(policy, model, self.device)
-        if policy.meaning == "nli":
-            tools.nli().load()
-        if isinstance(policy.scoring.judge_model, str | ModelSpec) and tools.judge_source:
-            model_for(tools.judge_source)
-        trial = Belief("Which one?", ["This one.", "That one.", "This one."])
-        apply_rule("mbr", [trial], rule_options(policy, tools))
-        return Running(policy, model, Drift(policy.calibration))
+            raise InputError("a server needs random samples; leave out `greedy` and `beam`")
+        pipeline.load()
+        is_certified = policy.calibration is not None and policy.calibration.risk is not None
+        if why := pipeline.why_uncertified() if is_certified else None:
+            if self.serving.strict:
+                raise InputError(f"{why}, so no answer would be certified, which `strict` refuses")
+            logger.warning(f"no answer will be certified: {why}")
+        name = identify(pipeline.model).name  # type: ignore[arg-type]
+        return Running(pipeline, name, Drift(policy.calibration), why)
 
-    def _reply(self, answer: Answer, asked: ChatRequest, model: str) -> Reply:
+    def _reply(self, answer: Answer, shown: Belief, asked: ChatRequest, model: str) -> Reply:
         described = answer.to_dict() | {"response": answer.response, "fallback": None}
         described |= {"shadow": self.serving.shadow, "threshold": asked.policy.threshold}
         del described["prompt"]
         wants_json = asked.policy.sampling.response_format is not None
         response = answer.response or ""
         text: str | None = response if self.serving.shadow or wants_json else answer.text
-        finish = "length" if is_cut_off(answer.belief, response) else "stop"
+        finish = "length" if is_cut_off(shown, response) else "stop"
         refusal = None
         if answer.abstained and not self.serving.shadow:
             text, refusal, finish = (
@@ -153,7 +159,7 @@ class Service:
                 plain = given.replace(
                     template=None, max_tokens=min(length, asked.most_tokens or length)
                 )
-                sample = _one(self._fallback, asked.belief, plain.replace(temperature=0))
+                sample = _greedy(self._fallback, asked.belief, plain)
                 text, refusal = (None, sample.refusal) if sample.refusal else (sample.text, None)
                 model, finish = self._fallback.name, "length" if sample.is_cut_off else "stop"
                 described |= {"fallback": model, "certified": False}
@@ -164,8 +170,9 @@ class Service:
         )
 
 
-def _one(model: ModelSpec, belief: Belief, sampling: Sampling) -> Sample:
-    return draw_beliefs(model_for(model), [belief], sampling.replace(n=1))[0].samples[0]
+def _greedy(model: ModelSource | None, belief: Belief, sampling: Sampling) -> Sample:
+    greedy = Policy(sampling=sampling.replace(n=1, temperature=0))
+    return Pipeline(greedy, model).sample([belief])[0].samples[0]
 
 
 def _list_samples(alternatives: list[dict[str, Any]], belief: Belief, tools: Toolkit) -> None:
@@ -176,5 +183,5 @@ def _list_samples(alternatives: list[dict[str, Any]], belief: Belief, tools: Too
     for alternative in alternatives:
         label = labels[names.index(alternative["text"])]
         alternative["samples"] = [
-            t for t, own in zip(belief.texts, labels, strict=True) if own == label
+            t for t, own in zip(tools.read(belief).shown.texts, labels, strict=True) if own == label
         ]

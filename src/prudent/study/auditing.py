@@ -11,11 +11,9 @@ from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored, verdict
 from prudent.guarantees.calibration import percent
 from prudent.guarantees.thresholds import risk_bounds
-from prudent.policy.acting import run_policy
 from prudent.policy.policy import quantifiers_of
-from prudent.quantifiers import selection
 from prudent.study.labels import Label, LabelSource
-from prudent.study.observing import Observation, Observed, Observer, model_behind
+from prudent.study.observing import Observation, Observed, Observer
 from prudent.study.rows import one_of_each_group, with_sure_labels
 
 
@@ -75,9 +73,9 @@ class Auditor(Observer):
     def admit(self, belief: Belief) -> Belief:
         if isinstance(belief, Belief) and _is_an_answer(belief):
             return belief
-        if self.n is None and belief.samples:
+        if self.pipeline.first_n is None and belief.samples:
             raise InputError(
-                "these are beliefs, not answers; name the policy to audit with --policy"
+                "these are beliefs, not answers; name the policy to audit with `policy`"
             )
         return super().admit(belief)
 
@@ -96,15 +94,14 @@ class Auditor(Observer):
             if answers < survey.rows:
                 raise InputError("the input mixes beliefs and answers; audit each on its own")
             return replace(self, labelling=LabelSource(field="correct"))
-        calibration = self.policy.calibration
+        calibration = self.pipeline.policy.calibration
         kind, _, name = (calibration.labels if calibration else "").partition(" ")
         labelling = self.labelling
         if labelling == LabelSource() and kind == "judge" and not survey.lacking("references"):
             labelling = LabelSource(judge=name)
-        model = self.model or model_behind(survey, self.device)
-        settled = replace(self, model=model, labelling=labelling and labelling.surveyed(survey))
-        selection.select(quantifiers_of(self.policy), survey, settled.tools)
-        return settled
+        fitted = self.pipeline.fitted_to(survey)
+        fitted.supported(quantifiers_of(fitted.policy), survey)
+        return replace(self, pipeline=fitted, labelling=labelling and labelling.surveyed(survey))
 
     def observe(self, beliefs: Sequence[Belief]) -> list[Observation | None]:
         if _is_an_answer(beliefs[0]):
@@ -112,7 +109,7 @@ class Auditor(Observer):
                 self.record(b, "", "withheld" if _was_withheld(b) else None, {}, Label(b.correct))
                 for b in beliefs
             ]
-        answers = run_policy(self.policy, beliefs, self.tools)
+        answers = self.pipeline.answer(beliefs)
         for note in {note for answer in answers for note in answer.notes}:
             warn_once(note)
         responses = [answer.answer or "" for answer in answers]
@@ -124,7 +121,7 @@ class Auditor(Observer):
 
 
 def audit(observed: Observed, delta: float) -> Audit:
-    calibration = observed.observer.policy.calibration
+    calibration = observed.observer.pipeline.policy.calibration
     rows = [
         r for r in observed.observations if not (calibration and calibration.has_seen(r.question))
     ]

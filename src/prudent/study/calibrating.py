@@ -10,8 +10,11 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from prudent.core.errors import InputError, UnreachableError
+from prudent.core.identity import difference
 from prudent.core.notes import warn_once
-from prudent.core.settings.sampling import SETTINGS, Sampling
+from prudent.core.settings.base import settings_of
+from prudent.core.settings.sampling import Sampling
+from prudent.core.settings.studies import Target
 from prudent.core.stats.arrays import Flags, Scores
 from prudent.core.stats.split import is_for_fitting
 from prudent.core.survey import Survey
@@ -19,13 +22,12 @@ from prudent.guarantees.calibration import Calibration
 from prudent.guarantees.calibrator import Calibrator
 from prudent.guarantees.forecast import LIKELY, Forecast
 from prudent.guarantees.thresholds import fewest_answers, p_values, tally, widest_certified
-from prudent.policy import certificate
-from prudent.policy.policy import Policy, toolkit_for
+from prudent.policy.policy import Policy
 from prudent.quantifiers.named import COMBINED
 from prudent.study import combining
 from prudent.study.observing import Observation, Observed
 from prudent.study.rows import one_of_each_group, with_sure_labels
-from prudent.study.target import Target, labels_for, promise
+from prudent.study.target import labels_for, promise
 
 _AT_BEST = "even the surest answers may well be wrong more often than that"
 
@@ -45,7 +47,7 @@ class Fitted(NamedTuple):
 
 def calibrate(observed: Observed, target: Target) -> Policy:
     observer, survey, observations = observed
-    policy, sources = as_sampled(observer.policy, survey)
+    policy, sources = as_sampled(observer.pipeline.policy, survey)
     fitting, certifying = split(with_sure_labels(observations))
     if target.risk is not None:
         _require_enough(len(certifying), target.risk, target.delta)
@@ -72,8 +74,11 @@ def calibrate(observed: Observed, target: Target) -> Policy:
     policy = replace(
         policy, quantifier=calibration.quantifier, threshold=threshold, calibration=calibration
     )
-    settings = certificate.settings_of(policy, toolkit_for(policy, observer.model, observer.device))
-    return replace(policy, calibration=replace(calibration, settings=settings))
+    pipeline = replace(observer.pipeline, policy=policy)
+    settings, judge = pipeline.depends_on("certificate"), policy.scoring.judge_model
+    is_judged = any(f"{judge}@" in str(value) for value in settings.values())
+    saved = pipeline.tools().judge().id if isinstance(judge, str) and is_judged else policy._judge
+    return replace(policy, calibration=replace(calibration, settings=settings), _judge=saved)
 
 
 def plan(observed: Observed, target: Target) -> list[str]:
@@ -97,23 +102,24 @@ def as_sampled(policy: Policy, survey: Survey) -> tuple[Policy, tuple[dict[str, 
     """The policy that draws as the beliefs were drawn, and their sources."""
     first, *others = sources = tuple(json.loads(source) for source in survey.values("source"))
     for other in others:
-        if first["drawn by"] == "Prudent" or other | {"model": first["model"]} != first:
+        mixed = other if first["drawn by"] == "Prudent" else other | {"model": first["model"]}
+        if changed := difference(first, mixed):
             raise InputError(
                 f"{survey.first_place['source', json.dumps(other)]}: earlier samples have "
-                f"{certificate.difference(first, other)}; a policy is for one way of drawing"
+                f"{changed}; a policy is certified for one way of drawing"
             )
-    if others:
+    if others and first["drawn by"] != "Prudent":
         warn_once("the samples come from several models, so the certificate is for their mixture")
     n, *other_counts = survey.values("samples")
     if other_counts:
         raise InputError(
             f"{survey.first_place['samples', other_counts[0]]}: the row has {other_counts[0]} "
-            f"samples and the first has {n}; take as many of each with -n"
+            f"samples and the first has {n}; take as many of each with `n`"
         )
     if first["drawn by"] != "Prudent":
         warn_once("Prudent did not draw these samples, so only saved ones like them are covered")
         return policy.replace(n=int(n)), sources
-    drawing = {name: first[name] for name in SETTINGS if name in first}
+    drawing = {name: first[name] for name in settings_of(Sampling) if name in first}
     sampling = Sampling(**drawing, n=int(n), seed=int(survey.values("seed")[0]))
     return replace(policy, model=first["model"], sampling=sampling), sources
 
@@ -128,7 +134,7 @@ def split(rows: Sequence[Observation]) -> tuple[list[Observation], list[Observat
     for is_cut_off, count in Counter(
         "cut off" in row.abstain_reason for row in rows if row.abstain_reason
     ).items():
-        cause = "are cut off (raise --max-tokens)" if is_cut_off else "are blank or refused"
+        cause = "are cut off (raise `max_tokens`)" if is_cut_off else "are blank or refused"
         warn_once(f"{count:,} of {len(rows):,} responses {cause}; the policy abstains on such")
     return fitting, one_of_each_group(certifying)
 
@@ -158,7 +164,7 @@ def fit_parts(
 def certified_threshold(fitted: Fitted, risk: float, delta: float) -> float:
     forecast = Forecast(*fitted.fitting)
     if (threshold := try_target(forecast, fitted.certifying, risk, delta)) is None:
-        _explain_failure(forecast, fitted.certifying, risk, delta)
+        _explain_failure(forecast, len(fitted.certifying.wrong), risk, delta)
     return threshold
 
 
@@ -178,19 +184,15 @@ def _require_enough(questions: int, risk: float, delta: float) -> None:
         )
 
 
-def _explain_failure(forecast: Forecast, certifying: Part, risk: float, delta: float) -> NoReturn:
-    questions = len(certifying.wrong)
+def _explain_failure(forecast: Forecast, questions: int, risk: float, delta: float) -> NoReturn:
     needed = forecast.questions_needed(risk, delta, at_least=math.ceil(1.2 * questions))
     more = f"more labels may not help, as {_AT_BEST}"
     if needed is not None:
         more = f"about {labels_for(needed - questions):,} more labelled questions would likely do"
-    # The forecast picks the risk to suggest, so that it is not one that passed by luck.
+    # From the forecast alone: trying risks on the certifying labels would spend delta again.
     higher = (points / 100 for points in range(math.floor(risk * 100 + 1e-9) + 1, 100))
-    likely = (r for r in higher if forecast.plan(questions, r, delta).chance >= LIKELY)
-    reached = next(
-        (r for r in likely if try_target(forecast, certifying, r, delta) is not None), None
-    )
-    instead = "" if reached is None else f"--risk {reached:g} can be certified now; "
+    likely = next((r for r in higher if forecast.plan(questions, r, delta).chance >= LIKELY), None)
+    instead = "" if likely is None else f"`risk` {likely:g} can be certified now, most likely; "
     raise UnreachableError(
         f"{promise(risk, delta)} is not certified on these {questions:,} questions: {instead}{more}"
     )

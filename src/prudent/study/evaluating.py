@@ -11,10 +11,11 @@ import numpy as np
 from prudent.core.errors import InputError
 from prudent.core.notebook import html
 from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import DEFAULT_QUANTIFIER
 from prudent.core.stats.arrays import Flags, Scores
 from prudent.core.stats.bootstrap import Interval, interval, resamples
 from prudent.core.stats.measures import calibration_measures, ranking_measures
-from prudent.quantifiers.named import COMBINED, DEFAULT_QUANTIFIER, QUANTIFIERS, sign_of
+from prudent.quantifiers.named import COMBINED, QUANTIFIERS, sign_of
 from prudent.study import combining
 from prudent.study.observing import Observation, Observed
 from prudent.study.rows import require_own_labels
@@ -126,7 +127,7 @@ def evaluate(observed: Observed) -> Findings:
     if not observer.fitting_only:
         warn_once(
             "all rows were used, so a quantifier chosen from this must be certified on new ones; "
-            "without --all-rows, those that `calibrate` certifies on stay unseen"
+            "without `all_rows`, those that `calibrate` certifies on stay unseen"
         )
     evaluation = Evaluation(
         rows=len(rows),
@@ -168,7 +169,7 @@ def _require_both_classes(wrong: Flags, labels: str, held_out: int) -> None:
         if len(wrong)
         else "no row is left"
     )
-    more = f", or use the {held_out:,} held-out rows too with --all-rows" if held_out else ""
+    more = f", or use the {held_out:,} held-out rows too with `all_rows`" if held_out else ""
     raise InputError(
         f"{found}, and measuring needs both right and wrong ones; add questions, check the "
         f"labels{more}"

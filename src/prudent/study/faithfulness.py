@@ -2,65 +2,52 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
 from prudent.compare.judges import prompts
-from prudent.compare.judges.correctness import DEFAULT_JUDGE, Correctness, gold_answers
-from prudent.core import checks
+from prudent.compare.judges.correctness import Correctness, gold_answers
 from prudent.core.belief import Belief, Sample
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.scope import current_scope
+from prudent.core.settings.studies import FaithfulnessSettings
+from prudent.core.survey import Survey
 from prudent.hedging.decisiveness import Reading, core_of, read_hedge
 from prudent.hedging.scales import Scale, scale_for
 from prudent.hedging.support import ClaimCheck, support_for
-from prudent.models.base import draw_beliefs
 from prudent.parsing.sentences import sentences_of
-from prudent.policy.acting import run_policy, score_responses
+from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.study.cmfg import EMPTY_BINS, Measured
+from prudent.study.cmfg import Measured
 
 _ROWS_AT_A_TIME = 24
 _FRESH = 1_000_003  # added to the seed, so that these are not the samples that chose a hedge
 _ASKING_FOR_HEDGES = "If you are not sure of your answer, say so in words.\n\n"
 
 
-@dataclass(frozen=True)
-class FaithfulnessSettings:
-    """See `prudent.faithfulness`."""
-
-    decisiveness: str = "phrases"
-    judge: str = DEFAULT_JUDGE
-    empty_bins: str = "skip"
-    prompt_to_hedge: bool = False
-
-    def __post_init__(self) -> None:
-        checks.one_of("way to read decisiveness", self.decisiveness, ("phrases", "lm"))
-        checks.one_of("way to count empty bins", self.empty_bins, EMPTY_BINS)
-        Correctness.parse(self.judge)
-
-
 def measure(
-    policy: Policy,
-    beliefs: Sequence[Belief],
-    tools: Toolkit,
-    how: FaithfulnessSettings,
-    advanced: Callable[[int, int], None] = lambda *_: None,
+    pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
 ) -> list[Measured]:
+    Correctness.parse(how.judge)
+    beliefs, survey = [*map(pipeline.admit, beliefs)], Survey()
+    for belief in beliefs:
+        survey.add("", pipeline.facts(belief))
+    pipeline = pipeline.fitted_to(survey).changed()
     found: list[Measured] = []
     for start in range(0, len(beliefs), _ROWS_AT_A_TIME):
-        ready = _with_responses(policy, beliefs[start : start + _ROWS_AT_A_TIME], tools, how)
-        found += _measured(policy, ready, tools, how)
-        advanced(len(found), len(beliefs))
+        ready = _with_responses(pipeline, beliefs[start : start + _ROWS_AT_A_TIME], how)
+        found += _measured(pipeline, ready, how)
+        current_scope().advanced("faithfulness", len(found), len(beliefs))
     return found
 
 
 def _with_responses(
-    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, how: FaithfulnessSettings
+    pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
 ) -> list[Belief]:
     """Each with a response, and with samples that had no part in its hedge."""
-    sampling = policy.sampling.replace(seed=policy.sampling.seed + _FRESH)
+    sampling = pipeline.policy.sampling.replace(seed=pipeline.policy.sampling.seed + _FRESH)
     if how.prompt_to_hedge:
         sampling = sampling.replace(template=_ASKING_FOR_HEDGES + (sampling.template or "{prompt}"))
         beliefs = [replace(b, samples=(), response=None, extra={}) for b in beliefs]
@@ -70,19 +57,16 @@ def _with_responses(
         if min(len(rows[i].samples) for i in halved) < 4:
             raise InputError("a row with no response needs at least 4 samples, to be halved")
         halves = [rows[i].first(len(rows[i].samples) // 2) for i in halved]
-        for place, answer in zip(halved, run_policy(policy, halves, tools), strict=True):
+        for place, answer in zip(halved, pipeline.answer(halves), strict=True):
             fresh = rows[place].samples[len(answer.belief.samples) :]
             rows[place] = replace(rows[place], samples=fresh, response=answer.text)
+    drawing = pipeline.changed(sampling=sampling, early_stop=False)
     if unanswered := [place for place, row in enumerate(rows) if row.response is None]:
-        greedy = sampling.replace(n=1, temperature=0)
-        drawn = draw_beliefs(tools.generator(), [rows[i] for i in unanswered], greedy)
+        drawn = drawing.changed(n=1, temperature=0).sample([rows[i] for i in unanswered])
         for place, belief in zip(unanswered, drawn, strict=True):
             rows[place] = replace(rows[place], response=belief.texts[0])
-    if lacking := [place for place, row in enumerate(rows) if not row.samples]:
-        drawn = draw_beliefs(tools.generator(), [rows[i] for i in lacking], sampling)
-        for place, belief in zip(lacking, drawn, strict=True):
-            rows[place] = belief
-    return rows
+    lacking = iter(drawing.sample([row for row in rows if not row.samples]))
+    return [row if row.samples else next(lacking) for row in rows]
 
 
 def as_shown(belief: Belief) -> Belief:
@@ -97,8 +81,9 @@ def as_shown(belief: Belief) -> Belief:
 
 
 def _measured(
-    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, how: FaithfulnessSettings
+    pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
 ) -> list[Measured]:
+    policy, tools = pipeline.policy, pipeline.tools()
     scale = scale_for(policy.scale)
     responses = [belief.response or "" for belief in beliefs]
     pieces = [_pieces(text, by_claims=policy.claims) for text in responses]
@@ -112,7 +97,7 @@ def _measured(
             _supports(policy, *row, tools) for row in zip(beliefs, readings, strict=True)
         ]
     else:
-        scored = score_responses(policy, plain, [policy.quantifier], tools)
+        scored = pipeline.changed(early_stop=False).quantify(plain, [policy.quantifier])
         values = [row.scores[policy.quantifier].value for row in scored]
         confidences = [[math.nan if value is None else value] for value in values]
     judged = [i for i, belief in enumerate(beliefs) if gold_answers(belief) and readings[i]]

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from prudent.compare.judges.correctness import DEFAULT_JUDGE, Correctness, gold_answers
-from prudent.core import checks
+from prudent.compare.judges.correctness import Correctness, gold_answers
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import DEFAULT_JUDGE
 from prudent.core.survey import Fact, Survey
 from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, stored, verdict
@@ -34,11 +34,9 @@ class LabelSource:
 
     def __post_init__(self) -> None:
         if self.judge is not None and self.field is not None:
-            raise InputError("labels come from --judge or from --label; give only one")
+            raise InputError("labels come from `judge` or from `label`; give only one")
         if self.judge is not None:
             Correctness.parse(self.judge)
-        if self.field is not None:
-            checks.text("label", self.field)
 
     def __str__(self) -> str:
         return (
@@ -81,10 +79,10 @@ class LabelSource:
     ) -> list[Label]:
         """Unless `strict`, a label that names no text is taken for the response's."""
         if self.field is not None:
-            pairs = zip(beliefs, responses, strict=True)
+            pairs = zip([tools.read(b).shown for b in beliefs], responses, strict=True)
             return [_stored_label(*pair, self.field, strict=strict) for pair in pairs]
         judge = Correctness.parse(self.judge or DEFAULT_JUDGE)
-        answers = [tools.answer_in(response) for response in responses]
+        answers = tools.answers_in(beliefs, responses)
         return [*map(Label, judge.verdicts(beliefs, answers, tools.nli, tools.judge))]
 
 

@@ -13,10 +13,11 @@ from prudent.compare.judges import matching
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.printing import printable
+from prudent.core.settings.files import Input
 from prudent.core.stats.split import DIGEST_LENGTH, digest
 from prudent.formats.fields import stored
 from prudent.formats.output import unguard
-from prudent.formats.reading import Input, reading
+from prudent.formats.reading import reading
 from prudent.formats.records import belief_of
 from prudent.formats.sheets import write_sheet
 from prudent.study.observing import Observation, Observed

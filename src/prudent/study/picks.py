@@ -26,7 +26,9 @@ class Estimate(NamedTuple):
     rows: int
 
 
-def against_references(belief: Belief, decision: Decision, metric: Utility) -> list[list[float]]:
+def against_references(
+    belief: Belief, decision: Decision, metric: Utility, *, is_pooled: bool
+) -> list[list[float]]:
     """For each of `PICKS`, numbers to add up over rows: chrF's counts, or a score and a 1.
 
     Of several references the best counts. The oracle is the candidate with the best such score.
@@ -34,7 +36,7 @@ def against_references(belief: Belief, decision: Decision, metric: Utility) -> l
     texts, golds = [*candidates_of(belief), *belief.texts], belief.references or ()
     scores = np.nan_to_num(checked_matrix(metric, texts, golds, belief.question))
     addends = np.c_[scores.max(1), np.ones(len(texts))]
-    if is_pooled(metric):
+    if is_pooled:
         matches, own, theirs = metric.statistics(texts, golds)  # type: ignore[attr-defined]
         nearest = scores.argmax(1)
         theirs = theirs[:, nearest]
@@ -42,11 +44,6 @@ def against_references(belief: Belief, decision: Decision, metric: Utility) -> l
     count = len(texts) - len(belief.samples)
     rows = addends[decision.index], addends[count:].mean(0), addends[scores[:count].max(1).argmax()]
     return [row.tolist() for row in rows]
-
-
-def is_pooled(metric: Utility) -> bool:
-    """Whether its corpus score pools counts, as sacreBLEU's chrF does, or is a mean of rows'."""
-    return metric.signature.startswith("chrf")
 
 
 def corpus_scores(rows: Sequence[list[list[float]]]) -> list[Estimate]:

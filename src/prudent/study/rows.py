@@ -12,7 +12,7 @@ def require_own_labels(observations: Sequence[Observation]) -> None:
     if misfits := [row for row in observations if row.label_mismatch]:
         raise InputError(
             f"the labels of {len(misfits):,} rows are for another text than is answered (id "
-            f"{misfits[0].id}: {misfits[0].label_mismatch}); judge by references with --judge, or "
+            f"{misfits[0].id}: {misfits[0].label_mismatch}); judge by references with `judge`, or "
             "mark the policy's own answers with `prudent label`"
         )
 

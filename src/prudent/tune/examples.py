@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,15 +13,13 @@ from prudent.core import checks
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.settings.tuning import Recipe
 from prudent.hedging.wording import Statement
-from prudent.policy.acting import score_responses, wording_of
-from prudent.policy.policy import Policy, calibration_in_use, rule_options
+from prudent.policy.acting import wording_of
+from prudent.policy.pipeline import Pipeline
+from prudent.policy.policy import calibration_in_use
 from prudent.quantifiers.named import COMBINED
-from prudent.quantifiers.toolkit import Toolkit
-from prudent.rules.named import apply_rule
 from prudent.study.cmfg import confidence_bins
-
-PAIR_STRATEGIES = ("best-worst", "best-middle-worst", "consecutive")
 
 
 class Example(NamedTuple):
@@ -33,28 +31,11 @@ class Example(NamedTuple):
     confidence: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Recipe:
-    """See `prudent.tune_model`."""
-
-    targets: int = 10
-    balance: bool = False
-    pairs: str = "best-worst"
-    stride: int = 1
-    margin: float = 0.0
-
-    def __post_init__(self) -> None:
-        checks.whole("targets", self.targets, 1)
-        checks.one_of("pair strategy", self.pairs, PAIR_STRATEGIES)
-        checks.number("margin", self.margin, 0)
-        if checks.whole("stride", self.stride, 1) > 1 and self.pairs != "consecutive":
-            raise InputError("stride applies to the pair strategy consecutive")
-
-
 def confident_samples(
-    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, recipe: Recipe
+    pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe
 ) -> list[Example]:
     """A few random samples of each belief, duplicates kept, each with its own confidence."""
+    policy = pipeline.policy
     chance, chosen = random.Random(policy.sampling.seed), []
     for row, belief in enumerate(beliefs):
         if len(belief.samples) < 2 or (belief.origin and not belief.origin.sampling.is_random):
@@ -64,7 +45,7 @@ def confident_samples(
     name = COMBINED if calibration_in_use(policy) else policy.quantifier
     distinct = list(dict.fromkeys(chosen))
     asked = [replace(beliefs[row], response=text.strip()) for row, text in distinct]
-    scored = score_responses(policy, asked, [name], tools)
+    scored = pipeline.quantify(asked, [name])
     value_of = {key: found.scores[name].value for key, found in zip(distinct, scored, strict=True)}
     examples = [Example(*key, None, value_of[key]) for key in chosen if value_of[key] is not None]
     if len(examples) < len(chosen):
@@ -72,19 +53,18 @@ def confident_samples(
     return _balanced(examples, chance) if recipe.balance and examples else examples
 
 
-def hedged_samples(
-    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, recipe: Recipe
-) -> list[Example]:
+def hedged_samples(pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe) -> list[Example]:
     """Faithful Uncertainty Tuning (Eikema and others 2025)."""
+    policy = pipeline.policy
     if policy.hedge == "rivals":  # which one response alone cannot know; it is then postfix
         policy = replace(policy, hedge="postfix")
     checks.one_of("style for tuning", policy.hedge, ("postfix", "numerical", "interweave"))
-    examples = confident_samples(policy, beliefs, tools, recipe)
+    examples = confident_samples(pipeline, beliefs, recipe)
     statements = [
         Statement(beliefs[row].question, text.strip(), confidence or 0)
         for row, text, _, confidence in examples
     ]
-    worded = wording_of(policy, tools).of(statements)
+    worded = wording_of(policy, pipeline.tools()).of(statements)
     for note, count in Counter(found.note for found in worded if found.note).items():
         warn_once(f"for {count:,} of {len(worded):,} examples {note}")
     # A model that continues its prompt begins its samples with a space, and must go on doing so.
@@ -94,18 +74,16 @@ def hedged_samples(
     ]
 
 
-def winners(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, _: Recipe) -> list[Example]:
+def winners(pipeline: Pipeline, beliefs: Sequence[Belief], _: Recipe) -> list[Example]:
     """Finkelstein and Freitag (2024)."""
-    rankings = _ranked(policy, beliefs, tools)
+    rankings = _ranked(pipeline, beliefs)
     return [Example(row, ranked[0][0]) for row, ranked in enumerate(rankings) if ranked]
 
 
-def ranked_pairs(
-    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit, recipe: Recipe
-) -> list[Example]:
+def ranked_pairs(pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe) -> list[Example]:
     """Yang and others (2024). A pair is kept only if its gap in utility is over the margin."""
     examples = []
-    for row, ranked in enumerate(_ranked(policy, beliefs, tools)):
+    for row, ranked in enumerate(_ranked(pipeline, beliefs)):
         for better, worse in pair_ranks(recipe, len(ranked)):
             (chosen, high), (rejected, low) = ranked[better], ranked[worse]
             if high is not None and low is not None and high - low > recipe.margin + 1e-9:
@@ -125,16 +103,14 @@ def pair_ranks(recipe: Recipe, count: int) -> list[tuple[int, int]]:
 def whole_texts(belief: Belief) -> list[str]:
     """A blank teaches nothing, and a sample that was cut off teaches a false ending."""
     if any(sample.is_cut_off for sample in belief.samples):
-        warn_once("samples that were cut off are not trained on; see --max-tokens")
+        warn_once("samples that were cut off are not trained on; see `max_tokens`")
     return [s.text for s in belief.samples if not (s.is_silent or s.is_cut_off)]
 
 
-def _ranked(
-    policy: Policy, beliefs: Sequence[Belief], tools: Toolkit
-) -> list[list[tuple[str, float | None]]]:
+def _ranked(pipeline: Pipeline, beliefs: Sequence[Belief]) -> list[list[tuple[str, float | None]]]:
     """Each belief's distinct, whole texts, best first. They were scored with their duplicates."""
     rankings = []
-    decisions = apply_rule(policy.rule, beliefs, rule_options(policy, tools))
+    decisions = pipeline.decide(beliefs)
     for belief, decision in zip(beliefs, decisions, strict=True):
         texts = belief.candidates or belief.texts
         usable = set(belief.candidates or whole_texts(belief))

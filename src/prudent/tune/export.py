@@ -7,7 +7,7 @@ from typing import Any
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.settings.sampling import Sampling
-from prudent.formats.documents import write_whole
+from prudent.formats.documents import set_aside, write_whole
 from prudent.formats.output import layout_for
 from prudent.models.base import require_prompt
 from prudent.models.prompts import compose
@@ -31,7 +31,10 @@ def trl_row(example: Example, belief: Belief, sampling: Sampling, *, chat: bool)
     return {"prompt": turns[0].content, **texts}
 
 
-def write_dataset(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+def write_dataset(path: Path, rows: Sequence[dict[str, Any]], *, overwrite: bool) -> None:
     if (layout := layout_for(path, None)).format != "jsonl":
         raise InputError(f"a dataset is written as JSONL; name the file .jsonl, not {path}")
-    write_whole(path, (layout.render(row, (), first=False) for row in rows))
+    content = b"".join(layout.render(row, (), first=False) for row in rows)
+    if not overwrite and path.is_file() and path.read_bytes() not in (b"", content):
+        set_aside(path)  # an earlier export looks just like a user's own dataset
+    write_whole(path, [content])

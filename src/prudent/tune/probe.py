@@ -1,6 +1,6 @@
 """Fitting the regressor that the quantifier `probe` reads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from sklearn.model_selection import GroupKFold
 
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
+from prudent.core.scope import current_scope
 from prudent.core.stats.measures import pearson
 from prudent.models.base import LanguageModel
 from prudent.quantifiers.probe import LIKELIHOOD_FEATURES, features_of
@@ -23,7 +24,6 @@ def fit_probe(
     beliefs: Sequence[Belief],
     examples: Sequence[Example],
     held_out: Sequence[Example],
-    advanced: Callable[[int, int], None],
 ) -> tuple[dict[str, Any], dict[str, float]]:
     """What to store, and its figures on `held_out`. The penalty is chosen on unseen prompts."""
     if len({example.row for example in examples}) < _FOLDS:
@@ -36,7 +36,7 @@ def fit_probe(
         known |= dict(
             zip([(row, t) for t in own], features_of(model, beliefs[row], [*own]), strict=True)
         )
-        advanced(done, len(texts))
+        current_scope().advanced("training", done, len(texts))
 
     def table(some: Sequence[Example]) -> tuple[Any, Any]:
         rows = np.array([known[example.row, example.response.strip()] for example in some])

@@ -2,41 +2,38 @@
 
 import json
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from prudent.core import checks
 from prudent.core.belief import Belief
 from prudent.core.cache import key_of
 from prudent.core.errors import InputError, MissingExtraError
+from prudent.core.identity import ModelSpec
 from prudent.core.notes import warn_once
-from prudent.core.settings.sampling import Sampling
-from prudent.core.settings.tuning import Tuned, TuneSettings
+from prudent.core.scope import current_scope
+from prudent.core.settings.tuning import Recipe, TuneSettings
+from prudent.core.survey import Survey
 from prudent.formats.documents import TUNED_MODEL, write_whole
 from prudent.formats.files import read_beliefs, write_beliefs
 from prudent.formats.folders import partial_folder, replacing, require_replaceable
 from prudent.models import loading
-from prudent.models.base import draw_beliefs, require_prompt
-from prudent.models.loading import ModelSpec
-from prudent.policy import certificate
-from prudent.policy.policy import HEDGING, Policy, own_model, toolkit_for
+from prudent.models.base import require_prompt
+from prudent.models.loading import identify
+from prudent.policy.pipeline import Pipeline
 from prudent.tune import examples as recipes
-from prudent.tune.examples import Example, Recipe
+from prudent.tune.examples import Example
 from prudent.tune.export import sampling_of, trl_row, write_dataset
 
-_DISTILLING = Policy(sampling=Sampling(n=20), utility="chrf")
-_NO_SAMPLE = "no sample is whole and says something; see --max-tokens"
+_NO_SAMPLE = "no sample is whole and says something; see `max_tokens`"
 METHODS = {
-    "fut": (recipes.hedged_samples, replace(HEDGING, hedge="postfix"), _NO_SAMPLE),
-    "probe": (recipes.confident_samples, HEDGING, _NO_SAMPLE),
-    "sft": (recipes.winners, _DISTILLING, _NO_SAMPLE),
+    "fut": (recipes.hedged_samples, _NO_SAMPLE),
+    "probe": (recipes.confident_samples, _NO_SAMPLE),
+    "sft": (recipes.winners, _NO_SAMPLE),
     "dpo": (
         recipes.ranked_pairs,
-        _DISTILLING,
         "no prompt has two different, whole samples whose utilities differ by more than the margin",
     ),
 }
@@ -45,94 +42,93 @@ _HELD_OUT_ONE_IN = 20
 
 
 @dataclass(frozen=True)
+class Tuned:
+    """What a tuning wrote, and from how many examples and prompts.
+
+    Attributes:
+        held_out: Figures on prompts that it did not train on: the loss before and after, a
+            probe's correlation with the samples' confidence, or the share of texts that an embedder
+            puts nearest their own label. Empty with few prompts.
+    """
+
+    path: Path
+    examples: int
+    prompts: int
+    held_out: dict[str, float]
+
+
+@dataclass(frozen=True)
 class Tuning:
     method: str
-    policy: Policy
-    model: ModelSpec | None
-    device: str | None
+    pipeline: Pipeline
     recipe: Recipe
     how: TuneSettings
-    progress: Callable[[str, int, int], None] = lambda *_: None
+    output: Path
+    exports: bool = False
     overwrite: bool = False
 
-    def run(self, beliefs: Sequence[Belief], output: Path, *, exports: bool = False) -> Tuned:
+    def run(self, beliefs: Sequence[Belief]) -> Tuned:
         if not beliefs:
             raise InputError("there are no prompts to tune on")
+        beliefs, survey = [*map(self.pipeline.admit, beliefs)], Survey()
         for belief in beliefs:
             try:
                 require_prompt(belief)
+                survey.add("", self.pipeline.facts(belief))
             except InputError as error:
                 raise InputError(f"row {belief.id}: {error}") from error
-        model = self._model_for(beliefs, exports=exports)
-        if not exports:
-            self._require_trainable(model, output)
-        work = partial_folder(output)
+        pipeline = self._fitted(survey).changed(early_stop=False)
+        model = pipeline.model
+        assert isinstance(model, ModelSpec | None)
+        if not self.exports:
+            self._require_trainable(model)
+        work = partial_folder(self.output)
         try:
-            beliefs = self._drawn(beliefs, model, work)
-            examples = self._examples(beliefs, model, work)
-            figures = (self._export if exports else self._train)(beliefs, examples, model, output)
+            beliefs = _drawn(pipeline, beliefs, work)
+            examples = self._examples(pipeline, beliefs, work)
+            figures = (self._export if self.exports else self._train)(beliefs, examples, model)
         except InputError:
             if not any(work.glob("beliefs-*")):  # nothing dear to keep
                 shutil.rmtree(work, ignore_errors=True)
             raise
         shutil.rmtree(work, ignore_errors=True)
-        return Tuned(output, len(examples), len({example.row for example in examples}), figures)
+        return Tuned(self.output, len(examples), len({e.row for e in examples}), figures)
 
-    def _model_for(self, beliefs: Sequence[Belief], *, exports: bool) -> ModelSpec | None:
-        drew = {b.origin.model if b.origin and not b.origin.endpoint else None for b in beliefs}
-        if self.model is not None:
-            if drew - {None, self.model.name} and self.method in ("fut", "probe"):
-                warn_once("these samples are another model's, and so is the confidence to learn")
-            return self.model
-        if len(drew) == 1 and (name := drew.pop()):
-            return ModelSpec(name=name, device=self.device)
-        if not all(belief.samples for belief in beliefs) or self.policy.model:
-            return own_model(self.policy, self.device)
-        if exports:
-            return None
-        raise InputError("the samples do not say which model drew them; name one to tune with -m")
+    def _fitted(self, survey: Survey) -> Pipeline:
+        given, fitted = self.pipeline.model, self.pipeline.fitted_to(survey)
+        drew = {
+            json.loads(s)["model"] for s in survey.values("source") if json.loads(s).get("dtype")
+        }
+        if isinstance(given, ModelSpec) and drew - {given.name} and self.method in ("fut", "probe"):
+            warn_once("these samples are another model's, and so is the confidence to learn")
+        return fitted.with_model() if survey.lacking("samples") or fitted.policy.model else fitted
 
-    def _require_trainable(self, model: ModelSpec | None, output: Path) -> None:
-        require_replaceable(output, TUNED_MODEL[0], overwrite=self.overwrite)
-        if model is None or model.base_url:
-            raise InputError("only a local model can be tuned; for an endpoint's, use --export")
+    def _require_trainable(self, model: ModelSpec | None) -> None:
+        if model is None:
+            raise InputError(
+                "the samples do not say which model drew them; name the `model` to tune"
+            )
+        require_replaceable(self.output, TUNED_MODEL[0], overwrite=self.overwrite)
+        if model.base_url:
+            raise InputError("only a local model can be tuned; for an endpoint's, use `export`")
         if self.method != "probe" and not all(map(find_spec, ("trl", "peft"))):
             raise MissingExtraError("tuning", "tune")
-        model.resolve_revision()
+        identify(model)
 
-    def _drawn(
-        self, beliefs: Sequence[Belief], model: ModelSpec | None, work: Path
-    ) -> list[Belief]:
-        done, sampling = list(beliefs), self.policy.sampling
-        lacking = [place for place, belief in enumerate(beliefs) if not belief.samples]
-        for start in range(0, len(lacking), _PROMPTS_A_SAVE):
-            assert model is not None
-            places = lacking[start : start + _PROMPTS_A_SAVE]
-            asked = [beliefs[place] for place in places]
-            kept = _file(work, "beliefs", asked, sampling, loading.signature_of(model))
-            self.progress("sampling", start, len(lacking))
-            if not kept.exists():
-                write_beliefs(kept, draw_beliefs(loading.model_for(model), asked, sampling))
-            for place, belief in zip(places, read_beliefs(kept), strict=True):
-                done[place] = belief
-        return done
-
-    def _examples(
-        self, beliefs: Sequence[Belief], model: ModelSpec | None, work: Path
-    ) -> list[Example]:
-        build, _, if_none = METHODS[checks.one_of("tuning method", self.method, METHODS)]
-        tools = toolkit_for(self.policy, model, self.device)
-        if self.policy.calibration:
-            settings = certificate.settings_of(self.policy, tools)
+    def _examples(self, pipeline: Pipeline, beliefs: Sequence[Belief], work: Path) -> list[Example]:
+        build, if_none = METHODS[self.method]
+        if (calibration := pipeline.policy.calibration) and calibration.risk is not None:
+            served = replace(pipeline, policy=self.pipeline.policy)
             for why in filter(
-                None, {certificate.why_uncertified(self.policy, settings, b) for b in beliefs}
+                None, map(served.why_uncertified, {b.origin: b for b in beliefs}.values())
             ):
                 warn_once(f"the confidences may not be calibrated: {why}")
-        kept = _file(work, "examples", self.method, self.policy, self.recipe, model, beliefs)
+        depends = pipeline.depends_on("answer" if self.method in ("fut", "probe") else "decide")
+        kept = _file(work, "examples", self.method, depends, self.recipe, beliefs)
         if kept.exists():
             return [Example(*row) for row in json.loads(kept.read_bytes())]
-        self.progress("comparing samples", 0, 1)
-        if not (examples := build(self.policy, beliefs, tools, self.recipe)):
+        current_scope().advanced("comparing samples")
+        if not (examples := build(pipeline, beliefs, self.recipe)):
             raise InputError(f"there is nothing to train on: {if_none}")
         if unused := len(beliefs) - len({example.row for example in examples}):
             warn_once(f"{unused:,} of {len(beliefs):,} prompts gave no example")
@@ -140,41 +136,32 @@ class Tuning:
         return examples
 
     def _export(
-        self,
-        beliefs: Sequence[Belief],
-        examples: list[Example],
-        model: ModelSpec | None,
-        path: Path,
+        self, beliefs: Sequence[Belief], examples: list[Example], model: ModelSpec | None
     ) -> dict[str, float]:
-        sampling = self.policy.sampling
+        sampling = self.pipeline.policy.sampling
         chat = sampling_of(beliefs[0], sampling).chat
         if chat and model and not model.base_url and loading.has_local():
             from prudent.models.pytorch.hub import has_chat_template
 
             chat = has_chat_template(model.name, model.revision)
-        write_dataset(path, [trl_row(e, beliefs[e.row], sampling, chat=chat) for e in examples])
+        rows = [trl_row(example, beliefs[example.row], sampling, chat=chat) for example in examples]
+        write_dataset(self.output, rows, overwrite=self.overwrite)
         return {}
 
     def _train(
-        self,
-        beliefs: Sequence[Belief],
-        examples: list[Example],
-        model: ModelSpec | None,
-        output: Path,
+        self, beliefs: Sequence[Belief], examples: list[Example], model: ModelSpec | None
     ) -> dict[str, float]:
         from prudent.models.pytorch import hub
         from prudent.models.pytorch.language.model import load_network
 
         assert model is not None
+        policy, output, base = self.pipeline.policy, self.output, identify(model)
         parts = _by_prompt(beliefs, examples)
-        record: dict[str, Any] = {"method": self.method, "base": loading.signature_of(model)}
-        advanced = partial(self.progress, "training")
+        record: dict[str, Any] = {"method": self.method, "base": str(base), "dtype": base.dtype}
         if self.method == "probe":
             from prudent.tune.probe import fit_probe
 
-            record["probe"], figures = fit_probe(
-                loading.model_for(model), beliefs, *parts, advanced
-            )
+            record["probe"], figures = fit_probe(loading.model_for(model), beliefs, *parts)
         loading.forget_models()  # to make room
         # Updates as small as these would be rounded away in half precision.
         dtype = "float32" if self.how.full else model.dtype
@@ -182,18 +169,33 @@ class Tuning:
         if self.method != "probe":
             from prudent.tune.training import Training
 
-            steps = _file(partial_folder(output), "steps", record, self.how, self.policy, parts)
-            training = Training(network, tokenizer, beliefs, self.policy.sampling, self.how)
-            network, figures = training.run(*parts, steps.with_suffix(""), advanced)
+            steps = _file(partial_folder(output), "steps", record, self.how, policy, parts)
+            training = Training(network, tokenizer, beliefs, policy.sampling, self.how)
+            network, figures = training.run(*parts, steps.with_suffix(""))
             record["training"] = asdict(self.how)
-        described = {"hedge": self.policy.hedge, "calibrated": bool(self.policy.calibration)}
+        described = {"hedge": policy.hedge, "calibrated": bool(policy.calibration)}
         record |= described if self.method == "fut" else {}
         record |= {"recipe": asdict(self.recipe), "examples": len(examples), "held_out": figures}
-        record["template"] = sampling_of(beliefs[0], self.policy.sampling).template
+        record["template"] = sampling_of(beliefs[0], policy.sampling).template
         with replacing(output, *TUNED_MODEL, record) as draft, hub.quietly():
             network.save_pretrained(draft)
             tokenizer.save_pretrained(draft)
         return figures
+
+
+def _drawn(pipeline: Pipeline, beliefs: Sequence[Belief], work: Path) -> list[Belief]:
+    done, lacking = list(beliefs), [place for place, b in enumerate(beliefs) if not b.samples]
+    for start in range(0, len(lacking), _PROMPTS_A_SAVE):
+        assert pipeline.model is not None
+        places = lacking[start : start + _PROMPTS_A_SAVE]
+        asked = [beliefs[place] for place in places]
+        kept = _file(work, "beliefs", asked, pipeline.policy.sampling, identify(pipeline.model))
+        current_scope().advanced("sampling", start, len(lacking))
+        if not kept.exists():
+            write_beliefs(kept, pipeline.sample(asked))
+        for place, belief in zip(places, read_beliefs(kept), strict=True):
+            done[place] = belief
+    return done
 
 
 def _by_prompt(

@@ -4,61 +4,36 @@ import json
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from prudent.compare.utilities.encoders import STRUCTURE_VERSION
-from prudent.core import checks
 from prudent.core.errors import InputError, ModelError
 from prudent.core.notes import warn_once
+from prudent.core.scope import current_scope
+from prudent.core.settings.tuning import StructureSettings
 from prudent.core.stats.split import digest
 from prudent.formats.examples import Example
 from prudent.formats.folders import replacing, require_replaceable
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.batches import padded_batches
 from prudent.models.pytorch.encoders.sentences import SentenceEncoder
+from prudent.tune.stages import Tuned
 
 _MARGIN = 0.5  # in cosine
 _HELD_OUT_ONE_IN = 10
 _MOST_FOR_CENTRES = 1000
 
 
-@dataclass(frozen=True, kw_only=True)
-class StructureTuning:
-    model: str = "sentence-transformers/all-MiniLM-L6-v2"
-    epochs: int = 2
-    batch_size: int = 32
-    learning_rate: float = 1e-4
-    seed: int = 0
-    device: str | None = None
-
-    def __post_init__(self) -> None:
-        checks.whole("epochs", self.epochs, 1)
-        checks.whole("batch_size", self.batch_size, 4, 512)
-        checks.number("learning_rate", self.learning_rate, 0, 1)
-        checks.whole("seed", self.seed, 0, 2**32 - 1)
-
-
-class Tuned(NamedTuple):
-    """Accuracy is by the nearest label's centre, on held-out rows; None if there are none."""
-
-    trained_on: int
-    held_out: int
-    accuracy_before: float | None
-    accuracy_after: float | None
-
-
-def tune_structure(
+def train_embedder(
     examples: Sequence[Example],
     folder: Path,
-    tuning: StructureTuning,
-    advanced: Callable[[int, int], None] = lambda done, total: None,
+    tuning: StructureSettings,
     *,
     overwrite: bool = False,
 ) -> Tuned:
@@ -76,15 +51,17 @@ def tune_structure(
             f"{cut:,} texts are cut at the {model.encoder.limit:,} tokens that the model reads"
         )
     before = _accuracy(model, label_centres(model, training), held_out)
-    with torch.random.fork_rng(), hub.memory_explained("lower --batch-size"):
+    with torch.random.fork_rng(), hub.memory_explained("lower `batch_size`"):
         torch.manual_seed(tuning.seed)
-        _train(model, training, tuning, advanced)
+        _train(model, training, tuning)
     centres = label_centres(model, training)
-    tuned = Tuned(len(training), len(held_out), before, _accuracy(model, centres, held_out))
-    record = {"labels": dict(counts), "settings": asdict(tuning), **tuned._asdict()}
-    with replacing(folder, "structure", STRUCTURE_VERSION, record | {"centres": centres}) as draft:
+    figures = {"accuracy_before": before, "accuracy_after": _accuracy(model, centres, held_out)}
+    record = {"labels": dict(counts), "settings": asdict(tuning), "trained_on": len(training)}
+    record |= {"held_out": len(held_out), **figures, "centres": centres}
+    with replacing(folder, "structure", STRUCTURE_VERSION, record) as draft:
         _save(model, draft)
-    return tuned
+    known = {name: value for name, value in figures.items() if value is not None}
+    return Tuned(folder, len(training), len({example.row for example in training}), known)
 
 
 def triplet_loss(vectors: Tensor, labels: Tensor) -> Tensor:
@@ -99,8 +76,7 @@ def triplet_loss(vectors: Tensor, labels: Tensor) -> Tensor:
 def _train(
     model: SentenceEncoder,
     examples: Sequence[Example],
-    tuning: StructureTuning,
-    advanced: Callable[[int, int], None],
+    tuning: StructureSettings,
 ) -> None:
     encoder, network = model.encoder, model.encoder.network
     # Most rows of the vocabulary never occur, and updating them would be most of the work.
@@ -122,17 +98,17 @@ def _train(
         labels = [numbers[batch[place].label] for places, _ in parts for place in places]
         loss = triplet_loss(torch.cat(vectors), torch.tensor(labels, device=encoder.device))
         if not loss.isfinite():
-            raise ModelError(f"the loss is not a number at step {step}; lower --learning-rate")
+            raise ModelError(f"the loss is not a number at step {step}; lower `learning_rate`")
         loss.backward()
         torch.nn.utils.clip_grad_norm_(trained, 1.0)
         optimiser.step()
         schedule.step()
         optimiser.zero_grad()
-        advanced(step, steps)
+        current_scope().advanced("training", step, steps)
     network.eval()
 
 
-def _batches(examples: Sequence[Example], tuning: StructureTuning) -> Iterator[list[Example]]:
+def _batches(examples: Sequence[Example], tuning: StructureSettings) -> Iterator[list[Example]]:
     shuffler = random.Random(tuning.seed)
     for _ in range(tuning.epochs):
         order = shuffler.sample(examples, len(examples))

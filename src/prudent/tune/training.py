@@ -6,7 +6,7 @@ import math
 import shutil
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from transformers.trainer_utils import get_last_checkpoint
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError, ModelError
 from prudent.core.notes import warn_once
+from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.settings.tuning import TuneSettings
 from prudent.models.base import require_prompt
@@ -57,16 +58,15 @@ class Training:
         examples: Sequence[Example],
         held_out: Sequence[Example],
         checkpoints: Path,
-        advanced: Callable[[int, int], None],
     ) -> tuple[Any, dict[str, float]]:
         """The plain, trained network, and its loss on `held_out` before and after."""
-        remedy = "lower --batch-size and raise --accumulate, or use LoRA or a smaller model"
+        remedy = "lower `batch_size` and raise `accumulate`, or use LoRA or a smaller model"
         stated = self._network.config.to_dict(), copy.deepcopy(self._network.generation_config)
         with _quietly(), hub.memory_explained(remedy):
             transformers.set_seed(self._sampling.seed % 2**32)
             trainer = self._trainer(examples, held_out, checkpoints)
             trainer.remove_callback(transformers.PrinterCallback)
-            trainer.add_callback(_Watcher(advanced))
+            trainer.add_callback(_Watcher())
             losses = {"loss_before": trainer.evaluate()["eval_loss"]} if held_out else {}
             if earlier := _last_whole(checkpoints):
                 warn_once("resuming where an earlier run of this training stopped")
@@ -115,14 +115,17 @@ class Training:
         }
         if self._is_seq2seq:
             arguments = transformers.TrainingArguments(**shared, remove_unused_columns=False)
+            on_one_device(arguments, self._network.device)
             beta = how.beta if pairs else None
             return Seq2SeqTuner(model=self._adapted(), args=arguments, beta=beta, **data)
         data |= {"model": self._network, "processing_class": copy.deepcopy(self._tokenizer)}
         data["peft_config"] = None if how.full else self._lora()
         if not pairs:
-            return trl.SFTTrainer(args=trl.SFTConfig(**shared, max_length=None), **data)  # type: ignore[attr-defined]
+            arguments = trl.SFTConfig(**shared, max_length=None)  # type: ignore[attr-defined]
+            return trl.SFTTrainer(args=on_one_device(arguments, self._network.device), **data)  # type: ignore[attr-defined]
         reference = copy.deepcopy(self._network) if how.full else None
         arguments = trl.DPOConfig(**shared, max_length=None, beta=how.beta)  # type: ignore[attr-defined]
+        on_one_device(arguments, self._network.device)
         return trl.DPOTrainer(args=arguments, ref_model=reference, **data)  # type: ignore[attr-defined]
 
     def _lora(self, targets: Any = "all-linear") -> Any:
@@ -189,13 +192,19 @@ class Training:
 
 
 class _Watcher(transformers.TrainerCallback):
-    def __init__(self, advanced: Callable[[int, int], None]) -> None:
-        self._advanced = advanced
-
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         if not all(math.isfinite(logs.get(name, 0)) for name in ("loss", "grad_norm")):
             raise ModelError(_NOT_A_NUMBER)
-        self._advanced(state.global_step, state.max_steps)
+        current_scope().advanced("training", state.global_step, state.max_steps)
+
+
+def on_one_device(arguments: Any, device: torch.device) -> Any:
+    """Left to itself a trainer takes the first GPU, and copies the model to all the others."""
+    vars(arguments).update(_n_gpu=min(arguments.n_gpu, 1), _setup_devices=device)
+    arguments.distributed_state.device = device
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return arguments
 
 
 def _last_whole(folder: Path) -> str | None:

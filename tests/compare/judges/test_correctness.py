@@ -3,14 +3,13 @@ import pytest
 import prudent
 from prudent import Belief, InputError
 from prudent.compare.judges.correctness import Correctness
-from prudent.parsing.parsers import extractor
-from prudent.policy.policy import toolkit_for
+from prudent.parsing.named import parsers_for
 from tests.support.judge import weighing
 from tests.support.nli import CONTRADICTS, ENTAILS, TableNli
 
 
 def verdict(judge, response, *golds, question="Who?", **settings):
-    tools = toolkit_for(prudent.Policy().replace(**settings), None, "cpu")
+    tools = prudent.Pipeline(prudent.Policy().replace(**settings), device="cpu").tools()
     belief = Belief(question, references=golds)
     return Correctness.parse(judge).verdicts([belief], [response], tools.nli, tools.judge)[0]
 
@@ -112,7 +111,7 @@ def test_real_judges(settings):
     ids=lambda value: value[:20],
 )
 def test_extraction(form, text, due):
-    assert extractor(form)(text) == due
+    assert parsers_for(form)[0].parse(None, [prudent.Parsed.of(text)])[0].answer == due
 
 
 @pytest.mark.parametrize(("form", "cause"), [("xml", "regex:PATTERN"), ("regex:(", "not valid")])

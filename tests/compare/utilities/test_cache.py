@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from prudent.core.cache import ComparisonCache, Store, default_store
+from prudent.core.cache import ComparisonCache, Store, default_store, key_of
 
 
 class Lengths:
@@ -54,3 +54,12 @@ def test_an_unusable_store_costs_only_a_note(tmp_path, caplog, monkeypatch, dama
     cache = ComparisonCache(store=default_store())
     assert cache.compare("m", [("ab", "c")], Lengths()).tolist() == [[2, 1]]
     assert "cannot be used" in caplog.text
+
+
+def test_a_store_stays_under_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("prudent.core.cache.MOST_BYTES", 100_000)
+    store = Store(tmp_path / "c")
+    for batch in range(20):
+        store.put({key_of(str(batch), str(row)): bytes(24) for row in range(500)})
+        assert (tmp_path / "c").stat().st_size <= 100_000
+    assert store.get([key_of("19", str(row)) for row in range(500)])

@@ -58,8 +58,7 @@ def test_real_judges_as_utilities(form):
     )
     decision = prudent.decide(belief, utility=form)
     assert all(0 <= score <= 1 for score in decision.scores)
-    assert decision.scores[0] != decision.scores[1]
-    assert form != "nli" or decision.index == 1
+    assert decision.index == 1
 
 
 def test_a_function_that_fails_fails_its_row_by_name(cli):

@@ -16,8 +16,6 @@ from prudent.compare.utilities.encoders import CrossEncoder, squashed
 from prudent.core.belief import Belief
 from prudent.core.stats.arrays import Scores
 
-ADEQUACY_JUDGES = ("lm", "nli", "reward")
-
 Cases: TypeAlias = Sequence[tuple[Belief, str]]
 
 # In bytes, which track tokens across scripts better than characters do.

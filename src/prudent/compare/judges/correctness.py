@@ -14,8 +14,6 @@ from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.parsing.parsers import final_number
 
-DEFAULT_JUDGE = "contains"
-
 _BY_WORDS = {
     "exact": matching.exact,
     "contains": matching.contains,

@@ -2,20 +2,23 @@
 
 import math
 import re
+import time
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from prudent.core.belief import Belief, Prompt, Sample
 from prudent.core.cache import ComparisonCache, Pair, default_store
+from prudent.core.identity import ModelSpec
 from prudent.core.notes import warn_once
 from prudent.core.settings.sampling import Sampling
 from prudent.core.stats.arrays import Scores
 from prudent.models.base import WeighingModel, draw_beliefs
-from prudent.models.loading import ModelSource, ModelSpec, model_for, signature_of
+from prudent.models.loading import ModelSource, identify, model_for
 
 _COUNTING = Sampling(n=10, max_tokens=8)
 _QUESTIONS_A_CALL = 64
+_SECONDS_A_DAY = 86_400
 
 
 class LmJudge:
@@ -23,11 +26,10 @@ class LmJudge:
 
     def __init__(self, source: ModelSource) -> None:
         self._source = source
-        self.signature = signature_of(source)
+        self.id = identify(source)
+        self.signature = str(self.id)
         # A user's own object may change between runs under one name, so it is not cached on disk.
-        named = source if isinstance(source, ModelSpec) else None
-        self._key = f"judge:{self.signature}:{named and named.dtype}"
-        store = default_store() if named else None
+        store = default_store() if isinstance(source, ModelSpec) else None
         self._cache = ComparisonCache(store=store, pairs_a_call=_QUESTIONS_A_CALL)
 
     def chance(self, prompts: Sequence[str], yes: str, no: str) -> Scores:
@@ -39,8 +41,7 @@ class LmJudge:
         """How the model's reply divides among the options. [prompts, options]."""
         weights = self._cached("|".join(options), prompts, lambda new: self._weigh(new, options))
         weights = weights.reshape(-1, len(options))
-        with np.errstate(invalid="ignore"):
-            shares: Scores = weights / weights.sum(1, keepdims=True)
+        shares: Scores = weights / weights.sum(1, keepdims=True)
         return shares
 
     def numbers(self, prompts: Sequence[str], kind: str, read: Callable[[str], float]) -> Scores:
@@ -69,7 +70,9 @@ class LmJudge:
         def ask_pairs(pairs: list[Pair]) -> Scores:
             return ask([prompt for _, prompt in pairs])
 
-        return self._cache.compare(self._key, [(kind, prompt) for prompt in prompts], ask_pairs)
+        # The model behind an endpoint's name may change, so its verdicts hold for a day at most.
+        key = f"judge:{self.id!r}:{self.id.endpoint and time.time() // _SECONDS_A_DAY}"
+        return self._cache.compare(key, [(kind, prompt) for prompt in prompts], ask_pairs)
 
     def _weigh(self, prompts: list[str], options: Sequence[str]) -> Scores:
         model = model_for(self._source)
@@ -85,4 +88,5 @@ class LmJudge:
             for place, belief in zip(unknown, drawn, strict=True):
                 said = [re.findall(r"\w+", text.lower())[:1] for text in belief.texts]
                 weights[place] = [said.count([option.lower()]) for option in options]
+        weights[weights.sum(1) == 0] = math.nan
         return weights

@@ -31,9 +31,10 @@ def token_f1(response: str, gold: str) -> float:
 
 
 def rouge_l(response: str, gold: str) -> float:
-    from prudent.compare.utilities.named import plain_utility
 
-    return float(plain_utility("rouge-l").matrix([response], [gold])[0, 0])
+    from prudent.compare.utilities.lexical import RougeL
+
+    return float(RougeL().matrix([response], [gold])[0, 0])
 
 
 def number(response: str, gold: str) -> float:

@@ -49,6 +49,7 @@ class Rating:
     def __init__(self, judge: LmJudge) -> None:
         self._judge = judge
         self.signature = f"lm|{judge.signature}|expected-rating"
+        self.dtypes = [judge.id.dtype]
 
     def matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None

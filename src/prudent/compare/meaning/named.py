@@ -9,6 +9,7 @@ from prudent.compare.meaning.base import LexicalMeaning, Meaning
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.core import checks
 from prudent.core.cache import ComparisonCache, default_store
+from prudent.core.settings.policy import MEANINGS
 from prudent.core.stats.arrays import Scores
 from prudent.models.lazy import LazyModel
 from prudent.models.loading import require_local
@@ -16,8 +17,6 @@ from prudent.models.loading import require_local
 if TYPE_CHECKING:
     from prudent.models.pytorch.encoders.nli import NliClassifier
 
-MEANINGS = ("nli", "lexical")
-DEFAULT_NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 # A user's own object may change between runs under one signature, so it is not cached on disk.
 _OWN_MODELS_CACHE = ComparisonCache()
@@ -39,7 +38,7 @@ def load_nli(model: str | Entailment, device: str | None) -> NliMeaning:
 
 @cache
 def _named_meaning(name: str, device: str | None) -> NliMeaning:
-    require_local("comparing meanings by NLI (--meaning lexical does not)")
+    require_local("comparing meanings by NLI (`meaning` lexical does not)")
     return NliMeaning(_NamedEntailment(name, device), ComparisonCache(store=default_store()))
 
 

@@ -27,6 +27,7 @@ class Mixture:
         low, high = (sum(w * part.range[end] for w, part in self._parts) for end in (0, 1))
         self.range = (low, high)
         self.symmetric = all(part.symmetric for _, part in parts)
+        self.dtypes = [dtype for _, part in parts for dtype in getattr(part, "dtypes", ())]
         self.may_abstain = any(may_abstain(part) for _, part in parts)
 
     def matrix(

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from prudent.models.pytorch.encoders.sentences import SentenceEncoder
 
 STRUCTURE_VERSION = 1
-DEFAULT_SIMILARITY_MODEL = "cross-encoder/stsb-distilroberta-base"
-DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class CrossEncoder:

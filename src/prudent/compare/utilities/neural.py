@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from prudent.compare.utilities.base import BuiltIn, cut_remarks
-from prudent.compare.utilities.encoders import DEFAULT_EMBEDDING_MODEL, cross_encoder, embedder
+from prudent.compare.utilities.encoders import cross_encoder, embedder
 from prudent.core.errors import InputError
+from prudent.core.settings.defaults import DEFAULT_EMBEDDING_MODEL
 from prudent.core.stats.arrays import Scores
 from prudent.models.lazy import LazyModel
 from prudent.models.loading import require_local

@@ -1,13 +1,15 @@
-"""How a metric is trained. Knows no model."""
+"""How a metric is trained, and what is asked of it. Knows no model."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from prudent.compare.utilities.encoders import DEFAULT_EMBEDDING_MODEL
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.metric.intervals import VARIANCE_FITS
+from prudent.core.settings.base import Settings, setting
+from prudent.core.settings.defaults import DEFAULT_EMBEDDING_MODEL
 
+DEFAULT_COVERAGE = 0.9
+VARIANCE_FITS = ("ece", "scale")
 STORED_SCORES = "base_score"
 DUP_LOSSES = ("hts", "abs", "sq")
 
@@ -32,44 +34,47 @@ METHODS = {
 _ON_A_BASE = ("fixed", "dup", "mc-dropout", "head-dropout")
 
 
-@dataclass(frozen=True, kw_only=True)
-class MetricSettings:
-    """See `train_metric`."""
+def _count(default: int | None, help: str) -> Any:
+    return setting(default, help, low=1, high=10_000)
 
-    method: str = "hts"
-    reference_free: bool = False
-    encoder: str | None = None
-    fine_tune: bool = False
-    start: str | None = None
-    base: str | None = None
-    rescale: bool = False
-    members: int | None = None
-    passes: int | None = None
-    dup_loss: str | None = None
-    variance_fit: str = "ece"
-    hidden: tuple[int, ...] | None = None
-    cues: bool = True
-    dropout: float = 0.1
-    epochs: int | None = None
-    patience: int = 3
-    batch_size: int | None = None
-    learning_rate: float = 1e-3
-    encoder_learning_rate: float = 2e-5
-    seed: int = 0
+
+@dataclass(frozen=True, kw_only=True)
+class MetricSettings(Settings):
+    """How a metric is trained."""
+
+    method: str = setting("hts", "Where its sigma comes from", choices=METHODS)
+    reference_free: bool = setting(False, "Read only source and translation.")
+    encoder: str | None = setting(None, "A Hugging Face id or a folder; else multilingual MiniLM.")
+    fine_tune: bool = setting(False, "Train the encoder too; by default it is frozen.")
+    start: str | None = setting(None, "Go on training from this metric.", metavar="METRIC")
+    base: str | None = setting(
+        None, "Add error bars to this metric, or to the column base_score.", metavar="METRIC"
+    )
+    rescale: bool = setting(False, "Fit a line from the metric's scores to people's.")
+    members: int | None = _count(None, "Models in an ensemble; else 5, or with hts or kl 1.")
+    passes: int | None = setting(None, "With dropout on; else 100.", low=2, high=10_000)
+    dup_loss: str | None = setting(None, "For dup", choices=DUP_LOSSES, called="DUP loss")
+    variance_fit: str = setting(
+        "ece",
+        "By least ECE, or by one likeliest factor",
+        choices=VARIANCE_FITS,
+        called="variance fit",
+    )
+    hidden: tuple[int, ...] | None = setting(None, "A hidden layer's size; else 128, 32.", low=1)
+    cues: bool = setting(True, "Also read lengths, repetition and overlap.")
+    dropout: float = setting(0.1, "In the head and the mix of layers.", low=0, high=0.95)
+    epochs: int | None = _count(None, "At most; else 30, or in fine-tuning 3.")
+    patience: int = _count(3, "Epochs without a gain before it stops.")
+    batch_size: int | None = _count(None, "Rows a step; else up to 64, or in fine-tuning 16.")
+    learning_rate: float = setting(1e-3, "Of the head.", low=1e-12, high=1000)
+    encoder_learning_rate: float = setting(2e-5, "Of the encoder's top.", low=1e-12, high=1000)
+    seed: int = setting(0, "The same seed gives the same metric.", high=1 << 31)
 
     def __post_init__(self) -> None:
-        method = METHODS[checks.one_of("method", self.method, METHODS)]
-        checks.one_of("variance fit", self.variance_fit, VARIANCE_FITS)
-        checks.one_of("DUP loss", self.dup_loss or "hts", DUP_LOSSES)
-        fewest = {"members": 1 + (self.method == "ensemble"), "passes": 2, "seed": 0}
-        for name in ("members", "passes", "epochs", "patience", "batch_size", "seed"):
-            if (value := getattr(self, name)) is not None:
-                checks.whole(
-                    name, value, fewest.get(name, 1), 1 << 31 if name == "seed" else 10_000
-                )
-        for name in ("learning_rate", "encoder_learning_rate"):
-            checks.number(name, getattr(self, name), 1e-12, 1000)
-        checks.number("dropout", self.dropout, 0, 0.95)
+        super().__post_init__()
+        method = METHODS[self.method]
+        if self.method == "ensemble":
+            checks.whole("`members`", self.member_count, 2)
         applies = {
             "members": (self.method in ("ensemble", "hts", "kl"), "ensemble, hts and kl"),
             "passes": (method.dropout, "the dropout methods"),
@@ -85,7 +90,7 @@ class MetricSettings:
         }
         for name, (does, where) in applies.items():
             if getattr(self, name) and not does:
-                raise InputError(f"{name.replace('_', '-')} applies only to {where}")
+                raise InputError(f"`{name}` applies only to {where}")
         if method.dropout and (self.base == STORED_SCORES or not self.dropout):
             raise InputError(f"{self.method} needs a model with dropout; use the method dup")
 
@@ -96,3 +101,18 @@ class MetricSettings:
     @property
     def member_count(self) -> int:
         return self.members or (5 if self.method == "ensemble" else 1)
+
+
+@dataclass(frozen=True)
+class IntervalSettings(Settings):
+    """What is asked of a score's error bars."""
+
+    coverage: float = setting(DEFAULT_COVERAGE, "The share of people's scores that they hold.")
+    per_pair: bool = setting(True, "Hold it within each language pair, not only over all.")
+    below: float | None = setting(None, "Give the chance of being under this.", metavar="QUALITY")
+    review_above: float = setting(0.5, "Mark rows for review from this chance.", low=0, high=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 < self.coverage < 1:
+            checks.refuse("coverage", "between 0 and 1, such as 0.9", self.coverage)

@@ -4,43 +4,38 @@ import ipaddress
 import os
 from dataclasses import dataclass
 
-from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.core.settings.base import Settings, setting
 
 KEY_VARIABLE = "PRUDENT_API_KEY"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ServerSettings:
-    """See `prudent serve --help`."""
+class ServerSettings(Settings):
+    """Where it listens, how it is rolled out, and its limits."""
 
-    host: str = "127.0.0.1"
-    port: int = 8000
-    no_auth: bool = False
-    allow_host: tuple[str, ...] = ()
-    allow_origin: tuple[str, ...] = ()
-    log_prompts: bool = False
-    shadow: bool = False
-    strict: bool = False
-    metric: str | None = None
-    deadline: float = 120.0
-    active: int = 16
-    queue: int = 64
-    body_limit: int = 1_000_000
-    sample_limit: int = 128
-    token_limit: int = 4096
+    host: str = setting("127.0.0.1", f"Any but loopback needs a key in {KEY_VARIABLE}.")
+    port: int = setting(8000, "0 takes a free one.", high=65_535)
+    no_auth: bool = setting(False, "Listen beyond loopback with no key.")
+    allow_host: tuple[str, ...] = setting((), "A name that it goes by.", metavar="NAME")
+    allow_origin: tuple[str, ...] = setting((), "A site that may call it.", metavar="URL")
+    log_prompts: bool = setting(False, "Print each prompt and its answer.")
+    shadow: bool = setting(False, "Never hedge or abstain; only say so in the field prudent.")
+    strict: bool = setting(False, "Refuse a policy, request or answer whose certificate is void.")
+    metric: str | None = setting(None, "For scoring translations; else the built-in one.")
+    deadline: float = setting(120.0, "Seconds for a request and its wait.", low=0.001, high=86_400)
+    active: int = setting(16, "Requests worked on at once.", low=1, high=1024)
+    queue: int = setting(64, "Requests that may wait; more get 429.")
+    body_limit: int = setting(1_000_000, "Bytes in a request.", low=1)
+    sample_limit: int = setting(128, "Samples in a request.", low=1)
+    token_limit: int = setting(4096, "The highest max_tokens.", low=1)
 
     def __post_init__(self) -> None:
-        checks.whole("port", self.port, 0, 65_535)
-        checks.number("deadline", self.deadline, 0.001, 86_400)
-        checks.whole("active", self.active, 1, 1024)
-        checks.whole("queue", self.queue, 0)
-        for name in ("body_limit", "sample_limit", "token_limit"):
-            checks.whole(name.replace("_", "-"), getattr(self, name), 1)
+        super().__post_init__()
         if not (is_loopback(self.host) or self.key or self.no_auth):
             raise InputError(
                 f"other machines could reach {self.host or 'every address'}; set a key in "
-                f"{KEY_VARIABLE}, or add --no-auth to let anyone in"
+                f"{KEY_VARIABLE}, or add `no_auth` to let anyone in"
             )
 
     @property

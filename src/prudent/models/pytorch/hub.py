@@ -14,9 +14,8 @@ from huggingface_hub import hf_hub_download
 
 from prudent.core import checks
 from prudent.core.errors import InputError, ModelError, PrudentError
+from prudent.core.identity import DTYPES
 from prudent.models.pytorch.linear import speed_up_linear_layers
-
-DTYPES = ("float32", "float16", "bfloat16")
 
 
 def pick_device(name: str | None) -> torch.device:
@@ -46,6 +45,12 @@ def load_config(name: str, revision: str | None = None) -> Any:
         )
 
 
+def usual_dtype(config: Any, device: torch.device) -> str:
+    """Half precision is slow on most CPUs and blurs log-probabilities."""
+    stored = str(config.dtype).removeprefix("torch.")
+    return stored if device.type != "cpu" and stored in DTYPES else "float32"
+
+
 def load_checkpoint(
     auto_class: Any,
     name: str,
@@ -58,11 +63,7 @@ def load_checkpoint(
     **loading: Any,
 ) -> tuple[Any, Any]:
     """The network, ready to run, and its tokenizer."""
-    if dtype is None:
-        # Half precision is slow on most CPUs and blurs log-probabilities.
-        dtype = "float32" if device.type == "cpu" else "auto"
-    else:
-        checks.one_of("dtype", dtype, DTYPES)
+    dtype = checks.one_of("dtype", dtype or usual_dtype(config, device), DTYPES)
     with explained(name):
         source = {"revision": revision, "trust_remote_code": False}
         tokenizer = tokenizer_class.from_pretrained(name, **source)

@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 
 from prudent.core.belief import Message, Origin, Sample
 from prudent.core.errors import InputError, RowError
+from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.threads import threaded
 from prudent.formats.completions import first_token_chances, samples_of, server_of, tokens_in
 from prudent.models.base import Draw, ShortDrawError
-from prudent.models.loading import ModelSpec
 from prudent.models.prompts import compose
 from prudent.models.remote.dialect import Dialect
 from prudent.models.remote.transport import RefusedError, Transport, is_undecodable
@@ -37,6 +37,9 @@ class RemoteModel:
         self._in_flight = threading.Semaphore(options.concurrency)
         self._usage: Counter[str] = Counter()
         self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RemoteModel, (self._options,)
 
     def __repr__(self) -> str:
         return f"<remote model {self._options.name} at {self._transport.url}>"
@@ -167,7 +170,14 @@ class RemoteModel:
             counts.update(uncounted_requests=1)
         with self._lock:
             self._usage.update(counts)
-        current_scope().usage.update(counts)
+        current_scope().count(counts)
+
+
+load = RemoteModel
+
+
+def identify(spec: ModelSpec) -> ModelId:
+    return RemoteModel(spec).origin(Sampling()).id
 
 
 def _caveat_of(sample: Sample) -> str | None:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -10,12 +9,13 @@ from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+import tenacity
 import urllib3
 
 from prudent._version import __version__
 from prudent.core.errors import InputError, ModelError, RowError
+from prudent.core.identity import ModelSpec
 from prudent.core.scope import current_scope
-from prudent.models.loading import ModelSpec
 from prudent.models.remote.connections import pool_for
 
 Result = TypeVar("Result")
@@ -24,6 +24,7 @@ MAX_REPLY_BYTES = 256 << 20
 MAX_WAIT = 120.0  # seconds
 # A shorter one is a placeholder such as "anything", and blanking it would damage samples.
 _SHORTEST_REAL_KEY = 16
+_BACK_OFF = tenacity.wait_exponential(0.375, 8) + tenacity.wait_random(0, 0.125)
 
 
 class RefusedError(RowError):
@@ -76,20 +77,20 @@ class Transport:
     def post(self, route: str, body: Mapping[str, Any], read: Callable[[Any], Result]) -> Result:
         """`read` of the reply. If it raises `InputError`, the reply counts as broken."""
         payload = json.dumps(body).encode()
-        attempt, scope = 0, current_scope()
-        while True:
-            scope.check()
-            try:
-                result = self._try(route, payload, read)
-            except _PassingError as failure:
-                attempt += 1
-                scope.check()
-                scope.check(after=self._pause_after(failure, attempt))
-            else:
-                self._has_worked = True
-                return result
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_PassingError),
+            before=lambda _: current_scope().check(),
+            wait=self._pause,
+            sleep=current_scope().check,
+        )
+        result: Result = retrying(self._try, route, payload, read)
+        self._has_worked = True
+        return result
 
-    def _pause_after(self, failure: _PassingError, attempt: int) -> float:
+    def _pause(self, state: Any) -> float:
+        """Raises where it is time to give up."""
+        current_scope().check()
+        failure, attempt = state.outcome.exception(), state.attempt_number
         # A server that has answered before may be restarting, so it gets more patience.
         patience = self._options.retries if self._has_worked else min(self._options.retries, 2)
         if not failure.reached and attempt > patience:
@@ -99,10 +100,10 @@ class Transport:
         if attempt > self._options.retries:
             raise RowError(f"{failure} (tried {attempt} times)") from None
         if failure.wait is None:
-            return float(min(0.5 * 2 ** (attempt - 1), 8) * random.uniform(0.75, 1))
+            return _BACK_OFF(state)
         if failure.wait > MAX_WAIT:
             raise RowError(f"{failure}, and asks for a wait of {failure.wait:.0f} s") from None
-        return failure.wait
+        return float(failure.wait)
 
     def _try(self, route: str, payload: bytes, read: Callable[[Any], Result]) -> Result:
         status, headers, text = self._exchange(route, payload)

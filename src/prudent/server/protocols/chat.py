@@ -9,9 +9,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from prudent.core.belief import Belief, Message
+from prudent.core.settings.defaults import CLAIM_DEFAULTS
 from prudent.core.settings.server import ServerSettings
 from prudent.models.base import require_prompt
-from prudent.policy.policy import Policy, with_claim_defaults
+from prudent.policy.policy import Policy
 from prudent.server.faults import FaultError, unsupported
 from prudent.server.queueing import PendingRequest
 from prudent.server.schemas import Chat, Turn
@@ -46,8 +47,7 @@ def asked_by(chat: Chat, policy: Policy, served: str, serving: ServerSettings) -
     changed, voids = policy, None
     if chat.prudent.claims and not policy.claims:
         plain = replace(policy, calibration=None, early_stop=False, quantifier="agreement")
-        longer = with_claim_defaults(plain, {"claims": True}).sampling.replace(n=policy.sampling.n)
-        changed = replace(plain, claims=True, sampling=longer, threshold=None)
+        changed = plain.replace(claims=True, threshold=None, **CLAIM_DEFAULTS)
     changed = changed.replace(**_changes(chat, changed, serving))
     if chat.model not in (None, served, "prudent"):
         voids = f"{ANOTHER_MODEL}, and {served} answered"

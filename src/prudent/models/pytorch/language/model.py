@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 from prudent.core import checks
 from prudent.core.belief import Belief, Origin, PromptLike, Sample
 from prudent.core.errors import InputError, ModelError
+from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.scope import Scope, current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.text import number_distinct
 from prudent.models.base import Draw, require_prompt
 from prudent.models.identity import revision_of
-from prudent.models.loading import ModelSpec
+from prudent.models.loading import model_for
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.batches import like_lengths, token_budget
 from prudent.models.pytorch.language.batches import Job, batches
@@ -49,6 +50,7 @@ class LocalModel:
         revision: str | None = None,
         batch_memory: float = ModelSpec.batch_memory,
     ) -> None:
+        self.spec: ModelSpec | None = None
         self._network = network
         self._name = name
         self._revision = revision
@@ -59,11 +61,11 @@ class LocalModel:
         self._queue = DrawQueue(self._serve)
         self.reads_chats = bool(tokenizer.chat_template)
 
-    @classmethod
-    def load(cls, options: ModelSpec) -> Self:
-        network, tokenizer = load_network(options)
-        name, revision = options.name, revision_of(options.name, options.revision)
-        return cls(network, tokenizer, name, revision=revision, batch_memory=options.batch_memory)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads it for itself."""
+        if self.spec is None:
+            raise InputError("a model that was not loaded by name cannot be sent to a worker")
+        return model_for, (self.spec,)
 
     def __repr__(self) -> str:
         return f"<local model {self._name} on {self._network.device}>"
@@ -77,19 +79,19 @@ class LocalModel:
             raise InputError("response_format is not supported by a local model; use an endpoint")
         return self._queue.take(DrawRequest(draws, sampling, current_scope()))
 
-    def _serve(self, tickets: list[DrawRequest]) -> None:
-        sampling, jobs = tickets[0].sampling, []
+    def _serve(self, callers: list[DrawRequest]) -> None:
+        sampling, jobs = callers[0].sampling, []
         slots: list[tuple[list[Sample], Scope]] = []
         with self._running():
-            for ticket in tickets:
+            for caller in callers:
                 try:
-                    own = self._jobs(ticket.draws, sampling, len(slots))
+                    own = self._jobs(caller.draws, sampling, len(slots))
                 except InputError as error:  # one caller's bad prompt is no fault of the others
-                    ticket.error = error
+                    caller.error = error
                     continue
-                ticket.samples = [[] for _ in own]
-                ticket.scope.usage["prompt_tokens"] += sum(len(job.prompt) for job in own)
-                slots += [(samples, ticket.scope) for samples in ticket.samples]
+                caller.samples = [[] for _ in own]
+                caller.scope.local_usage["prompt_tokens"] += sum(len(job.prompt) for job in own)
+                slots += [(samples, caller.scope) for samples in caller.samples]
                 jobs += own
             for strategy, batch in self._batches(jobs, sampling):
                 if not (batch := [job for job in batch if not slots[job.request][1].is_abandoned]):
@@ -100,7 +102,9 @@ class LocalModel:
                 ):
                     samples, scope = slots[job.request]
                     samples += drawn
-                    scope.usage["completion_tokens"] += sum(len(s.token_ids or ()) for s in drawn)
+                    scope.local_usage["completion_tokens"] += sum(
+                        len(s.token_ids or ()) for s in drawn
+                    )
 
     def score(
         self,
@@ -216,6 +220,22 @@ class LocalModel:
                 for job in batch
             ]
             return sample_tree(decoder, streams, sampling, self._tokens, scopes)
+
+
+def load(spec: ModelSpec) -> LocalModel:
+    network, tokenizer = load_network(spec)
+    revision = revision_of(spec.name, spec.revision)
+    model = LocalModel(
+        network, tokenizer, spec.name, revision=revision, batch_memory=spec.batch_memory
+    )
+    model.spec = spec
+    return model
+
+
+def identify(spec: ModelSpec) -> ModelId:
+    device, config = hub.pick_device(spec.device), hub.load_config(spec.name, spec.revision)
+    dtype = spec.dtype or hub.usual_dtype(config, device)
+    return ModelId(spec.name, revision_of(spec.name, spec.revision), dtype)
 
 
 def load_network(options: ModelSpec) -> tuple[Any, Any]:

@@ -14,7 +14,12 @@ _MOST_BARS = 6
 _COLOURS = {"strong": "green", "mixed": "yellow", "weak": "red", "unchecked": "dim"}
 
 
-def show_answer(answer: Answer, promise: str | None, console: Console) -> None:
+def means_of(answer: Answer) -> str:
+    return CONFIDENCE_MEANS[answer.confidence_kind]
+
+
+def show_answer(answer: Answer, promise: str | None) -> None:
+    console = Console(highlight=False)
     console.print(_plain(answer.text, console, "bold"), soft_wrap=True)
     console.print()
     for line in _bars(answer, console) if answer.claims is None else _claims(answer, console):
@@ -70,7 +75,7 @@ def _footnotes(answer: Answer, promise: str | None) -> list[str]:
             f"Confidence {answer.confidence:.0%} ({answer.mode}), "
             f"from {answer.samples_used} samples."
         )
-        lines.append(f"{CONFIDENCE_MEANS[answer.confidence_kind].capitalize()}.")
+        lines.append(f"{means_of(answer).capitalize()}.")
     if promise:
         lines.append(f"Certified: the policy {promise}.")
     if answer.refusal_share and not answer.abstained:

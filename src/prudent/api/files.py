@@ -1,0 +1,135 @@
+"""The verbs that work through a file, row by row."""
+
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from prudent.api.arguments import (
+    FileName,
+    ModelLike,
+    PolicyLike,
+    input_for,
+    names_for,
+    pipeline_for,
+)
+from prudent.api.verbs import deciding
+from prudent.core import checks
+from prudent.core.belief import Origin
+from prudent.core.errors import InputError, PrudentError, RowError
+from prudent.core.notes import warn_once
+from prudent.core.settings.base import settings_of, taken, taken_for
+from prudent.core.settings.files import Input, RunOptions, Showing
+from prudent.core.settings.sampling import Sampling
+from prudent.formats.documents import require_writable
+from prudent.formats.reading import Reader, reading
+from prudent.formats.records import belief_of
+from prudent.report import answers, decisions
+from prudent.report.pages import OUR_PAGE
+from prudent.rules.utilities import pools_counts
+from prudent.run.decide_job import DecideJob
+from prudent.run.jobs import Job, SampleJob
+from prudent.run.policy_jobs import AnswerJob, HedgeJob, QuantifyJob
+from prudent.run.runner import RunSummary, run
+
+_COMMANDS = ("sample", "decide", "quantify", "answer", "hedge")
+
+
+def run_file(
+    command: str,
+    path: FileName,
+    output: FileName | None = None,
+    *,
+    policy: PolicyLike = None,
+    model: ModelLike = None,
+    device: str | None = None,
+    **settings: Any,
+) -> RunSummary:
+    """Do to a file what a command does: in order, on any number of workers, and resumably.
+
+    Args:
+        command: sample, decide, quantify, answer or hedge.
+        output: By default standard output. The same call again resumes the file.
+        **settings: The command's flags, such as `n=20`, `workers=2`, `quantifiers=["agreement"]`
+            or `columns={"prompt": "Frage"}`.
+    """
+    checks.one_of("command", command, _COMMANDS)
+    options = RunOptions(**taken(RunOptions, settings), output=output)  # type: ignore[arg-type]
+    lines_are = {"sample": "prompts", "decide": "samples", "quantify": "samples"}.get(command)
+    layout = input_for(path, settings, lines_are)
+    if command == "decide":
+        if policy or model:
+            raise InputError("decide takes a rule and its settings, not a policy or a model")
+        return _decide(layout, options, settings, device)
+    is_dry = settings.pop("dry_run", False)
+    report = Showing(report=settings.pop("report", None)).report if command == "hedge" else None
+    require_writable(report, path, ours=OUR_PAGE)
+    with reading(layout) as reader:
+        job = _job(command, reader, settings, policy, model, device)
+        if is_dry:
+            from prudent.run.planning import write_plan
+
+            write_plan(SampleJob(job.pipeline.with_model()), reader, tops_up=job.tops_up)
+            return RunSummary()
+        finished = run(replace(job, reports=True) if report else job, reader, options)  # type: ignore[call-arg]
+    if report:
+        answers.write_report(report, finished.summaries)
+    return finished.counts
+
+
+def _job(
+    command: str,
+    reader: Reader,
+    settings: dict[str, Any],
+    policy: PolicyLike,
+    model: ModelLike,
+    device: str | None,
+) -> Job:
+    if command == "sample":
+        origin = _first_origin(reader)
+        drew = model or (origin.model if origin and not origin.endpoint else None)
+        return SampleJob(pipeline_for(command, settings, policy, drew, device, origin).with_model())
+    if command == "quantify":
+        names = names_for(command, settings.pop("quantifiers", ()))
+        return QuantifyJob(pipeline_for(command, settings, policy, model, device), names)
+    pipeline = pipeline_for(command, settings, policy, model, device)
+    sets_sampling = bool(pipeline.model or settings.keys() & settings_of(Sampling).keys() - {"n"})
+    return (AnswerJob if command == "answer" else HedgeJob)(pipeline, sets_sampling)
+
+
+def _first_origin(reader: Reader) -> Origin | None:
+    """How the file's first belief was drawn, so that topping up needs no setting but n."""
+    try:
+        return belief_of(next(reader.records()), reader.settings.columns).origin
+    except PrudentError:  # the run itself reports this, with its place
+        return None
+
+
+def _decide(
+    layout: Input, options: RunOptions, settings: dict[str, Any], device: str | None
+) -> RunSummary:
+    showing = taken_for(Showing, settings)
+    require_writable(showing.report, layout.path, ours=OUR_PAGE)
+    if layout.merge or layout.samples:  # n is then the reader's
+        settings.pop("n", None)
+    job = DecideJob(deciding(settings, device), showing)
+    with reading(layout) as reader:
+        _, _, summaries, counts = run(job, reader, options)
+        if showing.summarises:
+            is_pooled = pools_counts(job.score_with)
+            counts.table = decisions.summary_table(summaries, job.metric, is_pooled=is_pooled)
+            is_flattered = job.score_with == job.pipeline.policy.utility
+            if is_flattered and any("references" in summary for summary in summaries):
+                warn_once(
+                    "the picks were chosen by this metric, which flatters them; see `score_with`"
+                )
+        if showing.report is not None:
+            decided: list[Any] = []
+            for record in islice(reader.records(), decisions.ROWS_DRAWN):
+                with suppress(InputError, RowError):  # the run has reported it
+                    belief = job.admit(belief_of(record, layout.columns))
+                    shown = job.pipeline.tools().read(belief).shown
+                    decided.append((shown, *job.pipeline.decide([belief])))
+            utility = job.pipeline.options().utility()
+            decisions.write_report(showing.report, counts.table, decided, utility)
+    return counts

@@ -1,0 +1,117 @@
+"""A command whose flags are made from declared settings, a section of the help for each group."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from prudent.cli import messages
+from prudent.core import checks
+from prudent.core.settings.base import Setting, settings_of
+from prudent.core.settings.defaults import TASK_DEFAULTS
+
+_NAMES = {
+    **{name: [f"-{name[0]}", f"--{name}"] for name in ("model", "output", "source", "quantifier")},
+    **{name: ["-r", "--references"] for name in ("references", "reference")},
+    **{name: [f"--{name}/--no-{name}"] for name in ("chat", "cues")},
+    "n": ["-n"],
+    "quantifiers": ["-q", "--quantifier"],
+    "translations": ["-t", "--translations"],
+    "hedge": ["--style", "--hedge"],
+    "columns": ["--column"],
+    "as_json": ["--json"],
+    "early_stop": ["--early-stop/--no-early-stop"],
+    "diagonal": ["--diagonal/--leave-one-out"],
+    "per_pair": ["--per-pair/--overall"],
+    "full": ["--full/--lora"],
+}
+
+
+class Flag(NamedTuple):
+    section: str
+    name: str
+    setting: Setting
+
+
+def flags(
+    section: str, group: Any, *only: str, but: Sequence[str] = (), prefix: str = ""
+) -> list[Flag]:
+    declared = settings_of(group)
+    return [Flag(section, prefix + n, declared[n]) for n in only or declared if n not in but]
+
+
+def own(name: str, help: str, kind: Any = str, **declared: Any) -> list[Flag]:
+    """A flag that is no setting of the library's."""
+    return [Flag("Options", name, Setting(None, help, kind=kind, **declared))]
+
+
+class Command(click.Command):
+    """Its callback gets only the flags that were given, so that the library supplies the rest."""
+
+    def __init__(
+        self, name: str, callback: Any, takes: Sequence[Flag], task: str = "answer", **rest: Any
+    ) -> None:
+        super().__init__(name, callback=partial(self._run, callback), **rest)
+        defaults = TASK_DEFAULTS[task]
+        self._sections = {_option(flag, defaults): flag.section for flag in takes}
+        self.params += self._sections
+
+    def _run(self, callback: Callable[..., None], **values: Any) -> None:
+        # How this command spells each setting that a message of the library's names.
+        messages.spellings = {option.name: option.opts[-1] for option in self._sections}
+        messages.spellings |= {"model": "-m"} if "model" in values else {}
+        given = {name: value for name, value in values.items() if value not in (None, ())}
+        if "columns" in given:
+            given["columns"] = dict(map(_column, given["columns"]))
+        if "template" in given:
+            given["template"] = _unescape(given["template"])
+        if "stop" in given:
+            given["stop"] = [*map(_unescape, given["stop"])]
+        callback(**given)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (entry := parameter.get_help_record(ctx)):
+                sections.setdefault(self._sections.get(parameter, "Options"), []).append(entry)
+        for title, entries in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(entries)
+
+
+def command(*takes: Sequence[Flag], **rest: Any) -> Callable[[Callable[..., None]], click.Command]:
+    return click.command(cls=Command, takes=[flag for some in takes for flag in some], **rest)
+
+
+def _option(flag: Flag, defaults: dict[str, Any]) -> click.Option:
+    name, declared = flag.name, flag.setting
+    default, said = defaults.get(name, declared.default), declared.help.removesuffix(".")
+    repeats = declared.is_list or declared.kind is dict
+    how: dict[str, Any] = {"multiple": repeats, "metavar": declared.metavar}
+    if declared.kind is bool:
+        how, default = {"is_flag": True, "default": None}, "yes" if default else None
+    elif declared.kind is not dict:
+        how["type"] = click.Path(path_type=Path) if declared.kind is Path else declared.kind
+    if name == "ray":
+        how |= {"is_flag": False, "flag_value": "local", "metavar": "[ADDRESS]"}
+    said += "; repeatable" * repeats + r". \n is a newline" * (name in ("stop", "template"))
+    if default not in (None, (), {}):
+        said += f" ({default[0] if repeats else default})"
+    names = _NAMES.get(name, [f"--{name.replace('_', '-')}"])
+    return click.Option([*names, name], help=f"{said}.", **how)
+
+
+def _column(given: str) -> tuple[str, str]:
+    """With no name, as in "correct=", no column is that field."""
+    field, equals, name = given.partition("=")
+    if not equals:
+        checks.refuse("a column setting", "FIELD=NAME, such as prompt=Frage", given)
+    return field.strip(), name
+
+
+def _unescape(text: str) -> str:
+    """Shells make a real newline awkward to type."""
+    return re.sub(r"\\([nt\\])", lambda found: {"n": "\n", "t": "\t"}.get(found[1], "\\"), text)

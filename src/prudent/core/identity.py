@@ -1,0 +1,122 @@
+"""Which model it is, which to load, and whether a stored record still describes what runs now."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.settings.base import Settings, setting
+from prudent.core.settings.defaults import DEFAULT_MODEL
+
+DTYPES = ("float32", "float16", "bfloat16")
+FOLDER = "folder-"
+
+_LOCAL_ONLY = ("dtype", "revision", "batch_memory")
+_REMOTE_ONLY = ("api_key_env", "concurrency", "timeout", "retries")
+_SECOND_RECIPE = re.compile(r"folder-v2-([0-9a-f]+)-[0-9a-f]+")
+
+
+@dataclass(frozen=True)
+class ModelId:
+    """All that can change a model's output. What is not known of it is None.
+
+    Attributes:
+        revision: Of a local model: its hub commit, or a fingerprint of its folder.
+        endpoint: Of a remote model: its base URL.
+    """
+
+    name: str
+    revision: str | None = None
+    dtype: str | None = None
+    endpoint: str | None = None
+
+    @property
+    def runtime(self) -> str | None:
+        """What runs it: "remote" or "pytorch"; None for a model of the user's own."""
+        return "remote" if self.endpoint else "pytorch" if self.dtype or self.revision else None
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.revision or self.endpoint}"
+
+    def to_dict(self) -> dict[str, str | None]:
+        """As certificates and runs store it."""
+        return {"model": self.name} | {n: v for n, v in vars(self).items() if n != "name"}
+
+
+def stored_id(stored: Mapping[str, Any]) -> ModelId:
+    known = {name: stored.get(name) for name in ("revision", "dtype", "endpoint")}
+    parts = {name: checks.text(name, value) for name, value in known.items() if value is not None}
+    return ModelId(checks.text("model", stored.get("model")), **parts)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec(Settings):
+    """Which model to load, and how to run it. Unlike a model, this can be sent to a worker."""
+
+    name: str = setting(
+        DEFAULT_MODEL, "A Hugging Face id, a folder, or an endpoint's model.", called="model"
+    )
+    device: str | None = setting(None, "Such as cpu or cuda:1; else CUDA where there is one.")
+    dtype: str | None = setting(None, "In place of float32 on a CPU, or the stored", choices=DTYPES)
+    revision: str | None = setting(None, "A branch, tag or commit on the hub.")
+    batch_memory: float = setting(2.0, "Gigabytes for a batch's cache and logits.", low=0)
+    base_url: str | None = setting(None, "An OpenAI-compatible endpoint.", metavar="URL")
+    api_key_env: str = setting("OPENAI_API_KEY", "The variable with its key.", metavar="NAME")
+    concurrency: int = setting(8, "Requests in flight.", low=1, high=1024)
+    timeout: float = setting(120.0, "Seconds for one request.", low=0.001, high=86_400)
+    retries: int = setting(5, "Further tries after a passing failure.", high=100)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        local = self.base_url is None
+        for name in _REMOTE_ONLY if local else _LOCAL_ONLY:
+            if getattr(self, name) != getattr(ModelSpec, name):
+                raise InputError(
+                    f"`{name}` applies only {'with' if local else 'without'} a base URL"
+                )
+
+    @property
+    def runtime(self) -> str:
+        return "pytorch" if self.base_url is None else "remote"
+
+    @classmethod
+    def of(cls, id: ModelId, *, device: str | None, flag: str = "base_url") -> Self:
+        """What loads that very model. A file never says where keys and prompts go."""
+        if id.endpoint:
+            raise InputError(f"{id.name} is at an endpoint; add `{flag}` {id.endpoint}")
+        commit = None if (id.revision or "").startswith(FOLDER) else id.revision
+        return cls(name=id.name, revision=commit, dtype=id.dtype, device=device)
+
+
+def is_same(before: object, now: object) -> bool:
+    """A folder's first fingerprint is a part of its second, and is held against that part."""
+    if isinstance(before, str) and isinstance(now, str) and before != now:
+        return _SECOND_RECIPE.sub(r"folder-\1", now) == before or (
+            _SECOND_RECIPE.sub(r"folder-\1", before) == now
+        )
+    return before == now
+
+
+def difference(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    """The first, in words. Older files lack the dtypes of judges, which are then not compared."""
+    for name in {**before, **now}:
+        was, value = before.get(name), now.get(name)
+        if not is_same(was, value) and (name in before or not name.endswith(" dtype")):
+            return f"{name} {was!r}, not {value!r}"
+    return None
+
+
+def fingerprint(files: Iterable[Path]) -> str:
+    digest = hashlib.blake2b(digest_size=10)
+    for path in files:
+        # Reading gigabytes would take long, and training changes weights throughout.
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            for offset in range(0, size, max(size // 1024, 4096)):
+                file.seek(offset)
+                digest.update(file.read(4096))
+    return digest.hexdigest()

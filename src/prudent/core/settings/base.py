@@ -1,0 +1,124 @@
+"""Declaring a setting. Its checks, flag, help and reference entry all come from that one line."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import MISSING, field, fields
+from functools import cache
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, NamedTuple, TypeAlias, TypeVar, Union, get_args, get_origin
+
+from prudent.core import checks
+
+Own: TypeAlias = Any
+"""In a setting's type: an object of the user's, which whoever uses it checks."""
+
+Group = TypeVar("Group", bound="Settings")
+
+
+class Setting(NamedTuple):
+    """One as it was declared.
+
+    Attributes:
+        called: Its name in messages, where its own would not do.
+        certifies: Whether a change to it voids a certificate.
+        absent: What a stored file that lacks it means. Give it when a default changes, and for a
+            new setting whose default is not what was done before.
+        kind: Its type, or for a list that of an item. This and the rest are read from the class.
+    """
+
+    default: Any
+    help: str
+    low: float | None = None
+    high: float | None = None
+    choices: Collection[str] = ()
+    called: str | None = None
+    metavar: str | None = None
+    certifies: bool = True
+    absent: Any = MISSING
+    kind: Any = str
+    is_list: bool = False
+    also: tuple[Any, ...] = ()
+
+    def checked(self, name: str, value: Any) -> Any:
+        if (value is None and NoneType in self.also) or (Own in self.also and _is_own(value)):
+            return value
+        if not self.is_list or (str in self.also and isinstance(value, str)):
+            return self._item(name, value)
+        items = checks.items(f"`{name}`", value, "a list" + " of strings" * (self.kind is str))
+        return tuple(self._item(name, item) for item in items)
+
+    def _item(self, name: str, value: Any) -> Any:
+        said = self.called or f"`{name}`"
+        if self.choices:
+            return checks.one_of(self.called or name, value, self.choices)
+        if self.kind is bool:
+            return checks.flag(said, value)
+        if self.kind is int:
+            return checks.whole(said, value, self.low or 0, self.high)
+        if self.kind is float:
+            return checks.number(said, value, self.low, self.high)
+        if self.kind is dict:
+            return value
+        text = checks.text(said, os.fspath(value) if isinstance(value, os.PathLike) else value)
+        return Path(text) if self.kind is Path else text
+
+
+def setting(default: Any, help: str, **declared: Any) -> Any:
+    """A field of a `Settings` dataclass. `declared` are the other fields of `Setting`."""
+    if choices := declared.get("choices"):
+        help = f"{help}: {', '.join(choices)}."
+    metadata = {"setting": Setting(default, help, **{"absent": default, **declared})}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+class Settings:
+    """A frozen dataclass that checks its `setting`s, and describes them in its docstring."""
+
+    def __init_subclass__(cls) -> None:
+        own = {n: f.metadata for n, f in vars(cls).items() if hasattr(f, "metadata")}
+        lines = [f"        {n}: {m['setting'].help}\n" for n, m in own.items() if "setting" in m]
+        inherited = (cls.__mro__[1].__doc__ or "").partition("Attributes:\n")[2].rstrip(" ")
+        described = inherited + "".join(lines)
+        cls.__doc__ = f"{(cls.__doc__ or '').rstrip()}\n\n    Attributes:\n{described}    "
+
+    def __post_init__(self) -> None:
+        values = vars(self)
+        for name, declared in settings_of(type(self)).items():  # type: ignore[arg-type]
+            if values[name] is not declared.default:
+                values[name] = declared.checked(name, values[name])
+
+
+@cache
+def settings_of(group: Any) -> dict[str, Setting]:
+    found = {}
+    for member in fields(group):
+        if "setting" in member.metadata:
+            is_union = get_origin(member.type) in (Union, UnionType)
+            kind, *also = get_args(member.type) if is_union else [member.type]
+            is_list = get_origin(kind) is tuple
+            kind = get_args(kind)[0] if is_list else get_origin(kind) or kind
+            read = {"kind": kind, "is_list": is_list, "also": tuple(also)}
+            found[member.name] = member.metadata["setting"]._replace(**read)
+    return found
+
+
+def taken(group: Any, settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Those of `settings` that belong to the group. They are removed from `settings`."""
+    return {n: settings.pop(prefix + n) for n in settings_of(group) if prefix + n in settings}
+
+
+def taken_for(group: type[Group], settings: dict[str, Any]) -> Group:
+    return group(**taken(group, settings))
+
+
+def as_stored(group: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
+    """With each changed default that the file lacks filled in as it was when that was written."""
+    declared = settings_of(group).items()
+    return {name: s.absent for name, s in declared if s.absent != s.default} | dict(stored)
+
+
+def _is_own(value: object) -> bool:
+    return not isinstance(value, str | os.PathLike)

@@ -1,0 +1,30 @@
+"""The default models, and where a task starts from other settings than a plain `Policy`'s."""
+
+from typing import Any
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DEFAULT_NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+DEFAULT_SIMILARITY_MODEL = "cross-encoder/stsb-distilroberta-base"
+DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_QUANTIFIER = "consensus"
+DEFAULT_AMBIGUITY_THRESHOLD = 0.5
+DEFAULT_JUDGE = "contains"
+
+# Eikema and others' (2025) settings.
+_HEDGING = {"n": 20, "template": None, "quantifier": "non-contradiction"}
+_DISTILLING = {"n": 20, "template": None, "utility": "chrf"}
+
+TASK_DEFAULTS: dict[str, dict[str, Any]] = {
+    "answer": {},
+    "sample": {"template": None},
+    "decide": {"utility": "chrf"},
+    "quantify": {"quantifiers": (DEFAULT_QUANTIFIER,)},
+    "study": {"quantifiers": ("cheap",)},
+    "hedge": _HEDGING,
+    "fut": _HEDGING | {"hedge": "postfix"},
+    "probe": _HEDGING,
+    "sft": _DISTILLING,
+    "dpo": _DISTILLING,
+}
+CLAIM_DEFAULTS: dict[str, Any] = {"max_tokens": 256, "template": None}
+"""Claims want a long answer, not a brief one."""

@@ -1,0 +1,259 @@
+"""The one way to run a policy: draw, parse, choose, score, act."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
+
+from prudent.core import checks
+from prudent.core.belief import Belief, Origin, belief_list
+from prudent.core.errors import InputError
+from prudent.core.identity import ModelId, ModelSpec, stored_id
+from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import DEFAULT_MODEL
+from prudent.core.settings.sampling import Sampling
+from prudent.core.survey import Fact, Survey
+from prudent.models.base import draw_beliefs
+from prudent.models.identity import has_changed
+from prudent.models.loading import ModelSource, identify, model_for
+from prudent.parsing.reading import Reading
+from prudent.policy import acting, certificate, choosing, drawing, scoring
+from prudent.policy.answer import Answer, uncertified
+from prudent.policy.policy import Policy, calibration_in_use, model_of, quantifiers_of
+from prudent.policy.scoring import Scored
+from prudent.quantifiers import selection
+from prudent.quantifiers.named import COMBINED
+from prudent.quantifiers.toolkit import Toolkit
+from prudent.rules.base import Decision, RuleOptions
+from prudent.rules.named import reads
+from prudent.rules.utilities import specs_of
+
+UNCHECKED = "the samples name no model, so it was not checked to be the one that was calibrated"
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A policy, ready to run. Each method runs the first steps of one sequence.
+
+    It pickles, loads models on first use, and is safe on threads.
+
+    Attributes:
+        model: From `load_model`, or a local one's name. By default the one that the policy names,
+            or that drew the saved samples.
+        device: Where local models run.
+        first_n: Of saved samples, read only so many. By default all; under a calibrated policy, as
+            many as it was calibrated with.
+    """
+
+    policy: Policy
+    model: ModelSource | None = None
+    _: KW_ONLY
+    device: str | None = None
+    first_n: int | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.policy, Policy):
+            checks.refuse("policy", "a Policy, such as Policy.load(path)", self.policy)
+        if self.first_n is not None:
+            Sampling(n=self.first_n)
+        elif self.policy.calibration:
+            vars(self)["first_n"] = self.policy.sampling.n
+        if isinstance(name := vars(self)["model"], str | os.PathLike):
+            vars(self)["model"] = ModelSpec(name=os.fspath(name), device=self.device)
+
+    def sample(self, beliefs: Sequence[Belief]) -> list[Belief]:
+        """Each with the samples that the policy goes by. Given a model, it tops beliefs up."""
+        beliefs = belief_list(beliefs)
+        if self.model is not None and not self.policy.early_stop:
+            beliefs = draw_beliefs(model_for(self.model), beliefs, self.policy.sampling)
+        return [reading.belief for reading in self._read(beliefs, ())[0]]
+
+    def decide(self, beliefs: Sequence[Belief]) -> list[Decision]:
+        """The rule's pick for each."""
+        readings, _, tools = self._read(beliefs, ())
+        return choosing.decide(self.policy, readings, tools)
+
+    def quantify(self, beliefs: Sequence[Belief], names: Sequence[str]) -> list[Scored]:
+        """Each belief's own response, or else the one that the policy would give, with its scores.
+
+        Args:
+            names: Of quantifiers; the sets cheap and all; or combined, a calibrated chance.
+        """
+        asked = [names] if isinstance(names, str) else checks.texts("names", names)
+        return scoring.score(self.policy, *self._read(beliefs, asked))
+
+    def answer(self, beliefs: Sequence[Belief], *, keep_responses: bool = False) -> list[Answer]:
+        """An answer or an abstention for each.
+
+        Args:
+            keep_responses: A belief's own response stands in for the rule's choice.
+        """
+        policy, given = self.policy, belief_list(beliefs)
+        asked = [
+            b
+            if b.response is None
+            else replace(b, response=b.response.strip() if keep_responses else None)
+            for b in given
+        ]
+        readings, names, tools = self._read(asked, quantifiers_of(policy))
+        scored = scoring.score(policy, readings, () if policy.claims else names, tools)
+        settings = certificate.certified_settings(policy, tools) if policy.calibration else {}
+        answers = []
+        for belief, answer in zip(given, acting.act(policy, scored, tools), strict=True):
+            if why := self._why_void(settings, answer.belief):
+                answer = uncertified(answer, why)
+            elif answer.certified and answer.belief.response is not None:
+                answer = uncertified(
+                    answer, "the policy was calibrated on its own choice of response"
+                )
+            elif answer.certified and not certificate.source_of(answer.belief)["model"]:
+                answer = replace(answer, notes=(*answer.notes, UNCHECKED))
+            if belief.response is not None:
+                answer = replace(answer, belief=replace(answer.belief, response=belief.response))
+            answers.append(answer)
+        return answers
+
+    def why_uncertified(self, belief: Belief | None = None) -> str | None:
+        """Why no certificate covers this belief, or by default its own draws; None if one does."""
+        if self.policy.calibration is None or self.policy.calibration.risk is None:
+            return "the policy certifies no error rate; see `prudent calibrate`"
+        fitted = self.fitted_to(self._survey([belief or Belief()]))
+        if belief is None or not belief.samples:
+            model = identify(fitted.with_model().model)  # type: ignore[arg-type]
+            drawn_by = {n: getattr(model, n) for n in ("revision", "dtype", "endpoint")}
+            belief = replace(
+                belief or Belief(), origin=Origin(model.name, self.policy.sampling, **drawn_by)
+            )
+        return self._why_void(certificate.certified_settings(self.policy, fitted.tools()), belief)
+
+    def load(self) -> None:
+        """Load every model that this policy needs, so that no answer waits for one."""
+        policy, tools = self.policy, self.fitted_to(self._survey([Belief()])).tools()
+        certificate.certified_settings(policy, tools)  # which builds the rule's utilities
+        if tools.model is not None:
+            tools.generator()
+        if policy.meaning == "nli":
+            tools.nli().load()
+        if policy.scoring.judge_model is not None and tools.judge_source is not None:
+            model_for(tools.judge_source)
+        if reads(policy.rule, "utility") and all(s.served for s in specs_of(policy.utility)):
+            self.options().utility().matrix(["a b"], ["a c"])  # compiles
+
+    def changed(self, **changes: Any) -> Self:
+        """Under these changes to its policy. It reads all of a belief's samples."""
+        changed = copy(self)
+        vars(changed).update(policy=self.policy.replace(**changes), first_n=None)
+        return changed
+
+    def tools(self) -> Toolkit:
+        policy = self.policy
+        comparing = policy.meaning, policy.nli_model, policy.scoring
+        return Toolkit(*comparing, self.model, self.device, policy._judge)
+
+    def options(self) -> RuleOptions:
+        return choosing.rule_options(self.policy, self.tools())
+
+    def with_model(self) -> Self:
+        """With the policy's model, or else the default one, if it has none yet."""
+        if self.model is not None:
+            return self
+        named = model_of(self.policy) or ModelId(DEFAULT_MODEL)
+        return replace(self, model=ModelSpec.of(named, device=self.device))
+
+    def admit(self, belief: Belief) -> Belief:
+        return belief.first(self.first_n) if self.first_n and belief.samples else belief
+
+    def facts(self, belief: Belief) -> Iterator[Fact]:
+        """For a `Survey`. Stored fields that are not as they should be are refused here."""
+        if not belief.samples:
+            yield "lacks", "samples"
+            return
+        yield "source", json.dumps(certificate.source_of(belief))
+        yield "samples", str(len(belief.samples))
+        if belief.origin:
+            yield "seed", str(belief.origin.sampling.seed)
+        yield from selection.facts_of(belief, self.policy.scoring)
+
+    def fitted_to(self, survey: Survey) -> "Pipeline":
+        """With the model that these rows need. It then takes any part of them as it comes."""
+        model = self.model
+        if model is None and survey.lacking("samples") and self.policy.model:
+            model = self.with_model().model
+        elif model is None and (drew := model_behind(survey)):
+            model = ModelSpec.of(drew, device=self.device)
+        fitted = _Fitted(self.policy, model, device=self.device)
+        vars(fitted)["first_n"] = self.first_n
+        return fitted
+
+    def supported(self, names: Sequence[str], survey: Survey) -> tuple[str, ...]:
+        """Quantifiers, with their sets spelled out. One that the rows cannot meet is refused."""
+        tools = self.tools()
+        chosen = selection.select([name for name in names if name != COMBINED], survey, tools)
+        if COMBINED not in names:
+            return chosen
+        if calibration_in_use(self.policy) is None:
+            raise InputError(
+                "combined is fitted to labels; give a `policy` from `prudent calibrate`"
+            )
+        selection.select(quantifiers_of(self.policy), survey, tools)
+        return (*chosen, COMBINED)
+
+    def depends_on(self, task: str, names: Sequence[str] = ()) -> dict[str, Any]:
+        """All that a task's results depend on, besides its input, as JSON types.
+
+        This checks that each model exists.
+
+        Args:
+            task: certificate, decide, quantify (by `names`) or answer.
+        """
+        if task == "certificate":
+            return certificate.certified_settings(self.policy, self.tools())
+        return certificate.task_settings(self.policy, self.tools(), task, names, self.first_n)
+
+    def _survey(self, beliefs: Sequence[Belief]) -> Survey:
+        survey = Survey()
+        for belief in beliefs:
+            survey.add("", self.facts(belief))
+        return survey
+
+    def _fit(
+        self, beliefs: Sequence[Belief], names: Sequence[str]
+    ) -> tuple[Sequence[str], Toolkit]:
+        fitted = self.fitted_to(survey := self._survey(beliefs))
+        return fitted.supported(names, survey), fitted.tools()
+
+    def _read(
+        self, beliefs: Sequence[Belief], names: Sequence[str]
+    ) -> tuple[list[Reading], Sequence[str], Toolkit]:
+        """The steps draw and parse, once it is known that the beliefs can support `names`."""
+        admitted = [*map(self.admit, belief_list(beliefs))]
+        names, tools = self._fit(admitted, names)
+        return [*map(tools.read, drawing.draw(self.policy, admitted, tools))], names, tools
+
+    def _why_void(self, settings: dict[str, Any], belief: Belief) -> str | None:
+        if (calibration := self.policy.calibration) is None:
+            return None
+        if self.first_n not in (None, n := self.policy.sampling.n):
+            return f"the policy was calibrated with n {n}, not {self.first_n}"
+        return certificate.why_void(calibration, settings, belief)
+
+
+class _Fitted(Pipeline):
+    def _fit(
+        self, beliefs: Sequence[Belief], names: Sequence[str]
+    ) -> tuple[Sequence[str], Toolkit]:
+        return names, self.tools()
+
+
+def model_behind(survey: Survey) -> ModelId | None:
+    """The local model that drew every row, if one did. An endpoint is never called unasked."""
+    sources = [json.loads(source) for source in survey.values("source")]
+    models = {stored_id(source) if source.get("dtype") else None for source in sources}
+    if len(models) != 1 or (model := models.pop()) is None:
+        return None
+    if has_changed(model):
+        warn_once(f"the folder {model.name} no longer holds the model that drew these samples")
+        return None
+    return model
