@@ -4,13 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, overload
 
-from prudent.api.arguments import (
-    FileName,
-    ModelLike,
-    PolicyLike,
-    beliefs_for,
-    pipeline_for,
-)
+from prudent.api.arguments import FileName, ModelLike, PolicyLike, beliefs_for, pipeline_for
 from prudent.core.belief import Belief, belief_list
 from prudent.core.settings.base import taken_for
 from prudent.core.settings.studies import FaithfulnessSettings

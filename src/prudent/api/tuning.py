@@ -5,13 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from prudent.api.arguments import (
-    FileName,
-    PolicyLike,
-    beliefs_for,
-    input_for,
-    pipeline_for,
-)
+from prudent.api.arguments import FileName, PolicyLike, beliefs_for, input_for, pipeline_for
 from prudent.core import checks
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError

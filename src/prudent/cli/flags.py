@@ -54,15 +54,8 @@ INPUT = [*flags("Input", Input, "source"), *flags("Input", TableSettings)]
 OUTPUT = flags("Output", RunOptions, "output", "format", "overwrite")
 WORKERS = flags("Workers", RunOptions, "workers", "ray", "batch_size")
 
-SCORING = [
-    *COMMON,
-    *POLICY,
-    *MODEL,
-    *RULE,
-    *MEANING,
-    *flags("Scoring", Scoring, but=["judge_model"]),
-    *JUDGE,
-]
+_QUANTIFYING = flags("Scoring", Scoring, but=["judge_model"])
+SCORING = [*COMMON, *POLICY, *MODEL, *RULE, *MEANING, *_QUANTIFYING, *JUDGE]
 ANSWERING = [*SCORING, *ACTING, *SAMPLING]
 STUDY = [*SCORING, *INPUT, *WORKERS]
 BATCH = [*INPUT, *OUTPUT, *WORKERS]

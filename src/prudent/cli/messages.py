@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from prudent.core.errors import InputError
 from prudent.core.notes import logger
@@ -29,6 +29,10 @@ def show(*lines: str) -> None:
 def show_json(result: object) -> None:
     end_progress()
     sys.stdout.buffer.write(json_line(result).encode("utf-8", "backslashreplace"))
+
+
+def show_either(as_json: bool, result: Any, *lines: str) -> None:
+    return show_json(result.to_dict()) if as_json else show(*lines)
 
 
 def say(text: str) -> None:

@@ -57,11 +57,8 @@ def evaluate(files: Sequence[str], as_json: bool = False, **settings: Any) -> No
     from prudent.api.metrics import evaluate_files
     from prudent.report.metric import figures_table
 
-    found = evaluate_files(files, **settings).to_dict()
-    if as_json:
-        messages.show_json(found)
-    else:
-        messages.show(*messages.aligned(figures_table(found)))
+    found = evaluate_files(files, **settings)
+    messages.show_either(as_json, found, *messages.aligned(figures_table(found.to_dict())))
 
 
 @command(_WHICH, flags.JSON, _RUNNING, _TEXT, epilog=_ABOUT)
@@ -75,11 +72,8 @@ def compare(files: Sequence[str] = (), as_json: bool = False, **settings: Any) -
     from prudent.report.metric import systems_table
 
     found = compare_files(files, **settings)
-    if as_json:
-        messages.show_json(found.to_dict())
-    else:
-        said = f"On {found.segments:,} segments; --json has every pair of systems."
-        messages.show(*messages.aligned(systems_table(found)), "", said)
+    said = f"On {found.segments:,} segments; --json has every pair of systems."
+    messages.show_either(as_json, found, *messages.aligned(systems_table(found)), "", said)
 
 
 @command(

@@ -31,10 +31,9 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
     from prudent.report.wording import ranking_table, summary
 
     found = studies.evaluate(file, **settings)
-    if as_json:
-        messages.show_json(found.to_dict())
-    else:
-        messages.show(summary(found), "", *messages.aligned(ranking_table(found)))
+    messages.show_either(
+        as_json, found, summary(found), "", *messages.aligned(ranking_table(found))
+    )
 
 
 @command(
@@ -97,10 +96,7 @@ def audit(file: str, as_json: bool = False, **settings: Any) -> None:
     from prudent.api import studies
 
     found = studies.audit(file, **settings)
-    if as_json:
-        messages.show_json(found.to_dict())
-    else:
-        messages.show(str(found))
+    messages.show_either(as_json, found, str(found))
 
 
 @command(
@@ -123,7 +119,4 @@ def faithfulness(file: str, as_json: bool = False, **settings: Any) -> None:
     from prudent.report.wording import faithfulness_table
 
     found = hedges.faithfulness(file, **settings)
-    if as_json:
-        messages.show_json(found.to_dict())
-    else:
-        messages.show(*messages.aligned(faithfulness_table(found)))
+    messages.show_either(as_json, found, *messages.aligned(faithfulness_table(found)))

@@ -102,10 +102,7 @@ class ComparisonCache:
     """
 
     def __init__(
-        self,
-        capacity: int = 100_000,
-        store: Store | None = None,
-        pairs_a_call: int = 2048,
+        self, capacity: int = 100_000, store: Store | None = None, pairs_a_call: int = 2048
     ) -> None:
         self._pairs_a_call = pairs_a_call
         self._capacity = capacity

@@ -17,6 +17,13 @@ class Survey:
     counts: Counter[Fact] = field(default_factory=Counter)
     first_place: dict[Fact, str] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, rows: Iterable[Iterable[Fact]]) -> "Survey":
+        survey = cls()
+        for facts in rows:
+            survey.add("", facts)
+        return survey
+
     def add(self, place: str, facts: Iterable[Fact]) -> None:
         self.rows += 1
         for fact in facts:

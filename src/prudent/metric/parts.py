@@ -25,9 +25,7 @@ def source_key(segment: Segment) -> int:
 
 
 def divide(
-    segments: Sequence[Segment],
-    shares: Mapping[str, float],
-    seen: Collection[int] = (),
+    segments: Sequence[Segment], shares: Mapping[str, float], seen: Collection[int] = ()
 ) -> dict[str, list[Segment]]:
     """The first part gets what the others leave, and every source that a model has `seen`.
 

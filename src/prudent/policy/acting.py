@@ -15,11 +15,7 @@ from prudent.policy.answer import (
     Answer,
     alternatives_of,
 )
-from prudent.policy.choosing import (
-    is_cut_off,
-    refusal_share,
-    why_silent,
-)
+from prudent.policy.choosing import is_cut_off, refusal_share, why_silent
 from prudent.policy.claims import answer_by_claims
 from prudent.policy.policy import Policy, calibration_in_use
 from prudent.policy.scoring import Scored, confidence_of

@@ -136,8 +136,7 @@ def alternatives_of(
     ranked = sorted(members.values(), key=lambda texts: (-texts.total(), chosen not in texts))
     return tuple(
         Alternative(
-            chosen if chosen in texts else texts.most_common(1)[0][0],
-            texts.total() / len(clusters),
+            chosen if chosen in texts else texts.most_common(1)[0][0], texts.total() / len(clusters)
         )
         for texts in ranked
     )

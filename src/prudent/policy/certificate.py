@@ -84,9 +84,9 @@ def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         settings |= _signed("coarse", options.coarse())
     if RULES[rule].loads_model:
         settings["structure"] = structure_signature(policy.choosing.structure, tools.device)
-    return settings | (
-        {"rule's meaning": tools.meaning.signature} if reads(rule, "meaning") else {}
-    )
+    if reads(rule, "meaning"):
+        settings["rule's meaning"] = tools.meaning.signature
+    return settings
 
 
 def models_of(

@@ -25,10 +25,7 @@ _MOST_TOKENS = 32
 
 
 def answer_after_asking(
-    pipeline: Pipeline,
-    belief: Belief,
-    reply_to: Callable[[str], str | None],
-    threshold: float,
+    pipeline: Pipeline, belief: Belief, reply_to: Callable[[str], str | None], threshold: float
 ) -> Answer:
     """Ask back once if the question seems ambiguous."""
     checks.number("ambiguity_threshold", threshold, 0, 1)

@@ -30,6 +30,7 @@ from prudent.rules.base import Decision, RuleOptions
 from prudent.rules.named import reads
 from prudent.rules.utilities import specs_of
 
+_GIVEN_RESPONSE = "the policy was calibrated on its own choice of response"
 UNCHECKED = "the samples name no model, so it was not checked to be the one that was calibrated"
 
 
@@ -105,9 +106,7 @@ class Pipeline:
             if why := self._why_void(settings, answer.belief):
                 answer = uncertified(answer, why)
             elif answer.certified and answer.belief.response is not None:
-                answer = uncertified(
-                    answer, "the policy was calibrated on its own choice of response"
-                )
+                answer = uncertified(answer, _GIVEN_RESPONSE)
             elif answer.certified and not certificate.source_of(answer.belief)["model"]:
                 answer = replace(answer, notes=(*answer.notes, UNCHECKED))
             if belief.response is not None:
@@ -119,7 +118,7 @@ class Pipeline:
         """Why no certificate covers this belief, or by default its own draws; None if one does."""
         if self.policy.calibration is None or self.policy.calibration.risk is None:
             return "the policy certifies no error rate; see `prudent calibrate`"
-        fitted = self.fitted_to(self._survey([belief or Belief()]))
+        fitted = self.fitted_to(Survey.of([self.facts(belief or Belief())]))
         if belief is None or not belief.samples:
             model = identify(fitted.with_model().model)  # type: ignore[arg-type]
             drawn_by = {n: getattr(model, n) for n in ("revision", "dtype", "endpoint")}
@@ -130,7 +129,7 @@ class Pipeline:
 
     def load(self) -> None:
         """Load every model that this policy needs, so that no answer waits for one."""
-        policy, tools = self.policy, self.fitted_to(self._survey([Belief()])).tools()
+        policy, tools = self.policy, self.fitted_to(Survey.of([self.facts(Belief())])).tools()
         certificate.certified_settings(policy, tools)  # which builds the rule's utilities
         if tools.model is not None:
             tools.generator()
@@ -212,16 +211,10 @@ class Pipeline:
             return certificate.certified_settings(self.policy, self.tools())
         return certificate.task_settings(self.policy, self.tools(), task, names, self.first_n)
 
-    def _survey(self, beliefs: Sequence[Belief]) -> Survey:
-        survey = Survey()
-        for belief in beliefs:
-            survey.add("", self.facts(belief))
-        return survey
-
     def _fit(
         self, beliefs: Sequence[Belief], names: Sequence[str]
     ) -> tuple[Sequence[str], Toolkit]:
-        fitted = self.fitted_to(survey := self._survey(beliefs))
+        fitted = self.fitted_to(survey := Survey.of(map(self.facts, beliefs)))
         return fitted.supported(names, survey), fitted.tools()
 
     def _read(

@@ -31,10 +31,8 @@ def measure(
     pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
 ) -> list[Measured]:
     Correctness.parse(how.judge)
-    beliefs, survey = [*map(pipeline.admit, beliefs)], Survey()
-    for belief in beliefs:
-        survey.add("", pipeline.facts(belief))
-    pipeline = pipeline.fitted_to(survey).changed()
+    beliefs = [*map(pipeline.admit, beliefs)]
+    pipeline = pipeline.fitted_to(Survey.of(map(pipeline.facts, beliefs))).changed()
     found: list[Measured] = []
     for start in range(0, len(beliefs), _ROWS_AT_A_TIME):
         ready = _with_responses(pipeline, beliefs[start : start + _ROWS_AT_A_TIME], how)

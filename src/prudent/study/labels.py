@@ -39,11 +39,8 @@ class LabelSource:
             Correctness.parse(self.judge)
 
     def __str__(self) -> str:
-        return (
-            f"field {self.field}"
-            if self.judge is None
-            else f"judge {Correctness.parse(self.judge)}"
-        )
+        judge = self.judge
+        return f"field {self.field}" if judge is None else f"judge {Correctness.parse(judge)}"
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
         """A row that cannot be labelled as was asked is refused here."""

@@ -31,11 +31,7 @@ _MOST_FOR_CENTRES = 1000
 
 
 def train_embedder(
-    examples: Sequence[Example],
-    folder: Path,
-    tuning: StructureSettings,
-    *,
-    overwrite: bool = False,
+    examples: Sequence[Example], folder: Path, tuning: StructureSettings, *, overwrite: bool = False
 ) -> Tuned:
     """By a triplet loss on the labels (Eikema and others 2025); a tenth is held out."""
     require_replaceable(folder, "structure", overwrite=overwrite)
@@ -73,11 +69,7 @@ def triplet_loss(vectors: Tensor, labels: Tensor) -> Tensor:
     return (losses * valid).sum() / valid.sum().clamp(min=1)
 
 
-def _train(
-    model: SentenceEncoder,
-    examples: Sequence[Example],
-    tuning: StructureSettings,
-) -> None:
+def _train(model: SentenceEncoder, examples: Sequence[Example], tuning: StructureSettings) -> None:
     encoder, network = model.encoder, model.encoder.network
     # Most rows of the vocabulary never occur, and updating them would be most of the work.
     network.get_input_embeddings().requires_grad_(False)

@@ -54,10 +54,7 @@ class Training:
             raise InputError("freeze-encoder applies to an encoder-decoder")
 
     def run(
-        self,
-        examples: Sequence[Example],
-        held_out: Sequence[Example],
-        checkpoints: Path,
+        self, examples: Sequence[Example], held_out: Sequence[Example], checkpoints: Path
     ) -> tuple[Any, dict[str, float]]:
         """The plain, trained network, and its loss on `held_out` before and after."""
         remedy = "lower `batch_size` and raise `accumulate`, or use LoRA or a smaller model"

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event, types
+from numba.core import types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 from prudent.core.notes import warn_once
@@ -12,29 +14,27 @@ from prudent.core.notes import warn_once
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Loading needs only numba's runtime. Its own cache readies the compiler, and so SciPy, too."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        if (compiled := self._load_overload(signature, context)) is None:
+            warn_once("compiling text kernels, which takes a few seconds; later runs reuse them")
+        return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result: beside the source, or in the user's cache."""
-    options = {"nogil": True, "error_model": "numpy"}
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        dispatcher._cache = _QuickCache(function)
     except RuntimeError:
         warn_once(
             "there is no writable folder for compiled kernels, so they are compiled on every "
             "run; set NUMBA_CACHE_DIR to keep them"
         )
-        return cast(Function, numba.njit(**options)(function))
-
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    def on_start(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"].py_func.__module__.startswith("prudent."):
-            warn_once("compiling text kernels, which takes a few seconds; later runs reuse them")
-
-    def on_end(self, compilation: Any) -> None:
-        """Required of a listener."""
-
-
-event.register("numba:compile", _CompileNotice())
+    return cast(Function, dispatcher)
 
 
 @intrinsic  # type: ignore[untyped-decorator]

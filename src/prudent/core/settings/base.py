@@ -41,7 +41,8 @@ class Setting(NamedTuple):
     also: tuple[Any, ...] = ()
 
     def checked(self, name: str, value: Any) -> Any:
-        if (value is None and NoneType in self.also) or (Own in self.also and _is_own(value)):
+        is_own = Own in self.also and not isinstance(value, str | os.PathLike)
+        if is_own or (value is None and NoneType in self.also):
             return value
         if not self.is_list or (str in self.also and isinstance(value, str)):
             return self._item(name, value)
@@ -118,7 +119,3 @@ def as_stored(group: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
     """With each changed default that the file lacks filled in as it was when that was written."""
     declared = settings_of(group).items()
     return {name: s.absent for name, s in declared if s.absent != s.default} | dict(stored)
-
-
-def _is_own(value: object) -> bool:
-    return not isinstance(value, str | os.PathLike)

@@ -93,7 +93,7 @@ class Scoring(Settings):
     def to_dict(self) -> dict[str, Any]:
         """As JSON types. Of the judge, only its name is kept."""
         judge = self.judge_model
-        name = judge.origin(Sampling()).model if hasattr(judge, "draw") else judge
+        name = judge.origin(Sampling()).model if hasattr(judge, "origin") else judge
         return vars(self) | {"judge_model": getattr(name, "name", name)}
 
 
