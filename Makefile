@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := kernels command sampler semantic_entropy everyday corpus defaults \
+BENCHMARKS := kernels command beside_release sampler semantic_entropy everyday corpus defaults \
 	quantifiers probar polygraph_values nli_cost judges certificates stopping ambiguity \
 	beside_mbrs approximations decoding structure other_tasks \
 	metric_methods metric_intervals beside_comet hedging distilling serving

@@ -13,7 +13,7 @@ PROGRAM = """
 import gc, sys
 gc.set_threshold(50_000)
 from prudent.cli.main import main
-from prudent.models import linear
+from prudent.models.pytorch import linear
 if sys.argv.pop(1) == "torch":
     linear._most_rows_for_onednn = lambda: 0
 main()
