@@ -60,7 +60,7 @@ SCORING = [
     *MODEL,
     *RULE,
     *MEANING,
-    *flags("Scoring", Scoring, but=["judge_model"]),
+    *flags("Scoring", Scoring, but=["judge_model", "edition"]),
     *JUDGE,
 ]
 ANSWERING = [*SCORING, *ACTING, *SAMPLING]

@@ -39,6 +39,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "n": policy.sampling.n,
         "meaning": policy.meaning,
         "extract": extract_signature(policy),
+        "edition": scoring.edition,
         "clusters": scoring.clusters,
         "verdicts": scoring.verdicts if "adequacy" in used else None,
         **models_of(names, tools, meaning=policy.early_stop),

@@ -77,6 +77,9 @@ class Scoring(Settings):
     reward_model: str | None = setting(None, "For the adequacy judge reward: a classifier.")
     similarity_model: str = setting(DEFAULT_SIMILARITY_MODEL, "For sar and cocoa: a cross-encoder.")
     embedding_model: str = setting(DEFAULT_EMBEDDING_MODEL, "For embedding-eigenscore.")
+    edition: int = setting(
+        2, "Of the ways to read and score; a stored policy keeps its own.", low=1, high=2, absent=1
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
