@@ -54,7 +54,7 @@ INPUT = [*flags("Input", Input, "source"), *flags("Input", TableSettings)]
 OUTPUT = flags("Output", RunOptions, "output", "format", "overwrite")
 WORKERS = flags("Workers", RunOptions, "workers", "ray", "batch_size")
 
-_QUANTIFYING = flags("Scoring", Scoring, but=["judge_model"])
+_QUANTIFYING = flags("Scoring", Scoring, but=["judge_model", "edition"])
 SCORING = [*COMMON, *POLICY, *MODEL, *RULE, *MEANING, *_QUANTIFYING, *JUDGE]
 ANSWERING = [*SCORING, *ACTING, *SAMPLING]
 STUDY = [*SCORING, *INPUT, *WORKERS]
