@@ -19,10 +19,17 @@ from prudent.core.belief import Belief, belief_list
 from prudent.core.errors import InputError
 from prudent.core.settings.base import taken, taken_for
 from prudent.core.settings.files import RunOptions
-from prudent.core.settings.studies import DEFAULT_DELTA, LabelSettings, Target, require_share
+from prudent.core.settings.studies import (
+    DEFAULT_DELTA,
+    Counting,
+    LabelSettings,
+    Target,
+    require_share,
+)
 from prudent.formats.documents import require_writable
 from prudent.formats.reading import reading
 from prudent.formats.sheets import require_sheet_name
+from prudent.guarantees.sets import EACH_CLASS
 from prudent.policy.policy import Policy
 from prudent.policy.stopping import DEFAULT_VOTE_THRESHOLD
 from prudent.quantifiers.named import COMBINED
@@ -30,13 +37,19 @@ from prudent.report.evaluation import write_report
 from prudent.report.pages import OUR_PAGE
 from prudent.run.observe_job import observe_file
 from prudent.run.workers import processes
-from prudent.study import auditing, calibrating, evaluating
+from prudent.study import auditing, audits, calibrating, cascading, evaluating, sets
 from prudent.study.labels import LabelSource
 from prudent.study.marks import read_marks, with_marks, write_answers
 from prudent.study.observing import Observed, Observer, observe_all
 from prudent.study.target import plan_without_data
 
 Rows: TypeAlias = Iterable[Belief] | FileName
+
+_APART = {
+    "classes": ("sequential", "then", "judge", "label", "marks", "quantifiers"),
+    "then": ("by", "sequential", "marks", "cost_wrong"),
+    "cost_wrong": ("by", "sequential"),
+}
 
 
 def evaluate(
@@ -87,6 +100,13 @@ def calibrate(
     cost_wrong: float | None = None,
     cost_silence: float | None = None,
     calibrator: str = Target.calibrator,
+    unit: str | None = None,
+    by: str | None = None,
+    sequential: bool = False,
+    classes: str | Sequence[str] = (),
+    coverage: float | None = None,
+    then: Rows | None = None,
+    then_n: int | None = None,
     judge: str | None = None,
     label: str | None = None,
     group: str | None = None,
@@ -105,18 +125,52 @@ def calibrate(
         delta: The chance that this promise is untrue.
         cost_wrong: With `cost_silence`, in place of `risk`: answer where that costs less.
         calibrator: logistic, or isotonic, which is more flexible and wants more labels.
+        unit: Count each "question" once, or every "request". By default both must pass.
+        by: A field whose every value gets a promise of its own; with `classes`, also "class".
+        sequential: Stay valid however often rows are added and this is called again. The tries
+            are recorded in `output`, also where they fail.
+        judge: Beside `label` or `marks`, which then cover a random share, it stretches those.
+        classes: With `coverage`, in place of `risk`: answer with sets of these.
+        then: A larger model's beliefs about the same questions, for a cascade.
+        then_n: Read only so many of its samples; else `n`. With 1, it is one plain call.
         output: Also save it here.
 
     Raises:
         UnreachableError: If these labels cannot certify the risk. It says what would.
     """
     costs = {"cost_wrong": cost_wrong, "cost_silence": cost_silence}
-    target = Target(risk=risk, delta=delta, calibrator=calibrator, **costs)
+    target = Target(
+        risk=risk,
+        delta=delta,
+        calibrator=calibrator,
+        classes=classes,
+        coverage=coverage,
+        **costs,  # type: ignore[arg-type]
+    )
+    counting = Counting(unit=unit, by=by, sequential=sequential)
     path = None if output is None else Path(output)
-    require_writable(path, beliefs, ours=rb'\{\s*"kind": "policy"')
+    require_writable(path, beliefs, then, ours=rb'\{\s*"kind": "policy"')
     settings |= {"judge": judge, "label": label, "group": group}
-    observed = _observed(beliefs, quantifiers, settings, policy, model, device)
-    certified = calibrating.calibrate(observed, target)
+    _require_compatible(target, counting, settings, quantifiers, then, then_n)
+    shared, earlier = (policy, model, device), _earlier_try(path) if sequential else None
+    if target.coverage is not None:
+        each = by in (EACH_CLASS, "references")
+        manner = {"classes": target.classes, "each_class": each, "by": None if each else by}
+        observed = _observed(beliefs, None, settings, *shared, kind=sets.SetObserver, **manner)
+        certified = sets.calibrate(observed, target.coverage, target.delta, unit)
+    elif then is not None:
+        own = settings | {"group": None} | ({} if then_n is None else {"n": then_n})
+        small = _observed(beliefs, quantifiers, settings, *shared)
+        large = _observed(then, quantifiers, own, policy, None, device)
+        certified = cascading.calibrate(small, large, target, unit)
+    else:
+        observed = _observed(beliefs, quantifiers, settings, *shared, by=by)
+        try:
+            certified = calibrating.calibrate(observed, target, counting, earlier)
+        except calibrating.PendingError as pending:
+            assert pending.policy is not None and path is not None
+            pending.policy.save(path)
+            raise
     if path is not None:
         certified.save(path)
     return certified
@@ -134,11 +188,13 @@ def plan(
     The arguments are those of `calibrate`.
     """
     target = Target(risk=risk, **taken(Target, settings))
+    counting = taken_for(Counting, settings)
+    if counting.by or counting.sequential or settings.get("then"):
+        raise InputError("a plan is for one plain try; leave out `by`, `sequential` and `then`")
     if beliefs is None:
         return "\n".join(plan_without_data(risk, target.delta))
-    return "\n".join(
-        calibrating.plan(_observed(beliefs, quantifiers, settings, *_shared(settings)), target)
-    )
+    observed = _observed(beliefs, quantifiers, settings, *_shared(settings))
+    return "\n".join(calibrating.plan(observed, target, counting.unit))
 
 
 def label(
@@ -161,18 +217,63 @@ def audit(
     policy: PolicyLike = None,
     *,
     delta: float = DEFAULT_DELTA,
+    unit: str | None = None,
+    by: str | None = None,
+    sequential: bool = False,
     judge: str | None = None,
     label: str | None = None,
     group: str | None = None,
     model: ModelLike = None,
     device: str | None = None,
     **settings: Any,
-) -> auditing.Audit:
-    """Bound a policy's risk on fresh, labelled beliefs. The arguments are those of `calibrate`."""
+) -> audits.Audit:
+    """Bound a policy's risk on fresh, labelled beliefs. The arguments are those of `calibrate`.
+
+    Args:
+        sequential: Take wider bounds, which stay valid if you audit again as the rows grow.
+    """
     require_share("delta", delta)
+    Counting(unit=unit, by=by, sequential=sequential)
+    policy = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
+    calibration = getattr(policy, "calibration", None)
+    by = by or (calibration and calibration.by)
+    by = None if calibration and calibration.sets and by == calibration.by == EACH_CLASS else by
     settings |= {"judge": judge, "label": label, "group": group}
-    observed = _observed(beliefs, None, settings, policy, model, device, kind=auditing.Auditor)
-    return auditing.audit(observed, delta)
+    shared = (policy, model, device)
+    observed = _observed(beliefs, None, settings, *shared, kind=auditing.Auditor, by=by)
+    return audits.audit(observed, delta, unit, sequential=sequential)
+
+
+def _require_compatible(
+    target: Target,
+    counting: Counting,
+    settings: dict[str, Any],
+    quantifiers: str | Sequence[str],
+    then: Rows | None,
+    then_n: int | None,
+) -> None:
+    """Two methods go together only where the bound holds for the pair."""
+    given = {name: bool(settings.get(name)) for name in ("judge", "label", "marks")}
+    given |= {name: bool(value) for name, value in vars(counting).items()}
+    given |= {"then": then is not None, "classes": bool(target.classes)}
+    given |= {"cost_wrong": target.cost_wrong is not None, "quantifiers": bool(quantifiers)}
+    for name, others in _APART.items():
+        if given[name] and (other := next(filter(given.get, others), None)):
+            raise InputError(f"`{name}` cannot be used with `{other}`; leave one out")
+    if given["judge"] and (given["label"] or given["marks"]):
+        for name in filter(given.get, ("sequential", "then")):
+            raise InputError(f"`{name}` takes labels from one source; leave out `judge`")
+    if then_n is not None and then is None:
+        raise InputError("`then_n` applies to `then`")
+
+
+def _earlier_try(path: Path | None) -> Policy | None:
+    if path is None:
+        raise InputError("`sequential` records its tries in the policy's file; name it as `output`")
+    earlier = Policy.load(path) if path.is_file() and path.stat().st_size else None
+    if earlier and not (earlier.calibration and earlier.calibration.ledger):
+        raise InputError(f"{path} holds a policy that is not `sequential`; choose another name")
+    return earlier
 
 
 def _observed(
@@ -189,11 +290,12 @@ def _observed(
     # Several are always combined, so `combined` adds nothing; alone, it means the default ones.
     asked = () if quantifiers is None else names_for("study", quantifiers)
     tried = asked and names_for("study", [name for name in asked if name != COMBINED])
-    is_labelled = not (labels.marks or manner.get("keeps_text"))
+    is_unlabelled = manner.get("keeps_text") or kind is sets.SetObserver
+    is_labelled = not is_unlabelled and (labels.judge or not labels.marks)
     observer = kind(
-        pipeline=replace(pipeline, policy=_afresh(pipeline.policy))
-        if kind is Observer
-        else pipeline,
+        pipeline=pipeline
+        if kind is auditing.Auditor
+        else replace(pipeline, policy=_afresh(pipeline.policy)),
         quantifiers=tried,
         labelling=LabelSource(labels.judge, labels.label) if is_labelled else None,
         group=labels.group,

@@ -10,7 +10,7 @@ from prudent.cli.command import command, own
 from prudent.cli.command import flags as declared
 from prudent.core.errors import InputError
 from prudent.core.settings.base import taken
-from prudent.core.settings.studies import FaithfulnessSettings, Target
+from prudent.core.settings.studies import Counting, FaithfulnessSettings, Target
 
 _LABELLED = [*flags.QUANTIFIERS, *flags.RESPONSE, *flags.LABELS, *flags.STUDY]
 
@@ -39,7 +39,10 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
 @command(
     own("output", "Where to write it.", Path, metavar="POLICY.json"),
     own("plan", "Only say how many labels --risk needs.", bool),
-    [*declared("Target", Target), *_LABELLED],
+    [*declared("Target", Target), *declared("Target", Counting)],
+    own("then", "A larger model's beliefs about the same questions: a cascade.", metavar="FILE"),
+    own("then_n", "Read only so many of its samples; 1 is a plain call.", int, metavar="N"),
+    _LABELLED,
     task="study",
     epilog=flags.ABOUT_FILE,
 )
@@ -51,7 +54,8 @@ def calibrate(file: str | None = None, plan: bool = False, **settings: Any) -> N
     """
     from prudent.api import studies
 
-    if Target(**taken(Target, dict(settings))).risk is None and (plan or "delta" in settings):
+    target = Target(**taken(Target, dict(settings)))
+    if target.risk is None and (plan or ("delta" in settings and not target.classes)):
         raise InputError("--plan and --delta apply to --risk")
     if file is None and not plan:
         raise InputError("name a FILE of labelled beliefs, or ask for a --plan")
@@ -84,9 +88,13 @@ def label(file: str, **settings: Any) -> None:
     )
 
 
-@command(declared("Options", Target, "delta"), flags.JSON, flags.LABELS, flags.STUDY)
+@command(
+    own("check", "End with status 1 if the promise is shown to be broken.", bool),
+    [*declared("Options", Target, "delta"), *declared("Options", Counting)],
+    [*flags.JSON, *flags.LABELS, *flags.STUDY],
+)
 @flags.file
-def audit(file: str, as_json: bool = False, **settings: Any) -> None:
+def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any) -> None:
     """Bound a policy's risk on fresh labels.
 
     FILE holds labelled beliefs, or rows from `answer` to which you added a column `correct`.
@@ -96,7 +104,11 @@ def audit(file: str, as_json: bool = False, **settings: Any) -> None:
     from prudent.api import studies
 
     found = studies.audit(file, **settings)
+    if check and found.verdict is None:
+        raise InputError("--check needs a promise; give a --policy from `prudent calibrate --risk`")
     messages.show_either(as_json, found, str(found))
+    if check and found.verdict == "broken":
+        click.get_current_context().exit(1)
 
 
 @command(

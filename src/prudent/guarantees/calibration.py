@@ -2,14 +2,42 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import MISSING, asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.stats.split import DIGEST_LENGTH, digest
+from prudent.core.settings.base import as_stored
+from prudent.core.settings.sampling import Sampling
+from prudent.core.stats.split import digest, digests_in
 from prudent.guarantees.calibrator import Calibrator
+from prudent.guarantees.ledger import Ledger
+from prudent.guarantees.sets import EACH_CLASS, Sets
+
+UNITS = {
+    "question": "counting each question once",
+    "request": "counting every request",
+    "both": "whether each question counts once or every request does",
+}
+HELPED = ", helped by "
+
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """Where a cascade passes on what it will not answer. Its other settings are the first stage's.
+
+    Attributes:
+        passed: The share of held-out questions that reached it.
+    """
+
+    model: str | None
+    sampling: Sampling
+    threshold: float
+    passed: float
+    calibration: "Calibration"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,10 +52,15 @@ class Calibration:
         questions: How many were held out to certify on.
         answered: Of those, how many the policy answers.
         wrong: Of those, how many are wrong.
+        unit: What the risk counts: each "question" once, every "request", or "both".
+        by: The field whose every value has a promise of its own.
+        thresholds: For each of those values; None where the policy always abstains.
         calibrator: Internal, like the fields below.
         settings: All that the threshold depends on in the policy and its models.
         sources: How the samples that it saw were drawn.
         seen: Digests of every question that it saw, run together.
+        binding: For each trait of a conversation, the values that it saw.
+        levels: Of the held-out confidences, for the drift alarm.
     """
 
     quantifier: str
@@ -41,6 +74,14 @@ class Calibration:
     settings: Mapping[str, Any] = field(repr=False, hash=False)
     sources: tuple[Mapping[str, Any], ...] = field(repr=False, hash=False)
     seen: str = field(repr=False)
+    unit: str | None = None
+    by: str | None = None
+    thresholds: Mapping[str, float | None] | None = field(default=None, hash=False)
+    binding: Mapping[str, list[str]] | None = field(default=None, repr=False, hash=False)
+    levels: tuple[int, ...] | None = field(default=None, repr=False)
+    ledger: Ledger | None = field(default=None, repr=False, hash=False)
+    sets: Sets | None = field(default=None, repr=False)
+    then: Stage | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("quantifier", "labels", "seen"):
@@ -56,6 +97,21 @@ class Calibration:
             isinstance(p, Mapping) for p in (self.settings, *self.sources)
         ):
             raise InputError("the calibration's settings and each of its sources must be an object")
+        self._check_additions()
+
+    def _check_additions(self) -> None:
+        if self.unit is not None:
+            checks.one_of("unit", self.unit, UNITS)
+        checks.text("by", self.by or "")
+        if not all(isinstance(p, Mapping | None) for p in (self.thresholds, self.binding)):
+            raise InputError("the calibration's thresholds and binding must each be an object")
+        for threshold in (self.thresholds or {}).values():
+            checks.number("a threshold", threshold or 0, 0, 1)
+        for values in (self.binding or {}).values():
+            checks.texts("a binding", values)
+        if self.levels is not None:
+            levels = checks.items("levels", self.levels)
+            vars(self)["levels"] = tuple(checks.whole("a level", count, 0) for count in levels)
 
     @property
     def coverage(self) -> float:
@@ -63,19 +119,51 @@ class Calibration:
         return self.answered / self.questions
 
     def __str__(self) -> str:
-        answers = f"answers {self.coverage:.0%} of questions"
+        if self.ledger and self.risk is None:
+            return "answers nothing, as no error rate is certified yet"
+        asked = "requests" if self.unit == "request" else "questions"
+        answers = f"answers {self.coverage:.0%} of {asked}"
         if self.risk is None or self.delta is None:
             were_wrong = f"{self.wrong:,} of {self.answered:,} held-out answers were wrong"
             return f"{answers}; {were_wrong}, and no error rate is certified"
+        sure = f"with {percent(1 - self.delta)} confidence"
+        each = self.by and f" for each {'true class' if self.by == EACH_CLASS else self.by}"
+        if self.sets:
+            return (
+                f"gives sets of {self.sets.mean_size:.2f} classes on average, and so {answers}; "
+                f"{sure} at least {percent(1 - self.risk)} of sets hold the true class"
+                f"{each or ''}, {UNITS[self.unit or 'question']}"
+            )
+        promise = f"{answers}; {sure} at most {percent(self.risk)} of those answers are wrong"
+        if self.unit is None:
+            return promise
+        promise += f"{each or ''} by {whose(self.labels)}, {UNITS[self.unit]}"
+        if self.ledger:
+            promise += ", however often labels are added"
+        if self.by and (silent := [g for g, t in (self.thresholds or {}).items() if t is None]):
+            more = f" and {len(silent) - _MOST_NAMED} more" * (len(silent) > _MOST_NAMED)
+            promise += f"; it abstains on {', '.join(map(repr, silent[:_MOST_NAMED]))}{more}"
+        return promise + (self._cost(self.then) if self.then else "")
+
+    def _cost(self, then: Stage) -> str:
         return (
-            f"{answers}; with {percent(1 - self.delta)} confidence at most {percent(self.risk)} "
-            "of those answers are wrong"
+            f"; the first model keeps {1 - then.passed:.0%}, so a question takes up to "
+            f"{self.settings.get('n')} samples of it and {then.passed * then.sampling.n:.2g} of "
+            "the second, where one plain call takes 1 of the second"
         )
 
     @cached_property
     def seal(self) -> str:
         """Changes when the calibrator or the promise is edited."""
-        return digest(json.dumps([asdict(self.calibrator), self.risk, self.delta], sort_keys=True))
+        stored = self.to_dict()
+        added = [stored[name] for name in _ADDED if name in stored]
+        sealed = [stored["calibrator"], self.risk, self.delta, *added]
+        return digest(json.dumps([*sealed, self.labels] if added else sealed, sort_keys=True))
+
+    @property
+    def format_version(self) -> int:
+        """Of a policy file that holds it."""
+        return 1 if all(getattr(self, name) is None for name in _ADDED) else 2
 
     def has_seen(self, question: str) -> bool:
         """Of a question's digest."""
@@ -83,14 +171,25 @@ class Calibration:
 
     @cached_property
     def _seen(self) -> frozenset[str]:
-        starts = range(0, len(self.seen), DIGEST_LENGTH)
-        return frozenset(self.seen[start : start + DIGEST_LENGTH] for start in starts)
+        return frozenset(digests_in(self.seen))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {n: v for n, v in asdict(self).items() if v is not None or n not in _ADDED}
 
     @classmethod
     def from_dict(cls, stored: object) -> Self:
         own = _complete("calibration field", stored, cls)
         calibrator = Calibrator(**_complete("calibrator field", own.pop("calibrator"), Calibrator))
+        if own.get("ledger") is not None:
+            own["ledger"] = Ledger.from_dict(own["ledger"])
+        if own.get("sets") is not None:
+            own["sets"] = Sets(**_complete("set field", own["sets"], Sets))
+        if own.get("then") is not None:
+            own["then"] = _stage(_complete("stage field", own["then"], Stage))
         return cls(**own, calibrator=calibrator)
+
+
+_ADDED = [member.name for member in fields(Calibration) if member.default is None]
 
 
 def percent(share: float) -> str:
@@ -98,9 +197,28 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
+def whose(labels: str) -> str:
+    """Those that decide. A judge that only helps people decides nothing."""
+    kind, _, name = labels.partition(HELPED)[0].partition(" ")
+    return {"marks": "people's marks", "field": f"the labels in '{name}'"}.get(
+        kind, f"the {labels}"
+    )
+
+
+def _stage(stored: dict[str, Any]) -> Stage:
+    sampling = checks.fields_among("sampling setting", stored["sampling"], vars(Sampling()))
+    return Stage(
+        model=stored["model"],
+        sampling=Sampling(**as_stored(Sampling, sampling)),
+        threshold=checks.number("threshold", stored["threshold"], 0, 1),
+        passed=checks.number("passed", stored["passed"], 0, 1),
+        calibration=Calibration.from_dict(stored["calibration"]),
+    )
+
+
 def _complete(kind: str, stored: object, form: type) -> dict[str, Any]:
-    names = [member.name for member in fields(form)]
-    known = checks.fields_among(kind, stored, names)
-    if missing := [name for name in names if name not in known]:
+    known = checks.fields_among(kind, stored, [member.name for member in fields(form)])
+    needed = [member.name for member in fields(form) if member.default is MISSING]
+    if missing := [name for name in needed if name not in known]:
         raise InputError(f"the {kind} '{missing[0]}' is missing")
     return known

@@ -17,7 +17,7 @@ class Calibrator:
     tail of a log-probability.
 
     Attributes:
-        weights: For each quantifier that it reads.
+        weights: For each quantifier that it reads. With none, every answer has the same chance.
         steps: Of an isotonic calibrator: points (sum, chance) to interpolate between. Without
             them the sum goes through the logistic function.
     """
@@ -27,7 +27,7 @@ class Calibrator:
     steps: tuple[tuple[float, float], ...] | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.weights, Mapping) or not self.weights:
+        if not isinstance(self.weights, Mapping):
             checks.refuse("weights", "an object with a number for each quantifier", self.weights)
         weights = {name: checks.number("a weight", w) for name, w in self.weights.items()}
         object.__setattr__(self, "weights", weights)

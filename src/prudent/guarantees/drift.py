@@ -1,45 +1,89 @@
-"""Whether a policy abstains as often as it did when it was calibrated."""
+"""An alarm for when the confidences of new answers are unlike those of calibration.
 
+Each confidence is ranked among all before it, ties broken at random. Without drift these ranks are
+independent and uniform (Vovk and others 2003), so a bet against that is fair. The bet starts anew
+with every answer, so that old traffic hides no change (the Shiryaev-Roberts rule). Its mean wealth
+after n answers is n, and so its chance of reaching `PATIENCE` by then is at most n / `PATIENCE`.
+"""
+
+import math
+import random
 import threading
-from collections import deque
+from collections.abc import Iterable
 
-from scipy.stats import hypergeom
-
-from prudent.core.notes import logger
 from prudent.guarantees.calibration import Calibration
 
-_WINDOW, _LOOK_EVERY = 200, 25
-_SURPRISE = 0.001
+PATIENCE = 1_000_000
+
+_STEPS = 100
+_TILTS = [sign * size for sign in (-1, 1) for size in (0.5, 1, 2, 4, 8)]
+_BETS = [(tilt, tilt / math.expm1(tilt)) for tilt in _TILTS]  # densities on ranks from 0 to 1
+_QUIET = 1000  # answers without a further alarm, after which it ends
+
+
+def levels_of(confidences: Iterable[float | None]) -> tuple[int, ...]:
+    """How many are undefined, and then how many fall in each hundredth."""
+    counts = [0] * (_STEPS + 2)
+    for confidence in confidences:
+        counts[_level(confidence)] += 1
+    return tuple(counts)
 
 
 class Drift:
-    """Fisher's exact test of the latest answers against calibration's held-out questions."""
+    """Watches one stream of answers. Of a calibration that kept no levels, it watches abstentions.
 
-    def __init__(self, calibration: Calibration | None) -> None:
+    Attributes:
+        warning: While the alarm is on.
+        first_alarm: How many answers it had seen when it first went off.
+    """
+
+    def __init__(self, calibration: Calibration | None, seed: int = 0) -> None:
         self.warning: str | None = None
+        self.first_alarm: int | None = None
         self._calibration = calibration
-        self._recent: deque[bool] = deque(maxlen=_WINDOW)
-        self._seen = 0
+        self._random = random.Random(seed)
+        self._seen = self._last_alarm = 0
         self._lock = threading.Lock()
+        self._restart()
 
-    def observe(self, abstained: bool) -> None:
+    def observe(self, confidence: float | None, abstained: bool) -> bool:
+        """Whether this answer turns the alarm on."""
+        if self._calibration is None:
+            return False
+        level = _level(confidence) if self._calibration.levels else int(not abstained)
         with self._lock:
-            self._recent.append(abstained)
+            counts, was_on = self._counts, self.warning is not None
+            counts[level] += 1
             self._seen += 1
-            if self._calibration and self._seen % _LOOK_EVERY == 0:
-                self._look(self._calibration)
+            rank = (sum(counts[:level]) + self._random.random() * counts[level]) / sum(counts)
+            self._wealth = [
+                (wealth + 1) * scale * math.exp(tilt * rank)
+                for wealth, (tilt, scale) in zip(self._wealth, _BETS, strict=True)
+            ]
+            if sum(self._wealth) >= PATIENCE * len(_BETS):
+                self._sound()
+            elif self._seen - self._last_alarm > _QUIET:
+                self.warning = None
+            return self.warning is not None and not was_on
 
-    def _look(self, calibration: Calibration) -> None:
-        now, count = sum(self._recent), len(self._recent)
-        then = calibration.questions - calibration.answered
-        law = (count + calibration.questions, now + then, count)
-        warning = None
-        if 2 * min(hypergeom.cdf(now, *law), hypergeom.sf(now - 1, *law)) < _SURPRISE:
-            warning = (
-                f"the policy abstained on {now / count:.0%} of the last {count} requests, and on "
-                f"{1 - calibration.coverage:.0%} when it was calibrated; these questions are of "
-                "another kind, so check its error rate with `prudent audit`"
-            )
-        if warning and not self.warning:
-            logger.warning(warning)
-        self.warning = warning
+    def _sound(self) -> None:
+        is_lower = _TILTS[self._wealth.index(max(self._wealth))] < 0
+        self.warning = (
+            f"drift: the model is {'less' if is_lower else 'more'} sure than it was in "
+            "calibration, so these questions are of another kind and the certificate may not "
+            "hold; check it with `prudent audit`"
+        )
+        self.first_alarm, self._last_alarm = self.first_alarm or self._seen, self._seen
+        self._restart()  # or the new traffic would come to pass for the usual
+
+    def _restart(self) -> None:
+        then = self._calibration
+        outcomes = (then.questions - then.answered, then.answered) if then else ()
+        self._counts = list((then and then.levels) or outcomes)
+        self._wealth = [0.0] * len(_BETS)
+
+
+def _level(confidence: float | None) -> int:
+    if confidence is None or math.isnan(confidence):
+        return 0
+    return 1 + min(_STEPS, max(0, math.floor(confidence * _STEPS + 1e-6)))

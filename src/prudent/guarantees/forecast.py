@@ -4,19 +4,26 @@ Nothing here sees a certifying label, so none of it can void the certificate.
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
 
 from prudent.core.stats.arrays import Flags, Scores
-from prudent.guarantees.thresholds import fewest_answers, grid_for, p_values, widest_certified
+from prudent.guarantees.thresholds import (
+    Counts,
+    fewest_answers,
+    grid_for,
+    p_values,
+    widest_certified,
+)
 
 LIKELY = 0.8  # the chance of success at which a target counts as in reach
+MOST_QUESTIONS = 1_000_000
+WORLDS = 500
 
-_WORLDS = 500
 _STARTS = 4
-_MOST_QUESTIONS = 1_000_000
 
 
 class Plan(NamedTuple):
@@ -27,51 +34,64 @@ class Plan(NamedTuple):
 class Forecast:
     """Draws plausible true risks, given the fitting rows, and certifying sets under each."""
 
-    def __init__(self, confidence: Scores, wrong: Flags) -> None:
-        """`confidence` is the calibrated chance of being right; NaN where the policy abstains."""
+    def __init__(
+        self, confidence: Scores, wrong: Flags, thresholds: Scores | None = None, seen: float = 0.5
+    ) -> None:
+        """`confidence` is the calibrated chance of being right; NaN where the policy abstains.
+
+        A band has few rows, so only the share `seen` of its errors is as seen, and the rest as the
+        calibrator expects.
+        """
         answerable = ~np.isnan(confidence)
         chance, wrong = confidence[answerable], wrong[answerable]
-        self.thresholds = grid_for(chance)
+        self.thresholds = grid_for(chance) if thresholds is None else thresholds
         band = np.searchsorted(-self.thresholds, -chance)
-        # A band has few rows, so its errors are half as seen and half as the calibrator expects.
-        losses = (wrong + 1 - chance) / 2
+        losses = seen * wrong + (1 - seen) * (1 - chance)
         cells = [np.bincount(band, w, len(self.thresholds)) for w in (losses, 1 - losses)]
         counts = np.r_[cells[0], cells[1], (~answerable).sum()]
-        shares = np.random.default_rng(0).gamma(counts, size=(_WORLDS, len(counts)))
+        shares = np.random.default_rng(0).gamma(counts, size=(WORLDS, len(counts)))
         self._worlds = shares / shares.sum(1, keepdims=True)
 
-    def plan(self, questions: int, risk: float, delta: float) -> Plan:
-        """Place delta, a quarter at a time, where it buys the most.
-
-        What it buys is the square root of coverage, as no policy is worse than a narrow one.
-        """
+    def draw(self, questions: int) -> tuple[Counts, Counts]:
+        """The answers and the errors among so many questions. Each is [worlds, thresholds]."""
         size = len(self.thresholds)
         drawn = np.random.default_rng(1).multinomial(questions, self._worlds)
         errors = drawn[:, :size].cumsum(1)
-        answered = errors + drawn[:, size:-1].cumsum(1)
-        p = p_values(answered, errors, risk)
-        worth = np.sqrt(np.c_[answered, np.zeros(_WORLDS)])  # the place -1 is worth nothing
+        return errors + drawn[:, size:-1].cumsum(1), errors
 
-        def best_of(options: Scores) -> int:
-            widest = widest_certified(p, options[:, None], delta)
-            return int(worth[np.arange(_WORLDS), widest].mean(1).argmax())
-
-        alone = np.eye(size)
-        starts = [best_of(alone)] * _STARTS
-        for moved in [*range(_STARTS)] * 2:
-            others = alone[starts].sum(0) - alone[starts[moved]]
-            starts[moved] = best_of((others + alone) / _STARTS)
-        weights = alone[starts].mean(0)
-        return Plan(weights, float((widest_certified(p, weights, delta) >= 0).mean()))
+    def plan(self, questions: int, risk: float, delta: float) -> Plan:
+        """Delta buys the square root of coverage, as no policy is worse than a narrow one."""
+        answered, errors = self.draw(questions)
+        return placed(p_values(answered, errors, risk), np.sqrt(answered), delta)
 
     def questions_needed(self, risk: float, delta: float, at_least: int = 1) -> int | None:
         """Certifying questions that make success likely; None if no number would."""
         questions = max(at_least, fewest_answers(risk, delta))
-        while questions <= _MOST_QUESTIONS:
+        while questions <= MOST_QUESTIONS:
             if self.plan(questions, risk, delta).chance >= LIKELY:
                 return questions
             questions = math.ceil(questions * 1.2)
         return None
+
+
+def placed(p: Scores, worth: Scores, delta: float) -> Plan:
+    """Place delta, a quarter at a time, where it buys the most. Both are [worlds, candidates]."""
+    worlds, size = p.shape
+    worth = np.c_[worth, np.zeros(worlds)]  # the place -1 is worth nothing
+
+    alone = np.eye(size)
+
+    @cache
+    def best_beside(*others: int) -> int:
+        options = (alone[[*others]].sum(0) + alone) / (len(others) + 1)
+        widest = widest_certified(p, options[:, None], delta)
+        return int(worth[np.arange(worlds), widest].mean(1).argmax())
+
+    starts = [best_beside()] * _STARTS
+    for moved in [*range(_STARTS)] * 2:
+        starts[moved] = best_beside(*sorted(starts[:moved] + starts[moved + 1 :]))
+    weights = alone[starts].mean(0)
+    return Plan(weights, float((widest_certified(p, weights, delta) >= 0).mean()))
 
 
 def answers_needed(risk: float, delta: float, true_risk: float) -> int:

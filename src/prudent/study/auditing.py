@@ -1,69 +1,25 @@
-"""Bounding a live policy's risk on fresh labels."""
+"""Running a live policy on fresh labels, for an audit."""
 
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored, verdict
-from prudent.guarantees.calibration import percent
-from prudent.guarantees.thresholds import risk_bounds
+from prudent.guarantees.sets import EACH_CLASS, Sets
+from prudent.policy.answer import Answer
 from prudent.policy.policy import quantifiers_of
+from prudent.study.audits import CONFIDENCE
 from prudent.study.labels import Label, LabelSource
-from prudent.study.observing import Observation, Observed, Observer
-from prudent.study.rows import one_of_each_group, with_sure_labels
+from prudent.study.observing import Observation, Observer
+from prudent.study.sets import gold_class
 
-
-@dataclass(frozen=True, kw_only=True)
-class Audit:
-    """What `audit` found. As a string, it says so in a few sentences.
-
-    Attributes:
-        questions: Fresh, independent ones.
-        answered: Of those, how many the policy answered.
-        wrong: Of those, how many are wrong.
-        risk_low: The true risk is at least this, but for a chance of `delta`.
-        risk_high: And at most this, but for the same chance.
-        certified_risk: What the policy promises, if anything.
-    """
-
-    questions: int
-    answered: int
-    wrong: int
-    risk_low: float
-    risk_high: float
-    delta: float
-    certified_risk: float | None
-
-    @property
-    def verdict(self) -> str | None:
-        """Of the promise: "holds", "broken" or "undecided"."""
-        if self.certified_risk is None:
-            return None
-        if self.risk_high <= self.certified_risk:
-            return "holds"
-        return "broken" if self.risk_low > self.certified_risk else "undecided"
-
-    def __str__(self) -> str:
-        found = (
-            f"The policy answered {self.answered:,} of {self.questions:,} questions, "
-            f"{self.wrong:,} of them wrongly ({self.wrong / self.answered:.1%}). With "
-            f"{percent(1 - self.delta)} confidence its risk is at most {self.risk_high:.1%}."
-        )
-        if self.certified_risk is None:
-            return found
-        promised = f"certified risk of {percent(self.certified_risk)}"
-        return found + {
-            "holds": f" That confirms its {promised}.",
-            "broken": f" It is at least {self.risk_low:.1%}, which breaks its {promised}.",
-        }.get(self.verdict or "", f" That neither confirms nor refutes its {promised}.")
-
-    def to_dict(self) -> dict[str, Any]:
-        """As JSON types."""
-        return vars(self) | {"verdict": self.verdict}
+_OURS = {"mode", "error", "extra", *(member.name for member in fields(Answer))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +28,7 @@ class Auditor(Observer):
 
     def admit(self, belief: Belief) -> Belief:
         if isinstance(belief, Belief) and _is_an_answer(belief):
-            return belief
+            return _with_own_fields(belief)
         if self.pipeline.first_n is None and belief.samples:
             raise InputError(
                 "these are beliefs, not answers; name the policy to audit with `policy`"
@@ -81,8 +37,11 @@ class Auditor(Observer):
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
         if not _is_an_answer(belief):
+            if self._sets:
+                gold_class(belief, self._sets.classes)
             yield from super().facts(belief)
             return
+        yield from self.grouping_facts(belief)
         yield "kind", "answer"
         if self.labelling != LabelSource():
             raise InputError("these are answers; put their labels in a column named 'correct'")
@@ -90,69 +49,66 @@ class Auditor(Observer):
             raise InputError("the answer has no label; put yes or no in a column named 'correct'")
 
     def surveyed(self, survey: Survey) -> Self:
+        grouped = self.with_families(survey)
         if answers := survey.counts["kind", "answer"]:
             if answers < survey.rows:
                 raise InputError("the input mixes beliefs and answers; audit each on its own")
-            return replace(self, labelling=LabelSource(field="correct"))
+            return replace(grouped, labelling=LabelSource(field="correct"))
         calibration = self.pipeline.policy.calibration
         kind, _, name = (calibration.labels if calibration else "").partition(" ")
         labelling = self.labelling
-        if labelling == LabelSource() and kind == "judge" and not survey.lacking("references"):
+        if self._sets:
+            labelling = LabelSource(field="references")
+        elif labelling == LabelSource() and kind == "judge" and not survey.lacking("references"):
             labelling = LabelSource(judge=name)
         fitted = self.pipeline.fitted_to(survey)
         fitted.supported(quantifiers_of(fitted.policy), survey)
-        return replace(self, pipeline=fitted, labelling=labelling and labelling.surveyed(survey))
+        return replace(grouped, pipeline=fitted, labelling=labelling and labelling.surveyed(survey))
 
     def observe(self, beliefs: Sequence[Belief]) -> list[Observation | None]:
         if _is_an_answer(beliefs[0]):
-            return [
-                self.record(b, "", "withheld" if _was_withheld(b) else None, {}, Label(b.correct))
-                for b in beliefs
-            ]
+            return [*map(self._as_written, beliefs)]
         answers = self.pipeline.answer(beliefs)
         for note in {note for answer in answers for note in answer.notes}:
             warn_once(note)
+        if self._sets:
+            return [self._of_set(answer, self._sets) for answer in answers]
         responses = [answer.answer or "" for answer in answers]
         labels = self.labels([answer.belief for answer in answers], responses)
         return [
-            self.record(answer.belief, response, answer.reason, {}, label)
-            for answer, response, label in zip(answers, responses, labels, strict=True)
+            self.record(a.belief, response, a.reason, {CONFIDENCE: a.confidence}, label)
+            for a, response, label in zip(answers, responses, labels, strict=True)
         ]
 
+    @property
+    def _sets(self) -> Sets | None:
+        calibration = self.pipeline.policy.calibration
+        return calibration.sets if calibration else None
 
-def audit(observed: Observed, delta: float) -> Audit:
-    calibration = observed.observer.pipeline.policy.calibration
-    rows = [
-        r for r in observed.observations if not (calibration and calibration.has_seen(r.question))
-    ]
-    if not rows:
-        raise InputError(
-            "the policy was calibrated on all of these questions; audit it on new ones"
+    def _of_set(self, answer: Answer, sets: Sets) -> Observation:
+        gold, calibration = (
+            gold_class(answer.belief, sets.classes),
+            self.pipeline.policy.calibration,
         )
-    if stale := len(observed.observations) - len(rows):
-        warn_once(f"{stale:,} questions that the policy was calibrated on are left out")
-    labels = str(observed.observer.labelling or "marks")
-    if calibration and calibration.labels != labels:
-        warn_once(
-            f"labels come from the {labels}; calibration's came from the {calibration.labels}"
-        )
-    rows = one_of_each_group(with_sure_labels(rows))
-    answered = [row for row in rows if row.abstain_reason is None]
-    if not answered:
-        raise InputError(
-            f"the policy answered none of these {len(rows):,} questions, so it has no risk to bound"
-        )
-    wrong = sum(not row.correct for row in answered)
-    low, high = risk_bounds(wrong, len(answered), delta)
-    return Audit(
-        questions=len(rows),
-        answered=len(answered),
-        wrong=wrong,
-        risk_low=low,
-        risk_high=high,
-        delta=delta,
-        certified_risk=calibration.risk if calibration else None,
-    )
+        label = Label(gold in (answer.set or ()))
+        row = self.record(answer.belief, "", None, {CONFIDENCE: answer.confidence}, label)
+        is_by_class = self.by is None and calibration and calibration.by == EACH_CLASS
+        return row._replace(by=gold) if is_by_class else row
+
+    def _as_written(self, belief: Belief) -> Observation:
+        confidence = None
+        with suppress(TypeError, ValueError):
+            confidence = float(str(belief.extra.get(CONFIDENCE)).replace(",", "."))
+        own = replace(belief, extra={n: v for n, v in belief.extra.items() if n not in _OURS})
+        reason = "withheld" if _was_withheld(belief) else None
+        return self.record(own, "", reason, {CONFIDENCE: confidence}, Label(belief.correct))
+
+
+def _with_own_fields(answer: Belief) -> Belief:
+    """A table holds the row's own fields as JSON, in one cell."""
+    with suppress(TypeError, ValueError):
+        return replace(answer, extra={**json.loads(answer.extra.get("extra", "")), **answer.extra})
+    return answer
 
 
 def _is_an_answer(belief: Belief) -> bool:
@@ -160,4 +116,7 @@ def _is_an_answer(belief: Belief) -> bool:
 
 
 def _was_withheld(belief: Belief) -> bool:
-    return bool(belief.extra.get("error") or verdict("abstained", stored(belief, "abstained")))
+    """A set of several classes is no answer, but it can still be right or wrong."""
+    if belief.extra.get("error") or belief.extra.get("set"):
+        return bool(belief.extra.get("error"))
+    return bool(verdict("abstained", stored(belief, "abstained")))

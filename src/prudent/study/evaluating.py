@@ -115,14 +115,15 @@ class Findings(NamedTuple):
 
 
 def evaluate(observed: Observed) -> Findings:
-    observer, survey, observations = observed
+    observer, survey = observed.observer, observed.survey
+    observations = [row for row in observed.observations if row.is_marked]
     require_own_labels(observations)
     rows = [row for row in observations if row.correct is not None]
     if unjudged := len(observations) - len(rows):
         warn_once(f"{unjudged:,} rows have no verdict or mark, and are left out")
     wrong = np.array([not row.correct for row in rows], dtype=bool)
-    held_out = survey.rows - len(observations) if observer.fitting_only else 0
-    labels = str(observer.labelling or "marks")
+    held_out = survey.rows - len(observed.observations) if observer.fitting_only else 0
+    labels = observed.labels
     _require_both_classes(wrong, labels, held_out)
     if not observer.fitting_only:
         warn_once(

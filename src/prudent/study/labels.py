@@ -1,6 +1,7 @@
 """Where a row's label comes from, and which text it is a label of."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -12,48 +13,64 @@ from prudent.core.settings.defaults import DEFAULT_JUDGE
 from prudent.core.survey import Fact, Survey
 from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, stored, verdict
+from prudent.guarantees.calibration import HELPED
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.study.blindness import blindness
 
 
 class Label(NamedTuple):
-    """`correct` is None where the judge gave no verdict, or where `label_mismatch` says why."""
+    """`correct` is None where the judge gave no verdict, or where `label_mismatch` says why.
+
+    The fields are those of an `Observation`.
+    """
 
     correct: bool | None
     label_mismatch: str | None = None
+    judged: bool | None = None
+    is_marked: bool = True
+    blind: str | None = None
 
 
 @dataclass(frozen=True)
 class LabelSource:
     """A judge of responses against `references`, or a field of stored labels.
 
-    With neither, `surveyed` picks one for the whole file.
+    With neither, `surveyed` picks one for the whole file. With both, the field holds people's
+    labels for a random share of the rows, and the judge helps.
     """
 
     judge: str | None = None
     field: str | None = None
 
     def __post_init__(self) -> None:
-        if self.judge is not None and self.field is not None:
-            raise InputError("labels come from `judge` or from `label`; give only one")
         if self.judge is not None:
             Correctness.parse(self.judge)
 
     def __str__(self) -> str:
-        judge = self.judge
-        return f"field {self.field}" if judge is None else f"judge {Correctness.parse(judge)}"
+        judge = self.judge and f"judge {Correctness.parse(self.judge)}"
+        return HELPED.join(filter(None, [self.field and f"field {self.field}", judge]))
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
         """A row that cannot be labelled as was asked is refused here."""
         if self.judge is not None:
             Correctness.parse(self.judge).require_usable(belief)
-        if self.field is not None and None in _stored_labels(belief, self.field):
-            raise InputError(f"{self.field} is empty; label the row or remove it")
+        if self.field is not None and self._is_marked(belief):
+            if None in _stored_labels(belief, self.field):
+                raise InputError(
+                    f"{self.field} is empty; label the row or remove it, or if people labelled "
+                    "only a random share, add a `judge` for the rest"
+                )
+            yield "has", "label"
         if belief.correct is None:
             yield "lacks", "correct"
         if not gold_answers(belief):
             yield "lacks", "references"
 
     def surveyed(self, survey: Survey) -> Self:
+        if self.judge is not None and self.field is not None and not survey.counts["has", "label"]:
+            raise InputError(
+                f"no row has a label in '{self.field}'; leave out `label`, or add some"
+            )
         if self.judge is not None or self.field is not None:
             return self
         if not survey.lacking("correct"):
@@ -75,12 +92,39 @@ class LabelSource:
         self, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit, *, strict: bool
     ) -> list[Label]:
         """Unless `strict`, a label that names no text is taken for the response's."""
-        if self.field is not None:
-            pairs = zip([tools.read(b).shown for b in beliefs], responses, strict=True)
-            return [_stored_label(*pair, self.field, strict=strict) for pair in pairs]
+        judged = self._judged(beliefs, responses, tools) if self.judge or not self.field else None
+        if self.field is None:
+            return judged or []
+        labels = [
+            _stored_label(tools.read(belief).shown, response, self.field, strict=strict)
+            if self._is_marked(belief)
+            else Label(None, is_marked=False)
+            for belief, response in zip(beliefs, responses, strict=True)
+        ]
+        if judged is None:
+            return labels
+        return [own._replace(judged=j.correct) for own, j in zip(labels, judged, strict=True)]
+
+    def _judged(
+        self, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
+    ) -> list[Label]:
         judge = Correctness.parse(self.judge or DEFAULT_JUDGE)
         answers = tools.answers_in(beliefs, responses)
-        return [*map(Label, judge.verdicts(beliefs, answers, tools.nli, tools.judge))]
+        verdicts = judge.verdicts(beliefs, answers, tools.nli, tools.judge)
+        return [
+            Label(is_right, blind=blindness(judge.name, belief, answer) if is_right else None)
+            for belief, answer, is_right in zip(beliefs, answers, verdicts, strict=True)
+        ]
+
+    def _is_marked(self, belief: Belief) -> bool:
+        """Beside a judge, a row may leave the field empty or out."""
+        if self.judge is None:
+            return True
+        with suppress(InputError):
+            return (
+                str(value := stored(belief, self.field or "")).strip() != "" and value is not None
+            )
+        return False
 
 
 def _stored_labels(belief: Belief, field: str) -> list[bool | None]:

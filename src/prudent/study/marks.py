@@ -1,7 +1,8 @@
 """A sheet of a policy's answers for people to mark, and their marks read back.
 
-A key ties each mark to one question and one text. Rows are in the order of their questions'
-digests, which is as good as random, so the top of a sheet is a fair sample of it.
+A key ties each mark to one question and one text. Each row draws a ticket by a hash, and the
+sheet is in their order, so that its top is a fair sample of the rows. An answer that many rows give
+stands at the first of their tickets.
 """
 
 import re
@@ -21,6 +22,7 @@ from prudent.formats.reading import reading
 from prudent.formats.records import belief_of
 from prudent.formats.sheets import write_sheet
 from prudent.study.observing import Observation, Observed
+from prudent.study.rows import tickets_of
 
 _COLUMNS = ("correct", "response", "prompt", "context", "known answers", "id", "key")
 _KEY = re.compile(f"k([0-9a-f]{{{DIGEST_LENGTH}}})-[0-9a-f]{{8}}")
@@ -40,6 +42,7 @@ def write_answers(path: Path | None, observations: Sequence[Observation]) -> int
         warn_once(f"{silent:,} responses are cut off, blank or refused, and need no mark")
     if not rows:
         raise InputError("there is no answer to mark")
+    places = _places(observations)
     cells = [
         (
             "",
@@ -50,7 +53,7 @@ def write_answers(path: Path | None, observations: Sequence[Observation]) -> int
             str(row.id),
             key,
         )
-        for key, row in sorted(rows.items())
+        for key, row in sorted(rows.items(), key=lambda item: places[item[0]])
     ]
     write_sheet(path, _COLUMNS, cells)
     return len(rows)
@@ -78,21 +81,22 @@ def read_marks(path: str, encoding: str | None = None) -> dict[str, Mark]:
 
 def with_marks(observed: Observed, marks: Mapping[str, Mark]) -> Observed:
     """The rows down to the last one marked, labelled. A gap above that stays without a label."""
+    rows = observed.observations
     question_of = {key: key[1 : DIGEST_LENGTH + 1] for key in marks}
     listed = {question: key for key, question in question_of.items()}
-    if listed.keys().isdisjoint(row.question for row in observed.observations):
+    if listed.keys().isdisjoint(row.question for row in rows):
         raise InputError("the sheet has none of these questions; give the beliefs it was made from")
-    last = max(question_of[key] for key, mark in marks.items() if mark.correct is not None)
-    unreached = [
-        row for row in observed.observations if row.question > last and not row.abstain_reason
-    ]
-    if unreached:
-        warn_once(f"{len(unreached):,} answers below the sheet's last mark are left out")
+    places = _places(rows)
+    last = max(places.get(k, question_of[k]) for k, m in marks.items() if m.correct is not None)
+    unreached = sum(place > last for place in places.values())
+    if unreached and observed.observer.labelling is None:
+        warn_once(f"{unreached:,} answers below the sheet's last mark are left out")
     labelled = []
-    for row in observed.observations:
-        if unreached and row.question > last:
-            continue
-        if (mark := marks.get(key_of(row))) is not None:
+    for row, ticket in zip(rows, tickets_of(rows), strict=True):
+        row = row._replace(judged=row.correct, correct=None, blind=None)
+        if unreached and ticket > last:
+            row = row._replace(is_marked=False)
+        elif (mark := marks.get(key_of(row))) is not None:
             _require_unedited(mark, row.response)
             row = row._replace(correct=mark.correct)
         elif row.question in listed and row.abstain_reason is None:
@@ -101,7 +105,15 @@ def with_marks(observed: Observed, marks: Mapping[str, Mark]) -> Observed:
                 label_mismatch=f"{marked[:60]!r} was marked, and the policy says {said!r}"
             )
         labelled.append(row)
-    return observed._replace(observations=labelled)
+    return observed._replace(observations=labelled, has_marks=True)
+
+
+def _places(rows: Sequence[Observation]) -> dict[str, str]:
+    """For each answer to mark, its first ticket."""
+    drawn = [
+        (t, key_of(r)) for t, r in zip(tickets_of(rows), rows, strict=True) if not r.abstain_reason
+    ]
+    return {key: ticket for ticket, key in sorted(drawn, reverse=True)}
 
 
 def key_of(row: Observation) -> str:

@@ -1,20 +1,23 @@
 """From a belief to the little that a study keeps of it: a response, its scores and its label."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, NamedTuple, Self
 
 from prudent.core.belief import Belief, require_samples
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.questions import conversation_of, question_of
 from prudent.core.stats.split import digest, is_for_fitting
 from prudent.core.survey import Fact, Survey
-from prudent.core.text import normalise
 from prudent.formats.fields import stored
+from prudent.guarantees.calibration import HELPED
+from prudent.policy.binding import group_in, traits_of
 from prudent.policy.choosing import is_cut_off, why_silent
 from prudent.policy.pipeline import Pipeline
+from prudent.study.families import families_among, wording_of
 from prudent.study.labels import Label, LabelSource
 
 MOST_ROWS = 500_000
@@ -22,6 +25,8 @@ MOST_ROWS = 500_000
 _SAMPLES_KEPT = 6
 _CHARACTERS_KEPT = 300
 _BATCH = 64
+_ROWS_A_GROUP = 10
+_MOST_FIELDS, _LONGEST_VALUE = 12, 60
 
 
 class Observation(NamedTuple):
@@ -40,6 +45,12 @@ class Observation(NamedTuple):
     label_mismatch: str | None  # why the row's label is not this response's
     samples: list[tuple[str, int]]  # the commonest, with their counts
     samples_used: int
+    judged: bool | None = None  # where a judge helps people, its verdict; `correct` is theirs
+    is_marked: bool = True  # False outside the random share that people labelled
+    blind: str | None = None  # why the judge's pass may mean nothing
+    by: str = ""  # its value in the observer's `by`
+    fields: Mapping[str, str] = {}  # the row's own short ones, such as a topic
+    traits: Mapping[str, list[str]] = {}  # that a certificate is bound to
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +62,7 @@ class Observer:
         serves: Observe what the policy would say, even where a row has a `response` of its own.
         fitting_only: Pass over the rows that `calibrate` certifies on.
         keeps_text: Keep each prompt and context whole, for a person to mark.
+        families: For each question that has paraphrases, one of them.
     """
 
     pipeline: Pipeline
@@ -60,6 +72,8 @@ class Observer:
     serves: bool = True
     fitting_only: bool = False
     keeps_text: bool = False
+    by: str | None = None
+    families: Mapping[str, str] = field(default_factory=dict)
 
     def admit(self, belief: Belief) -> Belief:
         if isinstance(belief, Belief) and not belief.samples and "key" in belief.extra:
@@ -68,17 +82,41 @@ class Observer:
         return self.pipeline.admit(belief)
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
-        self.group_of(belief)
+        yield from self.grouping_facts(belief)
         yield from self.pipeline.facts(belief)
         yield from self.labelling.facts(belief) if self.labelling else ()
+
+    def grouping_facts(self, belief: Belief) -> Iterator[Fact]:
+        if self.by is not None:
+            if (value := group_in(belief, self.by)) is None:
+                stored(belief, self.by)  # which refuses a field that is not there
+                raise InputError(f"`by` needs a name or a number in '{self.by}'; give the row one")
+            yield "by", value
+        if self.group is None:
+            yield "wording", wording_of(belief)
+        else:
+            self.group_of(belief)
+
+    def with_families(self, survey: Survey) -> Self:
+        if families := families_among(survey.values("wording")):
+            warn_once(
+                f"{len(families):,} questions have the gold answer and nearly the words of another, "
+                f"so they count as {len({*families.values()}):,} families; `group` names your own"
+            )
+        return replace(self, families=families)
 
     def surveyed(self, survey: Survey) -> Self:
         """With what was left open settled for this input. What it cannot support is refused."""
         if not 0 < survey.rows <= MOST_ROWS:
             raise InputError(f"there are {survey.rows:,} rows to use; give 1 to {MOST_ROWS:,}")
+        if (values := len(survey.values("by"))) > max(1, survey.rows / _ROWS_A_GROUP):
+            raise InputError(
+                f"'{self.by}' is almost unique, with {values:,} values in {survey.rows:,} rows; "
+                "`by` needs a field with few, such as a topic, as each is certified on its own"
+            )
         fitted = self.pipeline.fitted_to(survey)
         return replace(
-            self,
+            self.with_families(survey),
             pipeline=fitted,
             quantifiers=fitted.supported(self.quantifiers, survey),
             labelling=self.labelling and self.labelling.surveyed(survey),
@@ -100,9 +138,8 @@ class Observer:
                 warn_once(note)
             cut_off = "the response was cut off" if is_cut_off(belief, response) else None
             reason = why_silent(belief, response) or cut_off
-            observations.append(
-                self.record(row.belief, response, reason, described["scores"], label)
-            )
+            recorded = self.record(row.belief, response, reason, described["scores"], label)
+            observations.append(recorded._replace(traits=traits_of(row._reading)))
         found = iter(observations)
         return [next(found) if is_wanted else None for is_wanted in wanted]
 
@@ -125,20 +162,31 @@ class Observer:
             belief.id,
             question_of(belief),
             self.group_of(belief),
-            _conversation(belief) if self.keeps_text else shortened(belief.question),
+            conversation_of(belief) if self.keeps_text else shortened(belief.question),
             belief.context if self.keeps_text else None,
             [*map(shortened, references)],
             response,
             abstain_reason,
             scores,
-            *label,
+            label.correct,
+            label.label_mismatch,
             [(shortened(text), count) for text, count in texts.most_common(_SAMPLES_KEPT)],
             len(belief.samples),
+            label.judged,
+            label.is_marked,
+            label.blind,
+            (self.by and group_in(belief, self.by)) or "",
+            self._fields_of(belief),
         )
+
+    def _fields_of(self, belief: Belief) -> dict[str, str]:
+        labels = self.labelling and self.labelling.field
+        values = {n: group_in(belief, n) for n in [*belief.extra][:_MOST_FIELDS] if n != labels}
+        return {name: v for name, v in values.items() if v and len(v) <= _LONGEST_VALUE}
 
     def group_of(self, belief: Belief) -> str:
         if self.group is None:
-            return question_of(belief)
+            return self.families.get(question := question_of(belief), question)
         if (value := stored(belief, self.group)) is None:
             raise InputError(f"the group {self.group} is empty; give the row one")
         return digest(str(value).strip())
@@ -150,6 +198,13 @@ class Observed(NamedTuple):
     observer: Observer
     survey: Survey
     observations: list[Observation]
+    has_marks: bool = False
+
+    @property
+    def labels(self) -> str:
+        """Whose they are."""
+        sources = ["marks" if self.has_marks else None, self.observer.labelling]
+        return HELPED.join(map(str, filter(None, sources)))
 
 
 def observe_all(observer: Observer, beliefs: Iterable[Belief], mapper: Any = map) -> Observed:
@@ -168,18 +223,5 @@ def observe_all(observer: Observer, beliefs: Iterable[Belief], mapper: Any = map
     return Observed(observer, survey, observations)
 
 
-def question_of(belief: Belief) -> str:
-    """A digest that is equal for the same question, however it is cased or punctuated."""
-    if asked := normalise(_conversation(belief)):
-        return digest(asked, " ".join((belief.context or "").split()))
-    return digest(str(belief.id)) if belief.id is not None else digest(*belief.texts, "", "")
-
-
 def shortened(text: str) -> str:
     return text if len(text) <= _CHARACTERS_KEPT else f"{text[:_CHARACTERS_KEPT]}…"
-
-
-def _conversation(belief: Belief) -> str:
-    if isinstance(belief.prompt, tuple) and len(belief.prompt) > 1:
-        return "\n".join(f"{role}: {content}" for role, content in belief.prompt)
-    return belief.question

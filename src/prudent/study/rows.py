@@ -1,10 +1,12 @@
 """Readying observations for a count that carries a guarantee."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.stats.split import digest
+from prudent.study.blindness import NAMES_BOTH
 from prudent.study.observing import Observation
 
 
@@ -19,20 +21,29 @@ def require_own_labels(observations: Sequence[Observation]) -> None:
 
 def with_sure_labels(observations: Sequence[Observation]) -> list[Observation]:
     """A missing label counts as wrong, since leaving it out could hide the hard cases."""
-    answerable = [row for row in observations if row.abstain_reason is None]
+    answerable = [row for row in observations if row.abstain_reason is None and row.is_marked]
     require_own_labels(answerable)
     if missing := sum(row.correct is None for row in answerable):
         warn_once(f"{missing:,} answers have no verdict or mark, and count as wrong")
-    return [row._replace(correct=bool(row.correct)) for row in observations]
-
-
-def one_of_each_group(observations: Sequence[Observation]) -> list[Observation]:
-    """Rows of one group are not independent. A hash picks among them, blind to order and label."""
-    ranked = sorted(observations, key=lambda row: digest(row.question, str(row.id), row.response))
-    kept = list({row.group: row for row in ranked}.values())
-    if len(kept) < len(observations):
+    for why, count in Counter(row.blind for row in answerable if row.blind).items():
+        fate = "they count as wrong" if why == NAMES_BOTH else "it may pass wrong ones"
         warn_once(
-            f"rows that share a question or group are not independent, so {len(kept):,} of "
-            f"{len(observations):,} count towards the bound: one of each"
+            f"the judge is blind on {count:,} answers, as {why}, so {fate}; use `judge` exact or "
+            "lm, or people's marks from `prudent label`"
         )
-    return kept
+    return [r._replace(correct=bool(r.correct) and r.blind != NAMES_BOTH) for r in observations]
+
+
+def tickets_of(rows: Sequence[Observation]) -> list[str]:
+    """A digest for each that is as good as random. One row of a question has the question's own."""
+    tickets, repeats = [""] * len(rows), Counter[str]()
+    for place in sorted(range(len(rows)), key=lambda i: digest(rows[i].question, str(rows[i].id))):
+        question = rows[place].question
+        tickets[place] = digest(question, str(repeats[question])) if repeats[question] else question
+        repeats[question] += 1
+    return tickets
+
+
+def one_of_each_group(rows: Sequence[Observation]) -> list[Observation]:
+    """Rows of one group are not independent, so its first stands for it."""
+    return [*{row.group: row for row in reversed(rows)}.values()][::-1]

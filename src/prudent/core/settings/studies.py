@@ -14,7 +14,7 @@ _LEAST = 1e-4
 
 @dataclass(frozen=True, kw_only=True)
 class LabelSettings(Settings):
-    """What tells right from wrong."""
+    """What tells right from wrong. A judge beside `label` or `marks` only helps those."""
 
     judge: str | None = setting(
         None, f"Against references: {DEFAULT_JUDGE}, or see `prudent list`."
@@ -22,18 +22,29 @@ class LabelSettings(Settings):
     label: str | None = setting(None, "Labels: the response's, or each sample's.", metavar="FIELD")
     marks: str | None = setting(None, "A marked sheet from `prudent label`.", metavar="FILE")
     group: str | None = setting(
-        None, "Rows that belong together; else a question's.", metavar="FIELD"
+        None, "Rows that belong together; else paraphrases.", metavar="FIELD"
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.marks and (self.judge or self.label):
-            raise InputError("labels come from `marks`, `judge` or `label`; give only one")
+        if self.marks and self.label:
+            raise InputError("people's labels come from `marks` or from `label`; give only one")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counting(Settings):
+    """What a risk is a share of, and how often it is looked at."""
+
+    unit: str | None = setting(
+        None, "What counts once; else both must pass", choices=("question", "request")
+    )
+    by: str | None = setting(None, "A promise for each value, such as a topic.", metavar="FIELD")
+    sequential: bool = setting(False, "Stay valid as labels are added and this is run again.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Target(Settings):
-    """A risk to certify, or the costs of a wrong answer and of silence."""
+    """A risk to certify, the costs of a wrong answer and of silence, or the coverage of sets."""
 
     risk: float | None = setting(None, "The share of answers that may be wrong.")
     delta: float = setting(DEFAULT_DELTA, "The chance that this promise is untrue.")
@@ -42,16 +53,34 @@ class Target(Settings):
     calibrator: str = setting(
         "logistic", "From scores to chances", choices=("logistic", "isotonic")
     )
+    classes: tuple[str, ...] = setting((), "In place of a risk: give sets of these.", metavar="A,B")
+    coverage: float | None = setting(None, "The share of sets that must hold the true class.")
 
     def __post_init__(self) -> None:
+        given = self.classes
+        named = [given] if isinstance(given, str) else checks.texts("`classes`", given)
+        names = named[0].split(",") if len(named) == 1 else named
+        vars(self)["classes"] = [name.strip() for name in names]
         super().__post_init__()
         require_share("delta", self.delta)
-        if self.risk is not None and (self.cost_wrong, self.cost_silence) == (None, None):
+        if self.classes or self.coverage is not None:
+            self._check_sets()
+        elif self.risk is not None and (self.cost_wrong, self.cost_silence) == (None, None):
             require_share("risk", self.risk)
         elif self.risk is not None or self.cost_wrong is None or self.cost_silence is None:
             raise InputError("give a target: `risk`, or both `cost_wrong` and `cost_silence`")
         elif self.cost_silence >= self.cost_wrong:
             raise InputError("silence costs no less than a wrong answer, so always answer")
+
+    def _check_sets(self) -> None:
+        if not self.classes or self.coverage is None:
+            raise InputError("sets need both `classes` and `coverage`, such as 0.9")
+        if (self.risk, self.cost_wrong, self.cost_silence) != (None, None, None):
+            raise InputError("sets have a `coverage` in place of a `risk` or costs; give only one")
+        require_share("coverage", self.coverage)
+        distinct = {name.casefold() for name in self.classes} - {""}
+        if not 1 < len(distinct) == len(self.classes):
+            checks.refuse("`classes`", "two or more distinct names", ",".join(self.classes))
 
     @property
     def break_even(self) -> float:

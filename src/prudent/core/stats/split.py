@@ -15,6 +15,11 @@ def digest(*parts: str) -> str:
     return hashlib.blake2b(framed, digest_size=DIGEST_LENGTH // 2).hexdigest()
 
 
+def digests_in(run: str) -> list[str]:
+    """Of several that were joined."""
+    return [run[start : start + DIGEST_LENGTH] for start in range(0, len(run), DIGEST_LENGTH)]
+
+
 def is_for_fitting(group: str) -> bool:
     """Of a digest. It is hashed again, so that the order of digests says nothing of their parts."""
     return int(digest("split", group), 16) < FITTING_SHARE * (1 << 4 * DIGEST_LENGTH)

@@ -1,0 +1,18 @@
+"""When two rows ask the same question."""
+
+from prudent.core.belief import Belief
+from prudent.core.stats.split import digest
+from prudent.core.text import normalise
+
+
+def question_of(belief: Belief) -> str:
+    """A digest that is equal for the same question, however it is cased or punctuated."""
+    if asked := normalise(conversation_of(belief)):
+        return digest(asked, " ".join((belief.context or "").split()))
+    return digest(str(belief.id)) if belief.id is not None else digest(*belief.texts, "", "")
+
+
+def conversation_of(belief: Belief) -> str:
+    if isinstance(belief.prompt, tuple) and len(belief.prompt) > 1:
+        return "\n".join(f"{turn.role}: {turn.content}" for turn in belief.prompt)
+    return belief.question

@@ -1,0 +1,189 @@
+"""What an audit finds, and the bounds behind it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
+from prudent.guarantees.anytime import anytime_bounds
+from prudent.guarantees.calibration import HELPED, Calibration, percent
+from prudent.guarantees.drift import Drift
+from prudent.guarantees.thresholds import risk_bounds
+from prudent.study.counting import Counted, Pool, shuffled, units_for
+from prudent.study.observing import Observation, Observed
+from prudent.study.rows import one_of_each_group, with_sure_labels
+from prudent.study.sealing import REPEATS, row_digest
+from prudent.study.worst import worst_group
+
+CONFIDENCE = "confidence"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit:
+    """What `audit` found. As a string, it says so in a few sentences.
+
+    Attributes:
+        questions: Fresh, independent ones.
+        answered: Of those, how many the policy answered; of sets, all.
+        wrong: Of those, how many are wrong, or miss the true class.
+        risk_low: The true risk is at least this, but for a chance of `delta`.
+        risk_high: And at most this, but for the same chance.
+        certified_risk: What the policy promises, if anything.
+        unit: What these figures count: each "question" once, or every "request".
+        by: The field of `groups`.
+        groups: An audit of each of its values that has answers.
+        worst: Without `by`, the worst value of any field that has few, in words.
+        drift: The drift alarm's warning, if these rows set it off.
+    """
+
+    questions: int
+    answered: int
+    wrong: int
+    risk_low: float
+    risk_high: float
+    delta: float
+    certified_risk: float | None
+    unit: str = "question"
+    by: str | None = None
+    groups: Mapping[str, "Audit"] = field(default_factory=dict, hash=False)
+    worst: str | None = None
+    drift: str | None = None
+    _of_sets: bool = field(default=False, repr=False)
+
+    @property
+    def verdict(self) -> str | None:
+        """Of the promise, in every group: "holds", "broken" or "undecided"."""
+        if (risk := self.certified_risk) is None:
+            return None
+        parts = [self, *self.groups.values()]
+        if any(part.risk_low > risk for part in parts):
+            return "broken"
+        return "holds" if all(part.risk_high <= risk for part in parts) else "undecided"
+
+    def __str__(self) -> str:
+        found = f"The policy answered {self.answered:,} of {self.questions:,} {self.unit}s, "
+        found += f"{self.wrong:,} of them wrongly"
+        if self._of_sets:
+            found = (
+                f"The sets of {self.wrong:,} of {self.questions:,} {self.unit}s miss the true class"
+            )
+        lines = [
+            f"{found} ({self.wrong / self.answered:.1%}). With {percent(1 - self.delta)} "
+            f"confidence its risk is at most {self.risk_high:.1%}.{self._conclusion()}"
+        ]
+        lines += [
+            f"{self.by} {name!r}: {own.wrong:,} of {own.answered:,} wrong, a risk of "
+            f"{own.risk_low:.1%} to {own.risk_high:.1%}" + f" ({own.verdict})" * bool(own.verdict)
+            for name, own in self.groups.items()
+        ]
+        remarks = filter(None, (self.worst, self.drift))
+        return "\n".join([*lines, *(f"{said[0].upper()}{said[1:]}." for said in remarks)])
+
+    def _conclusion(self) -> str:
+        if self.certified_risk is None:
+            return ""
+        promised = f"certified risk of {percent(self.certified_risk)}"
+        promised += f" for each {self.by}" * bool(self.groups)
+        if self.verdict != "broken":
+            does = "confirms" if self.verdict == "holds" else "neither confirms nor refutes"
+            return f" That {does} its {promised}."
+        name, own = max([("", self), *self.groups.items()], key=lambda pair: pair[1].risk_low)
+        where = f"For {name!r} it" if name else "It"
+        return f" {where} is at least {own.risk_low:.1%}, which breaks its {promised}."
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON types."""
+        groups = {name: own.to_dict() for name, own in self.groups.items()}
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return public | {"groups": groups, "verdict": self.verdict}
+
+
+def audit(observed: Observed, delta: float, unit: str | None, *, sequential: bool) -> Audit:
+    observer, calibration = observed.observer, observed.observer.pipeline.policy.calibration
+    _compare_labels(observed.labels, calibration)
+    rows = with_sure_labels(observed.observations)
+    if unit is None and calibration and calibration.unit == "request":
+        unit = "request"
+    questions, requests = _fresh(rows, calibration)
+    units = units_for(requests, unit, observer.group)
+    if unit is None and len(questions) < len(requests):  # known questions came again
+        units = ("question", "request")
+    pool = Pool(shuffled(questions), requests, units)
+    by = observer.by or (calibration and calibration.by)
+    found = bounded(pool, delta, calibration and calibration.risk, by, sequential=sequential)
+    distinct = one_of_each_group([row for row in requests if row.is_marked])
+    worst = None if by else worst_group([row for row in distinct if row.abstain_reason is None])
+    drift = Drift(calibration)
+    alarms = [
+        drift.warning
+        for r in requests
+        if drift.observe(r.scores[CONFIDENCE], bool(r.abstain_reason))
+    ]
+    return replace(
+        found,
+        worst=worst and str(worst),
+        drift=alarms[0] if alarms else None,
+        _of_sets=bool(calibration and calibration.sets),
+    )
+
+
+def bounded(
+    pool: Pool, delta: float, risk: float | None, by: str | None, *, sequential: bool
+) -> Audit:
+    """Any one count may refute the promise, so their lower bounds share delta."""
+    everyone = Pool(*([row._replace(by="") for row in rows] for rows in pool[:2]), pool.units)  # type: ignore[call-arg]
+    whole, groups = everyone.by_group().get("", {}), pool.by_group() if by else {}
+    shared = delta / (len(pool.units) * (1 + len(groups)))
+    bounds = anytime_bounds if sequential else risk_bounds
+
+    def worse_of(counted: Counted) -> Audit | None:
+        audits = []
+        for unit, rows in counted.items():
+            said = [row.correct for row in rows if row.abstain_reason is None]
+            if said:
+                wrong = said.count(False)
+                low, high = bounds(wrong, len(said), shared)[0], bounds(wrong, len(said), delta)[1]
+                figures = {"questions": len(rows), "answered": len(said), "wrong": wrong}
+                limits = {"risk_low": low, "risk_high": high, "delta": delta}
+                audits.append(Audit(**figures, **limits, certified_risk=risk, unit=unit))  # type: ignore[arg-type]
+        return max(audits, key=lambda a: (a.verdict == "broken", a.risk_high), default=None)
+
+    if (found := worse_of(whole)) is None:
+        asked = max(map(len, whole.values()), default=0)
+        raise InputError(
+            f"the policy answered none of these {asked:,} questions, so it has no risk to bound"
+        )
+    audits = {name: own for name, counted in groups.items() if (own := worse_of(counted))}
+    return replace(found, by=by, groups=audits)
+
+
+def _fresh(
+    rows: Sequence[Observation], calibration: Calibration | None
+) -> tuple[list[Observation], list[Observation]]:
+    """The rows of new families; and every row that calibration did not have, repeats too."""
+    if calibration is None:
+        return list(rows), list(rows)
+    known = {row.group for row in rows if calibration.has_seen(row.question)}
+    requests, met = [], set()
+    for row in rows:
+        # Where no question repeated in calibration, a known one's first row may be that very row.
+        is_first = row.question not in met and not calibration.has_seen(REPEATS)
+        met.add(row.question)
+        if not calibration.has_seen(row.question if is_first else row_digest(row)):
+            requests.append(row)
+    if not requests:
+        raise InputError(
+            "the policy was calibrated on all of these questions; audit it on new ones"
+        )
+    if stale := len(rows) - len(requests):
+        warn_once(f"{stale:,} questions that the policy was calibrated on are left out")
+    return [row for row in rows if row.group not in known], requests
+
+
+def _compare_labels(labels: str, calibration: Calibration | None) -> None:
+    if calibration is None or calibration.sets:
+        return
+    now, before = (own.partition(HELPED)[0] for own in (labels, calibration.labels))
+    if now != before:
+        warn_once(f"labels come from the {now}; calibration's came from the {before}")

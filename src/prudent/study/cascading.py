@@ -1,0 +1,141 @@
+"""Calibrating two models as a cascade, under one certificate."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from prudent.core.errors import InputError, UnreachableError
+from prudent.core.notes import warn_once
+from prudent.core.settings.studies import Target
+from prudent.guarantees.calibration import Stage
+from prudent.guarantees.calibrator import Calibrator
+from prudent.guarantees.drift import levels_of
+from prudent.guarantees.forecast import Forecast
+from prudent.guarantees.paths import NEVER, Stages, certified_pair
+from prudent.policy.policy import Policy
+from prudent.study import combining
+from prudent.study.calibrating import Prepared, prepare
+from prudent.study.certifying import advice
+from prudent.study.observing import Observation, Observed
+from prudent.study.parts import calibrator_for, part_of, shown_confidences
+from prudent.study.rows import with_sure_labels
+from prudent.study.sealing import sealed
+from prudent.study.target import promise
+
+Rows = Sequence[Observation]
+
+_ONCE = "add them all at once, as each try is another chance of a false certificate"
+
+
+class Cascade(NamedTuple):
+    """Two stages' calibrators, and the first stage's rows as they were split."""
+
+    prepared: Prepared
+    second: Calibrator
+    partners: Callable[[Rows], list[Observation]]
+
+    def stages(self, rows: Rows) -> Stages:
+        first = part_of(self.prepared.certifier.calibrator, rows)
+        return Stages(
+            *map(np.array, zip(first, part_of(self.second, self.partners(rows)), strict=True))
+        )
+
+    def thresholds(self) -> tuple[float, float] | None:
+        certifier, counted = self.prepared.certifier, self.prepared.groups[""].values()
+        fitting = self.stages(certifier.fitting)
+        return certified_pair(
+            fitting, [*map(self.stages, counted)], certifier.risk, certifier.delta
+        )
+
+
+def fitted(
+    prepared: Prepared, small: Rows, large: Rows, names: Sequence[str], kind: str
+) -> Cascade:
+    """A second stage that has no score, as with one sample, answers all that it is passed."""
+    partner = {id(row): other for row, other in zip(small, large, strict=True)}
+
+    def partners(rows: Rows) -> list[Observation]:
+        return [partner[id(row)] for row in rows]
+
+    fitting = partners(prepared.certifier.fitting)
+    answerable = [row for row in fitting if row.abstain_reason is None]
+    right = sum(bool(row.correct) for row in answerable)
+    if not right:
+        raise InputError("the second model is right on no fitting question; check its labels")
+    if right < len(answerable) and combining.dependable(answerable, names):
+        return Cascade(prepared, calibrator_for(fitting, names, kind), partners)
+    odds = (right + 1) / (len(answerable) - right + 1)
+    return Cascade(prepared, Calibrator({}, math.log(odds)), partners)
+
+
+def calibrate(small: Observed, large: Observed, target: Target, unit: str | None) -> Policy:
+    assert target.risk is not None
+    if small.labels != large.labels:
+        raise InputError(
+            f"the first stage's labels come from the {small.labels} and the second's from the "
+            f"{large.labels}; name one source with `judge` or `label`"
+        )
+    rows, observer = with_sure_labels(small.observations), small.observer
+    others = _in_step(rows, with_sure_labels(large.observations))
+    prepared = prepare(rows, observer.quantifiers, target, unit, observer.group)
+    cascade = fitted(prepared, rows, others, large.observer.quantifiers, target.calibrator)
+    held_out, first = prepared.groups[""][prepared.pool.units[0]], prepared.certifier.calibrator
+    count = len(held_out)
+    if (pair := cascade.thresholds()) is None:
+        alone = Forecast(*part_of(cascade.second, cascade.partners(prepared.certifier.fitting)))
+        more = advice(alone, count, count, target.risk, target.delta, then=_ONCE)
+        failed = f"{promise(target.risk, target.delta)} is not certified"
+        raise UnreachableError(f"{failed} on these {count:,} questions: {more}")
+    if pair[0] == NEVER:
+        warn_once("the first model can keep no question at this risk, so it only adds cost")
+    kept, answered, wrong = (int(f.sum()) for f in cascade.stages(held_out).under(np.array([pair])))
+    figures = {"questions": count, "answered": answered, "wrong": wrong}
+    second = sealed(large, cascade.second, pair[1], risk=None, delta=None, **figures)
+    assert second.calibration is not None
+    traffic = prepared.pool.requests
+    shown = zip(
+        cascade.stages(traffic).confidence[0] >= pair[0],
+        shown_confidences(first, traffic),
+        shown_confidences(cascade.second, cascade.partners(traffic)),
+        strict=True,
+    )
+    then = Stage(
+        model=second.model,
+        sampling=second.sampling,
+        threshold=pair[1],
+        passed=1 - kept / count,
+        calibration=replace(second.calibration, seen=""),
+    )
+    return sealed(
+        small,
+        first,
+        min(pair[0], 1.0),
+        risk=target.risk,
+        delta=target.delta,
+        unit=prepared.pool.unit,
+        thresholds={"": None} if pair[0] == NEVER else None,
+        levels=levels_of(own if is_kept else other for is_kept, own, other in shown),
+        then=then,
+        **figures,
+    )
+
+
+def _in_step(small: Rows, large: Rows) -> list[Observation]:
+    """The second stage's rows, in the order of the first's."""
+    waiting: defaultdict[str, list[Observation]] = defaultdict(list)
+    for row in reversed(large):
+        waiting[row.question].append(row)
+    found = [waiting[row.question].pop() if waiting[row.question] else None for row in small]
+    lone = [("first", row) for row, other in zip(small, found, strict=True) if other is None]
+    lone += [("second", row) for rows in waiting.values() for row in rows]
+    if lone:
+        stage, row = lone[0]
+        raise InputError(
+            f"the stages' questions differ in {len(lone):,} rows: only the {stage} has "
+            f"{row.prompt[:60]!r} (id {row.id}); sample both models on the same questions"
+        )
+    return [row for row in found if row]

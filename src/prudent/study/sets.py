@@ -1,0 +1,132 @@
+"""Calibrating prediction sets. Nothing is fitted, so every row counts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from prudent.core.belief import Belief
+from prudent.core.errors import InputError, UnreachableError
+from prudent.core.notes import warn_once
+from prudent.core.survey import Fact
+from prudent.guarantees.calibration import percent
+from prudent.guarantees.calibrator import Calibrator
+from prudent.guarantees.drift import levels_of
+from prudent.guarantees.sets import (
+    EACH_CLASS,
+    EVERY_CLASS,
+    Sets,
+    bar_for,
+    class_scores,
+    fewest_rows,
+)
+from prudent.policy.binding import traits_of
+from prudent.policy.classes import class_named, shares_of
+from prudent.policy.policy import Policy
+from prudent.study.counting import Pool, shuffled, units_for
+from prudent.study.labels import Label
+from prudent.study.observing import Observation, Observed, Observer
+from prudent.study.sealing import sealed
+
+GOLD = "gold classes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetObserver(Observer):
+    """An observation's scores are the classes' shares, and its one reference is the true class."""
+
+    classes: tuple[str, ...]
+    each_class: bool = False
+
+    def facts(self, belief: Belief) -> Iterator[Fact]:
+        gold_class(belief, self.classes)
+        yield from super().facts(belief)
+
+    def observe(self, beliefs: Sequence[Belief]) -> list[Observation | None]:
+        found: list[Observation | None] = []
+        for scored in self.pipeline.quantify([replace(b, response=None) for b in beliefs], ()):
+            gold, reading = gold_class(scored.belief, self.classes), scored._reading
+            shares: dict[str, float | None] = {**shares_of(reading, self.classes)}
+            row = self.record(scored.belief, "", None, shares, Label(None))
+            by = gold if self.each_class else row.by
+            found.append(row._replace(references=[gold], by=by, traits=traits_of(reading)))
+        return found
+
+
+def gold_class(belief: Belief, classes: Sequence[str]) -> str:
+    if not (golds := [gold for gold in belief.references or () if gold.strip()]):
+        raise InputError("there is no gold class; put it under 'references'")
+    named = {class_named(gold, belief.prompt, classes) for gold in golds} - {None}
+    if not named:
+        raise InputError(
+            f"the gold class {golds[0][:60]!r} is not among `classes` ({', '.join(classes)}); "
+            "add it there, or mend the row"
+        )
+    if len(named) > 1:
+        raise InputError("its references name several classes, and sets are for one true class")
+    return str(named.pop())
+
+
+def calibrate(observed: Observed, coverage: float, delta: float, unit: str | None) -> Policy:
+    observer, rows = observed.observer, shuffled(observed.observations)
+    assert isinstance(observer, SetObserver)
+    by, seed = (
+        EACH_CLASS if observer.each_class else observer.by,
+        observer.pipeline.policy.sampling.seed,
+    )
+    pool = Pool(rows, rows, units_for(rows, unit, observer.group))
+    if not (named := sum(any(row.scores.values()) for row in rows)):
+        raise InputError("no sample names any of `classes`; ask the model to answer with one")
+    if named < len(rows):
+        warn_once(f"in {len(rows) - named:,} of {len(rows):,} rows no sample names a class")
+    bars = bars_for(pool, observer.classes if observer.each_class else (), seed, coverage, delta)
+    sets = Sets(observer.classes, bars, seed, 0)
+    counted = [row for own in pool.by_group().values() for row in own[pool.units[0]]]
+    chosen = [sets.chosen(scores_of(row, seed), by, row.by) for row in counted]
+    pairs = zip(chosen, counted, strict=True)
+    single = [own == r.references for own, r in pairs if len(own) == 1 and any(r.scores.values())]
+    return sealed(
+        observed,
+        Calibrator({}, 0),
+        0.0,
+        labels=GOLD,
+        risk=round(1 - coverage, 12),
+        delta=delta,
+        questions=len(counted),
+        answered=len(single),
+        wrong=single.count(False),
+        unit=pool.unit,
+        by=by,
+        levels=levels_of(max(_shares(row).values()) for row in rows),
+        sets=replace(sets, mean_size=sum(map(len, chosen)) / len(chosen)),
+    )
+
+
+def bars_for(
+    pool: Pool, each: Sequence[str], seed: int, coverage: float, delta: float
+) -> dict[str, float]:
+    """For each group, and for `each` of these classes, even one that no row has."""
+    groups = pool.by_group()
+    own_delta = delta / len(groups)
+    bars = dict.fromkeys(each, EVERY_CLASS)
+    for group, counted in groups.items():
+        true = ([scores_of(r, seed)[r.references[0]] for r in rows] for rows in counted.values())
+        bars[group] = max(bar_for(scores, coverage, own_delta) for scores in true)
+    fewest = fewest_rows(coverage, own_delta)
+    if min(bars.values()) == EVERY_CLASS:
+        most = max(len(counted[pool.units[0]]) for counted in groups.values())
+        raise UnreachableError(
+            f"a coverage of {percent(coverage)} with {percent(1 - delta)} confidence takes at least "
+            f"{fewest:,} questions{' in a group' * (len(groups) > 1)}, and there are {most:,}; label "
+            f"{fewest - most:,} more at the very least"
+        )
+    for group in (name for name, bar in bars.items() if bar == EVERY_CLASS):
+        fate = "every set holds it" if each else "its sets hold every class"
+        warn_once(f"{group!r} has fewer than {fewest:,} questions, so {fate}")
+    return bars
+
+
+def scores_of(row: Observation, seed: int) -> dict[str, float]:
+    return class_scores(_shares(row), row.question, seed)
+
+
+def _shares(row: Observation) -> Mapping[str, float]:
+    return {name: share or 0.0 for name, share in row.scores.items()}
