@@ -1,0 +1,268 @@
+"""Reading each reply into the option that it ends on, named by its label or by its text."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from prudent.core.belief import Prompt
+from prudent.core.text import UNSPACED_LETTERS, word_count
+from prudent.parsing.base import Parsed
+from prudent.parsing.markers import marked_result, without_markup
+from prudent.parsing.numbers import plain_digits, quantity
+from prudent.parsing.question import Question, last_turn
+from prudent.parsing.results import folded
+
+_LISTED = re.compile(
+    rf"(?:(?<![^\s*:?,;。、{UNSPACED_LETTERS}])|(?=[(\[【]))(?:[Oo]ption )?"
+    r"(?:[(\[【](?P<closed>[A-Za-z]|\d\d?)[)\]】]"
+    r"|(?P<open>[A-Za-z]|\d\d?)(?P<mark>\)|、|[.:](?!(?<=\d.)\d|[A-Za-z]\.)| - ))"
+)
+_ASKS_TO_CHOOSE = re.compile(
+    r"\b(?:which|options?|choices?|choose|select|pick|classify|welche\w?|quel\w*|cuál|какой)\b"
+    r"|选|哪|どれ|選",
+    re.I,
+)
+_NOUN = r"(?i:option|choice|letter|opción|opção|opzione|antwort|вариант|选项|選択肢) ?"
+_AFFIRMS = re.compile(
+    r"(?:\b(?:so|thus|therefore|hence|is|be|it['’]s|choose|pick|select|go with|going with|say"
+    r"|leaves|leaving|answer|actually|ist|est|es)|[选選是为為は]|选择|[:→])"
+    r"[ ,:]*(?:(?:probably|definitely|clearly|likely|actually|the) )*$",
+    re.I,
+)
+_AFFIRMED = re.compile(
+    r"[^.]{0,60}?(?:\b(?:correct|right|best|the answer|richtig|correcte?|correcta)\b|正确|正解|✓|✅)",
+    re.I,
+)
+_DENIES = re.compile(
+    r"\b(?:not|no|never|neither|nor|wrong|incorrect|false|mistake|tempting|fails?|eliminate\w*"
+    r"|rule[ds]? out|distractor|unlike|if|whether|nicht|falsch|pas|не)\b|n['’]t\b|不|错|排除|ない|❌",
+    re.I,
+)
+_INVERTED = re.compile(r"\b(?:NOT|not|EXCEPT|except|false|FALSE|incorrect|wrong)\b|不|错")
+_CLAUSE_END = re.compile(
+    r"(?<=[.!?])\s+|[\n。;]|,? (?=(?:but|because|since|while|whereas|although|rather than"
+    r"|instead of)\b)|, ?(?=not\b|so\b|which\b|as\b|不|因为|所以|故)"
+)
+_SECOND_THOUGHT = re.compile(
+    r"\b(?:wait|actually|on (?:second thought|reflection)|correction|so|thus|therefore)\b|所以", re.I
+)
+_JOINED = re.compile(r" ?(?:,? ?(?:and|und|et|y|&|和)|[,、+]|(?P<doubt>,? ?(?:or|oder|ou|或|/))) ?")
+_LETTERS = ascii_uppercase[:10]
+_WINDOW = 2000
+_MOST_WORDS_AROUND_A_TEXT = 30
+
+
+class _Pick(NamedTuple):
+    """`label` is "" for none. `is_plain` if it is good evidence that the reply is a choice."""
+
+    label: str
+    is_plain: bool = False
+
+
+def options(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+    """Each `answer` becomes a label, such as "B" or "A, C"; "" if it ends on no option."""
+    reader = _Reader(prompt)
+    return [
+        replace(
+            text,
+            shown=reader.question.own_turn(text.shown),
+            answer=reader.pick(text).label,
+            kind="choice",
+        )
+        for text in texts
+    ]
+
+
+def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
+    """Whether most of the texts that assert something plainly pick an option."""
+    reader = _Reader(prompt)
+    picks = [(reader.pick(text), text) for text in texts if text.answer.strip()]
+    whole = [pick for pick, text in picks if pick.label or not text.sample.is_cut_off]
+    return 2 * sum(pick.is_plain for pick in whole) > len(whole)
+
+
+def listed_options(prompt: Prompt | None) -> dict[str, str]:
+    """Each option's text by its label, of the prompt's last list. Letters go before numbers."""
+    text = last_turn(prompt)
+    text = re.sub("[①-⑨]", lambda found: f" ({ord(found[0]) - ord('①') + 1})", text)
+    marks = list(_LISTED.finditer(text))
+    alphabets: list[Sequence[str]] = [ascii_uppercase, ascii_uppercase.lower()]
+    if _ASKS_TO_CHOOSE.search(text):
+        alphabets.append([str(number) for number in range(1, 27)])
+    for alphabet in alphabets:
+        if run := _last_run(marks, alphabet):
+            ends = [mark.start() for mark in run[1:]] + [len(text)]
+            return {
+                label.upper(): _option_text(text[mark.end() : end])
+                for label, mark, end in zip(alphabet, run, ends, strict=False)
+            }
+    return {}
+
+
+def _last_run(marks: list[re.Match[str]], alphabet: Sequence[str]) -> list[re.Match[str]]:
+    """Labels in order from the first, all punctuated alike."""
+    runs: dict[str | None, list[re.Match[str]]] = {}
+    last: list[re.Match[str]] = []
+    for mark in marks:
+        label, run = mark["closed"] or mark["open"], runs.get(mark["mark"], [])
+        if label == alphabet[0]:
+            runs[mark["mark"]] = [mark]
+        elif 0 < len(run) < len(alphabet) and label == alphabet[len(run)]:
+            run.append(mark)
+            last = run
+    return last
+
+
+def _option_text(text: str) -> str:
+    line = text.strip().partition("\n")[0]
+    return without_markup(re.sub(r",? (?:or|and)$|\?.*", "", line))
+
+
+class _Reader:
+    def __init__(self, prompt: Prompt | None) -> None:
+        self.question = Question.of(prompt)
+        self._listed: Mapping[str, str] = listed_options(prompt)
+        self._is_inverted = bool(_INVERTED.search(last_turn(prompt)))
+        self._is_numbered = "1" in self._listed
+        label = "|".join(reversed(list(self._listed or _LETTERS)))
+        self._label = re.compile(
+            rf"(?P<noun>{_NOUN})?(?:[(\[【](?P<closed>(?i:{label}))[)\]】]"
+            rf"|(?<![A-Za-z\d'’°.-])(?P<open>{label}|(?(noun)(?i:{label})|(?!)))"
+            r"(?![A-Za-z\d'’+#-]|[.,/]\d|\.[A-Za-z]\.)\)?)"
+        )
+
+    def pick(self, text: Parsed) -> _Pick:
+        reply = self.question.own_turn(plain_digits(text.answer).strip())
+        reply = re.sub("[①-⑨]", lambda found: f"({ord(found[0]) - ord('①') + 1})", reply)
+        if mark := marked_result(reply):
+            later = self._reconsidered(reply[mark.position :][-_WINDOW:])
+            if label := later or self._named(mark.text) or self._by_text(mark.text):
+                return _Pick(label, True)
+        if opening := self._opening(reply):
+            return _Pick(self._reconsidered(reply[-_WINDOW:]) or opening, bool(self._listed))
+        if text.sample.is_cut_off:
+            return _Pick("")
+        if len(reply) > 2 * _WINDOW:
+            reply = f"{reply[:_WINDOW]}\n{reply[-_WINDOW:]}"
+        if label := self._affirmed(reply):
+            says_so = re.search(f"{_NOUN}|[选選]", reply)
+            return _Pick(label, bool(says_so or (self._listed and not self._is_numbered)))
+        label = self._by_text(reply)
+        return _Pick(label, bool(label) and word_count(reply) <= _MOST_WORDS_AROUND_A_TEXT)
+
+    def _labels(self, text: str) -> Iterator[re.Match[str]]:
+        """Less the words "A" and "I", and numbers that count something."""
+        for found in self._label.finditer(text):
+            after = text[found.end() : found.end() + 12]
+            is_bare = found[0] == found["open"]
+            could_be_word = self._is_numbered or found[0] in ("A", "I")
+            runs_on = re.match(r" (?!(?:is|and|or|because|since|seems|ist|est)\b)[A-Za-z]", after)
+            if not (is_bare and could_be_word and runs_on):
+                yield found
+
+    def _group(self, text: str, first: re.Match[str]) -> tuple[str, int]:
+        """The labels joined to `first`, and where they end. "A or B" is no choice."""
+        labels, end = {_label_of(first)}, first.end()
+        while (join := _JOINED.match(text, end)) and (more := self._label.match(text, join.end())):
+            if re.match(r" (?:is|are|would|think)\b", text[more.end() :]) and join[0] == ", ":
+                break
+            if join["doubt"]:
+                return "", more.end()
+            labels.add(_label_of(more))
+            end = more.end()
+        return ", ".join(sorted(labels)), end
+
+    def _named(self, phrase: str) -> str:
+        """The option that a marked result starts with."""
+        text = re.sub(r"^(?:the|probably|clearly|definitely) ", "", without_markup(phrase))
+        exact = [label for label, option in self._listed.items() if _is_same(text, option)]
+        if len(exact) == 1 and text not in self._listed:
+            return exact[0]
+        if re.match(r"[a-z](?:$|[).] |\)$)", text):
+            text = text[0].upper() + text[1:]
+        if self._listed and re.fullmatch("[A-Z]{2,}", text) and list(text) == sorted(set(text)):
+            text = ", ".join(text)
+        first = next(self._labels(text), None)
+        return self._group(text, first)[0] if first and first.start() == 0 else ""
+
+    def _opening(self, reply: str) -> str:
+        """The option that a reply opens with, unless it is only the first of several in turn."""
+        line = without_markup(reply.partition("\n")[0].lstrip("#> "))
+        label = self._named(line)
+        first = next(self._labels(line), None)
+        if not label or first is None or first.start():
+            return label
+        rest = line[self._group(line, first)[1] :]
+        if rest and first[0] == first["open"] and not re.match(r"[.:,、。]| [-–—(]| because", rest):
+            return label if _is_same(rest.strip(), self._listed.get(label, "")) else ""
+        others = {_label_of(mark).upper() for mark in _LISTED.finditer(reply[:_WINDOW])}
+        following = "2" if self._is_numbered else "B"
+        goes_through = label in ("A", "1") and following in others and bool(rest)
+        is_denied = _DENIES.search(rest) and re.search(r"\b(?:wrong|incorrect)\b", rest, re.I)
+        return "" if goes_through or (is_denied and not self._is_inverted) else label
+
+    def _clauses(self, text: str) -> Iterator[str]:
+        """Those that deny nothing, last first. An option's own "not" is no denial."""
+        for clause in reversed(_CLAUSE_END.split(text)):
+            clause = without_markup(clause) if clause and not clause.endswith("?") else ""
+            rest = clause.casefold()
+            for option in filter(_DENIES.search, self._listed.values()):
+                rest = re.sub(rf"\b{re.escape(option.casefold())}\b", "", rest)
+            if clause and not _DENIES.search(rest) and not re.match("rather than|instead", rest):
+                yield clause
+
+    def _affirmed(self, text: str) -> str:
+        for clause in self._clauses(text):
+            end = 0
+            for found in self._labels(clause):
+                if found.start() < end:
+                    continue
+                label, end = self._group(clause, found)
+                before = clause[max(0, found.start() - 40) : found.start()]
+                is_praised = _AFFIRMED.match(clause, end) and not self._is_inverted
+                is_alone = not found.start() and end == len(clause) and text.rstrip(".*").endswith(clause)
+                if self._is_numbered and found[0] == found["open"] and not is_praised:
+                    continue
+                if _AFFIRMS.search(before) or is_praised or is_alone:
+                    return label
+        return ""
+
+    def _reconsidered(self, text: str) -> str:
+        """The choice after a last "wait" or "therefore"."""
+        turns = list(_SECOND_THOUGHT.finditer(text))
+        if not turns:
+            return ""
+        rest = text[turns[-1].start() :]
+        return "" if re.search(r"\b(?:would|could|might|only)\b", rest) else self._affirmed(rest)
+
+    def _by_text(self, text: str) -> str:
+        """The one option whose text is asserted, in the whole or else in the conclusion."""
+        text = text[-_WINDOW:]
+        turns = list(_SECOND_THOUGHT.finditer(text))
+        for part in [text, *(text[turn.start() :] for turn in turns[-1:])]:
+            said = folded(" . ".join(self._clauses(part)))
+            named = set()
+            for label, option in sorted(self._listed.items(), key=lambda item: -len(item[1])):
+                said, count = _whole_words(option).subn(" . ", said)
+                if count and option:
+                    named.add(label)
+            if len(named) == 1:
+                return named.pop()
+        return ""
+
+
+def _label_of(found: re.Match[str]) -> str:
+    return str(found["closed"] or found["open"]).upper()
+
+
+def _whole_words(option: str) -> re.Pattern[str]:
+    letter = rf"[^\W{UNSPACED_LETTERS}]"
+    words = re.escape(folded(option)) if option else "(?!)"
+    return re.compile(rf"(?<!{letter})(?<![-/])(?<!\d[.,]){words}(?!{letter}|[+#]|[.,/]\d)")
+
+
+def _is_same(text: str, option: str) -> bool:
+    one, other = quantity(text), quantity(option)
+    return one.agrees_with(other) if one and other else bool(option) and folded(text) == folded(option)

@@ -1,0 +1,95 @@
+"""What a prompt says about how to read its answers."""
+
+import re
+from typing import NamedTuple, Self
+
+from prudent.core.belief import Prompt
+from prudent.parsing.numbers import mentions, plain_digits, words_as_digits
+
+_LONGEST = 4000
+_COMMA_LANGUAGE = re.compile(
+    r"\b(?:wie|ist|und|der|das|viele?|combien|quelle?|est|une|cu[áa]nt[oa]s?|cuál|quant[oiae]s?"
+    r"|qual|hoeveel|het|ile|kaç|berapa)\b|[а-я]{3}",
+    re.I,
+)
+_ENGLISH = re.compile(r"\b(?:the|what|how|of|is)\b", re.I)
+_FOR_NUMBER = re.compile(
+    r"\b(?:how (?:many|much|far|old|fast|tall)|calculate|compute|solve|evaluate|simplify"
+    r"|(?:what|find|determine)(?: is| was| will be|'s)?(?: the| his| her| their)?(?: \w+)? "
+    r"(?:sum|product|total|number|value|remainder|probability|area|volume|average|mean|percent"
+    r"|percentage|fraction|perimeter|difference|cost|profit|speed)"
+    r"|wie ?viele?|berechne|combien|calcul\w+|cu[áa]nt[oa]s?|quant[oiae]s?|сколько|kaç|berapa|كم)\b"
+    r"|多少|几|计算|いくつ|いくら|몇|얼마|कितन|कति|\d ?[+*×÷^] ?\d|\d [-/x] \d",
+    re.I,
+)
+_FOR_DATE = re.compile(
+    r"\b(?:(?:what|which)(?: is| was| will be)?(?: the| \w+'s)? date|datum|quelle date|qué fecha)\b"
+    r"|[MD]{2}/[MD]{2}/YY|YYYY-MM|几月几|日期|何月何日",
+    re.I,
+)
+_FOR_PROSE = re.compile(
+    r"\b(?:why|describe|write (?:an?|me)|summari[sz]e|compare|list|translate|how (?:do|can|to))\b",
+    re.I,
+)
+_POLAR = re.compile(
+    r"(?:^|[.:,\n] ?)(?:is|are|was|were|do|does|did|can|could|will|would|has|have|had|should)"
+    r" (?!you )(?:(?! or )[^.?\n]){1,300}\?|[吗か]\?",
+    re.I,
+)
+_FOR_VERDICT = re.compile(r"\b(?:yes\W{0,3}(?:or|/)\W{0,3}no|true\W{0,3}(?:or|/)\W{0,3}false)\b", re.I)
+_TURN = re.compile(r"^(Q|Question|Problem|Input|User|Human|Frage|问题?)(?=:)", re.M)
+
+
+class Question(NamedTuple):
+    """The user's last turn.
+
+    Attributes:
+        decimal_comma: Its language writes 1.200 for twelve hundred.
+        day_first: 03/04/2020 is in April.
+        turn_label: In a prompt of examples, what each question starts with, such as "Q".
+    """
+
+    words: frozenset[str]
+    numbers: frozenset[str]
+    decimal_comma: bool
+    day_first: bool
+    turn_label: str | None
+    wants_number: bool
+    wants_date: bool
+    wants_version: bool
+    wants_verdict: bool
+    is_polar: bool
+
+    @classmethod
+    def of(cls, prompt: Prompt | None) -> Self:
+        text = last_turn(prompt)
+        turns = list(_TURN.finditer(text))
+        text = text[turns[-1].start() :] if turns else text
+        comma = len(_COMMA_LANGUAGE.findall(text)) > len(_ENGLISH.findall(text))
+        is_narrow = not _FOR_PROSE.search(text)
+        numbers = mentions(words_as_digits(text), decimal_comma=comma)
+        return cls(
+            words=frozenset(re.findall(r"\w+", text.casefold())),
+            numbers=frozenset(found.quantity.spelling for found in numbers),
+            decimal_comma=comma,
+            day_first="DD/MM" in text.upper() or (comma and "MM/DD" not in text.upper()),
+            turn_label=turns[-1][1] if turns else None,
+            wants_number=is_narrow and bool(_FOR_NUMBER.search(text)),
+            wants_date=is_narrow and bool(_FOR_DATE.search(text)),
+            wants_version=bool(re.search(r"\b(?:version|release|section|chapter)\b", text, re.I)),
+            wants_verdict=bool(_FOR_VERDICT.search(text)),
+            is_polar=bool(_POLAR.search(text)),
+        )
+
+    def own_turn(self, reply: str) -> str:
+        """Less the questions that a model shown examples goes on to ask itself."""
+        if self.turn_label is None:
+            return reply
+        return re.split(rf"(?<=\S)\s{{0,9}}\n{self.turn_label}:", reply, maxsplit=1)[0]
+
+
+def last_turn(prompt: Prompt | None) -> str:
+    """Its end, where the question and its options are."""
+    if prompt is not None and not isinstance(prompt, str):
+        prompt = next((turn.content for turn in reversed(prompt) if turn.role == "user"), "")
+    return plain_digits((prompt or "")[-_LONGEST:])
