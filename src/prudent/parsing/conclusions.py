@@ -20,7 +20,7 @@ _EXPLANATION = re.compile(
     re.I,
 )
 _REASON = re.compile(r"(?:,| -| [—–]|—) ?(?:because|since|as|which|who|not|so)\b| because | \(")
-_GOES_ON = re.compile(r"\W*(?:or|and|but|to|unless|[-$\d])", re.I)
+_GOES_ON = re.compile(r"\W*(?:(?:or|and|but|to|unless)\b|[-$\d])", re.I)
 _LEAD_IN = re.compile(
     r"(?:(?:so|thus|therefore|hence|well),? |i (?:think|believe) )?"
     r"(?:(?:it|that|this)(?: is| was| would be|['’]s) |we get |(?:es|das) (?:sind|ist) |c'est )?"
@@ -51,6 +51,10 @@ def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if not _CLOSING.match(part)]
 
 
+def is_worked(reply: str) -> bool:
+    return bool(re.search(r"\d ?=|= ?\d|\bStep \d", reply))
+
+
 def leading_result(line: str, question: Question) -> Result | None:
     """What a phrase starts with, less the explanation after it: 58 in "58, from 2 boxes"."""
     phrase = next(iter(sentences(line)), line) if "\n" not in line else line
@@ -74,7 +78,8 @@ def stated_result(sentence: str, question: Question) -> Result | None:
     text = without_markup(sentence)
     if question.wants_date:
         dates = list(dates_in(text, day_first=question.day_first))
-        if dates and (len(dates) == 1 or _STATES.search(text[: dates[-1].start])):
+        is_one = len({date.day for date in dates[-2:]}) == 1
+        if dates and (is_one or _STATES.search(text[: dates[-1].start])):
             start, end, day = dates[-1]
             return None if re.search(r"\bnot?\b", text[:start]) else Result(text[start:end], day)
         return None
@@ -98,11 +103,13 @@ def concluded_result(reply: str, question: Question, *, must_say_so: bool) -> Re
         return None
     if len(parts) == 1:
         return stated_result(last, question)
-    is_worked = bool(re.search(r"=|\bStep \d", reply))
+    worked = is_worked(reply)
     is_whole = bool(re.search(r"(?:[.!。।*$]|\\[\])])\s*$", reply[-20:]))
-    if (_CONCLUDES.match(last) and is_whole) or (is_worked and not must_say_so):
+    words = set(re.findall(r"[^\W\d]+|=", last.casefold())) - {"is", "are", "was", "the"}
+    says_so = _CONCLUDES.match(last) or (len(words) > 1 and words <= question.words)
+    if (says_so and is_whole) or (worked and not must_say_so):
         return stated_result(last, question) if is_whole or last[-1].isdigit() else None
-    if is_worked or len(reply.split()) > _MOST_WORDS_AROUND_A_NUMBER:
+    if worked or len(reply.split()) > _MOST_WORDS_AROUND_A_NUMBER:
         return None
     # An answer in the first sentence stands if no other number follows it.
     first = stated_result(parts[0], question)
@@ -143,7 +150,9 @@ def _heads(text: str) -> Iterator[str]:
     """The whole, then what stands before each of the first few explanations, longest first."""
     yield text
     for cut in list(_EXPLANATION.finditer(text))[2::-1]:
-        if not _GOES_ON.match(text, cut.end()) or cut[0] not in (",", ";"):
+        is_mark = not cut[0].strip().isalpha() and cut[0] != " ("
+        is_one_case = cut[0] in (" for ", " if ") and re.search(r"[,;] (?:and |or )?\W?\d", text)
+        if not (is_one_case or (is_mark and _GOES_ON.match(text, cut.end()))):
             yield text[: cut.start()]
 
 

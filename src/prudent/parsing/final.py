@@ -108,7 +108,7 @@ def _readings(question: Question, texts: Sequence[Parsed]) -> list[_Reading]:
 
 
 def _complete_mark(reply: str, is_cut_off: bool) -> Marked | None:
-    """ "The answer is 12" may have been going to be 125."""
+    """None if the limit on tokens fell within it, and may have left 12 of 125."""
     mark = marked_result(reply)
     runs_to_the_end = mark and reply.endswith(mark.text) and not re.search(r"[.,;]\s|\D\.$", mark.text)
     return None if is_cut_off and runs_to_the_end else mark
@@ -120,11 +120,16 @@ def _marked(mark: Marked, question: Question) -> _Reading:
     if mark.is_delimited:
         text = without_markup(mark.text)
         result = read_result(text, question) if text else None
-        if result and result.is_words:
+        if result and result.is_words and "\n" not in mark.text:
             leading = conclusions.leading_result(mark.text, question)
             result = leading if leading and not leading.is_words else result
     else:
         result = conclusions.leading_result(mark.text, question)
+    if result and isinstance(result.value, bool) and not mark.is_delimited:
+        # "Yes, within 30 days" and "Yes, within 14 days" are two answers.
+        has_detail = set(re.findall(r"\d+", mark.text)) - question.words
+        is_plain = question.wants_verdict or not has_detail
+        return _Reading(result, _Basis.PLAIN if is_plain else _Basis.LOOSE)
     if result is None or not result.is_words:
         return _Reading(result, _Basis.PLAIN if result else _Basis.LOOSE)
     sentence = next(iter(conclusions.sentences(mark.text)), "")
@@ -148,13 +153,22 @@ def _unmarked(reply: str, is_cut_off: bool, question: Question, others_mark: boo
     is_brief = len(reply) < _LONGEST_RESULT and word_count(reply) <= _MOST_WORDS_IN_A_BARE_ANSWER
     is_bare = is_brief and len(conclusions.sentences(reply)) <= 1 and not _UNFINISHED.search(reply)
     bare = conclusions.leading_result(reply, question) if is_bare else None
+    if bare and not bare.is_words and _has_rival(bare, opening, question):
+        bare = None
     if bare and not bare.is_words and (others_mark or _is_all_of(bare, opening, question)):
         return _Reading(bare, _Basis.PLAIN)
     if result := conclusions.concluded_result(reply, question, must_say_so=others_mark):
-        return _Reading(result, _Basis.INFERRED)
-    if bare or others_mark:
+        return _Reading(result, _Basis.PLAIN if conclusions.is_worked(reply) else _Basis.INFERRED)
+    if bare or (others_mark and not is_bare):
         return _Reading(bare)
     return _Reading(Result(reply, folded(reply)))
+
+
+def _has_rival(result: Result, reply: str, question: Question) -> bool:
+    """Whether the reply goes on to a number that neither the question nor arithmetic explains."""
+    rest = reply.partition(result.spelling)[2]
+    is_new = set(re.findall(r"\d+", rest)) - question.words
+    return bool(is_new) and not re.search(r"\d ?[-+*/×=] ?\d", rest)
 
 
 def _is_all_of(result: Result, reply: str, question: Question) -> bool:
@@ -167,7 +181,7 @@ def _is_all_of(result: Result, reply: str, question: Question) -> bool:
 
 
 def _is_only_verdict(reply: str, question: Question) -> bool:
-    """ "Yes, within 30 days" and "Yes, within 14 days" are two answers."""
+    """Whether it adds no detail on which two replies of "Yes" could differ."""
     if question.wants_verdict:
         return True
     new = set(re.findall(r"\w+", reply.casefold())[1:]) - question.words

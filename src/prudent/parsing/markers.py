@@ -15,6 +15,8 @@ _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,]|\\[()\[\]]|\\q?quad|\\text\{|\}){0,20}(?:(?:and|or)(?:[\s$}]|\\\(|\\q?quad){0,20})?"
     r"(?:\w(?:_\w)? ?= ?)?"
 )
+_NEXT_PART = re.compile(r"^[#* ]{0,9}(?:\(?[b-f]\)|(?:Part|Question|Problem) \(?[b-fB-F2-9]\b)", re.M)
+_NUMBERED_ANSWER = re.compile(r"(?:\?[*\s]{1,9}|^\d\d?[.)] [* ]{0,3})Answer\**:", re.M)
 _HASHES = re.compile(r"(?<!#)#### ?([^\n#]{1,80})$", re.M)
 _LAST_LABEL = re.compile(r"\nA: ?([^\n]{1,80})\Z")
 _BOLD_LINE = re.compile(r"(?:\*\*|__)([^*\n]{1,80})(?:\*\*|__)[.。]?")
@@ -46,7 +48,7 @@ _NOT_THE_ANSWER = re.compile(
 )
 _REMARK = re.compile(
     r"(?:correct|right|wrong|incorrect|consistent|reasonable|verified|confirmed|indeed correct"
-    r"|unique|valid|as follows|below|above|based|given|rounded|in the|simple|clear|not)\b",
+    r"|unique|valid|as follows|below|above|based|given|rounded|in the|in (?:MM|DD)|simple|clear|not)\b",
     re.I,
 )
 _STYLED = re.compile(
@@ -65,7 +67,9 @@ _SPELLINGS = [
         (r"(?<=\d) ?\\(?:times|cdot) ?(?=10\^)", "×"),
         (r"(?<=[a-z])\^\{([23])\}", r"^\1"),
         (r"\\approx", "≈"),
-        (r"(?<![\w)])\*{1,3}(?=\S)|(?<=\S)\*{1,3}(?![\w( ])|\*\*(?= )|`|^__|__$", ""),
+        (r"(?<![A-Za-z0-9)])\*\*(?=\S)([^*]{1,200})\*\*", r"\1"),
+        (r"(?<![\w)*])\*{1,3}(?=[^\s*])|(?<=\S)\*{1,3}(?![\w( *])|(?<! )\*\*(?= )", ""),
+        (r"`|^(?:__|\*\* )|__$", ""),
         (r"\s+", " "),
     )
 ]
@@ -86,10 +90,17 @@ def marked_result(reply: str) -> Marked | None:
     reply = reply.strip()
     candidates = [_tagged(reply), _boxed(reply), _after_hashes(reply)]
     delimited = max(filter(None, candidates), default=None)
+    if delimited is None and len(_NUMBERED_ANSWER.findall(reply)) > 1:
+        # It answers several questions, and the last answer does not stand for them all.
+        return None
     for start, phrase in _phrases(reply):
         is_final = "final" in reply[max(0, start - 10) : phrase.position].lower()
         if delimited is None or (is_final and start > delimited.position):
             return phrase
+    if delimited is None and (end := _TAG_END.search(reply)) and not _TAG.search(reply):
+        # The prompt opened the tag.
+        is_result = end.end() == len(reply) and not re.search(r"\n| $", reply[: end.start()])
+        return Marked(end.start(), reply[: end.start()], True) if is_result else None
     return delimited or _last_line(reply)
 
 
@@ -130,14 +141,15 @@ def _tagged(reply: str) -> Marked | None:
 
 
 def _boxed(reply: str) -> Marked | None:
-    """Boxes side by side, as for the two roots of an equation, are one result."""
+    """Boxes side by side, or for the parts (a) and (b) of a problem, are one result."""
     parts: list[str] = []
     position = following = 0
     for box in _last(_BOX, reply):
         end = _box_end(reply, box)
         if end is None or not (inside := reply[box.end() : end].strip()):
             continue
-        if parts and not _BETWEEN_BOXES.fullmatch(reply[end + 1 : following][:200]):
+        between = reply[end + 1 : following]
+        if parts and not (_BETWEEN_BOXES.fullmatch(between[:200]) or _NEXT_PART.search(between)):
             break
         position, following = position or end, box.start()
         if inside not in parts:

@@ -32,7 +32,7 @@ _SIGN_OF_MATHS = re.compile(
 _WORD = re.compile(r"(?<![\\a-zA-Z])[a-zA-Z]{4,}|[^\x00-\x7f]|[@#\"`]")
 _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{\w+\}")
 _TOO_LARGE = re.compile(
-    r"\^[{( ]*\d+[ ]*[\^!]|\^[{( ]*-?\d{5}|\d{5}[ )}]*!|![ )}]+!|!!!|\d[eE]\+?\d{4}"
+    r"\^[{( ]*\d+(?: *\^|[ )}]*!)|\^[{( ]*-?\d{5}|\d{5}[ )}]*!|![ )}]+!|!!!|\d[eE]\+?\d{4}"
     r"|\\binom\{\d{6}"
 )
 

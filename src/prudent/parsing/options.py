@@ -20,8 +20,14 @@ _LISTED = re.compile(
     r"|(?P<open>[A-Za-z]|\d\d?)(?P<mark>\)|、|[.:](?!(?<=\d.)\d|[A-Za-z]\.)| - ))"
 )
 _ASKS_TO_CHOOSE = re.compile(
-    r"\b(?:which|options?|choices?|choose|select|pick|classify|welche\w?|quel\w*|cuál|какой)\b"
+    r"\b(?:which|options|choices|(?:choose|select|pick) (?:one|the|from|an?|all)|classify"
+    r"|welche\w?|quel\w*|cuál|какой)\b"
     r"|选|哪|どれ|選",
+    re.I,
+)
+_STEPS = re.compile(
+    r"\b(?:steps?|instructions|rules|guidelines|clues)\b"
+    r"|1[.)] (?:open|go|click|press|select|choose|tap|run|install|use|do|read|log|sign)\b",
     re.I,
 )
 _NOUN = r"(?i:option|choice|letter|opción|opção|opzione|antwort|вариант|选项|選択肢) ?"
@@ -43,11 +49,10 @@ _DENIES = re.compile(
 _INVERTED = re.compile(r"\b(?:NOT|not|EXCEPT|except|false|FALSE|incorrect|wrong)\b|不|错")
 _CLAUSE_END = re.compile(
     r"(?<=[.!?])\s+|[\n。;]|,? (?=(?:but|because|since|while|whereas|although|rather than"
-    r"|instead of)\b)|, ?(?=not\b|so\b|which\b|as\b|不|因为|所以|故)"
+    r"|instead of)\b)|, ?(?=(?:not|so|which|as|it|the answer)\b|不|因为|所以|故)"
 )
-_SECOND_THOUGHT = re.compile(
-    r"\b(?:wait|actually|on (?:second thought|reflection)|correction|so|thus|therefore)\b|所以", re.I
-)
+_SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|on (?:second thought|reflection)|correction)\b", re.I)
+_CONCLUSION = re.compile(rf"{_SECOND_THOUGHT.pattern}|\b(?:so|thus|therefore|hence)\b|所以", re.I)
 _JOINED = re.compile(r" ?(?:,? ?(?:and|und|et|y|&|和)|[,、+]|(?P<doubt>,? ?(?:or|oder|ou|或|/))) ?")
 _LETTERS = ascii_uppercase[:10]
 _WINDOW = 2000
@@ -77,6 +82,8 @@ def options(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
 
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
     """Whether most of the texts that assert something plainly pick an option."""
+    if _asks_several(last_turn(prompt)):
+        return False
     reader = _Reader(prompt)
     picks = [(reader.pick(text), text) for text in texts if text.answer.strip()]
     whole = [pick for pick, text in picks if pick.label or not text.sample.is_cut_off]
@@ -89,7 +96,7 @@ def listed_options(prompt: Prompt | None) -> dict[str, str]:
     text = re.sub("[①-⑨]", lambda found: f" ({ord(found[0]) - ord('①') + 1})", text)
     marks = list(_LISTED.finditer(text))
     alphabets: list[Sequence[str]] = [ascii_uppercase, ascii_uppercase.lower()]
-    if _ASKS_TO_CHOOSE.search(text):
+    if _ASKS_TO_CHOOSE.search(text) and not _STEPS.search(text):
         alphabets.append([str(number) for number in range(1, 27)])
     for alphabet in alphabets:
         if run := _last_run(marks, alphabet):
@@ -99,6 +106,12 @@ def listed_options(prompt: Prompt | None) -> dict[str, str]:
                 for label, mark, end in zip(alphabet, run, ends, strict=False)
             }
     return {}
+
+
+def _asks_several(text: str) -> bool:
+    """Several lists of options, which are not examples with their answers."""
+    labels = "".join(_label_of(mark) for mark in _LISTED.finditer(text))
+    return labels.count("ABC") > 1 and not re.search(r"(?i:answer|答案)(?: is|:|是) ?\(?[A-J]\b", text)
 
 
 def _last_run(marks: list[re.Match[str]], alphabet: Sequence[str]) -> list[re.Match[str]]:
@@ -116,7 +129,7 @@ def _last_run(marks: list[re.Match[str]], alphabet: Sequence[str]) -> list[re.Ma
 
 
 def _option_text(text: str) -> str:
-    line = text.strip().partition("\n")[0]
+    line = re.sub(r"^\*\*\s", "", text).strip().partition("\n")[0]
     return without_markup(re.sub(r",? (?:or|and)$|\?.*", "", line))
 
 
@@ -125,6 +138,7 @@ class _Reader:
         self.question = Question.of(prompt)
         self._listed: Mapping[str, str] = listed_options(prompt)
         self._is_inverted = bool(_INVERTED.search(last_turn(prompt)))
+        self._asks_to_choose = bool(_ASKS_TO_CHOOSE.search(last_turn(prompt)))
         self._is_numbered = "1" in self._listed
         label = "|".join(reversed(list(self._listed or _LETTERS)))
         self._label = re.compile(
@@ -139,7 +153,9 @@ class _Reader:
         if mark := marked_result(reply):
             later = self._reconsidered(reply[mark.position :][-_WINDOW:])
             if label := later or self._named(mark.text) or self._by_text(mark.text):
-                return _Pick(label, True)
+                # With no list to go by, "E. coli" and "J. K. Rowling" name no option.
+                is_initial = re.match(r"\W*\w[.,]? \w", mark.text) and not self._listed
+                return _Pick(label, not is_initial)
         if opening := self._opening(reply):
             return _Pick(self._reconsidered(reply[-_WINDOW:]) or opening, bool(self._listed))
         if text.sample.is_cut_off:
@@ -150,7 +166,9 @@ class _Reader:
             says_so = re.search(f"{_NOUN}|[选選]", reply)
             return _Pick(label, bool(says_so or (self._listed and not self._is_numbered)))
         label = self._by_text(reply)
-        return _Pick(label, bool(label) and word_count(reply) <= _MOST_WORDS_AROUND_A_TEXT)
+        if not label or word_count(reply) > _MOST_WORDS_AROUND_A_TEXT:
+            return _Pick(label)
+        return _Pick(label, self._asks_to_choose or _is_same(reply, self._listed[label]))
 
     def _labels(self, text: str) -> Iterator[re.Match[str]]:
         """Less the words "A" and "I", and numbers that count something."""
@@ -225,12 +243,13 @@ class _Reader:
                 is_alone = not found.start() and end == len(clause) and text.rstrip(".*").endswith(clause)
                 if self._is_numbered and found[0] == found["open"] and not is_praised:
                     continue
-                if _AFFIRMS.search(before) or is_praised or is_alone:
+                is_subject = re.match(r" (?:is|has|was)\b", clause[end:])
+                if (_AFFIRMS.search(before) and not is_subject) or is_praised or is_alone:
                     return label
         return ""
 
     def _reconsidered(self, text: str) -> str:
-        """The choice after a last "wait" or "therefore"."""
+        """The choice after a last "wait" or "actually"."""
         turns = list(_SECOND_THOUGHT.finditer(text))
         if not turns:
             return ""
@@ -240,7 +259,7 @@ class _Reader:
     def _by_text(self, text: str) -> str:
         """The one option whose text is asserted, in the whole or else in the conclusion."""
         text = text[-_WINDOW:]
-        turns = list(_SECOND_THOUGHT.finditer(text))
+        turns = list(_CONCLUSION.finditer(text))
         for part in [text, *(text[turn.start() :] for turn in turns[-1:])]:
             said = folded(" . ".join(self._clauses(part)))
             named = set()

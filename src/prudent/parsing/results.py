@@ -49,7 +49,7 @@ def read_result(text: str, question: Question) -> Result:
     if number := quantity(written, decimal_comma=question.decimal_comma):
         return Result(written, number, None if number.unit - {"°"} else number.spelling)
     latex = maths.as_latex(text)
-    return Result(text, re.sub(r"[ ]", "", latex) if latex else folded(text), latex)
+    return Result(text, latex.replace(" ", "") if latex else folded(text), latex)
 
 
 def folded(text: str) -> str:

@@ -134,7 +134,8 @@ def _opens_block(text: str, tag: re.Match[str], last_end: int) -> bool:
     before = _before(text, tag.start()).rstrip(" \t")
     if tag.start() == last_end or not before or before.endswith(("\n", *_SENTENCE_ENDS)):
         return True
-    return text[tag.start() - 1].isalnum() or text.startswith("\n", tag.end())
+    is_joined = text[tag.start() - 1].isalnum() and text[tag.start() - 1].isascii()
+    return is_joined or text.startswith("\n", tag.end())
 
 
 def _ends_block(text: str, tag: re.Match[str]) -> bool:
