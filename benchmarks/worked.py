@@ -33,7 +33,9 @@ def plain(answer):
         with suppress(ValueError):
             return datetime.strptime(answer, form)
     with suppress(ValueError):
-        return tuple(sorted(float(part.replace(",", "").lstrip("$")) for part in answer.split(", ")))
+        return tuple(
+            sorted(float(part.replace(",", "").lstrip("$")) for part in answer.split(", "))
+        )
     return re.sub(r"[\W_]", "", answer.lower())
 
 

@@ -48,6 +48,8 @@ def boxed(*results):
         "Answer: There are 18 jars on the shelf.",
         "Answer: 3 × 6 = 18",
         "The answer is eighteen.",
+        "The answer is 18! 🎉",
+        "The answer is 17. Wait, I miscounted. It's 18.",
         "The answer is 18. So the answer is correct.",
         "The answer is 18. A tempting answer is 9.",
         "The answer is 18. If the answer is 9, a row is missing.",
@@ -87,10 +89,19 @@ def test_the_result_is_found(text):
         ["1/3", "0.333333"],
         [r"2\sqrt{2}", r"\sqrt{8}", "2√2", "2*sqrt(2)", r"\frac{4}{\sqrt2}"],
         ["(x+1)^2", "x^2 + 2x + 1", "1 + 2*x + x**2", "x² + 2x + 1"],
+        [r"(-\infty, 3]", r"x \le 3"],
+        [r"5\sqrt{2} \text{ cm}", r"\sqrt{50}"],
         ["1024", "2^{10}", "2^10"],
         [r"\frac{\pi}{2}", "π/2", "pi/2"],
         [r"\{1, 2\}", r"\{2, 1\}"],
-        ["2020-07-04", "July 4, 2020", "4th of July 2020", "07/04/2020", "4.7.2020", "2020年7月4日"],
+        [
+            "2020-07-04",
+            "July 4, 2020",
+            "4th of July 2020",
+            "07/04/2020",
+            "4.7.2020",
+            "2020年7月4日",
+        ],
         ["São Paulo", "Sa\u0303o paulo", r"\text{SÃO PAULO}", '"São Paulo."'],
         ["the Nile", "Nile"],
         ["Yes", "yes.", r"\text{True}"],
@@ -120,6 +131,10 @@ def test_spellings_of_one_result_agree(same):
         ["03/04/2020", "04/03/2020", "March 4, 2021"],
         ["Vitamin A", "Vitamin C", "Vitamin"],
         ["C", "C++", "C#"],
+        ["1, 2, 3", "3, 2, 1", "1, 2, 2, 3"],
+        ["a1b2", "b2a1"],
+        ["1-0", "2-1"],
+        [r"5\sqrt{2} \text{ cm}", r"5\sqrt{2} \text{ m}"],
         ["listen", "silent"],
         ["1990", "1990s"],
         ["A positive", "B positive"],
@@ -165,6 +180,22 @@ def test_a_solution_that_reaches_no_result_asserts_nothing(text):
     assert answers("#### 18", "#### 18", text, prompt=HOW_MANY) == ["18", "18", ""]
 
 
+def test_the_question_says_whether_order_and_case_matter():
+    assert answers("#### 1, 2", "#### 2, 1", prompt="Find the roots.") == ["1, 2"] * 2
+    texts = ("<answer>HI</answer>", "<answer>hi</answer>")
+    assert answers(*texts, prompt="Put it in uppercase.") == ["HI", "hi"]
+
+
+def test_a_number_in_a_sentence_keeps_its_rate():
+    texts = ("Pro costs $20 per month.", "Pro costs $20 a year.", "It is $20/month.")
+    read = answers(*texts, prompt="How much is Pro?")
+    assert read == ["$20 per month", "$20 a year", "$20 per month"]
+
+
+def test_a_sentence_beside_bare_numbers_gives_its_number():
+    assert answers("1969", "In 1969.", "They landed in 1969.", prompt="When?") == ["1969"] * 3
+
+
 def test_a_result_given_before_the_cut_counts():
     texts = ["\\boxed{18}. To check, we", "The answer is 18. To check, we"]
     assert answers(*(Sample(text, finish="length") for text in texts)) == ["18", "18"]
@@ -198,6 +229,7 @@ def test_what_was_set_aside_stays_so(parser):
         ("Can I return it?", "Yes, within 30 days.", False),
         ("Can I return it?", "The answer is yes, within 30 days.", False),
         ("How much is it?", "It is $5 for adults and $3 for children.", False),
+        ("Who was he?", "The answer is complicated. He was born in 1950.", False),
         ("How many can come?", "No more than 5 can come.", False),
         ("Who wrote it?", "Jane Austen", False),
         ("Who wrote it?", "Jane Austen wrote it in 1813.", False),
@@ -244,7 +276,9 @@ def test_fractions_and_dates_agree_exactly_when_their_values_do():
     for _ in range(60):
         top, bottom = chance.randint(-6, 6), chance.choice([1, 2, 4, 5])
         values.append(Fraction(top, bottom))
-        texts.append(chance.choice([f"{top}/{bottom}", rf"\frac{{{top}}}{{{bottom}}}", top / bottom]))
+        texts.append(
+            chance.choice([f"{top}/{bottom}", rf"\frac{{{top}}}{{{bottom}}}", top / bottom])
+        )
         values.append(day := datetime.date(2020, chance.randint(1, 3), chance.randint(1, 3)))
         texts.append(day.strftime(chance.choice(["%m/%d/%Y", "%Y-%m-%d", "%d %B %Y", "%b %d, %Y"])))
     read = boxed(*texts)
@@ -258,7 +292,12 @@ def test_no_text_crashes_a_parser():
     chance = random.Random(0)
     for _ in range(300):
         text = "".join(chance.choices(pieces, k=chance.randint(1, 12)))
-        for parser in (thinking.without_thinking, final.final_answers, final.numbers, options.options):
+        for parser in (
+            thinking.without_thinking,
+            final.final_answers,
+            final.numbers,
+            options.options,
+        ):
             assert len(answers(text, prompt=f"How many? {text}", parser=parser)) == 1
 
 

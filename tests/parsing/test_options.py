@@ -111,6 +111,12 @@ def test_an_option_may_deny_or_hold_another():
     assert picks(prompt, "He is not guilty.", "He is guilty.") == ["B", "A"]
 
 
+def test_a_question_in_the_negative_is_answered_by_a_denial():
+    prompt = "Which is NOT a mammal?\nA. Dog\nB. Shark\nC. Whale"
+    texts = ["A whale is a mammal, but a shark is not.", "B is not a mammal.", "Shark"]
+    assert picks(prompt, *texts) == ["B"] * 3
+
+
 def test_with_no_list_letters_are_still_read():
     assert picks(None, "答案是B。", "选B", "(b)", "So it is B.", "A cat") == [*"BBBB", ""]
 

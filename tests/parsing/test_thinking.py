@@ -28,7 +28,7 @@ from prudent.parsing.thinking import after_thinking, without_thinking
         "<|channel|>final<|message|>Lima",
         "analysisThe user asks about Peru.assistantfinalLima",
         "Thinking...\nCusco?\n...done thinking.\n\nLima",
-        '<details type="reasoning" done="true">\n<summary>Thought</summary>\n> Hm\n</details>\nLima',
+        '<details type="reasoning" done="true">\n<summary>Hm</summary>\n> Hm\n</details>\nLima',
         "Cusco? No.\n</think>\n\nLima",
         "Cusco? No.</think>Lima",
         "首都は？考えます。</think>Lima",

@@ -30,19 +30,25 @@ _LEAD_IN = re.compile(
 _COPULA = re.compile(r" (?:is|are|was|were|equals|ist|est|es) ")
 _CONCLUDES = re.compile(
     r"\W*(?:(?:so|thus|therefore|hence|in total|altogether|in all|finally|that means|this means"
-    r"|also|somit|daher|donc|por lo tanto|portanto|quindi|итак|значит)\b|所以|因此|したがって|よって)",
+    r"|also|somit|daher|donc|por lo tanto|portanto|quindi"
+    r"|итак|значит)\b|所以|因此|したがって|よって)",
     re.I,
 )
-_UNDER_WAY = re.compile(r"\W*(?:first|step|let|next|then|now|we (?:need|start|have)|to find)\b", re.I)
+_UNDER_WAY = re.compile(
+    r"\W*(?:first|step|let|next|then|now|we (?:need|start|have)|to find)\b", re.I
+)
 _NOT_PLAIN = re.compile(
     r"\b(?:not|no|never|cannot|than|least|most|up to|over|under|between|or|if|unless|but|however"
     r"|nicht|pas|не)\b|n['’]t\b|[<>?]|不|ない",
     re.I,
 )
-_STATES = re.compile(r"(?:[=≈:]|\b(?:is|are|was|were|be|equals|get|gives))(?: about| approx\w*)? ?$")
+_STATES = re.compile(
+    r"(?:[=≈:]|\b(?:is|are|was|were|be|equals|get|gives))(?: about| approx\w*)? ?$"
+)
 _PART_OF_MORE = re.compile(r"[\\^√π+*/×(_{}]|[a-z]\b|:\d|[-–] ?\d| [-+*/×x] ")
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
 _CLOSING = re.compile(r"\W*(?:i hope|hope th|let me know|feel free)|[\W_]*$", re.I)
+_SECOND_THOUGHT = re.compile(r"(?:[.!?]\s+(?:Wait|Actually|Correction|Oops|Sorry)|\? No)\b[,.:!]?")
 _WINDOW = 1500
 _MOST_WORDS_AROUND_A_NUMBER = 50
 
@@ -58,7 +64,10 @@ def is_worked(reply: str) -> bool:
 def leading_result(line: str, question: Question) -> Result | None:
     """What a phrase starts with, less the explanation after it: 58 in "58, from 2 boxes"."""
     phrase = next(iter(sentences(line)), line) if "\n" not in line else line
-    text = without_markup(phrase)
+    # Outside LaTeX, "6!" is far more often a cheer than a factorial.
+    text = without_markup(
+        re.sub(r"!\W*$", "", phrase) if not re.search(r"[$\\]", phrase) else phrase
+    )
     text = without_markup(_LEAD_IN.sub("", text, count=1)) or text
     if verdict := VERDICT.match(text):
         return read_result(verdict[0], question)
@@ -90,7 +99,9 @@ def stated_result(sentence: str, question: Question) -> Result | None:
     stated = [number for number in found[-1:] if _STATES.search(text[: number.start])]
     if len(new) > 1 and "=" not in text:
         return None
-    return _as_result(text, (stated or new or found)[0]) if _is_one(stated or new or found) else None
+    return (
+        _as_result(text, (stated or new or found)[0]) if _is_one(stated or new or found) else None
+    )
 
 
 def concluded_result(reply: str, question: Question, *, must_say_so: bool) -> Result | None:
@@ -116,6 +127,15 @@ def concluded_result(reply: str, question: Question, *, must_say_so: bool) -> Re
     _, later = _numbers(without_markup(" ".join(parts[1:])), question)
     known = question.numbers | {n.quantity.spelling for n in _numbers(parts[0], question)[1]}
     return first if all(number.quantity.spelling in known for number in later) else None
+
+
+def correction(after_mark: str, question: Question) -> str | None:
+    """The last sentence, if it gives a result after a "wait" or the like."""
+    tail = after_mark[-_WINDOW:]
+    if not (turn := _SECOND_THOUGHT.search(tail)) or not (parts := sentences(tail[turn.end() :])):
+        return None
+    result = leading_result(parts[-1], question)
+    return parts[-1] if result and not result.is_words else None
 
 
 def last_number(reply: str, question: Question) -> Result | None:
@@ -159,7 +179,7 @@ def _heads(text: str) -> Iterator[str]:
 def _without_echo(text: str, question: Question) -> str:
     """Canberra, of "The capital of Australia is Canberra"."""
     sides = _COPULA.split(text)
-    if len(sides) == 2:
+    if len(sides) == 2 and not question.is_polar:
         for echo, rest in (sides, sides[::-1]):
             if set(re.findall(r"\w+", echo.casefold())) - {"the", "of", "s"} <= question.words:
                 return rest

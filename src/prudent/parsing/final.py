@@ -10,6 +10,7 @@ from prudent.core.belief import Prompt
 from prudent.core.text import word_count
 from prudent.parsing import conclusions
 from prudent.parsing.base import Parsed
+from prudent.parsing.dates import Day
 from prudent.parsing.markers import Marked, marked_result, without_markup
 from prudent.parsing.numbers import Quantity, plain_digits
 from prudent.parsing.question import Question
@@ -18,6 +19,7 @@ from prudent.parsing.results import VERDICT, Result, folded, names_of, read_resu
 _MOST_WORDS_IN_A_RESULT = 4
 _MOST_WORDS_IN_A_BOX = 12
 _MOST_WORDS_IN_A_BARE_ANSWER = 12
+_MOST_WORDS_AFTER_A_MARK = 30
 _LONGEST_RESULT = 1000
 # A reply that cannot be read agrees with none, so inferred results must leave few such replies.
 _LEAST_SHARE_INFERRED = 0.8
@@ -42,8 +44,16 @@ class _Reading(NamedTuple):
 
 def final_answers(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
     """Each `answer` becomes the first spelling of its result; "" if it reaches none."""
-    question = Question.of(prompt)
+    question = asked = Question.of(prompt)
     results = [reading.result for reading in _readings(question, texts)]
+    # Where most results are numbers or days, the question asked for one, whatever its words.
+    kinds = [type(result.value) for result in results if result]
+    if not question.wants_number and 2 * kinds.count(Quantity) > len(kinds):
+        question = question._replace(wants_number=True, wants_date=False)
+    elif not question.wants_date and 2 * kinds.count(Day) > len(kinds):
+        question = question._replace(wants_date=True)
+    if question != asked and any(result and result.is_words for result in results):
+        results = [reading.result for reading in _readings(question, texts)]
     return _renamed(question, texts, names_of(results), "final")
 
 
@@ -81,7 +91,9 @@ def _bare_name(result: Result) -> str:
     return result.value.spelling + ("%" if "%" in result.value.unit else "")
 
 
-def _renamed(question: Question, texts: Sequence[Parsed], names: list[str], kind: str) -> list[Parsed]:
+def _renamed(
+    question: Question, texts: Sequence[Parsed], names: list[str], kind: str
+) -> list[Parsed]:
     return [
         replace(text, shown=question.own_turn(text.shown), answer=name, kind=kind)
         for text, name in zip(texts, names, strict=True)
@@ -97,24 +109,30 @@ def _reply(text: Parsed, question: Question) -> tuple[str, bool]:
 
 def _readings(question: Question, texts: Sequence[Parsed]) -> list[_Reading]:
     replies = [_reply(text, question) for text in texts]
-    marks = {reply: _complete_mark(*reply) for reply in dict.fromkeys(replies)}
+    marks = {reply: _complete_mark(*reply, question) for reply in dict.fromkeys(replies)}
     marked = sum(marks[reply] is not None for reply in replies)
     others_mark = 2 * marked >= sum(bool(reply) for reply, _ in replies)
     readings = {
-        reply: _marked(mark, question) if mark else _unmarked(*reply, question, others_mark)
+        reply: _marked(mark, reply[0], question)
+        if mark
+        else _unmarked(*reply, question, others_mark)
         for reply, mark in marks.items()
     }
     return [readings[reply] for reply in replies]
 
 
-def _complete_mark(reply: str, is_cut_off: bool) -> Marked | None:
+def _complete_mark(reply: str, is_cut_off: bool, question: Question) -> Marked | None:
     """None if the limit on tokens fell within it, and may have left 12 of 125."""
     mark = marked_result(reply)
-    runs_to_the_end = mark and reply.endswith(mark.text) and not re.search(r"[.,;]\s|\D\.$", mark.text)
+    if mark and (corrected := conclusions.correction(reply[mark.position :], question)):
+        mark = Marked(reply.rfind(corrected), corrected, False)
+    runs_to_the_end = (
+        mark and reply.endswith(mark.text) and not re.search(r"[.,;]\s|\D\.$", mark.text)
+    )
     return None if is_cut_off and runs_to_the_end else mark
 
 
-def _marked(mark: Marked, question: Question) -> _Reading:
+def _marked(mark: Marked, reply: str, question: Question) -> _Reading:
     if len(mark.text) > _LONGEST_RESULT:
         return _Reading(Result(mark.text, folded(mark.text)))
     if mark.is_delimited:
@@ -139,6 +157,8 @@ def _marked(mark: Marked, question: Question) -> _Reading:
     if mark.is_delimited:
         is_grid = not re.search(r"[^\W\d]{3}", result.spelling)
         is_short = is_grid or word_count(result.spelling) <= _MOST_WORDS_IN_A_BOX
+    elif word_count(reply[mark.position :][:_LONGEST_RESULT]) > _MOST_WORDS_AFTER_A_MARK:
+        is_short = False
     return _Reading(result, _Basis.PLAIN if is_short else _Basis.LOOSE)
 
 
@@ -191,8 +211,10 @@ def _is_only_verdict(reply: str, question: Question) -> bool:
 
 def _number(text: Parsed, question: Question) -> Result | None:
     reply, is_cut_off = _reply(text, question)
-    mark = _complete_mark(reply, is_cut_off)
-    reading = _marked(mark, question) if mark else _unmarked(reply, is_cut_off, question, False)
+    mark = _complete_mark(reply, is_cut_off, question)
+    reading = (
+        _marked(mark, reply, question) if mark else _unmarked(reply, is_cut_off, question, False)
+    )
     result = reading.result
     if result and (isinstance(result.value, Quantity) or result.latex):
         return result

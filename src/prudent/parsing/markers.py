@@ -15,7 +15,9 @@ _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,]|\\[()\[\]]|\\q?quad|\\text\{|\}){0,20}(?:(?:and|or)(?:[\s$}]|\\\(|\\q?quad){0,20})?"
     r"(?:\w(?:_\w)? ?= ?)?"
 )
-_NEXT_PART = re.compile(r"^[#* ]{0,9}(?:\(?[b-f]\)|(?:Part|Question|Problem) \(?[b-fB-F2-9]\b)", re.M)
+_NEXT_PART = re.compile(
+    r"^[#* ]{0,9}(?:\(?[b-f]\)|(?:Part|Question|Problem) \(?[b-fB-F2-9]\b)", re.M
+)
 _NUMBERED_ANSWER = re.compile(r"(?:\?[*\s]{1,9}|^\d\d?[.)] [* ]{0,3})Answer\**:", re.M)
 _HASHES = re.compile(r"(?<!#)#### ?([^\n#]{1,80})$", re.M)
 _LAST_LABEL = re.compile(r"\nA: ?([^\n]{1,80})\Z")
@@ -37,7 +39,8 @@ _COPULAS = (
 _PHRASE = re.compile(
     rf"(?<![^\W_])(?:{_LABELS})(?: (?:{_QUALIFIERS}))?[*_]{{0,3}}"
     rf"(?: ?:| (?:{_COPULAS})(?<!answer to)(?![^\W_])[*_]{{0,3}} ?:?|(?P<heading>(?=\n)))"
-    r"|(?:答案|答え|解答|正解|정답|답)\**(?: ?:|(?:应该|应|就)?[是为為は은] ?[:、]?)|答:|final result\**:",
+    r"|(?:答案|答え|解答|正解|정답|답)\**(?: ?:|(?:应该|应|就)?[是为為は은] ?[:、]?)"
+    r"|答:|final result\**:",
     re.I,
 )
 _HEADING = re.compile(r"[#*_ \W]*(?:final |correct |the )*", re.I)
@@ -48,7 +51,8 @@ _NOT_THE_ANSWER = re.compile(
 )
 _REMARK = re.compile(
     r"(?:correct|right|wrong|incorrect|consistent|reasonable|verified|confirmed|indeed correct"
-    r"|unique|valid|as follows|below|above|based|given|rounded|in the|in (?:MM|DD)|simple|clear|not)\b",
+    r"|unique|valid|as follows|below|above|based|given|rounded|in the|in (?:MM|DD)|simple|clear|not"
+    r"|complicated|complex|nuanced|unclear|\W?it depends)\b",
     re.I,
 )
 _STYLED = re.compile(
@@ -74,6 +78,7 @@ _SPELLINGS = [
     )
 ]
 _DOLLARS = re.compile(r"(?<!\\)\$\$?(?=\S)((?:\\\$|[^$])+?)(?<![\\ ])\$\$?(?!\d)")
+_EMOJI = re.compile(r"(?<=\s)[✅✓✔\U0001f300-\U0001faff]+$|^[✅✓✔] (?=.)")
 _QUOTED = re.compile(r"[\"'“‘«「]([^\"“”«»「」]*)[\"'”’»」]")
 
 
@@ -116,7 +121,8 @@ def without_markup(text: str) -> str:
         if not re.match(r"[\w(]", after):
             gap = " " if before[-1:].isdigit() else ""
             text = before + gap + fraction.expand(r"\1\2/\3\4") + after
-    text = re.sub(r" (?=[.,]( |$))", "", text).strip(" :").rstrip(" .。।,;✅✓✔")
+    text = re.sub(r" (?=[.,]( |$))", "", text).strip(" :")
+    text = _EMOJI.sub("", text).strip().rstrip(" .。।,;")
     quoted = _QUOTED.fullmatch(text)
     return quoted[1].strip(" .") if quoted else text
 
@@ -180,7 +186,9 @@ def _after_hashes(reply: str) -> Marked | None:
         return None
     last = found[0]
     is_number = re.fullmatch(r"[-$ ]*[\d,./]*\d%? ?", last[1])
-    if (is_number and len(found) == 1) or (last.end() == len(reply) and not _PHRASE.search(last[1])):
+    if (is_number and len(found) == 1) or (
+        last.end() == len(reply) and not _PHRASE.search(last[1])
+    ):
         return Marked(last.end(), last[1], True) if is_number or len(found) == 1 else None
     return None
 

@@ -21,9 +21,22 @@ _LONGEST = 300
 _MOST_COMPARISONS = 200
 _FUNCTIONS = "sqrt|pi|sin|cos|tan|log|ln|exp"
 _SYMBOLS = {
-    **{"π": r"\pi ", "∞": r"\infty ", "×": r"\times ", "·": r"\cdot ", "÷": "/", "±": r"\pm "},
-    **{"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "∪": r"\cup ", "²": "^2", "³": "^3", "√": "sqrt"},
-    **{"**": "^", "<=": r"\le ", ">=": r"\ge "},
+    "π": r"\pi ",
+    "∞": r"\infty ",
+    "×": r"\times ",
+    "·": r"\cdot ",
+    "÷": "/",
+    "±": r"\pm ",
+    "≤": r"\le ",
+    "≥": r"\ge ",
+    "≠": r"\ne ",
+    "∪": r"\cup ",
+    "²": "^2",
+    "³": "^3",
+    "√": "sqrt",
+    "**": "^",
+    "<=": r"\le ",
+    ">=": r"\ge ",
 }
 _SIGN_OF_MATHS = re.compile(
     r"\\[a-zA-Z{]|[\^=<>]|[\w)] ?[+*] ?[\w(]|\d[a-z(!]|\d ?[-/] ?[a-z(]|\b[a-z] ?[-/] ?\w"
@@ -106,7 +119,7 @@ atexit.register(lambda: _worker().close())
 
 
 class Comparer:
-    """Compares the expressions of one belief. After one took too long, it calls the rest unequal."""
+    """Compares the expressions of one belief. Once one takes too long, the rest are unequal."""
 
     def __init__(self) -> None:
         self._left = _MOST_COMPARISONS
@@ -129,6 +142,8 @@ def as_latex(text: str) -> str | None:
     """Of an expression in LaTeX or typed plainly; None for words."""
     if len(text) > _LONGEST:
         return None
+    if text.isalnum() and text.isascii() and not re.fullmatch(r"\d+[a-z]{1,2}", text):
+        return None  # a code, in which the order matters
     for symbol, command in _SYMBOLS.items():
         text = text.replace(symbol, command)
     text = re.sub(r"(?<!\\)sqrt ?(?:\(([^()]*)\)|(\w+))", r"\\sqrt{\1\2}", text)

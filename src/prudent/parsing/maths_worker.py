@@ -19,10 +19,12 @@ _NUMERAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _MOST_BYTES = 2 << 30
 
 
-def _numeral(text: str, *_: object, **__: object) -> Any:
+def _name_or_numeral(text: str, *_: object, **__: object) -> Any:
     """Stands in for SymPy's reader of strings, which would pass them to `eval`."""
     import sympy
 
+    if text.isidentifier():
+        return sympy.Symbol(text)
     if not _NUMERAL.fullmatch(text):
         raise ValueError(text)
     return sympy.Integer(int(text)) if text.lstrip("+-").isdigit() else sympy.Float(text)
@@ -69,9 +71,9 @@ def _equal(first: str, second: str) -> bool:
 def _prepare() -> None:
     from sympy.parsing import sympy_parser
 
-    sympy_parser.parse_expr = sympy_parser.eval_expr = _numeral
     logging.disable()
     _equal(r"\frac{(x+1)^2}{\sqrt{2}}", r"2\sin(x)")  # loads what is loaded on first use
+    sympy_parser.parse_expr = sympy_parser.eval_expr = _name_or_numeral
     with suppress(ImportError, ValueError, OSError):
         import resource
 

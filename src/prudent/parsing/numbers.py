@@ -29,7 +29,8 @@ _SCALES = {
 }
 _SCALE = "|".join(sorted(_SCALES, key=len, reverse=True))
 _NUMBER = re.compile(
-    r"(?:(?<![0-9A-Za-z)%])(?P<sign>-|(?i:minus|negative) )|\+)?"
+    r"(?:(?<![0-9A-Za-z)%])(?P<sign>-|(?i:minus|negative) )"
+    r"|(?P<word_sign>零下|负|負|マイナス) ?|\+)?"
     r"(?:(?:US)?(?P<currency>[$€£¥₹]) ?(?P<inner_sign>-)?)?(?<![\dA-Za-z_^])(?<!\d\.)"
     r"(?:(?:(?P<whole>\d{1,9}) (?:and )?(?=\d+/\d))?"
     rf"(?P<digits>{_DIGITS})(?: ?/ ?(?P<divisor>{_DIGITS}))?)"
@@ -38,7 +39,10 @@ _NUMBER = re.compile(
     r"(?:st|nd|rd|th)?(?!\d)"
 )
 _SHORT_SCALES = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9}
-_NEXT_WORD = re.compile(r" ?(?:[%€$£°][CF]?|[^\W\d_]{1,20}(?:/[^\W\d_]{1,9})?[²³]?)")
+_UNIT_PART = re.compile(
+    r"(?:/| (?:per|an?|each|every|square|cubic|business|working|calendar|nautical) | ?)"
+    r"([%€$£°]|[^\W\d_]{1,20})[²³]?"
+)
 _ABOUT = re.compile(
     r"(?:about|approximately|approx\.?|around|roughly|exactly|only|just|a total of|in|[≈~约約]) ?",
     re.I,
@@ -126,11 +130,10 @@ def mentions(text: str, *, decimal_comma: bool = False) -> Iterator[Mention]:
         if (number := _read(found, decimal_comma)) is None:
             continue
         end = found.end()
-        word = _NEXT_WORD.match(text, end)
-        if word and units.is_known(re.split("[/²³]|(?<=°)", word[0].strip())[0]):
-            end = word.end()
-            number = number._replace(unit=number.unit | (units.unit_of(word[0]) or frozenset()))
-        yield Mention(found.start(), end, number)
+        while (part := _UNIT_PART.match(text, end)) and units.is_known(part[1]):
+            end = part.end()
+        unit = units.unit_of(text[found.end() : end]) or frozenset()
+        yield Mention(found.start(), end, number._replace(unit=number.unit | unit))
 
 
 def _is_name(found: re.Match[str], rest: str) -> bool:
@@ -154,7 +157,7 @@ def _read(found: re.Match[str], decimal_comma: bool) -> Quantity | None:
             if not unit and scale != "k":
                 return Quantity(value, frozenset([scale]), _decimal(value))
             value *= _SHORT_SCALES[scale]
-        value = -value if found["sign"] or found["inner_sign"] else value
+        value = -value if any(found.group("sign", "word_sign", "inner_sign")) else value
         return Quantity(value, unit, str(value) if found["divisor"] else _decimal(value))
     return None
 

@@ -38,20 +38,27 @@ _AFFIRMS = re.compile(
     re.I,
 )
 _AFFIRMED = re.compile(
-    r"[^.]{0,60}?(?:\b(?:correct|right|best|the answer|richtig|correcte?|correcta)\b|正确|正解|✓|✅)",
+    r"[^.]{0,60}?(?:\b(?:correct|right|best|the answer|richtig"
+    r"|correcte?|correcta)\b|正确|正解|✓|✅)",
     re.I,
 )
 _DENIES = re.compile(
     r"\b(?:not|no|never|neither|nor|wrong|incorrect|false|mistake|tempting|fails?|eliminate\w*"
-    r"|rule[ds]? out|distractor|unlike|if|whether|nicht|falsch|pas|не)\b|n['’]t\b|不|错|排除|ない|❌",
+    r"|rule[ds]? out|distractor|unlike|if|whether|nicht"
+    r"|falsch|pas|не)\b|n['’]t\b|不|错|排除|ない|❌",
     re.I,
 )
-_INVERTED = re.compile(r"\b(?:NOT|not|EXCEPT|except|false|FALSE|incorrect|wrong)\b|不|错")
+_INVERTED = re.compile(
+    r"\bwhich\b[^.?:\n]{0,120}\b(?:not|false|incorrect|wrong)\b|\bexcept\b|(?:不\w{1,4}|错误)的是",
+    re.I,
+)
 _CLAUSE_END = re.compile(
     r"(?<=[.!?])\s+|[\n。;]|,? (?=(?:but|because|since|while|whereas|although|rather than"
     r"|instead of)\b)|, ?(?=(?:not|so|which|as|it|the answer)\b|不|因为|所以|故)"
 )
-_SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|on (?:second thought|reflection)|correction)\b", re.I)
+_SECOND_THOUGHT = re.compile(
+    r"\b(?:wait|actually|on (?:second thought|reflection)|correction)\b", re.I
+)
 _CONCLUSION = re.compile(rf"{_SECOND_THOUGHT.pattern}|\b(?:so|thus|therefore|hence)\b|所以", re.I)
 _JOINED = re.compile(r" ?(?:,? ?(?:and|und|et|y|&|和)|[,、+]|(?P<doubt>,? ?(?:or|oder|ou|或|/))) ?")
 _LETTERS = ascii_uppercase[:10]
@@ -111,7 +118,9 @@ def listed_options(prompt: Prompt | None) -> dict[str, str]:
 def _asks_several(text: str) -> bool:
     """Several lists of options, which are not examples with their answers."""
     labels = "".join(_label_of(mark) for mark in _LISTED.finditer(text))
-    return labels.count("ABC") > 1 and not re.search(r"(?i:answer|答案)(?: is|:|是) ?\(?[A-J]\b", text)
+    return labels.count("ABC") > 1 and not re.search(
+        r"(?i:answer|答案)(?: is|:|是) ?\(?[A-J]\b", text
+    )
 
 
 def _last_run(marks: list[re.Match[str]], alphabet: Sequence[str]) -> list[re.Match[str]]:
@@ -165,7 +174,7 @@ class _Reader:
         if label := self._affirmed(reply):
             says_so = re.search(f"{_NOUN}|[选選]", reply)
             return _Pick(label, bool(says_so or (self._listed and not self._is_numbered)))
-        label = self._by_text(reply)
+        label = self._denied(reply) or self._by_text(reply)
         if not label or word_count(reply) > _MOST_WORDS_AROUND_A_TEXT:
             return _Pick(label)
         return _Pick(label, self._asks_to_choose or _is_same(reply, self._listed[label]))
@@ -240,13 +249,23 @@ class _Reader:
                 label, end = self._group(clause, found)
                 before = clause[max(0, found.start() - 40) : found.start()]
                 is_praised = _AFFIRMED.match(clause, end) and not self._is_inverted
-                is_alone = not found.start() and end == len(clause) and text.rstrip(".*").endswith(clause)
+                is_alone = (
+                    not found.start() and end == len(clause) and text.rstrip(".*").endswith(clause)
+                )
                 if self._is_numbered and found[0] == found["open"] and not is_praised:
                     continue
                 is_subject = re.match(r" (?:is|has|was)\b", clause[end:])
                 if (_AFFIRMS.search(before) and not is_subject) or is_praised or is_alone:
                     return label
         return ""
+
+    def _denied(self, text: str) -> str:
+        """Asked which is not a mammal, a reply picks the option of which it says so."""
+        if not self._is_inverted:
+            return ""
+        denials = " . ".join(filter(_DENIES.search, _CLAUSE_END.split(text)))
+        named = {*map(_label_of, self._labels(denials)), *self._mentioned(denials)}
+        return named.pop() if len(named) == 1 else ""
 
     def _reconsidered(self, text: str) -> str:
         """The choice after a last "wait" or "actually"."""
@@ -261,15 +280,21 @@ class _Reader:
         text = text[-_WINDOW:]
         turns = list(_CONCLUSION.finditer(text))
         for part in [text, *(text[turn.start() :] for turn in turns[-1:])]:
-            said = folded(" . ".join(self._clauses(part)))
-            named = set()
-            for label, option in sorted(self._listed.items(), key=lambda item: -len(item[1])):
-                said, count = _whole_words(option).subn(" . ", said)
-                if count and option:
-                    named.add(label)
+            clauses = list(self._clauses(part))
+            claims = [clause for clause in clauses if not clause.startswith(("because", "since"))]
+            named = self._mentioned(" . ".join(claims)) or self._mentioned(" . ".join(clauses))
             if len(named) == 1:
                 return named.pop()
         return ""
+
+    def _mentioned(self, text: str) -> set[str]:
+        """Longest first, so that "not guilty" does not also name "guilty"."""
+        said, named = folded(text), set()
+        for label, option in sorted(self._listed.items(), key=lambda item: -len(item[1])):
+            said, count = _whole_words(option).subn(" . ", said)
+            if count:
+                named.add(label)
+        return named
 
 
 def _label_of(found: re.Match[str]) -> str:
@@ -284,4 +309,6 @@ def _whole_words(option: str) -> re.Pattern[str]:
 
 def _is_same(text: str, option: str) -> bool:
     one, other = quantity(text), quantity(option)
-    return one.agrees_with(other) if one and other else bool(option) and folded(text) == folded(option)
+    return (
+        one.agrees_with(other) if one and other else bool(option) and folded(text) == folded(option)
+    )

@@ -36,7 +36,16 @@ _POLAR = re.compile(
     r" (?!you )(?:(?! or )[^.?\n]){1,300}\?|[吗か]\?",
     re.I,
 )
-_FOR_VERDICT = re.compile(r"\b(?:yes\W{0,3}(?:or|/)\W{0,3}no|true\W{0,3}(?:or|/)\W{0,3}false)\b", re.I)
+_FOR_VERDICT = re.compile(
+    r"\b(?:yes\W{0,3}(?:or|/)\W{0,3}no|true\W{0,3}(?:or|/)\W{0,3}false)\b", re.I
+)
+_FOR_SET = re.compile(
+    r"\b(?:solve|roots|solutions|zeros|values?|find all|factors|divisors)\b", re.I
+)
+_FOR_ORDER = re.compile(r"\b(?:sort|ordered|sequence|respectively|ascending|descending)", re.I)
+_FOR_CASE = re.compile(
+    r"\b(?:(?:upper|lower|camel|title)[- ]?case|capitali[sz]|case.sensitive)", re.I
+)
 _TURN = re.compile(r"^(Q|Question|Problem|Input|User|Human|Frage|问题?)(?=:)", re.M)
 
 
@@ -46,6 +55,7 @@ class Question(NamedTuple):
     Attributes:
         decimal_comma: Its language writes 1.200 for twelve hundred.
         day_first: 03/04/2020 is in April.
+        wants_set: "1, 2" and "2, 1" are one answer to it.
         turn_label: In a prompt of examples, what each question starts with, such as "Q".
     """
 
@@ -58,6 +68,8 @@ class Question(NamedTuple):
     wants_date: bool
     wants_version: bool
     wants_verdict: bool
+    wants_set: bool
+    minds_case: bool
     is_polar: bool
 
     @classmethod
@@ -78,6 +90,8 @@ class Question(NamedTuple):
             wants_date=is_narrow and bool(_FOR_DATE.search(text)),
             wants_version=bool(re.search(r"\b(?:version|release|section|chapter)\b", text, re.I)),
             wants_verdict=bool(_FOR_VERDICT.search(text)),
+            wants_set=bool(_FOR_SET.search(text)) and not _FOR_ORDER.search(text),
+            minds_case=bool(_FOR_CASE.search(text)),
             is_polar=bool(_POLAR.search(text)),
         )
 

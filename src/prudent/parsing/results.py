@@ -4,17 +4,18 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prudent.parsing import maths
+from prudent.parsing import maths, units
 from prudent.parsing.dates import Day, day_of
 from prudent.parsing.numbers import Quantity, quantity
 from prudent.parsing.question import Question
 
-_YES = "yes|true|ja|oui|sí|sì|sim|да|evet|tak|是的|是|はい|네|हाँ|نعم"
-_NO = "no|false|nein|non|não|nee|нет|hayır|nie|不是|否|いいえ|아니요|नहीं|لا"
+_YES = "yes|yep|true|ja|oui|sí|sì|sim|да|evet|tak|是的|是|はい|네|हाँ|نعم"
+_NO = "no|nope|false|nein|non|não|nee|нет|hayır|nie|不是|否|いいえ|아니요|नहीं|لا"
 VERDICT = re.compile(rf"(?:(?P<yes>{_YES})|{_NO})(?= ?[,.!;:。、—–\n]| - |$)", re.I)
 _ASSIGNED = re.compile(r"([^\W\d_]\w{0,15}(?:_\{\w+\})?) ?[=≈] ?([^=,]+(?:,\d+)*)")
 _WORKED_OUT = re.compile(r"[-\d .,+*/×÷x()$^=]+[=≈] ?([^=]+)")
 _PUNCTUATION = re.compile(r"(?<!\d)[,;:](?!\d)|[,;] |[\"“”«»]|(?<=[^\W\d]{2})-(?=[^\W\d])")
+_UNIT = re.compile(r"(?:m|[a-z]{2,})(?:\^[23])?")
 _MOST_RIVALS = 100
 
 
@@ -25,6 +26,7 @@ class Result(NamedTuple):
     value: Quantity | Day | bool | str
     latex: str | None = None
     variable: str | None = None
+    unit: frozenset[str] = frozenset()
 
     @property
     def is_words(self) -> bool:
@@ -48,8 +50,22 @@ def read_result(text: str, question: Question) -> Result:
     written = worked_out[1] if worked_out and not re.search(r"\dx|x\^|^x", text) else text
     if number := quantity(written, decimal_comma=question.decimal_comma):
         return Result(written, number, None if number.unit - {"°"} else number.spelling)
-    latex = maths.as_latex(text)
-    return Result(text, latex.replace(" ", "") if latex else folded(text), latex)
+    return _expression(text, question) or Result(
+        text, text if question.minds_case else folded(text)
+    )
+
+
+def _expression(text: str, question: Question) -> Result | None:
+    body, _, word = text.rpartition(" ")
+    unit = units.unit_of(word) if re.search(r"[}\d]$|pi$", body) and _UNIT.fullmatch(word) else None
+    has_unit = unit and units.is_known(word.partition("^")[0])
+    latex = maths.as_latex(body if has_unit else text)
+    if latex is None:
+        return None
+    if "," in latex and not (question.wants_set or re.search(r"^[(\[]|\\\{|=| or | and ", text)):
+        latex = f"({latex})"  # Math-Verify takes a bare list for a set
+    found = Result(text, latex.replace(" ", ""), latex)
+    return found._replace(unit=unit) if unit and has_unit else found
 
 
 def folded(text: str) -> str:
@@ -74,7 +90,7 @@ def names_of(results: Sequence[Result | None]) -> list[str]:
     for result in results:
         if result is None or result.spelling in names:
             continue
-        key = (type(result.value), result.value, result.variable)
+        key = (type(result.value), result.value, result.variable, result.unit)
         if key not in by_value:
             rivals = classes[:_MOST_RIVALS]
             members = next((c for c in rivals if all(_agree(result, r, comparer) for r in c)), [])
@@ -88,6 +104,8 @@ def names_of(results: Sequence[Result | None]) -> list[str]:
 
 def _agree(one: Result, other: Result, comparer: maths.Comparer) -> bool:
     if one.variable and other.variable and one.variable != other.variable:
+        return False
+    if one.unit and other.unit and one.unit != other.unit:
         return False
     if isinstance(one.value, Quantity) and isinstance(other.value, Quantity):
         return one.value.agrees_with(other.value)

@@ -68,6 +68,8 @@ square sq squared
 cubic cubed
 person people
 child children
+user
+night
 """
 _NAMES = {word: line.split()[0] for line in _SPELLINGS.splitlines() for word in line.split()}
 _COMPOUNDS = {"mph": "mi h", "kph": "km h", "kmh": "km h", "℃": "° C", "℉": "° F"}
