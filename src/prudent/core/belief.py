@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.notebook import Bar, html
+from prudent.core.replies import ToolCall, as_reply, other_fields, reply_fields, tool_calls_in
 from prudent.core.settings.sampling import MAX_SAMPLES, Sampling
 
 # Servers round, so a certain token can come back a hair above log 1.
@@ -39,8 +40,11 @@ class Sample:
         tokens: Each token's share of the text; "" for the end token.
         token_ids: In the model's vocabulary.
         logprob_kind: "raw" is before temperature and cuts, "processed" after; None if unknown.
-        finish: "stop" if the response ended, "length" if it hit the token limit.
+        finish: "stop" if the response ended, "length" if it hit the token limit, "unfinished"
+            if it broke off and the server gave no reason.
         refusal: The model's words, if it refused to answer.
+        tool_calls: The tools that it called; they may be given in OpenAI's or Anthropic's shape.
+        thinking: Reasoning that came apart from the text.
         caveat: What a reader should know, such as why a server's log-probabilities were dropped.
         extra: Stored fields that Prudent does not know.
     """
@@ -55,14 +59,18 @@ class Sample:
     logprob_kind: str | None = None
     finish: str | None = None
     refusal: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    thinking: str | None = None
     caveat: str | None = None
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         checks.text("text", self.text)
-        for name in ("finish", "refusal", "caveat"):
+        for name in ("finish", "refusal", "thinking", "caveat"):
             if (value := getattr(self, name)) is not None:
                 checks.text(name, value)
+        if self.tool_calls != ():
+            object.__setattr__(self, "tool_calls", tool_calls_in(self.tool_calls or ()))
         if self.logprob_kind is not None:
             checks.one_of("logprob_kind", self.logprob_kind, ("raw", "processed"))
         if self.tokens is not None:
@@ -80,12 +88,22 @@ class Sample:
 
     @property
     def is_cut_off(self) -> bool:
-        return self.finish not in (None, "stop")
+        ended_to_call = self.finish == "tool_calls" and bool(self.tool_calls)
+        return self.finish not in (None, "stop") and not ended_to_call
 
     @property
     def is_silent(self) -> bool:
-        """A refusal or a blank: it asserts nothing."""
-        return self.refusal is not None or not self.text.strip()
+        """A refusal, or a blank that calls no tool: it asserts nothing."""
+        return self.refusal is not None or not (self.tool_calls or self.text.strip())
+
+
+class _ClientObject(Protocol):
+    """A message or a choice from the openai or anthropic package."""
+
+    def model_dump(self) -> dict[str, Any]: ...
+
+
+SampleLike: TypeAlias = str | Sample | Mapping[str, Any] | _ClientObject
 
 
 @dataclass(frozen=True)
@@ -116,7 +134,8 @@ class Belief:
 
     Attributes:
         prompt: A string or chat messages; None when only samples are at hand.
-        samples: Given as strings or `Sample`s; empty until drawn.
+        samples: Given as strings, `Sample`s, or OpenAI's or Anthropic's messages; empty until
+            drawn.
         id: The user's name for the row.
         context: A passage that the model reads with the prompt.
         references: Gold answers. No rule or quantifier looks at them.
@@ -141,7 +160,7 @@ class Belief:
     def __init__(
         self,
         prompt: PromptLike | None = None,
-        samples: Iterable[str | Sample] = (),
+        samples: Iterable[SampleLike] = (),
         *,
         id: str | int | None = None,
         context: str | None = None,
@@ -213,10 +232,21 @@ def _samples(value: object) -> tuple[Sample, ...]:
     samples = checks.items("samples", value)
     if len(samples) > MAX_SAMPLES:
         raise InputError(f"a belief holds at most {MAX_SAMPLES:,} samples, not {len(samples):,}")
-    for position, sample in enumerate(samples):
-        if not isinstance(sample, str | Sample):
-            checks.refuse(f"samples[{position}]", "a string or a sample with a text", sample)
-    return tuple(_bare(sample) if isinstance(sample, str) else sample for sample in samples)
+    return tuple(
+        _bare(sample) if isinstance(sample, str) else _sample(position, sample)
+        for position, sample in enumerate(samples)
+    )
+
+
+def _sample(position: int, value: object) -> Sample:
+    if isinstance(value, Sample):
+        return value
+    if (reply := as_reply(value)) is None:
+        checks.refuse(f"samples[{position}]", "a string or a sample with a text", value)
+    try:
+        return Sample(**reply_fields(reply), extra=other_fields(reply))
+    except InputError as error:
+        raise InputError(f"samples[{position}]: {error}") from error
 
 
 def _bare(text: str) -> Sample:

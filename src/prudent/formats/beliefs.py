@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -9,6 +10,7 @@ from prudent.core import checks
 from prudent.core.belief import Belief, Origin, Sample
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.replies import as_reply, other_fields, reply_fields, tool_calls_in
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import require_known_version
 
@@ -17,6 +19,8 @@ MAX_NESTING = 64
 
 ROW_FIELDS = ("id", "prompt", "context", "references", "candidates", "response", "correct")
 _SAMPLE_FIELDS = tuple(field.name for field in fields(Sample) if field.name != "extra")
+_SHARED_NAMES = ("tool_calls", "thinking")
+_CALL_KEYS = {"function", "custom", "arguments", "input"}
 _ORIGIN_FIELDS = tuple(field.name for field in fields(Origin))
 
 
@@ -60,8 +64,27 @@ def question_fields(belief: Belief) -> dict[str, Any]:
 def _sample_from(position: int, stored: Any) -> Any:
     if not isinstance(stored, dict):
         return stored
+    try:
+        return _sample(stored)
+    except InputError as error:
+        raise InputError(f"samples[{position}]: {error}") from error
+
+
+def _sample(stored: dict[str, Any]) -> Sample:
     rest = dict(stored)
-    known = {name: rest.pop(name, None) for name in _SAMPLE_FIELDS}
+    if stored.get("text") is None and not stored.get("refusal") and as_reply(stored):
+        read = {name: value for name, value in reply_fields(stored).items() if value}
+        rest = {"text": ""} | other_fields(stored) | read
+    known = {name: rest.pop(name, None) for name in _SAMPLE_FIELDS if name not in _SHARED_NAMES}
+    # Others use these names for a count or a flag, which passes through.
+    if rest.get("thinking") and isinstance(rest["thinking"], str):
+        with suppress(InputError):
+            known["thinking"] = checks.text("thinking", rest["thinking"])
+            del rest["thinking"]
+    if rest.get("tool_calls") and _have_arguments(rest["tool_calls"]):
+        with suppress(InputError):
+            known["tool_calls"] = tool_calls_in(rest["tool_calls"])
+            del rest["tool_calls"]
     tokens = known["tokens"]
     if tokens is not None and not (
         isinstance(tokens, list) and all(type(t) is str for t in tokens)
@@ -69,14 +92,21 @@ def _sample_from(position: int, stored: Any) -> Any:
         rest["tokens"], known["tokens"] = tokens, None  # others use the name for ids, or a count
     if known["text"] is None and known["refusal"] is not None:
         known["text"] = ""
-    try:
-        return Sample(**known, extra=_extra(rest))
-    except InputError as error:
-        raise InputError(f"samples[{position}]: {error}") from error
+    return Sample(**known, extra=_extra(rest))
+
+
+def _have_arguments(calls: object) -> bool:
+    """A log of calls that has only their names, say, is not what the model wrote."""
+    return isinstance(calls, tuple) or (
+        isinstance(calls, list)
+        and all(isinstance(call, dict) and _CALL_KEYS & call.keys() for call in calls)
+    )
 
 
 def _sample_to(sample: Sample) -> str | dict[str, Any]:
     stored = {name: getattr(sample, name) for name in _SAMPLE_FIELDS}
+    stored["tool_calls"] = [call.for_openai() for call in sample.tool_calls] or None
+    stored["thinking"] = sample.thinking or None
     stored = _without_nulls(stored | {"extra": dict(sample.extra) or None})
     return stored if len(stored) > 1 else sample.text
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from prudent.core.belief import Sample
 from prudent.core.errors import InputError
+from prudent.core.replies import UNFINISHED, reply_fields
 
 _MISSING_LOGPROB = -9999
-_ENDED = {"eos", "eos_token", "end_turn", "stop_sequence"}
 _LONGEST_END_TOKEN = 32  # bytes
 
 
@@ -37,6 +37,10 @@ def samples_of(
         if server == "sglang" and temperature != 1:
             kind = "processed"
         counted = (reply.get("usage") or {}).get("completion_tokens") if len(choices) == 1 else None
+        if any(choice.get("finish_reason") for choice in choices):  # so it tells when one ends
+            choices = [
+                {**one, "finish_reason": one.get("finish_reason") or UNFINISHED} for one in choices
+            ]
         return [_sample(choice, stop, server, kind, counted) for choice in choices]
     except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
         raise InputError(
@@ -70,21 +74,19 @@ def _sample(
     kind: str | None,
     counted: int | None,
 ) -> Sample:
-    message = {"content": choice["text"]} if "text" in choice else choice["message"]
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    finish = choice.get("finish_reason")
-    refusal = message.get("refusal") or ("content filter" if finish == "content_filter" else None)
+    if "text" not in choice and "message" not in choice:
+        raise KeyError("message")
+    read = reply_fields(choice)
+    content, finish = read.pop("text"), read.pop("finish")
     text = _after_thinking(content)
     if cuts := [found for string in stop if (found := text.find(string)) >= 0]:
         text, finish = text[: min(cuts)], "stop"
-    sample = Sample(text, finish="stop" if finish in _ENDED else finish, refusal=refusal)
+    sample = Sample(text, finish=finish, **read)
     entries = _entries(choice)
-    if not entries or refusal:
+    if not entries or sample.refusal:
         return sample
-    thought = message.get("reasoning") or message.get("reasoning_content")
-    if flaw := _flaw(entries, text, server, counted, bool(thought)):
+    says_more = bool(sample.thinking or sample.tool_calls)
+    if flaw := _flaw(entries, text, server, counted, says_more):
         return replace(sample, caveat=f"log-probabilities dropped: {flaw}")
     spelled = b"".join(piece for piece, _ in entries)
     lacks_end = sample.finish == "stop" and bool(entries[-1][0]) and spelled == _bytes(text)
@@ -132,13 +134,13 @@ def _flaw(
     text: str,
     server: str | None,
     counted: int | None,
-    thought: bool,
+    says_more: bool,
 ) -> str | None:
     if not all(isinstance(p, int | float) and _MISSING_LOGPROB < p < 1e-3 for _, p in entries):
         return "the server had none for some token"
     spelled, meant = b"".join(piece for piece, _ in entries).strip(), _bytes(text).strip()
     # What may follow the text is one end token, spelled out.
-    most_left_over = 0 if thought else min(len(entries[-1][0]), _LONGEST_END_TOKEN)
+    most_left_over = 0 if says_more else min(len(entries[-1][0]), _LONGEST_END_TOKEN)
     if not spelled.startswith(meant) or len(spelled[len(meant) :].strip()) > most_left_over:
         return "they are for other tokens than the text's, such as thinking"
     if server in ("llama-server", "ollama") and not meant.isascii() and counted != len(entries):

@@ -1,0 +1,144 @@
+"""A model's reply in OpenAI's or Anthropic's shape, as the fields of a sample."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from prudent.core import checks
+
+UNFINISHED = "unfinished"
+
+_FINISHES = dict.fromkeys(
+    ("eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "function_call", "tool_use"),
+    "stop",
+) | {"max_tokens": "length"}
+_REFUSING_FINISHES = {"content_filter": "content filter", "refusal": "refused"}
+_REPLY_KEYS = ("content", "message", "tool_calls", "function_call", "finish_reason")
+_THINKING_KEYS = ("reasoning_content", "reasoning", "thinking")
+_READ_KEYS = {*_REPLY_KEYS, *_THINKING_KEYS, "role", "text", "refusal", "stop_reason", "index"}
+_ENDINGS = (*".!?。！？।؟}]", "```", '."', ".”", ".)", ".**")
+_MOST_WORDS_OF_A_NAME = 3
+
+
+class ToolCall(NamedTuple):
+    """`arguments` is the JSON text that the model wrote, valid or not."""
+
+    name: str
+    arguments: str
+    id: str | None = None
+
+    def for_openai(self) -> dict[str, Any]:
+        function = {"name": self.name, "arguments": self.arguments}
+        return ({"id": self.id} if self.id else {}) | {"type": "function", "function": function}
+
+
+def tool_calls_in(value: object) -> tuple[ToolCall, ...]:
+    """Each is a `ToolCall`, OpenAI's call, its bare function or Anthropic's tool_use block."""
+    return tuple(_tool_call(call) for call in checks.items("tool_calls", value))
+
+
+def as_reply(value: object) -> Mapping[str, Any] | None:
+    """A message or a choice, be it a dict or a client library's object; else None."""
+    value = _plain(value)
+    return value if isinstance(value, Mapping) and any(k in value for k in _REPLY_KEYS) else None
+
+
+def reply_fields(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a message or a choice: `text`, `tool_calls`, `thinking`, `refusal` and `finish`."""
+    message = _message_of(reply)
+    blocks = _blocks(message.get("content"))
+    text = _joined(blocks, "text", "text") + _joined(blocks, "output_text", "text")
+    calls = tool_calls_in(
+        message.get("tool_calls")
+        or ([message["function_call"]] if message.get("function_call") else None)
+        or [block for block in blocks if block.get("type") == "tool_use"]
+    )
+    thoughts = [*map(message.get, _THINKING_KEYS), _thoughts_in(blocks)]
+    # Beside a message, `stop_reason` is vLLM's, and names the token that ended it.
+    key = "finish_reason" if "finish_reason" in reply or message is not reply else "stop_reason"
+    finish = checks.text(key, reply.get(key) or "")
+    if not finish and key in reply and not (calls or _seems_whole(text)):
+        finish = UNFINISHED
+    refusal = message.get("refusal") or _joined(blocks, "refusal", "refusal")
+    return {
+        "text": text,
+        "tool_calls": calls,
+        "thinking": next((one for one in thoughts if one and isinstance(one, str)), None),
+        "refusal": refusal or _REFUSING_FINISHES.get(finish),
+        "finish": _FINISHES.get(finish, finish) or None,
+    }
+
+
+def other_fields(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that `reply_fields` does not read, where they hold anything."""
+    return {
+        name: value
+        for name, value in {**_message_of(reply), **reply}.items()
+        if name not in _READ_KEYS and value is not None and value != []
+    }
+
+
+def _plain(value: object) -> object:
+    dump = getattr(value, "model_dump", None)
+    return dump(exclude_unset=True) if callable(dump) else value
+
+
+def _message_of(reply: Mapping[str, Any]) -> Mapping[str, Any]:
+    if isinstance(reply.get("text"), str) and not (reply.get("message") or reply.get("content")):
+        return {**reply, "content": reply["text"]}
+    message = _plain(reply.get("message", reply))
+    if not isinstance(message, Mapping):
+        checks.refuse("message", "an object", message)
+    return message
+
+
+def _blocks(content: object) -> list[Mapping[str, Any]]:
+    if content is None or isinstance(content, str):
+        content = [content or ""]
+    blocks: list[Mapping[str, Any]] = []
+    for part in map(_plain, checks.items("content", content, "a string or a list of parts")):
+        if not isinstance(part, str | Mapping):
+            checks.refuse("each part of content", "an object", part)
+        blocks.append({"type": "text", "text": part} if isinstance(part, str) else part)
+    return blocks
+
+
+def _joined(blocks: list[Mapping[str, Any]], kind: str, key: str) -> str:
+    return "".join(checks.text(key, b.get(key) or "") for b in blocks if b.get("type") == kind)
+
+
+def _thoughts_in(blocks: list[Mapping[str, Any]]) -> str:
+    """Anthropic's thinking is a string, and Mistral's a list of parts."""
+    thoughts = [block.get("thinking") for block in blocks if block.get("type") == "thinking"]
+    return "\n\n".join(_joined(_blocks(thought), "text", "text") for thought in thoughts)
+
+
+def _seems_whole(text: str) -> bool:
+    """Some servers give null for every finish, so a closed sentence, a name or a number passes."""
+    words = text.split(maxsplit=_MOST_WORDS_OF_A_NAME)
+    is_name = 0 < len(words) <= _MOST_WORDS_OF_A_NAME and all(
+        word[0].isupper() or word[0].isdigit() for word in words
+    )
+    return is_name or (text.rstrip().endswith(_ENDINGS) and text.count("```") % 2 == 0)
+
+
+def _tool_call(value: object) -> ToolCall:
+    call = value._asdict() if isinstance(value, ToolCall) else _plain(value)
+    if not isinstance(call, Mapping):
+        checks.refuse("each of tool_calls", "an object with a name and arguments", value)
+    function = _plain(call.get("function") or call.get("custom") or call)
+    if not isinstance(function, Mapping):
+        checks.refuse("a tool call's function", "an object with a name and arguments", function)
+    arguments = function.get("arguments", function.get("input"))
+    if call.get("custom"):  # such a tool takes free text
+        arguments = {"input": arguments}
+    if not isinstance(arguments, str):
+        try:
+            arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
+        except (TypeError, ValueError, RecursionError):
+            checks.refuse("a tool call's arguments", "JSON", arguments)
+    return ToolCall(
+        checks.text("a tool call's name", function.get("name")),
+        checks.text("a tool call's arguments", arguments),
+        None if call.get("id") is None else str(call["id"]),
+    )
