@@ -1,0 +1,179 @@
+"""Replies that hold one JSON object or array: bare, fenced or after a lead-in."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from prudent.core.belief import Prompt
+from prudent.parsing import values
+from prudent.parsing.base import Parsed
+from prudent.parsing.fences import Block, blocks_in, prose_around
+from prudent.parsing.surroundings import asks, is_aside, is_most, request_in
+
+KIND = "json"
+
+_ASKS_FOR_JSON = re.compile(
+    r"\b(?:return|respond|reply|answer|output|give|provide|extract|format|produce|generate|write"
+    r"|convert|create|list|as)\b[^?\n]{0,120}\bjson\b|\bjson(?: only| format| schema|:)",
+    re.I,
+)
+_LABELS = ("json", "jsonc", "json5")
+_NEUTRAL_LABELS = ("", "js", "javascript", "text", "txt", "plaintext")
+_START = re.compile(
+    r"""\{(?=\s*+(?:["'“/]|\}|\w++\s*+:|\Z))|^\{"""
+    r"""|\[(?=\s*+(?:[\[\]{"']|(?:-?\d[\d.eE+-]*+|true|false|null)\s*+(?:[,\]]|\Z)|\Z))""",
+    re.M,
+)
+_SURELY_JSON = re.compile(r'[\[\s]*+\{\s*+"[^"\n]*+(?:"\s*+:|"?\s*+\Z)|\[\s*+"[^"\n]*+"\s*+,')
+_LEAD_IN = re.compile(r"(?:\A|[\n:：>.!。\ufeff]|\bis)[ \t*`]*\Z")
+_WITHIN_CODE = ("(", "=", "[", "=>")
+_ENDS_LINE = re.compile(r"[ \t*`.。]*+(?:\r?\n|\Z|</)")
+_GOES_ON = re.compile(r"""\s*+(?:[}\]]|,\s*+["{\[])""")
+_CITES = re.compile(r"[.。]\s|\b(?:sources?|references?|citations?|see)\b", re.I)
+_STEP = re.compile(r'\[(-?\d{1,9})\]|\[("(?:\\.|[^"\\])*+")\]|([^.\[]+)')
+_MOST_STARTS = 1_000
+
+
+class Found(NamedTuple):
+    """`source` is "" if the JSON is broken. `prose` is None if it is plainly not the reply."""
+
+    source: str
+    value: Any
+    prose: list[str] | None
+
+
+def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
+    """Whether most of the texts that assert something are JSON, be it broken."""
+    is_asked = asks(_ASKS_FOR_JSON, request_in(prompt))
+    return is_most([_is_json(text.shown, is_asked) for text in texts if text.answer])
+
+
+def parse(prompt: Prompt | None, texts: Sequence[Parsed], *, ordered: bool = True) -> list[Parsed]:
+    """Unless `ordered`, lists with the same items in another order are equal."""
+    return [_read(text, ordered) for text in texts]
+
+
+def parse_field(prompt: Prompt | None, texts: Sequence[Parsed], *, path: str) -> list[Parsed]:
+    """The answer is one field: `city`, `items[0].price`, `items.0.price` or `["a.b"]`.
+
+    A string is given bare, unless it could be taken for another value. Null is an answer, and a
+    missing field is none. `shown` is the whole value.
+    """
+    return [_narrowed(text, path) if text.answer else text for text in parse(prompt, texts)]
+
+
+def find(text: str, is_asked: bool = False) -> Found | None:
+    """None if there is no object or array. Several that differ are no one answer."""
+    is_bare = text.lstrip().startswith(("{", "["))
+    found = _among_words(text, is_asked) if is_bare else None
+    if not (found and found.source) and (blocks := blocks_in(text)):
+        return _in_blocks(text, blocks, is_asked) or found or _among_words(text, is_asked)
+    return found if is_bare else _among_words(text, is_asked)
+
+
+def _is_json(text: str, is_asked: bool) -> bool:
+    found = find(text, is_asked)
+    if found is None or found.prose is None:
+        return False
+    return not is_aside(found.prose, len(text) - sum(map(len, found.prose)), is_asked)
+
+
+def _read(text: Parsed, ordered: bool) -> Parsed:
+    found = find(text.shown) if text.answer else None
+    if found is None or not found.source:
+        return replace(text, answer="", kind=KIND, fields={})
+    value = found.value if ordered else values.with_sorted_lists(found.value)
+    answer, fields = values.canonical(value), values.flatten(value)
+    return replace(text, shown=found.source, answer=answer, kind=KIND, fields=fields)
+
+
+def _narrowed(text: Parsed, path: str) -> Parsed:
+    whole = values.load(text.shown)
+    try:
+        value = _at(whole, path)
+    except (LookupError, ValueError):
+        return replace(text, answer="", fields={})
+    answer = values.canonical(value)
+    fields = {path: answer}
+    if isinstance(value, str) and value.strip() == value != "" and not _is_value(value):
+        answer = values.nfc(value)
+    return replace(text, answer=answer, fields=fields)
+
+
+def _at(value: Any, path: str) -> Any:
+    if isinstance(value, dict) and path in value and "." not in path:
+        return value[path]
+    for index, quoted, name in _STEP.findall(path):
+        step = json.loads(quoted) if quoted else index or name
+        value = value[int(step)] if isinstance(value, list) else values.children(value)[step]
+    return value
+
+
+def _is_value(text: str) -> bool:
+    try:
+        values.load(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _in_blocks(text: str, blocks: list[Block], is_asked: bool) -> Found | None:
+    held = [block for block in blocks if block.content.lstrip().startswith(("{", "["))]
+    held = [block for block in held if block.language in _LABELS] or held
+    if not held or len(held) > _MOST_STARTS:
+        is_labelled = all(block.language in _LABELS for block in blocks)
+        is_scalar = _is_value(blocks[0].content)
+        prose = prose_around(text, blocks) if is_labelled and not is_scalar else None
+        return Found("", None, prose) if is_labelled else None
+    is_alone = len(held) == len(blocks) or is_asked
+    is_reply = is_alone and all(block.language in _LABELS + _NEUTRAL_LABELS for block in held)
+    prose = prose_around(text, blocks) if is_reply else None
+    sources = [block.content.strip() for block in held]
+    try:
+        return _the_one([Found(source, values.load(source), prose) for source in sources])
+    except ValueError:
+        is_meant = is_asked or held[0].language in _LABELS or _SURELY_JSON.match(sources[0])
+        return Found("", None, prose if is_meant else None)
+
+
+def _among_words(text: str, is_asked: bool) -> Found | None:
+    spans: list[tuple[int, int, Any, bool]] = []
+    position = 0
+    for _ in range(_MOST_STARTS):
+        if not (opening := _START.search(text, position)):
+            break
+        start = opening.start()
+        before = text[max(0, start - 80) : start]
+        is_led_in = bool(_LEAD_IN.search(before)) and not before.rstrip().endswith(_WITHIN_CODE)
+        is_sure = bool(_SURELY_JSON.match(text, start))
+        try:
+            value, position = values.decode(text, start)
+            if (is_led_in or is_sure) and _GOES_ON.match(text, position):
+                raise ValueError("it was closed too early")
+        except ValueError as error:
+            # Nothing is sought further on, where a whole part of the broken value may lie.
+            is_unclosed = getattr(error, "pos", 0) >= len(text.rstrip())
+            is_meant = is_led_in and (is_sure or is_asked or is_unclosed)
+            return Found("", None, [text[:start], ""] if is_meant else None)
+        stands_alone = is_led_in and bool(_ENDS_LINE.match(text, position))
+        if is_sure or (stands_alone and not _is_citation(before, value)):
+            spans.append((start, position, value, stands_alone or not before.strip()))
+    else:
+        return None
+    if not spans:
+        return None
+    start, end, _, is_reply = spans[0]
+    prose = [text[:start].strip(), text[end:].strip()] if is_reply else None
+    return _the_one([Found(text[start:end], value, prose) for start, end, value, _ in spans])
+
+
+def _is_citation(before: str, value: Any) -> bool:
+    is_numbers = isinstance(value, list) and all(isinstance(n, values.Number) for n in value)
+    return is_numbers and bool(_CITES.search(before))
+
+
+def _the_one(found: list[Found]) -> Found:
+    is_one = len(found) == 1 or len({values.canonical(one.value) for one in found}) == 1
+    return found[0] if is_one else Found("", None, None)

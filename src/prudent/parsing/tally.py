@@ -1,0 +1,144 @@
+"""Which samples say what, at each path of their JSON values.
+
+A set of samples is an integer with a bit for each.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from prudent.core.text import UNSPACED_LETTERS
+from prudent.parsing import values
+
+Group: TypeAlias = Callable[[list[str]], list[int]]
+"""Gives each text a number, the same for those that mean the same."""
+
+MISSING: Any = object()
+
+_UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]")
+_CODE_LIKE = re.compile(r"[={}<>\\|]|\w[(_]|^(?i:select)\b.*\b(?i:from)\b")
+_WORDS_OF_A_SENTENCE = 6
+_UNSPACED_OF_A_SENTENCE = 20
+_MOST_PAIRS = 1_000_000
+
+
+class Support(NamedTuple):
+    path: str
+    value: Any
+    samples: int
+
+
+class Tally:
+    """One path. `held` is what each sample has there; the rest of `voters` have nothing."""
+
+    def __init__(self, held: Mapping[int, Any], voters: int, group: Group | None) -> None:
+        self._held = held
+        self._stances = _stances(held, group)
+        self._backers: dict[Any, int] = {}
+        below: dict[Any, dict[int, Any]] = {}
+        for sample, stance in self._stances.items():
+            self._backers[stance] = self._backers.get(stance, 0) | 1 << sample & voters
+            for step, item in values.children(held[sample]).items():
+                if item is not MISSING:
+                    below.setdefault(step, {})[sample] = item
+        self._backers[MISSING] = voters & ~sum(self._backers.values())
+        self._below = {step: Tally(items, voters, group) for step, items in below.items()}
+
+    def supports(self, sample: int, path: str = "") -> Iterator[Support]:
+        """For each field of one sample, and each that it lacks and another has."""
+        stance = self._stances.get(sample, MISSING)
+        if stance not in (dict, list):
+            value = self._held.get(sample, MISSING)
+            yield Support(path or values.ROOT, value, self._backers[stance])
+            return
+        for step, tally in self._steps(stance, sample):
+            yield from tally.supports(sample, values.path_to(path, step))
+
+    def agreement(self, sample: int) -> tuple[int, int]:
+        """How many samples share each of its own fields, in all, and how many fields those are."""
+        stance = self._stances[sample]
+        if stance not in (dict, list):
+            return self._backers[stance].bit_count(), 1
+        steps = [k for k, v in values.children(self._held[sample]).items() if v is not MISSING]
+        parts = [self._below[step].agreement(sample) for step in steps]
+        return sum(shared for shared, _ in parts), sum(fields for _, fields in parts)
+
+    def winners(self, favourite: int) -> tuple[Any, list[Support]] | None:
+        """The value made of each field's winner, or None if those do not go together.
+
+        They do if each object has keys, and each list a length, that some sample gave it, and
+        every two winners stand together in some sample. Ties go to the sample `favourite`.
+        """
+        supports: list[Support] = []
+        try:
+            value = self._compose(favourite, "", supports)
+        except ValueError:
+            return None
+        sets = {support.samples for support in supports}
+        majority = len(self._held) // 2
+        small = [one for one in sets if one.bit_count() <= majority]
+        if len(small) * len(sets) > _MOST_PAIRS or not all(a & b for a in small for b in sets):
+            return None
+        return value, supports
+
+    def _compose(self, favourite: int, path: str, supports: list[Support]) -> Any:
+        favoured = self._stances.get(favourite, MISSING)
+        stance = max(self._backers, key=lambda s: (self._backers[s].bit_count(), s == favoured))
+        backers = self._backers[stance]
+        held = [value for sample, value in self._held.items() if backers >> sample & 1]
+        if stance not in (dict, list):
+            wordings = Counter(map(values.written, held))
+            value = max(held, key=lambda one: wordings[values.written(one)], default=MISSING)
+            supports.append(Support(path or values.ROOT, value, backers))
+            return value
+        parts = {
+            step: part
+            for step, tally in self._steps(stance, favourite)
+            if (part := tally._compose(favourite, values.path_to(path, step), supports))
+            is not MISSING
+        }
+        model = next((one for one in held if values.children(one).keys() == parts.keys()), None)
+        if model is None:
+            raise ValueError("no sample has this shape")
+        if stance is list:
+            return [parts[position] for position in range(len(parts))]
+        return {key: parts[values.nfc(key)] for key in model}
+
+    def _steps(self, container: Any, sample: int) -> list[tuple[Any, "Tally"]]:
+        """The keys, or the positions, that anyone has here. Those of `sample` come first."""
+        own = values.children(self._held.get(sample))
+        kind = str if container is dict else int
+        steps = [step for step in {**own, **self._below} if isinstance(step, kind)]
+        return [(step, self._below[step]) for step in steps if step in self._below]
+
+
+def is_sentence(text: str) -> bool:
+    """Names, addresses, codes and queries are not: one letter can make them another."""
+    if _CODE_LIKE.search(text):
+        return False
+    words = text.split()
+    is_closed = text.rstrip().endswith(tuple(".!?。！？।"))
+    if unspaced := len(_UNSPACED.findall(text)):
+        return unspaced >= _UNSPACED_OF_A_SENTENCE // (4 if is_closed else 1)
+    ordinary = sum(word[0].isalpha() and not word[0].isupper() for word in words)
+    is_long = len(words) >= _WORDS_OF_A_SENTENCE // (2 if is_closed else 1)
+    return is_long and 2 * ordinary >= len(words) - 1
+
+
+def _stances(held: Mapping[int, Any], group: Group | None) -> dict[int, Any]:
+    """Equal for samples that agree here: a container's type, a meaning's number or a value."""
+    meanings: dict[str, int] = {}
+    if group is not None:
+        texts = dict.fromkeys(values.nfc(one) for one in held.values() if isinstance(one, str))
+        if len(texts) > 1 and len(sentences := list(filter(is_sentence, texts))) > 1:
+            meanings = dict(zip(sentences, group(sentences), strict=True))
+
+    def stance(value: Any) -> Any:
+        if isinstance(value, dict | list) and value:
+            return type(value)
+        if isinstance(value, str) and values.nfc(value) in meanings:
+            return meanings[values.nfc(value)]
+        return values.canonical(value)
+
+    return {sample: stance(value) for sample, value in held.items()}
