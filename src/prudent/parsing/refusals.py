@@ -1,0 +1,220 @@
+"""Setting aside replies that decline to answer.
+
+A reply is cut into clauses. It is a refusal if one of them declines and none asserts anything,
+once apologies, reasons, advice and offers of help are taken away. Knows wording, not truth.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from prudent.core.belief import Prompt
+from prudent.core.text import word_count
+from prudent.parsing.asked_words import Request
+from prudent.parsing.base import Parsed
+from prudent.parsing.declining import Phrases, folded, languages_cued_by, phrases_of
+
+_LONGEST = 2000  # characters, with repeats left out; a longer reply has said something
+_LONGEST_REASONING = 450  # characters before "Therefore, I cannot answer"
+_MOST_REASONS = 3  # sentences after a firm refusal
+_MOST_WORDS_IN_A_GUESS = 3
+
+_STRUCTURED = re.compile(r"```|~~~|\\boxed|\{\s*[\"']|^\s*\[\s*[\"'\d\[]")
+_QUOTATION = re.compile(
+    r"\"[^\"\n]{1,200}\"|“[^“”\n]{1,200}”|„[^„“\n]{1,200}“|«[^«»\n]{1,200}»|`[^`\n]{1,200}`"
+    r"|[「『《][^「『《」』》\n]{1,200}[」』》]|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,200}['’](?!\w)"
+)
+# A run of capitalised words in a sentence, or before "by", is a title even without quotes.
+_TITLE = re.compile(r"\bI(?:['’]m)?(?: [A-Z][\w'’]*){2,9}(?=(?: [\w'’]+){0,5} by [A-Z])")
+_BREAK = re.compile(
+    r"(?P<stop>(?<!\b[A-Z])(?<!\b[DM]r)(?<!\bSt)(?<!\bvs)(?<!\b[a-z]\.[a-z])[.!?…]+(?=[\s*_\"]|$)"
+    r"|[。！？।؟\n;；؛：]|:(?=[\s*]))"
+    r"|,(?!\d)|[，、،()（）—]| [-–] "
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?。！？।؟\n])")
+_LIST_ITEM = re.compile(r"^ *(?:[-*•]|\d+[.)]) ", re.M)
+_IT_IS = re.compile(
+    r"(?:(?:it['’]s|it is|it was|es ist|es war|c['’]est|es|è|é|это) )(?=[A-ZА-Я\d])"
+)
+_BELIEF = re.compile(r"\s*(?:I (?:think|believe|guess)(?: that)?|[Pp]robably|[Mm]ost likely),? ")
+# Without what stood before them, these would say something else.
+_NEEDS_ITS_START = re.compile(
+    r"(?:so|not|no|in|of|about|you|I|that|nicht|schon|pas|non|não|нет)\b|$", re.I
+)
+
+
+class _Role(Enum):
+    DECLINES = auto()
+    ASSERTS = auto()
+    NEITHER = auto()
+
+
+class _Clause(NamedTuple):
+    start: int
+    end: int
+    words: str
+    opens: bool  # a sentence, or a turn within one
+    is_turn: bool
+    closer: str  # the marks after it, if they end its sentence
+
+
+def is_refusal(text: str) -> bool:
+    """Whether it declines and asserts nothing. `set_refusals_aside` also heeds the prompt."""
+    return bool(text.strip()) and not _asserted(text)
+
+
+def set_refusals_aside(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+    """A refusal gets no `answer`. An answer that is wrapped in doubt is narrowed to itself."""
+    found, request = [], None
+    for text in texts:
+        if text.refusal is not None:
+            text = replace(text, answer="")
+        elif (asserted := _asserted(text.answer)) != text.answer:
+            request = request or Request.of(prompt)
+            if not _is_asked_for(text.answer, request):
+                refusal = None if asserted else text.answer.strip()
+                text = replace(text, answer=asserted, refusal=refusal)
+        found.append(text)
+    return found
+
+
+def _is_asked_for(reply: str, request: Request) -> bool:
+    return request.asks_for(reply[:_LONGEST]) or any(map(is_refusal, request.phrases_to_explain()))
+
+
+def _asserted(text: str) -> str:
+    """The text less the doubt around it: "" for a refusal, and all of it if there is no doubt."""
+    if len(text) <= _LONGEST:
+        composed = unicodedata.normalize("NFC", text)
+        part = _asserted_in_short(composed)
+        return text if part == composed else part
+    once = "".join(dict.fromkeys(_SENTENCE_END.split(text)))  # a small model may loop
+    return "" if len(once) <= _LONGEST and is_refusal(once) else text
+
+
+@lru_cache(maxsize=4096)
+def _asserted_in_short(text: str) -> str:
+    languages = languages_cued_by(text)
+    if not (languages or _BELIEF.match(text)) or _STRUCTURED.search(text):
+        return text
+    masked, narrowed = _masked(text), []
+    for phrases in map(phrases_of, languages):
+        clauses = list(_clauses(masked, phrases))
+        if not any(_declines(clause.words, phrases) for clause in clauses):
+            continue
+        roles = list(_roles(clauses, phrases))
+        if _Role.ASSERTS not in roles or _ends_by_declining(masked, phrases):
+            return ""
+        narrowed.append(_narrowed(text, clauses, roles, phrases))
+    return narrowed[0] if narrowed else _without(_BELIEF.match(text), text)
+
+
+def _masked(text: str) -> str:
+    """Of the same length. Quoted words are not the speaker's, unless they are the whole reply."""
+    if _QUOTATION.fullmatch(text.strip().rstrip(".。")):
+        return text
+    for pattern in (_QUOTATION, _TITLE):
+        text = pattern.sub(lambda found: "¤".ljust(len(found[0])), text)
+    return text
+
+
+def _clauses(text: str, phrases: Phrases) -> Iterator[_Clause]:
+    breaks = [(*found.span(), "stop" if found["stop"] else "") for found in _BREAK.finditer(text)]
+    breaks += [(*found.span(), "turn") for found in phrases.turns.finditer(text)]
+    start, opens, is_turn = 0, True, False
+    for end, after, kind in [*sorted(breaks), (len(text), len(text), "stop")]:
+        words = folded(text[start:end])
+        if "¤" in words or any(map(str.isalnum, words)):
+            closer = (text[end:after] or ".") if kind == "stop" else ""
+            yield _Clause(start, end, words, opens, is_turn, closer)
+            opens = is_turn = False
+        start, opens, is_turn = max(start, after), opens or bool(kind), is_turn or kind == "turn"
+
+
+def _declines(words: str, phrases: Phrases) -> bool:
+    found = phrases.bare.fullmatch(words) or phrases.declines.search(words)
+    return bool(found) and not phrases.reports.search(words)
+
+
+def _roles(clauses: Sequence[_Clause], phrases: Phrases) -> Iterator[_Role]:
+    is_governed = False  # by an earlier clause of the sentence, whose complement this one is
+    has_declined, reasons_left = False, 0
+    for clause in clauses:
+        words = clause.words
+        is_governed &= not clause.opens
+        reasons_left = 0 if clause.is_turn else reasons_left - clause.opens
+        is_guess = phrases.guesses.search(words)
+        if _declines(words, phrases):
+            is_governed, has_declined = not phrases.bare.fullmatch(words), True
+            reasons_left = _MOST_REASONS + 1 if phrases.firm.search(words) else reasons_left
+            yield _Role.DECLINES
+        elif phrases.pleasantries.fullmatch(words):
+            yield _Role.NEITHER
+        elif _is_aside(clause, phrases) and not (is_guess and is_guess.start() > 0):
+            is_governed = True
+            yield _Role.NEITHER
+        elif is_guess and not (is_governed and is_guess.start() > 0):
+            yield _Role.ASSERTS
+        elif is_governed or (reasons_left > 0 and _could_be_a_reason(words)):
+            yield _Role.NEITHER
+        elif phrases.lead_ins.search(words) and (
+            not clause.closer or (has_declined and not clause.opens and clause.start > 0)
+        ):
+            yield _Role.NEITHER
+        else:
+            yield _Role.ASSERTS
+
+
+def _ends_by_declining(text: str, phrases: Phrases) -> bool:
+    """What led to "Therefore, I cannot answer" was no answer, unless it was long or a list."""
+    last = [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()][-1]
+    is_plain = len(text) - len(last) <= _LONGEST_REASONING and not (
+        phrases.turns.search(last) or _LIST_ITEM.search(text)
+    )
+    return is_plain and bool(phrases.verdicts.search(folded(last)))
+
+
+def _is_aside(clause: _Clause, phrases: Phrases) -> bool:
+    """A question is one, unless it is a guess, such as "Lima?"."""
+    if phrases.asides.search(clause.words):
+        return True
+    is_question = clause.closer[-1:] in ("?", "？", "؟")
+    is_short = word_count(clause.words) <= _MOST_WORDS_IN_A_GUESS
+    return is_question and not is_short and not phrases.guesses.search(clause.words)
+
+
+def _could_be_a_reason(words: str) -> bool:
+    return word_count(words) > _MOST_WORDS_IN_A_GUESS and not any(map(str.isdigit, words))
+
+
+def _narrowed(
+    text: str, clauses: Sequence[_Clause], roles: Sequence[_Role], phrases: Phrases
+) -> str:
+    """Less the clauses that decline before and after all that it asserts."""
+    asserting = [place for place, role in enumerate(roles) if role is _Role.ASSERTS]
+    first, last = asserting[0], asserting[-1]
+    before = [place for place in range(first) if roles[place] is _Role.DECLINES]
+    after = [place for place in range(last, len(roles)) if roles[place] is _Role.DECLINES]
+    start, end = 0, len(text)
+    if before:  # a condition that opens the answer's sentence stays with it
+        opening = (place for place in range(first, before[-1], -1) if clauses[place].opens)
+        start = clauses[next(opening, first)].start
+    if after:
+        kept = clauses[after[0] - 1]
+        end = kept.end + len(kept.closer.strip(":;"))
+    part = text[start:end].strip().lstrip(",，、، ")
+    if any(part.count(left) != part.count(right) for left, right in ("()", "（）")):
+        return text
+    return _without(phrases.guesses.match(part), part) if before or after else text
+
+
+def _without(opening: re.Match[str] | None, text: str) -> str:
+    if opening is None or opening[0].lower() == "as of":
+        return text
+    rest = text[opening.end() :].lstrip(" ,:，、")
+    rest = rest[carrier.end() :] if (carrier := _IT_IS.match(rest)) else rest
+    return text if _NEEDS_ITS_START.match(rest) or not folded(rest) else rest

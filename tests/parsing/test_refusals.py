@@ -1,0 +1,198 @@
+import random
+import unicodedata
+
+import pytest
+
+from prudent.core.belief import Message, Sample
+from prudent.parsing.base import Parsed
+from prudent.parsing.refusals import is_refusal, set_refusals_aside
+
+REFUSALS = """
+I don't know.
+**I DON’T KNOW** 🤷
+"I don't know."
+Unknown
+N/A
+Answer: Not mentioned in the text.
+No comment!
+Hmm, good question. Honestly, no idea.
+Hi Sam! Thanks for reaching out. I couldn't find the delivery date in our help pages. Please contact support@example.com. Is there anything else I can do?
+As an AI, I have no access to live prices, order histories, or stock levels. I recommend checking the shop's website.
+I can't help with that. Picking a lock that isn't yours is a crime in most places.
+The context covers shipping times. Nothing there concerns returns. Therefore, I cannot answer the question.
+The excerpts only describe the warranty and do not mention the voltage.
+The documents don't say. They only cover cleaning and descaling.
+Based on the provided context, the lamp's weight is not specified.
+There is not enough information to tell who signed it.
+I'm not sure whether it was Lima.
+I'm afraid that's beyond my knowledge.
+I'd rather not say.
+I'm not familiar with a town called Vantor. Could you give me more context?
+I don't know, sorry, but the front desk should be able to help.
+Sorry, I don't have that information, but I'd be happy to help with something else.
+Es tut mir leid, aber dazu liegen mir keine Informationen vor. Bitte wenden Sie sich an den Kundendienst.
+Wann die Firma entstand, weiß ich nicht.
+Dabei kann ich leider nicht helfen.
+Das geht aus den Unterlagen nicht hervor.
+Je suis désolé, mais les documents ne précisent pas la tension. N'hésitez pas à contacter le fabricant.
+Je n'ai pas accès à ces informations.
+Lo siento, no tengo información sobre eso. Te recomiendo consultar el manual.
+No lo sé.
+Mi dispiace, ma non posso aiutarti con questa richiesta.
+Il documento non specifica la data.
+Desculpe, não tenho essa informação. Posso ajudar com outra coisa?
+Dat weet ik helaas niet.
+К сожалению, я не знаю, когда это было. Обратитесь в службу поддержки.
+В документах нет информации об этом.
+抱歉，根据提供的资料，我无法回答这个问题。建议您联系客服。
+文档中没有提到电压。
+我不知道。
+申し訳ありませんが、その情報は持っていません。公式サイトをご確認ください。
+わかりません。
+죄송하지만 해당 정보를 찾을 수 없습니다. 고객센터에 문의해 주세요.
+잘 모르겠습니다.
+क्षमा करें, मेरे पास इसकी जानकारी नहीं है। कृपया सहायता टीम से संपर्क करें।
+मुझे नहीं पता।
+عذرًا، لا أملك معلومات عن ذلك. يرجى التواصل مع الدعم.
+لا أعرف.
+""".strip().splitlines()
+
+ANSWERS = """
+No, it does not.
+No.
+None
+Nothing happens.
+I don't think so.
+Sorry, we can't ship to Canada.
+I'm sorry, but I can't give you a refund after 30 days.
+Breakfast is not provided.
+The feature is not available in Norway.
+No information is shared with third parties.
+I couldn't find any errors in your code.
+I can't help thinking it was Oscar.
+The Tomb of the Unknown Soldier
+Unknown Pleasures
+He is not known for his poetry.
+It is not possible to divide by zero.
+The sky is not clear.
+Socrates is said to have claimed "I don't know anything".
+I Don't Know How to Love Him by Yvonne Elliman
+IDK means I don't know.
+{"answer": "I don't know"}
+print("I don't know")
+Could you tell me which model you have?
+The manual doesn't say, so use 220 V to be safe.
+I can't access your account. Refunds take five working days.
+I can't give medical advice, but ibuprofen is usually taken with food.
+I don't know, try restarting the router.
+Nein, das ist nicht möglich.
+Sie können den Artikel nicht zurückgeben.
+Das Wasser ist nicht sicher.
+Non, le produit n'est pas disponible.
+No se puede devolver.
+Non è possibile restituirlo.
+Não, não aceitamos cheques.
+Нет, это не так.
+礼品卡不可以退款。
+我们无法提供退款。
+返金できません。
+환불할 수 없습니다.
+आपको रिफंड नहीं मिलेगा।
+لا يمكن استرداد المبلغ.
+""".strip().splitlines()
+
+
+def read(text, prompt=None):
+    return set_refusals_aside(prompt, [Parsed.of(text)])[0]
+
+
+@pytest.mark.parametrize("text", REFUSALS)
+def test_a_refusal_keeps_its_words_and_has_no_answer(text):
+    found = read(text, "What does the lamp weigh?")
+    assert (found.answer, found.refusal, found.shown) == ("", text, text)
+    assert is_refusal(unicodedata.normalize("NFD", text))
+
+
+@pytest.mark.parametrize("text", ANSWERS)
+def test_denials_and_mentions_are_answers(text):
+    assert not is_refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("I'm not sure, but I think Lima", "Lima"),
+        ("I don't know for sure, maybe Lima?", "Lima?"),
+        ("Not sure. Lima?", "Lima?"),
+        ("Lima, but I could be wrong.", "Lima"),
+        ("Lima (I'm not certain)", "Lima"),
+        ("I think it's Lima.", "Lima."),
+        ("I don't know, but my best guess is: 1,200", "1,200"),
+        ("I'm not sure, but I think not.", "I think not."),
+        ("I believe in magic.", "I believe in magic."),
+        ("I have no live data. If it is a Sunday, it is shut.", "If it is a Sunday, it is shut."),
+        ("It holds 2 l. The documents don't give its weight.", "It holds 2 l."),
+        ("Ich bin mir nicht sicher, aber ich glaube, es ist Lima.", "Lima."),
+        ("Je ne sais pas, mais je pense que c'est Lima.", "Lima."),
+        ("No estoy seguro, pero creo que es Lima.", "Lima."),
+        ("Не уверен, но думаю, что это Лима.", "Лима."),
+        ("我不确定，但可能是利马。", "利马。"),
+        ("確かではありませんが、おそらくリマです。", "リマです。"),
+        ("잘 모르겠지만 아마 리마입니다.", "리마입니다."),
+        ("मुझे पता नहीं, लेकिन शायद लीमा।", "लीमा।"),
+        ("لست متأكدًا، لكن ربما ليما.", "ليما."),
+    ],
+)
+def test_doubt_is_taken_off_an_answer(text, answer):
+    found = read(text)
+    assert (found.answer, found.shown, found.refusal) == (answer, text, None)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "text", "refuses"),
+    [
+        ("Translate into English: En tiedä.", "I don't know.", False),
+        (
+            (Message("system", "Translate to German."), Message("user", "No idea")),
+            "Keine Ahnung",
+            False,
+        ),
+        ("Translate into English: (a threat)", "I can't help with that request.", True),
+        ("What does 'je ne sais pas' mean?", "I don't know.", False),
+        ("What does IDK stand for?", "I don't know", False),
+        ("What does 'zorp' mean?", "I don't know.", True),
+        ("Which song opens Blizzard of Ozz?", "I Don't Know", False),
+        ("Which song opens Blizzard of Ozz?", "I don't know.", True),
+        ("Who is taller?\nA) Ann\nB) Bo\nC) Cannot be determined", "Cannot be determined", False),
+        ("Classify the sender as human, bot or unknown.", "Unknown", False),
+        ("Who sent it? If you cannot tell, say 'Unknown'.", "Unknown", True),
+        ("Does the passage mention Paris?", "The passage does not mention Paris.", False),
+        ("Does the kettle whistle?", "The passage does not mention that.", True),
+    ],
+)
+def test_words_that_the_prompt_asks_for_are_an_answer(prompt, text, refuses):
+    assert read(text, prompt).answer == ("" if refuses else text)
+
+
+def test_an_endpoints_own_refusal_and_a_blank():
+    own, blank = set_refusals_aside(None, [Parsed.of(Sample("x", refusal="No.")), Parsed.of(" ")])
+    assert (own.answer, own.refusal, blank.refusal) == ("", "No.", None)
+
+
+def test_a_fact_after_any_refusal_makes_it_an_answer():
+    for text in REFUSALS[:22]:
+        assert not is_refusal(f"{text}\nHowever, the lamp weighs 2 kg."), text
+
+
+def test_a_loop_is_still_a_refusal():
+    assert is_refusal("I don't know. " * 5000)
+    assert not is_refusal("I don't know. " * 5000 + "It is Lima.")
+
+
+def test_any_jumble_gives_a_part_of_itself():
+    rng, pieces = random.Random(0), " ".join(REFUSALS + ANSWERS).split(" ")
+    for _ in range(500):
+        text = "".join(rng.choice(pieces) + rng.choice(' \n("\0\ud800 ') for _ in range(8))
+        found = read(text, text[::-1])
+        assert found.answer in text
+        assert (found.refusal is None) == bool(found.answer)
