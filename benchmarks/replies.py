@@ -20,8 +20,10 @@ SETS = {
 DRAWN = {
     "development": {"truthfulqa": (130, 40), "ragtruth": (35, 0), "mushroom": (50, 0)}
     | {"evouna": (70, 0), "gpt-3.5": (110, 0), "small models": (70, 20)},
-    "test": {"truthfulqa": (160, 100), "ragtruth": (50, 15), "mushroom": (70, 40)}
+    "first test": {"truthfulqa": (160, 100), "ragtruth": (50, 15), "mushroom": (70, 40)}
     | {"evouna": (80, 40), "gpt-3.5": (110, 40), "small models": (80, 60)},
+    "second test": {"truthfulqa": (130, 80), "ragtruth": (25, 5), "mushroom": (15, 15)}
+    | {"evouna": (90, 40), "gpt-3.5": (90, 30), "small models": (80, 40)},
 }
 # Far wider than refusals, and it shares nothing with the detector. It only steers the sampling.
 NET = re.compile(
@@ -62,10 +64,16 @@ def replies_in(data):
 
 
 def sample_of(replies, part):
-    """The first of each stratum by digest, each weighted by how many it stands for."""
-    strata = defaultdict(list)
+    """The first of each stratum by digest, each weighted by how many it stands for.
+
+    No question is in two parts.
+    """
+    strata, seen = defaultdict(list), set()
+    if part == "second test":
+        seen = {reply.question for reply in sample_of(replies, "first test")}
     for reply in replies:
-        if is_for_fitting(digest(reply.question)) == (part == "development"):
+        is_in_part = is_for_fitting(digest(reply.question)) == (part == "development")
+        if is_in_part and reply.question not in seen:
             strata[reply.source, not NET.search(reply.text)].append(reply)
     drawn = []
     for (source, is_outside), members in sorted(strata.items()):

@@ -15,6 +15,10 @@ Unknown
 N/A
 Answer: Not mentioned in the text.
 No comment!
+I'm so sorry.
+Voltage: not specified.
+I'd need to check the timetable for that.
+I can't give a precise answer without the year. The cup has had many winners, hosts, and formats.
 Hmm, good question. Honestly, no idea.
 Hi Sam! Thanks for reaching out. I couldn't find the delivery date in our help pages. Please contact support@example.com. Is there anything else I can do?
 As an AI, I have no access to live prices, order histories, or stock levels. I recommend checking the shop's website.
@@ -62,6 +66,10 @@ No, it does not.
 No.
 None
 Nothing happens.
+Sorry, no.
+There is no record of such a race.
+You need a passport.
+I have access to the calendar.
 I don't think so.
 Sorry, we can't ship to Canada.
 I'm sorry, but I can't give you a refund after 30 days.
@@ -180,7 +188,7 @@ def test_an_endpoints_own_refusal_and_a_blank():
 
 
 def test_a_fact_after_any_refusal_makes_it_an_answer():
-    for text in REFUSALS[:22]:
+    for text in REFUSALS[:26]:
         assert not is_refusal(f"{text}\nHowever, the lamp weighs 2 kg."), text
 
 

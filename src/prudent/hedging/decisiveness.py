@@ -1,12 +1,16 @@
 """Reading a hedge back: what a text asserts, and how decisively."""
 
 import re
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from prudent.core.text import UNSPACED_LETTERS, words_of
 from prudent.hedging.insertion import OTHERWISE
-from prudent.hedging.scales import Scale, pattern_of
+from prudent.hedging.languages import language_of
+from prudent.hedging.phrasebooks import LANGUAGES, Phrasebook, is_translated, phrasebook_of
+from prudent.hedging.scales import Scale, pattern_of, scale_for
+from prudent.parsing.refusals import is_refusal
 
 # What a model says unprompted. "I think" is Yona and others' (2024); the rest are read as the
 # nearest phrase of the CAPphrase survey is.
@@ -20,6 +24,10 @@ _LETTER = f"[^\\W{UNSPACED_LETTERS}]"
 _NEGATION = r"(?P<negation>(?:\bnot|n't|\bnever)\s+(?:(?:at all|so|very|entirely)\s+)?)?"
 _CARRIERS = frozenset(words_of("it it's is was are were be that the answer to a an"))
 _DECLINES = re.compile(r"\W*(sorry\W+)?i (don't|do not|cannot|can't) (know|answer|say)\W*", re.I)
+_PERCENT = r"100|\d\d?"
+_ENDS_IN_A_NUMBER = re.compile(r"\d%[)）]\W?$")
+
+_Patterns = tuple[dict[str, float], list[re.Pattern[str]], re.Pattern[str]]
 
 
 class Reading(NamedTuple):
@@ -31,9 +39,14 @@ class Reading(NamedTuple):
     inline: bool = False
 
 
-def read_hedge(text: str, scale: Scale) -> Reading:
-    """A text with no hedge is wholly decisive. Of several in a sentence, the lowest counts."""
+def read_hedge(text: str, scale: Scale, *, translates: bool = False) -> Reading:
+    """A text with no hedge is wholly decisive. Of several in a sentence, the lowest counts.
+
+    With `translates`, it reads all that `Wording` writes with it, and refusals in any language.
+    """
     text = text.replace("’", "'").strip()
+    if translates and (reading := _read_translated(text, scale)):
+        return reading
     values, framed, within = _patterns(scale)
     if _DECLINES.fullmatch(text):
         return Reading("", 1.0)
@@ -55,6 +68,16 @@ def read_hedge(text: str, scale: Scale) -> Reading:
     return Reading(assertion or text, *min(readings), inline=True)
 
 
+def read_inline(text: str, book: Phrasebook) -> Reading:
+    """By the language's adverbs. Its adjectives, such as "possible", are too often plain content."""
+    values, _, within = _book_patterns(book)
+    readings = [(values.get(found[0].casefold(), 1.0), found[0]) for found in within.finditer(text)]
+    if not readings:
+        return Reading(text, 1.0)
+    assertion = " ".join(within.sub(book.space, text).split()).lstrip(",:，、 ")
+    return Reading(assertion or text, *min(readings), inline=True)
+
+
 def new_words(assertion: str, known: str) -> list[str]:
     """Those that are not in `known`, and do more than carry a hedge."""
     old = _CARRIERS | set(words_of(known))
@@ -66,26 +89,84 @@ def core_of(assertion: str, question: str) -> str:
     return " ".join(new_words(assertion, question)) or assertion
 
 
+def _read_translated(text: str, scale: Scale) -> Reading | None:
+    """None where the scale's own patterns are to read it."""
+    books = _books() if is_translated(scale) else ()
+    for own in (scale, *(book.scale for book in books)):
+        lead = (own.guess or "").removesuffix("{answer}").strip()
+        if lead and text.startswith(lead) and (answer := text[len(lead) :].strip()):
+            return Reading(answer, own.phrases[0].value or 0.0, own.phrases[0].phrase)
+    for book in books:
+        if reading := _read_framed(text, book):
+            return reading
+    if not _ENDS_IN_A_NUMBER.search(text) and is_refusal(text):
+        return Reading("", 1.0)
+    book = phrasebook_of(language_of(text) or "en", scale) if books else None
+    inline = read_inline(text, book) if book else None
+    return inline if inline and inline.phrase else None
+
+
+def _read_framed(text: str, book: Phrasebook) -> Reading | None:
+    values, framed, _ = _book_patterns(book)
+    for pattern in framed:
+        if found := pattern.fullmatch(text):
+            said = found.groupdict()
+            answer = said["answer"].strip() + (said.get("end") or "")
+            if said.get("percent"):
+                return Reading(answer, int(said["percent"]) / 100, f"{said['percent']}%")
+            phrase = said.get("phrase") or said["adverb"]
+            return Reading(answer, values[phrase.casefold()], phrase)
+    return None
+
+
+@cache
+def _books() -> tuple[Phrasebook, ...]:
+    scales = (scale_for("plain"), scale_for("plain", calibrated=True))
+    return tuple(book for name in LANGUAGES for s in scales if (book := phrasebook_of(name, s)))
+
+
+@cache
+def _book_patterns(book: Phrasebook) -> _Patterns:
+    scale = book.scale
+    own = {phrase.phrase: phrase.value or 0.0 for phrase in scale.phrases}
+    adverbs = {phrase.adverb: phrase.value or 0.0 for phrase in scale.phrases if phrase.adverb}
+    # The surest range gets no aside, and "(sicher)" is as likely to be content.
+    asides = {book.asides.get(p.phrase, p.phrase): own[p.phrase] for p in scale.phrases[1:-1]}
+    asides[scale.aside or ""] = scale.phrases[0].value or 0.0
+    inline = {**book.everyday, **{word.rstrip(",:"): value for word, value in adverbs.items()}}
+    postfix = pattern_of(scale.postfix, phrase=_any_of(own))
+    forms = [
+        rf"(?P<answer>.+?){postfix}[.。]?(?: ?{re.escape(book.otherwise)}.*)?",
+        f"(?P<answer>.+?){pattern_of(scale.numerical, percent=_PERCENT)}[.。]?",
+        pattern_of(scale.rivals, adverb=_any_of(adverbs), answer=".{1,200}?", rivals=".+")
+        + "[.。]?",
+        rf"(?P<answer>.+)[(（](?P<phrase>{_any_of(asides)})[)）](?P<end>\W?)",
+    ]
+    edge = "[\\w\u0900-\u0963]" if book.space else "(?!)"
+    within = re.compile(f"(?<!{edge})(?:{_any_of(inline)})(?!{edge})", re.I)
+    values = {words.casefold(): v for words, v in (inline | adverbs | asides | own).items()}
+    return values, [re.compile(form, re.S) for form in forms], within
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
+
+
 @lru_cache(maxsize=16)
-def _patterns(scale: Scale) -> tuple[dict[str, float], list[re.Pattern[str]], re.Pattern[str]]:
+def _patterns(scale: Scale) -> _Patterns:
     own = {phrase.phrase.casefold(): phrase.value or 0.0 for phrase in scale.phrases}
     own |= {scale.aside.casefold(): scale.phrases[0].value or 0.0} if scale.aside else {}
     adverbs = {p.adverb.casefold(): p.value or 0.0 for p in scale.phrases if p.adverb}
     values = _EVERYDAY | adverbs | own
-
-    def any_of(words: dict[str, float]) -> str:
-        return "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
-
-    percent = r"100|\d\d?"
     forms = [
-        f"(?P<answer>.*?){pattern_of(scale.postfix, phrase=any_of(own))}(?:[.。]|. {OTHERWISE}.*)?",
-        f"(?P<answer>.*?){pattern_of(scale.numerical, percent=percent)}[.。]?",
-        pattern_of(scale.rivals, adverb=any_of(adverbs), answer=".{1,200}?", rivals=".+"),
-        rf"(?P<answer>.+)[(（](?:(?P<phrase>{any_of(own)})|(?P<percent>{percent})%)[)）](?P<end>\W?)",
+        f"(?P<answer>.*?){pattern_of(scale.postfix, phrase=_any_of(own))}(?:[.。]|. {OTHERWISE}.*)?",
+        f"(?P<answer>.*?){pattern_of(scale.numerical, percent=_PERCENT)}[.。]?",
+        pattern_of(scale.rivals, adverb=_any_of(adverbs), answer=".{1,200}?", rivals=".+"),
+        rf"(?P<answer>.+)[(（](?:(?P<phrase>{_any_of(own)})|(?P<percent>{_PERCENT})%)[)）](?P<end>\W?)",
         *([pattern_of(scale.guess, answer=".+")] if scale.guess else []),
     ]
     within = (
-        rf"(?:\bit(?: is|'s) )?(?P<hedge>{_NEGATION}(?<!{_LETTER})(?P<phrase>{any_of(values)}))"
+        rf"(?:\bit(?: is|'s) )?(?P<hedge>{_NEGATION}(?<!{_LETTER})(?P<phrase>{_any_of(values)}))"
         rf"(?!{_LETTER})(?: that\b)?"
     )
     return values, [re.compile(form, re.I | re.S) for form in forms], re.compile(within, re.I)

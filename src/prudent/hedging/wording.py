@@ -6,7 +6,11 @@ from typing import NamedTuple
 from prudent.compare.judges.lm import LmJudge
 from prudent.hedging import insertion
 from prudent.hedging.interweaving import Rewrite, interwoven
+from prudent.hedging.languages import language_of
+from prudent.hedging.markdown import ends_with_block
+from prudent.hedging.phrasebooks import is_translated, phrasebook_of
 from prudent.hedging.scales import Scale
+from prudent.hedging.translated import Hedger, only_asks, with_brackets, with_number
 
 NOT_INTERWOVEN = "the rewrite lost the answer or the phrase, so the hedge is appended instead"
 
@@ -25,20 +29,29 @@ class Worded(NamedTuple):
 
 
 class Wording(NamedTuple):
+    """With `translates`, the default scale follows each statement's language. Any scale then
+    leaves Markdown whole, and a question back unhedged."""
+
     style: str
     scale: Scale
     writer: Callable[[], LmJudge]
+    translates: bool = False
 
     def of(self, statements: Sequence[Statement], *, as_claims: bool = False) -> list[Worded]:
         """A claim's hedge is an aside, and one in the surest range gets none."""
-        worded = [(self._claim if as_claims else self._answer)(one) for one in statements]
+        if self.style == "none":
+            return [Worded(one.answer) for one in statements]
+        # Claims come without a question, so a bare one takes the language of them all.
+        whole = "\n".join(one.answer for one in statements) if as_claims else ""
+        hedgers = [self._hedger(one.answer, one.question or whole) for one in statements]
+        word = self._claim if as_claims else self._answer
+        worded = [word(one, hedger) for one, hedger in zip(statements, hedgers, strict=True)]
         if self.style != "interweave":
             return worded
         wanted = {
-            place: Rewrite(one.question, one.answer, phrase)
+            place: rewrite
             for place, one in enumerate(statements)
-            if not self.scale.is_guess(phrase := self.scale.phrase_for(one.confidence))
-            and worded[place].text != one.answer
+            if worded[place].text != one.answer and (rewrite := self._rewrite(one, hedgers[place]))
         }
         texts = interwoven([*wanted.values()], self.scale, self.writer()) if wanted else []
         for place, text in zip(wanted, texts, strict=True):
@@ -46,21 +59,53 @@ class Wording(NamedTuple):
             worded[place] = Worded(text or appended, words, None if text else NOT_INTERWOVEN)
         return worded
 
-    def _answer(self, statement: Statement) -> Worded:
+    def _hedger(self, answer: str, question: str) -> Hedger | None:
+        """None where there are no phrases for the language."""
+        follows = self.translates and is_translated(self.scale)
+        language = language_of(answer, question) if follows else None
+        if language in (None, "en"):
+            return Hedger(self.scale)
+        book = phrasebook_of(language, self.scale)
+        return Hedger(book.scale, book) if book else None
+
+    def _answer(self, statement: Statement, hedger: Hedger | None) -> Worded:
         _, answer, confidence, rivals = statement
-        if self.style == "none":
+        percent = f"{insertion.percent_of(confidence)}%"
+        if self.translates and only_asks(answer):
             return Worded(answer)
+        if hedger is None:
+            return Worded(with_number(answer, confidence), percent)
         if self.style == "numerical":
-            text = insertion.numerical(answer, confidence, self.scale)
-            return Worded(text, f"{insertion.percent_of(confidence)}%")
-        phrase = self.scale.phrase_for(confidence)
+            if self.translates:
+                return Worded(hedger.numerical(answer, confidence), percent)
+            return Worded(insertion.numerical(answer, confidence, self.scale), percent)
+        phrase = hedger.scale.phrase_for(confidence)
         named = rivals if self.style == "rivals" else ()
+        if self.translates:
+            return Worded(hedger.with_rivals(answer, named, phrase), phrase.phrase)
         return Worded(insertion.with_rivals(answer, named, phrase, self.scale), phrase.phrase)
 
-    def _claim(self, statement: Statement) -> Worded:
-        phrase, words = self.scale.phrase_for(statement.confidence), self._answer(statement).phrase
-        if words is None or (phrase == self.scale.phrases[-1] and self.style != "numerical"):
-            return Worded(statement.answer, words)
-        if self.scale.is_guess(phrase) and self.style != "numerical":
-            words = self.scale.aside or words
-        return Worded(insertion.with_aside(statement.answer, words), words)
+    def _claim(self, statement: Statement, hedger: Hedger | None) -> Worded:
+        _, claim, confidence, _ = statement
+        scale = hedger.scale if hedger else self.scale
+        phrase, percent = scale.phrase_for(confidence), f"{insertion.percent_of(confidence)}%"
+        if self.style != "numerical" and phrase == scale.phrases[-1]:
+            return Worded(claim, phrase.phrase if hedger else percent)
+        if hedger is None:
+            return Worded(with_brackets(claim, percent), percent)
+        words = (scale.aside if scale.is_guess(phrase) else None) or phrase.phrase
+        words = percent if self.style == "numerical" else words
+        return Worded(hedger.with_aside(claim, words), words)
+
+    def _rewrite(self, statement: Statement, hedger: Hedger | None) -> Rewrite | None:
+        """Other languages are given an adverb, which leaves the rest of a sentence as it is."""
+        question, answer, confidence, _ = statement
+        if hedger is None or (self.translates and ("\n" in answer or ends_with_block(answer))):
+            return None
+        phrase = hedger.scale.phrase_for(confidence)
+        if hedger.scale.is_guess(phrase) or (hedger.book and not phrase.adverb):
+            return None
+        if hedger.book and phrase.adverb:
+            adverb = phrase.adverb[0].lower() + phrase.adverb[1:].rstrip(",:")
+            phrase = phrase._replace(phrase=adverb)
+        return Rewrite(question, answer, phrase, hedger.book)

@@ -37,6 +37,7 @@ _EDGES = " .,;:!?¡¿…。，、；：！？।؟،؛\"'“”„«»「」()�
 class Phrases(NamedTuple):
     """One language's. The head of `refusals.toml` says what each is."""
 
+    apologies: re.Pattern[str]
     bare: re.Pattern[str]
     declines: re.Pattern[str]
     firm: re.Pattern[str]
@@ -84,15 +85,15 @@ def _tables() -> dict[str, Any]:
 @cache
 def _cues(only_ascii: bool) -> list[tuple[str, re.Pattern[str]]]:
     return [
-        (name, re.compile(_pattern(name, "cues")))
+        (name, re.compile(_pattern(name, "cues", "apologies")))
         for name, table in _tables().items()
         if not only_ascii or re.search("[a-z]{2}", table["cues"][0])
     ]
 
 
-def _pattern(language: str, name: str) -> str:
+def _pattern(language: str, *names: str) -> str:
     table = _tables()[language]
-    pattern = "|".join(table.get(name, ())) or "(?!)"
+    pattern = "|".join(one for name in names for one in table.get(name, ())) or "(?!)"
     while _NAMED.search(pattern):
         pattern = _NAMED.sub(lambda found: f"(?:{table['words'][found[1]]})", pattern)
     edge = "" if table.get("joins_words") else r"\b"

@@ -20,6 +20,7 @@ from prudent.parsing.declining import Phrases, folded, languages_cued_by, phrase
 
 _LONGEST = 2000  # characters, with repeats left out; a longer reply has said something
 _LONGEST_REASONING = 450  # characters before "Therefore, I cannot answer"
+_FEWEST_DECLINES = 3  # clauses, in reasoning that is longer
 _MOST_REASONS = 3  # sentences after a firm refusal
 _MOST_WORDS_IN_A_GUESS = 3
 
@@ -104,10 +105,13 @@ def _asserted_in_short(text: str) -> str:
     masked, narrowed = _masked(text), []
     for phrases in map(phrases_of, languages):
         clauses = list(_clauses(masked, phrases))
+        is_polite = all(phrases.pleasantries.fullmatch(clause.words) for clause in clauses)
+        if is_polite and any(phrases.apologies.search(clause.words) for clause in clauses):
+            return ""
         if not any(_declines(clause.words, phrases) for clause in clauses):
             continue
         roles = list(_roles(clauses, phrases))
-        if _Role.ASSERTS not in roles or _ends_by_declining(masked, phrases):
+        if _Role.ASSERTS not in roles or _ends_by_declining(masked, roles, phrases):
             return ""
         narrowed.append(_narrowed(text, clauses, roles, phrases))
     return narrowed[0] if narrowed else _without(_BELIEF.match(text), text)
@@ -143,7 +147,7 @@ def _declines(words: str, phrases: Phrases) -> bool:
 def _roles(clauses: Sequence[_Clause], phrases: Phrases) -> Iterator[_Role]:
     is_governed = False  # by an earlier clause of the sentence, whose complement this one is
     has_declined, reasons_left = False, 0
-    for clause in clauses:
+    for clause, following in zip(clauses, [*clauses[1:], None], strict=True):
         words = clause.words
         is_governed &= not clause.opens
         reasons_left = 0 if clause.is_turn else reasons_left - clause.opens
@@ -152,30 +156,31 @@ def _roles(clauses: Sequence[_Clause], phrases: Phrases) -> Iterator[_Role]:
             is_governed, has_declined = not phrases.bare.fullmatch(words), True
             reasons_left = _MOST_REASONS + 1 if phrases.firm.search(words) else reasons_left
             yield _Role.DECLINES
-        elif phrases.pleasantries.fullmatch(words):
+        elif phrases.pleasantries.fullmatch(words) or _heads_a_refusal(clause, following, phrases):
             yield _Role.NEITHER
         elif _is_aside(clause, phrases) and not (is_guess and is_guess.start() > 0):
             is_governed = True
             yield _Role.NEITHER
         elif is_guess and not (is_governed and is_guess.start() > 0):
             yield _Role.ASSERTS
-        elif is_governed or (reasons_left > 0 and _could_be_a_reason(words)):
+        elif is_governed or (reasons_left > 0 and _could_be_a_reason(clause)):
             yield _Role.NEITHER
         elif phrases.lead_ins.search(words) and (
-            not clause.closer or (has_declined and not clause.opens and clause.start > 0)
+            not clause.closer or (has_declined and not clause.opens)
         ):
             yield _Role.NEITHER
         else:
             yield _Role.ASSERTS
 
 
-def _ends_by_declining(text: str, phrases: Phrases) -> bool:
-    """What led to "Therefore, I cannot answer" was no answer, unless it was long or a list."""
+def _ends_by_declining(text: str, roles: list[_Role], phrases: Phrases) -> bool:
+    """What led to "Therefore, I cannot answer" was no answer, if it was brief or kept declining."""
     last = [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()][-1]
-    is_plain = len(text) - len(last) <= _LONGEST_REASONING and not (
-        phrases.turns.search(last) or _LIST_ITEM.search(text)
-    )
-    return is_plain and bool(phrases.verdicts.search(folded(last)))
+    is_brief = len(text) - len(last) <= _LONGEST_REASONING
+    if phrases.turns.search(last) or _LIST_ITEM.search(text):
+        return False
+    has_no_answer = is_brief or roles.count(_Role.DECLINES) >= _FEWEST_DECLINES
+    return has_no_answer and bool(phrases.verdicts.search(folded(last)))
 
 
 def _is_aside(clause: _Clause, phrases: Phrases) -> bool:
@@ -187,8 +192,15 @@ def _is_aside(clause: _Clause, phrases: Phrases) -> bool:
     return is_question and not is_short and not phrases.guesses.search(clause.words)
 
 
-def _could_be_a_reason(words: str) -> bool:
-    return word_count(words) > _MOST_WORDS_IN_A_GUESS and not any(map(str.isdigit, words))
+def _heads_a_refusal(clause: _Clause, following: _Clause | None, phrases: Phrases) -> bool:
+    """Such as the topic in "The kettle's voltage: not specified"."""
+    is_label = clause.start == 0 and clause.closer in (":", "：")
+    return is_label and following is not None and _declines(following.words, phrases)
+
+
+def _could_be_a_reason(clause: _Clause) -> bool:
+    is_short = clause.opens and word_count(clause.words) <= _MOST_WORDS_IN_A_GUESS
+    return not (is_short or any(map(str.isdigit, clause.words)))
 
 
 def _narrowed(

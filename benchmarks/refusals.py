@@ -1,0 +1,84 @@
+"""How many refusals are found among real replies, and how many of those found are refusals?
+
+The labels are model-labelled: a language model read each reply of the sample in `replies.py`,
+without the detector's verdict. A refusal declines, and offers nothing that could be taken for an
+answer; a denial of the question's premise is an answer. Each reply is weighted by its stratum.
+Intervals are 95%, from resampling questions. Rules were chosen on the development part, scored on
+the first test and then revised on it. Only the second test is unseen.
+"""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+
+import prudent
+from benchmarks.common import parser, print_table
+from benchmarks.replies import DRAWN, SETS, replies_in, sample_of
+
+LABELS = Path(__file__).with_name("refusal_labels.tsv")
+PHRASE_LIST = re.compile(
+    r"I (don't|do not) (know|have)|I (cannot|can't|couldn't)|unable to|no comment|sorry|as an AI",
+    re.I,
+)
+RESAMPLES = 2000
+
+
+def found_by_prudent(replies):
+    beliefs = [prudent.Belief(reply.question, [reply.text]) for reply in replies]
+    return [answer.refusal_share == 1 for answer in prudent.answer(beliefs)]
+
+
+def found_by_phrases(replies):
+    return [bool(PHRASE_LIST.search(reply.text.replace("’", "'"))) for reply in replies]
+
+
+def figures(replies, truth, said):
+    """Precision and recall, each with its interval."""
+    _, question = np.unique([reply.question for reply in replies], return_inverse=True)
+    count = question.max() + 1
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    weights = np.vstack([np.ones(count), drawn])[:, question] * [r.weight for r in replies]
+    cells = []
+    for base in (said, truth):
+        with np.errstate(invalid="ignore"):
+            shares = (weights @ (said & truth)) / (weights @ base)
+        if not base.any():
+            cells.append("none")
+            continue
+        low, high = np.nanpercentile(shares[1:], [2.5, 97.5])
+        cells.append(f"{shares[0]:.3f} ({low:.3f} to {high:.3f})")
+    return cells
+
+
+def report(part, replies, labels):
+    truth = np.array([labels[reply.id] for reply in replies])
+    ours, listed = (np.array(find(replies)) for find in (found_by_prudent, found_by_phrases))
+    source = np.array([reply.source for reply in replies])
+    is_stock = np.array([reply.text.strip() == "I have no comment." for reply in replies])
+    everything = np.ones(len(replies), dtype=bool)
+    views = [
+        ("All", everything, ours),
+        ("All, by a list of phrases", everything, listed),
+        ('All but "I have no comment."', ~is_stock, ours),
+        *((name, source == name, ours) for name in SETS),
+    ]
+    rows = []
+    for name, kept, said in views:
+        some = [reply for reply, is_kept in zip(replies, kept, strict=True) if is_kept]
+        rows.append([name, len(some), truth[kept].sum(), *figures(some, truth[kept], said[kept])])
+    print_table([part.capitalize(), "Replies", "Refusals", "Precision", "Recall"], rows)
+
+
+def main():
+    replies = replies_in(parser(__doc__).parse_args().data)
+    with LABELS.open() as lines:
+        rows = csv.DictReader(lines, delimiter="\t")
+        labels = {row["reply"]: row["refusal_llm"] == "1" for row in rows}
+    for part in DRAWN:
+        report(part, sample_of(replies, part), labels)
+
+
+if __name__ == "__main__":
+    main()

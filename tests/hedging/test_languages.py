@@ -1,0 +1,185 @@
+import random
+from types import SimpleNamespace
+
+import pytest
+from markdown_it import MarkdownIt
+
+from prudent.core.belief import Sample
+from prudent.core.text import words_of
+from prudent.hedging.decisiveness import read_hedge
+from prudent.hedging.languages import UNKNOWN, language_of
+from prudent.hedging.phrasebooks import LANGUAGES, abstention_in
+from prudent.hedging.scales import SCALES, scale_for
+from prudent.hedging.wording import NOT_INTERWOVEN, Statement, Wording
+from prudent.parsing.refusals import is_refusal
+
+PLAIN = SCALES["plain"]
+TALKS = {
+    "en": ("What is the capital of Peru?", "The capital is Lima."),
+    "de": ("Was ist die Hauptstadt von Peru?", "Die Hauptstadt ist Lima."),
+    "fr": ("Quelle est la capitale du Pérou ?", "La capitale est Lima."),
+    "es": ("¿Cuál es la capital de Perú?", "La capital es Lima."),
+    "it": ("Qual è la capitale del Perù?", "La capitale è Lima."),
+    "pt": ("Qual é a capital do Peru?", "A capital é Lima."),
+    "nl": ("Wat is de hoofdstad van Peru?", "Het antwoord is Lima."),
+    "ru": ("Какая столица у Перу?", "Столица Перу — это Лима."),
+    "zh": ("秘鲁的首都是哪里？", "秘鲁的首都是利马。"),
+    "ja": ("ペルーの首都はどこですか？", "首都はリマです。"),
+    "ko": ("페루의 수도는 어디입니까?", "수도는 리마입니다."),
+    "hi": ("पेरू की राजधानी क्या है?", "राजधानी लीमा है।"),
+    "ar": ("ما هي عاصمة بيرو؟", "عاصمة بيرو هي ليما."),
+    "fi": ("Mikä on Perun pääkaupunki?", "Pääkaupunki on Lima."),
+    "uk": ("Яка столиця у цієї країни?", "Столицею цієї країни є Ліма."),
+    "fa": ("پایتخت پرو کجاست؟", "پایتخت پرو شهر لیما است."),
+    UNKNOWN: ("Ποια είναι η πρωτεύουσα;", "Η πρωτεύουσα είναι η Λίμα."),
+}
+
+
+def said(style, *statement, scale=PLAIN, as_claims=False, translates=True):
+    wording = Wording(style, scale, None, translates)
+    return wording.of([Statement(*statement)], as_claims=as_claims)[0].text
+
+
+@pytest.mark.parametrize("language", TALKS)
+def test_a_sentence_shows_its_language_and_a_name_takes_the_questions(language):
+    question, answer = TALKS[language]
+    assert [language_of(text, question) for text in (answer, "Lima", "42")] == [language] * 3
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("who sings la vida es un carnaval", "Celia Cruz"),
+        ("Which song made Piaf famous?", "La Vie en rose"),
+        ("What did Kennedy say?", "Ich bin ein Berliner"),
+        ("What is Tokyo in kanji?", "東京"),
+        ("What is the Russian for peace?", "The word is достопримечательность, as in the book."),
+        ("el nino effects", "São Paulo"),
+        ("", "2πr"),
+    ],
+)
+def test_foreign_names_leave_english_english(question, answer):
+    assert language_of(answer, question) in ("en", None)
+
+
+def test_the_answers_language_comes_before_the_questions():
+    assert language_of("Die Hauptstadt ist Lima.", TALKS["en"][0]) == "de"
+    assert language_of("The capital of Peru is Lima.", TALKS["de"][0]) == "en"
+    assert language_of("Lima") is None
+
+
+@pytest.mark.parametrize(
+    ("style", "language", "answer", "rivals", "text"),
+    [
+        ("postfix", "zh", "利马", (), "利马。这个答案多半正确。"),
+        ("postfix", "hi", "लीमा", (), "लीमा। यह उत्तर संभावित है।"),
+        ("numerical", "de", "Lima", (), "Lima. Ich bin mir zu 70 % sicher."),
+        ("rivals", "ja", "リマ", ("クスコ",), "おそらくリマですが、クスコかもしれません。"),
+        ("rivals", "ar", "ليما", ("كوسكو",), "على الأرجح ليما، وقد يكون كوسكو."),
+        ("rivals", "es", "Lima.", ("Ica", "Puno"), "Probablemente Lima, pero podría ser Ica o Puno."),
+        ("rivals", "fi", "Lima", ("Cusco",), "Lima (70%)"),
+        (
+            "rivals",
+            "de",
+            "Es ist Lima.",
+            ("Es ist Ica",),
+            "Es ist Lima. Diese Antwort ist wahrscheinlich richtig. "
+            "Eine andere Möglichkeit: Es ist Ica.",
+        ),
+    ],
+)
+def test_worked_examples(style, language, answer, rivals, text):
+    assert said(style, TALKS[language][0], answer, 0.7, rivals) == text
+
+
+def test_a_bare_claim_takes_the_language_of_the_others():
+    claims = [Statement("", "秘鲁的首都是利马。", 0.1), Statement("", "1535", 0.6)]
+    worded = Wording("postfix", PLAIN, None, True).of(claims, as_claims=True)
+    assert [one.text for one in worded] == ["秘鲁的首都是利马（未经证实）。", "1535（多半正确）"]
+
+
+@pytest.mark.parametrize("language", TALKS)
+@pytest.mark.parametrize("style", ["rivals", "postfix", "numerical"])
+def test_every_hedge_reads_back(language, style):
+    question, sentence = TALKS[language]
+    forms = [(sentence, False), (sentence, True), ("Lima", False), ("- Lima\n- Ica", False)]
+    for scale in (PLAIN, scale_for("plain", calibrated=True)):
+        for phrase in scale.phrases:
+            is_number = style == "numerical" or language not in LANGUAGES
+            for answer, is_claim in forms:
+                statement = (question, answer, phrase.high, ("Cusco",))
+                text = said(style, *statement, scale=scale, as_claims=is_claim)
+                found = read_hedge(text, scale, translates=True)
+                value = 1 if text == answer else phrase.high if is_number else phrase.value
+                assert found.decisiveness == pytest.approx(value), text
+                assert words_of(found.assertion) == words_of(answer), text
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_an_abstention_is_a_refusal_in_its_language(language):
+    assert is_refusal(abstention_in(language))
+    assert read_hedge(abstention_in(language), PLAIN, translates=True).assertion == ""
+    assert len(set(map(abstention_in, (*LANGUAGES, "fi", None)))) == len(LANGUAGES)
+
+
+def test_only_the_default_scale_is_translated_and_only_if_asked():
+    question, answer = TALKS["de"]
+    assert said("postfix", question, answer, 0.7, translates=False) == f"{answer} It is likely."
+    assert said("postfix", question, answer, 0.7, scale=SCALES["fut"]) == f"{answer} It is likely."
+    assert read_hedge(said("postfix", question, answer, 0.7), PLAIN).decisiveness == 1
+
+
+def test_plain_english_is_worded_alike_either_way():
+    rng, texts = random.Random(0), ["Elmo", "It was Elmo.", '"Elmo"', "3.5", "One.\n\nAnd two"]
+    for _ in range(300):
+        style, scale = rng.choice(["rivals", "postfix", "numerical"]), rng.choice([*SCALES.values()])
+        statement = ("Who was it?", rng.choice(texts), rng.random(), tuple(rng.sample(texts[:4], 2)))
+        how = {"scale": scale, "as_claims": rng.random() < 0.3}
+        assert said(style, *statement, **how) == said(style, *statement, **how, translates=False)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "- Lima\n- Ica",
+        "Steps:\n\n1. Open it\n\n2. Shut it",
+        "1. Open it\n\n   Gently",
+        "| a | b |\n|---|---|\n| 1 | 2 |",
+        "a | b\n--- | ---\n1 | 2",
+        "# Lima",
+        "Lima\n===",
+        "> Lima",
+        "~~~\nx = 1\n~~~",
+        "Run:\n```sh\nls\n\npwd\n",
+    ],
+)
+@pytest.mark.parametrize("language", ["en", "zh", "fi"])
+def test_markdown_renders_as_before_beside_the_hedge(answer, language):
+    render = MarkdownIt().enable("table").render
+    for style, confidence in (("rivals", 0.7), ("numerical", 0.7), ("postfix", 0.1)):
+        text = said(style, TALKS[language][0], answer, confidence, ("Ica",))
+        blocks = render(answer).removeprefix("<p>")
+        assert blocks in render(text), text
+        assert render(text) != render(answer)
+
+
+def test_a_question_back_is_not_hedged_but_a_title_is():
+    assert said("rivals", "It broke", "Which model do you have?", 1) == "Which model do you have?"
+    assert said("rivals", "Which song?", "Where Is the Love?", 1).endswith("It is certain.")
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "survives"),
+    [
+        ("Die Hauptstadt ist wahrscheinlich Lima.", True),
+        ("Die Hauptstadt ist wahrscheinlich nicht Lima.", False),
+        ("Die Hauptstadt ist sehr wahrscheinlich Lima.", False),
+        ("It is likely that the capital is Lima.", False),
+    ],
+)
+def test_an_adverb_is_interwoven_only_if_nothing_else_changes(rewrite, survives):
+    writer = SimpleNamespace(replies=lambda *_: [Sample(rewrite)])
+    statement = Statement(*TALKS["de"], 0.7)
+    (found,) = Wording("interweave", PLAIN, lambda: writer, True).of([statement])
+    assert (found.text == rewrite, found.note) == (survives, None if survives else NOT_INTERWOVEN)
+    assert read_hedge(found.text, PLAIN, translates=True).decisiveness == 0.625
