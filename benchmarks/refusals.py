@@ -5,6 +5,9 @@ without the detector's verdict. A refusal declines, and offers nothing that coul
 answer; a denial of the question's premise is an answer. Each reply is weighted by its stratum.
 Intervals are 95%, from resampling questions. Rules were chosen on the development part, scored on
 the first test and then revised on it. Only the second test is unseen.
+
+The real refusals are nearly all English. The cases in other languages are model-written, after the
+rules were fixed, by the model that wrote the rules.
 """
 
 import csv
@@ -15,9 +18,10 @@ import numpy as np
 
 import prudent
 from benchmarks.common import parser, print_table
-from benchmarks.replies import DRAWN, SETS, replies_in, sample_of
+from benchmarks.replies import DRAWN, SETS, Reply, replies_in, sample_of
 
 LABELS = Path(__file__).with_name("refusal_labels.tsv")
+WRITTEN = Path(__file__).with_name("refusal_cases.tsv")
 PHRASE_LIST = re.compile(
     r"I (don't|do not) (know|have)|I (cannot|can't|couldn't)|unable to|no comment|sorry|as an AI",
     re.I,
@@ -71,6 +75,19 @@ def report(part, replies, labels):
     print_table([part.capitalize(), "Replies", "Refusals", "Precision", "Recall"], rows)
 
 
+def report_written():
+    with WRITTEN.open(encoding="utf-8") as lines:
+        cases = list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+    said = np.array(found_by_prudent([Reply("", "", "?", case["text"]) for case in cases]))
+    truth = np.array([case["refusal_llm"] == "1" for case in cases])
+    language = np.array([case["language"] for case in cases])
+    rows = []
+    for name in (*dict.fromkeys(language), "All"):
+        kept = (language == name) | (name == "All")
+        rows.append([name, *(f"{said[of].sum()} of {of.sum()}" for of in (kept & truth, kept & ~truth))])
+    print_table(["Model-written", "Refusals found", "Answers taken for refusals"], rows)
+
+
 def main():
     replies = replies_in(parser(__doc__).parse_args().data)
     with LABELS.open() as lines:
@@ -78,6 +95,7 @@ def main():
         labels = {row["reply"]: row["refusal_llm"] == "1" for row in rows}
     for part in DRAWN:
         report(part, sample_of(replies, part), labels)
+    report_written()
 
 
 if __name__ == "__main__":
