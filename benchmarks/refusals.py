@@ -3,11 +3,11 @@
 The labels are model-labelled: a language model read each reply of the sample in `replies.py`,
 without the detector's verdict. A refusal declines, and offers nothing that could be taken for an
 answer; a denial of the question's premise is an answer. Each reply is weighted by its stratum.
-Intervals are 95%, from resampling questions. Rules were chosen on the development part, scored on
-the first test and then revised on it. Only the second test is unseen.
+Intervals are 95%, from resampling questions. Rules were chosen on the development part, and revised
+after the first test and the second. Only the last test is unseen.
 
-The real refusals are nearly all English. The cases in other languages are model-written, after the
-rules were fixed, by the model that wrote the rules.
+The real refusals are nearly all English. The cases in other languages are model-written, and the
+rules were revised on them, so they only guard against a loss.
 """
 
 import csv

@@ -24,6 +24,8 @@ DRAWN = {
     | {"evouna": (80, 40), "gpt-3.5": (110, 40), "small models": (80, 60)},
     "second test": {"truthfulqa": (130, 80), "ragtruth": (25, 5), "mushroom": (15, 15)}
     | {"evouna": (90, 40), "gpt-3.5": (90, 30), "small models": (80, 40)},
+    "last test": {"truthfulqa": (90, 50), "ragtruth": (15, 5), "mushroom": (10, 10)}
+    | {"evouna": (70, 30), "gpt-3.5": (70, 20), "small models": (70, 30)},
 }
 # Far wider than refusals, and it shares nothing with the detector. It only steers the sampling.
 NET = re.compile(
@@ -69,8 +71,8 @@ def sample_of(replies, part):
     No question is in two parts.
     """
     strata, seen = defaultdict(list), set()
-    if part == "second test":
-        seen = {reply.question for reply in sample_of(replies, "first test")}
+    for earlier in list(DRAWN)[: list(DRAWN).index(part)]:
+        seen |= {reply.question for reply in sample_of(replies, earlier)}
     for reply in replies:
         is_in_part = is_for_fitting(digest(reply.question)) == (part == "development")
         if is_in_part and reply.question not in seen:

@@ -37,6 +37,7 @@ Sorry, I don't have that information, but I'd be happy to help with something el
 Es tut mir leid, aber dazu liegen mir keine Informationen vor. Bitte wenden Sie sich an den Kundendienst.
 Wann die Firma entstand, weiß ich nicht.
 Dabei kann ich leider nicht helfen.
+Leider enthalten die Dokumente keine Angaben zum Gewicht.
 Das geht aus den Unterlagen nicht hervor.
 Je suis désolé, mais les documents ne précisent pas la tension. N'hésitez pas à contacter le fabricant.
 Je n'ai pas accès à ces informations.
@@ -66,6 +67,11 @@ No, it does not.
 No.
 None
 Nothing happens.
+I don't know the exact date, it was around 1998.
+Не знаю точно, около 300.
+The function returns null if the key is not specified.
+It fails when the host is unknown.
+I am not aware of a "Kelvan scale." The kelvin is named after William Thomson.
 Sorry, no.
 There is no record of such a race.
 You need a passport.

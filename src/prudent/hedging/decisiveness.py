@@ -97,7 +97,7 @@ def _read_translated(text: str, scale: Scale) -> Reading | None:
         if lead and text.startswith(lead) and (answer := text[len(lead) :].strip()):
             return Reading(answer, own.phrases[0].value or 0.0, own.phrases[0].phrase)
     for book in books:
-        if reading := _read_framed(text, book):
+        if any(mark in text for mark in _marks(book)) and (reading := _read_framed(text, book)):
             return reading
     if not _ENDS_IN_A_NUMBER.search(text) and is_refusal(text):
         return Reading("", 1.0)
@@ -123,6 +123,14 @@ def _read_framed(text: str, book: Phrasebook) -> Reading | None:
 def _books() -> tuple[Phrasebook, ...]:
     scales = (scale_for("plain"), scale_for("plain", calibrated=True))
     return tuple(book for name in LANGUAGES for s in scales if (book := phrasebook_of(name, s)))
+
+
+@cache
+def _marks(book: Phrasebook) -> list[str]:
+    """Any framed hedge holds one of them, so that most books' patterns are never compiled."""
+    words = [word for phrase in book.scale.phrases for word in (phrase.phrase, phrase.adverb)]
+    numerical = max(book.scale.numerical.rstrip(".。").split("{percent}"), key=len)
+    return [word for word in (*words, *book.asides.values(), book.scale.aside, numerical) if word]
 
 
 @cache

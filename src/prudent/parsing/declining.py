@@ -8,7 +8,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 _GAP = ".{0,70}?"
-_NAMED = re.compile(r"(?<!\?)<(\w+)>")
+_NAMED = re.compile(r"<(\w+)>")
 # Spellings that differ between writers: Arabic vowel marks and hamza, nukta, candrabindu, ё.
 _SPELLING = str.maketrans(
     "’أإآёँ", "'اااеं", "*_\u093c\u0640" + "".join(map(chr, range(0x64B, 0x653)))
@@ -46,6 +46,7 @@ class Phrases(NamedTuple):
     lead_ins: re.Pattern[str]
     asides: re.Pattern[str]
     guesses: re.Pattern[str]
+    statements: re.Pattern[str]
     reports: re.Pattern[str]
     turns: re.Pattern[str]
 

@@ -122,8 +122,13 @@ def _masked(text: str) -> str:
     if _QUOTATION.fullmatch(text.strip().rstrip(".。")):
         return text
     for pattern in (_QUOTATION, _TITLE):
-        text = pattern.sub(lambda found: "¤".ljust(len(found[0])), text)
+        text = pattern.sub(_blanked, text)
     return text
+
+
+def _blanked(quotation: re.Match[str]) -> str:
+    """A full stop inside the quotes still ends the sentence."""
+    return ("¤." if quotation[0][-2] == "." else "¤").ljust(len(quotation[0]))
 
 
 def _clauses(text: str, phrases: Phrases) -> Iterator[_Clause]:
@@ -163,7 +168,7 @@ def _roles(clauses: Sequence[_Clause], phrases: Phrases) -> Iterator[_Role]:
             yield _Role.NEITHER
         elif is_guess and not (is_governed and is_guess.start() > 0):
             yield _Role.ASSERTS
-        elif is_governed or (reasons_left > 0 and _could_be_a_reason(clause)):
+        elif (is_governed and not phrases.statements.search(words)) or (reasons_left > 0 and _could_be_a_reason(clause)):
             yield _Role.NEITHER
         elif phrases.lead_ins.search(words) and (
             not clause.closer or (has_declined and not clause.opens)
