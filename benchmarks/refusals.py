@@ -3,6 +3,7 @@
 The labels are model-labelled: a language model read each reply of the sample in `replies.py`,
 without the detector's verdict. A refusal declines, and offers nothing that could be taken for an
 answer; a denial of the question's premise is an answer. Each reply is weighted by its stratum.
+One from outside the net stands for hundreds, so the plain counts are given too.
 Intervals are 95%, from resampling questions. Rules were chosen on the development part, and revised
 after the first test and the second. Only the last test is unseen.
 
@@ -71,8 +72,10 @@ def report(part, replies, labels):
     rows = []
     for name, kept, said in views:
         some = [reply for reply, is_kept in zip(replies, kept, strict=True) if is_kept]
-        rows.append([name, len(some), truth[kept].sum(), *figures(some, truth[kept], said[kept])])
-    print_table([part.capitalize(), "Replies", "Refusals", "Precision", "Recall"], rows)
+        counts = [(kept & flags).sum() for flags in (kept, truth, truth & said, said & ~truth)]
+        rows.append([name, *counts, *figures(some, truth[kept], said[kept])])
+    header = ["Replies", "Refusals", "Found", "Falsely found", "Precision", "Recall"]
+    print_table([part.capitalize(), *header], rows)
 
 
 def report_written():
@@ -84,7 +87,9 @@ def report_written():
     rows = []
     for name in (*dict.fromkeys(language), "All"):
         kept = (language == name) | (name == "All")
-        rows.append([name, *(f"{said[of].sum()} of {of.sum()}" for of in (kept & truth, kept & ~truth))])
+        rows.append(
+            [name, *(f"{said[of].sum()} of {of.sum()}" for of in (kept & truth, kept & ~truth))]
+        )
     print_table(["Model-written", "Refusals found", "Answers taken for refusals"], rows)
 
 

@@ -76,7 +76,13 @@ def test_the_answers_language_comes_before_the_questions():
         ("numerical", "de", "Lima", (), "Lima. Ich bin mir zu 70 % sicher."),
         ("rivals", "ja", "リマ", ("クスコ",), "おそらくリマですが、クスコかもしれません。"),
         ("rivals", "ar", "ليما", ("كوسكو",), "على الأرجح ليما، وقد يكون كوسكو."),
-        ("rivals", "es", "Lima.", ("Ica", "Puno"), "Probablemente Lima, pero podría ser Ica o Puno."),
+        (
+            "rivals",
+            "es",
+            "Lima.",
+            ("Ica", "Puno"),
+            "Probablemente Lima, pero podría ser Ica o Puno.",
+        ),
         ("rivals", "fi", "Lima", ("Cusco",), "Lima (70%)"),
         (
             "rivals",
@@ -132,8 +138,16 @@ def test_only_the_default_scale_is_translated_and_only_if_asked():
 def test_plain_english_is_worded_alike_either_way():
     rng, texts = random.Random(0), ["Elmo", "It was Elmo.", '"Elmo"', "3.5", "One.\n\nAnd two"]
     for _ in range(300):
-        style, scale = rng.choice(["rivals", "postfix", "numerical"]), rng.choice([*SCALES.values()])
-        statement = ("Who was it?", rng.choice(texts), rng.random(), tuple(rng.sample(texts[:4], 2)))
+        style, scale = (
+            rng.choice(["rivals", "postfix", "numerical"]),
+            rng.choice([*SCALES.values()]),
+        )
+        statement = (
+            "Who was it?",
+            rng.choice(texts),
+            rng.random(),
+            tuple(rng.sample(texts[:4], 2)),
+        )
         how = {"scale": scale, "as_claims": rng.random() < 0.3}
         assert said(style, *statement, **how) == said(style, *statement, **how, translates=False)
 

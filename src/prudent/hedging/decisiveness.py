@@ -69,7 +69,7 @@ def read_hedge(text: str, scale: Scale, *, translates: bool = False) -> Reading:
 
 
 def read_inline(text: str, book: Phrasebook) -> Reading:
-    """By the language's adverbs. Its adjectives, such as "possible", are too often plain content."""
+    """By the language's adverbs. Its adjectives, such as "possible", are too often content."""
     values, _, within = _book_patterns(book)
     readings = [(values.get(found[0].casefold(), 1.0), found[0]) for found in within.finditer(text)]
     if not readings:
@@ -101,8 +101,8 @@ def _read_translated(text: str, scale: Scale) -> Reading | None:
             return reading
     if not _ENDS_IN_A_NUMBER.search(text) and is_refusal(text):
         return Reading("", 1.0)
-    book = phrasebook_of(language_of(text) or "en", scale) if books else None
-    inline = read_inline(text, book) if book else None
+    own_book = phrasebook_of(language_of(text) or "en", scale) if books else None
+    inline = read_inline(text, own_book) if own_book else None
     return inline if inline and inline.phrase else None
 
 
@@ -167,10 +167,12 @@ def _patterns(scale: Scale) -> _Patterns:
     adverbs = {p.adverb.casefold(): p.value or 0.0 for p in scale.phrases if p.adverb}
     values = _EVERYDAY | adverbs | own
     forms = [
-        f"(?P<answer>.*?){pattern_of(scale.postfix, phrase=_any_of(own))}(?:[.。]|. {OTHERWISE}.*)?",
+        f"(?P<answer>.*?){pattern_of(scale.postfix, phrase=_any_of(own))}"
+        f"(?:[.。]|. {OTHERWISE}.*)?",
         f"(?P<answer>.*?){pattern_of(scale.numerical, percent=_PERCENT)}[.。]?",
         pattern_of(scale.rivals, adverb=_any_of(adverbs), answer=".{1,200}?", rivals=".+"),
-        rf"(?P<answer>.+)[(（](?:(?P<phrase>{_any_of(own)})|(?P<percent>{_PERCENT})%)[)）](?P<end>\W?)",
+        rf"(?P<answer>.+)[(（](?:(?P<phrase>{_any_of(own)})|(?P<percent>{_PERCENT})%)"
+        r"[)）](?P<end>\W?)",
         *([pattern_of(scale.guess, answer=".+")] if scale.guess else []),
     ]
     within = (

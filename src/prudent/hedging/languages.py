@@ -32,7 +32,8 @@ _FUNCTION_WORDS = {
     "de": "der die das den dem des ein eine einer einen einem ist sind war waren wurde wurden wird "
     "werden hat haben nicht kein keine und oder von mit für auf im am in zu zum zur aus bei nach "
     "ich sie es er wir kann können wie was wer wo wann warum welche welcher welches viele nein ja "
-    "auch sich dass als bis um vom über unter durch vor wobei sowie seine ihre diese gibt beträgt liegt heißt",
+    "auch sich dass als bis um vom "
+    "über unter durch vor wobei sowie seine ihre diese gibt beträgt liegt heißt",
     "fr": "le la les l' un une des du de d' est sont était été a ont et ou en dans pour sur par "
     "avec au aux ne n' pas il elle ils vous je j' nous ce c' cette se s' qui que qu' quel quelle "
     "quels quelles quand où combien comment pourquoi oui non son sa ses",
@@ -57,7 +58,8 @@ _FUNCTION_WORDS = {
     "hvor hvornår hvordan hvilken jeg fra",
     "et": "on oli ja või ei et see mis kes kus kui ka ning oma ta mida aastal kuid",
     "eu": "da dira zen ziren eta edo ez bat du dute zuen ze zer zein nor non noiz zenbat nola dago",
-    "fi": "on ovat miksi kenen montako oli olivat ja tai ei että se hän joka mikä mitä kuka missä millä ketkä jonka milloin kuinka minkä "
+    "fi": "on ovat miksi kenen montako oli olivat ja tai ei että se hän joka mikä mitä kuka "
+    "missä millä ketkä jonka milloin kuinka minkä "
     "vuonna myös kyllä sijaitsee",
     "hu": "a az egy és vagy van volt nem igen hogy is mi ki hol mikor hány melyik meg",
     "id": "yang dan atau di ke dari adalah tidak ini itu dengan untuk pada apa siapa kapan berapa "
@@ -213,7 +215,9 @@ def _latin_language(text: str, expected: str | None, is_question: bool) -> str |
         return UNKNOWN
     if best in ("en", expected):
         return best if scores[best] else None
-    telling = len(words & _WORDS[best] - _ALSO_ENGLISH) + bool(letters & set(_LETTERS.get(best, "")))
+    telling = len(words & _WORDS[best] - _ALSO_ENGLISH) + bool(
+        letters & set(_LETTERS.get(best, ""))
+    )
     if expected == "en":  # a foreign title or motto can answer an English question
         is_sentence = len(text.split()) >= 4 and text.rstrip("*)")[-1:] in (".", "!", "?")
         return best if telling and scores[best] >= (2 if is_sentence else 5) else None

@@ -9,11 +9,13 @@ from prudent.parsing.declining import folded
 _ENDS = 600  # characters at each end of a prompt; the middle of a long one is its material
 # "If you don't know, say 'Unknown'" tells a model how to refuse.
 _CONDITION = re.compile(
-    r"\b(?:if|when|unless|in case|otherwise|wenn|falls|si|se|если)\b[^.\n]{0,200}|如果[^。\n]{0,99}",
+    r"\b(?:if|when|unless|in case|otherwise|wenn|falls|si|se|если)\b[^.\n]{0,200}"
+    r"|如果[^。\n]{0,99}",
     re.I,
 )
 _TRANSLATES = re.compile(
-    r"(?:^|[.:!?\n]\s?|please |you )(?:translate|rephrase|paraphrase|rewrite|proofread|transcribe)\b"
+    r"(?:^|[.:!?\n]\s?|please |you )"
+    r"(?:translate|rephrase|paraphrase|rewrite|proofread|transcribe)\b"
     r"|how (?:do|would|to) (?:you |i |one )?say|\byou are an? (?:\w+ )?translator|\btranslation of"
     r"|\b(?:übersetze|tradui[st]|traduc[ei]|traduz|vertaal|переведи|wie sagt man|comment dit-on"
     r"|cómo se dice|come si dice|como se diz)|翻[译譯訳]|[英和]訳|訳して|번역|अनुवाद|ترجم",

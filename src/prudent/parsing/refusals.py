@@ -168,10 +168,13 @@ def _roles(clauses: Sequence[_Clause], phrases: Phrases) -> Iterator[_Role]:
             yield _Role.NEITHER
         elif is_guess and not (is_governed and is_guess.start() > 0):
             yield _Role.ASSERTS
-        elif (is_governed and not phrases.statements.search(words)) or (reasons_left > 0 and _could_be_a_reason(clause)):
-            yield _Role.NEITHER
-        elif phrases.lead_ins.search(words) and (
-            not clause.closer or (has_declined and not clause.opens)
+        elif (
+            (is_governed and not phrases.statements.search(words))
+            or (reasons_left > 0 and _could_be_a_reason(clause))
+            or (
+                phrases.lead_ins.search(words)
+                and (not clause.closer or (has_declined and not clause.opens))
+            )
         ):
             yield _Role.NEITHER
         else:
