@@ -9,7 +9,7 @@ from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr, logsumexp
+from scipy.special import bdtr
 
 from prudent.core.stats.arrays import Scores
 
@@ -61,7 +61,7 @@ def _log_wealth(answered: ArrayLike, errors: ArrayLike, risk: float, first: int)
     wrong = np.asarray(errors, dtype=np.float64)[..., None]
     right = np.asarray(answered)[..., None] - wrong
     ratios = wrong * np.log(rates / risk) + right * np.log((1 - rates) / (1 - risk))
-    return np.asarray(logsumexp(ratios + np.log(_STAKES), axis=-1))
+    return np.asarray(np.logaddexp.reduce(ratios + np.log(_STAKES), axis=-1))
 
 
 def _at_most(errors: ArrayLike, answered: int, rate: ArrayLike) -> Scores:

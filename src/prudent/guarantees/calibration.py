@@ -21,6 +21,7 @@ UNITS = {
     "both": "whether each question counts once or every request does",
 }
 HELPED = ", helped by "
+SEAL = "calibrator and promise"  # the seal's name among the settings
 
 _MOST_NAMED = 5
 

@@ -37,11 +37,11 @@ class Drift:
         first_alarm: How many answers it had seen when it first went off.
     """
 
-    def __init__(self, calibration: Calibration | None, seed: int = 0) -> None:
+    def __init__(self, calibration: Calibration | None, patience: int = PATIENCE) -> None:
         self.warning: str | None = None
         self.first_alarm: int | None = None
-        self._calibration = calibration
-        self._random = random.Random(seed)
+        self._calibration, self._patience = calibration, patience
+        self._random = random.Random(0)
         self._seen = self._last_alarm = 0
         self._lock = threading.Lock()
         self._restart()
@@ -60,7 +60,7 @@ class Drift:
                 (wealth + 1) * scale * math.exp(tilt * rank)
                 for wealth, (tilt, scale) in zip(self._wealth, _BETS, strict=True)
             ]
-            if sum(self._wealth) >= PATIENCE * len(_BETS):
+            if sum(self._wealth) >= self._patience * len(_BETS):
                 self._sound()
             elif self._seen - self._last_alarm > _QUIET:
                 self.warning = None

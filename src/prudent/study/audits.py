@@ -103,8 +103,9 @@ def audit(observed: Observed, delta: float, unit: str | None, *, sequential: boo
     observer, calibration = observed.observer, observed.observer.pipeline.policy.calibration
     _compare_labels(observed.labels, calibration)
     rows = with_sure_labels(observed.observations)
-    if unit is None and calibration and calibration.unit == "request":
-        unit = "request"
+    if unit is None and calibration and calibration.unit != "both":
+        was_chosen = calibration.unit == "request" or calibration.has_seen(REPEATS)
+        unit = calibration.unit if was_chosen else None
     questions, requests = _fresh(rows, calibration)
     units = units_for(requests, unit, observer.group)
     if unit is None and len(questions) < len(requests):  # known questions came again

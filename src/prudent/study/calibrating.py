@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from prudent.core.errors import InputError, UnreachableError
 from prudent.core.notes import warn_once
 from prudent.core.settings.studies import Counting, Target
-from prudent.guarantees.calibration import HELPED, Calibration
+from prudent.guarantees.calibration import HELPED, SEAL, Calibration
 from prudent.guarantees.calibrator import Calibrator
 from prudent.guarantees.drift import levels_of
 from prudent.guarantees.forecast import LIKELY, Forecast
 from prudent.guarantees.ledger import Ledger
-from prudent.policy.certificate import SEAL, stored_difference
+from prudent.policy.certificate import stored_difference
 from prudent.policy.policy import Policy
 from prudent.study import assisting, sequential
 from prudent.study.certifying import AT_BEST, Certifier, marked_in, require_enough

@@ -51,11 +51,9 @@ class Pool(NamedTuple):
 
 def shuffled(rows: Sequence[Observation]) -> list[Observation]:
     """By hashes, whatever their order. Of one question's rows, that with its own ticket leads."""
-    tickets = tickets_of(rows)
-    keys = [
-        (digest("order", r.question), t != r.question, t)
-        for r, t in zip(rows, tickets, strict=True)
-    ]
+    # Digests are read backwards, as their order forwards is that in which people mark.
+    pairs = zip(rows, tickets_of(rows), strict=True)
+    keys = [(row.question[::-1], ticket != row.question, ticket[::-1]) for row, ticket in pairs]
     return [rows[place] for place in sorted(range(len(rows)), key=keys.__getitem__)]
 
 
@@ -79,16 +77,18 @@ def split(
     """The fitting rows, and those that certify."""
     rows, units = shuffled(rows), units_for(rows, unit, group)
     _note_silence(rows)
+    is_fitted = {group: is_for_fitting(group) for group in {row.group for row in rows}}
     earlier = Counter[str]()
     dealt: tuple[list[Observation], list[Observation]] = ([], [])
     for row in rows:
         count = earlier[row.group]
-        dealt[is_for_fitting(digest(row.group, str(count)) if count else row.group)].append(row)
+        fits = is_for_fitting(digest(row.group, str(count))) if count else is_fitted[row.group]
+        dealt[fits].append(row)
         earlier[row.group] += 1
     requests, fitting = dealt
     if units == ("request",):
         return fitting, Pool([], requests, units)
-    fitting = [row for row in rows if is_for_fitting(row.group)]
+    fitting = [row for row in rows if is_fitted[row.group]]
     seen = {row.question for row in fitting}
     families = [row for row in rows if row.question not in seen]
     if repeated := len(rows) - len(fitting) - len(families):

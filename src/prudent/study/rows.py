@@ -36,11 +36,11 @@ def with_sure_labels(observations: Sequence[Observation]) -> list[Observation]:
 
 def tickets_of(rows: Sequence[Observation]) -> list[str]:
     """A digest for each that is as good as random. One row of a question has the question's own."""
-    tickets, repeats = [""] * len(rows), Counter[str]()
-    for place in sorted(range(len(rows)), key=lambda i: digest(rows[i].question, str(rows[i].id))):
-        question = rows[place].question
-        tickets[place] = digest(question, str(repeats[question])) if repeats[question] else question
-        repeats[question] += 1
+    tickets, counts = [row.question for row in rows], Counter(row.question for row in rows)
+    repeated = [place for place, question in enumerate(tickets) if counts[question] > 1]
+    for place in sorted(repeated, key=lambda i: digest(rows[i].question, str(rows[i].id))):
+        counts[question := rows[place].question] -= 1
+        tickets[place] = digest(question, str(counts[question])) if counts[question] else question
     return tickets
 
 
