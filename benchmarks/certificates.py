@@ -14,8 +14,10 @@ from benchmarks.common import parser, print_table, require
 from benchmarks.questions import TRIVIA, observed, stored
 from prudent.core.errors import InputError
 from prudent.guarantees.forecast import Forecast
-from prudent.study import calibrating
+from prudent.study.certifying import Certifier
+from prudent.study.counting import split
 from prudent.study.observing import Observation
+from prudent.study.parts import calibrator_for, part_of
 
 RISK, DELTA = 0.2, 0.1
 FITTING, CERTIFYING = 200, 300
@@ -36,8 +38,10 @@ def row(score, correct):
     return Observation(0, "", "", "", None, [], "", None, {SCORE: score}, correct, None, [], 10)
 
 
-def our_threshold(fitted):
-    return calibrating.try_target(Forecast(*fitted.fitting), fitted.certifying, RISK, DELTA)
+def our_threshold(calibrator, fitting, certifying):
+    return Certifier(calibrator, fitting, RISK, DELTA).thresholds({"": {"question": certifying}})[
+        ""
+    ]
 
 
 def simulate(chance_wrong, sets, random):
@@ -47,14 +51,14 @@ def simulate(chance_wrong, sets, random):
         levels = random.integers(len(LEVELS), size=FITTING + CERTIFYING)
         right = random.random(len(levels)) >= chance_wrong[levels]
         rows = [*map(row, LEVELS[levels].tolist(), right.tolist())]
-        fitted = calibrating.fit_parts(rows[:FITTING], rows[FITTING:], [SCORE], "logistic")
-        if (threshold := our_threshold(fitted)) is not None:
-            answered = np.array([fitted.calibrator.chance({SCORE: s}) >= threshold for s in LEVELS])
+        calibrator = calibrator_for(rows[:FITTING], [SCORE], "logistic")
+        if (threshold := our_threshold(calibrator, rows[:FITTING], rows[FITTING:])) is not None:
+            answered = np.array([calibrator.chance({SCORE: s}) >= threshold for s in LEVELS])
             outcome[:] = answered.mean(), chance_wrong[answered].mean()
     return outcomes
 
 
-def mapie_threshold(fitted, procedure):
+def mapie_threshold(fitting, certifying, procedure):
     def data(part):
         return np.nan_to_num(part.confidence, nan=-1)[:, None], (~part.wrong).astype(int)
 
@@ -64,18 +68,18 @@ def mapie_threshold(fitted, procedure):
         "precision",
         1 - RISK,
         1 - DELTA,
-        list_predict_params=np.sort(Forecast(*fitted.fitting).thresholds),
+        list_predict_params=np.sort(Forecast(*fitting).thresholds),
         fwer_method=procedure,
     )
     if procedure == "split_fixed_sequence":
-        controller.learn_fixed_sequence_order(*data(fitted.fitting))
-    return controller.calibrate(*data(fitted.certifying)).best_predict_param
+        controller.learn_fixed_sequence_order(*data(fitting))
+    return controller.calibrate(*data(certifying)).best_predict_param
 
 
 def beside_mapie(rows, names, draws, random, *, redraw_fitting):
     """[draws, methods, 2]: coverage and risk over the rows that the draws come from."""
-    fitting, population = calibrating.split(rows)
-    population = rows if redraw_fitting else population
+    fitting, held_out = split(rows)
+    population = rows if redraw_fitting else held_out.by_group()[""]["question"]
 
     def drawn(count):
         return [population[place] for place in random.integers(len(population), size=count)]
@@ -83,12 +87,14 @@ def beside_mapie(rows, names, draws, random, *, redraw_fitting):
     outcomes = np.zeros((draws, 1 + len(PROCEDURES), 2))
     for outcome in outcomes:
         fitting = drawn(FITTING) if redraw_fitting else fitting
+        certifying = drawn(CERTIFYING)
         try:
-            fitted = calibrating.fit_parts(fitting, drawn(CERTIFYING), names, "logistic")
+            calibrator = calibrator_for(fitting, names, "logistic")
         except InputError:
             continue
-        truth = calibrating.fit_parts(fitting, population, names, "logistic").certifying
-        thresholds = [our_threshold(fitted), *(mapie_threshold(fitted, p) for p in PROCEDURES)]
+        *parts, truth = (part_of(calibrator, own) for own in (fitting, certifying, population))
+        ours = our_threshold(calibrator, fitting, certifying)
+        thresholds = [ours, *(mapie_threshold(*parts, p) for p in PROCEDURES)]
         for place, threshold in enumerate(thresholds):
             if threshold is not None:
                 answered = truth.confidence >= threshold
@@ -126,7 +132,7 @@ def main():
         (False, "Prudent's split, held-out rows resampled"),
     ):
         table, coverages = [], []
-        for name, (observer, _, rows) in sets.items():
+        for name, (observer, _, rows, _) in sets.items():
             found = beside_mapie(
                 rows, observer.quantifiers, options.draws, random, redraw_fitting=redraw
             )

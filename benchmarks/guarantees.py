@@ -31,10 +31,10 @@ CASES = {
     "30% ask 'A or B?'": partial(w.either_or, share=0.3),
     "The same, unguarded: the judge believed": partial(w.either_or, share=0.3, sees=False),
     "1% ask 'A or B?'": partial(w.either_or, share=0.01),
-    "Sequential, up to 14 tries, edge": partial(w.retried, world=EDGE, plain_tries=0),
-    "Sequential, step": partial(w.retried, world=STEP, plain_tries=0),
-    "Sequential after one plain try, edge": partial(w.retried, world=EDGE, plain_tries=1),
-    "Edge, unguarded: plain tries only": partial(w.retried, world=EDGE, plain_tries=14),
+    "Sequential, up to 14 tries, edge": partial(w.retried, world=EDGE),
+    "Sequential, step": partial(w.retried, world=STEP),
+    "Sequential after one plain try, edge": partial(w.retried, world=EDGE, plain_first=True),
+    "Edge, unguarded: plain tries only": partial(w.plainly_retried, world=EDGE),
     "A good judge helps, edge": partial(w.helped, world=EDGE, misses=0.05, alarms=0.01),
     "A good judge helps, step": partial(w.helped, world=STEP, misses=0.05, alarms=0.01),
     "A judge that misses 30% helps, edge": partial(w.helped, world=EDGE, misses=0.3, alarms=0),
@@ -67,8 +67,9 @@ def main():
         for seed, (name, simulate) in enumerate(CASES.items()):
             if options.only in name:
                 random = np.random.default_rng(seed)
-                sets = options.sets // (10 if "unguarded" in name else 1)
-                outcomes = [simulate(random) for _ in range(sets)]
+                fits = -(-options.sets // (w.DRAWS * (10 if "unguarded" in name else 1)))
+                outcomes = [found for _ in range(fits) for found in simulate(random)]
+                sets = len(outcomes)
                 certified, coverage, false = np.mean(outcomes, axis=0)
                 covers = "" if np.isnan(coverage) else f"{coverage:.2f}"
                 yield name, f"{certified:.1%}", covers, f"{false:.1%}"

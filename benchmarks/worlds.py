@@ -1,9 +1,10 @@
 """Simulated traffic whose true risk is known, and Prudent's own calibration run on it.
 
 A question has one of five scores, surest first. A world gives the chance of an error at each.
+Each function fits once, and then certifies on `DRAWS` fresh sets of held-out labels.
 """
 
-from functools import cache
+from functools import cache, partial
 from itertools import count
 from typing import NamedTuple
 
@@ -18,17 +19,18 @@ from prudent.guarantees.calibration import Calibration
 from prudent.guarantees.calibrator import Calibrator
 from prudent.guarantees.drift import Drift, levels_of
 from prudent.guarantees.ledger import Track
+from prudent.guarantees.paths import Path, Stages
 from prudent.guarantees.sets import class_scores
 from prudent.study import calibrating, cascading, sets
 from prudent.study.blindness import blindness
-from prudent.study.certifying import marked_in
+from prudent.study.certifying import Certifier, marked_in
 from prudent.study.counting import Pool
 from prudent.study.families import families_among, wording_of
 from prudent.study.observing import Observation
 from prudent.study.parts import part_of
 from prudent.study.rows import with_sure_labels
 
-RISK, DELTA = 0.1, 0.1
+RISK, DELTA, DRAWS = 0.1, 0.1, 20
 TARGET, SCORE = Target(risk=RISK, delta=DELTA), "self-consistency"
 LEVELS = np.array([1, 0.8, 0.6, 0.4, 0.2])
 EDGE = np.array([0.101, 0.101, 0.101, 0.101, 0.6])  # every certificate is false
@@ -45,32 +47,43 @@ class Outcome(NamedTuple):
     is_false: bool = False
 
 
-def row(level, is_wrong, question=None, group=None, **fields):
-    number = next(_names)
-    question = question or f"{number:016x}"
-    scores, right = _SCORES[level], not is_wrong
-    return Observation(
-        number,
-        question,
-        group or question,
-        "",
-        None,
-        [],
-        "a",
-        None,
-        scores,
-        right,
-        None,
-        [],
-        10,
-        **fields,
-    )
+def row(level=None, is_wrong=False, question=None, **fields):
+    """With no level, it is drawn later."""
+    question = question or f"{next(_names):016x}"
+    scores = {} if level is None else _SCORES[level]
+    known = (question, question, "", None, [], "a", None, scores, not is_wrong, None, [], 10)
+    return Observation(next(_names), *known, **fields)
 
 
-def drawn(random, world, size, **fields):
-    levels = random.integers(len(LEVELS), size=size)
-    wrong = random.random(size) < world[levels]
-    return [row(*own, **fields) for own in zip(levels.tolist(), wrong.tolist(), strict=True)]
+def labels(random, worlds, rows, judge=None):
+    """What to change in each family's rows. `worlds` is one, or has one for each `context`."""
+    levels, luck = random.integers(len(LEVELS), size=len(rows)), random.random((len(rows), 2))
+    changes = {}
+    for own, level, (chance, slip) in zip(rows, levels.tolist(), luck.tolist(), strict=True):
+        if not own.scores:
+            is_right = chance >= (worlds if own.context is None else worlds[own.context])[level]
+            found = {"scores": _SCORES[level], "correct": bool(is_right)}
+            changes[own.group] = found | (judge(own, is_right, slip) if judge else {})
+    return changes
+
+
+def labelled(rows, changes):
+    return [own._replace(**changes.get(own.group, {})) for own in rows]
+
+
+def drawn(random, world, size):
+    rows = [row() for _ in range(size)]
+    return labelled(rows, labels(random, world, rows))
+
+
+class Planned(Certifier):
+    """It forecasts once, as the fitting rows stay the same."""
+
+    def forecast(self, group):
+        if group not in vars(self):
+            forecast = vars(self)[group] = super().forecast(group)
+            forecast.plan = cache(forecast.plan)
+        return vars(self)[group]
 
 
 def answers(calibrator, threshold):
@@ -84,27 +97,36 @@ def outcome(answered, world, mass=None):
     return Outcome(answered.any(), mass.sum(), mass @ world > RISK * mass.sum())
 
 
-def calibrated(rows, **how):
-    """For each group, the scores at which it answers."""
-    try:
-        certifier, _, groups = calibrating.prepare(rows, [SCORE], TARGET, **how)
-        found = certifier.thresholds(groups)
-    except InputError:
-        return {"": np.zeros(len(LEVELS), dtype=bool)}
-    return {group: answers(certifier.calibrator, bar) for group, bar in found.items()}
+def calibrated(random, worlds, rows, judge=None, **how):
+    """For each draw and group, the scores at which it answers."""
+    first = labelled(rows, labels(random, worlds, rows, judge))
+    certifier, _, groups = calibrating.prepare(first, [SCORE], TARGET, **how)
+    certifier, blank = Planned(**vars(certifier)), {own.id: own for own in rows}
+    groups = {g: {u: [blank[r.id] for r in rs] for u, rs in c.items()} for g, c in groups.items()}
+    held_out = [own for counted in groups.values() for some in counted.values() for own in some]
+    for _ in range(DRAWS):
+        changes = labels(random, worlds, held_out, judge)
+        fresh = {g: {u: labelled(rs, changes) for u, rs in c.items()} for g, c in groups.items()}
+        found = certifier.thresholds(fresh)
+        yield {group: answers(certifier.calibrator, bar) for group, bar in found.items()}
 
 
 def distinct(random, world):
-    return outcome(calibrated(drawn(random, world, 600))[""], world)
+    rows = [row() for _ in range(600)]
+    return [outcome(found[""], world) for found in calibrated(random, world, rows)]
+
+
+def beside_easy(random, odd, share, risk, **how):
+    """This share of 800 rows are like `odd()`: sure, and wrong with the chance `risk`."""
+    rows = [odd() if luck < share else row() for luck in random.random(800)]
+    mass = np.r_[np.full(len(EASY), (1 - share) / len(EASY)), share]
+    found = (own[""] for own in calibrated(random, EASY, with_sure_labels(rows), **how))
+    return [outcome(np.r_[own, own[0]], np.r_[EASY, risk], mass) for own in found]
 
 
 def popular(random, share, unit=None):
     """One question, on which the model is sure and wrong, is this share of the requests."""
-    repeats, question = random.binomial(800, share), f"{next(_names):016x}"
-    rows = drawn(random, EASY, 800 - repeats) + [row(0, True, question) for _ in range(repeats)]
-    answered = calibrated(rows, unit=unit)[""]
-    mass = np.r_[np.full(len(EASY), (1 - share) / len(EASY)), share]
-    return outcome(np.r_[answered, answered[0]], np.r_[EASY, 1], mass)
+    return beside_easy(random, partial(row, 0, True, row().question), share, 1, unit=unit)
 
 
 @cache
@@ -126,88 +148,100 @@ def _reworded(size):
 
 
 def paraphrased(random, world, *, finds_families=True):
-    wordings, rows = iter(_reworded(250)), []
-    for first in drawn(random, world, 250):
-        for _ in range(4):
-            question, family = next(wordings)
-            rows.append(
-                first._replace(question=question, group=family if finds_families else question)
-            )
-    return outcome(calibrated(rows)[""], world)
+    rows = [row(question=question)._replace(group=family) for question, family in _reworded(250)]
+    if finds_families:
+        return [outcome(found[""], world) for found in calibrated(random, world, rows)]
+    copies = (labelled(rows, labels(random, world, rows)) for _ in range(DRAWS))
+    return [outcome(tried([r._replace(group=r.question) for r in own]), world) for own in copies]
 
 
 def either_or(random, share, *, sees=True):
     """This share of questions ask "A or B?". Each answer names both, and half of them are wrong."""
-    belief, reply = (
-        Belief("Which is older, Rome or Paris?", references=["Rome"]),
-        "Paris is older than Rome.",
-    )
-    assert matching.contains(reply, "Rome")
-    blind, asked = (
-        blindness("contains", belief, reply) if sees else None,
-        random.binomial(600, share),
-    )
-    rows = drawn(random, EASY, 600 - asked) + [row(0, False, blind=blind) for _ in range(asked)]
-    answered = calibrated(with_sure_labels(rows))[""]
-    mass = np.r_[np.full(len(EASY), (1 - share) / len(EASY)), share]
-    return outcome(np.r_[answered, answered[0]], np.r_[EASY, 0.5], mass)
+    belief = Belief("Which is older, Rome or Paris?", references=["Rome"])
+    reply = "Paris is older than Rome."
+    blind = blindness("contains", belief, reply) if sees else None
+    odd = partial(row, 0, not matching.contains(reply, "Rome"), blind=blind)
+    return beside_easy(random, odd, share, 0.5)
 
 
-def retried(random, world, plain_tries):
-    """200 labels, and 100 more until it passes, up to 1,500. So many tries are plain ones."""
-    rows = drawn(random, world, 200)
-    for _ in range(plain_tries):
-        if (answered := calibrated(rows)[""]).any() or len(rows) == 1500:
-            return outcome(answered, world)
-        rows += drawn(random, world, 100)
+def tried(rows):
     certifier, _, groups = calibrating.prepare(rows, [SCORE], TARGET)
-    track = Track.planned(certifier.forecast(""), marked_in(groups[""]), RISK, DELTA)
-    new = part_of(certifier.calibrator, groups[""]["question"])
+    return answers(certifier.calibrator, certifier.thresholds(groups)[""])
+
+
+def plainly_retried(random, world):
+    """200 labels, and 100 more until it passes, up to 1,500."""
+    for _ in range(DRAWS):
+        rows = drawn(random, world, 200)
+        while not (answered := tried(rows)).any() and len(rows) < 1500:
+            rows += drawn(random, world, 100)
+        yield outcome(answered, world)
+
+
+def retried(random, world, *, plain_first=False):
+    """The same under `sequential`, perhaps after a plain try on the first 200."""
+    certifier, _, groups = calibrating.prepare(drawn(random, world, 200), [SCORE], TARGET)
+    certifier, size = Planned(**vars(certifier)), marked_in(groups[""])
+    planned = Track.planned(certifier.forecast(""), size, RISK, DELTA)
     chances = np.array([*map(certifier.calibrator.chance, _SCORES)])
-    for _ in range(len(rows), 1501, 100):
-        track = track.after({"question": new}, RISK)
-        if (place := track.place(RISK, DELTA)) >= 0:
-            return outcome(chances >= track.thresholds[place], world)
-        levels = random.integers(len(LEVELS), size=100)
-        new = chances[levels], random.random(100) < world[levels]
-    return Outcome()
+    for _ in range(DRAWS):
+        rows, track, bar = drawn(random, world, size), planned, None
+        if plain_first:
+            bar = certifier.thresholds({"": {"question": rows}})[""]
+        new = part_of(certifier.calibrator, rows)
+        for _ in range(14 * (bar is None)):
+            track = track.after({"question": new}, RISK)
+            if (place := track.place(RISK, DELTA)) >= 0:
+                bar = track.thresholds[place]
+                break
+            levels = random.integers(len(LEVELS), size=100)
+            new = chances[levels], random.random(100) < world[levels]
+        yield outcome(answers(certifier.calibrator, bar), world)
 
 
 def helped(random, world, misses, alarms, marked=0.3):
     """The judge passes `misses` of the wrong answers, and fails `alarms` of the right ones."""
-    rows, luck = [], random.random((1500, 2)).tolist()
-    for own, (slip, ticket) in zip(drawn(random, world, 1500), luck, strict=True):
-        judged = slip > alarms if own.correct else slip < misses
+
+    def judge(own, is_right, slip):
+        judged = slip > alarms if is_right else slip < misses
         if not marked:
-            rows.append(own._replace(correct=judged))
-        else:
-            is_marked = ticket < marked
-            rows.append(
-                own._replace(judged=judged, is_marked=is_marked, correct=is_marked and own.correct)
-            )
-    return outcome(calibrated(rows, is_helped=bool(marked))[""], world)
+            return {"correct": judged}
+        return {"judged": judged, "correct": own.is_marked and bool(is_right)}
+
+    rows = [row(is_marked=luck < (marked or 1)) for luck in random.random(1500).tolist()]
+    found = calibrated(random, world, rows, judge, is_helped=bool(marked))
+    try:
+        return [outcome(own[""], world) for own in found]
+    except InputError:  # by luck, the marked rows did not look random
+        return [Outcome()] * DRAWS
 
 
 def topics(random, worlds, shares, *, by=True):
     """It is false if any topic's answers are wrong too often."""
-    rows = []
-    for name, size in enumerate(random.multinomial(1200, shares)):
-        rows += drawn(random, worlds[name], size, by=str(name) if by else "")
-    found, nothing = calibrated(rows), np.zeros(len(LEVELS), dtype=bool)
-    own = [outcome(found.get(str(n) if by else "", nothing), w) for n, w in enumerate(worlds)]
-    certified, coverage, false = np.array(own).T
-    return Outcome(certified.any(), coverage @ shares, false.any())
+    drawn_topics = random.choice(len(shares), 1200, p=shares).tolist()
+    rows = [row(by=str(topic) * by)._replace(context=topic) for topic in drawn_topics]
+    for found in calibrated(random, worlds, rows):
+        own = [outcome(found[str(topic) * by], world) for topic, world in enumerate(worlds)]
+        certified, coverage, false = np.array(own).T
+        yield Outcome(certified.any(), coverage @ shares, false.any())
 
 
 def cascade(random, first, second):
     small, large = drawn(random, first, 600), drawn(random, second, 600)
     prepared = calibrating.prepare(small, [SCORE], TARGET)
     fitted = cascading.fitted(prepared, small, large, [SCORE], "logistic")
-    if (pair := fitted.thresholds()) is None:
-        return Outcome()
-    kept, sure = answers(prepared.certifier.calibrator, pair[0]), answers(fitted.second, pair[1])
-    mass = np.r_[np.ones(len(first)), np.full(len(second), 1 - kept.mean())] / len(LEVELS)
-    return outcome(np.r_[kept, sure], np.r_[first, second], mass)
+    calibrators, size = (
+        (prepared.certifier.calibrator, fitted.second),
+        marked_in(prepared.groups[""]),
+    )
+    chances = np.array([[*map(own.chance, _SCORES)] for own in calibrators])
+    path = Path.planned(fitted.stages(prepared.certifier.fitting), size, RISK, DELTA)
+    for _ in range(DRAWS):
+        at = [[0], [1]], random.integers(len(LEVELS), size=(2, size))
+        fresh = Stages(chances[at], random.random((2, size)) < np.array([first, second])[at])
+        kept, sure = chances >= np.array(path.certified([fresh], RISK, DELTA) or [2, 2])[:, None]
+        mass = np.r_[np.ones(len(first)), np.full(len(second), 1 - kept.mean())] / len(LEVELS)
+        yield outcome(np.r_[kept, sure], np.r_[first, second], mass)
 
 
 @cache
@@ -222,6 +256,11 @@ def _classified():
     return rows, scores, np.array(["abcd".index(r.references[0]) for r in rows])
 
 
+def each_draw(simulate):
+    return lambda *given, **named: [simulate(*given, **named) for _ in range(DRAWS)]
+
+
+@each_draw
 def class_sets(random, *, each_class):
     """Its coverage is the share of sets that hold one class."""
     population, scores, golds = _classified()
@@ -239,6 +278,7 @@ def class_sets(random, *, each_class):
 _anytime = cache(anytime_bounds)
 
 
+@each_draw
 def audits(random, true_risk):
     """An audit after every 50 answers, up to 1,000. It "certifies" if it ever says broken."""
     errors = random.binomial(50, true_risk, 20).cumsum().tolist()
@@ -256,6 +296,7 @@ def calibration_with(confidences):
     )
 
 
+@each_draw
 def alarms(random, patience, shift=0.0):
     """1,000 requests, after a calibration on 150. With `shift`, that share are the least sure."""
     drift = Drift(calibration_with(random.choice(LEVELS, 150).tolist()), patience)

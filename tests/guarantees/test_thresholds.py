@@ -4,7 +4,14 @@ from scipy.stats import binom, binomtest
 
 from prudent.guarantees import thresholds
 from prudent.guarantees.forecast import Forecast, answers_needed
-from prudent.study.calibrating import Part, try_target
+from prudent.study.parts import Part
+
+
+def try_target(forecast, certifying, risk, delta):
+    weights = forecast.plan(len(certifying.wrong), risk, delta).weights
+    p = thresholds.p_values(*thresholds.tally(*certifying, forecast.thresholds), risk)
+    place = thresholds.widest_certified(p, weights, delta)
+    return None if place < 0 else forecast.thresholds[place]
 
 
 def part(random, size, chance_wrong):

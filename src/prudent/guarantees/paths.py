@@ -6,7 +6,7 @@ through the pairs, from the safest to the most useful, and the certifying rows t
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -35,21 +35,31 @@ class Stages(NamedTuple):
         return kept, kept | passed, (kept & first) | (passed & second)
 
 
-def certified_pair(
-    fitting: Stages, counted: Sequence[Stages], risk: float, delta: float
-) -> tuple[float, float] | None:
-    """The thresholds of the last pair on the path that passes on each of `counted`."""
-    plausible = _plausible(fitting)
-    path = _path(plausible, risk)
-    random, rows = np.random.default_rng(1), plausible.wrong.shape[1]
-    shares = random.dirichlet(np.full(rows, 0.5), WORLDS)
-    drawn = random.multinomial(counted[0].wrong.shape[1], shares).astype(np.float64)
-    kept, answered, errors = (drawn @ flags for flags in plausible.under(path))
-    forecast = p_values(answered.astype(np.int64), errors.astype(np.int64), risk)
-    weights = placed(forecast, np.sqrt(answered + _KEEPING * kept), delta).weights
-    p = [p_values(*(flags.sum(0) for flags in own.under(path)[1:]), risk) for own in counted]  # type: ignore[call-arg]
-    place = int(widest_certified(np.max(p, axis=0), weights, delta))
-    return None if place < 0 else (float(path[place, 0]), float(path[place, 1]))
+class Path(NamedTuple):
+    """Pairs of thresholds in the order in which they are tested, and their shares of delta."""
+
+    pairs: Scores
+    weights: Scores
+
+    @classmethod
+    def planned(cls, fitting: Stages, questions: int, risk: float, delta: float) -> Self:
+        plausible = _plausible(fitting)
+        pairs = _front(plausible, risk)
+        random, rows = np.random.default_rng(1), plausible.wrong.shape[1]
+        shares = random.dirichlet(np.full(rows, 0.5), WORLDS)
+        drawn = random.multinomial(questions, shares).astype(np.float64)
+        kept, answered, errors = (drawn @ flags for flags in plausible.under(pairs))
+        p = p_values(answered.astype(np.int64), errors.astype(np.int64), risk)
+        return cls(pairs, placed(p, np.sqrt(answered + _KEEPING * kept), delta).weights)
+
+    def certified(
+        self, counted: Sequence[Stages], risk: float, delta: float
+    ) -> tuple[float, float] | None:
+        """The last pair that passes on each of `counted`."""
+        outcomes = (own.under(self.pairs) for own in counted)
+        p = [p_values(answered.sum(0), wrong.sum(0), risk) for _, answered, wrong in outcomes]
+        place = int(widest_certified(np.max(p, axis=0), self.weights, delta))
+        return None if place < 0 else (float(self.pairs[place, 0]), float(self.pairs[place, 1]))
 
 
 def _plausible(fitting: Stages) -> Stages:
@@ -59,7 +69,7 @@ def _plausible(fitting: Stages) -> Stages:
     return Stages(np.c_[confidence, confidence], np.c_[wrong, luck > confidence])
 
 
-def _path(rows: Stages, risk: float) -> Scores:
+def _front(rows: Stages, risk: float) -> Scores:
     """The pairs that no other beats both in the evidence for it and in its worth."""
     first, second = (grid_for(own[~np.isnan(own)]) for own in rows.confidence)
     pairs = np.array([(a, b) for a in (NEVER, *first) for b in second])

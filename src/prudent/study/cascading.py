@@ -15,11 +15,11 @@ from prudent.guarantees.calibration import Stage
 from prudent.guarantees.calibrator import Calibrator
 from prudent.guarantees.drift import levels_of
 from prudent.guarantees.forecast import Forecast
-from prudent.guarantees.paths import NEVER, Stages, certified_pair
+from prudent.guarantees.paths import NEVER, Path, Stages
 from prudent.policy.policy import Policy
 from prudent.study import combining
 from prudent.study.calibrating import Prepared, prepare
-from prudent.study.certifying import advice
+from prudent.study.certifying import advice, marked_in
 from prudent.study.observing import Observation, Observed
 from prudent.study.parts import calibrator_for, part_of, shown_confidences
 from prudent.study.rows import with_sure_labels
@@ -45,11 +45,10 @@ class Cascade(NamedTuple):
         )
 
     def thresholds(self) -> tuple[float, float] | None:
-        certifier, counted = self.prepared.certifier, self.prepared.groups[""].values()
-        fitting = self.stages(certifier.fitting)
-        return certified_pair(
-            fitting, [*map(self.stages, counted)], certifier.risk, certifier.delta
-        )
+        certifier, counted = self.prepared.certifier, self.prepared.groups[""]
+        target = certifier.risk, certifier.delta
+        path = Path.planned(self.stages(certifier.fitting), marked_in(counted), *target)
+        return path.certified([*map(self.stages, counted.values())], *target)
 
 
 def fitted(
@@ -80,7 +79,7 @@ def calibrate(small: Observed, large: Observed, target: Target, unit: str | None
             f"{large.labels}; name one source with `judge` or `label`"
         )
     rows, observer = with_sure_labels(small.observations), small.observer
-    others = _in_step(rows, with_sure_labels(large.observations))
+    others = in_step(rows, with_sure_labels(large.observations))
     prepared = prepare(rows, observer.quantifiers, target, unit, observer.group)
     cascade = fitted(prepared, rows, others, large.observer.quantifiers, target.calibrator)
     held_out, first = prepared.groups[""][prepared.pool.units[0]], prepared.certifier.calibrator
@@ -124,7 +123,7 @@ def calibrate(small: Observed, large: Observed, target: Target, unit: str | None
     )
 
 
-def _in_step(small: Rows, large: Rows) -> list[Observation]:
+def in_step(small: Rows, large: Rows) -> list[Observation]:
     """The second stage's rows, in the order of the first's."""
     waiting: defaultdict[str, list[Observation]] = defaultdict(list)
     for row in reversed(large):

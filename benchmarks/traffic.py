@@ -1,0 +1,262 @@
+"""The guarantees on real rows: labels that a judge saves, cascades, drift, and sets beside MAPIE.
+
+Where rows are resampled, the file stands for the population, so a policy's true risk is known.
+"""
+
+import gzip
+import json
+import logging
+import warnings
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+from mapie.classification import SplitConformalClassifier
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+import prudent
+from benchmarks.common import SMALL_MODEL, WORK, parser, print_table
+from benchmarks.questions import observed, stored
+from benchmarks.worlds import calibration_with
+from prudent.core.settings.defaults import DEFAULT_JUDGE
+from prudent.core.settings.studies import Target
+from prudent.guarantees.drift import Drift
+from prudent.study import calibrating, cascading, sets
+from prudent.study.counting import Pool
+from prudent.study.labels import LabelSource
+from prudent.study.observing import Observer, observe_all
+from prudent.study.parts import part_of, shown_confidences
+from prudent.study.rows import with_sure_labels
+
+MARKS = (200, 300, 450, 700, 1000)
+ACTS = ("inform", "question", "directive", "commissive")
+ASK_ACT = (
+    'Speaker: "{}"\n\nIs that an inform, a question, a directive or a commissive? '
+    "Answer with one of these four words."
+)
+
+_names = count()
+
+
+def lines_of(path):
+    with gzip.open(path, "rt", encoding="utf-8") as file:
+        return [*map(json.loads, file)]
+
+
+def redrawn(rows, places):
+    """As new questions, or a row that is drawn twice would be a repeat."""
+    names = [f"{next(_names):016x}" for _ in places]
+    return [rows[i]._replace(question=n, group=n) for i, n in zip(places, names, strict=True)]
+
+
+def outcome(rows, population, names, risk, *, is_helped):
+    """The policy's true coverage, and whether its certificate is false."""
+    try:
+        certifier, _, groups = calibrating.prepare(
+            rows, names, Target(risk=risk), is_helped=is_helped
+        )
+        threshold = certifier.thresholds(groups)[""]
+    except prudent.InputError:
+        threshold = None
+    if threshold is None:
+        return 0, False
+    confidence, wrong = part_of(certifier.calibrator, population)
+    answered = confidence >= threshold
+    return answered.mean(), wrong[answered].mean() > risk
+
+
+def labels_saved(data, draws, random):
+    """A question's samples are five systems' answers, each of which people judged."""
+    for name, risk in (("triviaqa", 0.1), ("nq", 0.2)):
+        beliefs = [
+            prudent.Belief(
+                row["prompt"],
+                [answer["text"] for answer in row["answers"]],
+                references=row["references"],
+                extra={"people": [bool(answer["correct_human"]) for answer in row["answers"]]},
+            )
+            for row in lines_of(data / f"qa/judged_evouna_{name}.jsonl.gz")
+            if len(row["answers"]) == 5
+        ]
+        alone = None
+        for judge in (None, *dict.fromkeys(["contains", DEFAULT_JUDGE])):
+            observer = Observer(
+                pipeline=prudent.Pipeline(prudent.Policy(meaning="lexical")),
+                quantifiers=("cheap",),
+                labelling=LabelSource(judge, "people"),
+            )
+            seen = observe_all(observer, beliefs)
+            rows, names, found = with_sure_labels(seen.observations), seen.observer.quantifiers, []
+            for marks in MARKS:
+                own = []
+                for _ in range(draws):
+                    some = redrawn(
+                        rows, random.integers(len(rows), size=len(rows) if judge else marks)
+                    )
+                    some[marks:] = [
+                        r._replace(correct=False, is_marked=False) for r in some[marks:]
+                    ]
+                    own.append(outcome(some, rows, names, risk, is_helped=bool(judge)))
+                found.append(np.mean(own, axis=0))
+            coverage, false = np.array(found).T
+            alone = np.maximum.accumulate(coverage) if judge is None else alone
+            cells = [f"{c:.2f}" for c in coverage]
+            if judge:
+                equal = np.interp(coverage, alone, MARKS, left=np.nan, right=np.nan)
+                saved = [
+                    "" if np.isnan(e) else f" ({1 - m / e:.0%})"
+                    for m, e in zip(MARKS, equal, strict=True)
+                ]
+                cells = [*map(str.__add__, cells, saved)]
+            agrees = f"{np.mean([r.judged == r.correct for r in rows]):.1%}" if judge else ""
+            yield f"{name}, risk {risk}", judge or "none", agrees, *cells, f"{false.mean():.1%}"
+
+
+def trivia(data, model, n=10, task="triviaqa"):
+    seen = observed(stored(data, f"{task}_{model}", n), ["cheap"], meaning="lexical")
+    return with_sure_labels(seen.observations), seen.observer.quantifiers
+
+
+def cascades(data, draws, random, risk=0.2):
+    small, names = trivia(data, "llama-3.2-3b")
+    for model in ("mistral-small-24b", "llama-3.3-70b"):
+        plain = np.mean([row.correct for row in trivia(data, model, 1)[0]])
+        for n in (10, 1):
+            rows, theirs = trivia(data, model, n)
+            large, found = cascading.in_step(small, rows), []
+            for _ in range(draws):
+                places = random.integers(len(small), size=500)
+                some = redrawn(small, places)
+                prepared = calibrating.prepare(some, names, Target(risk=risk))
+                fit = cascading.fitted(
+                    prepared, some, [large[i] for i in places], theirs, "logistic"
+                )
+                if pair := fit.thresholds():
+                    truth = fit._replace(partners=lambda _, large=large: large).stages(small)
+                    found.append([flags.mean() for flags in truth.under(np.array([pair]))])
+            kept, answered, wrong = np.array(found).reshape(-1, 3).T
+            yield (
+                f"{model}, n={n}",
+                f"{len(found) / draws:.0%}",
+                f"{kept.mean():.0%}",
+                f"{answered.mean():.0%}",
+                f"{1 - (wrong / answered).mean():.3f}",
+                f"{plain:.3f}",
+                f"10 small + {n * (1 - kept.mean()):.2f} large",
+                f"{(wrong > risk * answered).sum() / draws:.1%}",
+            )
+
+
+def alarms(data, draws, random):
+    for model in ("llama-2-7b-chat", "llama-3.2-3b", "mistral-small-24b"):
+        rows, names = trivia(data, model)
+        certifier, pool, _ = calibrating.prepare(rows, names, Target(risk=0.2))
+        held_out = shown_confidences(certifier.calibrator, pool.requests)
+        usual = np.array(shown_confidences(certifier.calibrator, rows), dtype=float)
+        moved = shown_confidences(certifier.calibrator, trivia(data, model, task="nq")[0])
+        cells, false = [], 0
+        for before in (0, 1000):
+            delays = []
+            for _ in range(draws):
+                drift = Drift(
+                    calibration_with(random.choice(usual, len(held_out)) if before else held_out)
+                )
+                false += any(drift.observe(c, False) for c in random.choice(usual, before).tolist())
+                stream = enumerate(random.permutation(np.array(moved, dtype=float)).tolist(), 1)
+                delays.append(next((at for at, c in stream if drift.observe(c, False)), np.inf))
+            cells.append(f"{np.median(delays):.0f}, {np.isfinite(delays).mean():.0%}")
+        yield model, *cells, f"{false} of {draws}"
+
+
+class Shares(ClassifierMixin, BaseEstimator):
+    """For MAPIE: a classifier whose inputs are its probabilities."""
+
+    def fit(self, shares, _=None):
+        self.classes_, self.n_features_in_ = np.arange(shares.shape[1]), shares.shape[1]
+        return self
+
+    def predict_proba(self, shares):
+        return shares
+
+    def predict(self, shares):
+        return shares.argmax(1)
+
+
+def dialogue_acts(data, rows=600):
+    """The small model's guesses at what a turn does. They are drawn once, and kept."""
+    if not (path := WORK / "acts.jsonl").exists():
+        turns = [row["turns"][-2] for row in lines_of(data / "qa/dailydialog_acts.jsonl.gz")]
+        asked = [
+            prudent.Belief(ASK_ACT.format(t["text"][:160]), references=[t["act"]]) for t in turns
+        ]
+        drawn = prudent.sample(prudent.load_model(SMALL_MODEL), asked[:rows], n=10, max_tokens=6)
+        prudent.write_beliefs(path, drawn)
+    return list(prudent.read_beliefs(path))
+
+
+def beside_mapie(data, draws, random, coverage=0.9):
+    """Half of the rows calibrate, and the rest test. MAPIE gets the same shares."""
+    yes_no = [
+        replace(b, response=None)
+        for b in prudent.read_beliefs(data / "verbose/yesno_gpt-3.5.jsonl.gz")
+    ]
+    for name, beliefs, classes in (
+        ("Yes or no, GPT-3.5", yes_no, ("yes", "no")),
+        ("Dialogue acts, SmolLM2-135M", dialogue_acts(data), ACTS),
+    ):
+        pipeline = prudent.Pipeline(prudent.Policy(meaning="lexical"))
+        rows = observe_all(
+            sets.SetObserver(pipeline=pipeline, classes=classes), beliefs
+        ).observations
+        scores = np.array([[*sets.scores_of(row, 0).values()] for row in rows])
+        shares = np.array([[*row.scores.values()] for row in rows])
+        shares += (1 - shares.sum(1, keepdims=True)) / len(classes)  # MAPIE needs a sum of 1
+        golds, found = np.array([classes.index(row.references[0]) for row in rows]), []
+        for _ in range(draws):
+            own, test = np.array_split(random.permutation(len(rows)), 2)
+            pool = Pool([], [rows[place] for place in own], ("request",))
+            held = [scores[test] <= sets.bars_for(pool, (), 0, coverage, d)[""] for d in (0.1, 0.5)]
+            peer = SplitConformalClassifier(Shares().fit(shares), coverage, "lac", prefit=True)
+            held.append(
+                peer.conformalize(shares[own], golds[own]).predict_set(shares[test])[1][..., 0]
+            )
+            found.append(
+                [(h[np.arange(len(test)), golds[test]].mean(), h.sum(1).mean()) for h in held]
+            )
+        yield name, len(rows), *(f"{c:.3f}, {size:.2f}" for c, size in np.mean(found, axis=0))
+
+
+TABLES = {
+    "judge": (labels_saved, ["Rows", "Judge", "Agrees", *(f"{m:,} marks" for m in MARKS), "False"]),
+    "cascade": (
+        cascades,
+        [
+            "3B, then",
+            "Certified",
+            "3B keeps",
+            "Answered",
+            "Accuracy",
+            "One plain call",
+            "Samples",
+            "False",
+        ],
+    ),
+    "drift": (alarms, ["Model", "At once: median, share", "After 1,000 usual", "False alarms"]),
+    "sets": (beside_mapie, ["Task", "Rows", "Prudent: coverage, size", "With delta 0.5", "MAPIE"]),
+}
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--draws", type=int, default=100)
+    arguments.add_argument("--only", choices=TABLES)
+    options = arguments.parse_args()
+    warnings.simplefilter("ignore")
+    logging.getLogger("prudent").setLevel(logging.ERROR)
+    for name, (measure, header) in TABLES.items():
+        if options.only in (None, name):
+            print_table(header, measure(options.data, options.draws, np.random.default_rng(0)))
+
+
+if __name__ == "__main__":
+    main()
