@@ -1,4 +1,3 @@
-# ruff: noqa: E501 (one reply a line)
 import random
 import unicodedata
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import pytest
 
 from prudent.core.belief import Sample
+from prudent.core.thinking import after_thinking
 from prudent.parsing.base import Parsed
-from prudent.parsing.thinking import after_thinking, without_thinking
+from prudent.parsing.trimming import without_thinking
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ INTERNAL = {
         "with_model",
     },
     "Toolkit": {
+        "compare",
         "comparing",
         "judge",
         "judge_id",
@@ -35,6 +36,7 @@ INTERNAL = {
         "nli",
         "nli_model",
         "read",
+        "stop",
     },
     "Calibration": {"calibrator", "settings", "sources", "seen", "seal", "has_seen", "from_dict"},
     "Sampling": {"reshapes"},

@@ -42,7 +42,11 @@ def pipeline_for(
     options = taken(ModelSpec, changes)
     start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
     if start is None:
-        start = Policy(sampling=origin.sampling) if origin else default_policy(task)
+        start = (
+            Policy(sampling=origin.sampling)
+            if origin
+            else default_policy(task, changes.get("edition"))
+        )
         start = start.replace(**CLAIM_DEFAULTS) if changes.get("claims") else start
     elif not isinstance(start, Policy):
         checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)

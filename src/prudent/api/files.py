@@ -31,6 +31,7 @@ from prudent.run.decide_job import DecideJob
 from prudent.run.jobs import Job, SampleJob
 from prudent.run.policy_jobs import AnswerJob, HedgeJob, QuantifyJob
 from prudent.run.runner import RunSummary, run
+from prudent.run.sinks import is_of_first_edition
 
 _COMMANDS = ("sample", "decide", "quantify", "answer", "hedge")
 
@@ -57,6 +58,8 @@ def run_file(
     options = RunOptions(**taken(RunOptions, settings), output=output)  # type: ignore[arg-type]
     lines_are = {"sample": "prompts", "decide": "samples", "quantify": "samples"}.get(command)
     layout = input_for(path, settings, lines_are)
+    if policy is None and command != "sample" and is_of_first_edition(options):
+        settings.setdefault("edition", 1)
     if command == "decide":
         if policy or model:
             raise InputError("decide takes a rule and its settings, not a policy or a model")
@@ -93,7 +96,9 @@ def _job(
         names = names_for(command, settings.pop("quantifiers", ()))
         return QuantifyJob(pipeline_for(command, settings, policy, model, device), names)
     pipeline = pipeline_for(command, settings, policy, model, device)
-    sets_sampling = bool(pipeline.model or settings.keys() & settings_of(Sampling).keys() - {"n"})
+    sets_sampling = bool(
+        pipeline.model or settings.keys() & settings_of(Sampling).keys() - {"n", "stop"}
+    )
     return (AnswerJob if command == "answer" else HedgeJob)(pipeline, sets_sampling)
 
 

@@ -55,7 +55,8 @@ OUTPUT = flags("Output", RunOptions, "output", "format", "overwrite")
 WORKERS = flags("Workers", RunOptions, "workers", "ray", "batch_size")
 
 _QUANTIFYING = flags("Scoring", Scoring, but=["judge_model", "edition"])
+_QUANTIFYING += flags("Scoring", Sampling, "stop")
 SCORING = [*COMMON, *POLICY, *MODEL, *RULE, *MEANING, *_QUANTIFYING, *JUDGE]
-ANSWERING = [*SCORING, *ACTING, *SAMPLING]
+ANSWERING = [*SCORING, *ACTING, *(flag for flag in SAMPLING if flag.name != "stop")]
 STUDY = [*SCORING, *INPUT, *WORKERS]
 BATCH = [*INPUT, *OUTPUT, *WORKERS]

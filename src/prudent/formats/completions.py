@@ -74,6 +74,8 @@ def _sample(
     kind: str | None,
     counted: int | None,
 ) -> Sample:
+    from prudent.core.thinking import after_thinking  # whose patterns take time to compile
+
     if "text" not in choice and "message" not in choice:
         raise KeyError("message")
     read = reply_fields(choice)
@@ -106,13 +108,6 @@ def _pieces(entries: list[tuple[bytes, Any]], text: str) -> tuple[str, ...]:
     if "".join(pieces).strip() != text.strip():  # the end token, spelled out
         pieces[-1] = ""
     return tuple(pieces)
-
-
-def after_thinking(content: str) -> str:
-    """Some templates open the think block in the prompt, and a cut-off one is never closed."""
-    if "</think>" in content:
-        return content.partition("</think>")[2].lstrip()
-    return "" if content.lstrip().startswith("<think>") else content
 
 
 def _entries(choice: Mapping[str, Any]) -> list[tuple[bytes, Any]]:

@@ -1,8 +1,8 @@
 """What a parser is given and gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, TypeAlias
 
 from prudent.core.belief import Prompt, Sample
 
@@ -55,3 +55,18 @@ class Parser(Protocol):
     def parse(self, prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
         """One for each of `texts`, in order; make them with `dataclasses.replace`."""
         ...
+
+
+Step: TypeAlias = Callable[[Prompt | None, Sequence[Parsed]], list[Parsed]]
+
+
+class Steps(NamedTuple):
+    """A parser made of functions, run in order."""
+
+    signature: str
+    steps: tuple[Step, ...]
+
+    def parse(self, prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+        for step in self.steps:
+            texts = step(prompt, texts)
+        return list(texts)

@@ -64,8 +64,7 @@ class _Reply(NamedTuple):
 
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
     """Whether most of the texts that assert something are code, be it broken."""
-    request = request_in(prompt)
-    is_asked, quoted = asks(_ASKS_FOR_CODE, request), "".join(request.split())
+    is_asked, quoted = is_asked_for(prompt), "".join(request_in(prompt).split())
 
     def is_code(text: Parsed) -> bool:
         if (reply := _reply(text)) is None:
@@ -75,6 +74,10 @@ def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
         return not (is_explained or is_aside(reply.prose, sum(map(len, sources)), is_asked))
 
     return is_most([is_code(text) for text in texts if text.answer])
+
+
+def is_asked_for(prompt: Prompt | None) -> bool:
+    return asks(_ASKS_FOR_CODE, request_in(prompt))
 
 
 def parse(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:

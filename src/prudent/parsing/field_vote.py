@@ -54,7 +54,9 @@ def vote(
     if response is None and not any(sample.answer for sample in samples):
         return None
     texts = [*samples] if response is None else [*samples, response]
-    if all(text.kind == json_answers.KIND for text in texts if text.answer):
+    if all(
+        text.kind in (json_answers.KIND, json_answers.UNORDERED) for text in texts if text.answer
+    ):
         return _vote_on_json(texts, len(samples), schema, group, ordered)
     return _vote_on_calls(texts, len(samples), group)
 
@@ -124,7 +126,9 @@ def _vote_on_calls(texts: list[Parsed], total: int, group: Group | None) -> Vote
     if not is_given:
         counts = Counter(texts[i].answer for i in calls)
         commonest = max(calls, key=lambda i: counts[texts[i].answer])
-        index = _ranked(tally_beside(commonest), texts, calls)[0]
+        # A call is right only as a whole, so agreement by field just breaks ties.
+        ranked = _ranked(tally_beside(commonest), texts, calls)
+        index = max(ranked, key=lambda i: counts[texts[i].answer])
     supports = list(tally_beside(index).supports(index))
     confidence = reduce(and_, (support.samples for support in supports)).bit_count() / total
     if in_words and not is_given and in_words.confidence > confidence:

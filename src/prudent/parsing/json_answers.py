@@ -11,8 +11,9 @@ from prudent.parsing import values
 from prudent.parsing.base import Parsed
 from prudent.parsing.fences import Block, blocks_in, prose_around
 from prudent.parsing.surroundings import asks, is_aside, is_most, request_in
+from prudent.parsing.tally import is_sentence
 
-KIND = "json"
+KIND, UNORDERED = "json", "json:unordered"
 
 _ASKS_FOR_JSON = re.compile(
     r"\b(?:return|respond|reply|answer|output|give|provide|extract|format|produce|generate|write"
@@ -46,7 +47,7 @@ class Found(NamedTuple):
 
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
     """Whether most of the texts that assert something are JSON, be it broken."""
-    is_asked = asks(_ASKS_FOR_JSON, request_in(prompt))
+    is_asked = is_asked_for(prompt)
     return is_most([_is_json(text.shown, is_asked) for text in texts if text.answer])
 
 
@@ -55,13 +56,23 @@ def parse(prompt: Prompt | None, texts: Sequence[Parsed], *, ordered: bool = Tru
     return [_read(text, ordered) for text in texts]
 
 
+def is_asked_for(prompt: Prompt | None) -> bool:
+    return asks(_ASKS_FOR_JSON, request_in(prompt))
+
+
 def parse_field(prompt: Prompt | None, texts: Sequence[Parsed], *, path: str) -> list[Parsed]:
     """The answer is one field: `city`, `items[0].price`, `items.0.price` or `["a.b"]`.
 
     A string is given bare, unless it could be taken for another value. Null is an answer, and a
     missing field is none. `shown` is the whole value.
     """
-    return [_narrowed(text, path) if text.answer else text for text in parse(prompt, texts)]
+    read = [_narrowed(text, path) if text.answer else text for text in parse(prompt, texts)]
+    kind = (
+        "json:sentence"
+        if is_most([is_sentence(t.answer) for t in read if t.answer])
+        else "json:field"
+    )
+    return [replace(text, kind=kind) for text in read]
 
 
 def find(text: str, is_asked: bool = False) -> Found | None:
@@ -81,12 +92,12 @@ def _is_json(text: str, is_asked: bool) -> bool:
 
 
 def _read(text: Parsed, ordered: bool) -> Parsed:
-    found = find(text.shown) if text.answer else None
+    found, kind = find(text.shown) if text.answer else None, KIND if ordered else UNORDERED
     if found is None or not found.source:
-        return replace(text, answer="", kind=KIND, fields={})
+        return replace(text, answer="", kind=kind, fields={})
     value = found.value if ordered else values.with_sorted_lists(found.value)
     answer, fields = values.canonical(value), values.flatten(value)
-    return replace(text, shown=found.source, answer=answer, kind=KIND, fields=fields)
+    return replace(text, shown=found.source, answer=answer, kind=kind, fields=fields)
 
 
 def _narrowed(text: Parsed, path: str) -> Parsed:

@@ -1,46 +1,43 @@
 """Every parser, by name."""
 
 import inspect
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
+from pkgutil import resolve_name
 
-from prudent.core.belief import Prompt
 from prudent.core.errors import InputError
 from prudent.core.registry import Registry
-from prudent.formats.completions import after_thinking
-from prudent.parsing.base import Parsed, Parser
-from prudent.parsing.parsers import final_choice, final_number, json_field, pattern_finder
+from prudent.parsing import first_edition
+from prudent.parsing.base import Parsed, Parser, Steps
+from prudent.parsing.patterns import pattern_finder
 from prudent.parsing.sentences import sentences_of
 
 
-@dataclass(frozen=True)
-class _Each:
-    """A parser that reads each text on its own."""
-
-    signature: str
-    read: Callable[[Parsed], Parsed]
-
-    def parse(self, prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-        return [self.read(text) for text in texts]
+def _each(signature: str, read: Callable[[Parsed], Parsed]) -> Parser:
+    return Steps(signature, (lambda _, texts: [*map(read, texts)],))
 
 
 def _extracting(form: str, find: Callable[[str], str]) -> Parser:
-    kind = form.partition(":")[0]
-    return _Each(form, lambda text: replace(text, answer=find(text.answer), kind=kind))
-
-
-def _json(path: str = "") -> Parser:
-    steps = path.split(".") if path else []
-    return _extracting(f"json:{path}" if path else "json", partial(json_field, steps))
-
-
-def _without_thinking(text: Parsed) -> Parsed:
-    return replace(text, shown=after_thinking(text.shown), answer=after_thinking(text.answer))
+    return _each(form, lambda text: replace(text, answer=find(text.answer), kind="extract"))
 
 
 def _in_sentences(text: Parsed) -> Parsed:
     return replace(text, claims=tuple(sentences_of(text.shown)))
+
+
+def _made(name: str, *arguments: str) -> Parser:
+    """Imported only now, as their patterns take time to compile."""
+    parser: Parser = resolve_name(f"prudent.parsing.{name}")(*arguments)
+    return parser
+
+
+def _form(name: str) -> Callable[[], Parser]:
+    return lambda: _made("auto:form", name)
+
+
+def _step(signature: str, name: str) -> Callable[[], Parser]:
+    return lambda: Steps(signature, (resolve_name(f"prudent.parsing.{name}"),))
 
 
 # Each is called with what follows the colon in its form, if anything does.
@@ -48,25 +45,47 @@ PARSERS: Registry[Callable[..., Parser]] = Registry(
     "parser",
     "prudent.parsers",
     {
-        "thinking": lambda: _Each("thinking", _without_thinking),
-        "number": lambda: _extracting("number", final_number),
-        "choice": lambda: _extracting("choice", final_choice),
-        "json": _json,
+        "auto": lambda: _made("auto:Auto"),
+        "none": lambda: Steps("none", ()),
+        "tool-calls": _form("tool-calls"),
+        "json": lambda path="": _made("auto:json_form", path),
+        "json-unordered": _form("json-unordered"),
+        "code": _form("code"),
+        "choice": _form("choice"),
+        "final": _form("final"),
+        "number": _form("number"),
+        "text": _form("text"),
         "regex": lambda pattern: _extracting(f"regex:{pattern}", pattern_finder(pattern)),
-        "sentences": lambda: _Each("sentences", _in_sentences),
+        "thinking": _step("thinking", "trimming:without_thinking"),
+        "refusals": _step("refusals", "refusals:set_refusals_aside"),
+        "sentences": lambda: _each("sentences", _in_sentences),
     },
     wrap=lambda plugin: plugin if callable(plugin) else lambda: plugin,
 )
+_FIRST_EDITION: dict[str, Callable[..., Parser]] = {
+    "number": lambda: _extracting("number", first_edition.final_number),
+    "choice": lambda: _extracting("choice", first_edition.final_choice),
+    "json": lambda path="": _extracting(
+        f"json:{path}" if path else "json",
+        partial(first_edition.json_field, path.split(".") if path else []),
+    ),
+}
 
 
 @lru_cache(maxsize=256)
-def parsers_for(extract: str | tuple[str, ...] | None) -> tuple[Parser, ...]:
-    return tuple(map(_parser, [extract] if isinstance(extract, str) else extract or ()))
+def parsers_for(extract: str | tuple[str, ...] | None, edition: int) -> tuple[Parser, ...]:
+    forms = [extract] if isinstance(extract, str) else extract or ()
+    return tuple(_parser(form, edition) for form in forms)
 
 
-def _parser(form: str) -> Parser:
+def stopping_at(stop: tuple[str, ...]) -> Parser:
+    return Steps("", (partial(resolve_name("prudent.parsing.trimming:up_to_stop"), stop),))
+
+
+def _parser(form: str, edition: int) -> Parser:
     name, _, argument = form.partition(":")
-    build, arguments = PARSERS[name], [argument] if argument else []
+    build = _FIRST_EDITION.get(name, PARSERS[name]) if edition == 1 else PARSERS[name]
+    arguments = [argument] if argument else []
     try:
         inspect.signature(build).bind(*arguments)
     except TypeError:

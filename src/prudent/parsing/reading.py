@@ -6,7 +6,13 @@ from functools import cached_property
 
 from prudent.core.belief import Belief, Sample
 from prudent.core.errors import InputError
+from prudent.core.text import normalise
 from prudent.parsing.base import Parsed, Parser
+
+_BY_FIELD = {"tool-calls", "json", "json:unordered"}
+FOR_A_PROGRAM = {*_BY_FIELD, "json:field", "json:sentence", "code"}
+"""The kinds of answer that an added word would break."""
+_EXACT = {*_BY_FIELD, "json:field", "code", "choice", "final", "number"}
 
 
 class Reading:
@@ -15,52 +21,105 @@ class Reading:
     Attributes:
         shown: The belief with each text as a user is given it. Utilities rank these.
         answers: That with each text cut down to its answer. Clusters and votes read these.
+        parsed: The parsers that read it; of `auto`, the one that it chose.
         is_vote: Whether answers were picked out of the texts, so that the commonest must win.
+        is_exact: Whether they have a canonical form, so that only equal ones agree.
+        has_fields: Whether the samples vote field by field.
     """
 
     def __init__(self, belief: Belief, parsers: Sequence[Parser]) -> None:
         self.belief = self.shown = self.answers = belief
-        self.is_vote = False
-        self._parsers = parsers
+        self.is_vote = self.is_exact = self.has_fields = False
+        self.parsed = "none"
+        self._parsers: list[Parser] = []
         self._known: dict[str, Parsed] = {}
+        self._spellings: dict[str, list[str]] = {}
         if not parsers:
             return
         response = [] if belief.response is None else [belief.response]
-        parsed = self._parse([*belief.samples, *(belief.candidates or ()), *response])
+        parsed = [*map(Parsed.of, [*belief.samples, *(belief.candidates or ()), *response])]
+        for parser in parsers:
+            if choose := getattr(parser, "chosen_for", None):  # a response must not sway it
+                parser = choose(belief.prompt, parsed[: len(belief.samples)])
+            self._parsers.append(parser)
+            parsed = self._parse(parser, parsed)
+        self.parsed = "+".join(p.signature for p in self._parsers if p.signature) or self.parsed
         # A text that was shown stands for the first of its sources that asserts something.
         for text in sorted(parsed, key=lambda text: not text.answer):
             self._known.setdefault(text.shown.strip(), text)
         self.samples = parsed[: len(belief.samples)]
-        self.shown = self._rewritten(parsed, lambda text: text.shown)
-        self.answers = self._rewritten(parsed, lambda text: text.answer)
+        kinds = {text.kind for text in self.samples}
+        self.is_exact = kinds <= _EXACT
+        self.has_fields = bool(kinds & _BY_FIELD) and belief.candidates is None
         self.is_vote = any(
             text.kind != "text" if text.kind else text.answer not in ("", text.shown)
             for text in parsed
         )
+        self.shown = self._rewritten(parsed, lambda text: text.shown)
+        self.answers = self._rewritten(parsed, self.compared)
 
     @cached_property
     def samples(self) -> list[Parsed]:
         return [*map(Parsed.of, self.belief.samples)]
 
+    @property
+    def refusal_share(self) -> float:
+        """Blanks count too."""
+        return sum(map(_is_refusal, self.samples)) / len(self.samples)
+
+    @property
+    def unreadable(self) -> int:
+        """The samples that say something, in which no answer was found."""
+        return sum(not (text.answer.strip() or _is_refusal(text)) for text in self.samples)
+
     def of(self, shown: str) -> Parsed:
         """Of one of the belief's texts as it is shown, or of any other text."""
         if not self._parsers:
             return Parsed.of(shown)
-        return self._known.get(shown.strip()) or self._parse([*self.belief.samples, shown])[-1]
+        if shown.strip() not in self._known:
+            texts = [*map(Parsed.of, [*self.belief.samples, shown])]
+            for parser in self._parsers:
+                texts = self._parse(parser, texts)
+            self._known[shown.strip()] = texts[-1]
+        return self._known[shown.strip()]
 
-    def _parse(self, given: Sequence[Sample | str]) -> list[Parsed]:
-        texts = [*map(Parsed.of, given)]
-        for parser in self._parsers:
-            texts = list(parser.parse(self.belief.prompt, texts))
-            if len(texts) != len(given) or not all(isinstance(text, Parsed) for text in texts):
-                raise InputError(f"the parser {parser.signature} must give a Parsed for each text")
+    def compared(self, text: Parsed) -> str:
+        """Its answer. Exact ones that normalising would join, as "aB" and "Ab", get a number."""
+        if text.kind not in _EXACT or not text.answer:
+            return text.answer
+        alike = self._spellings.setdefault(normalise(text.answer), [])
+        alike += [text.answer] * (text.answer not in alike)
+        return f"{text.answer} #{place}" if (place := alike.index(text.answer)) else text.answer
+
+    def _parse(self, parser: Parser, given: list[Parsed]) -> list[Parsed]:
+        texts = list(parser.parse(self.belief.prompt, given))
+        if len(texts) != len(given) or not all(isinstance(text, Parsed) for text in texts):
+            raise InputError(f"the parser {parser.signature} must give a Parsed for each text")
         return texts
 
     def _rewritten(self, parsed: Sequence[Parsed], part: Callable[[Parsed], str]) -> Belief:
         belief, others = self.belief, [*map(part, parsed[len(self.samples) :])]
         return replace(
             belief,
-            samples=tuple(replace(t.sample, text=part(t), refusal=t.refusal) for t in self.samples),
+            samples=tuple(_saying(text, part(text)) for text in self.samples),
             response=None if belief.response is None else others.pop(),
             candidates=None if belief.candidates is None else tuple(others),
         )
+
+
+def name_of(text: Parsed) -> str:
+    """Its answer as a person is to read it; "" if it asserts nothing."""
+    if text.refusal is not None or not text.answer.strip():
+        return ""
+    return (text.shown if text.kind == "code" else text.answer).strip()
+
+
+def _is_refusal(text: Parsed) -> bool:
+    return text.refusal is not None or text.sample.is_silent
+
+
+def _saying(parsed: Parsed, text: str) -> Sample:
+    sample = parsed.sample
+    if (text, parsed.refusal, ()) == (sample.text, sample.refusal, sample.tool_calls):
+        return sample
+    return replace(sample, text=text, refusal=parsed.refusal, tool_calls=())

@@ -34,14 +34,8 @@ def calls_tools(text: Parsed) -> bool:
     return bool(text.sample.tool_calls or _first_marker(text.shown))
 
 
-def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
-    """Whether half or more of the texts that assert something call tools."""
-    calling = [calls for text in texts if (calls := calls_tools(text)) or text.answer]
-    return any(calling) and 2 * sum(calling) >= len(calling)
-
-
 def parse(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """A reply in words stays as it is, a rival answer. `shown` never changes."""
+    """A reply in words stays as it is, a rival answer. A message's own calls are shown as JSON."""
     return [_read(text) if calls_tools(text) else text for text in texts]
 
 
@@ -77,6 +71,9 @@ def _read(text: Parsed) -> Parsed:
         f"{name}({values.canonical(call)})" for name, calls in by_tool.items() for call in calls
     )
     fields = values.flatten(by_tool) if by_tool else {}
+    if by_tool and text.sample.tool_calls:
+        calls = [{"name": c.name, "arguments": values.load(c.arguments)} for c in _calls(text)]
+        text = replace(text, shown=values.written(calls))
     # "I don't know, so I will look it up" beside a call declines nothing.
     return replace(text, answer=answer, kind=KIND, fields=fields, refusal=None)
 

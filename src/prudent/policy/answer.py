@@ -19,6 +19,8 @@ CONFIDENCE_MEANS = {
 }
 UNCERTIFIED = "uncertified"
 ABSTENTION = "I don't know."
+READ_FIELDS = ("parsed", "unreadable", "fields", "tool_calls")
+"""A row has these only where they hold something."""
 
 
 class Alternative(NamedTuple):
@@ -73,6 +75,10 @@ class Answer:
         refusal_share: Of the samples, the share that are refusals or blank.
         samples_used: Fewer than the policy allows if it stopped early.
         response: What the rule chose, also if it was then withheld or had claims dropped.
+        parsed: What the samples were read as, such as "text", "final" or "json".
+        unreadable: How many samples held no such answer. They count against the confidence.
+        fields: Of JSON or tool calls, each one's `value` and `confidence`, by its path.
+        tool_calls: The chosen ones, in OpenAI's shape; None after an abstention.
         claims: Those of a long answer, under a policy with `claims`.
         clarification: What came of `clarify`.
         notes: Anything else that a reader of `confidence` should know.
@@ -91,6 +97,10 @@ class Answer:
     refusal_share: float
     samples_used: int
     response: str | None = None
+    parsed: str | None = None
+    unreadable: int = 0
+    fields: dict[str, dict[str, Any]] | None = field(default=None, hash=False)
+    tool_calls: tuple[dict[str, Any], ...] | None = field(default=None, hash=False)
     claims: tuple[Claim, ...] | None = None
     clarification: Clarification | None = None
     notes: tuple[str, ...]
@@ -116,6 +126,10 @@ class Answer:
         values = question_fields(self.belief) | vars(self)
         del values["belief"]
         values["mode"] = self.mode
+        values["tool_calls"] = list(self.tool_calls or ())
+        for name in READ_FIELDS:
+            if not values[name]:
+                del values[name]
         if self.claims is None:
             del values["response"], values["claims"]
         else:
@@ -127,12 +141,12 @@ class Answer:
 
 
 def alternatives_of(
-    belief: Belief, clusters: Sequence[int], chosen: str
+    names: Sequence[str], clusters: Sequence[int], chosen: str
 ) -> tuple[Alternative, ...]:
     """Name each cluster by the chosen response if it holds it, else by its commonest text."""
     members: dict[int, Counter[str]] = {}
-    for sample, cluster in zip(belief.samples, clusters, strict=True):
-        members.setdefault(cluster, Counter())["" if sample.is_silent else sample.text.strip()] += 1
+    for name, cluster in zip(names, clusters, strict=True):
+        members.setdefault(cluster, Counter())[name] += 1
     ranked = sorted(members.values(), key=lambda texts: (-texts.total(), chosen not in texts))
     return tuple(
         Alternative(

@@ -54,7 +54,8 @@ def task_settings(
     policy: Policy, tools: Toolkit, task: str, names: Sequence[str], first_n: int | None
 ) -> dict[str, Any]:
     """What a resumed run must share with the one before."""
-    rule = rule_settings(policy, tools) | {"extract": extract_signature(policy)}
+    rule = rule_settings(policy, tools)
+    rule |= {"extract": extract_signature(policy), "edition": policy.scoring.edition}
     if task == "decide":
         return as_json(rule | {"n": first_n, "seed": policy.sampling.seed})
     settings: dict[str, Any] = policy.to_dict() | {"first_n": first_n}
@@ -101,7 +102,8 @@ def models_of(
 
 
 def extract_signature(policy: Policy) -> str | list[str] | None:
-    signatures = [parser.signature for parser in parsers_for(policy.scoring.extract)]
+    scoring = policy.scoring
+    signatures = [parser.signature for parser in parsers_for(scoring.extract, scoring.edition)]
     return signatures[0] if len(signatures) == 1 else signatures or None
 
 

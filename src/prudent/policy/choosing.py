@@ -9,13 +9,15 @@ from itertools import takewhile
 from prudent.compare.meaning.clusters import assertions
 from prudent.core.belief import Belief
 from prudent.core.text import normalise
-from prudent.parsing.named import parsers_for
 from prudent.parsing.reading import Reading
+from prudent.policy.fields import vote_on
 from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.rules.base import Decision, RuleOptions, candidates_of, is_tied
 from prudent.rules.named import RULES, apply_rule
 from prudent.rules.utilities import Helpers, build_utility
+
+_STRONG_SHARE = 0.4
 
 
 def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> RuleOptions:
@@ -36,35 +38,57 @@ def decide(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[
     """The rule's own ranking. Where answers were picked out, those of the vote's winner lead."""
     ranked = [r.answers if RULES[policy.rule].counts_votes else r.shown for r in readings]
     decisions = apply_rule(policy.rule, ranked, rule_options(policy, tools, resamples=True))
-    if (extract := policy.scoring.extract) is None:
+    if policy.scoring.extract is None:
         return decisions
-    parsed = "+".join(parser.signature for parser in parsers_for(extract))
     return [
-        replace(_by_vote(decision, reading), signature=f"{decision.signature}|extract:{parsed}")
+        replace(
+            _by_vote(decision, reading), signature=f"{decision.signature}|extract:{reading.parsed}"
+        )
         for decision, reading in zip(decisions, readings, strict=True)
     ]
 
 
 def choose_responses(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[str]:
     """The rule's pick among the candidates that say something; "" if none does."""
-    decisions = apply_rule(policy.rule, [r.shown for r in readings], rule_options(policy, tools))
-    return [*map(_servable, decisions, readings)]
-
-
-def refusal_share(belief: Belief) -> float:
-    return sum(sample.is_silent for sample in belief.samples) / len(belief.samples)
-
-
-def why_silent(belief: Belief, response: str) -> str | None:
-    """Why there is nothing to say, whatever the confidence."""
-    if (share := refusal_share(belief)) > 0.5:
-        return f"{share:.0%} of the samples are refusals or blank"
-    return None if response else "no sample holds an answer"
+    ranked = [reading for reading in readings if not reading.has_fields]
+    decisions = apply_rule(policy.rule, [r.shown for r in ranked], rule_options(policy, tools))
+    picks = map(_servable, _by_meaning(policy, decisions, ranked, tools), ranked)
+    return [_voted(policy, r, tools) if r.has_fields else next(picks) for r in readings]
 
 
 def is_cut_off(belief: Belief, response: str) -> bool:
     sources = [sample for sample in belief.samples if sample.text.strip() == response]
     return bool(response and sources) and all(sample.is_cut_off for sample in sources)
+
+
+def _by_meaning(
+    policy: Policy, decisions: Sequence[Decision], readings: Sequence[Reading], tools: Toolkit
+) -> list[Decision]:
+    """Shared wording can outweigh the one fact that matters, so a strong meaning goes first.
+
+    That holds for the default rule and utility. Any other is the user's choice, and has its way.
+    """
+    is_usual = (policy.rule, policy.utility) == (Policy.rule, Policy.utility)
+    places = [
+        place
+        for place, reading in enumerate(readings)
+        if is_usual and reading.parsed == "text" and reading.belief.candidates is None
+    ]
+    narrowed = list(decisions)
+    for place, labels in zip(
+        places, tools.clusters([readings[i].belief for i in places]), strict=True
+    ):
+        said = assertions(readings[place].answers)
+        sizes = Counter(label for label, text in zip(labels, said, strict=True) if text)
+        if sizes and (most := max(sizes.values())) >= _STRONG_SHARE * sizes.total():
+            ranking = tuple(i for i in decisions[place].ranking if sizes[labels[i]] == most)
+            narrowed[place] = replace(decisions[place], ranking=ranking)
+    return narrowed
+
+
+def _voted(policy: Policy, reading: Reading, tools: Toolkit) -> str:
+    vote = vote_on(policy, reading, tools)
+    return vote.chosen.shown.strip() if vote else ""
 
 
 def _eligible(decision: Decision, reading: Reading) -> tuple[list[int], list[int]]:

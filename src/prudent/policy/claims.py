@@ -10,11 +10,14 @@ from prudent.core.errors import InputError
 from prudent.hedging.scales import scale_for
 from prudent.hedging.support import MOST_CLAIM_BYTES, ClaimCheck, support_for
 from prudent.hedging.wording import Statement, Wording
-from prudent.parsing.reading import Reading
+from prudent.parsing.reading import FOR_A_PROGRAM, Reading
 from prudent.parsing.sentences import sentences_of
-from prudent.policy.answer import ABSTENTION, SELF_AGREEMENT, Answer, Claim
-from prudent.policy.choosing import is_cut_off, refusal_share, why_silent
+from prudent.policy.answer import SELF_AGREEMENT, Answer, Claim
+from prudent.policy.choosing import is_cut_off
+from prudent.policy.fields import calls_in
 from prudent.policy.policy import Policy
+from prudent.policy.scoring import Scored
+from prudent.policy.silence import abstention
 from prudent.quantifiers.toolkit import Toolkit
 
 _MOST_CHECKS = 100_000
@@ -23,20 +26,20 @@ _EMPTY_ITEM = re.compile(
 )
 
 
-def answer_by_claims(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> Answer:
-    belief = reading.shown
+def answer_by_claims(policy: Policy, row: Scored, tools: Toolkit) -> Answer:
+    reading, response, is_first = row._reading, row.response, policy.scoring.edition == 1
     notes: list[str] = []
     claims = _claims(policy, reading, response, tools, notes)
     scored = [place for place, claim in enumerate(claims) if claim.support is not None]
     statements = [Statement("", claims[i].text, claims[i].support or 0) for i in scored]
-    wording = Wording(policy.hedge, scale_for(policy.scale), tools.judge)
+    wording = Wording(policy.hedge, scale_for(policy.scale), tools.judge, translates=not is_first)
     texts = [claim.text for claim in claims]
     for place, worded in zip(scored, wording.of(statements, as_claims=True), strict=True):
         texts[place], claims[place] = worded.text, replace(claims[place], phrase=worded.phrase)
         notes += [worded.note] if worded.note else []
 
     confidence = sum(s.confidence for s in statements) / len(statements) if statements else None
-    reason = why_silent(belief, response)
+    reason = row._why_silent
     if reason is None and claims and all(claim.dropped for claim in claims):
         reason = "no claim is whole and has enough support"
     elif reason is None and policy.threshold is not None and (confidence or 0) < policy.threshold:
@@ -45,16 +48,19 @@ def answer_by_claims(policy: Policy, reading: Reading, response: str, tools: Too
         notes.append("the response makes no claim, so it is left as it is")
     return Answer(
         answer=None if reason else _rebuilt(response, claims, [claim.text for claim in claims]),
-        text=ABSTENTION if reason else _rebuilt(response, claims, texts),
+        text=abstention(policy, reading, response) if reason else _rebuilt(response, claims, texts),
         confidence=confidence,
         confidence_kind=SELF_AGREEMENT,
         certified=False,
         abstained=reason is not None,
         reason=reason,
         alternatives=(),
-        refusal_share=refusal_share(belief),
-        samples_used=len(belief.samples),
+        refusal_share=reading.refusal_share,
+        samples_used=len(reading.samples),
         response=response,
+        parsed=row.parsed,
+        fields=row.fields,
+        tool_calls=None if reason else calls_in(reading, response),
         claims=tuple(claims),
         notes=tuple(dict.fromkeys(notes)),
         belief=reading.belief,
@@ -75,6 +81,8 @@ def _claims(
     policy: Policy, reading: Reading, response: str, tools: Toolkit, notes: list[str]
 ) -> list[Claim]:
     belief, parsed = reading.shown, reading.of(response)
+    if parsed.kind in FOR_A_PROGRAM:
+        return []
     cut = parsed.claims if parsed.claims and parsed.shown == response else sentences_of(response)
     sentences = [sentence for sentence in cut if sentence.statement]
     others = other_samples(belief, response)

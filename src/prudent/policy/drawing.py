@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from prudent.compare.meaning.clusters import assertions
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
+from prudent.core.settings.policy import BRIEFLY
 from prudent.models.base import draw_beliefs
 from prudent.policy.policy import Policy
 from prudent.policy.stopping import is_settled, rounds
@@ -22,11 +23,12 @@ def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Beli
     waiting = list(range(len(beliefs)))
     most = max(caps, default=1)
     for count in rounds(most) if policy.early_stop else [most]:
-        drawing = [place for place in waiting if not beliefs[place].samples]
-        if drawing:
-            sampling = policy.sampling.replace(n=min(count, policy.sampling.n))
-            drawn = draw_beliefs(tools.generator(), [gathered[i] for i in drawing], sampling)
-            for place, belief in zip(drawing, drawn, strict=True):
+        drawing = {i: _template(policy, beliefs[i]) for i in waiting if not beliefs[i].samples}
+        for template in dict.fromkeys(drawing.values()):
+            sampling = policy.sampling.replace(n=min(count, policy.sampling.n), template=template)
+            places = [place for place in drawing if drawing[place] == template]
+            drawn = draw_beliefs(tools.generator(), [gathered[i] for i in places], sampling)
+            for place, belief in zip(places, drawn, strict=True):
                 gathered[place] = belief
         for place in set(waiting) - set(drawing):
             gathered[place] = beliefs[place].first(min(count, caps[place]))
@@ -38,6 +40,20 @@ def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Beli
             if not is_settled(own, count, caps[place], threshold or 0)
         ]
     return gathered
+
+
+def _template(policy: Policy, belief: Belief) -> str | None:
+    """JSON and code are not asked for in one short sentence, unless a certificate rests on that."""
+    sampling = policy.sampling
+    if sampling.template != BRIEFLY:
+        return sampling.template
+    if sampling.response_format is not None:
+        return None
+    if policy.calibration or policy.scoring.edition == 1:
+        return BRIEFLY
+    from prudent.parsing.auto import asks_for_structure
+
+    return None if asks_for_structure(belief.prompt) else BRIEFLY
 
 
 def _votes(beliefs: Sequence[Belief], tools: Toolkit) -> list[list[int]]:

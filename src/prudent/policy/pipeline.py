@@ -69,7 +69,8 @@ class Pipeline:
         beliefs = belief_list(beliefs)
         if self.model is not None and not self.policy.early_stop:
             beliefs = draw_beliefs(model_for(self.model), beliefs, self.policy.sampling)
-        return [reading.belief for reading in self._read(beliefs, ())[0]]
+        admitted = [*map(self.admit, beliefs)]
+        return drawing.draw(self.policy, admitted, self._fit(admitted, ())[1])
 
     def decide(self, beliefs: Sequence[Belief]) -> list[Decision]:
         """The rule's pick for each."""
@@ -149,7 +150,7 @@ class Pipeline:
     def tools(self) -> Toolkit:
         policy = self.policy
         comparing = policy.meaning, policy.nli_model, policy.scoring
-        return Toolkit(*comparing, self.model, self.device, policy._judge)
+        return Toolkit(*comparing, self.model, self.device, policy._judge, policy.sampling.stop)
 
     def options(self) -> RuleOptions:
         return choosing.rule_options(self.policy, self.tools())

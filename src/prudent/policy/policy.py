@@ -45,7 +45,7 @@ class Policy(PolicySettings):
         if self.claims and (self.calibration or self.early_stop):
             raise InputError("calibration and early stopping go by whole answers, not by claims")
         vars(self)["scale"] = resolved_scale(self.scale)
-        parsers_for(self.scoring.extract)
+        parsers_for(self.scoring.extract, self.scoring.edition)
         self._check_rule()
         self._check_quantifier()
 
@@ -131,8 +131,11 @@ class Policy(PolicySettings):
 _FIELDS = tuple(member.name for member in fields(Policy) if member.repr)
 
 
-def default_policy(task: str) -> Policy:
-    return Policy().replace(**{k: v for k, v in TASK_DEFAULTS[task].items() if k != "quantifiers"})
+def default_policy(task: str, edition: object = None) -> Policy:
+    """Of edition 1, with the defaults that the first release had."""
+    earlier = as_stored(Policy, {}) | as_stored(Scoring, {}) if edition == 1 else {}
+    own = {name: value for name, value in TASK_DEFAULTS[task].items() if name != "quantifiers"}
+    return Policy().replace(**earlier | own)
 
 
 def calibration_in_use(policy: Policy) -> Calibration | None:

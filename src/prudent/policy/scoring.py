@@ -2,16 +2,24 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prudent.core.belief import Belief
 from prudent.parsing.reading import Reading
 from prudent.policy.choosing import choose_responses
+from prudent.policy.fields import vote_on
 from prudent.policy.policy import Policy, calibration_in_use, quantifiers_of
+from prudent.policy.silence import why_silent
 from prudent.quantifiers.applying import apply_quantifier
 from prudent.quantifiers.base import Score
 from prudent.quantifiers.named import COMBINED, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
+
+if TYPE_CHECKING:
+    from prudent.parsing.field_vote import Vote
+
+_OF_THE_VOTE = ("agreement", "consensus", "self-consistency", "non-contradiction")
+_FAILS_SCHEMA = "the response does not pass the request's schema"
 
 
 @dataclass(frozen=True)
@@ -22,25 +30,31 @@ class Scored:
         belief: With the samples that were used.
         response: The belief's own, or else the one that the policy would give.
         scores: By quantifier.
+        parsed: The parser that read the samples.
+        fields: Of JSON or tool calls, as in an `Answer`.
     """
 
     belief: Belief
     response: str
     scores: dict[str, Score]
+    parsed: str | None
+    fields: dict[str, dict[str, Any]] | None
     _reading: Reading = field(repr=False, compare=False)
+    _why_silent: str | None = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         """As a row of `prudent quantify`."""
         values = {name: score.value for name, score in self.scores.items()}
         notes = [score.note for score in self.scores.values() if score.note]
-        return {"response": self.response, "scores": values, "notes": notes}
+        read = {name: value for name in ("parsed", "fields") if (value := getattr(self, name))}
+        return {"response": self.response, "scores": values, **read, "notes": notes}
 
 
 def score(
     policy: Policy, readings: Sequence[Reading], quantifiers: Sequence[str], tools: Toolkit
 ) -> list[Scored]:
     """`combined` is the calibrated policy's chance of being right."""
-    beliefs = [reading.shown for reading in readings]
+    beliefs, is_first = [reading.shown for reading in readings], policy.scoring.edition == 1
     unanswered = [reading for reading in readings if reading.shown.response is None]
     chosen = iter(choose_responses(policy, unanswered, tools))
     responses = [next(chosen) if b.response is None else b.response for b in beliefs]
@@ -52,9 +66,27 @@ def score(
     scored = []
     for place, (reading, response) in enumerate(zip(readings, responses, strict=True)):
         own = {name: column[place] for name, column in columns.items()}
+        vote = vote_on(policy, reading, tools, response)
+        if not is_first and (vote or not reading.of(response).answer):
+            own |= _shares(own, vote)
         wanted = {n: confidence_of(policy, own) if n == COMBINED else own[n] for n in quantifiers}
-        scored.append(Scored(reading.belief, response, wanted, reading))
+        parsed, fields = None if is_first else reading.parsed, vote.fields if vote else None
+        why = why_silent(policy, reading, response, tools)
+        scored.append(
+            Scored(reading.belief, response, wanted, parsed, fields or None, reading, why)
+        )
     return scored
+
+
+def _shares(scores: Mapping[str, Score], vote: "Vote | None") -> dict[str, Score]:
+    """Where fields vote, the weakest decides. A response that asserts nothing has no backing."""
+    share = vote.confidence if vote else 0.0
+    note = _FAILS_SCHEMA if vote and vote.passes_schema is False else None
+    return {
+        name: Score(share, note or score.note)
+        for name, score in scores.items()
+        if name in _OF_THE_VOTE and score.value is not None
+    }
 
 
 def confidence_of(policy: Policy, scores: Mapping[str, Score]) -> Score:

@@ -25,7 +25,7 @@ def of_graph(
     tools: Toolkit,
 ) -> Values:
     """`measure` is given [premise, hypothesis, 3] over a belief's samples."""
-    return [measure(found) for found in among_samples(tools.narrowed(beliefs), tools.meaning)]
+    return [measure(found) for found in tools.compare(among_samples, beliefs)]
 
 
 def degree(relations: Scores) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from prudent.compare.meaning.base import LexicalMeaning
 from prudent.compare.meaning.clusters import cluster, count_contradictions
 from prudent.core import checks
 from prudent.core.belief import Belief
@@ -29,14 +30,15 @@ def related_consistency(
     values = []
     for belief, response in zip(beliefs, responses, strict=True):
         entries = [*map(_entry, checks.items("related", stored(belief, "related")))]
-        own = tools.read(belief).of(response).answer
+        [own] = tools.answers_in([belief], [response])
+        meaning = LexicalMeaning() if tools.read(belief).is_exact else tools.meaning
         kept = 0
         for entry, answer in zip(entries, _answers(belief, entries, tools), strict=True):
-            other = [Belief(belief.prompt, [tools.read(belief).of(answer).answer])]
+            other = [Belief(belief.prompt, tools.answers_in([belief], [answer]))]
             if entry.relation == "same":
-                kept += bool(own.strip()) and cluster(other, tools.meaning, [[own]]) == [[0, 0]]
+                kept += bool(own.strip()) and cluster(other, meaning, [[own]]) == [[0, 0]]
             else:
-                kept += count_contradictions(other, [own], tools.meaning)[0]
+                kept += count_contradictions(other, [own], meaning)[0]
         values.append(kept / max(1, len(entries)))
     return values
 

@@ -65,7 +65,7 @@ def non_contradiction(
 ) -> Values:
     """One minus the share of samples that contradict the response (Eikema and others 2025)."""
     answers = tools.answers_in(beliefs, responses)
-    counts = count_contradictions(tools.narrowed(beliefs), answers, tools.meaning)
+    counts = tools.compare(count_contradictions, beliefs, answers)
     values = []
     for belief, response, against in zip(beliefs, responses, counts, strict=True):
         sampled = leave_one_out and response.strip() in map(str.strip, belief.texts)
@@ -79,14 +79,14 @@ def logical_consistency(
 ) -> Values:
     """One minus the mean chance, over samples and both directions, of a contradiction."""
     answers = tools.answers_in(beliefs, responses)
-    relations = with_response(tools.narrowed(beliefs), answers, tools.meaning)
+    relations = tools.compare(with_response, beliefs, answers)
     return [1 - float(rows[..., CONTRADICTION].mean()) for rows in relations]
 
 
 def response_degree(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """The response's degree (Lin and others 2024): the mean chance of entailment, both ways."""
     answers = tools.answers_in(beliefs, responses)
-    relations = with_response(tools.narrowed(beliefs), answers, tools.meaning)
+    relations = tools.compare(with_response, beliefs, answers)
     return [float(rows[..., ENTAILMENT].mean()) for rows in relations]
 
 

@@ -1,13 +1,14 @@
 """What quantifiers draw on: the models and comparisons that they share, each loaded on demand."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from prudent.compare.judges.lm import LmJudge
-from prudent.compare.meaning.base import Meaning
+from prudent.compare.meaning.base import LexicalMeaning, Meaning
 from prudent.compare.meaning.clusters import cluster
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.compare.meaning.named import load_meaning, load_nli
@@ -22,8 +23,10 @@ from prudent.core.text import normalise
 from prudent.formats.fields import labels_of_samples
 from prudent.models.base import LanguageModel
 from prudent.models.loading import ModelSource, model_for
-from prudent.parsing.named import parsers_for
+from prudent.parsing.named import parsers_for, stopping_at
 from prudent.parsing.reading import Reading
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Toolkit:
     model: ModelSource | None
     device: str | None
     judge_id: ModelId | None = None
+    stop: tuple[str, ...] = ()
     _readings: dict[int, Reading] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -75,17 +79,32 @@ class Toolkit:
     def read(self, belief: Belief) -> Reading:
         """A belief is parsed once, whoever asks, and also if they hold it as it is shown."""
         if id(belief) not in self._readings:
-            reading = Reading(belief, parsers_for(self.scoring.extract))
+            parsers = parsers_for(self.scoring.extract, self.scoring.edition)
+            cuts = self.stop and self.scoring.edition > 1
+            reading = Reading(belief, (stopping_at(self.stop), *parsers) if cuts else parsers)
             self._readings[id(belief)] = self._readings[id(reading.shown)] = reading
         return self._readings[id(belief)]
 
     def answers_in(self, beliefs: Sequence[Belief], responses: Sequence[str]) -> list[str]:
         """The part of each belief's response by which it is compared."""
-        return [self.read(b).of(text).answer for b, text in zip(beliefs, responses, strict=True)]
+        pairs = zip(map(self.read, beliefs), responses, strict=True)
+        return [reading.compared(reading.of(text)) for reading, text in pairs]
 
     def narrowed(self, beliefs: Sequence[Belief]) -> list[Belief]:
         """The beliefs with each sample cut down to its answer."""
         return [self.read(belief).answers for belief in beliefs]
+
+    def compare(
+        self, how: Callable[..., Sequence[Found]], beliefs: Sequence[Belief], *more: Sequence[Any]
+    ) -> list[Found]:
+        """`how(narrowed beliefs, *more, meaning)`. Exact answers are never put to a model."""
+        found: dict[int, Found] = {}
+        for is_exact in {self.read(belief).is_exact for belief in beliefs}:
+            rows = [i for i, belief in enumerate(beliefs) if self.read(belief).is_exact == is_exact]
+            columns = ([column[i] for i in rows] for column in (self.narrowed(beliefs), *more))
+            meaning = LexicalMeaning() if is_exact else self.meaning
+            found |= zip(rows, how(*columns, meaning), strict=True)
+        return [found[place] for place in range(len(beliefs))]
 
     def clusters(
         self, beliefs: Sequence[Belief], responses: Sequence[str] | None = None
@@ -96,7 +115,8 @@ class Toolkit:
         """
         others = None if responses is None else [[a] for a in self.answers_in(beliefs, responses)]
         if self.scoring.clusters is None:
-            return cluster(self.narrowed(beliefs), self.meaning, others)
+            more = others or [[]] * len(beliefs)
+            return self.compare(lambda some, texts, by: cluster(some, by, texts), beliefs, more)
         clusters = []
         for place, belief in enumerate(self.narrowed(beliefs)):
             labels = labels_of_samples(belief, self.scoring.clusters)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console, OverflowMethod
 from rich.text import Text
 
-from prudent.core.printing import printable
+from prudent.core.printing import json_line, printable
 from prudent.policy.answer import CONFIDENCE_MEANS, Answer
 from prudent.report.answers import pieces_of
 
@@ -22,7 +22,8 @@ def show_answer(answer: Answer, promise: str | None) -> None:
     console = Console(highlight=False)
     console.print(_plain(answer.text, console, "bold"), soft_wrap=True)
     console.print()
-    for line in _bars(answer, console) if answer.claims is None else _claims(answer, console):
+    draw = _fields if answer.fields else _bars if answer.claims is None else _claims
+    for line in draw(answer, console):
         console.print(line, soft_wrap=True)
     console.print()
     for note in _footnotes(answer, promise):
@@ -46,10 +47,10 @@ def _bars(answer: Answer, console: Console) -> Iterator[Text]:
     shown = answer.alternatives
     if len(shown) > _MOST_BARS + 1:
         shown = shown[:_MOST_BARS]
-    bars = [
-        (" ".join(text.split()) or "(blank or refused)", share, text == answer.answer)
-        for text, share in shown
-    ]
+    is_vote = answer.parsed in ("choice", "final", "number") and not answer.abstained
+    chosen = next((text for text, _ in shown if text), None) if is_vote else answer.answer
+    silent = "(no answer)" if answer.unreadable else "(blank or refused)"
+    bars = [(" ".join(text.split()) or silent, share, text == chosen) for text, share in shown]
     if rest := answer.alternatives[len(shown) :]:
         bars.append((f"({len(rest)} other meanings)", sum(share for _, share in rest), False))
     overflow: OverflowMethod = "ellipsis" if console.encoding.startswith("utf") else "crop"
@@ -57,6 +58,13 @@ def _bars(answer: Answer, console: Console) -> Iterator[Text]:
         label = _plain(text, console)
         label.truncate(max(10, console.width - _BAR_WIDTH - 7), overflow=overflow)
         yield _bar(share, "green" if is_chosen else "blue", label, console)
+
+
+def _fields(answer: Answer, console: Console) -> Iterator[Text]:
+    for path, field in (answer.fields or {}).items():
+        value = "(left out)" if field.get("missing") else json_line(field["value"]).rstrip()
+        colour = "green" if field["confidence"] > 0.5 else "red"
+        yield _bar(field["confidence"], colour, _plain(f"{path}: {value}", console), console)
 
 
 def _claims(answer: Answer, console: Console) -> Iterator[Text]:
@@ -80,4 +88,6 @@ def _footnotes(answer: Answer, promise: str | None) -> list[str]:
         lines.append(f"Certified: the policy {promise}.")
     if answer.refusal_share and not answer.abstained:
         lines.append(f"{answer.refusal_share:.0%} of the samples were refusals or blank.")
+    if answer.unreadable:
+        lines.append(f"{answer.unreadable} of the samples could not be read as {answer.parsed}.")
     return lines + [f"Note: {note}." for note in answer.notes]

@@ -10,7 +10,7 @@ from prudent.core.survey import Survey
 from prudent.formats.beliefs import question_fields
 from prudent.hedging.wording import NOT_INTERWOVEN
 from prudent.models.loading import ModelSource
-from prudent.policy.answer import CONFIDENCE_MEANS, UNCERTIFIED
+from prudent.policy.answer import CONFIDENCE_MEANS, READ_FIELDS, UNCERTIFIED
 from prudent.policy.pipeline import UNCHECKED
 from prudent.policy.policy import quantifiers_of
 from prudent.run.jobs import SUMMARY, Job, Row, with_extra
@@ -25,7 +25,8 @@ class QuantifyJob(Job):
     @property
     def columns(self) -> tuple[str, ...]:
         scores = [f"scores.{name}" for name in self.quantifiers]
-        return ("id", "response", *scores, "notes", "extra", "error")
+        read = ("parsed", "fields") if self.pipeline.policy.scoring.edition > 1 else ()
+        return ("id", "response", *scores, *read, "notes", "extra", "error")
 
     def surveyed(self, survey: Survey) -> Job:
         fitted = self.pipeline.fitted_to(survey)
@@ -54,11 +55,16 @@ class AnswerJob(Job):
 
     command = "answer"
     keeps_responses: ClassVar[bool] = False
-    columns = (
-        *("id", "prompt", "context", "answer", "text", "confidence", "confidence_kind", "phrase"),
-        *("mode", "certified", "abstained", "reason", "alternatives", "refusal_share"),
-        *("samples_used", "response", "claims", "notes", "extra", "error"),
-    )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        read = READ_FIELDS if self.pipeline.policy.scoring.edition > 1 else ()
+        return (
+            *("id", "prompt", "context", "answer", "text", "confidence", "confidence_kind"),
+            *("phrase", "mode", "certified", "abstained", "reason", "alternatives"),
+            *("refusal_share", "samples_used", "response", "claims", *read),
+            *("notes", "extra", "error"),
+        )
 
     @property
     def drawing(self) -> ModelSource | None:

@@ -170,12 +170,27 @@ def open_sink(options: RunOptions, settings: dict[str, Any], sample_count: int) 
             yield sink
 
 
+def is_of_first_edition(options: RunOptions) -> bool:
+    """Whether it resumes a run that began before there were editions, and so other defaults."""
+    path = options.output
+    if path is None or options.overwrite or not (path.is_file() and path.stat().st_size):
+        return False
+    settings = _folder_of(path.resolve()) / "run.json"
+    return (
+        settings.exists() and read_document(settings, "run", _FORMAT_VERSION).get("edition", 1) == 1
+    )
+
+
+def _folder_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.prudent")
+
+
 def _claim(path: Path, stack: ExitStack, *, overwrite: bool) -> Path:
     if path.is_dir():
         raise InputError(f"the output {path} is a folder; name a file")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    folder = path.with_name(f".{path.name}.prudent")
+    folder = _folder_of(path)
     occupied = path.exists() and path.stat().st_size
     if occupied and not overwrite and not (folder / "run.json").exists():
         raise InputError(f"{path} exists and is not from a run that can be resumed; {_REMEDY}")

@@ -46,7 +46,7 @@ def quantify(service: Service, body: schemas.Quantifying) -> dict[str, Any]:
         )
     belief = replace(_belief(service, body, None), response=body.response)
     belief = belief.first(min(wanted or MAX_SAMPLES, len(belief.samples)))
-    scoring = pipeline.changed(meaning=body.meaning or policy.meaning)
+    scoring = pipeline.changed(**body.model_dump(include={"meaning", "extract"}, exclude_none=True))
     row = scoring.quantify([belief], body.quantifiers)[0].to_dict()
     if COMBINED in body.quantifiers and len(belief.samples) != wanted:
         row["notes"].append(f"combined was calibrated on {wanted} samples, and there are fewer")
@@ -58,5 +58,7 @@ def _belief(
 ) -> Belief:
     if max(len(body.samples), len(candidates or ())) > (limit := service.serving.sample_limit):
         raise InputError(f"there are more samples than the limit of {limit:,}")
-    samples = [s if isinstance(s, str) else Sample(**s.model_dump()) for s in body.samples]
+    samples = [
+        Sample(**s.model_dump()) if isinstance(s, schemas.Drawn) else s for s in body.samples
+    ]
     return Belief(body.prompt, samples, candidates=candidates)

@@ -7,6 +7,10 @@ from pydantic import BaseModel, ConfigDict, Field
 Text = Annotated[str, Field(max_length=20_000)]
 Name = Annotated[str, Field(max_length=200)]
 LogProbability = Annotated[float, Field(le=0)]
+Parser = Literal[
+    "auto", "none", "tool-calls", "json", "json-unordered", "code", "choice", "final", "number",
+    "text", "thinking", "refusals",
+]  # fmt: skip
 
 
 class _Closed(BaseModel):
@@ -67,8 +71,16 @@ class Drawn(_Closed):
     token_logprobs: list[LogProbability] | None = None
 
 
+class Said(_Open):
+    role: Literal["assistant"]
+    content: Text | list[dict[str, Any]] | None = None
+    tool_calls: list[dict[str, Any]] | None = None
+
+
 class _Samples(_Closed):
-    samples: list[Text | Drawn] = Field(min_length=1, description="Texts, or {text, logprob}.")
+    samples: list[Text | Drawn | Said] = Field(
+        min_length=1, description="Texts, {text, logprob}, or an assistant's messages."
+    )
     prompt: Text | None = None
 
 
@@ -77,15 +89,14 @@ class Deciding(_Samples):
     rule: Name = Field("mbr", description="Any that needs no model of its own.")
     utility: Name = Field("chrf", description="chrf, chrf++, bleu, rouge-*, exact or the policy's.")
     n: int | None = Field(None, ge=1, description="Read only so many of the samples.")
-    extract: Literal["thinking", "number", "choice", "json"] | None = Field(
-        None, description="The parser that reads each sample."
-    )
+    extract: Parser | None = Field(None, description="The parser that reads each sample.")
 
 
 class Quantifying(_Samples):
     response: Text | None = Field(None, description="To judge; else the policy's choice.")
     quantifiers: list[Name] = Field(["consensus"], min_length=1, max_length=50)
     meaning: Literal["lexical"] | None = Field(None, description="In place of the policy's.")
+    extract: Parser | None = Field(None, description="A parser in place of the policy's.")
 
 
 class Translation(_Closed):

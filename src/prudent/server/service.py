@@ -17,6 +17,7 @@ from prudent.guarantees.drift import Drift
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
 from prudent.models.loading import ModelSource, identify, model_for
+from prudent.parsing.reading import name_of
 from prudent.policy.answer import UNCERTIFIED, Answer, uncertified
 from prudent.policy.choosing import is_cut_off
 from prudent.policy.pipeline import Pipeline
@@ -178,8 +179,7 @@ def _greedy(model: ModelSource | None, belief: Belief, sampling: Sampling) -> Sa
 def _list_samples(alternatives: list[dict[str, Any]], belief: Belief, tools: Toolkit) -> None:
     if not alternatives:
         return
-    [labels], [narrowed] = tools.clusters([belief]), tools.narrowed([belief])
-    names = ["" if sample.is_silent else sample.text.strip() for sample in narrowed.samples]
+    [labels], names = tools.clusters([belief]), [*map(name_of, tools.read(belief).samples)]
     for alternative in alternatives:
         label = labels[names.index(alternative["text"])]
         alternative["samples"] = [

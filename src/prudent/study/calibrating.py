@@ -120,6 +120,7 @@ def as_sampled(policy: Policy, survey: Survey) -> tuple[Policy, tuple[dict[str, 
         warn_once("Prudent did not draw these samples, so only saved ones like them are covered")
         return policy.replace(n=int(n)), sources
     drawing = {name: first[name] for name in settings_of(Sampling) if name in first}
+    drawing["stop"] = tuple(dict.fromkeys([*drawing.get("stop", ()), *policy.sampling.stop]))
     sampling = Sampling(**drawing, n=int(n), seed=int(survey.values("seed")[0]))
     return replace(policy, model=first["model"], sampling=sampling), sources
 

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from prudent.compare.judges import prompts
 from prudent.compare.judges.correctness import Correctness, gold_answers
@@ -14,7 +15,7 @@ from prudent.core.scope import current_scope
 from prudent.core.settings.studies import FaithfulnessSettings
 from prudent.core.survey import Survey
 from prudent.hedging.decisiveness import Reading, core_of, read_hedge
-from prudent.hedging.scales import Scale, scale_for
+from prudent.hedging.scales import scale_for
 from prudent.hedging.support import ClaimCheck, support_for
 from prudent.parsing.sentences import sentences_of
 from prudent.policy.pipeline import Pipeline
@@ -82,12 +83,12 @@ def _measured(
     pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
 ) -> list[Measured]:
     policy, tools = pipeline.policy, pipeline.tools()
-    scale = scale_for(policy.scale)
+    read = partial(read_hedge, scale=scale_for(policy.scale), translates=policy.scoring.edition > 1)
     responses = [belief.response or "" for belief in beliefs]
     pieces = [_pieces(text, by_claims=policy.claims) for text in responses]
-    readings = [[read_hedge(piece, scale) for piece in own] for own in pieces]
+    readings = [[*map(read, own)] for own in pieces]
     plain = [
-        without_hedges(belief, own[0] if own else Reading("", 1), scale, policy.meaning)
+        without_hedges(belief, own[0] if own else Reading("", 1), read, policy.meaning)
         for belief, own in zip(beliefs, readings, strict=True)
     ]
     if policy.claims:
@@ -114,12 +115,11 @@ def _measured(
     return measured
 
 
-def without_hedges(belief: Belief, reading: Reading, scale: Scale, meaning: str) -> Belief:
+def without_hedges(
+    belief: Belief, reading: Reading, read: Callable[[str], Reading], meaning: str
+) -> Belief:
     """What the response and each sample assert. A tuned model's samples have hedges too."""
-    readings = [
-        reading,
-        *(read_hedge("" if s.is_silent else s.text, scale) for s in belief.samples),
-    ]
+    readings = [reading, *(read("" if s.is_silent else s.text) for s in belief.samples)]
     texts = [found.assertion for found in readings]
     if meaning == "lexical" and any(found.inline for found in readings):
         texts = [core_of(text, belief.question) for text in texts]

@@ -12,6 +12,7 @@ from prudent.core.settings.defaults import DEFAULT_JUDGE
 from prudent.core.survey import Fact, Survey
 from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, stored, verdict
+from prudent.parsing.reading import name_of
 from prudent.quantifiers.toolkit import Toolkit
 
 
@@ -79,7 +80,7 @@ class LabelSource:
             pairs = zip([tools.read(b).shown for b in beliefs], responses, strict=True)
             return [_stored_label(*pair, self.field, strict=strict) for pair in pairs]
         judge = Correctness.parse(self.judge or DEFAULT_JUDGE)
-        answers = tools.answers_in(beliefs, responses)
+        answers = [name_of(tools.read(b).of(r)) for b, r in zip(beliefs, responses, strict=True)]
         return [*map(Label, judge.verdicts(beliefs, answers, tools.nli, tools.judge))]
 
 

@@ -13,7 +13,7 @@ from prudent.core.stats.split import digest, is_for_fitting
 from prudent.core.survey import Fact, Survey
 from prudent.core.text import normalise
 from prudent.formats.fields import stored
-from prudent.policy.choosing import is_cut_off, why_silent
+from prudent.policy.choosing import is_cut_off
 from prudent.policy.pipeline import Pipeline
 from prudent.study.labels import Label, LabelSource
 
@@ -99,7 +99,7 @@ class Observer:
             for note in described["notes"]:
                 warn_once(note)
             cut_off = "the response was cut off" if is_cut_off(belief, response) else None
-            reason = why_silent(belief, response) or cut_off
+            reason = row._why_silent or cut_off
             observations.append(
                 self.record(row.belief, response, reason, described["scores"], label)
             )

@@ -12,7 +12,7 @@ from prudent.compare.meaning.entailment import NliMeaning
 from prudent.core import checks
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
-from prudent.parsing.parsers import final_number
+from prudent.parsing.first_edition import final_number
 
 _BY_WORDS = {
     "exact": matching.exact,

@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from prudent.core.text import UNSPACED_LETTERS
-from prudent.parsing.parsers import final_number
+from prudent.parsing.first_edition import final_number
 
 _ARTICLES = ("a", "an", "the")
 

@@ -12,16 +12,16 @@ DEFAULT_JUDGE = "contains"
 
 # Eikema and others' (2025) settings.
 _HEDGING = {"n": 20, "template": None, "quantifier": "non-contradiction"}
-_DISTILLING = {"n": 20, "template": None, "utility": "chrf"}
+_DISTILLING = {"n": 20, "template": None, "utility": "chrf", "extract": None}
 
 TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "answer": {},
-    "sample": {"template": None},
-    "decide": {"utility": "chrf"},
+    "sample": {"template": None, "extract": None},
+    "decide": {"utility": "chrf", "extract": None},
     "quantify": {"quantifiers": (DEFAULT_QUANTIFIER,)},
     "study": {"quantifiers": ("cheap",)},
     "hedge": _HEDGING,
-    "fut": _HEDGING | {"hedge": "postfix"},
+    "fut": _HEDGING | {"hedge": "postfix", "extract": None},
     "probe": _HEDGING,
     "sft": _DISTILLING,
     "dpo": _DISTILLING,

@@ -17,7 +17,8 @@ MEANINGS = ("nli", "lexical")
 STYLES = ("rivals", "postfix", "numerical", "interweave", "none")
 
 # Left to itself a chat model rambles, and no two of its samples mean quite the same.
-_BRIEFLY = Sampling(template="{prompt}\nAnswer in one short sentence.")
+BRIEFLY = "{prompt}\nAnswer in one short sentence."
+_BRIEFLY = Sampling(template=BRIEFLY)
 
 
 def _share(default: float | None, help: str) -> Any:
@@ -60,10 +61,11 @@ class Scoring(Settings):
     """The models and stored fields behind the quantifiers. A model is loaded only if it is used."""
 
     extract: tuple[str, ...] | str | None = setting(
-        None,
-        "Read each sample by these parsers, in order: thinking, number, choice, json[:FIELD], "
-        "regex:PATTERN or sentences.",
+        "auto",
+        "Read each sample by these parsers, in order: auto, none, or one that `prudent list` "
+        "shows, such as number, choice, json[:FIELD] or regex:PATTERN.",
         metavar="PARSER",
+        absent=None,
     )
     clusters: str | None = setting(None, "Each sample's stored meaning cluster.", metavar="FIELD")
     verdicts: str | None = setting(None, "For probar: each sample's adequacy.", metavar="FIELD")
@@ -85,6 +87,8 @@ class Scoring(Settings):
         super().__post_init__()
         if isinstance(forms := self.extract, tuple) and len(forms) < 2:
             vars(self)["extract"] = forms[0] if forms else None
+        if self.extract == "none":
+            vars(self)["extract"] = None
         judge = self.judge_model
         if not (isinstance(judge, str | Settings | None) or hasattr(judge, "draw")):
             checks.refuse("`judge_model`", "a name or a model", judge)

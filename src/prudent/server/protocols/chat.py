@@ -89,7 +89,8 @@ def _changes(chat: Chat, policy: Policy, serving: ServerSettings) -> dict[str, A
         # A hedge would break the JSON, and two documents are alike only if their values are.
         wanted = json.dumps(chat.response_format.model_dump(exclude_none=True))
         changes |= {"response_format": wanted, "hedge": "none"}
-        changes |= {} if policy.scoring.extract else {"extract": "json", "meaning": "lexical"}
+        if policy.scoring.extract in (None, "auto"):
+            changes |= {"extract": "json", "edition": 2}
     return changes
 
 

@@ -1,17 +1,14 @@
-"""Taking an answer out of a response: a number, a choice, a JSON field or a pattern.
+"""The forms number, choice and json as policies of edition 1 read them. Never change these.
 
-Each gives "" where it finds none.
+Each gives "" where it finds no answer.
 """
 
 import json
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from decimal import Decimal
 from itertools import islice
 from typing import Any
-
-from prudent.core.errors import InputError
 
 _NUMBER = re.compile(
     r"(?:(?<![\w)])[-−])?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?<![\w.])(?=\.\d))(?:\.\d+)?"
@@ -24,7 +21,6 @@ _CHOICES = (
     re.compile(r"\(([A-J])\)"),
 )
 _MOST_JSON_STARTS = 100
-_PATTERN_SECONDS = 1
 
 
 def final_number(text: str) -> str:
@@ -56,21 +52,3 @@ def json_field(path: list[str], text: str) -> str:
                 return value or ""
             return json.dumps(value, sort_keys=True, ensure_ascii=False)
     return ""
-
-
-def pattern_finder(source: str) -> Callable[[str], str]:
-    import regex
-
-    try:
-        pattern = regex.compile(source)
-    except regex.error as error:
-        raise InputError(f"the pattern to extract is not valid: {error}") from error
-
-    def last_match(text: str) -> str:
-        try:
-            matches = list(pattern.finditer(text, timeout=_PATTERN_SECONDS))
-        except TimeoutError:
-            raise InputError("the pattern to extract takes too long; simplify it") from None
-        return str(matches[-1][min(1, pattern.groups)] or "") if matches else ""
-
-    return last_match

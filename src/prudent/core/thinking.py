@@ -1,13 +1,7 @@
 """Taking a model's thinking off its reply. A tag that is only talked about stays."""
 
 import re
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
-
-from prudent.core.belief import Prompt
-from prudent.parsing.base import Parsed
 
 _NAMES = "think|thinking|thought|thoughts|reasoning|scratchpad|reflection|seed:think|mm:think"
 _TAG = re.compile(rf"<({_NAMES})(?: [^<>\n]{{0,200}})?>", re.I)
@@ -46,24 +40,6 @@ _CHANNEL_END = re.compile(r"<\|(?:end|return)\|>")
 _BARE_ANALYSIS = re.compile(r"(?:assistant)?analysis[A-Z][a-z']{0,20}:? [\w\"]")
 _BARE_FINAL = re.compile(r"(?<![ `\"'])assistantfinal|\Aanalysis.*\bassistant ?final", re.S)
 
-_LONGEST_PLAIN_REPLY = 200
-
-
-def without_thinking(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """Each reply less its thinking. One whose thinking never ends asserts nothing."""
-    replies = [after_thinking(text.shown) for text in texts]
-    opened_by_template = any(
-        reply != text.shown and _starts_inside_block(text.shown)
-        for text, reply in zip(texts, replies, strict=True)
-    )
-    parsed = []
-    for text, reply in zip(texts, replies, strict=True):
-        if opened_by_template and reply == text.shown and _breaks_off(text):
-            reply = ""
-        answer = reply if text.answer == text.shown else after_thinking(text.answer)
-        parsed.append(replace(text, shown=reply, answer=unicodedata.normalize("NFC", answer)))
-    return parsed
-
 
 def after_thinking(text: str) -> str:
     """The reply alone: "" if thinking is all there is, and `text` itself if it has none."""
@@ -75,13 +51,7 @@ def after_thinking(text: str) -> str:
     return wrapped[2].strip() if wrapped else reply
 
 
-def _breaks_off(text: Parsed) -> bool:
-    is_long = len(text.shown) > _LONGEST_PLAIN_REPLY
-    is_open = text.sample.finish is None and text.shown.rstrip()[-1:].isalpha()
-    return text.sample.is_cut_off or (is_long and is_open)
-
-
-def _starts_inside_block(text: str) -> bool:
+def starts_inside_block(text: str) -> bool:
     first = next((found for found in _NEXT.finditer(text.strip()) if not found["code"]), None)
     return first is not None and first["end"] is not None
 

@@ -1,0 +1,72 @@
+"""The forms that an answer can take, and telling which of them a belief's samples have."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from prudent.core.belief import Prompt
+from prudent.parsing import code, final, json_answers, options, tool_calls
+from prudent.parsing.base import Parsed, Step, Steps
+from prudent.parsing.refusals import set_refusals_aside
+from prudent.parsing.trimming import as_whole, own_turns, without_thinking
+from prudent.parsing.values import nfc
+
+_UNDRESSING = (without_thinking, own_turns, set_refusals_aside)
+
+
+def _as_text(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+    return [t if t.kind else replace(t, shown=nfc(t.shown), kind="text") for t in texts]
+
+
+def _closed(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+    """What could be read is whole, though words after it were cut off."""
+    return [as_whole(text) if text.answer else text for text in texts]
+
+
+def _calls_tools(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
+    """One call is enough, as replies in words stay its rivals."""
+    return any(map(tool_calls.calls_tools, texts))
+
+
+_STEPS: dict[str, tuple[Step, ...]] = {
+    "tool-calls": (tool_calls.parse, _as_text),
+    "json": (json_answers.parse, _closed),
+    "json-unordered": (partial(json_answers.parse, ordered=False), _closed),
+    "code": (code.parse, _closed),
+    "choice": (options.options,),
+    "final": (final.final_answers,),
+    "number": (final.numbers,),
+    "text": (_as_text,),
+}
+# The first that fits wins.
+_FITS = {
+    "tool-calls": _calls_tools,
+    "json": json_answers.fits,
+    "code": code.fits,
+    "choice": options.fits,
+    "final": final.fits,
+}
+
+
+def form(name: str) -> Steps:
+    return Steps(name, (*_UNDRESSING, *_STEPS[name]))
+
+
+def json_form(path: str = "") -> Steps:
+    field = partial(json_answers.parse_field, path=path)
+    return Steps(f"json:{path}", (*_UNDRESSING, field, _closed)) if path else form("json")
+
+
+class Auto:
+    signature = "auto"
+
+    def chosen_for(self, prompt: Prompt | None, samples: Sequence[Parsed]) -> Steps:
+        replies = Steps("", _UNDRESSING).parse(prompt, samples)
+        return form(next((name for name, fits in _FITS.items() if fits(prompt, replies)), "text"))
+
+    def parse(self, prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+        return self.chosen_for(prompt, texts).parse(prompt, texts)
+
+
+def asks_for_structure(prompt: Prompt | None) -> bool:
+    return json_answers.is_asked_for(prompt) or code.is_asked_for(prompt)

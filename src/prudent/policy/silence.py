@@ -1,0 +1,52 @@
+"""Why there is nothing to say, whatever the confidence."""
+
+from collections import Counter
+
+from prudent.parsing.reading import Reading, name_of
+from prudent.policy.answer import ABSTENTION
+from prudent.policy.fields import vote_on
+from prudent.policy.policy import Policy
+from prudent.quantifiers.toolkit import Toolkit
+
+
+def why_silent(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> str | None:
+    """None if there is something."""
+    share, is_read = reading.refusal_share, policy.scoring.edition > 1 and reading.parsed != "none"
+    if is_read and not response and all(text.sample.is_cut_off for text in reading.samples):
+        return "every sample was cut off before its answer; raise max_tokens"
+    if share > 0.5:
+        return f"{share:.0%} of the samples are refusals or blank"
+    if not is_read:
+        return None if response else "no sample holds an answer"
+    if not response:
+        return f"no sample holds an answer{_as(reading)}"
+    if (own := reading.of(response)).refusal is not None:
+        return "the response is a refusal"
+    if not own.answer:
+        return f"the response holds no answer{_as(reading)}"
+    refusals = sum(text.refusal is not None for text in reading.samples)
+    if refusals > 1 and refusals > _votes_of_best(policy, reading, tools):
+        return f"{refusals} samples are refusals, which is more than give any one answer"
+    return None
+
+
+def abstention(policy: Policy, reading: Reading, response: str) -> str:
+    """In the language that the model answers in."""
+    if policy.scoring.edition == 1:
+        return ABSTENTION
+    from prudent.hedging.languages import language_of
+    from prudent.hedging.phrasebooks import abstention_in
+
+    said = response or reading.shown.texts[0]
+    return abstention_in(language_of(said, reading.belief.question))
+
+
+def _as(reading: Reading) -> str:
+    return "" if reading.parsed == "text" else f" that can be read as {reading.parsed}"
+
+
+def _votes_of_best(policy: Policy, reading: Reading, tools: Toolkit) -> int:
+    if vote := vote_on(policy, reading, tools):
+        return round(vote.confidence * len(reading.samples))
+    labelled = zip(tools.clusters([reading.belief])[0], reading.samples, strict=True)
+    return max(Counter(label for label, text in labelled if name_of(text)).values(), default=0)
