@@ -16,6 +16,7 @@ from prudent.core.settings.files import Input
 from prudent.formats.files import beliefs_in
 from prudent.models.base import LanguageModel
 from prudent.models.loading import ModelSource
+from prudent.policy.cascade import second_policy
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy, default_policy, model_of
 from prudent.quantifiers.selection import require_known
@@ -40,9 +41,15 @@ def pipeline_for(
     """
     changes = dict(settings)
     options = taken(ModelSpec, changes)
+    then, then_model = changes.pop("then", None), changes.pop("then_model", None)
+    then_options = taken(ModelSpec, changes, "then_")
     start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
     if start is None:
-        start = Policy(sampling=origin.sampling) if origin else default_policy(task)
+        start = (
+            Policy(sampling=origin.sampling)
+            if origin
+            else default_policy(task, changes.get("edition"))
+        )
         start = start.replace(**CLAIM_DEFAULTS) if changes.get("claims") else start
     elif not isinstance(start, Policy):
         checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
@@ -65,7 +72,22 @@ def pipeline_for(
     if "vote_threshold" in changes and not running.early_stop:
         current_scope().unused("`vote_threshold` applies to `early_stop`")
     source = _model(model, options, origin.id if origin else model_of(running), device)
-    return Pipeline(running, source, device=device, first_n=first_n)
+    second = _second_stage(running, then, then_model, then_options, device)
+    return Pipeline(running, source, device=device, first_n=first_n, then=second)
+
+
+def _second_stage(
+    policy: Policy, saved: object, model: ModelLike, options: dict[str, Any], device: str | None
+) -> ModelSource | list[Belief] | None:
+    if saved is None and model is None and not options:
+        return None
+    if (stage := policy.calibration and policy.calibration.then) is None:
+        raise InputError("`then` and its kin apply to a `policy` from `prudent calibrate --then`")
+    if saved is None:
+        return _model(model, options, model_of(second_policy(policy, stage)), device)
+    if model is not None or options:
+        raise InputError("the second stage has saved beliefs or a model; give only one")
+    return beliefs_for(saved, {}, "samples")
 
 
 def _model(

@@ -30,4 +30,6 @@ def served_models(
     elif endpoint:
         raise InputError("a fallback needs `fallback_model`")
     settings |= patience if "base_url" in settings else {}
+    if "then_base_url" in settings:
+        settings |= {f"then_{name}": value for name, value in patience.items()}
     return lambda: pipeline_for("answer", settings, policy, model, device).with_model(), fallback

@@ -168,8 +168,8 @@ def calibrate(
         try:
             certified = calibrating.calibrate(observed, target, counting, earlier)
         except calibrating.PendingError as pending:
-            assert pending.policy is not None and path is not None
-            pending.policy.save(path)
+            if pending.policy and path:
+                pending.policy.save(path)
             raise
     if path is not None:
         certified.save(path)

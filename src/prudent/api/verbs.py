@@ -1,6 +1,6 @@
 """The verbs that work on prompts and beliefs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, overload
 
@@ -34,6 +34,7 @@ def ask(
     question: PromptLike,
     *,
     context: str | None = None,
+    metadata: Mapping[str, Any] | None = None,
     policy: PolicyLike = None,
     clarify: Callable[[str], str | None] | None = None,
     ambiguity_threshold: float = DEFAULT_AMBIGUITY_THRESHOLD,
@@ -45,12 +46,15 @@ def ask(
     Args:
         model: From `load_model`, or a name; None for the policy's, or else the default one.
         question: A string or chat messages.
+        metadata: The question's own fields, for a policy that was calibrated `by` one.
         clarify: Gets the user's reply to a question asked back, such as `input`. It is called
             once if the model's chance that the question is ambiguous is over the threshold.
         device: Where the NLI model runs.
         **settings: Changes to the policy or its sampling, such as `n=20` or `meaning="lexical"`.
     """
-    belief = Belief(question, context=context)
+    if not isinstance(metadata, Mapping | None):
+        checks.refuse("`metadata`", 'a mapping, such as {"topic": "billing"}', metadata)
+    belief = Belief(question, context=context, extra=metadata)
     require_prompt(belief)
     pipeline = pipeline_for("answer", settings, policy, model, device).with_model()
     pipeline.tools().generator()  # now, as a spinner would hide a download
@@ -77,7 +81,8 @@ def answer(
     """Run a policy on one belief, or on a list of them in shared batches.
 
     Saved samples are used as they are: the first n, if a policy or `n` is given, else all.
-    A belief with no samples is drawn from `model`.
+    A belief with no samples is drawn from `model`. A cascade's second stage takes its saved
+    beliefs as `then`, or its model as `then_model`.
     """
     answers = pipeline_for("answer", settings, policy, model, device).answer(belief_list(beliefs))
     return answers[0] if isinstance(beliefs, Belief) else answers
@@ -157,7 +162,8 @@ def decide(
 def deciding(settings: dict[str, Any], device: str | None) -> Pipeline:
     pipeline = pipeline_for("decide", settings, device=device)
     policy = pipeline.policy
-    read = {"rule", "choosing", "n", "seed", "extract", *RULE_SETTINGS, *RULES[policy.rule].reads}
+    read = {"rule", "choosing", "n", "seed", "extract", "edition", *RULE_SETTINGS}
+    read |= {*RULES[policy.rule].reads}
     read |= options_of(policy.utility, policy.choosing.coarse)
     read |= {"judge_base_url", "judge_api_key_env"} if "judge_model" in read else set()
     for name in settings:

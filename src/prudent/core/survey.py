@@ -33,8 +33,9 @@ class Survey:
     def extend(self, later: "Survey") -> None:
         self.rows += later.rows
         self.failed += later.failed
-        self.counts += later.counts
-        self.first_place = later.first_place | self.first_place
+        self.counts.update(later.counts)
+        for fact, place in later.first_place.items():
+            self.first_place.setdefault(fact, place)
 
     def values(self, kind: str) -> list[str]:
         """In order of appearance."""

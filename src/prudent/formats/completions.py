@@ -41,7 +41,10 @@ def samples_of(
             choices = [
                 {**one, "finish_reason": one.get("finish_reason") or UNFINISHED} for one in choices
             ]
-        return [_sample(choice, stop, server, kind, counted) for choice in choices]
+        samples = [_sample(choice, stop, server, kind, counted) for choice in choices]
+        if isinstance(named := reply.get("model"), str) and named:  # a certificate is bound to it
+            return [replace(sample, extra={"model": named}) for sample in samples]
+        return samples
     except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
         raise InputError(
             f"the reply is not a completion ({type(error).__name__}: {error})"
@@ -74,6 +77,8 @@ def _sample(
     kind: str | None,
     counted: int | None,
 ) -> Sample:
+    from prudent.core.thinking import after_thinking  # whose patterns take time to compile
+
     if "text" not in choice and "message" not in choice:
         raise KeyError("message")
     read = reply_fields(choice)
@@ -106,13 +111,6 @@ def _pieces(entries: list[tuple[bytes, Any]], text: str) -> tuple[str, ...]:
     if "".join(pieces).strip() != text.strip():  # the end token, spelled out
         pieces[-1] = ""
     return tuple(pieces)
-
-
-def after_thinking(content: str) -> str:
-    """Some templates open the think block in the prompt, and a cut-off one is never closed."""
-    if "</think>" in content:
-        return content.partition("</think>")[2].lstrip()
-    return "" if content.lstrip().startswith("<think>") else content
 
 
 def _entries(choice: Mapping[str, Any]) -> list[tuple[bytes, Any]]:

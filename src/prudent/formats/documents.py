@@ -15,7 +15,7 @@ from prudent.core.notes import logger
 RECORD = "prudent.json"  # in the folder of a model that we tuned
 TUNED_MODEL = ("tuned model", 1)  # its kind and format version
 
-_MAX_BYTES = 16 << 20
+_MAX_BYTES = 64 << 20
 
 
 def require_known_version(kind: str, version: object, newest: int) -> None:

@@ -10,6 +10,8 @@ from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.stats.split import digest
 from prudent.formats.fields import stored
+from prudent.guarantees.calibration import Calibration
+from prudent.guarantees.sets import EACH_CLASS
 from prudent.parsing.reading import Reading
 
 Traits = Mapping[str, list[str]]
@@ -40,7 +42,7 @@ def asked_traits(belief: Belief) -> dict[str, list[str]]:
 def traits_of(reading: Reading) -> dict[str, list[str]]:
     named = {sample.extra.get("model") for sample in reading.belief.samples}
     return asked_traits(reading.belief) | {
-        PARSED: [reading.kind] if reading.kind else [],
+        PARSED: [reading.parsed],
         REPLIES: sorted(name for name in named if isinstance(name, str)),
     }
 
@@ -70,6 +72,16 @@ def why_unbound(binding: Traits, traits: Traits) -> str | None:
             if value not in known and (why := _outside(name, value, known)):
                 return f"the policy was calibrated {why}"
     return None
+
+
+def why_ungrouped(calibration: Calibration, belief: Belief) -> str | None:
+    by, sets = calibration.by, calibration.sets
+    if by is None or (sets and by == EACH_CLASS):
+        return None
+    if (group := group_in(belief, by)) is None:
+        return f"the policy has a promise for each {by}, and this question names none"
+    known = sets.bars if sets else calibration.thresholds or {}
+    return None if group in known else f"the policy was not calibrated on the {by} {group[:60]!r}"
 
 
 def group_in(belief: Belief, field: str) -> str | None:

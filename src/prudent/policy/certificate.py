@@ -10,8 +10,9 @@ from prudent.core.identity import difference
 from prudent.core.settings.base import settings_of
 from prudent.core.settings.policy import Choosing, Scoring
 from prudent.core.settings.sampling import Sampling
-from prudent.guarantees.calibration import Calibration
+from prudent.guarantees.calibration import SEAL, Calibration
 from prudent.parsing.named import parsers_for
+from prudent.policy.binding import Traits, why_unbound, why_ungrouped
 from prudent.policy.choosing import rule_options
 from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers import needs
@@ -45,7 +46,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         **models_of(names, tools, meaning=policy.early_stop),
         **{f"{name} version": QUANTIFIERS[name].version for name in names},
         "answering version": ANSWERING_VERSION,
-        "calibrator and promise": policy.calibration and policy.calibration.seal,
+        SEAL: policy.calibration and policy.calibration.seal,
     }
     return as_json(settings)
 
@@ -54,7 +55,8 @@ def task_settings(
     policy: Policy, tools: Toolkit, task: str, names: Sequence[str], first_n: int | None
 ) -> dict[str, Any]:
     """What a resumed run must share with the one before."""
-    rule = rule_settings(policy, tools) | {"extract": extract_signature(policy)}
+    rule = rule_settings(policy, tools)
+    rule |= {"extract": extract_signature(policy), "edition": policy.scoring.edition}
     if task == "decide":
         return as_json(rule | {"n": first_n, "seed": policy.sampling.seed})
     settings: dict[str, Any] = policy.to_dict() | {"first_n": first_n}
@@ -101,7 +103,8 @@ def models_of(
 
 
 def extract_signature(policy: Policy) -> str | list[str] | None:
-    signatures = [parser.signature for parser in parsers_for(policy.scoring.extract)]
+    scoring = policy.scoring
+    signatures = [parser.signature for parser in parsers_for(scoring.extract, scoring.edition)]
     return signatures[0] if len(signatures) == 1 else signatures or None
 
 
@@ -122,6 +125,11 @@ def why_void(calibration: Calibration, settings: Mapping[str, Any], belief: Beli
         return f"the policy was calibrated with {changed}"
     changes = [stored_difference(seen, source_of(belief)) for seen in calibration.sources]
     return f"the policy was calibrated on samples with {changes[0]}" if all(changes) else None
+
+
+def why_outside(calibration: Calibration, belief: Belief, traits: Traits) -> str | None:
+    """Why this conversation is not of the kinds that were calibrated on."""
+    return why_unbound(calibration.binding or {}, traits) or why_ungrouped(calibration, belief)
 
 
 def stored_difference(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:

@@ -15,7 +15,6 @@ from prudent.parsing.options import listed_options, options
 from prudent.parsing.reading import Reading
 from prudent.policy.answer import ABSTENTION, SELF_AGREEMENT, Alternative, Answer
 from prudent.policy.binding import group_in
-from prudent.policy.choosing import refusal_share
 
 
 def class_named(text: str, prompt: Prompt | None, classes: Sequence[str]) -> str | None:
@@ -62,9 +61,10 @@ def answer_with_set(calibration: Calibration, reading: Reading) -> Answer:
         abstained=not is_one,
         reason=reason,
         alternatives=tuple(Alternative(name, shares[name]) for name in ranked),
-        refusal_share=refusal_share(reading.shown),
+        refusal_share=reading.refusal_share,
         samples_used=len(belief.samples),
         response=leader if shares[leader] else "",
+        parsed=reading.parsed,
         set=tuple(chosen),
         notes=(),
         belief=belief,

@@ -19,7 +19,7 @@ from prudent.models.base import draw_beliefs
 from prudent.models.identity import has_changed
 from prudent.models.loading import ModelSource, identify, model_for
 from prudent.parsing.reading import Reading
-from prudent.policy import acting, certificate, choosing, drawing, scoring
+from prudent.policy import acting, binding, cascade, certificate, choosing, drawing, scoring
 from prudent.policy.answer import Answer, uncertified
 from prudent.policy.policy import Policy, calibration_in_use, model_of, quantifiers_of
 from prudent.policy.scoring import Scored
@@ -46,6 +46,8 @@ class Pipeline:
         device: Where local models run.
         first_n: Of saved samples, read only so many. By default all; under a calibrated policy, as
             many as it was calibrated with.
+        then: For a cascade's second stage, its model or its saved beliefs. By default the local
+            model that the policy names.
     """
 
     policy: Policy
@@ -53,6 +55,7 @@ class Pipeline:
     _: KW_ONLY
     device: str | None = None
     first_n: int | None = None
+    then: ModelSource | Sequence[Belief] | cascade.Saved | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.policy, Policy):
@@ -63,13 +66,16 @@ class Pipeline:
             vars(self)["first_n"] = self.policy.sampling.n
         if isinstance(name := vars(self)["model"], str | os.PathLike):
             vars(self)["model"] = ModelSpec(name=os.fspath(name), device=self.device)
+        if isinstance(self.then, Sequence) and not isinstance(self.then, str):
+            vars(self)["then"] = cascade.Saved(self.then)
 
     def sample(self, beliefs: Sequence[Belief]) -> list[Belief]:
         """Each with the samples that the policy goes by. Given a model, it tops beliefs up."""
         beliefs = belief_list(beliefs)
         if self.model is not None and not self.policy.early_stop:
             beliefs = draw_beliefs(model_for(self.model), beliefs, self.policy.sampling)
-        return [reading.belief for reading in self._read(beliefs, ())[0]]
+        admitted = [*map(self.admit, beliefs)]
+        return drawing.draw(self.policy, admitted, self._fit(admitted, ())[1])
 
     def decide(self, beliefs: Sequence[Belief]) -> list[Decision]:
         """The rule's pick for each."""
@@ -91,7 +97,7 @@ class Pipeline:
         Args:
             keep_responses: A belief's own response stands in for the rule's choice.
         """
-        policy, given = self.policy, belief_list(beliefs)
+        policy, given, second = self.policy, belief_list(beliefs), self.second()
         asked = [
             b
             if b.response is None
@@ -102,8 +108,9 @@ class Pipeline:
         scored = scoring.score(policy, readings, () if policy.claims else names, tools)
         settings = certificate.certified_settings(policy, tools) if policy.calibration else {}
         answers = []
-        for belief, answer in zip(given, acting.act(policy, scored, tools), strict=True):
-            if why := self._why_void(settings, answer.belief):
+        acted = acting.act(policy, scored, tools)
+        for belief, reading, answer in zip(given, readings, acted, strict=True):
+            if why := self._why_void(settings, answer.belief, reading):
                 answer = uncertified(answer, why)
             elif answer.certified and answer.belief.response is not None:
                 answer = uncertified(answer, _GIVEN_RESPONSE)
@@ -112,20 +119,51 @@ class Pipeline:
             if belief.response is not None:
                 answer = replace(answer, belief=replace(answer.belief, response=belief.response))
             answers.append(answer)
-        return answers
+        if second is None:
+            return answers
+        passed = [i for i, a in enumerate(answers) if a.abstained and asked[i].response is None]
+        find = self.then.beside if isinstance(self.then, cascade.Saved) else cascade.to_draw
+        later = second.answer([find(given[place]) for place in passed]) if passed else []
+        joined = {i: cascade.joined(answers[i], a) for i, a in zip(passed, later, strict=True)}
+        return [joined.get(i) or replace(answer, stage=1) for i, answer in enumerate(answers)]
 
     def why_uncertified(self, belief: Belief | None = None) -> str | None:
         """Why no certificate covers this belief, or by default its own draws; None if one does."""
         if self.policy.calibration is None or self.policy.calibration.risk is None:
             return "the policy certifies no error rate; see `prudent calibrate`"
+        if why := self._why_not(belief):
+            return why
+        if (second := self.second()) is None or isinstance(self.then, cascade.Saved):
+            return None
+        return second._why_not(belief and cascade.to_draw(belief))
+
+    def _why_not(self, belief: Belief | None) -> str | None:
         fitted = self.fitted_to(Survey.of([self.facts(belief or Belief())]))
+        reading = fitted.tools().read(self.admit(belief)) if belief and belief.samples else None
         if belief is None or not belief.samples:
             model = identify(fitted.with_model().model)  # type: ignore[arg-type]
             drawn_by = {n: getattr(model, n) for n in ("revision", "dtype", "endpoint")}
             belief = replace(
                 belief or Belief(), origin=Origin(model.name, self.policy.sampling, **drawn_by)
             )
-        return self._why_void(certificate.certified_settings(self.policy, fitted.tools()), belief)
+        settings = certificate.certified_settings(self.policy, fitted.tools())
+        return self._why_void(settings, belief, reading)
+
+    def second(self) -> "Pipeline | None":
+        """A cascade's second stage. One that has neither a model nor samples is refused."""
+        if (stage := self.policy.calibration and self.policy.calibration.then) is None:
+            return None
+        policy, model = cascade.second_policy(self.policy, stage), vars(self)["then"]
+        if isinstance(model, cascade.Saved):
+            return Pipeline(policy, device=self.device)
+        if model is None and (named := model_of(policy)):
+            model = ModelSpec.of(named, device=self.device, flag="then_base_url")
+        if model is None:
+            raise InputError(
+                "the policy is a cascade, and Prudent did not draw its second stage; give that "
+                "stage's saved beliefs with `then`, or its model with `then_model`"
+            )
+        return Pipeline(policy, model, device=self.device)
 
     def load(self) -> None:
         """Load every model that this policy needs, so that no answer waits for one."""
@@ -139,6 +177,8 @@ class Pipeline:
             model_for(tools.judge_source)
         if reads(policy.rule, "utility") and all(s.served for s in specs_of(policy.utility)):
             self.options().utility().matrix(["a b"], ["a c"])  # compiles
+        if not isinstance(self.then, cascade.Saved) and (second := self.second()):
+            second.load()
 
     def changed(self, **changes: Any) -> Self:
         """Under these changes to its policy. It reads all of a belief's samples."""
@@ -149,7 +189,7 @@ class Pipeline:
     def tools(self) -> Toolkit:
         policy = self.policy
         comparing = policy.meaning, policy.nli_model, policy.scoring
-        return Toolkit(*comparing, self.model, self.device, policy._judge)
+        return Toolkit(*comparing, self.model, self.device, policy._judge, policy.sampling.stop)
 
     def options(self) -> RuleOptions:
         return choosing.rule_options(self.policy, self.tools())
@@ -166,6 +206,8 @@ class Pipeline:
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
         """For a `Survey`. Stored fields that are not as they should be are refused here."""
+        if isinstance(self.then, cascade.Saved) and belief.prompt is not None:
+            self.then.beside(belief)
         if not belief.samples:
             yield "lacks", "samples"
             return
@@ -182,7 +224,7 @@ class Pipeline:
             model = self.with_model().model
         elif model is None and (drew := model_behind(survey)):
             model = ModelSpec.of(drew, device=self.device)
-        fitted = _Fitted(self.policy, model, device=self.device)
+        fitted = _Fitted(self.policy, model, device=self.device, then=self.then)
         vars(fitted)["first_n"] = self.first_n
         return fitted
 
@@ -192,7 +234,7 @@ class Pipeline:
         chosen = selection.select([name for name in names if name != COMBINED], survey, tools)
         if COMBINED not in names:
             return chosen
-        if calibration_in_use(self.policy) is None:
+        if (calibration := calibration_in_use(self.policy)) is None or calibration.sets:
             raise InputError(
                 "combined is fitted to labels; give a `policy` from `prudent calibrate`"
             )
@@ -209,7 +251,11 @@ class Pipeline:
         """
         if task == "certificate":
             return certificate.certified_settings(self.policy, self.tools())
-        return certificate.task_settings(self.policy, self.tools(), task, names, self.first_n)
+        settings = certificate.task_settings(self.policy, self.tools(), task, names, self.first_n)
+        if isinstance(self.then, cascade.Saved):
+            return settings | {"then": self.then.digest}
+        second = self.second() if task == "answer" else None
+        return settings | ({"then": str(identify(second.model))} if second and second.model else {})
 
     def _fit(
         self, beliefs: Sequence[Belief], names: Sequence[str]
@@ -225,12 +271,18 @@ class Pipeline:
         names, tools = self._fit(admitted, names)
         return [*map(tools.read, drawing.draw(self.policy, admitted, tools))], names, tools
 
-    def _why_void(self, settings: dict[str, Any], belief: Belief) -> str | None:
+    def _why_void(
+        self, settings: dict[str, Any], belief: Belief, reading: Reading | None
+    ) -> str | None:
         if (calibration := self.policy.calibration) is None:
             return None
         if self.first_n not in (None, n := self.policy.sampling.n):
             return f"the policy was calibrated with n {n}, not {self.first_n}"
-        return certificate.why_void(calibration, settings, belief)
+        why = certificate.why_void(calibration, settings, belief)
+        if why or (reading is None and belief.prompt is None):  # nothing was asked yet
+            return why
+        traits = binding.traits_of(reading) if reading else binding.asked_traits(belief)
+        return certificate.why_outside(calibration, belief, traits)
 
 
 class _Fitted(Pipeline):

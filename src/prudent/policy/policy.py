@@ -21,7 +21,7 @@ from prudent.quantifiers.named import COMBINED, QUANTIFIERS
 from prudent.rules.named import RULES, reads, why_unread
 from prudent.rules.utilities import options_of, runs_code
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a policy that needs nothing of it is written as 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class Policy(PolicySettings):
         if self.claims and (self.calibration or self.early_stop):
             raise InputError("calibration and early stopping go by whole answers, not by claims")
         vars(self)["scale"] = resolved_scale(self.scale)
-        parsers_for(self.scoring.extract)
+        parsers_for(self.scoring.extract, self.scoring.edition)
         self._check_rule()
         self._check_quantifier()
 
@@ -92,7 +92,7 @@ class Policy(PolicySettings):
             "choosing": {k: v for k, v in vars(self.choosing).items() if reads(self.rule, k)},
             "scoring": self.scoring.to_dict(),
             "scale": self.scale if isinstance(self.scale, str) else self.scale.to_dict(),
-            "calibration": self.calibration and asdict(self.calibration),
+            "calibration": self.calibration and self.calibration.to_dict(),
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -100,7 +100,8 @@ class Policy(PolicySettings):
         stored, judge = self._without_code().to_dict(), self.scoring.judge_model
         if saved := self._judge if isinstance(judge, str | None) else identify(judge):
             stored["judge"] = saved.to_dict()
-        write_document(Path(path), "policy", FORMAT_VERSION, stored)
+        version = self.calibration.format_version if self.calibration else 1
+        write_document(Path(path), "policy", version, stored)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -131,8 +132,11 @@ class Policy(PolicySettings):
 _FIELDS = tuple(member.name for member in fields(Policy) if member.repr)
 
 
-def default_policy(task: str) -> Policy:
-    return Policy().replace(**{k: v for k, v in TASK_DEFAULTS[task].items() if k != "quantifiers"})
+def default_policy(task: str, edition: object = None) -> Policy:
+    """Of edition 1, with the defaults that the first release had."""
+    earlier = as_stored(Policy, {}) | as_stored(Scoring, {}) if edition == 1 else {}
+    own = {name: value for name, value in TASK_DEFAULTS[task].items() if name != "quantifiers"}
+    return Policy().replace(**earlier | own)
 
 
 def calibration_in_use(policy: Policy) -> Calibration | None:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from prudent.core.belief import Belief
 from prudent.core.notes import warn_once
 from prudent.core.survey import Survey
 from prudent.formats.beliefs import question_fields
+from prudent.guarantees.drift import Drift
 from prudent.hedging.wording import NOT_INTERWOVEN
 from prudent.models.loading import ModelSource
-from prudent.policy.answer import CONFIDENCE_MEANS, UNCERTIFIED
+from prudent.policy.answer import CONFIDENCE_MEANS, READ_FIELDS, UNCERTIFIED, is_void
 from prudent.policy.pipeline import UNCHECKED
 from prudent.policy.policy import quantifiers_of
 from prudent.run.jobs import SUMMARY, Job, Row, with_extra
@@ -25,7 +26,8 @@ class QuantifyJob(Job):
     @property
     def columns(self) -> tuple[str, ...]:
         scores = [f"scores.{name}" for name in self.quantifiers]
-        return ("id", "response", *scores, "notes", "extra", "error")
+        read = ("parsed", "fields") if self.pipeline.policy.scoring.edition > 1 else ()
+        return ("id", "response", *scores, *read, "notes", "extra", "error")
 
     def surveyed(self, survey: Survey) -> Job:
         fitted = self.pipeline.fitted_to(survey)
@@ -54,11 +56,25 @@ class AnswerJob(Job):
 
     command = "answer"
     keeps_responses: ClassVar[bool] = False
-    columns = (
-        *("id", "prompt", "context", "answer", "text", "confidence", "confidence_kind", "phrase"),
-        *("mode", "certified", "abstained", "reason", "alternatives", "refusal_share"),
-        *("samples_used", "response", "claims", "notes", "extra", "error"),
-    )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        read = READ_FIELDS if self.pipeline.policy.scoring.edition > 1 else ()
+        own = self.pipeline.policy.calibration
+        kinds = {"set": own and own.sets, "stage": own and own.then}
+        return (
+            *("id", "prompt", "context", "answer", "text", "confidence", "confidence_kind"),
+            *("phrase", "mode", "certified", "abstained", "reason", "alternatives"),
+            *(
+                "refusal_share",
+                "samples_used",
+                "response",
+                "claims",
+                *read,
+                *filter(kinds.get, kinds),
+            ),
+            *("notes", "extra", "error"),
+        )
 
     @property
     def drawing(self) -> ModelSource | None:
@@ -66,7 +82,21 @@ class AnswerJob(Job):
 
     @property
     def has_summaries(self) -> bool:
-        return self.reports
+        return self.reports or self.watches
+
+    @property
+    def watches(self) -> bool:
+        """For drift."""
+        calibration = self.pipeline.policy.calibration
+        return bool(calibration and calibration.levels) and not self.keeps_responses
+
+    def drift_in(self, summaries: Sequence[Any]) -> str | None:
+        drift = Drift(self.pipeline.policy.calibration)
+        for number, summary in enumerate(summaries, 1):
+            if summary and drift.observe(*summary):
+                warn_once(warning := f"by row {number:,}, {drift.warning}")
+                return warning
+        return None
 
     def admit(self, belief: Belief) -> Belief:
         return belief if belief.prompt is not None and not belief.samples else super().admit(belief)
@@ -79,6 +109,7 @@ class AnswerJob(Job):
         elif self.sets_sampling and not draws:
             warn_once("every row has saved samples, so the model draws none")
         fitted.supported(quantifiers_of(policy), survey)
+        fitted.second()
         return replace(self, pipeline=fitted, draws=draws)
 
     def settings(self) -> Row:
@@ -92,6 +123,9 @@ class AnswerJob(Job):
                 if note.startswith(UNCERTIFIED) or note in (NOT_INTERWOVEN, UNCHECKED):
                     warn_once(note)
         rows = [with_extra(answer.belief, answer.to_dict()) for answer in answers]
+        if self.watches:
+            seen = ([] if is_void(a) else [a.confidence, a.abstained] for a in answers)
+            return [row | {SUMMARY: own} for row, own in zip(rows, seen, strict=True)]
         return [row | {SUMMARY: row} for row in rows] if self.reports else rows
 
     def failed_row(self, belief: Belief, cause: str) -> Row:

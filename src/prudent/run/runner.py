@@ -40,12 +40,14 @@ class RunSummary:
         reused: Of those, how many an earlier run had done.
         failed: How many are marked with an `error`. The same call tries them again.
         table: Of `decide` with a summary: a header, then a row for each figure.
+        drift: Of `answer` under a calibrated policy: the alarm's warning, if the rows set it off.
     """
 
     rows: int = 0
     reused: int = 0
     failed: int = 0
     table: list[list[str]] = field(default_factory=list)
+    drift: str | None = None
 
 
 class Finished(NamedTuple):

@@ -39,7 +39,7 @@ def build_app(service: Service) -> FastAPI:
     serving, metrics = service.serving, service.metrics
     queue = Queue(serving.active, serving.queue)
     metrics.gauge("requests_admitted", "Running or waiting.").set_function(lambda: queue.admitted)
-    drifting = metrics.gauge("abstention_drift", "1 while abstentions differ from calibration's.")
+    drifting = metrics.gauge("abstention_drift", "1 while confidences differ from calibration's.")
     drifting.set_function(lambda: bool(service.running.drift.warning))
     # FastAPI's own pages load their scripts from a CDN.
     app = FastAPI(title="Prudent", version=__version__, docs_url=None, redoc_url=None)

@@ -17,7 +17,10 @@ from prudent.guarantees.drift import Drift
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
 from prudent.models.loading import ModelSource, identify, model_for
-from prudent.policy.answer import UNCERTIFIED, Answer, uncertified
+from prudent.parsing.reading import name_of
+from prudent.policy.acting import threshold_for
+from prudent.policy.answer import UNCERTIFIED, Answer, is_void, uncertified
+from prudent.policy.cascade import second_policy
 from prudent.policy.choosing import is_cut_off
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy
@@ -62,14 +65,16 @@ class Service:
         return self.described()
 
     def described(self) -> dict[str, Any]:
-        pipeline, model, _, why_void = self.running
-        policy = pipeline.policy
+        pipeline, model, drift, why_void = self.running
+        policy, own = pipeline.policy, pipeline.policy.calibration
         return {
             "model": model,
             "n": policy.sampling.n,
             "threshold": policy.threshold,
             "promise": str(policy.calibration) if policy.calibration and not why_void else None,
             **({"uncertified": why_void} if why_void else {}),
+            **({"by": own.by, "thresholds": own.thresholds} if own and own.by else {}),
+            **({"drift": drift.warning} if drift.warning else {}),
             "shadow": self.serving.shadow,
         }
 
@@ -90,8 +95,15 @@ class Service:
                 answer = uncertified(answer, asked.voids)
             elif asked.voids and asked.voids.startswith(ANOTHER_MODEL):
                 answer = replace(answer, notes=(*answer.notes, asked.voids))
-            tools = pipeline.tools()
-            reply = self._reply(answer, tools.read(answer.belief).shown, asked, running.model)
+            is_watched = not (asked.voids or is_void(answer))
+            if is_watched and running.drift.observe(answer.confidence, answer.abstained):
+                logger.warning(running.drift.warning)
+            if drifting := running.drift.warning:
+                answer = replace(answer, notes=(drifting, *answer.notes))
+            second = pipeline.second() if answer.stage == 2 else None
+            tools = (second or pipeline).tools()
+            model = identify(second.model).name if second and second.model else running.model
+            reply = self._reply(answer, tools.read(answer.belief).shown, asked, model)
         finally:
             usage.update(current_scope().local_usage)
             self.metrics.count_tokens(usage)
@@ -101,8 +113,6 @@ class Service:
             _list_samples(reply.prudent["alternatives"], answer.belief, tools)
         if usage["uncounted_requests"]:
             reply.prudent["notes"].append("the upstream did not count all tokens, so usage is low")
-        if not asked.voids:
-            running.drift.observe(answer.abstained)
         outcome = (
             "fallback" if reply.prudent["fallback"] else ("answered", "abstained")[answer.abstained]
         )
@@ -141,8 +151,12 @@ class Service:
         return Running(pipeline, name, Drift(policy.calibration), why)
 
     def _reply(self, answer: Answer, shown: Belief, asked: ChatRequest, model: str) -> Reply:
+        policy, own = asked.policy, asked.policy.calibration
+        if own and own.then and answer.stage == 2:
+            policy = second_policy(policy, own.then)
+        threshold, _ = threshold_for(policy, answer.belief)
         described = answer.to_dict() | {"response": answer.response, "fallback": None}
-        described |= {"shadow": self.serving.shadow, "threshold": asked.policy.threshold}
+        described |= {"shadow": self.serving.shadow, "threshold": threshold}
         del described["prompt"]
         wants_json = asked.policy.sampling.response_format is not None
         response = answer.response or ""
@@ -178,8 +192,7 @@ def _greedy(model: ModelSource | None, belief: Belief, sampling: Sampling) -> Sa
 def _list_samples(alternatives: list[dict[str, Any]], belief: Belief, tools: Toolkit) -> None:
     if not alternatives:
         return
-    [labels], [narrowed] = tools.clusters([belief]), tools.narrowed([belief])
-    names = ["" if sample.is_silent else sample.text.strip() for sample in narrowed.samples]
+    [labels], names = tools.clusters([belief]), [*map(name_of, tools.read(belief).samples)]
     for alternative in alternatives:
         label = labels[names.index(alternative["text"])]
         alternative["samples"] = [

@@ -63,6 +63,7 @@ class Auditor(Observer):
             labelling = LabelSource(judge=name)
         fitted = self.pipeline.fitted_to(survey)
         fitted.supported(quantifiers_of(fitted.policy), survey)
+        fitted.second()
         return replace(grouped, pipeline=fitted, labelling=labelling and labelling.surveyed(survey))
 
     def observe(self, beliefs: Sequence[Belief]) -> list[Observation | None]:

@@ -14,6 +14,7 @@ from prudent.core.survey import Fact, Survey
 from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, stored, verdict
 from prudent.guarantees.calibration import HELPED
+from prudent.parsing.reading import name_of
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.study.blindness import blindness
 
@@ -109,7 +110,7 @@ class LabelSource:
         self, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
     ) -> list[Label]:
         judge = Correctness.parse(self.judge or DEFAULT_JUDGE)
-        answers = tools.answers_in(beliefs, responses)
+        answers = [name_of(tools.read(b).of(r)) for b, r in zip(beliefs, responses, strict=True)]
         verdicts = judge.verdicts(beliefs, answers, tools.nli, tools.judge)
         return [
             Label(is_right, blind=blindness(judge.name, belief, answer) if is_right else None)

@@ -15,7 +15,7 @@ from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored
 from prudent.guarantees.calibration import HELPED
 from prudent.policy.binding import group_in, traits_of
-from prudent.policy.choosing import is_cut_off, why_silent
+from prudent.policy.choosing import is_cut_off
 from prudent.policy.pipeline import Pipeline
 from prudent.study.families import families_among, wording_of
 from prudent.study.labels import Label, LabelSource
@@ -100,8 +100,9 @@ class Observer:
     def with_families(self, survey: Survey) -> Self:
         if families := families_among(survey.values("wording")):
             warn_once(
-                f"{len(families):,} questions have the gold answer and nearly the words of another, "
-                f"so they count as {len({*families.values()}):,} families; `group` names your own"
+                f"{len(families):,} questions have the gold answer and nearly the words of "
+                f"another, so they count as {len({*families.values()}):,} families; `group` "
+                "names your own"
             )
         return replace(self, families=families)
 
@@ -137,7 +138,7 @@ class Observer:
             for note in described["notes"]:
                 warn_once(note)
             cut_off = "the response was cut off" if is_cut_off(belief, response) else None
-            reason = why_silent(belief, response) or cut_off
+            reason = row._why_silent or cut_off
             recorded = self.record(row.belief, response, reason, described["scores"], label)
             observations.append(recorded._replace(traits=traits_of(row._reading)))
         found = iter(observations)

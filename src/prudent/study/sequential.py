@@ -75,8 +75,9 @@ def why_pending(ledger: Ledger, rows: Sequence[Observation], calibrator: Calibra
     if needed is not None:
         more = f"about {round(needed * len(rows) / size):,} more labelled questions would likely do"
     return (
-        f"{promise(risk, delta)} is not certified yet, on {len(rows):,} rows at try {ledger.tries}: "
-        f"{more}; add them to the same rows and run this again. Until then the policy abstains"
+        f"{promise(risk, delta)} is not certified yet, on {len(rows):,} rows at try "
+        f"{ledger.tries}: {more}; add them to the same rows and run this again, and until then "
+        "the policy abstains"
     )
 
 

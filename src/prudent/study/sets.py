@@ -114,9 +114,9 @@ def bars_for(
     if min(bars.values()) == EVERY_CLASS:
         most = max(len(counted[pool.units[0]]) for counted in groups.values())
         raise UnreachableError(
-            f"a coverage of {percent(coverage)} with {percent(1 - delta)} confidence takes at least "
-            f"{fewest:,} questions{' in a group' * (len(groups) > 1)}, and there are {most:,}; label "
-            f"{fewest - most:,} more at the very least"
+            f"a coverage of {percent(coverage)} with {percent(1 - delta)} confidence takes at "
+            f"least {fewest:,} questions{' in a group' * (len(groups) > 1)}, and there are "
+            f"{most:,}; label {fewest - most:,} more at the very least"
         )
     for group in (name for name, bar in bars.items() if bar == EVERY_CLASS):
         fate = "every set holds it" if each else "its sets hold every class"

@@ -21,7 +21,7 @@ KEEP_ALIVE = 1.0  # seconds
 ANOTHER_MODEL = "the request names another model"
 
 _ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
-_LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key")  # they change no answer
+_LABELS = ("user", "metadata", "safety_identifier", "prompt_cache_key")  # no model reads them
 _NEUTRAL = {"n": 1, "tool_choice": "none", "service_tier": "auto", "modalities": ["text"]}
 
 
@@ -43,6 +43,12 @@ def asked_by(chat: Chat, policy: Policy, served: str, serving: ServerSettings) -
     turns = [_message(place, turn) for place, turn in enumerate(chat.messages)]
     belief = Belief(turns[0].content if [turn.role for turn in turns] == ["user"] else turns)
     require_prompt(belief)
+    metadata, by = (
+        (chat.model_extra or {}).get("metadata"),
+        policy.calibration and policy.calibration.by,
+    )
+    if by and isinstance(metadata, dict) and by in metadata:
+        belief = replace(belief, extra={by: metadata[by]})
 
     changed, voids = policy, None
     if chat.prudent.claims and not policy.claims:
@@ -89,7 +95,8 @@ def _changes(chat: Chat, policy: Policy, serving: ServerSettings) -> dict[str, A
         # A hedge would break the JSON, and two documents are alike only if their values are.
         wanted = json.dumps(chat.response_format.model_dump(exclude_none=True))
         changes |= {"response_format": wanted, "hedge": "none"}
-        changes |= {} if policy.scoring.extract else {"extract": "json", "meaning": "lexical"}
+        if policy.scoring.extract in (None, "auto"):
+            changes |= {"extract": "json", "edition": 2}
     return changes
 
 

@@ -1,0 +1,63 @@
+"""A cascade's second stage, which is given what the first will not answer."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from prudent.core.belief import Belief, require_samples
+from prudent.core.errors import InputError
+from prudent.core.questions import question_of
+from prudent.core.stats.split import digest
+from prudent.guarantees.calibration import Stage
+from prudent.policy.answer import UNCERTIFIED, Answer, is_void
+from prudent.policy.policy import Policy
+
+
+class Saved:
+    """The second model's stored beliefs, found by their question and, among repeats, their id."""
+
+    def __init__(self, beliefs: Iterable[Belief]) -> None:
+        self._beliefs: dict[tuple[str, object], Belief] = {}
+        self.digest = ""
+        for belief in beliefs:
+            require_samples(belief)
+            question = question_of(belief)
+            self.digest = digest(self.digest, question, *belief.texts)
+            for key in ((question, belief.id), (question, None)):
+                self._beliefs.setdefault(key, belief)
+
+    def beside(self, first: Belief) -> Belief:
+        """With the first stage's own fields, where it has none."""
+        question = question_of(first)
+        own = self._beliefs.get((question, first.id)) or self._beliefs.get((question, None))
+        if own is None:
+            raise InputError(
+                f"the stages' questions differ: `then` lacks {first.question[:60]!r}; sample both "
+                "models on the same questions"
+            )
+        extra = {name: value for name, value in first.extra.items() if name != "model"}
+        references = own.references or first.references
+        return replace(own, id=first.id, references=references, extra={**extra, **own.extra})
+
+
+def second_policy(first: Policy, stage: Stage) -> Policy:
+    return replace(
+        first,
+        model=stage.model,
+        sampling=stage.sampling.replace(seed=first.sampling.seed),
+        quantifier=stage.calibration.quantifier,
+        threshold=stage.threshold,
+        calibration=stage.calibration,
+    )
+
+
+def to_draw(first: Belief) -> Belief:
+    """Less all that was the first model's."""
+    return replace(first, samples=(), origin=None, candidates=None, response=None, correct=None)
+
+
+def joined(first: Answer, second: Answer) -> Answer:
+    """The certificate is for the pair, so what voids either stage voids it."""
+    voids = [note for note in first.notes if note.startswith(UNCERTIFIED)]
+    notes = tuple(dict.fromkeys([*second.notes, *voids]))
+    holds = first.certified and not is_void(second)
+    return replace(second, certified=holds, notes=notes, stage=2)
