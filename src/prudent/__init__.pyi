@@ -67,7 +67,7 @@ from .rules.base import Decision as Decision
 from .rules.base import Ranking as Ranking
 from .rules.base import RuleOptions as RuleOptions
 from .run.runner import RunSummary as RunSummary
-from .study.auditing import Audit as Audit
+from .study.audits import Audit as Audit
 from .study.cmfg import Faithfulness as Faithfulness
 from .study.evaluating import Evaluation as Evaluation
 from .study.evaluating import Performance as Performance

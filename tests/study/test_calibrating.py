@@ -8,9 +8,9 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Origin, Policy, Sample, Sampling, UnreachableError
+from prudent.core.questions import question_of
 from prudent.core.stats.split import is_for_fitting
 from prudent.quantifiers.named import QUANTIFIERS
-from prudent.study.observing import question_of
 from tests.support.judge import saying, weighing
 from tests.support.questions import questions, write_questions
 
@@ -163,7 +163,7 @@ def test_a_policy_file_never_chooses_the_endpoint(cli, endpoint):
     made = cli("calibrate", "in.jsonl", "--risk", 0.3, "--meaning", "lexical", "-o", "p.json")
     assert re.fullmatch(
         r"p.json answers \d+% of questions; with 90% confidence at most 30% "
-        r"of those answers are wrong.\n",
+        r"of those answers are wrong by the judge \w+, counting each question once.\n",
         made.out,
     )
     assert f"add --base-url {endpoint.url}" in cli("ask", "q", "--policy", "p.json").error

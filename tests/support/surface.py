@@ -21,6 +21,7 @@ INTERNAL = {
         "facts",
         "fitted_to",
         "options",
+        "second",
         "supported",
         "tools",
         "with_model",
@@ -38,7 +39,8 @@ INTERNAL = {
         "read",
         "stop",
     },
-    "Calibration": {"calibrator", "settings", "sources", "seen", "seal", "has_seen", "from_dict"},
+    "Calibration": {"calibrator", "settings", "sources", "seen", "seal", "has_seen", "from_dict"}
+    | {"to_dict", "format_version", "binding", "levels", "ledger", "sets", "then"},
     "Sampling": {"reshapes"},
     "Scale": {"is_guess"},
 }

@@ -14,12 +14,14 @@ from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD
 
 @command(
     own("context", "A passage to answer from."),
+    own("metadata", "For a policy calibrated --by a field.", dict, metavar="FIELD=VALUE"),
     own("clarify", "Ask back once if the question seems ambiguous.", bool),
     own(
         "ambiguity_threshold", f"Ask back above this chance ({DEFAULT_AMBIGUITY_THRESHOLD}).", float
     ),
     flags.JSON,
     flags.ANSWERING,
+    flags.THEN,
 )
 @click.argument("question")
 def ask(question: str, clarify: bool = False, as_json: bool = False, **settings: Any) -> None:

@@ -64,7 +64,9 @@ def quantify(file: str, **settings: Any) -> None:
     _run("quantify", file, settings)
 
 
-@command(_DRY_RUN, flags.ANSWERING, flags.BATCH, epilog=flags.ABOUT_FILE)
+@command(
+    _DRY_RUN, flags.ANSWERING, flags.THEN_FILE, flags.THEN, flags.BATCH, epilog=flags.ABOUT_FILE
+)
 @flags.file
 def answer(file: str, **settings: Any) -> None:
     """Answer or abstain on each row. Saved samples are used; others are drawn.
@@ -78,6 +80,7 @@ def answer(file: str, **settings: Any) -> None:
     flags.RESPONSE,
     flags.REPORT,
     flags.ANSWERING,
+    [*flags.THEN_FILE, *flags.THEN],
     flags.BATCH,
     task="hedge",
     epilog=flags.ABOUT_FILE,

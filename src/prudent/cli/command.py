@@ -28,6 +28,10 @@ _NAMES = {
     "per_pair": ["--per-pair/--overall"],
     "full": ["--full/--lora"],
 }
+_PAIRS = {
+    "columns": ("a column setting", "FIELD=NAME, such as prompt=Frage"),
+    "metadata": ("--metadata", "FIELD=VALUE, such as topic=billing"),
+}
 
 
 class Flag(NamedTuple):
@@ -64,8 +68,8 @@ class Command(click.Command):
         messages.spellings = {option.name: option.opts[-1] for option in self._sections}
         messages.spellings |= {"model": "-m"} if "model" in values else {}
         given = {name: value for name, value in values.items() if value not in (None, ())}
-        if "columns" in given:
-            given["columns"] = dict(map(_column, given["columns"]))
+        for name in given.keys() & _PAIRS.keys():
+            given[name] = dict(_pair(text, *_PAIRS[name]) for text in given[name])
         if "template" in given:
             given["template"] = _unescape(given["template"])
         if "stop" in given:
@@ -104,11 +108,11 @@ def _option(flag: Flag, defaults: dict[str, Any]) -> click.Option:
     return click.Option([*names, name], help=f"{said}.", **how)
 
 
-def _column(given: str) -> tuple[str, str]:
+def _pair(given: str, called: str, form: str) -> tuple[str, str]:
     """With no name, as in "correct=", no column is that field."""
     field, equals, name = given.partition("=")
     if not equals:
-        checks.refuse("a column setting", "FIELD=NAME, such as prompt=Frage", given)
+        checks.refuse(called, form, given)
     return field.strip(), name
 
 

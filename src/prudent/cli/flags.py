@@ -53,6 +53,11 @@ LABELS = flags("Labels", LabelSettings)
 INPUT = [*flags("Input", Input, "source"), *flags("Input", TableSettings)]
 OUTPUT = flags("Output", RunOptions, "output", "format", "overwrite")
 WORKERS = flags("Workers", RunOptions, "workers", "ray", "batch_size")
+THEN = [
+    Flag("Cascade", "then_model", Setting(None, "The second stage's; else the policy's.")),
+    *flags("Cascade", ModelSpec, "base_url", "api_key_env", prefix="then_"),
+]
+THEN_FILE = [Flag("Cascade", "then", Setting(None, "The second stage's beliefs.", metavar="FILE"))]
 
 _QUANTIFYING = flags("Scoring", Scoring, but=["judge_model", "edition"])
 _QUANTIFYING += flags("Scoring", Sampling, "stop")

@@ -17,6 +17,7 @@ from prudent.core.settings.server import ServerSettings
     [Flag("Fallback", "fallback_model", Setting(None, "Answers what the policy will not."))],
     declared("Fallback", ModelSpec, "base_url", "api_key_env", prefix="fallback_"),
     flags.ANSWERING,
+    flags.THEN,
 )
 def serve(**settings: Any) -> None:
     """Run a policy behind OpenAI's API, with a page to try.

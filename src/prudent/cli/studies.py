@@ -91,7 +91,7 @@ def label(file: str, **settings: Any) -> None:
 @command(
     own("check", "End with status 1 if the promise is shown to be broken.", bool),
     [*declared("Options", Target, "delta"), *declared("Options", Counting)],
-    [*flags.JSON, *flags.LABELS, *flags.STUDY],
+    [*flags.JSON, *flags.LABELS, *flags.STUDY, *flags.THEN_FILE, *flags.THEN],
 )
 @flags.file
 def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any) -> None:

@@ -14,7 +14,6 @@ from prudent.core.survey import Fact, Survey
 from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, stored, verdict
 from prudent.guarantees.calibration import HELPED
-from prudent.parsing.reading import name_of
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.study.blindness import blindness
 
@@ -90,10 +89,19 @@ class LabelSource:
         )
 
     def labels(
-        self, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit, *, strict: bool
+        self,
+        beliefs: Sequence[Belief],
+        responses: Sequence[str],
+        answers: Sequence[str],
+        tools: Toolkit,
+        *,
+        strict: bool,
     ) -> list[Label]:
-        """Unless `strict`, a label that names no text is taken for the response's."""
-        judged = self._judged(beliefs, responses, tools) if self.judge or not self.field else None
+        """A judge reads each response's answer.
+
+        Unless `strict`, a label that names no text is taken for the response's.
+        """
+        judged = self._judged(beliefs, answers, tools) if self.judge or not self.field else None
         if self.field is None:
             return judged or []
         labels = [
@@ -107,10 +115,9 @@ class LabelSource:
         return [own._replace(judged=j.correct) for own, j in zip(labels, judged, strict=True)]
 
     def _judged(
-        self, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
+        self, beliefs: Sequence[Belief], answers: Sequence[str], tools: Toolkit
     ) -> list[Label]:
         judge = Correctness.parse(self.judge or DEFAULT_JUDGE)
-        answers = [name_of(tools.read(b).of(r)) for b, r in zip(beliefs, responses, strict=True)]
         verdicts = judge.verdicts(beliefs, answers, tools.nli, tools.judge)
         return [
             Label(is_right, blind=blindness(judge.name, belief, answer) if is_right else None)

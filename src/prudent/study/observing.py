@@ -14,6 +14,7 @@ from prudent.core.stats.split import digest, is_for_fitting
 from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored
 from prudent.guarantees.calibration import HELPED
+from prudent.parsing.reading import Reading, name_of
 from prudent.policy.binding import group_in, traits_of
 from prudent.policy.choosing import is_cut_off
 from prudent.policy.pipeline import Pipeline
@@ -133,7 +134,8 @@ class Observer:
             replace(row.belief, response=b.response) for row, b in zip(scored, given, strict=True)
         ]
         observations = []
-        for row, label in zip(scored, self.labels(used, [r.response for r in scored]), strict=True):
+        labels = self.labels(used, [r.response for r in scored], [r._reading for r in scored])
+        for row, label in zip(scored, labels, strict=True):
             belief, response, described = row._reading.shown, row.response, row.to_dict()
             for note in described["notes"]:
                 warn_once(note)
@@ -144,10 +146,15 @@ class Observer:
         found = iter(observations)
         return [next(found) if is_wanted else None for is_wanted in wanted]
 
-    def labels(self, beliefs: Sequence[Belief], responses: Sequence[str]) -> list[Label]:
+    def labels(
+        self, beliefs: Sequence[Belief], responses: Sequence[str], readings: Sequence[Reading] = ()
+    ) -> list[Label]:
         if self.labelling is None:
             return [Label(None)] * len(beliefs)
-        return self.labelling.labels(beliefs, responses, self.pipeline.tools(), strict=self.serves)
+        tools = self.pipeline.tools()
+        readings = readings or [*map(tools.read, beliefs)]
+        answers = [name_of(own.of(text)) for own, text in zip(readings, responses, strict=True)]
+        return self.labelling.labels(beliefs, responses, answers, tools, strict=self.serves)
 
     def record(
         self,
