@@ -182,7 +182,7 @@ class Shares(ClassifierMixin, BaseEstimator):
         return shares.argmax(1)
 
 
-def dialogue_acts(data, rows=600):
+def dialogue_acts(data, rows=400):
     """The small model's guesses at what a turn does. They are drawn once, and kept."""
     if not (path := WORK / "acts.jsonl").exists():
         turns = [row["turns"][-2] for row in lines_of(data / "qa/dailydialog_acts.jsonl.gz")]

@@ -77,7 +77,7 @@ def test_sequential_tries_go_on_from_the_file_and_refuse_edits(cli):
         write_questions("in.jsonl", beliefs)
         return cli(*CALIBRATE, "--judge", "exact", "--risk", 0.1, "--sequential", *flags)
 
-    assert re.search(r"not certified yet.*about \d+ more labelled", tried(rows[:70]).error)
+    assert re.search(r"not certified yet.*about \d+ more labelled", tried(rows[:50]).error)
     [waiting] = prudent.answer([Belief("New?", SURE)], policy="p.json")
     assert (waiting.abstained, waiting.certified) == (True, False)
     before, first = Path("p.json").read_bytes(), Policy.load("p.json").calibration
@@ -89,7 +89,7 @@ def test_sequential_tries_go_on_from_the_file_and_refuse_edits(cli):
     assert Path("p.json").read_bytes() == before
     assert "however often labels are added" in tried(rows[::-1]).out
     last = Policy.load("p.json").calibration
-    assert (last.calibrator, last.questions) == (first.calibrator, first.questions + 330)
+    assert (last.calibrator, last.questions) == (first.calibrator, first.questions + 350)
     assert prudent.answer(Belief("New?", SURE), policy="p.json").certified
 
 
