@@ -4,7 +4,8 @@ BIN := $(VENV)/bin
 BENCHMARKS := kernels command beside_release sampler semantic_entropy everyday corpus defaults \
 	quantifiers probar polygraph_values nli_cost judges certificates stopping ambiguity \
 	beside_mbrs approximations decoding structure other_tasks \
-	metric_methods metric_intervals beside_comet hedging distilling serving
+	metric_methods metric_intervals beside_comet hedging distilling serving \
+	sentences worked structured refusals languages
 
 .PHONY: demo test lint setup bench default-metric
 

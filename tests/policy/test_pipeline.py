@@ -45,7 +45,7 @@ def test_a_list_of_parsers_is_stored_and_certified(tmp_path):
 
 
 def test_sentences_cuts_what_is_shown():
-    [parsed] = parsers_for("sentences")[0].parse(None, [prudent.Parsed.of("It rains. Does it?")])
+    [parsed] = parsers_for("sentences", 2)[0].parse(None, [prudent.Parsed.of("It rains. Does it?")])
     assert [claim[:2] for claim in parsed.claims] == [(0, 9), (10, 18)]
 
 

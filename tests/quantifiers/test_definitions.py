@@ -149,7 +149,7 @@ def test_syntactic_consistency_sees_form_and_not_content():
 
 
 def test_self_consistency_keeps_unparsable_samples_in_the_denominator():
-    samples = ["no idea", "no idea", "no idea", "3 + 4 = 7", "It is 7.0", "8"]
+    samples = ["some", "some", "some", "3 + 4 = 7", "It is 7.0", "8"]
     assert value(samples, "self-consistency", extract="number") == pytest.approx(2 / 6)
     found = prudent.answer(Belief("q", samples), meaning="lexical", extract="number")
     assert found.answer in ("3 + 4 = 7", "It is 7.0")

@@ -36,6 +36,10 @@ def _form(name: str) -> Callable[[], Parser]:
     return lambda: _made("auto:form", name)
 
 
+def _json(path: str = "") -> Parser:
+    return _made("auto:json_form", path)
+
+
 def _step(signature: str, name: str) -> Callable[[], Parser]:
     return lambda: Steps(signature, (resolve_name(f"prudent.parsing.{name}"),))
 
@@ -48,7 +52,7 @@ PARSERS: Registry[Callable[..., Parser]] = Registry(
         "auto": lambda: _made("auto:Auto"),
         "none": lambda: Steps("none", ()),
         "tool-calls": _form("tool-calls"),
-        "json": lambda path="": _made("auto:json_form", path),
+        "json": _json,
         "json-unordered": _form("json-unordered"),
         "code": _form("code"),
         "choice": _form("choice"),

@@ -37,7 +37,8 @@ class Reading:
         if not parsers:
             return
         response = [] if belief.response is None else [belief.response]
-        parsed = [*map(Parsed.of, [*belief.samples, *(belief.candidates or ()), *response])]
+        parsed = [*map(Parsed.of, belief.samples)]
+        parsed += map(Parsed.of, [*(belief.candidates or ()), *response])
         for parser in parsers:
             if choose := getattr(parser, "chosen_for", None):  # a response must not sway it
                 parser = choose(belief.prompt, parsed[: len(belief.samples)])
@@ -77,7 +78,7 @@ class Reading:
         if not self._parsers:
             return Parsed.of(shown)
         if shown.strip() not in self._known:
-            texts = [*map(Parsed.of, [*self.belief.samples, shown])]
+            texts = [*map(Parsed.of, self.belief.samples), Parsed.of(shown)]
             for parser in self._parsers:
                 texts = self._parse(parser, texts)
             self._known[shown.strip()] = texts[-1]
