@@ -1,33 +1,60 @@
 """How often does each judge of correctness agree with people?
 
-Judges that need no model see every answer. All of them see a seeded sample of each set.
-EfficientQA's "possibly correct" answers are left out.
+Every figure is for questions that the `learned` judge was not fitted on. Intervals are 95%, from
+resampling questions. Judges that need a model see a seeded sample of each set.
 """
 
 import json
 import random
+import time
 
 import numpy as np
 
 import prudent
 from benchmarks.common import parser, print_table
+from benchmarks.fit_judge import SETS, Judged, fit, judged_answers
 from benchmarks.questions import JUDGE_MODEL
-from prudent.compare.judges.correctness import JUDGES, Correctness
+from prudent.compare.judges import learned
+from prudent.compare.judges.correctness import DEFAULT_JUDGE, JUDGES, Correctness
 from prudent.policy.policy import toolkit_for
 
-SETS = ["evouna_nq.jsonl.gz", "evouna_triviaqa.jsonl.gz", "nq301.jsonl", "efficientqa.jsonl"]
-RATINGS = {"definitely_correct": True, "definitely_incorrect": False}
+WITH_MODELS = ("nli", "lm")
+EVOUNA = ("evouna_nq", "evouna_triviaqa")
+# Only the first is known to be labelled by people.
+OTHER_SETS = {
+    "abgcoqa_opt_human": ("greedy", "greedy_correct_human"),
+    "nq_gpt-3.5": ("answer", "answer_correct"),
+    "hotpotqa_gpt-3.5": ("answer", "answer_correct"),
+}
 LONGEST = 1000  # characters; a longer answer may not fit the small models
+RESAMPLES = 2000
 
 
-def cases(path):
-    found = []
-    for belief in prudent.read_beliefs(path):
-        for answer in belief.extra["answers"]:
-            label = answer.get("correct_human", RATINGS.get(answer.get("rating_human")))
-            if label is not None:
-                found.append((belief, answer["text"], label))
-    return found
+def other_answers(data, name):
+    path, (text, label) = data / f"qa/gen_{name}.jsonl", OTHER_SETS[name]
+    rows = map(json.loads, path.read_text("utf-8").rstrip("\n").split("\n"))
+    return [
+        Judged(prudent.Belief(row["prompt"], references=row["references"]), row[text], row[label])
+        for row in rows
+    ]
+
+
+def resampled(rows, said, seed):
+    """The agreement, then its value in each resample."""
+    _, questions = np.unique([row.question for row in rows], return_inverse=True)
+    agreed = np.bincount(questions, said == truth_of(rows))
+    sizes = np.bincount(questions)
+    drawn = np.random.default_rng(seed).integers(len(sizes), size=(RESAMPLES, len(sizes)))
+    return np.append(agreed.sum() / sizes.sum(), agreed[drawn].sum(1) / sizes[drawn].sum(1))
+
+
+def with_interval(values):
+    low, high = np.quantile(values[1:], [0.025, 0.975])
+    return f"{values[0]:.3f} ({low:.3f}-{high:.3f})"
+
+
+def truth_of(rows):
+    return np.array([row.correct for row in rows], dtype=bool)
 
 
 def kappa(said, truth):
@@ -35,43 +62,94 @@ def kappa(said, truth):
     return ((said == truth).mean() - by_chance) / (1 - by_chance)
 
 
-def report(title, sets, judges, tools):
-    rows = []
-    for judge in judges:
-        figures = []
-        for some in sets.values():
-            beliefs, answers, truth = zip(*some, strict=True)
-            verdicts = Correctness.parse(judge).verdicts(beliefs, answers, tools.nli, tools.judge)
-            said, truth = np.array(verdicts, dtype=bool), np.array(truth)
-            figures.append(
-                [
-                    (said == truth).mean(),
-                    kappa(said, truth),
-                    said[~truth].mean(),
-                    1 - said[truth].mean(),
-                ]
-            )
-        figures = np.array(figures)
-        rows.append([judge, *(f"{v:.3f}" for v in (*figures[:, 0], *figures.mean(0)))])
-    sizes = [f"{name.partition('.')[0]} ({len(some):,})" for name, some in sets.items()]
-    print_table([title, *sizes, "Mean agreement", "Kappa", "Wrong passed", "Right failed"], rows)
+def verdicts_of(judge, sets, tools):
+    said = {}
+    for name, rows in sets.items():
+        beliefs, texts, _ = zip(*rows, strict=True)
+        verdicts = Correctness.parse(judge).verdicts(beliefs, texts, tools.nli, tools.judge)
+        said[name] = np.array(verdicts, dtype=bool)
+    return said
+
+
+def verdicts_unseen(fitting, sets):
+    """Of trees fitted without the set that they judge."""
+    evidence = {name: [learned.examine(row.case) for row in rows] for name, rows in fitting.items()}
+    said = {}
+    for name, rows in sets.items():
+        others = [other for other in fitting if other != name]
+        stored = fit(
+            [one for other in others for one in evidence[other]],
+            [row.correct for other in others for row in fitting[other]],
+        )
+        chances = learned.chances([row.case for row in rows], learned.Trees(stored))
+        said[name] = np.array(chances) > 0.5
+    return said
+
+
+def report(title, sets, verdicts):
+    has_evouna = set(EVOUNA) <= set(sets)
+    table = []
+    for judge, said in verdicts.items():
+        figures = [resampled(sets[name], said[name], seed) for seed, name in enumerate(sets)]
+        figures.append(np.mean(figures, axis=0))
+        if has_evouna:
+            pooled = [row for name in EVOUNA for row in sets[name]]
+            figures.append(resampled(pooled, np.concatenate([said[name] for name in EVOUNA]), 0))
+        pairs = [(said[name], truth_of(rows)) for name, rows in sets.items()]
+        means = np.mean([(kappa(s, t), s[~t].mean(), 1 - s[t].mean()) for s, t in pairs], axis=0)
+        table.append([judge, *map(with_interval, figures), *(f"{mean:.3f}" for mean in means)])
+    sizes = [f"{name} ({len(rows):,})" for name, rows in sets.items()]
+    totals = ["Mean agreement", *["EVOUNA"] * has_evouna, "Kappa", "Wrong passed", "Right failed"]
+    print_table([title, *sizes, *totals], table)
+
+
+def report_chances(rows):
+    start = time.process_time()
+    chances = np.array(learned.chances([row.case for row in rows]))
+    speed = len(rows) / (time.process_time() - start)
+    bands, truth = np.digitize(chances, [0.1, 0.5, 0.9]), truth_of(rows)
+    table = [
+        [name, f"{inside.sum():,}", f"{chances[inside].mean():.3f}", f"{truth[inside].mean():.3f}"]
+        for band, name in enumerate(["Under 0.1", "0.1 to 0.5", "0.5 to 0.9", "0.9 or more"])
+        if (inside := bands == band).any()
+    ]
+    print_table(["Chance", "Answers", "Mean chance", "Called right"], table)
+    print(f"{DEFAULT_JUDGE}: {speed:,.0f} answers a CPU second\n")
 
 
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--sample", type=int, default=250)
     arguments.add_argument("--judge-model", default=JUDGE_MODEL)
+    arguments.add_argument("--no-models", action="store_true", help="skip the judges nli and lm")
     options = arguments.parse_args()
     tools = toolkit_for(prudent.Policy().replace(judge_model=options.judge_model), None, None)
-    sets = {name: cases(options.data / f"qa/judged_{name}") for name in SETS}
-    report("Every answer", sets, JUDGES[:5], tools)
-    sampled = {
-        name: random.Random(0).sample(
-            [c for c in some if len(json.dumps(c[1])) <= LONGEST], options.sample
-        )
-        for name, some in sets.items()
-    }
-    report("A sample", sampled, JUDGES, tools)
+
+    every = {name: judged_answers(options.data, name) for name in SETS}
+    fitting = {name: [row for row in rows if row.is_for_fitting] for name, rows in every.items()}
+    seen = {row.question for rows in fitting.values() for row in rows}
+
+    def unseen(sets):
+        return {name: [r for r in rows if r.question not in seen] for name, rows in sets.items()}
+
+    sets = unseen(every)
+    verdicts = {j: verdicts_of(j, sets, tools) for j in JUDGES if j not in WITH_MODELS}
+    verdicts["learned, without the set"] = verdicts_unseen(fitting, sets)
+    report("Every answer", sets, verdicts)
+    report_chances([row for rows in sets.values() for row in rows])
+
+    others = unseen({name: other_answers(options.data, name) for name in OTHER_SETS})
+    pair = (DEFAULT_JUDGE, "contains")
+    report("Other sets", others, {judge: verdicts_of(judge, others, tools) for judge in pair})
+
+    if not options.no_models:
+        sampled = {
+            name: random.Random(0).sample(
+                [row for row in rows if len(json.dumps(row.text)) <= LONGEST], options.sample
+            )
+            for name, rows in sets.items()
+        }
+        report("A sample", sampled, {judge: verdicts_of(judge, sampled, tools) for judge in JUDGES})
 
 
 if __name__ == "__main__":

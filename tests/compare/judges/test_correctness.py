@@ -31,6 +31,36 @@ def verdict(judge, response, *golds, question="Who?", **settings):
         ("exact", "C++", "C", False),
         ("exact", "мой", "мои", False),
         ("exact", "", "x", False),
+        ("exact", "Vitamin", "Vitamin A", False),
+        ("exact", "**-7**", "7", False),
+        ("exact", "3/4", "3-4", False),
+        ("exact", "10²", "102", False),
+        ("exact", "$5", "€5", False),
+        ("exact", "x < 5", "x > 5", False),
+        ("exact", "AB-", "AB", False),
+        ("exact", "19", "19.0", True),
+        ("exact", r"\frac{1}{2}", "0.5", True),
+        ("exact", "१२०", "120", True),
+        ("contains", "Vitamin C", "Vitamin A", False),
+        ("contains", "vitamin a is in carrots", "Vitamin A", True),
+        ("contains", "C major", "A major", False),
+        ("contains", "It is the dog", "A dog", True),
+        ("contains", "B is a good fit.", "A", False),
+        ("contains", "I pick A because it fits.", "A", True),
+        ("contains", "It is $-7$.", "-7", True),
+        ("contains", "x=-7", "7", False),
+        ("contains", "3/4", "4", False),
+        ("contains", "No problem! Yes, it does.", "No", False),
+        ("contains", "No, it does not.", "No", True),
+        ("f1", "World War I", "World War II", False),
+        ("number", "3/4", "1/4", False),
+        ("number", r"\boxed{\frac{3}{4}}", "4", False),
+        ("number", r"\boxed{\frac{1}{2}}", "0.5", True),
+        ("number", "**Final Answer**: -7, in 2 steps", "-7", True),
+        ("number", "-$1,200", "-1200", True),
+        ("number", "0.3333333", "1/3", True),
+        ("number", "1/0", "1", False),
+        ("number", "१८", "2 * 9 = 18\n#### 18", True),
         ("contains", "It was in the U.S. I think", "US", True),
         ("contains", "It is Paris, France.", "paris", True),
         ("contains", "From 1914-1918", "1918", True),
@@ -68,6 +98,14 @@ def test_nli_stops_at_the_first_gold_answer_that_is_entailed():
     assert verdict("nli", "puppy", "cat", "dog", "cow", nli_model=nli)
     assert nli.pairs == [("Who? puppy", "Who? cat"), ("Who? puppy", "Who? dog")]
     assert not verdict("nli", "dog", "puppy", nli_model=nli)
+
+
+def test_chances_of_the_other_judges():
+    nli = TableNli(lambda a, b: ENTAILS if (a, b) == ("puppy", "dog") else CONTRADICTS)
+    tools = toolkit_for(prudent.Policy().replace(nli_model=nli), None, "cpu")
+    asked = [Belief("Who?", references=["dog"])] * 3, ["dog", "puppy", ""], tools.nli, tools.judge
+    assert Correctness.parse("f1").chances(*asked) == [1, 0, 0]
+    assert Correctness.parse("nli").chances(*asked) == pytest.approx([1, max(ENTAILS), 0])
 
 
 def test_an_lm_sees_every_gold_answer_and_may_give_no_verdict(endpoint):

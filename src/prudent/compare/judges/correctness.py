@@ -5,16 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from prudent.compare.judges import matching, prompts
+from prudent.compare.judges import learned, matching, numerals, prompts
 from prudent.compare.judges.lm import LmJudge
 from prudent.compare.meaning.base import ENTAILMENT, AnswerPair
 from prudent.compare.meaning.entailment import NliMeaning
 from prudent.core import checks
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
-from prudent.parsing.parsers import final_number
 
-DEFAULT_JUDGE = "contains"
+DEFAULT_JUDGE = "learned"
 
 _BY_WORDS = {
     "exact": matching.exact,
@@ -23,8 +22,8 @@ _BY_WORDS = {
     "rouge-l": matching.rouge_l,
     "number": matching.number,
 }
-JUDGES = (*_BY_WORDS, "nli", "lm")
-_BARS = {"f1": 0.5, "rouge-l": 0.3, "nli": 0.5, "lm": 0.5}
+JUDGES = ("learned", *_BY_WORDS, "nli", "lm")
+_BARS = {"learned": 0.5, "f1": 0.5, "rouge-l": 0.3, "nli": 0.5, "lm": 0.5}
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Correctness:
     def require_usable(self, belief: Belief) -> None:
         if not (golds := gold_answers(belief)):
             raise InputError("there is no gold answer (references) to judge by")
-        if self.name == "number" and not any(map(final_number, golds)):
+        if self.name == "number" and not any(map(numerals.last_number, golds)):
             raise InputError(f"the judge number finds none in the gold answer {golds[0][:60]!r}")
 
     def verdicts(
@@ -65,52 +64,76 @@ class Correctness:
         judge: Callable[[], LmJudge],
     ) -> list[bool | None]:
         """None where the judge gave no verdict. A blank is wrong, without asking."""
+        chances = self.chances(beliefs, responses, nli, judge)
+        return [None if chance is None else self.passes(chance) for chance in chances]
+
+    def passes(self, chance: float) -> bool:
+        """The verdict that goes with one of `chances`."""
+        return chance > self.bar
+
+    def chances(
+        self,
+        beliefs: Sequence[Belief],
+        responses: Sequence[str],
+        nli: Callable[[], NliMeaning],
+        judge: Callable[[], LmJudge],
+    ) -> list[float | None]:
+        """That each response is right: 0 or 1 from a judge of words, None for no verdict."""
+        rows = zip(beliefs, responses, strict=True)
+        if self.name == "learned":
+            cases = [learned.Case(b.question, _written(b), text) for b, text in rows]
+            return list(learned.chances(cases))
         if self.name == "nli":
             return self._by_entailment(beliefs, responses, nli())
         if self.name == "lm":
             return self._by_model(beliefs, responses, judge())
         measure = _BY_WORDS[self.name]
         return [
-            any(measure(response, gold) > self.bar for gold in gold_answers(belief))
-            for belief, response in zip(beliefs, responses, strict=True)
+            float(any(measure(response, gold) > self.bar for gold in _written(belief)))
+            for belief, response in rows
         ]
 
     def _by_entailment(
         self, beliefs: Sequence[Belief], responses: Sequence[str], nli: NliMeaning
-    ) -> list[bool | None]:
+    ) -> list[float | None]:
         """One gold answer a round, for the responses that have entailed none so far."""
         golds = [gold_answers(belief) for belief in beliefs]
-        right = [
-            any(matching.exact(r, g) for g in gs) for r, gs in zip(responses, golds, strict=True)
+        best = [
+            max((matching.exact(response, gold) for gold in own), default=0.0)
+            for response, own in zip(responses, golds, strict=True)
         ]
         for turn in range(max(map(len, golds), default=0)):
-            rows = [i for i, text in enumerate(responses) if text.strip() and not right[i]]
+            rows = [i for i, text in enumerate(responses) if text.strip() and best[i] <= self.bar]
             rows = [i for i in rows if turn < len(golds[i])]
             pairs = [AnswerPair(beliefs[i].question, responses[i], golds[i][turn]) for i in rows]
             for row, chance in zip(rows, nli.relate(pairs)[:, ENTAILMENT].tolist(), strict=True):
-                right[row] = chance > self.bar
-        return list(right)
+                best[row] = max(best[row], chance)
+        return list(best)
 
     def _by_model(
         self, beliefs: Sequence[Belief], responses: Sequence[str], judge: LmJudge
-    ) -> list[bool | None]:
+    ) -> list[float | None]:
         asked = [
             prompts.is_correct(belief, response, gold_answers(belief)) if response.strip() else []
             for belief, response in zip(beliefs, responses, strict=True)
         ]
-        chances = iter(judge.chance([p for some in asked for p in some], "Yes", "No").tolist())
-        verdicts: list[bool | None] = []
+        replies = iter(judge.chance([p for some in asked for p in some], "Yes", "No").tolist())
+        chances: list[float | None] = []
         for some in asked:
-            own = [next(chances) for _ in some]
-            is_right = any(chance > self.bar for chance in own)
-            verdicts.append(None if not is_right and any(map(math.isnan, own)) else is_right)
-        return verdicts
+            own = [next(replies) for _ in some]
+            best = max((chance for chance in own if not math.isnan(chance)), default=0.0)
+            chances.append(None if not self.passes(best) and any(map(math.isnan, own)) else best)
+        return chances
 
 
 def gold_answers(belief: Belief) -> list[str]:
     """Without blanks, and each once whatever its case or punctuation."""
     distinct: dict[tuple[str, ...], str] = {}
-    for gold in belief.references or ():
-        if gold.strip():
-            distinct.setdefault(matching.words(gold), gold.strip())
+    for gold in _written(belief):
+        distinct.setdefault(matching.words(gold), gold)
     return list(distinct.values())
+
+
+def _written(belief: Belief) -> list[str]:
+    """Every spelling, as "$5" and "€5" have the same words."""
+    return [gold.strip() for gold in belief.references or () if gold.strip()]

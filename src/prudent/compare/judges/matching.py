@@ -1,32 +1,63 @@
 """Matching a response to a gold answer by its words alone. Each measure runs from 0 to 1."""
 
-import math
+import re
 import unicodedata
 from collections import Counter
 from functools import cache, lru_cache
 from typing import Any
 
+from prudent.compare.judges import numerals
+from prudent.compare.judges.polarity import polarity_of, stated_polarity
 from prudent.core.text import UNSPACED_LETTERS
-from prudent.parsing.parsers import final_number
 
-_ARTICLES = ("a", "an", "the")
+UNSPACED = f"{UNSPACED_LETTERS}\u0e80-\u0eff\u1000-\u109f\u1780-\u17ff"
+"""With Lao, Burmese and Khmer."""
+
+_UNIT_SIGN = re.compile("[%‰°$¢-¥\u20a0-\u20bf]")
+_POINT_ZERO = re.compile(r"(-?\d+)\.0+")
+_LETTER_A = re.compile(
+    r"\W*a\b(?![ *_\"“]+\w)"
+    r"|\W*a (?:(?:and|or|is|was|to)\b|(?:(?:major|minor|flat|sharp|positive|negative)\W*)+$)",
+    re.IGNORECASE,
+)
+_ARTICLE_OR_PRONOUN = re.compile(
+    r"\ba(?= +[*\"“]*\w)|(?:^|(?<=[.!?] ))A(?= (?!(?:is|was|and|or|has)\b)[a-z])"
+    r"|\bI(?=['’]| (?!(?:is|was|and|or)\b)[a-z])",
+    re.MULTILINE,
+)
 
 
 def exact(response: str, gold: str) -> float:
     """Spacing does not count, so "Spider-Man" is "Spiderman"; "1 2" is still not "12"."""
     said, meant = words(response), words(gold)
-    same_numbers = [w for w in said if w[-1].isdigit()] == [w for w in meant if w[-1].isdigit()]
-    return float(bool(said) and same_numbers and "".join(said) == "".join(meant))
+    if len(said) == len(meant) == 1 and said[0][-1].isdigit():
+        is_same = numerals.are_equal(said[0], meant[0])
+    else:
+        is_same = bool(said) and "".join(said) == "".join(meant)
+        is_same = is_same and _numbers_in(said) == _numbers_in(meant)
+    return float(is_same and not _marks_differ(response, gold))
 
 
 def contains(response: str, gold: str) -> float:
-    """Whole words only: "art" is not in "party"."""
-    said, meant = (" ".join(words(text)) for text in (response, gold))
-    return float(bool(meant) and f" {meant} " in f" {said} ") or exact(response, gold)
+    """Whole words only: "art" is not in "party". A gold yes or no goes by the first one said."""
+    if exact(response, gold):
+        return 1.0
+    meant = words(gold)
+    if (due := polarity_of(gold)) is not None:
+        return float(stated_polarity(response) is due)
+    if meant in (("a",), ("i",)):
+        response = _ARTICLE_OR_PRONOUN.sub("the", response)
+    said = f" {' '.join(words(response))} "
+    is_held = bool(meant) and f" {' '.join(meant)} " in said
+    return float(is_held and not _marks_differ(response, gold))
 
 
 def token_f1(response: str, gold: str) -> float:
+    """0 where the response has another number or letter in place of the gold answer's."""
     said, meant = Counter(words(response)), Counter(words(gold))
+    is_swapped = all(any(map(_is_label, only)) for only in (said - meant, meant - said))
+    if is_swapped or _marks_differ(response, gold):
+        return exact(response, gold)
     return 2 * (said & meant).total() / max(1, said.total() + meant.total())
 
 
@@ -37,33 +68,76 @@ def rouge_l(response: str, gold: str) -> float:
 
 
 def number(response: str, gold: str) -> float:
-    said, meant = final_number(response), final_number(gold)
-    if not (said and meant):
-        return 0.0
-    is_rounded = "." in said + meant and math.isclose(float(said), float(meant), rel_tol=1e-6)
-    return float(said == meant or is_rounded)
+    said, meant = numerals.last_number(response), numerals.last_number(gold)
+    return float(bool(said and meant) and numerals.are_equal(said, meant))
 
 
 @lru_cache(maxsize=4096)
 def words(text: str) -> tuple[str, ...]:
-    """Without case, punctuation, Latin accents or English articles, much as SQuAD scores.
+    """Without case, punctuation, Latin accents, "the" or a leading "a", much as SQuAD scores.
 
-    Unlike SQuAD, it keeps "-5", "5", "3.5", "35", "C" and "C++" apart, and "A" is an answer.
+    Unlike SQuAD, it keeps "-5", "5", "3.5", "35", "3/5", "C", "C++" and "Vitamin A" whole.
     """
-    noise, word = _patterns()
-    bare = unicodedata.normalize("NFC", noise.sub("", unicodedata.normalize("NFKD", text.lower())))
-    found = word.findall(bare.casefold().replace("−", "-")) or text.split()
-    return tuple([piece for piece in found if piece not in _ARTICLES] or found)
+    found = [word for word in pieces(numerals.in_plain_digits(text)) if not _UNIT_SIGN.match(word)]
+    found = found or text.split()
+    has_article = len(found) > 1 and found[0] in ("a", "an") and not opens_with_letter_a(text)
+    return tuple([word for word in found[has_article:] if word != "the"] or found)
+
+
+def opens_with_letter_a(text: str) -> bool:
+    """As "A minor" and "A or B" do, where "A dog" opens with an article."""
+    return bool(_LETTER_A.match(text[:80]))
+
+
+def pieces(text: str) -> list[str]:
+    """Every word, number and sign of a text in plain digits, without case or Latin accents."""
+    accents, within_words, piece = _patterns()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", accents.sub("", unicodedata.normalize("NFD", text)))
+    found = piece.findall(within_words.sub("", text).casefold())
+    return [whole[1] if "." in p and (whole := _POINT_ZERO.fullmatch(p)) else p for p in found]
+
+
+def _numbers_in(found: tuple[str, ...]) -> list[str]:
+    return [digits for word in found for digits in re.findall(r"\d+", word)]
+
+
+def _is_label(word: str) -> bool:
+    return bool(re.search(r"\d|^[a-z][+#-]*$|^[ivx]+$", word))
+
+
+def _marks_differ(response: str, gold: str) -> bool:
+    """A currency sign or an accent may be left out, but not changed: "$5" is not "€5"."""
+    said, meant = set(_UNIT_SIGN.findall(response)), set(_UNIT_SIGN.findall(gold))
+    if said and meant and said.isdisjoint(meant):
+        return True
+    if response.isascii() or gold.isascii():
+        return False
+    ours, theirs = _accented(response), _accented(gold)
+    return any(ours[bare].isdisjoint(theirs[bare]) for bare in ours.keys() & theirs.keys())
+
+
+def _accented(text: str) -> dict[str, set[str]]:
+    spellings: dict[str, set[str]] = {}
+    for word in re.findall(r"[a-z\u0300-\u036f]+", unicodedata.normalize("NFD", text.casefold())):
+        if not word.isascii():
+            spellings.setdefault(word.encode("ascii", "ignore").decode(), set()).add(word)
+    return spellings
 
 
 @cache
-def _patterns() -> tuple[Any, Any]:
+def _patterns() -> tuple[Any, Any, Any]:
     import regex
 
     accents = r"(?<=\p{Latin})\p{M}+"
-    thousands = r"(?<=\d),(?=\d{3}(?!\d))"
-    within_words = r"(?<=\p{L})['’](?=\p{L})|(?<=\b\p{L})\.(?=\p{L}\b)"
-    letter = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED_LETTERS}]]"
-    signed = r"(?:(?<!\S)-(?=\d))?(?:\d+\.(?=\d))?"
-    word = rf"(?V1)[{UNSPACED_LETTERS}]|{signed}{letter}+(?:(?<=\p{{L}})[+#]+(?!\w))?"
-    return regex.compile(f"{accents}|{thousands}|{within_words}"), regex.compile(word)
+    within_words = r"['’](?<=\p{L}.)(?=\p{L})|\.(?<=\b\p{L}\.)(?=\p{L}\b)"
+    letter = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
+    # As in C++, C# and the blood group AB-.
+    suffix = r"(?:[+#]+(?!\w)|-(?<=\b(?:[a-z]|ab|rh)-)(?![\w-]))?"
+    negated_letter = rf"{numerals.SIGN}(?=[a-zπ∞]\b)"
+    operator = r"[<>!]=|[<>≤≥≠±√^×÷+∞♯♭%‰°\p{Sc}]|(?<=\d ?)\*(?= ?\d)"
+    piece = (
+        rf"(?V1)(?:{negated_letter})?(?!\d){letter}+{suffix}|[{UNSPACED}]"
+        rf"|(?:{numerals.SIGN})?{numerals.UNSIGNED}|{operator}"
+    )
+    return regex.compile(accents), regex.compile(within_words), regex.compile(piece)
