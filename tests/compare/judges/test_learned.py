@@ -55,6 +55,7 @@ CASES = [
     ("Which version?", "3.10", ["3.10"], ["3.1"]),
     ("What is 14 - 7?", "7", ["14 - 7 = 7"], ["14 - 7 = 8", "14 minus 7 is 6."]),
     ("", WORKED, ["18", "So 18 are left.", "9 * 2 = 18"], ["20", "2", "18 + 2 = 20"]),
+    ("Of 8 sweets, 2 share 4. How many?", "2", ["4 / 2 = 2"], ["2 share them: 8 / 2 = 4"]),
     ("", "18", [], ["She had 18 eggs. The answer is 16."]),
     ("", "5 GB", ["5GB", "5 gigabytes", "You get 5 GB."], ["5 TB", "50 GB", "You get 5 MB of it."]),
     ("", "2 hours", ["two hours", "120 minutes"], ["2 days", "3 hours", "It takes 2 minutes."]),

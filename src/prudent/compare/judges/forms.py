@@ -21,7 +21,8 @@ _SQL = re.compile(
 )
 _CODE = re.compile(
     r"^(?:def \w+\(|class \w+[:(]|import [\w.]+$|from [\w.]+ import |function \w+\(|#include"
-    r"|return \w+ ?[-+*/(\[]|lambda \w+:|(?:const|let|var|int) \w+ =|[a-z]+(?: [\w.]+)? --?[a-zA-Z])"
+    r"|return \w+ ?[-+*/(\[]|lambda \w+:"
+    r"|(?:const|let|var|int) \w+ =|[a-z]+(?: [\w.]+)? --?[a-zA-Z])"
     r"|\A[a-z_][\w.]*[(\[].*[)\]];?\Z|\A\w+ [=!+]= ",
     re.MULTILINE,
 )

@@ -93,4 +93,4 @@ def are_equal(one: str, other: str) -> bool:
         return True
     is_rounded = first.denominator > 1 and second.denominator > 1 and "." in one + other
     apart = abs(first - second)
-    return is_rounded and apart * 10**6 <= min(abs(first), abs(second), 1000)
+    return is_rounded and apart * 10**6 <= min(abs(first), abs(second), Fraction(1000))

@@ -22,7 +22,13 @@ _SEE_THROUGH = known.FUNCTION_WORDS.union(
     ("actually", "really", "called", "located", "city", "think", "believe", "say", "sure"),
     ("certain", "know", "if", "whether", "e", "是", "在"),
 )
-_DENIAL_BEFORE = ("rather than", "instead of", "other than", "anything but", "anything except")
+_DENIAL_BEFORE: tuple[str, ...] = (
+    "rather than",
+    "instead of",
+    "other than",
+    "anything but",
+    "anything except",
+)
 _DENIAL_BEFORE += ("no es", "no longer", " ".join("ไม่ใช่"))
 _DENIAL_AFTER = re.compile(
     r"(?:is|was|are|would be) (?:not(?! only| just)|wrong|incorrect|false)\b|(?:is|was|are)nt\b"
@@ -52,13 +58,16 @@ def ends_on_another_number(overlap: Overlap) -> bool:
     gold, response = overlap.gold, overlap.response
     if len(gold.content) > 1 or not gold.numbers or len(set(response.numbers)) < 2:
         return False
-    due = overlap.found[gold.content[0]] if gold.content[0] in overlap.found else ""
+    due = overlap.found.get(gold.content[0], "")
     if (stated := stated_answer(response.text)) != response.text and read(stated).numbers:
         return due not in read(stated).numbers
-    fresh = [n for n in response.numbers if n == due or n not in overlap.question.all]
-    is_worked = "=" in response.text or len(overlap.question.numbers) > 1
     is_year = re.fullmatch(r"1\d{3}|20\d\d", due)
-    return (due in overlap.question.all or (is_worked and not is_year)) and fresh[-1:] != [due]
+    if "=" in response.text and not is_year:
+        after = read(response.text.rpartition("=")[2]).numbers
+        return bool(after) and due not in (after[0], after[-1])
+    fresh = [n for n in response.numbers if n == due or n not in overlap.question.all]
+    is_sum = len(overlap.question.numbers) > 1 and not is_year
+    return (due in overlap.question.all or is_sum) and fresh[-1:] != [due]
 
 
 def is_part_of_a_formula(overlap: Overlap) -> bool:
@@ -326,8 +335,7 @@ def names_something_longer(overlap: Overlap) -> bool:
     if len(response.terms) != len(phrase) + 1 or overlap.gold.numbers or response.dates:
         return False
     last = response.terms[-1]
-    is_sequel = overlap.added == [last] and len(last) < 3 and is_number(last)
-    return is_sequel
+    return overlap.added == [last] and len(last) < 3 and is_number(last)
 
 
 def misspells_a_string(overlap: Overlap) -> bool:

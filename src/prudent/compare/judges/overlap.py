@@ -3,9 +3,9 @@
 import math
 import re
 from collections.abc import Container, Set
+from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from os.path import commonprefix
 
 from prudent.compare.judges import numerals, polarity
 from prudent.compare.judges import vocabulary as known
@@ -43,7 +43,7 @@ def are_akin(one: str, other: str, *, in_name: bool) -> bool:
     """
     if not (one.isalpha() and other.isalpha()) and one.isascii():
         return False
-    shared = len(commonprefix([one, other]))
+    shared = _shared_start(one, other)
     ends = one[shared:], other[shared:]
     if not one.isascii():
         if _HANGUL.match(one):
@@ -55,8 +55,13 @@ def are_akin(one: str, other: str, *, in_name: bool) -> bool:
     may_be_misspelt = rarer >= _RARE if in_name else commoner < _RARE < rarer - 1
     if min(len(one), len(other)) < 5 or not may_be_misspelt:
         return False
-    tail = len(commonprefix([ends[0][::-1], ends[1][::-1]]))
+    tail = _shared_start(ends[0][::-1], ends[1][::-1])
     return max(map(len, ends)) - tail <= 1 + (sorted(ends[0]) == sorted(ends[1]))
+
+
+def _shared_start(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
 
 
 class Overlap:
@@ -114,7 +119,7 @@ class Overlap:
         if value is not None and value.denominator > 1:
             for number in response.numbers[:50]:
                 other = numerals.value_of(number)
-                if other is not None and abs(other - value) * 10**4 < min(abs(value), 1):
+                if other is not None and abs(other - value) * 10**4 < min(abs(value), Fraction(1)):
                     return number
         # Search assistants run a footnote's digits into the year that ends a sentence.
         is_year = re.fullmatch(r"1\d{3}|20\d\d", term) and len(response.terms) > _SENTENCE
