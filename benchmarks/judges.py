@@ -15,8 +15,8 @@ from benchmarks.common import parser, print_table
 from benchmarks.fit_judge import SETS, Judged, fit, judged_answers
 from benchmarks.questions import JUDGE_MODEL
 from prudent.compare.judges import learned
-from prudent.compare.judges.correctness import DEFAULT_JUDGE, JUDGES, Correctness
-from prudent.policy.policy import toolkit_for
+from prudent.compare.judges.correctness import JUDGES, Correctness
+from prudent.core.settings.defaults import DEFAULT_JUDGE
 
 WITH_MODELS = ("nli", "lm")
 EVOUNA = ("evouna_nq", "evouna_triviaqa")
@@ -123,7 +123,7 @@ def main():
     arguments.add_argument("--judge-model", default=JUDGE_MODEL)
     arguments.add_argument("--no-models", action="store_true", help="skip the judges nli and lm")
     options = arguments.parse_args()
-    tools = toolkit_for(prudent.Policy().replace(judge_model=options.judge_model), None, None)
+    tools = prudent.Pipeline(prudent.Policy().replace(judge_model=options.judge_model)).tools()
 
     every = {name: judged_answers(options.data, name) for name in SETS}
     fitting = {name: [row for row in rows if row.is_for_fitting] for name, rows in every.items()}

@@ -13,8 +13,6 @@ from prudent.core import checks
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 
-DEFAULT_JUDGE = "learned"
-
 _BY_WORDS = {
     "exact": matching.exact,
     "contains": matching.contains,
