@@ -11,6 +11,7 @@ from prudent._version import __version__
 if TYPE_CHECKING:
     from prudent.api.files import run_file
     from prudent.api.hedges import faithfulness, hedge
+    from prudent.api.judging import judge
     from prudent.api.metrics import train_metric
     from prudent.api.studies import audit, calibrate, evaluate, label, plan
     from prudent.api.tuning import tune_model, tune_structure
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from prudent.study.auditing import Audit
     from prudent.study.cmfg import Faithfulness
     from prudent.study.evaluating import Evaluation, Performance
+    from prudent.study.verdicts import Verdict
     from prudent.tune.stages import Tuned
 
 __all__ = [
@@ -103,6 +105,7 @@ __all__ = [
     "UnreachableError",
     "Utility",
     "UtilityError",
+    "Verdict",
     "__version__",
     "answer",
     "ask",
@@ -113,6 +116,7 @@ __all__ = [
     "evaluate",
     "faithfulness",
     "hedge",
+    "judge",
     "label",
     "load_metric",
     "load_model",
@@ -134,6 +138,7 @@ __all__ = [
 _HOMES = {
     "api.files": ("run_file",),
     "api.hedges": ("faithfulness", "hedge"),
+    "api.judging": ("judge",),
     "api.metrics": ("train_metric",),
     "api.studies": ("audit", "calibrate", "evaluate", "label", "plan"),
     "api.tuning": ("tune_model", "tune_structure"),
@@ -176,6 +181,7 @@ _HOMES = {
     "study.auditing": ("Audit",),
     "study.cmfg": ("Faithfulness",),
     "study.evaluating": ("Evaluation", "Performance"),
+    "study.verdicts": ("Verdict",),
     "tune.stages": ("Tuned",),
 }
 

@@ -13,6 +13,7 @@ from prudent.api.arguments import (
     names_for,
     pipeline_for,
 )
+from prudent.api.judging import judge_file
 from prudent.api.verbs import deciding
 from prudent.core import checks
 from prudent.core.belief import Origin
@@ -32,7 +33,7 @@ from prudent.run.jobs import Job, SampleJob
 from prudent.run.policy_jobs import AnswerJob, HedgeJob, QuantifyJob
 from prudent.run.runner import RunSummary, run
 
-_COMMANDS = ("sample", "decide", "quantify", "answer", "hedge")
+_COMMANDS = ("sample", "decide", "quantify", "answer", "hedge", "judge")
 
 
 def run_file(
@@ -48,7 +49,7 @@ def run_file(
     """Do to a file what a command does: in order, on any number of workers, and resumably.
 
     Args:
-        command: sample, decide, quantify, answer or hedge.
+        command: sample, decide, quantify, answer, hedge or judge.
         output: By default standard output. The same call again resumes the file.
         **settings: The command's flags, such as `n=20`, `workers=2`, `quantifiers=["agreement"]`
             or `columns={"prompt": "Frage"}`.
@@ -61,6 +62,10 @@ def run_file(
         if policy or model:
             raise InputError("decide takes a rule and its settings, not a policy or a model")
         return _decide(layout, options, settings, device)
+    if command == "judge":
+        if policy or model:
+            raise InputError("judge takes `judge` and `judge_model`, not a policy or a model")
+        return judge_file(layout, options, settings, device)
     is_dry = settings.pop("dry_run", False)
     report = Showing(report=settings.pop("report", None)).report if command == "hedge" else None
     require_writable(report, path, ours=OUR_PAGE)

@@ -11,6 +11,7 @@ import click
 from prudent._version import __version__
 from prudent.cli import batch, studies
 from prudent.cli.ask import ask
+from prudent.cli.judging import judge
 from prudent.cli.listing import completion, list_parts
 from prudent.cli.messages import Terminal, respelled, say
 from prudent.cli.metric import metric
@@ -28,6 +29,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
         batch.decide,
         batch.quantify,
         batch.answer,
+        judge,
         studies.evaluate,
         studies.calibrate,
         studies.label,

@@ -103,6 +103,8 @@ def settle(values: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
     values = {field: value for field, value in values.items() if value == value}  # NaN is a gap
     if (correct := truth_in(values.get("correct"))) is not None:
         values["correct"] = correct
+    if type(response := values.get("response")) in (int, float):  # as a spreadsheet stores "7"
+        values["response"] = str(response)
     if isinstance(identity := values.get("id"), float) and identity.is_integer():
         values["id"] = int(identity)
     # A column that has one of our names, and was passed over, must not be taken for that field.

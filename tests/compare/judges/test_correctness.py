@@ -101,7 +101,7 @@ def test_nli_stops_at_the_first_gold_answer_that_is_entailed():
 
 def test_chances_of_the_other_judges():
     nli = TableNli(lambda a, b: ENTAILS if (a, b) == ("puppy", "dog") else CONTRADICTS)
-    tools = toolkit_for(prudent.Policy().replace(nli_model=nli), None, "cpu")
+    tools = prudent.Pipeline(prudent.Policy().replace(nli_model=nli), device="cpu").tools()
     asked = [Belief("Who?", references=["dog"])] * 3, ["dog", "puppy", ""], tools.nli, tools.judge
     assert Correctness.parse("f1").chances(*asked) == [1, 0, 0]
     assert Correctness.parse("nli").chances(*asked) == pytest.approx([1, max(ENTAILS), 0])

@@ -8,8 +8,9 @@ import pytest
 
 from prudent import Belief
 from prudent.compare.judges import learned
-from prudent.compare.judges.correctness import DEFAULT_JUDGE, Correctness
+from prudent.compare.judges.correctness import Correctness
 from prudent.compare.judges.trees import Trees
+from prudent.core.settings.defaults import DEFAULT_JUDGE
 
 CAPITAL = "What is the capital of France?"
 LARGER = "Which is larger, Mars or Venus?"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from prudent.compare.judges import learned, matching, numerals, prompts
+from prudent.compare.judges import alternatives, learned, matching, numerals, prompts
 from prudent.compare.judges.lm import LmJudge
 from prudent.compare.meaning.base import ENTAILMENT, AnswerPair
 from prudent.compare.meaning.entailment import NliMeaning
@@ -48,6 +48,10 @@ class Correctness:
     def __str__(self) -> str:
         return self.name if self.bar == _BARS.get(self.name, 0) else f"{self.name}:{self.bar:g}"
 
+    @property
+    def gives_chances(self) -> bool:
+        return self.name not in _BY_WORDS
+
     def require_usable(self, belief: Belief) -> None:
         if not (golds := gold_answers(belief)):
             raise InputError("there is no gold answer (references) to judge by")
@@ -85,11 +89,15 @@ class Correctness:
             return self._by_entailment(beliefs, responses, nli())
         if self.name == "lm":
             return self._by_model(beliefs, responses, judge())
-        measure = _BY_WORDS[self.name]
-        return [
-            float(any(measure(response, gold) > self.bar for gold in _written(belief)))
-            for belief, response in rows
-        ]
+        return [float(self._matches(belief, response)) for belief, response in rows]
+
+    def _matches(self, belief: Belief, response: str) -> bool:
+        measure, looks_within = _BY_WORDS[self.name], self.name not in ("exact", "number")
+        return any(
+            measure(response, gold) > self.bar
+            and not (looks_within and alternatives.prefers_another(belief.question, gold, response))
+            for gold in _written(belief)
+        )
 
     def _by_entailment(
         self, beliefs: Sequence[Belief], responses: Sequence[str], nli: NliMeaning

@@ -13,15 +13,14 @@ from typing import NamedTuple
 from prudent.compare.judges import forms, matching, numerals
 from prudent.compare.judges.objections import OBJECTIONS
 from prudent.compare.judges.overlap import Overlap
-from prudent.compare.judges.terms import Terms, read
+from prudent.compare.judges.terms import Terms, abridged, read
 from prudent.compare.judges.trees import Trees
 
 VERSION = 1
-"""Raised when verdicts change, as a certificate depends on them."""
+"""Raised when verdicts change, so that a run of `judge` does not resume across the change."""
 
 _NOTHING_SHARED = 0.08
 _GOLDS_WEIGHED = 3
-_LONGEST_QUESTION = 4000
 _LONGEST_GOLD = 2000
 
 
@@ -56,7 +55,7 @@ def examine(case: Case) -> Evidence:
         return Evidence(0.0)
     if any(case.response.strip() == gold.strip() for gold in case.golds):
         return Evidence(1.0)
-    question, response = case.question[-_LONGEST_QUESTION:], forms.result_of(case.response)
+    question, response = abridged(case.question), forms.result_of(case.response)
     settled, in_words = 0.0, []
     for gold in filter(None, map(forms.result_of, case.golds)):
         chance = _plain_chance(question, gold, response)
@@ -66,7 +65,7 @@ def examine(case: Case) -> Evidence:
             return Evidence(settled)
     if not in_words:
         return Evidence(settled)
-    evidence = _by_words(read(question), [*map(read, in_words)], read(response))
+    evidence = _by_words(read(question), [*map(read, in_words)], read(abridged(response)))
     return evidence._replace(settled=max(settled, evidence.settled))
 
 
@@ -75,6 +74,8 @@ def _plain_chance(question: str, gold: str, response: str) -> float | None:
         return 1.0
     if (chance := _by_value(question, gold, response)) is not None:
         return chance
+    if len(gold) <= _LONGEST_GOLD:
+        response = abridged(response)
     if (chance := forms.by_form(question, gold, response)) is not None:
         return chance
     if len(response) > 4 * len(gold) + 20:

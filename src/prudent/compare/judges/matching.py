@@ -14,9 +14,14 @@ UNSPACED = f"{UNSPACED_LETTERS}\u0e80-\u0eff\u1000-\u109f\u1780-\u17ff"
 """With Lao, Burmese and Khmer."""
 
 _UNIT_SIGN = re.compile("[%‰°$¢-¥\u20a0-\u20bf]")
+_LABEL = re.compile(r"\d|^[a-zα-ωа-я][+#-]*$|^[ivx]+$|[一二三四五六七八九]")
 _POINT_ZERO = re.compile(r"(-?\d+)\.0+")
+# An apostrophe that parts a name from a French or Italian article, or from a Turkish ending.
+_AFFIX = re.compile(
+    r"['’](?:(?<=\b[LlDd].)|(?<=\b[dn]ell.)|(?=(?:[dt][ıiu]r|[dt][ae]n?|n?[ıiu]n|y?[ae])\b))"
+)
 _LETTER_A = re.compile(
-    r"\W*a\b(?![ *_\"“]+\w)"
+    r"\W*a(?![a-z\u00c0-\u024f]|[ *_\"“]+\w)"
     r"|\W*a (?:(?:and|or|is|was|to)\b|(?:(?:major|minor|flat|sharp|positive|negative)\W*)+$)",
     re.IGNORECASE,
 )
@@ -53,18 +58,17 @@ def contains(response: str, gold: str) -> float:
 
 
 def token_f1(response: str, gold: str) -> float:
-    """0 where the response has another number or letter in place of the gold answer's."""
-    said, meant = Counter(words(response)), Counter(words(gold))
-    is_swapped = all(any(map(_is_label, only)) for only in (said - meant, meant - said))
-    if is_swapped or _marks_differ(response, gold):
+    if _is_told_apart(response, gold):
         return exact(response, gold)
+    said, meant = Counter(words(response)), Counter(words(gold))
     return 2 * (said & meant).total() / max(1, said.total() + meant.total())
 
 
 def rouge_l(response: str, gold: str) -> float:
-
     from prudent.compare.utilities.lexical import RougeL
 
+    if _is_told_apart(response, gold):
+        return exact(response, gold)
     return float(RougeL().matrix([response], [gold])[0, 0])
 
 
@@ -95,7 +99,7 @@ def pieces(text: str) -> list[str]:
     accents, within_words, piece = _patterns()
     if not text.isascii():
         text = unicodedata.normalize("NFC", accents.sub("", unicodedata.normalize("NFD", text)))
-    found = piece.findall(within_words.sub("", text).casefold())
+    found = piece.findall(within_words.sub("", _AFFIX.sub(" ", text)).casefold())
     return [whole[1] if "." in p and (whole := _POINT_ZERO.fullmatch(p)) else p for p in found]
 
 
@@ -103,8 +107,15 @@ def _numbers_in(found: tuple[str, ...]) -> list[str]:
     return [digits for word in found for digits in re.findall(r"\d+", word)]
 
 
-def _is_label(word: str) -> bool:
-    return bool(re.search(r"\d|^[a-z][+#-]*$|^[ivx]+$", word))
+def _is_told_apart(response: str, gold: str) -> bool:
+    """Another number, letter, sign, order, or yes or no, is not made up for by shared words."""
+    if (due := polarity_of(gold)) is not None:
+        return stated_polarity(response) is not due
+    if "than" in words(gold) and sorted(words(response)) == sorted(words(gold)):
+        return True
+    said, meant = (set(words(_ARTICLE_OR_PRONOUN.sub("the", text))) for text in (response, gold))
+    is_swapped = all(any(map(_LABEL.search, only)) for only in (said - meant, meant - said))
+    return is_swapped or _marks_differ(response, gold)
 
 
 def _marks_differ(response: str, gold: str) -> bool:

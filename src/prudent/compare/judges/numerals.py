@@ -17,6 +17,7 @@ _MARK_REACH = 16
 
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _POWER = re.compile(r"(?:(?<=\d)|(?<=[^\W\d_]{3})|(?<=\b[a-bd-jln-z]))[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
+_NOTE = re.compile(r"(?<=\b[12]\d{3})[⁰¹²³⁴⁵⁶⁷⁸⁹]+")  # a footnote to a year
 _VULGAR = re.compile("[¼-¾⅐-⅞]")
 _FOREIGN_DIGIT = re.compile(r"(?![0-9])\d")
 _MARKS = str.maketrans("−–‐‑⁄٫٬", "----/.,")
@@ -29,7 +30,16 @@ _LATEX = (
     (re.compile(r"\\(?:times|cdot)\b"), "×"),
     (re.compile(r"\\(?:boxed|text\w{0,2}|math\w{2}|left|right)\b|\\(?=[%$,;! ()\[\]])"), ""),
 )
+# Not as in "9 minus 2", nor in the phrases for "at least" and "more or less".
+_MINUS = re.compile(
+    r"(?:\b(?<![\d)] )(?<!\b[abnxyz] )(?<!\b(?:al|au|lo|or|ou|ao|du) )(?<!\bo )(?<!pelo )"
+    r"(?:minus|negative|menos|moins|meno|минус|мінус|eksi|سالب|माइनस) "
+    r"|(?:[负負]|零下|氷点下|マイナス|마이너스|영하) ?)(?=\d)",
+    re.IGNORECASE,
+)
 _SPELLINGS = (
+    (_MINUS, " -"),
+    (re.compile(r"(?<![\d./])(?<!/ )(\d{1,3}) / (\d{1,3})(?! ?/|\.?\d)"), r"\1/\2"),
     (re.compile(rf"{SIGN}([$€£¥₹{{]|\*\*)(?=\d)"), r"\1-"),
     (re.compile(r"(?<![^\s$=(*{-])\.(?=\d)"), "0."),
     (re.compile(r"(?<=\d) ?[×x*] ?10\^\{?(-?\d{1,3})\}?"), r"e\1"),
@@ -46,7 +56,7 @@ _MIXED = re.compile(r"(?<![\d./])(\d{1,9}) (\d{1,3})/(\d{1,3})(?![\d/])")
 def in_plain_digits(text: str) -> str:
     """In NFKC, with each number in ASCII digits, ungrouped, and its sign beside it."""
     if not text.isascii():
-        text = _POWER.sub(lambda power: "^" + power[0].translate(_RAISED), text)
+        text = _POWER.sub(lambda power: "^" + power[0].translate(_RAISED), _NOTE.sub("", text))
         text = unicodedata.normalize("NFKC", _VULGAR.sub(r" \g<0>", text)).translate(_MARKS)
         text = _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
     if "\\" in text or "{" in text:

@@ -6,16 +6,15 @@ People's labels hold too few of these cases for trees to learn them, so they are
 import re
 from collections.abc import Callable
 
-from prudent.compare.judges import polarity
+from prudent.compare.judges import alternatives, polarity, quantities
 from prudent.compare.judges import vocabulary as known
 from prudent.compare.judges.forms import stated_answer
 from prudent.compare.judges.matching import UNSPACED
 from prudent.compare.judges.overlap import RAREST, Overlap, rarity
-from prudent.compare.judges.terms import is_number, read, stem
+from prudent.compare.judges.quantities import FEW_ADDED
+from prudent.compare.judges.terms import is_number, read
 
 _CHARACTER = re.compile(f"[{UNSPACED}]")
-_FEW_ADDED = 4
-_SENTENCE = 20
 _EVERYDAY = 3.5  # as a rarity
 _NEGATION_REACH = 4
 _SEE_THROUGH = known.FUNCTION_WORDS.union(
@@ -34,64 +33,7 @@ _DENIAL_AFTER = re.compile(
     r"(?:is|was|are|would be) (?:not(?! only| just)|wrong|incorrect|false)\b|(?:is|was|are)nt\b"
     r"|ist (?:es )?nicht|nest pas|no es|で は (?:な|あ り ま せ)|じ ゃ な|不 是|아니|아닙|नहीं|degil"
 )
-_GUESSING = {"maybe", "perhaps", "possibly", "either", "might"}
-_PADDING = {"could", "may", "answer", "probably", "one", "possible", "answers", "guesses"}
-_RENAMING = {"known", "called", "named", "simply", "also"}
-_OPERATORS = {"^", "√", "×", "*", "÷", "+", "<", ">", "≠", "than", "between"}
 _NAME_OPENERS = {"new", "north", "south", "east", "west", "northern", "equatorial"}
-_ASKS_FOR_SEVERAL = {"are", "were", "list", "some", "where"}
-
-
-def differs_in_number(overlap: Overlap) -> bool:
-    gold, found = overlap.gold, overlap.found
-    missing = [number for number in gold.numbers if number not in found]
-    if not missing:
-        return False
-    words = [t for t in overlap.own if not (is_number(t) or t in known.UNITS or t in known.MONTHS)]
-    if not words and not found.keys() & gold.numbers:
-        return True
-    return any(map(is_number, overlap.added)) and len(overlap.added) <= _FEW_ADDED
-
-
-def ends_on_another_number(overlap: Overlap) -> bool:
-    """A bare number is not met by a step on the way, nor by repeating the question."""
-    gold, response = overlap.gold, overlap.response
-    if len(gold.content) > 1 or not gold.numbers or len(set(response.numbers)) < 2:
-        return False
-    due = overlap.found.get(gold.content[0], "")
-    if (stated := stated_answer(response.text)) != response.text and read(stated).numbers:
-        return due not in read(stated).numbers
-    is_year = re.fullmatch(r"1\d{3}|20\d\d", due)
-    if "=" in response.text and not is_year:
-        after = read(response.text.rpartition("=")[2]).numbers
-        return bool(after) and due not in (after[0], after[-1])
-    fresh = [n for n in response.numbers if n == due or n not in overlap.question.all]
-    is_sum = len(overlap.question.numbers) > 1 and not is_year
-    return (due in overlap.question.all or is_sum) and fresh[-1:] != [due]
-
-
-def is_part_of_a_formula(overlap: Overlap) -> bool:
-    """As the 7 of "7^2", "x > 7" or "more than 7"."""
-    terms = overlap.response.terms
-    is_bare = len(overlap.gold.terms) == len(overlap.gold.numbers) == 1
-    return is_bare and all(
-        _OPERATORS.intersection(terms[max(at - 1, 0) : at + 2]) for at in overlap.places
-    )
-
-
-def counts_otherwise(overlap: Overlap) -> bool:
-    """Asked how many moons, "3 moons, 2 of them small" says 3. Nor is "the first" a count of 1."""
-    gold, response, asked = overlap.gold, overlap.response, overlap.question.terms
-    if len(gold.terms) > 1 or not gold.numbers or len(set(response.numbers)) < 2:
-        return False
-    if gold.terms == ["1"] and not re.search(r"(?i)\b(?:1|one)\b", response.text):
-        return "first" in response.text and gold.text.lower() not in ("first", "1st")
-    if "many" not in asked[:-1] or len(response.terms) > _SENTENCE or "=" in response.text:
-        return False
-    counted = response.places.get(stem(asked[asked.index("many") + 1]), ())
-    counts = {response.terms[at - 1] for at in counted if at and is_number(response.terms[at - 1])}
-    is_sum = bool(overlap.question.numbers)
-    return bool(counts) and not is_sum and counts.isdisjoint(overlap.found.values())
 
 
 def concludes_otherwise(overlap: Overlap) -> bool:
@@ -102,26 +44,8 @@ def concludes_otherwise(overlap: Overlap) -> bool:
     ):
         return False
     said = read(stated).content
-    is_other = any(term in overlap.added for term in said) and len(said) <= _FEW_ADDED
+    is_other = any(term in overlap.added for term in said) and len(said) <= FEW_ADDED
     return is_other and set(overlap.found.values()).isdisjoint(said)
-
-
-def differs_in_date(overlap: Overlap) -> bool:
-    said, meant = overlap.response.dates, overlap.gold.dates
-    return bool(said and meant) and not any(
-        all(a == b or None in (a, b) for a, b in zip(one, other, strict=True))
-        for one in said
-        for other in meant[:10]
-    )
-
-
-def differs_in_unit(overlap: Overlap) -> bool:
-    said = overlap.response.amounts
-    numbers = set(said.values()) | {number for number, _, _ in overlap.response.quantities}
-    return any(
-        number in numbers and (measure, amount) not in said
-        for number, measure, amount in overlap.gold.quantities
-    )
 
 
 def differs_in_label(overlap: Overlap) -> bool:
@@ -146,13 +70,17 @@ def _kind(term: str) -> str | None:
 
 
 def differs_in_order(overlap: Overlap) -> bool:
-    """The same numbers or letters in another order, as a score or a ranking."""
+    """The same numbers or letters in another order, as a score, a ranking or "A beat B"."""
     said, meant = overlap.response.terms, overlap.gold.terms
     if said == meant or sorted(said) != sorted(meant) or overlap.gold.dates:
         return False
     if overlap.question.all & {"order", "sort", "rank", "sequence"} or "than" in meant:
         return True
-    return len(set(overlap.gold.clauses)) == 1 and all(map(_kind, meant))
+    if len(set(overlap.gold.clauses)) > 1:
+        return False
+    between = set(meant[1:-1]) & set(said[1:-1]) - known.ALTERNATIVES - {"and", "und", "et", "y"}
+    are_sides_swapped = len(meant) == 3 and said == meant[::-1] and bool(between)
+    return are_sides_swapped or all(map(_kind, meant))
 
 
 def denies(overlap: Overlap) -> bool:
@@ -197,89 +125,6 @@ def declines(overlap: Overlap) -> bool:
     held = {overlap.response.terms[place] for place in overlap.places}
     holding = [statement for statement in statements if held & read(statement).all]
     return bool(holding) and all(polarity.DECLINES.search(polarity.folded(s)) for s in holding)
-
-
-def lists_guesses(overlap: Overlap) -> bool:
-    """It offers rivals beside the gold answer, and next to nothing else."""
-    response, gold = overlap.response, overlap.gold
-    if len(response.parts) < 2 or not overlap.gold.all.isdisjoint(known.ALTERNATIVES):
-        return False
-    added, held = (
-        set(overlap.added) - overlap.accepted - _GUESSING - _PADDING,
-        set(overlap.found.values()),
-    )
-    rivals = [part for part in response.parts if added.intersection(part) and held.isdisjoint(part)]
-    size = min(len(gold.content), 2) + 1
-    if not rivals or any(len(added.intersection(part)) > size for part in response.parts):
-        return False
-    is_bare = len(response.terms) <= sum(map(len, response.parts)) + 2
-    are_named = all(
-        any(t in response.names or is_number(t) for t in added.intersection(part))
-        for part in rivals
-    )
-    if response.all & _GUESSING and (len(rivals) > 1 or response.all & known.ALTERNATIVES):
-        return True
-    if response.all & known.ALTERNATIVES and not response.all & _RENAMING:
-        beside = {term for at in overlap.places for term in response.terms[max(at - 1, 0) : at + 2]}
-        is_one_list = len(rivals) > 1 and response.sentences[-1] == 0
-        if (is_bare or are_named) and (beside & known.ALTERNATIVES or is_one_list):
-            return "(" not in response.text
-    if not is_bare or response.dates or len(gold.parts) > 1 or "and" in gold.all:
-        return False
-    if overlap.question.all & _ASKS_FOR_SEVERAL or len(response.all & overlap.question.all) > 1:
-        return len(rivals) >= 4 and overlap.question.all.isdisjoint(("are", "were"))
-    return len(rivals) >= 2 and "(" not in response.text
-
-
-def runs_off_guesses(overlap: Overlap) -> bool:
-    """A bare run of numbers or names with the gold one among them."""
-    response, gold = overlap.response, overlap.gold
-    if len(response.numbers) * 4 >= len(response.terms) * 3 and "=" not in response.text:
-        return len(set(response.numbers)) > len(gold.numbers) + 2
-    is_bare = len(response.content) == len(response.terms) and len(response.parts) == 1
-    return is_bare and len(response.names.intersection(overlap.added)) > len(gold.terms) + 3
-
-
-def picks_the_other(overlap: Overlap) -> bool:
-    """Asked "A or B?", a response may name both. It picks the one that it speaks of first."""
-    question, response = overlap.question, overlap.response
-    starts = question.starts_of(overlap.phrase)
-    sides = [place for place, term in enumerate(question.terms) if term in known.ALTERNATIVES]
-    if not (starts and sides):
-        return False
-    rival = _rival(overlap, starts, sides[-1])
-    opening = 0
-    if response.terms[0] in ("between", "of", "comparing", "among", "out"):
-        opening = response.clauses.count(response.clauses[0])
-    ours = [place for place in overlap.places if place >= opening]
-    theirs = [p for t in rival for p in response.places.get(stem(t), ()) if p >= opening]
-    if not ours or not theirs:
-        return not ours
-    if response.terms[0] in ("both", "neither", "either"):
-        return True
-    first, second = sorted((ours[0], min(theirs)))
-    between = response.terms[first:second]
-    if between[-1:] in (["or"], ["and"]) and len(between) <= len(rival) + len(overlap.phrase) + 1:
-        return response.clauses[first] == response.clauses[second]
-    asked = dict(known.COMPARATIVES[t] for t in question.terms if t in known.COMPARATIVES)
-    if "1" in question.all:
-        asked = dict([known.COMPARATIVES["earlier"]]) | asked
-    said = [known.COMPARATIVES[term] for term in between if term in known.COMPARATIVES]
-    is_reversed = any(asked.get(scale, way) != way for scale, way in said[:1])
-    around = range(max(first - 1, 0), second)
-    own_clause = {
-        response.terms[p] for p in around if response.clauses[p] == response.clauses[first]
-    }
-    is_reversed ^= not own_clause.isdisjoint(known.NEGATIONS)
-    return (ours[0] == first) == is_reversed
-
-
-def _rival(overlap: Overlap, starts: list[int], side: int) -> list[str]:
-    """The terms across the question's "or" from the gold answer."""
-    terms, size = overlap.question.terms, max(len(overlap.phrase), 1)
-    across = terms[:side][::-1] if starts[-1] > side else terms[side + 1 :]
-    across = [term for term in across if term not in known.FUNCTION_WORDS or term == "a"][:size]
-    return [term for term in across if stem(term) not in overlap.gold.stems]
 
 
 def only_repeats_the_question(overlap: Overlap) -> bool:
@@ -364,9 +209,11 @@ def keeps_the_common_word(overlap: Overlap) -> bool:
         old not in held and new in overlap.added and rarity(new) > _EVERYDAY
         for old, new in overlap.replacements
     )
-    is_surname = "who" in overlap.question.all and held == own[1:]
+    is_last, is_person = held == own[1:], "who" in overlap.question.all
+    if is_last and is_person:
+        return False
     is_common = rarity(held[0]) < max(map(rarity, own))
-    return is_common and not is_surname and (is_replaced or not overlap.added)
+    return is_common and (is_replaced or (not overlap.added and (is_last or is_person)))
 
 
 def shares_only_letters(overlap: Overlap) -> bool:
@@ -379,23 +226,24 @@ def shares_only_letters(overlap: Overlap) -> bool:
 
 
 OBJECTIONS: tuple[tuple[Callable[[Overlap], bool], float], ...] = (
-    (differs_in_number, 0.03),
-    (differs_in_date, 0.03),
-    (differs_in_unit, 0.03),
+    (quantities.differs_in_number, 0.03),
+    (quantities.differs_in_date, 0.03),
+    (quantities.differs_in_unit, 0.03),
     (differs_in_label, 0.03),
     (differs_as_a_set, 0.05),
     (denies, 0.05),
     (declines, 0.05),
     (only_repeats_the_question, 0.05),
-    (runs_off_guesses, 0.1),
-    (ends_on_another_number, 0.2),
-    (is_part_of_a_formula, 0.2),
+    (alternatives.runs_off_guesses, 0.1),
+    (quantities.ends_on_another_number, 0.2),
+    (quantities.is_part_of_a_formula, 0.2),
     (concludes_otherwise, 0.2),
     (misspells_a_string, 0.2),
-    (counts_otherwise, 0.2),
-    (picks_the_other, 0.2),
+    (quantities.counts_otherwise, 0.2),
+    (alternatives.picks_the_other, 0.2),
+    (alternatives.is_outdone, 0.2),
     (differs_in_order, 0.2),
-    (lists_guesses, 0.3),
+    (alternatives.lists_guesses, 0.3),
     (swaps_a_word, 0.3),
     (shares_only_letters, 0.3),
     (names_something_longer, 0.35),

@@ -12,7 +12,7 @@ from prudent.compare.judges import vocabulary as known
 from prudent.compare.judges.terms import Terms, is_number, stem
 
 _DERIVED = {"", "n", "an", "ian", "ic", "al", "ly", "ish", "ese", "ism", "ist", "ion", "ation"}
-_DERIVED |= {"e", "a", "y", "s", "er", "ern", "ing", "ed", "um", "us", "i", "ity", "ical"}
+_DERIVED |= {"e", "a", "y", "s", "er", "ern", "ing", "ed", "um", "us", "i", "ity", "ical", "on"}
 _HANGUL = re.compile("[가-힣]")
 _RARE = 5.5
 RAREST = 8.0
@@ -53,6 +53,7 @@ def are_akin(one: str, other: str, *, in_name: bool) -> bool:
         return True
     commoner, rarer = sorted((rarity(one), rarity(other)))
     may_be_misspelt = rarer >= _RARE if in_name else commoner < _RARE < rarer - 1
+    may_be_misspelt |= commoner < rarer == RAREST and len(one) > 7
     if min(len(one), len(other)) < 5 or not may_be_misspelt:
         return False
     tail = _shared_start(ends[0][::-1], ends[1][::-1])
@@ -62,6 +63,12 @@ def are_akin(one: str, other: str, *, in_name: bool) -> bool:
 def _shared_start(one: str, other: str) -> int:
     pairs = enumerate(zip(one, other, strict=False))
     return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _is_pet(one: str, other: str) -> bool:
+    """Whether one given name is short for the other: Greg and Gregory, or Kate and Kathleen."""
+    short, full = sorted((one, other), key=len)
+    return 2 < len(short) < min(len(full), 6) and full.startswith(short.removesuffix("e"))
 
 
 class Overlap:
@@ -100,18 +107,21 @@ class Overlap:
         return found
 
     def _by_initials(self) -> dict[str, str]:
-        """Given names that one side shortens: "B. R. Ambedkar" for "Bhimrao Ramji Ambedkar"."""
+        """Given names that one side shortens, as in "B. R. Ambedkar" or "Phil Lynott"."""
         *given, surname = self.gold.terms
         if surname not in self.response.all or len(surname) < 3:
             return {}
         end = self.response.terms.index(surname)
         said = self.response.terms[max(end - len(given), 0) : end]
         pairs = zip(given[::-1], said[::-1], strict=False)
-        return {
+        initials = {
             one: other
             for one, other in pairs
             if one[0] == other[0] and 1 in (len(one), len(other)) and (one + other).isalpha()
         }
+        if "who" not in self.question.all:
+            return initials
+        return initials | {one: other for one in given for other in said if _is_pet(one, other)}
 
     def _number_like(self, term: str) -> str | None:
         response = self.response
@@ -124,7 +134,7 @@ class Overlap:
         # Search assistants run a footnote's digits into the year that ends a sentence.
         is_year = re.fullmatch(r"1\d{3}|20\d\d", term) and len(response.terms) > _SENTENCE
         if is_year and self.question.all & {"when", "year", "date"}:
-            noted = re.search(rf"\b{term}[1-5]{{1,3}}(?=\.)", response.text)
+            noted = re.search(rf"(?<!\d){term}[1-5]{{1,3}}(?=\.)", response.text)
             return noted[0] if noted else None
         return None
 

@@ -39,6 +39,7 @@ _BEFORE_THE_PRONOUN_ONE = {"no", "the", "this", "that", "which", "any"}
 _BEFORE_THEIR_NUMBER = {"$", "€", "£", "¥", "₹", "ad"}
 _UNIT_NAMES = {unit: name for name, unit in reversed(known.UNITS.items())}
 _MOST_NUMBER_WORDS = 16
+_READ_OF_EACH_END = 5000  # characters
 
 
 class Terms:
@@ -168,6 +169,15 @@ class Terms:
 read = lru_cache(maxsize=2048)(Terms)
 
 
+def abridged(text: str) -> str:
+    """A very long text's opening and end, which is where it gives its answer."""
+    if len(text) <= 2 * _READ_OF_EACH_END:
+        return text
+    # No word is cut in two, where there are spaces.
+    opening, end = text[:_READ_OF_EACH_END], text[-_READ_OF_EACH_END:]
+    return f"{opening.rsplit(' ', 1)[0]}\n{end.split(' ', 1)[-1]}"
+
+
 def is_number(term: str) -> bool:
     return bool(_NUMBER.match(term))
 
@@ -218,7 +228,7 @@ def _terms(found: list[str]) -> Iterator[str]:
             yield (term := str(value))
             if last in _BEFORE_THEIR_NUMBER:
                 yield _unit(last) or last
-        elif word in known.MONTHS and (is_number(last) or is_number(after)):
+        elif word in known.MONTHS and (is_number(last) or is_number(after) or after == "de"):
             yield (term := known.MONTH_NAMES[known.MONTHS[word] - 1])
         elif is_number(last) and word in ("°", "degrees", "degree") and after in known.UNITS:
             term = last

@@ -65,6 +65,8 @@ MONTHS = {"sept": 9} | _numbered(
     "januar februar märz april mai juni juli august september oktober november dezember",
     "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
     "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
     "января февраля марта апреля мая июня июля августа сентября октября ноября декабря",
 )
 
@@ -117,9 +119,11 @@ alpha beta gamma delta"""
 RIVALS = {word: line for line in _RIVALS.splitlines() for word in line.split()}
 
 # Each word of comparison, with its scale and its direction on it.
-_SCALES = """larger bigger greater higher taller longer more heavier most largest / smaller lower \
-shorter less fewer lighter least smallest
-older earlier before oldest / younger later newer after youngest
+_SCALES = """larger bigger greater higher taller longer more heavier most largest größer höher \
+länger mehr grand grande mayor maior больше выше 大 高 多 / smaller lower shorter less fewer \
+lighter least smallest kleiner kürzer weniger petit petite pequeño pequeña menor piccolo меньше \
+ниже 小 低 少
+older earlier before oldest älter früher старше / younger later newer after youngest jünger später
 faster quicker / slower
 better / worse
 closer nearer / farther further
@@ -128,5 +132,8 @@ COMPARATIVES = {
     word: (scale, direction)
     for scale, line in enumerate(_SCALES.splitlines())
     for direction, words in enumerate(line.split("/"))
-    for word in words.split()
+    for word in pieces(words)
 }
+THAN = _set("than чем 比")
+THAN_AFTER_A_DEGREE = _set("als que che di")
+DEGREES = _set("más menos plus moins più meno mais")

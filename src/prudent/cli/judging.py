@@ -1,0 +1,31 @@
+"""`prudent judge`."""
+
+from typing import Any
+
+from prudent.cli import flags
+from prudent.cli.command import command, own
+from prudent.cli.command import flags as declared
+from prudent.core.settings.files import TableSettings
+from prudent.core.settings.policy import PolicySettings
+from prudent.core.settings.studies import LabelSettings
+
+
+@command(
+    [*flags.RESPONSE, *flags.DEVICE],
+    own("label", "People's labels, to measure agreement; else 'correct'.", metavar="FIELD"),
+    own("extract", "Judge only this part, such as number or json:city.", is_list=True),
+    [*declared("Judge", LabelSettings, "judge"), *declared("Judge", PolicySettings, "nli_model")],
+    [*flags.JUDGE, *declared("Input", TableSettings), *flags.OUTPUT, *flags.WORKERS],
+    epilog="FILE is JSONL, JSON, CSV, TSV, xlsx or Parquet; - is standard input.",
+)
+@flags.file
+def judge(file: str, **settings: Any) -> None:
+    """Say whether each response is right, going by its gold answers.
+
+    A row has a question, a response and references. The default judge needs no model.
+
+    Example: prudent judge replies.csv -o verdicts.csv
+    """
+    from prudent.api.files import run_file
+
+    run_file("judge", file, **settings)
