@@ -7,6 +7,8 @@ resampling questions. Judges that need a model see a seeded sample of each set.
 import json
 import random
 import time
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +17,13 @@ from benchmarks.common import parser, print_table
 from benchmarks.fit_judge import SETS, Judged, fit, judged_answers
 from benchmarks.questions import JUDGE_MODEL
 from prudent.compare.judges import learned
-from prudent.compare.judges.correctness import JUDGES, Correctness
+from prudent.compare.judges.correctness import JUDGES
 from prudent.core.settings.defaults import DEFAULT_JUDGE
+from prudent.study.verdicts import kappa
 
 WITH_MODELS = ("nli", "lm")
+# `number` refuses these questions, most of whose gold answers hold none.
+WITHOUT_MODELS = [judge for judge in JUDGES if judge not in (*WITH_MODELS, "number")]
 EVOUNA = ("evouna_nq", "evouna_triviaqa")
 # Only the first is known to be labelled by people.
 OTHER_SETS = {
@@ -57,18 +62,26 @@ def truth_of(rows):
     return np.array([row.correct for row in rows], dtype=bool)
 
 
-def kappa(said, truth):
-    by_chance = said.mean() * truth.mean() + (1 - said.mean()) * (1 - truth.mean())
-    return ((said == truth).mean() - by_chance) / (1 - by_chance)
+class Said(NamedTuple):
+    """Each set's verdicts and chances, and the CPU time of an answer."""
+
+    verdicts: dict
+    chances: dict
+    milliseconds: float | None = None
 
 
-def verdicts_of(judge, sets, tools):
-    said = {}
+def said_by(judge, sets, judge_model=None):
+    settings = {"judge_model": judge_model} if judge == "lm" else {}
+    prudent.judge(prudent.Belief("Who?", response="Ann Lee", references=["Lee"]), judge, **settings)
+    start, found = time.process_time(), {}
     for name, rows in sets.items():
-        beliefs, texts, _ = zip(*rows, strict=True)
-        verdicts = Correctness.parse(judge).verdicts(beliefs, texts, tools.nli, tools.judge)
-        said[name] = np.array(verdicts, dtype=bool)
-    return said
+        beliefs = [replace(row.belief, samples=(), response=row.text) for row in rows]
+        found[name] = prudent.judge(beliefs, judge, **settings)
+    return Said(
+        {name: np.array([*map(bool, verdicts)]) for name, verdicts in found.items()},
+        {name: [verdict.chance for verdict in verdicts] for name, verdicts in found.items()},
+        1000 * (time.process_time() - start) / sum(map(len, sets.values())),
+    )
 
 
 def verdicts_unseen(fitting, sets):
@@ -83,30 +96,31 @@ def verdicts_unseen(fitting, sets):
         )
         chances = learned.chances([row.case for row in rows], learned.Trees(stored))
         said[name] = np.array(chances) > 0.5
-    return said
+    return Said(said, {})
 
 
 def report(title, sets, verdicts):
     has_evouna = set(EVOUNA) <= set(sets)
     table = []
-    for judge, said in verdicts.items():
+    for judge, (said, _, milliseconds) in verdicts.items():
         figures = [resampled(sets[name], said[name], seed) for seed, name in enumerate(sets)]
         figures.append(np.mean(figures, axis=0))
         if has_evouna:
             pooled = [row for name in EVOUNA for row in sets[name]]
             figures.append(resampled(pooled, np.concatenate([said[name] for name in EVOUNA]), 0))
         pairs = [(said[name], truth_of(rows)) for name, rows in sets.items()]
-        means = np.mean([(kappa(s, t), s[~t].mean(), 1 - s[t].mean()) for s, t in pairs], axis=0)
-        table.append([judge, *map(with_interval, figures), *(f"{mean:.3f}" for mean in means)])
+        each = [(kappa([*zip(s, t, strict=True)]), s[~t].mean(), 1 - s[t].mean()) for s, t in pairs]
+        means = [f"{mean:.3f}" for mean in np.mean(each, axis=0)]
+        cost = "" if milliseconds is None else f"{milliseconds:.2f}"
+        table.append([judge, *map(with_interval, figures), *means, cost])
     sizes = [f"{name} ({len(rows):,})" for name, rows in sets.items()]
     totals = ["Mean agreement", *["EVOUNA"] * has_evouna, "Kappa", "Wrong passed", "Right failed"]
-    print_table([title, *sizes, *totals], table)
+    print_table([title, *sizes, *totals, "CPU ms an answer"], table)
 
 
-def report_chances(rows):
-    start = time.process_time()
-    chances = np.array(learned.chances([row.case for row in rows]))
-    speed = len(rows) / (time.process_time() - start)
+def report_chances(sets, said):
+    rows = [row for some in sets.values() for row in some]
+    chances = np.concatenate([said.chances[name] for name in sets])
     bands, truth = np.digitize(chances, [0.1, 0.5, 0.9]), truth_of(rows)
     table = [
         [name, f"{inside.sum():,}", f"{chances[inside].mean():.3f}", f"{truth[inside].mean():.3f}"]
@@ -114,7 +128,6 @@ def report_chances(rows):
         if (inside := bands == band).any()
     ]
     print_table(["Chance", "Answers", "Mean chance", "Called right"], table)
-    print(f"{DEFAULT_JUDGE}: {speed:,.0f} answers a CPU second\n")
 
 
 def main():
@@ -123,7 +136,6 @@ def main():
     arguments.add_argument("--judge-model", default=JUDGE_MODEL)
     arguments.add_argument("--no-models", action="store_true", help="skip the judges nli and lm")
     options = arguments.parse_args()
-    tools = prudent.Pipeline(prudent.Policy().replace(judge_model=options.judge_model)).tools()
 
     every = {name: judged_answers(options.data, name) for name in SETS}
     fitting = {name: [row for row in rows if row.is_for_fitting] for name, rows in every.items()}
@@ -133,14 +145,14 @@ def main():
         return {name: [r for r in rows if r.question not in seen] for name, rows in sets.items()}
 
     sets = unseen(every)
-    verdicts = {j: verdicts_of(j, sets, tools) for j in JUDGES if j not in WITH_MODELS}
+    verdicts = {judge: said_by(judge, sets) for judge in WITHOUT_MODELS}
     verdicts["learned, without the set"] = verdicts_unseen(fitting, sets)
     report("Every answer", sets, verdicts)
-    report_chances([row for rows in sets.values() for row in rows])
+    report_chances(sets, verdicts[DEFAULT_JUDGE])
 
     others = unseen({name: other_answers(options.data, name) for name in OTHER_SETS})
     pair = (DEFAULT_JUDGE, "contains")
-    report("Other sets", others, {judge: verdicts_of(judge, others, tools) for judge in pair})
+    report("Other sets", others, {judge: said_by(judge, others) for judge in pair})
 
     if not options.no_models:
         sampled = {
@@ -149,7 +161,8 @@ def main():
             )
             for name, rows in sets.items()
         }
-        report("A sample", sampled, {judge: verdicts_of(judge, sampled, tools) for judge in JUDGES})
+        judges = (*pair, *WITH_MODELS)
+        report("A sample", sampled, {j: said_by(j, sampled, options.judge_model) for j in judges})
 
 
 if __name__ == "__main__":

@@ -27,6 +27,8 @@ class JudgeJob(Job):
 
     def admit(self, belief: Belief) -> Belief:
         self.judging.label_of(belief)
+        if belief.response is None and len({*belief.texts}) > 1:  # a file for another command
+            self.judging.response_of(belief)
         return belief
 
     def facts(self, belief: Belief) -> Iterator[Fact]:

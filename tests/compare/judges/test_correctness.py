@@ -99,6 +99,31 @@ def test_nli_stops_at_the_first_gold_answer_that_is_entailed():
     assert not verdict("nli", "dog", "puppy", nli_model=nli)
 
 
+@pytest.mark.parametrize("judge", ["exact", "contains", "f1", "rouge-l", "learned"])
+@pytest.mark.parametrize(
+    ("gold", "other"),
+    [
+        ("Vitamin A", "Vitamin C"),
+        ("Plan A", "Plan B is a plan"),
+        ("группа Б", "группа В"),
+        ("A型", "B型"),
+        ("7", "**-7**"),
+        ("7", "минус 7"),
+        ("1/4", "3/4"),
+        ("4", "3 / 4"),
+        ("四分之一", "四分之三"),
+        ("No", "No problem! Yes."),
+        ("Нет", "Нет проблем! Да."),
+        ("A", "B is larger than A"),
+        ("A is larger than B", "B is larger than A"),
+    ],
+)
+def test_no_judge_loses_what_tells_two_answers_apart(judge, gold, other):
+    question = "Which is larger, A or B?" if "than" in other else "Which?"
+    assert verdict(judge, gold, gold, question=question)
+    assert not verdict(judge, other, gold, question=question)
+
+
 def test_chances_of_the_other_judges():
     nli = TableNli(lambda a, b: ENTAILS if (a, b) == ("puppy", "dog") else CONTRADICTS)
     tools = prudent.Pipeline(prudent.Policy().replace(nli_model=nli), device="cpu").tools()

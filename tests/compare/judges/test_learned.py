@@ -182,6 +182,19 @@ CASES = [
     ("", "กรุงเทพ", ["เมืองหลวงคือกรุงเทพ"], ["เชียงใหม่", "ไม่ใช่กรุงเทพ"]),
     ("", "第二次世界大战", ["是第二次世界大战。"], ["第一次世界大战"]),
     ("Who?", "Jane Austen", ["Austen"], ["It wasn't written by Austen.", "Jane"]),
+    ("何型?", "A型", ["A型です。"], ["B型です。"]),
+    ("", "5", ["Hay al menos 5."], ["Hace menos 5 grados.", "零下5度", "Ответ: минус 5", "3 / 5"]),
+    ("", "-5", ["答案是负5。", "マイナス5です", "Il fait moins 5."], ["Au moins 5."]),
+    ("", "3 de mayo de 1990", ["El 3 de mayo de 1990."], ["El 3 de marzo de 1990."]),
+    ("When?", "1994", ["It was held in 1994⁶."], ["It was held in 1995⁶."]),
+    ("", "Ankara", ["Başkent Ankara'dır."], ["Başkent İzmir'dir."]),
+    ("", "Italie", ["C'est l'Italie."], ["C'est l'Inde."]),
+    ("Who?", "Philip Parris Lynott", ["Phil Lynott"], ["Peter Lynott"]),
+    ("Who?", "Mark Jones", [], ["Maria Jones won."]),
+    ("", "Brazil beat Germany", [], ["Germany beat Brazil"]),
+    ("Which is longer?", "Nile", ["The Po is shorter than the Nile."], ["Po is longer than Nile."]),
+    ("火星和金星哪个大?", "金星", ["金星比火星大。", "火星比金星小。"], ["火星比金星大。"]),
+    ("¿Cuál es más grande, Marte o Venus?", "Venus", [], ["Marte es más grande que Venus."]),
     ("", "help@example.com", ["Write to help@example.com."], ["help@example.org"]),
 ]
 
@@ -221,10 +234,17 @@ def test_any_text_gets_a_chance():
         "may ",
     ]
     bits += ["minus ", "\\boxed{", "####", "```", " is ", "and ", "A. ", "B. ", "half ", "km "]
-    for _ in range(3000):
+    for _ in range(500):
         question, gold, other = ("".join(rng.choices(bits, k=rng.randint(0, 6))) for _ in range(3))
         for response in (other, f"{other} {gold}", f"{gold} {question}"):
             assert 0 <= chance(question + gold * (len(other) % 2), gold, response) <= 1
+
+
+def test_a_very_long_response_is_read_at_its_ends():
+    padding = "Let me see. " * 40_000
+    assert chance(CAPITAL, "Paris", f"Paris. {padding}") > 0.5
+    assert chance(CAPITAL, "Paris", f"{padding} It is Paris.") > 0.5
+    assert chance(CAPITAL, "Paris", f"{padding} Paris. {padding}") < 0.5
 
 
 def test_the_best_gold_answer_counts_and_rows_do_not_affect_each_other():

@@ -12,6 +12,7 @@ from prudent.compare.judges import matching, numerals, polarity
 from prudent.compare.judges.terms import read
 
 RIGHT, LIKELY, UNLIKELY, WRONG = 0.99, 0.75, 0.25, 0.01
+_LONGEST_FORMULA = 2000
 
 _RESULT = re.compile(r"^#### *(\S.*)\Z|<answer>([^<]*)</answer>", re.MULTILINE)
 _STATED = re.compile(r"\banswer\**(?: is\b:?|:)\** *([^\n]{1,200})", re.IGNORECASE)
@@ -134,6 +135,8 @@ def _by_address(gold: str, response: str) -> float | None:
 
 
 def _by_formula(gold: str, response: str) -> float | None:
+    if len(gold) > _LONGEST_FORMULA:
+        return None
     plain = numerals.in_plain_digits(gold)
     if not _FORMULA.search(plain) or re.search(r"(?<![\\a-zA-Z])[^\W\d]{5}", plain):
         return None

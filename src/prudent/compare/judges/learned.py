@@ -78,7 +78,7 @@ def _plain_chance(question: str, gold: str, response: str) -> float | None:
         response = abridged(response)
     if (chance := forms.by_form(question, gold, response)) is not None:
         return chance
-    if len(response) > 4 * len(gold) + 20:
+    if len(response) > 4 * len(gold) + 20 or len(gold) > _LONGEST_GOLD:
         return None
     if matching.exact(response, gold):
         return forms.RIGHT

@@ -143,7 +143,6 @@ def swaps_a_word(overlap: Overlap) -> bool:
     return any(
         old in missing and new in added and (len(added) <= 3 or (is_name and new in names))
         for old, new in overlap.replacements
-        if not (old[:3] == new[:3] and old == overlap.gold.content[0] and is_name)
     )
 
 

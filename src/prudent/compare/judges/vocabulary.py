@@ -120,9 +120,9 @@ RIVALS = {word: line for line in _RIVALS.splitlines() for word in line.split()}
 
 # Each word of comparison, with its scale and its direction on it.
 _SCALES = """larger bigger greater higher taller longer more heavier most largest größer höher \
-länger mehr grand grande mayor maior больше выше 大 高 多 / smaller lower shorter less fewer \
-lighter least smallest kleiner kürzer weniger petit petite pequeño pequeña menor piccolo меньше \
-ниже 小 低 少
+länger mehr groter grand grande mayor maior больше выше 大 高 多 / smaller lower shorter less \
+fewer lighter least smallest kleiner kürzer weniger petit petite pequeño pequeña menor piccolo \
+меньше ниже 小 低 少
 older earlier before oldest älter früher старше / younger later newer after youngest jünger später
 faster quicker / slower
 better / worse
@@ -135,5 +135,5 @@ COMPARATIVES = {
     for word in pieces(words)
 }
 THAN = _set("than чем 比")
-THAN_AFTER_A_DEGREE = _set("als que che di")
+THAN_AFTER_A_DEGREE = _set("als que che di dan")
 DEGREES = _set("más menos plus moins più meno mais")
