@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,8 @@ from sklearn.metrics import cohen_kappa_score
 import prudent
 from prudent import Belief, InputError
 from prudent.study.verdicts import kappa
-from tests.support.endpoint import choice, completion
 from tests.support.files import read_jsonl, write_jsonl
+from tests.support.judge import weighing
 
 STORED = Path(__file__).parents[1] / "formats/stored/62d6b9b"
 ROWS = [
@@ -82,10 +83,10 @@ def test_one_belief_gives_one_verdict_and_thinking_is_not_judged():
 
 
 def test_a_language_model_judges(endpoint):
-    endpoint.respond = lambda request: completion([choice("Yes")] * request.get("n", 1))
+    endpoint.respond = lambda _: weighing(Yes=0.6, No=0.2)
     belief = Belief("Who wrote Hamlet?", response="The Bard", references=["Shakespeare"])
     verdict = prudent.judge(belief, "lm", judge_model="mock", judge_base_url=endpoint.url)
-    assert (verdict.correct, verdict.chance) == (True, 1)
+    assert (verdict.correct, verdict.chance) == (True, pytest.approx(0.75))
 
 
 def test_kappa_is_scikit_learns():
@@ -98,8 +99,7 @@ def test_kappa_is_scikit_learns():
 def test_a_policy_of_the_first_release_is_audited_by_its_own_judge():
     policy = prudent.Policy.load(STORED / "policy.json")
     # `learned` reads "eight" as 8, and `contains` does not.
-    fresh = [
-        Belief(f"Legs {i}?", ["eight"] * policy.sampling.n, references=["8"]) for i in range(5)
-    ]
+    sample = replace(next(prudent.read_beliefs(STORED / "beliefs.jsonl")).samples[0], text="eight")
+    fresh = [Belief(f"Legs {i}?", [sample] * 6, references=["8"]) for i in range(5)]
     assert prudent.audit(fresh, policy).wrong == 5
     assert prudent.audit(fresh, policy, judge="learned").wrong == 0
