@@ -4,6 +4,7 @@ from ._version import __version__ as __version__
 from .api.files import run_file as run_file
 from .api.hedges import faithfulness as faithfulness
 from .api.hedges import hedge as hedge
+from .api.judging import judge as judge
 from .api.metrics import train_metric as train_metric
 from .api.studies import audit as audit
 from .api.studies import calibrate as calibrate
@@ -71,4 +72,5 @@ from .study.auditing import Audit as Audit
 from .study.cmfg import Faithfulness as Faithfulness
 from .study.evaluating import Evaluation as Evaluation
 from .study.evaluating import Performance as Performance
+from .study.verdicts import Verdict as Verdict
 from .tune.stages import Tuned as Tuned
