@@ -8,7 +8,7 @@ DEFAULT_SIMILARITY_MODEL = "cross-encoder/stsb-distilroberta-base"
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_QUANTIFIER = "consensus"
 DEFAULT_AMBIGUITY_THRESHOLD = 0.5
-DEFAULT_JUDGE = "contains"
+DEFAULT_JUDGE = "learned"
 
 # Eikema and others' (2025) settings.
 _HEDGING = {"n": 20, "template": None, "quantifier": "non-contradiction"}
