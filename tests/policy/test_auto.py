@@ -220,7 +220,9 @@ def test_no_samples_crash_and_only_what_was_read_wins(samples):
         assert isinstance(json.loads(found.text), dict | list)
 
 
-@pytest.mark.parametrize(("gold", "risk"), [("elm", 0), ("B", 0), ("(B) elm", 0), ("oak", 1), ("A", 1)])
-def test_an_option_is_judged_by_its_label_or_its_text(gold, risk):
+@pytest.mark.parametrize(
+    ("gold", "wrong"), [("elm", 0), ("B", 0), ("(B) elm", 0), ("oak", 1), ("A", 1)]
+)
+def test_an_option_is_judged_by_its_label_or_its_text(gold, wrong):
     rows = [Belief("Which tree? A) oak B) elm", ["So B.", "elm"], references=[gold])]
-    assert prudent.audit(rows, prudent.Policy(**WORDS).replace(n=2)).risk == risk
+    assert prudent.audit(rows, prudent.Policy(**WORDS).replace(n=2)).wrong == wrong

@@ -9,6 +9,7 @@ from prudent.core.belief import Belief, Sample
 from prudent.core.errors import InputError
 from prudent.formats.fields import stored, verdict
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.study.labels import judged_part
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +71,7 @@ class Judging:
         judge, responses = self.judge, [*map(self.response_of, beliefs)]
         rows = [*zip(beliefs, responses, strict=True)]
         alone = [replace(belief, samples=(Sample(text),), response=text) for belief, text in rows]
-        answers = [tools.read(belief).answers.response or "" for belief in alone]
+        answers = [judged_part(tools.read(belief), belief.texts[0]) for belief in alone]
         chances = judge.chances(beliefs, answers, tools.nli, tools.judge)
         return [
             Verdict(
