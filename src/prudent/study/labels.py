@@ -14,6 +14,7 @@ from prudent.core.survey import Fact, Survey
 from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, stored, verdict
 from prudent.guarantees.calibration import HELPED
+from prudent.parsing.reading import Reading, name_of
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.study.blindness import blindness
 
@@ -129,10 +130,23 @@ class LabelSource:
         if self.judge is None:
             return True
         with suppress(InputError):
-            return (
-                str(value := stored(belief, self.field or "")).strip() != "" and value is not None
-            )
+            value = stored(belief, self.field or "")
+            return value is not None and bool(str(value).strip())
         return False
+
+
+def judged_part(reading: Reading, response: str) -> str:
+    """Its answer. An option is named by its text, unless the gold answer is a label too."""
+    parsed, belief = reading.of(response), reading.belief
+    if parsed.kind != "choice":
+        return name_of(parsed)
+    from prudent.parsing.options import listed_options
+
+    listed = listed_options(belief.prompt)
+    texts, labels = ({*map(normalise, side)} for side in (listed.values(), listed))
+    golds = {*map(normalise, gold_answers(belief))}
+    is_label = any(gold.split()[0] in labels for gold in golds - texts if gold)
+    return parsed.answer if is_label else listed.get(parsed.answer, parsed.answer)
 
 
 def _stored_labels(belief: Belief, field: str) -> list[bool | None]:

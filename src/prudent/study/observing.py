@@ -14,12 +14,12 @@ from prudent.core.stats.split import digest, is_for_fitting
 from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored
 from prudent.guarantees.calibration import HELPED
-from prudent.parsing.reading import Reading, name_of
+from prudent.parsing.reading import Reading
 from prudent.policy.binding import group_in, traits_of
 from prudent.policy.choosing import is_cut_off
 from prudent.policy.pipeline import Pipeline
 from prudent.study.families import families_among, wording_of
-from prudent.study.labels import Label, LabelSource
+from prudent.study.labels import Label, LabelSource, judged_part
 
 MOST_ROWS = 500_000
 
@@ -153,7 +153,7 @@ class Observer:
             return [Label(None)] * len(beliefs)
         tools = self.pipeline.tools()
         readings = readings or [*map(tools.read, beliefs)]
-        answers = [name_of(own.of(text)) for own, text in zip(readings, responses, strict=True)]
+        answers = [judged_part(own, text) for own, text in zip(readings, responses, strict=True)]
         return self.labelling.labels(beliefs, responses, answers, tools, strict=self.serves)
 
     def record(
