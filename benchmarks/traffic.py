@@ -78,15 +78,17 @@ def labels_saved(data, draws, random):
             for row in lines_of(data / f"qa/judged_evouna_{name}.jsonl.gz")
             if len(row["answers"]) == 5
         ]
-        alone = None
-        for judge in (None, *dict.fromkeys(["contains", DEFAULT_JUDGE])):
-            observer = Observer(
-                pipeline=prudent.Pipeline(prudent.Policy(meaning="lexical")),
-                quantifiers=("cheap",),
-                labelling=LabelSource(judge, "people"),
+        pipeline = prudent.Pipeline(prudent.Policy(meaning="lexical").replace(extract="none"))
+        labelled = {}
+        for judge in dict.fromkeys(["contains", DEFAULT_JUDGE]):
+            source = LabelSource(judge, "people")
+            seen = observe_all(
+                Observer(pipeline=pipeline, quantifiers=("cheap",), labelling=source), beliefs
             )
-            seen = observe_all(observer, beliefs)
-            rows, names, found = with_sure_labels(seen.observations), seen.observer.quantifiers, []
+            labelled[judge], names = with_sure_labels(seen.observations), seen.observer.quantifiers
+        alone = None
+        for judge in (None, *labelled):
+            rows, found = labelled[judge or "contains"], []
             for marks in MARKS:
                 own = []
                 for _ in range(draws):
@@ -113,16 +115,17 @@ def labels_saved(data, draws, random):
 
 
 def trivia(data, model, n=10, task="triviaqa"):
-    seen = observed(stored(data, f"{task}_{model}", n), ["cheap"], meaning="lexical")
+    seen = observed(stored(data, f"{task}_{model}", n), ["cheap"], DEFAULT_JUDGE, meaning="lexical")
     return with_sure_labels(seen.observations), seen.observer.quantifiers
 
 
-def cascades(data, draws, random, risk=0.2):
+def cascades(data, draws, random):
     small, names = trivia(data, "llama-3.2-3b")
     for model in ("mistral-small-24b", "llama-3.3-70b"):
-        plain = np.mean([row.correct for row in trivia(data, model, 1)[0]])
-        for n in (10, 1):
-            rows, theirs = trivia(data, model, n)
+        own = {n: trivia(data, model, n) for n in (10, 1)}
+        alone = ", ".join(f"{np.mean([r.correct for r in rows]):.3f}" for rows, _ in own.values())
+        for n, risk in ((10, 0.2), (1, 0.3)):
+            rows, theirs = own[n]
             large, found = cascading.in_step(small, rows), []
             for _ in range(draws):
                 places = random.integers(len(small), size=500)
@@ -136,12 +139,12 @@ def cascades(data, draws, random, risk=0.2):
                     found.append([flags.mean() for flags in truth.under(np.array([pair]))])
             kept, answered, wrong = np.array(found).reshape(-1, 3).T
             yield (
-                f"{model}, n={n}",
+                f"{model}, n={n}, risk {risk}",
                 f"{len(found) / draws:.0%}",
                 f"{kept.mean():.0%}",
                 f"{answered.mean():.0%}",
                 f"{1 - (wrong / answered).mean():.3f}",
-                f"{plain:.3f}",
+                alone,
                 f"10 small + {n * (1 - kept.mean()):.2f} large",
                 f"{(wrong > risk * answered).sum() / draws:.1%}",
             )
@@ -236,7 +239,7 @@ TABLES = {
             "3B keeps",
             "Answered",
             "Accuracy",
-            "One plain call",
+            "Large alone: n=10, n=1",
             "Samples",
             "False",
         ],

@@ -44,6 +44,7 @@ class Drift:
         self._random = random.Random(0)
         self._seen = self._last_alarm = 0
         self._lock = threading.Lock()
+        self._wealth: list[float] = []
         self._restart()
 
     def observe(self, confidence: float | None, abstained: bool) -> bool:
