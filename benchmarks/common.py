@@ -21,6 +21,7 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PEERS = {
     "mbrs": ["mbrs==0.1.8", "setuptools<80", "torch==2.13.0"],
     "lm-polygraph": ["lm-polygraph==0.7.0", "torch==2.13.0"],
+    "uqlm": ["uqlm==0.6.7", "pyarrow==21.0.0", "torch==2.13.0"],
 }
 
 

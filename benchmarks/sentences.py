@@ -1,0 +1,157 @@
+"""Does `quantify`'s default predict errors in answers that are whole sentences?
+
+Each row's stored answer is scored against its first 10 samples. Only rows that nothing was chosen
+on are used. The peers are dear, so they get the first of those rows in each set, and every method
+is shown on that subset too. A peer's best estimator is picked in hindsight, on the same rows.
+"""
+
+import json
+import os
+import subprocess
+import time
+from dataclasses import replace
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import prudent
+from benchmarks.common import WORK, parser, peer_program, print_table
+from benchmarks.questions import gap
+from prudent.compare.judges.matching import contains
+from prudent.core.stats.bootstrap import resamples
+from prudent.core.stats.measures import ranking_measures
+from prudent.core.stats.split import digest, is_for_fitting
+
+ENGLISH_NLI = "cross-encoder/nli-deberta-v3-xsmall"
+MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+PEERS = ("lm-polygraph", "uqlm")
+
+
+def stored_label(belief):
+    return belief.extra["answer_correct"]
+
+
+def holds_gold(belief):
+    return any(contains(belief.extra["answer"], gold) for gold in belief.references)
+
+
+def both_annotators(belief):
+    return all(belief.extra["votes"])
+
+
+SETS = {
+    "qa/gen_nq_gpt-3.5.jsonl": (stored_label, ENGLISH_NLI),
+    "qa/gen_hotpotqa_gpt-3.5.jsonl": (stored_label, ENGLISH_NLI),
+    "verbose/nq_mistral-7b-instruct.jsonl.gz": (holds_gold, ENGLISH_NLI),
+    "verbose/jaqket_ja_rinna-3.6b.jsonl.gz": (both_annotators, MULTILINGUAL_NLI),
+}
+
+
+class Row(NamedTuple):
+    belief: prudent.Belief
+    wrong: bool
+    nli_model: str
+
+    @property
+    def key(self):
+        return digest(self.nli_model, self.belief.response, *self.belief.texts)
+
+
+def held_out_rows(data, name):
+    is_right, nli_model = SETS[name]
+    return [
+        Row(replace(belief, response=belief.extra["answer"]), not is_right(belief), nli_model)
+        for belief in prudent.read_beliefs(data / name, n=10)
+        if not is_for_fitting(digest(belief.prompt))
+    ]
+
+
+def our_scores(rows, *quantifier, **settings):
+    """[rows, (confidence, CPU seconds)]. Loading is not timed."""
+    prudent.quantify(rows[-1].belief.first(3), *quantifier, **settings)
+    start = time.process_time()
+    values = [prudent.quantify(row.belief, *quantifier, **settings) for row in rows]
+    seconds = (time.process_time() - start) / len(rows)
+    return np.array([[value, seconds] for value in values])
+
+
+def peer_scores(peer, sets):
+    """For each estimator and set, [rows, (confidence, CPU seconds)]. Scores are kept on disk."""
+    path = WORK / f"sentences-{peer}.jsonl"
+    path.touch()
+
+    def known():
+        return {row["key"]: row["scores"] for row in map(json.loads, path.read_text().splitlines())}
+
+    scores = known()
+    in_turn = filter(None, chain.from_iterable(zip_longest(*sets)))
+    if missing := [row for row in in_turn if row.key not in scores]:
+        script = Path(__file__).with_name("sentences_peer.py")
+        command = [peer_program(peer, "python"), "-P", script, peer, path]
+        subprocess.run(command, input="\n".join(map(as_task, missing)), text=True, check=True)
+        scores = known()
+    return {
+        name: [np.array([scores[row.key][name] for row in rows]) for rows in sets]
+        for name in scores[sets[0][0].key]
+    }
+
+
+def as_task(row):
+    belief = row.belief
+    texts = {"prompt": belief.prompt, "response": belief.response, "samples": belief.texts}
+    return json.dumps({"key": row.key, "nli_model": row.nli_model, **texts})
+
+
+def aurocs(sets, scores):
+    """[sets, as measured and then in each resample]."""
+    found = []
+    for rows, scored in zip(sets, scores, strict=True):
+        weights = np.vstack([np.ones(len(rows)), *resamples([row.key for row in rows])])
+        wrong = np.array([row.wrong for row in rows])
+        found.append(ranking_measures(-scored[:, 0].round(9), wrong, weights)["auroc"])
+    return np.array(found)
+
+
+def report(title, sets, methods):
+    found = {name: aurocs(sets, scores) for name, scores in methods.items()}
+    ours = next(iter(found.values()))
+    lines = [
+        [
+            name,
+            *(f"{auroc:.3f}" for auroc in [*found[name][:, 0], found[name][:, 0].mean()]),
+            "" if found[name] is ours else gap(found[name], ours),
+            f"{np.mean([scored[:, 1].mean() for scored in scores]):.4f}",
+        ]
+        for name, scores in methods.items()
+    ]
+    names = [f"{Path(n).name.split('.json')[0]} ({len(r)})" for n, r in zip(SETS, sets, strict=True)]
+    print_table([title, *names, "Mean", "Less the default, 95%", "CPU seconds a row"], lines)
+
+
+def main():
+    arguments = parser(__doc__)
+    arguments.add_argument("--peer-rows", type=int, default=50, help="of each set; 0 for no peers")
+    options = arguments.parse_args()
+    os.environ["PRUDENT_CACHE"] = "off"
+    sets = [held_out_rows(options.data, name) for name in SETS]
+    before = {"extract": "none", "meaning": "nli"}
+    methods = {
+        "default": [our_scores(rows) for rows in sets],
+        "62d6b9b": [our_scores(rows, "consensus", **before) for rows in sets],
+    }
+    report("Held-out rows", sets, methods)
+    if not (count := options.peer_rows):
+        return
+    sets = [rows[:count] for rows in sets]
+    methods = {name: [scored[:count] for scored in scores] for name, scores in methods.items()}
+    for peer in PEERS:
+        estimators = peer_scores(peer, sets)
+        best = max(estimators, key=lambda name: aurocs(sets, estimators[name])[:, 0].mean())
+        methods[f"{peer}, best of {len(estimators)}: {best}"] = estimators[best]
+    report("The peers' rows", sets, methods)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""The words that deny, affirm, ask or oppose."""
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+NEGATIONS = {
+    "en": _words("not no never cannot neither nor none nothing nobody non without"),
+    "de": _words("nicht kein keine keinen keinem keiner keines nie niemals nichts weder ohne"),
+    "fr": _words("pas jamais aucun aucune rien non ni sans"),
+    "es": _words("no nunca jamás ningún ninguna ninguno nada ni tampoco sin"),
+    "pt": _words("não nunca jamais nenhum nenhuma nada nem sem"),
+    "it": _words("non mai nessun nessuna nessuno niente senza"),
+    "nl": _words("niet geen nooit niets zonder"),
+    "pl": _words("nie nigdy bez"),
+    "tr": _words("değil değildir yok yoktur"),
+    "sv": _words("inte ingen inget inga aldrig"),
+    "da": _words("ikke ingen aldrig"),
+    "nb": _words("ikke ingen aldri"),
+    "fi": _words("ei eivät emme et"),
+    "cs": _words("ne není nelze nejsou"),
+    "ro": _words("nu niciodată"),
+    "hu": _words("nem nincs"),
+    "id": _words("tidak bukan belum"),
+    "vi": _words("không chưa"),
+    "ru": _words("не нет нельзя никогда ни невозможно без"),
+    "uk": _words("не ні немає ніколи без"),
+    "bg": _words("не няма"),
+    "el": _words("δεν μην"),
+    "he": _words("לא אין"),
+    "hi": _words("नहीं नही न मत"),
+    "bn": _words("না নয় নেই"),
+    "ar": _words("لا ليس ليست لم لن غير ولا"),
+    "fa": _words("نیست نمی نه"),
+    "ur": _words("نہیں"),
+}
+UNSPACED_NEGATION = re.compile(
+    r"ません|ない|なかっ|不(?![过過仅但同错少动])|[没沒]有?|无法|無法|无需|않|없|못|아니|아닙|불가|ไม่"
+)
+NO_DENIAL = re.compile(
+    r"\b(?:not (?:only|just)|or not|if not|no (?=doubt|matter)|nicht nur|no solo|не только)\b"
+    r"|\bno(?=\. ?\d)|(?<=可)不(?=可)|(?<=是)不(?=是)|(?<=能)不(?=能)|申し訳.{0,4}ません",
+    re.I,
+)
+NEGATIVE_PREFIX = re.compile(
+    r"(?:un|in|im|non)(\w{3,}[ai]ble|valid|active|correct|safe|able)|un(\w{4,}ed)"
+)
+
+_ENDS = r"(?:\s?[,.!;:，。、！،।–—]| - |$)"
+YES = re.compile(
+    r"\W{0,3}(?:(?:yes|yeah|yep|absolutely|definitely|indeed|correct|(?:good|great) news|ja|oui|sí"
+    r"|sì|sim|tak|evet|да|так|हाँ|हां|जी हाँ|نعم|是的?|对的?|可以的?|はい|네|예)" + _ENDS + r"|yes\b)",
+    re.I,
+)
+NO = re.compile(
+    r"\W{0,3}(?:no|nope|not (?:yet|currently|at all)|nein|non|não|nee|nej|nie|hayır|нет|ні|नहीं"
+    r"|जी नहीं|لا|不是?|不可以|不行|いいえ|아니요|아니오)" + _ENDS,
+    re.I,
+)
+REGRET = re.compile(r"(?:unfortunately|sadly|leider|malheureusement|lamentablemente)\b", re.I)
+
+ASKS_WHETHER = re.compile(
+    r"(?:^|[.!,] )(?!\w+ (?:you|u) (?:please |help me )?"
+    r"(?:tell|explain|give|list|name|know|show|recommend|suggest|describe|summari|write))"
+    r"(?:is|are|was|were|am|do|does|did|can|could|will|would|should|may|must|has|have|had)"
+    r"(?:n't)? [^.!]{0,300}$",
+    re.I,
+)
+ASKS_WHAT = re.compile(
+    r"\b(?:wer|wen|wem|was|wann|wo\w{0,5}|wie\w{0,5}|warum|welche\w?|qui|que(?<!ce que)|quoi|quand"
+    r"|où|comment|combien|pourquoi|quel\w{0,3}|qué|quién\w{0,2}|cuál\w{0,2}|cuándo|dónde|cómo"
+    r"|cuánt\w{1,2}|quem|qua[li]\w?|quando|onde|como|quant\w{1,2}|chi|che|cosa|dove|come|perché"
+    r"|wat|waar\w{0,3}|wanneer|hoe\w{0,4}|welke?|кто|что|где|когда|как\w{0,3}|сколько|почему|куда"
+    r"|من|ماذا|ما|متى|أين|كيف|كم|لماذا)\b|कौन|कब|कहाँ|कहां|कैसे|कितन|क्यों|(?<= )क्या"
+    r"|[谁誰哪几何]|什么|多[少久长大]|怎|どこ|いつ|どの|どう|どれ|どちら|いくら|いくつ|누구|언제|어디|얼마|무엇|어떻|몇",
+    re.I,
+)
+ASKS_WHAT_IN = _words("de fr es pt it nl ru ar hi zh ja ko")
+ASKS_FIGURE = re.compile(
+    r"\b(?:how (?:long|many|much|old|far|big|large|tall|high|often|soon|fast)|when|cost|price|fee"
+    r"|limit|number|code|date|year|time|address|e-?mail|deadline|version|wie (?:lange|viel\w?)|wann"
+    r"|kostet|combien|quand|cuánt\w+|cuándo|quant\w+|quando|hoe ?(?:lang|veel)|сколько|когда|كم|متى)"
+    r"\b|कितन|कब|多[少久长]|几|时候|いつ|いくら|何[日年時]|どの[くぐ]らい|얼마|언제|몇",
+    re.I,
+)
+
+OR = _words("or oder ou o или")
+AND = _words("and und et y e en и & , 、 と 和") | OR
+STARTS_CLAUSE = _words(
+    "but if unless because so although though while whereas however when once aber wenn weil mais "
+    "pero porque mas ma maar но если , ; : ( ) ， 、 ； ： ، — –"
+)
+LIMITS = _words("only except instead nur seulement uniquement solo sólo apenas только")
+AFFIRMS = _words("avail support includ possibl elig accept allow offer")
+"""Stems that say yes to whatever was asked."""
+
+_SYNONYMS = (
+    "ship deliv deliveri shipment, click select choos tap press hit pick, go open head navig visit, "
+    "buy bought purchas, start begin began begun, cost price charg, need requir must, "
+    "email mail, contact reach, get receiv obtain, play portray, wrote written write author, "
+    "film movi, locat situat found lie, larg big, usual typic normal general, "
+    "about around approxim rough, delet remov, use util, make made, send sent, show display appear"
+)
+SYNONYMS = {word: group.split()[0] for group in _SYNONYMS.split(",") for word in group.split()}
+"""English stems, each with the one that stands for it."""
+
+_OPPOSITES = (
+    "before after, on off, up down, in out, over under, above below, more less fewer, most least, "
+    "left right, with without, all some, always sometimes, can must, may must, first last, "
+    "vor nach, mit ohne, avant après, con sin, 前 后 後, 上 下, 左 右"
+)
+OPPOSITES = frozenset(
+    (one, other)
+    for group in map(str.split, _OPPOSITES.split(","))
+    for one in group
+    for other in group
+    if one != other
+)
+"""Words too common to weigh anything, which yet reverse a sentence."""
+MAKES_ANOTHER_NAME = _words("new north south east west northern southern jr sr ii iii iv plus pro")

@@ -1,0 +1,136 @@
+"""A differing number, unit, date, address, code or negation parts two answers, whatever a model says.
+
+A detail that only one answer gives is no difference.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from prudent.compare.meaning.alignment import swaps
+from prudent.compare.meaning.base import CONTRADICTION, AnswerPair, Answers, Meaning
+from prudent.compare.meaning.facts import Fact
+from prudent.compare.meaning.statements import Clause, Statement, Token, statement_of
+from prudent.core.stats.arrays import Scores
+
+MOST_DETAILS = 60
+"""Of those that two answers do not share, so that the time to compare them is bounded."""
+_SAME_CLAUSE = 0.75
+
+
+class Guarded:
+    """Another meaning, overruled where two answers clash."""
+
+    def __init__(self, meaning: Meaning) -> None:
+        self._meaning = meaning
+
+    @property
+    def signature(self) -> str:
+        return f"guarded-1:{self._meaning.signature}"
+
+    def group(self, sets: Sequence[Answers]) -> list[list[int]]:
+        return [*map(_parted, sets, self._meaning.group(sets))]
+
+    def contradict(self, pairs: Sequence[AnswerPair]) -> list[bool]:
+        clashes = [*map(pair_clashes, pairs)]
+        rest = [pair for pair, found in zip(pairs, clashes, strict=True) if not found]
+        verdicts = iter(self._meaning.contradict(rest))
+        return [found or next(verdicts) for found in clashes]
+
+    def relate(self, pairs: Sequence[AnswerPair]) -> Scores:
+        rows = np.tile(np.eye(3)[CONTRADICTION], (len(pairs), 1))
+        if rest := [place for place, pair in enumerate(pairs) if not pair_clashes(pair)]:
+            rows[rest] = self._meaning.relate([pairs[place] for place in rest])
+        return rows
+
+
+def _parted(answers: Answers, leaders: Sequence[int]) -> list[int]:
+    """Each answer stays with the first part of its cluster in which it clashes with none."""
+    read = [statement_of(answers.question, text) for text in answers.texts]
+    parts: dict[int, list[list[int]]] = {}
+    parted = []
+    for place, leader in enumerate(leaders):
+        known = parts.setdefault(leader, [])
+        fitting = (p for p in known if not any(clash(read[place], read[i]) for i in p))
+        if (part := next(fitting, None)) is None:
+            known.append(part := [])
+        part.append(place)
+        parted.append(part[0])
+    return parted
+
+
+def pair_clashes(pair: AnswerPair) -> bool:
+    return clash(statement_of(pair.question, pair.first), statement_of(pair.question, pair.second))
+
+
+def clash(one: Statement, other: Statement) -> bool:
+    if None not in (one.stance, other.stance) and one.stance != other.stance:
+        return True
+    return _denies(one, other) or _denies(other, one) or _facts_differ(one, other)
+
+
+def states(statement: Statement, fact: Fact) -> bool:
+    return any(map(fact.equals, statement.facts[:MOST_DETAILS]))
+
+
+def _denies(one: Statement, other: Statement) -> bool:
+    """Whether a clause that one denies is in the other, and only undenied."""
+    own, theirs = _unshared(one, other), _unshared(other, one)
+    for clause in own:
+        if clause.is_denied:
+            twins = [twin for twin in theirs if _says_the_same(clause, twin, one)]
+            if twins and not any(twin.is_denied for twin in twins):
+                if not any(_says_the_same(clause, c, one) and not c.is_denied for c in own):
+                    return True
+    return False
+
+
+def _says_the_same(denied: Clause, other: Clause, statement: Statement) -> bool:
+    """Their negations aside."""
+    if not denied.content:
+        return not other.content and len(statement.clauses) == 1
+    shared = len(denied.content & other.content)
+    if shared == len(denied.content):
+        is_answer = denied.leads and other.leads and denied.content - statement.question.content
+        return bool(is_answer) or shared >= min(len(other.content) / 2, 3)
+    rest = (denied.content - other.content) - statement.question.content
+    if denied.leads and shared == len(other.content) > 0 and not rest:
+        return bool(other.content - statement.question.content)
+    return False
+
+
+def _unshared(one: Statement, other: Statement) -> list[Clause]:
+    shared = {(clause.content, clause.is_denied) for clause in other.clauses}
+    own = (clause for clause in one.clauses if (clause.content, clause.is_denied) not in shared)
+    return list(islice(own, MOST_DETAILS))
+
+
+def _facts_differ(one: Statement, other: Statement) -> bool:
+    if not (one.facts and other.facts) or one.facts == other.facts:
+        return False
+    for own, own_clause in _lacking(one, other):
+        for theirs, their_clause in _lacking(other, one):
+            if not (own.fact and theirs.fact and own.fact.rivals(theirs.fact)):
+                continue
+            topic = own_clause.content & their_clause.content
+            is_answer = own_clause.leads or their_clause.leads
+            is_only = not any(own.fact.kind == f.kind and states(other, f) for f in one.facts[:9])
+            if own.is_asked or theirs.is_asked:
+                is_answer = one.question.asks_whether or bool(one.question.options)
+                topic = topic if own_clause.content ^ their_clause.content <= {own.key, theirs.key} else frozenset()
+            if topic or (is_answer and is_only) or own.fact.kind in ("email", "phone"):
+                return True
+    return any(_swapped_facts(*swap) for swap in swaps(one, other))
+
+
+def _lacking(one: Statement, other: Statement) -> list[tuple[Token, Clause]]:
+    """The facts of one that the other does not have."""
+    placed = ((t, clause) for clause in one.clauses for t in clause.facts if t.key not in other.keys)
+    return [(t, c) for t, c in islice(placed, MOST_DETAILS) if t.fact and not states(other, t.fact)]
+
+
+def _swapped_facts(first: Iterable[Token], second: Iterable[Token]) -> bool:
+    own, theirs = ([token.fact for token in side if token.fact] for side in (first, second))
+    pairs = [(a, b) for a in own for b in theirs]
+    return any(a.rivals(b) for a, b in pairs) and not any(a.equals(b) for a, b in pairs)
