@@ -27,6 +27,7 @@ from prudent.core.stats.split import digest, is_for_fitting
 ENGLISH_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 PEERS = ("lm-polygraph", "uqlm")
+PEER_ROWS = (25, 25, 25, 9)  # a Japanese row costs the peers over a minute
 
 
 def stored_label(belief):
@@ -130,9 +131,19 @@ def report(title, sets, methods):
     print_table([title, *names, "Mean", "Less the default, 95%", "CPU seconds a row"], lines)
 
 
+def first_of_each(sets, counts):
+    return [rows[:count] for rows, count in zip(sets, counts, strict=True)]
+
+
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--peer-rows", type=int, default=50, help="of each set; 0 for no peers")
+    arguments.add_argument(
+        "--peer-rows",
+        type=int,
+        nargs=len(SETS),
+        default=PEER_ROWS,
+        help="of each set; 0 for no peers",
+    )
     options = arguments.parse_args()
     os.environ["PRUDENT_CACHE"] = "off"
     sets = [held_out_rows(options.data, name) for name in SETS]
@@ -142,10 +153,10 @@ def main():
         "62d6b9b": [our_scores(rows, "consensus", **before) for rows in sets],
     }
     report("Held-out rows", sets, methods)
-    if not (count := options.peer_rows):
+    if not all(options.peer_rows):
         return
-    sets = [rows[:count] for rows in sets]
-    methods = {name: [scored[:count] for scored in scores] for name, scores in methods.items()}
+    sets = first_of_each(sets, options.peer_rows)
+    methods = {name: first_of_each(scores, options.peer_rows) for name, scores in methods.items()}
     for peer in PEERS:
         estimators = peer_scores(peer, sets)
         best = max(estimators, key=lambda name: aurocs(sets, estimators[name])[:, 0].mean())

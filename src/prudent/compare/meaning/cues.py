@@ -86,6 +86,12 @@ ASKS_FIGURE = re.compile(
     r"\b|कितन|कब|多[少久长]|几|时候|いつ|いくら|何[日年時]|どの[くぐ]らい|얼마|언제|몇",
     re.I,
 )
+ASKS_NAME = re.compile(
+    r"\b(?:whom?|whose|where|which|name[ds]?|called|what (?:\w+ )?(?:country|city|state|company|team"
+    r"|band|film|movie|album|song|book|show|language)|wer|wo|qui|où|quién|dónde|quem|onde|кто|где)"
+    r"\b(?! (?:do|can|should) (?:i|we)\b)",
+    re.I,
+)
 
 OR = _words("or oder ou o или")
 AND = _words("and und et y e en и & , 、 と 和") | OR
@@ -93,6 +99,8 @@ STARTS_CLAUSE = _words(
     "but if unless because so although though while whereas however when once aber wenn weil mais "
     "pero porque mas ma maar но если , ; : ( ) ， 、 ； ： ، — –"
 )
+WITHOUT = _words("without ohne sans sin sem senza zonder bez без")
+WITH = _words("with at for")
 LIMITS = _words("only except instead nur seulement uniquement solo sólo apenas только")
 AFFIRMS = _words("avail support includ possibl elig accept allow offer")
 """Stems that say yes to whatever was asked."""
@@ -101,7 +109,7 @@ _SYNONYMS = (
     "ship deliv deliveri shipment, click select choos tap press hit pick, go open head navig visit, "
     "buy bought purchas, start begin began begun, cost price charg, need requir must, "
     "email mail, contact reach, get receiv obtain, play portray, wrote written write author, "
-    "film movi, locat situat found lie, larg big, usual typic normal general, "
+    "film movi, mount mt, sing sang sung perform, win won, locat situat found lie, larg big, usual typic normal general, "
     "about around approxim rough, delet remov, use util, make made, send sent, show display appear"
 )
 SYNONYMS = {word: group.split()[0] for group in _SYNONYMS.split(",") for word in group.split()}

@@ -1,22 +1,29 @@
-"""A differing number, unit, date, address, code or negation parts two answers, whatever a model says.
+"""A differing number, unit, date, address, code or negation parts two answers.
 
-A detail that only one answer gives is no difference.
+That holds whatever a model says. A detail that only one answer gives is no difference.
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, product
+from typing import NamedTuple
 
 import numpy as np
 
 from prudent.compare.meaning.alignment import swaps
 from prudent.compare.meaning.base import CONTRADICTION, AnswerPair, Answers, Meaning
 from prudent.compare.meaning.facts import Fact
-from prudent.compare.meaning.statements import Clause, Statement, Token, statement_of
+from prudent.compare.meaning.statements import Clause, Question, Statement, Token, statement_of
 from prudent.core.stats.arrays import Scores
 
 MOST_DETAILS = 60
 """Of those that two answers do not share, so that the time to compare them is bounded."""
-_SAME_CLAUSE = 0.75
+
+
+class _Detail(NamedTuple):
+    fact: Fact
+    is_asked: bool
+    topic: frozenset[str]
+    leads: bool
 
 
 class Guarded:
@@ -109,28 +116,35 @@ def _unshared(one: Statement, other: Statement) -> list[Clause]:
 def _facts_differ(one: Statement, other: Statement) -> bool:
     if not (one.facts and other.facts) or one.facts == other.facts:
         return False
-    for own, own_clause in _lacking(one, other):
-        for theirs, their_clause in _lacking(other, one):
-            if not (own.fact and theirs.fact and own.fact.rivals(theirs.fact)):
-                continue
-            topic = own_clause.content & their_clause.content
-            is_answer = own_clause.leads or their_clause.leads
-            is_only = not any(own.fact.kind == f.kind and states(other, f) for f in one.facts[:9])
-            if own.is_asked or theirs.is_asked:
-                is_answer = one.question.asks_whether or bool(one.question.options)
-                topic = topic if own_clause.content ^ their_clause.content <= {own.key, theirs.key} else frozenset()
-            if topic or (is_answer and is_only) or own.fact.kind in ("email", "phone"):
-                return True
+    agreed = {fact.kind for fact in one.facts[:MOST_DETAILS] if states(other, fact)}
+    for own, theirs in product(_lacking(one, other), _lacking(other, one)):
+        if own.fact.rivals(theirs.fact) and _have_one_role(own, theirs, agreed, one.question):
+            return True
     return any(_swapped_facts(*swap) for swap in swaps(one, other))
 
 
-def _lacking(one: Statement, other: Statement) -> list[tuple[Token, Clause]]:
+def _lacking(one: Statement, other: Statement) -> list[_Detail]:
     """The facts of one that the other does not have."""
-    placed = ((t, clause) for clause in one.clauses for t in clause.facts if t.key not in other.keys)
-    return [(t, c) for t, c in islice(placed, MOST_DETAILS) if t.fact and not states(other, t.fact)]
+    details = (
+        _Detail(token.fact, token.is_asked, clause.content - {token.key}, clause.leads)
+        for clause in one.clauses
+        for token in clause.facts
+        if token.fact and token.key not in other.keys
+    )
+    return [detail for detail in islice(details, MOST_DETAILS) if not states(other, detail.fact)]
+
+
+def _have_one_role(own: _Detail, theirs: _Detail, agreed: set[str], question: Question) -> bool:
+    """They are said of the same thing, or are the answer. `agreed` has the kinds of shared facts."""
+    if own.is_asked or theirs.is_asked:  # it may only be repeating the question
+        if not (question.asks_whether or question.options):
+            return own.topic == theirs.topic != frozenset()
+    is_answer = (own.leads or theirs.leads) and not agreed & {own.fact.kind, theirs.fact.kind}
+    return is_answer or bool(own.topic & theirs.topic) or own.fact.kind in ("email", "phone")
 
 
 def _swapped_facts(first: Iterable[Token], second: Iterable[Token]) -> bool:
     own, theirs = ([token.fact for token in side if token.fact] for side in (first, second))
     pairs = [(a, b) for a in own for b in theirs]
-    return any(a.rivals(b) for a, b in pairs) and not any(a.equals(b) for a, b in pairs)
+    are_rivals = any(a.rivals(b) or (a.written and b.written) for a, b in pairs)
+    return are_rivals and not any(a.equals(b) for a, b in pairs)

@@ -2,9 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
 from functools import cache, lru_cache
-from itertools import chain, islice
 
 UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc\u3005\u3400-\u9fff\uac00-\ud7a3"
 """Thai, Japanese and Chinese; and Korean, which joins particles to its words."""
@@ -33,7 +31,8 @@ _ONLY_ENGLISH = frozenset(["the", "what", "who", "which", "how", "when", "where"
 _WORD = re.compile(f"{LETTER}+")
 _LATIN_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 _CHARACTERS_READ = 600
-_COMMONEST = 400
+_COMMON_CENTIBELS = 480
+_HEAD_START = 1.5
 _LONGEST_WORD = 40
 _UNLISTED_RARITY = 4.0
 
@@ -52,20 +51,17 @@ def language_of(text: str) -> str:
     first, *others = candidates.split()
     if not others or (first == "en" and text.isascii() and _ONLY_ENGLISH.intersection(words)):
         return first
-    votes = Counter({first: 1})
-    for language in (first, *others):
-        votes[language] += len(_common_words(language).intersection(words))
-    return votes.most_common(1)[0][0]
+
+    def likelihood(language: str) -> float:
+        common = _common_words(language)
+        return sum(common.get(word, 0) for word in set(words)) + _HEAD_START * (language == first)
+
+    return max((first, *others), key=likelihood)
 
 
 def rarity(word: str, language: str) -> float:
     """0 for a word as common as "and", and 1 more for each tenfold fall in frequency, up to 4."""
     return _rarities(language).get(word, _UNLISTED_RARITY)
-
-
-def is_listed(word: str, language: str) -> bool:
-    """Whether it makes one in a million of the language's words."""
-    return word in _rarities(language)
 
 
 @lru_cache(maxsize=65536)
@@ -93,9 +89,14 @@ def _rarities(language: str) -> dict[str, float]:
 
 
 @cache
-def _common_words(language: str) -> frozenset[str]:
-    words = islice(chain.from_iterable(_by_frequency(language)), _COMMONEST)
-    return frozenset(word for word in words if word.isalpha() or not word.isascii())
+def _common_words(language: str) -> dict[str, float]:
+    """By how many bels each is above the rarest of them. Lone letters are common everywhere."""
+    return {
+        word: (_COMMON_CENTIBELS - centibels) / 100
+        for centibels, words in enumerate(_by_frequency(language)[:_COMMON_CENTIBELS])
+        for word in words
+        if len(word) > 1 and not word.isdigit()
+    }
 
 
 def _by_frequency(language: str) -> list[list[str]]:

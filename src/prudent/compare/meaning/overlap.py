@@ -20,7 +20,7 @@ from prudent.compare.meaning.statements import (
 from prudent.core.stats.arrays import Scores
 
 _ENOUGH = 0.6
-_MOST_MEMBERS = 20
+_MOST_MEMBERS, _MOST_ASKED = 20, 2
 
 
 class Verdict(Enum):
@@ -76,28 +76,35 @@ def grouped(sets: Sequence[Answers], referee: Referee) -> list[list[int]]:
             if place < len(answers):
                 leader, still_open = _placed(answers, leaders[number])
                 leaders[number].append(leader)
-                asked += [(number, candidate) for candidate in still_open]
-        pairs = [AnswerPair(sets[n][0], sets[n].texts[i], sets[n].texts[place]) for n, i in asked]
-        for (number, candidate), joins in zip(asked, referee(pairs), strict=True):
-            if joins:
-                leaders[number][place] = min(leaders[number][place], candidate)
+                asked += [(number, members) for members in still_open]
+        pairs = [
+            AnswerPair(sets[number].question, sets[number].texts[member], sets[number].texts[place])
+            for number, members in asked
+            for member in members
+        ]
+        verdicts = iter(referee(pairs))
+        for number, members in asked:
+            if all([next(verdicts) for _ in members]):
+                leaders[number][place] = min(leaders[number][place], members[0])
     return leaders
 
 
-def _placed(answers: Sequence[Statement], leaders: Sequence[int]) -> tuple[int, list[int]]:
-    """The next answer's leader; and, if that is itself, the leaders that are still open to it."""
+def _placed(answers: Sequence[Statement], leaders: Sequence[int]) -> tuple[int, list[list[int]]]:
+    """The next answer's leader; and, if that is itself, each open cluster's members to ask about."""
     place = len(leaders)
-    members: dict[int, list[Statement]] = {}
-    for answer, leader in zip(answers, leaders, strict=False):
-        members.setdefault(leader, []).append(answer)
+    new = answers[place]
+    members: dict[int, list[int]] = {}
+    for member, leader in enumerate(leaders):
+        members.setdefault(leader, []).append(member)
     still_open = []
     for leader, cluster in members.items():
-        found = [verdict(member, answers[place]) for member in cluster[:_MOST_MEMBERS]]
-        if Verdict.RIVAL in found or any(clash(m, answers[place]) for m in cluster[_MOST_MEMBERS:]):
+        found = [verdict(answers[member], new) for member in cluster[:_MOST_MEMBERS]]
+        if Verdict.RIVAL in found or any(clash(answers[m], new) for m in cluster[_MOST_MEMBERS:]):
             continue
         if found[0] is Verdict.SAME or 2 * found.count(Verdict.SAME) >= len(found):
             return leader, []
-        still_open.append(leader)
+        doubts = [m for m, one in zip(cluster, found, strict=False) if one is Verdict.OPEN]
+        still_open.append(doubts[:_MOST_ASKED])
     return place, still_open
 
 
@@ -111,6 +118,9 @@ def verdict(one: Statement, other: Statement) -> Verdict:
     changes = {_effect(swap, one, other) for swap in swaps(one, other)}
     if Verdict.RIVAL in changes or _are_reversed(one, other):
         return Verdict.RIVAL
+    is_extended = _extends(one, other) or _extends(other, one)
+    if one.question.asks_name and not is_extended and _give_one_name(one, other):
+        return Verdict.SAME
     if Verdict.OPEN in changes:
         return Verdict.OPEN
     if one.question.asks_figure and _gives_figure(one, other) and _gives_figure(other, one):
@@ -119,14 +129,14 @@ def verdict(one: Statement, other: Statement) -> Verdict:
         return Verdict.RIVAL
     if one.stance is not None and one.stance == other.stance and one.question.asks_whether:
         return Verdict.SAME
-    if _extends(one, other) or _extends(other, one):
-        return Verdict.OPEN
+    if is_extended:
+        return Verdict.RIVAL
     if not (weight_of(one) or weight_of(other)):
         is_echo = _content(one) <= _content(other) or _content(other) <= _content(one)
         is_echo = is_echo and bool(_content(one) and _content(other))
         return Verdict.SAME if is_echo else Verdict.OPEN
     is_covered = max(coverage(one, other), coverage(other, one)) >= _ENOUGH
-    return Verdict.SAME if is_covered and _shares_point(one, other) else Verdict.OPEN
+    return Verdict.SAME if is_covered else Verdict.OPEN
 
 
 def coverage(one: Statement, other: Statement) -> float:
@@ -197,6 +207,14 @@ def _names(statement: Statement) -> list[list[Token]]:
     return [run for run in runs if any(token.is_new for token in run)][:MOST_DETAILS]
 
 
+def _give_one_name(one: Statement, other: Statement) -> bool:
+    """Whether the names in the key sentence of one are all in the other's, and the first equal."""
+    own, theirs = ([{token.key for token in name} for name in _names(s)] for s in (one, other))
+    if not (own and theirs and (own[0] <= theirs[0] or theirs[0] <= own[0])):
+        return False
+    return all(name & other.keys for name in own) or all(name & one.keys for name in theirs)
+
+
 def _names_another(one: Statement, other: Statement) -> bool:
     """Whether the other lacks the first name that one gives, in full and shortened."""
     if not (names := _names(one)):
@@ -218,7 +236,3 @@ def _extends(one: Statement, other: Statement) -> bool:
             if _has(other, left) != _has(other, right):
                 return True
     return False
-
-
-def _shares_point(one: Statement, other: Statement) -> bool:
-    return True

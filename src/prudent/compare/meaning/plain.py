@@ -17,7 +17,8 @@ _BULLET = re.compile(r"(?:[-•+>]|#{1,6}|\d{1,2}[.)]|step \d{1,2}[:.]) +(?=\S)"
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b\w\.)(?<!\d\d\.(?= [A-Z][a-zä]{2,8} \d{4}))"
     r"(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|No(?=\. \d)|vs|ca|Nr)\.)"
-    r"(?<!\b(?:Mrs|Inc|Jan|Feb|Aug|Sep|Oct|Nov|Dec)\.) (?![a-z])|(?<=[。！？।؟])"
+    r"(?<!\b(?:Mrs|Inc|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\.)(?<!Sept\.)"
+    r" (?![a-z])|(?<=[。！？।؟])"
 )
 _CLAUSE_END = re.compile(r"(?<=[,;:]) |(?<=[，、；：،])| [-–—] |—| (?=but )")
 

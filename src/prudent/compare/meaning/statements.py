@@ -12,7 +12,6 @@ from prudent.compare.meaning.facts import Fact, split_facts
 from prudent.compare.meaning.languages import (
     LETTER,
     UNSPACED,
-    is_listed,
     language_of,
     rarity,
     stem,
@@ -27,7 +26,8 @@ FACT_RARITY = 3.0
 _LATER_SENTENCES = 0.3
 _QUESTION_CHARACTERS = 600
 _PIECE = re.compile(
-    rf"(?P<no>{cues.UNSPACED_NEGATION.pattern})|(?P<character>[{UNSPACED}])"
+    rf"(?P<no>{cues.UNSPACED_NEGATION.pattern})|[습입합됩]니다|[이예]에?요"
+    rf"|(?P<character>[{UNSPACED}])"
     rf"|(?P<word>(?:[A-Z]\.){{2,5}}|{LETTER}+(?:'(?:t|s|re|ll|ve|d|m)\b|[+#]{{1,2}}(?!\w))?)"
     r"|[,;:()&，、；：،—–<>=≤≥]"
 )
@@ -76,20 +76,24 @@ class Question(NamedTuple):
     options: tuple[frozenset[str], ...]
     asks_whether: bool
     asks_figure: bool
+    asks_name: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """Attributes:
-    text: The answer less markup and courtesy.
-    lead: Its key sentence, the first that adds to the question.
-    terms: What it adds, by weight.
-    stance: Yes or no, where that was asked and can be told.
-    option: Which of the question's "A or B" it names first.
+    """One answer. Each is read once, however many it is compared with.
+
+    Attributes:
+        texts: Its sentences, less markup and courtesy. `text` is all of them.
+        lead: Its key sentence, the first that adds to the question.
+        terms: The words that it adds, by weight.
+        stance: Yes or no, where that can be told.
+        option: Which of the question's "A or B" it names first.
     """
 
     question: Question
     language: str
+    texts: tuple[str, ...]
     text: str
     sentences: tuple[tuple[Token, ...], ...]
     lead: tuple[Token, ...]
@@ -99,6 +103,12 @@ class Statement:
     facts: tuple[Fact, ...]
     stance: bool | None
     option: int | None
+
+    @property
+    def is_name(self) -> bool:
+        """Whether all its longer words have capitals."""
+        words = self.text[:200].split()
+        return all(len(word) < 4 or word[0].isupper() for word in words) and self.text[:1].isupper()
 
 
 def statement_of(question: str, answer: str) -> Statement:
@@ -120,7 +130,9 @@ def _read(prompt: str, answer: str) -> Statement:
     texts = plain_sentences(answer)
     language = language_of(f"{prompt[-200:]} {' '.join(texts[:9])}")
     question = _question(prompt, language)
-    sentences = [_marked(_tokens(text, language), question.keys) for text in texts]
+    sentences = [
+        _marked([*_unprefixed(_tokens(text, language), question)], question.keys) for text in texts
+    ]
     first, last = _key_sentences(texts, sentences, question)
     clauses = [
         clause
@@ -136,6 +148,7 @@ def _read(prompt: str, answer: str) -> Statement:
     return Statement(
         question,
         language,
+        tuple(texts),
         " ".join(texts),
         tuple(sentences),
         lead,
@@ -171,6 +184,7 @@ def _question(prompt: str, language: str) -> Question:
         options,
         asks_whether,
         bool(cues.ASKS_FIGURE.search(text)),
+        bool(cues.ASKS_NAME.search(text)) and not asks_whether,
     )
 
 
@@ -198,7 +212,7 @@ def _tokens(sentence: str, language: str) -> list[Token]:
             continue
         for piece in _PIECE.finditer(part):
             if piece["word"]:
-                tokens += _word(piece["word"], language, not tokens or tokens[-1].key == ":")
+                tokens.append(_word(piece["word"], language, not tokens or tokens[-1].key == ":"))
             elif piece["character"]:
                 weight = 0 if _HIRAGANA.match(piece[0]) else rarity(piece[0], language)
                 tokens.append(Token(piece[0], piece[0], weight, is_character=True))
@@ -208,15 +222,12 @@ def _tokens(sentence: str, language: str) -> list[Token]:
 
 
 @lru_cache(maxsize=16384)
-def _word(written: str, language: str, is_first: bool) -> tuple[Token, ...]:
+def _word(written: str, language: str, is_first: bool) -> Token:
     word = written.replace(".", "").casefold()
     is_capital = written[0].isupper() and word.partition("'")[0] != "i"
     if word.endswith("n't") or word in cues.NEGATIONS.get(language, ()):
-        return (Token(_DENIAL, word),)
+        return Token(_DENIAL, word)
     word = word.partition("'")[0]
-    prefixed = cues.NEGATIVE_PREFIX.fullmatch(word) if language == "en" else None
-    if prefixed and is_listed(base := prefixed[1] or prefixed[2], language):
-        return Token(_DENIAL, word), *_word(base, language, is_first)
     weight = rarity(word, language)
     # German gives every noun a capital, and every language the first word.
     says_little = is_first or language == "de"
@@ -229,7 +240,18 @@ def _word(written: str, language: str, is_first: bool) -> tuple[Token, ...]:
         key = cues.SYNONYMS.get(key, key)
     if word == "a" and is_name:
         key = "A"
-    return (Token(key, word, weight, is_name and weight >= CONTENT),)
+    return Token(key, word, weight, is_name and weight >= CONTENT)
+
+
+def _unprefixed(tokens: Sequence[Token], question: Question) -> Iterator[Token]:
+    """Where the question is whether it is refundable, "unrefundable" is a denial."""
+    for token in tokens:
+        prefixed = not token.is_name and cues.NEGATIVE_PREFIX.fullmatch(token.word)
+        base = prefixed and _word(prefixed[1] or prefixed[2], "en", True)
+        if base and (base.key in question.keys or base.key in cues.AFFIRMS):
+            yield from (Token(_DENIAL), base)
+        else:
+            yield token
 
 
 def _marked(tokens: Sequence[Token], asked: frozenset[str]) -> tuple[Token, ...]:
@@ -275,9 +297,16 @@ def _terms(sentence: Sequence[Token]) -> Iterator[tuple[str, float]]:
 
 
 def _clauses(sentence: Sequence[Token], leads: bool) -> Iterator[Clause]:
-    for is_break, group in groupby(sentence, lambda token: token.word in cues.STARTS_CLAUSE):
-        if not is_break:
-            tokens = list(group)
+    """A clause starts at "without" and at "with no", which deny only what follows."""
+    parts: list[list[Token]] = [[]]
+    for before, token in pairwise([Token(""), *sentence]):
+        is_aside = token.word in cues.WITHOUT or (token.word == "no" and before.word in cues.WITH)
+        if is_aside or token.word in cues.STARTS_CLAUSE:
+            parts.append([])
+        if token.word not in cues.STARTS_CLAUSE:
+            parts[-1].append(token)
+    for tokens in parts:
+        if tokens:
             yield Clause(
                 frozenset(token.key for token in tokens if token.is_content),
                 any(token.key == _DENIAL for token in tokens),
@@ -300,11 +329,15 @@ def _stance(
     is_limited = any(token.word in cues.LIMITS for token in tokens)
     for place, clause in enumerate(clauses):
         repeated = clause.content & question.content
-        if clause.is_denied and (repeated or (place < 2 and not clause.content)):
-            return False
+        if clause.is_denied:
+            # With other words it may be a yes, as "no charge" is to "Is it free?"
+            is_echo = not clause.content - question.content - cues.AFFIRMS
+            if repeated == question.content or (is_echo and (repeated or place < 2)):
+                return False
+            continue
         is_affirmed = repeated and clause.content & cues.AFFIRMS and question.names <= repeated
-        if repeated == question.content or (is_affirmed and not is_limited):
-            return None if question.options else True
+        if (repeated and repeated == question.content) or (is_affirmed and not is_limited):
+            return None if question.options or cues.REGRET.match(texts[0]) else True
     if cues.REGRET.match(texts[0]):
         return False
     return True if re.match(r"(?i)(?:it|we|you|they) (?:do|does|is|are|can)[.!,]", texts[0]) else None
