@@ -1,8 +1,9 @@
 """Does `quantify`'s default predict errors in answers that are whole sentences?
 
 Each row's stored answer is scored against its first 10 samples. Only rows that nothing was chosen
-on are used. The peers are dear, so they get the first of those rows in each set, and every method
-is shown on that subset too. A peer's best estimator is picked in hindsight, on the same rows.
+on are used. The peers' estimators that need NLI are dear, so they get the first of those rows in
+each set, and every method is shown on that subset too. A peer's best estimator is picked in
+hindsight, on the same rows.
 """
 
 import json
@@ -69,18 +70,26 @@ def held_out_rows(data, name):
     ]
 
 
-def our_scores(rows, *quantifier, **settings):
+def our_scores(rows, **settings):
     """[rows, (confidence, CPU seconds)]. Loading is not timed."""
-    prudent.quantify(rows[-1].belief.first(3), *quantifier, **settings)
+    prudent.quantify(rows[-1].belief.first(3), **settings)
     start = time.process_time()
-    values = [prudent.quantify(row.belief, *quantifier, **settings) for row in rows]
+    values = [prudent.quantify(row.belief, **settings) for row in rows]
     seconds = (time.process_time() - start) / len(rows)
     return np.array([[value, seconds] for value in values])
 
 
-def peer_scores(peer, sets):
+def first_release_scores(rows):
+    """They take minutes and never change, so they are kept on disk."""
+    path = WORK / f"sentences-62d6b9b-{digest(*(row.key for row in rows))}.npy"
+    if not path.exists():
+        np.save(path, our_scores(rows, edition=1, meaning="nli", extract=None))
+    return np.load(path)
+
+
+def peer_scores(peer, sets, with_nli):
     """For each estimator and set, [rows, (confidence, CPU seconds)]. Scores are kept on disk."""
-    path = WORK / f"sentences-{peer}.jsonl"
+    path = WORK / f"sentences-{peer}{'-nli' * with_nli}.jsonl"
     path.touch()
 
     def known():
@@ -91,7 +100,8 @@ def peer_scores(peer, sets):
     if missing := [row for row in in_turn if row.key not in scores]:
         script = Path(__file__).with_name("sentences_peer.py")
         command = [peer_program(peer, "python"), "-P", script, peer, path]
-        subprocess.run(command, input="\n".join(map(as_task, missing)), text=True, check=True)
+        tasks = "\n".join(as_task(row, with_nli) for row in missing)
+        subprocess.run(command, input=tasks, text=True, check=True)
         scores = known()
     return {
         name: [np.array([scores[row.key][name] for row in rows]) for rows in sets]
@@ -99,10 +109,10 @@ def peer_scores(peer, sets):
     }
 
 
-def as_task(row):
+def as_task(row, with_nli):
     belief = row.belief
     texts = {"prompt": belief.prompt, "response": belief.response, "samples": belief.texts}
-    return json.dumps({"key": row.key, "nli_model": row.nli_model, **texts})
+    return json.dumps({"key": row.key, "nli_model": row.nli_model, "with_nli": with_nli, **texts})
 
 
 def aurocs(sets, scores):
@@ -135,6 +145,16 @@ def first_of_each(sets, counts):
     return [rows[:count] for rows, count in zip(sets, counts, strict=True)]
 
 
+def best_of_peers(sets, with_nli):
+    found = {}
+    for peer in PEERS:
+        estimators = peer_scores(peer, sets, with_nli)
+        best = max(estimators, key=lambda name: aurocs(sets, estimators[name])[:, 0].mean())
+        among = f"{len(estimators)}{'' if with_nli else ' without NLI'}"
+        found[f"{peer}, best of {among}: {best}"] = estimators[best]
+    return found
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument(
@@ -147,21 +167,17 @@ def main():
     options = arguments.parse_args()
     os.environ["PRUDENT_CACHE"] = "off"
     sets = [held_out_rows(options.data, name) for name in SETS]
-    before = {"extract": "none", "meaning": "nli"}
     methods = {
         "default": [our_scores(rows) for rows in sets],
-        "62d6b9b": [our_scores(rows, "consensus", **before) for rows in sets],
+        "62d6b9b": [first_release_scores(rows) for rows in sets],
     }
-    report("Held-out rows", sets, methods)
     if not all(options.peer_rows):
+        report("Held-out rows", sets, methods)
         return
+    report("Held-out rows", sets, methods | best_of_peers(sets, with_nli=False))
     sets = first_of_each(sets, options.peer_rows)
     methods = {name: first_of_each(scores, options.peer_rows) for name, scores in methods.items()}
-    for peer in PEERS:
-        estimators = peer_scores(peer, sets)
-        best = max(estimators, key=lambda name: aurocs(sets, estimators[name])[:, 0].mean())
-        methods[f"{peer}, best of {len(estimators)}: {best}"] = estimators[best]
-    report("The peers' rows", sets, methods)
+    report("The first of them", sets, methods | best_of_peers(sets, with_nli=True))
 
 
 if __name__ == "__main__":

@@ -53,10 +53,12 @@ def polygraph(nli_model):
 
     def score(row):
         stats = {"sample_texts": [[row["response"], *row["samples"]]]}
-        matrices, shared = timed(SemanticMatrixCalculator(nli), stats, [row["prompt"]], None)
-        stats |= matrices
-        stats |= SemanticClassesCalculator()(stats, [row["prompt"]], None)
-        for estimator in by_words + by_nli:
+        shared = 0
+        if row["with_nli"]:
+            matrices, shared = timed(SemanticMatrixCalculator(nli), stats, [row["prompt"]], None)
+            stats |= matrices
+            stats |= SemanticClassesCalculator()(stats, [row["prompt"]], None)
+        for estimator in by_words + by_nli * row["with_nli"]:
             [uncertainty], seconds = timed(estimator, stats)
             yield str(estimator), -float(uncertainty), seconds + shared * (estimator in by_nli)
 
@@ -89,6 +91,8 @@ def uqlm(nli_model):
         for name, scorer in similarities.items():
             [value], seconds = timed(scorer.evaluate, *asked)
             yield name, float(value), seconds
+        if not row["with_nli"]:
+            return
         consistency.nli.probabilities.clear()
         found, seconds = timed(consistency.evaluate, *asked)
         for name in consistency.scorers:

@@ -215,7 +215,7 @@ def quantify(
 def clusters(
     belief: Belief,
     *,
-    meaning: str = "nli",
+    meaning: str | Callable[[str, str, str], bool] = Policy.meaning,
     nli_model: str | Entailment = DEFAULT_NLI_MODEL,
     device: str | None = None,
 ) -> list[int]:

@@ -33,7 +33,7 @@ def list_parts(as_json: bool = False) -> None:
         "",
         f"A confidence is higher when surer, an uncertainty lower. {found.pop('default')} is "
         "the default; * marks the set cheap.",
-        "meaning and similarity are models, unless --meaning is lexical; judge is -m or "
+        "meaning and similarity are models under --meaning auto or nli; judge is -m or "
         "--judge-model;",
         "adequacy is a judge or --verdicts; hidden-states and probe are a local -m;",
         "the rest are stored.",

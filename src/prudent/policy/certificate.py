@@ -37,7 +37,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         **rule_settings(policy, tools),
         **_drawing(policy.sampling),
         "n": policy.sampling.n,
-        "meaning": policy.meaning,
+        "meaning": policy.meaning if isinstance(policy.meaning, str) else tools.meaning.signature,
         "extract": extract_signature(policy),
         "edition": scoring.edition,
         "clusters": scoring.clusters,

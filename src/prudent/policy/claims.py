@@ -90,7 +90,7 @@ def _claims(
         else:
             asked[start] = ClaimCheck(response[start:end], statement or "", others)
     checked = {start: claim for start, claim in asked.items() if claim}
-    nli = tools.nli() if policy.meaning == "nli" else None
+    nli = tools.nli() if tools.uses_nli else None
     found = dict(zip(checked, support_for([*checked.values()], nli), strict=True))
     claims = []
     for start, end, _ in sentences:

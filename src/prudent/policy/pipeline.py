@@ -134,7 +134,7 @@ class Pipeline:
         certificate.certified_settings(policy, tools)  # which builds the rule's utilities
         if tools.model is not None:
             tools.generator()
-        if policy.meaning == "nli":
+        if tools.uses_nli:
             tools.nli().load()
         if policy.scoring.judge_model is not None and tools.judge_source is not None:
             model_for(tools.judge_source)

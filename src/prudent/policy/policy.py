@@ -29,8 +29,8 @@ class Policy(PolicySettings):
     """How to answer. A `Pipeline` runs this one object everywhere, and `calibrate` certifies it.
 
     Its `calibration` is what `calibrate` found; with it, confidence is the chance of being right.
-    In Python, `utility` may also be what `prudent.utility` takes, `nli_model` an `Entailment` and
-    `scale` a `Scale`.
+    In Python, `utility` may also be what `prudent.utility` takes, `meaning` a function
+    `(question, a, b) -> bool`, `nli_model` an `Entailment` and `scale` a `Scale`.
     """
 
     calibration: Calibration | None = None
@@ -40,6 +40,8 @@ class Policy(PolicySettings):
         super().__post_init__()
         if not isinstance(self.calibration, Calibration | None):
             checks.refuse("calibration", "what calibrate made", self.calibration)
+        if not (isinstance(self.meaning, str) or callable(self.meaning)):
+            checks.refuse("`meaning`", "a name or a function (question, a, b)", self.meaning)
         if not hasattr(self.nli_model, "probabilities"):
             checks.text("nli_model", self.nli_model)
         if self.claims and (self.calibration or self.early_stop):
@@ -85,6 +87,8 @@ class Policy(PolicySettings):
 
     def to_dict(self) -> dict[str, Any]:
         """The settings as JSON types."""
+        if not isinstance(self.meaning, str):
+            raise InputError("a policy with your own function as `meaning` cannot be stored")
         if not isinstance(self.nli_model, str):
             raise InputError("a policy with your own Entailment object cannot be stored")
         return {name: getattr(self, name) for name in _FIELDS} | {

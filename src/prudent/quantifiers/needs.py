@@ -40,15 +40,15 @@ def described(need: str) -> str:
 def missing_model(need: Need, tools: Toolkit) -> str | None:
     """What the user has to supply before this need is met, if anything."""
     need = _model_behind(need, tools) or need
-    if need == "judge" and tools.judge_source is None:
+    if _asks_judge(need, tools) and tools.judge_source is None:
         return "a language model (`model` or `judge_model`)"
     if need == "hidden-states" and not _is_open(tools):
         return "the local model that drew the samples (`model`)"
     if need == "probe" and not (_is_open(tools) and stored_probe(tools.model)):
         return "a model from `prudent tune probe` (-m)"
-    if need in ("meaning", "similarity") and tools.comparing != "lexical" and not has_local():
+    if need in ("meaning", "similarity") and tools.uses_nli and not has_local():
         has_own = need == "meaning" and not isinstance(tools.nli_model, str)
-        return None if has_own else f"{_LOCAL}, or `meaning` lexical"
+        return None if has_own else f"{_LOCAL}, or `meaning` overlap"
     return _LOCAL if need == "embeddings" and not has_local() else None
 
 
@@ -64,7 +64,7 @@ def signature(need: Need, tools: Toolkit) -> str | None:
         return str(identify(tools.model))
     if need == "embeddings":
         return embedder(scoring.embedding_model, tools.device).signature
-    if need == "similarity" and tools.comparing != "lexical":
+    if need == "similarity" and tools.uses_nli:
         return cross_encoder(scoring.similarity_model, tools.device).signature
     if need == "adequacy" and scoring.reward_model is not None:
         return cross_encoder(scoring.reward_model, tools.device).signature
@@ -73,7 +73,7 @@ def signature(need: Need, tools: Toolkit) -> str | None:
 
 def dtype(need: Need, tools: Toolkit) -> str | None:
     """Of the language model that meets this need. Other models always run in float32."""
-    if (_model_behind(need, tools) or need) == "judge":
+    if _asks_judge(_model_behind(need, tools) or need, tools):
         return tools.judge().id.dtype
     return (
         identify(tools.model).dtype if need in ("hidden-states", "probe") and tools.model else None
@@ -83,6 +83,10 @@ def dtype(need: Need, tools: Toolkit) -> str | None:
 def _model_behind(need: Need, tools: Toolkit) -> Need | None:
     by_lm = tools.scoring.verdicts is None and tools.scoring.adequacy_judge in (None, "lm")
     return "judge" if need == "adequacy" and by_lm else None
+
+
+def _asks_judge(need: Need, tools: Toolkit) -> bool:
+    return need == "judge" or (need == "meaning" and tools.comparing == "lm")
 
 
 def _is_open(tools: Toolkit) -> bool:

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from prudent.compare.judges.lm import LmJudge
-from prudent.compare.meaning.base import Meaning
+from prudent.compare.meaning.base import Meaning, SameMeaning
 from prudent.compare.meaning.clusters import cluster
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
-from prudent.compare.meaning.named import load_meaning, load_nli
+from prudent.compare.meaning.named import load_meaning, load_nli, uses_nli
 from prudent.compare.utilities.encoders import cross_encoder, squashed
 from prudent.core.belief import Belief
 from prudent.core.cache import Pair
@@ -33,7 +33,7 @@ class Toolkit:
     It is made afresh for a batch, which costs nothing: loaded models outlive it.
     """
 
-    comparing: str
+    comparing: str | SameMeaning
     nli_model: str | Entailment
     scoring: Scoring
     model: ModelSource | None
@@ -43,7 +43,13 @@ class Toolkit:
 
     @cached_property
     def meaning(self) -> Meaning:
-        return load_meaning(self.comparing, self.nli_model, self.device)
+        edition = self.scoring.edition
+        return load_meaning(self.comparing, self.nli_model, self.device, self.judge, edition)
+
+    @property
+    def uses_nli(self) -> bool:
+        """Whether the meaning may ask an NLI model. Finding out loads none."""
+        return uses_nli(self.comparing, self.nli_model)
 
     def nli(self) -> NliMeaning:
         """The NLI model, also where samples are compared without it."""
@@ -107,11 +113,11 @@ class Toolkit:
         return clusters
 
     def similarities(self, pairs: Sequence[Pair]) -> Scores:
-        """From 0 to 1: by the similarity model, or ROUGE-L where no model compares meanings."""
+        """From 0 to 1: by the similarity model, or ROUGE-L where meanings use no NLI."""
         differing = [place for place, (first, second) in enumerate(pairs) if first != second]
         asked = [pairs[place] for place in differing]
         values = np.ones(len(pairs))
-        if self.comparing == "lexical":
+        if not self.uses_nli:
             from prudent.compare.utilities.lexical import RougeL
 
             values[differing] = [RougeL().matrix([a], [b])[0, 0] for a, b in asked]

@@ -62,7 +62,7 @@ class Job(ABC):
     @property
     def loads_model(self) -> bool:
         """Besides the one that it draws from."""
-        return self.pipeline.policy.meaning == "nli"
+        return self.pipeline.tools().uses_nli
 
     @property
     def wants_gpu(self) -> bool:

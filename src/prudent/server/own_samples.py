@@ -29,7 +29,9 @@ def decide(service: Service, body: schemas.Deciding) -> dict[str, Any]:
         tokenizer=own.tokenizer if "tokenizer" in options_of(body.utility) else None,
         meaning=own.meaning,
         nli_model=own.nli_model,
-        scoring=Scoring(judge_model=own.scoring.judge_model, extract=body.extract),
+        scoring=Scoring(
+            judge_model=own.scoring.judge_model, extract=body.extract, edition=own.scoring.edition
+        ),
         _judge=own._judge,
     )
     deciding = replace(pipeline, policy=policy, first_n=body.n)

@@ -142,7 +142,7 @@ def _supports(
     statements = resolved if len(resolved) == len(texts) else texts
     asked = [ClaimCheck(t, s or t, belief.texts) for t, s in zip(texts, statements, strict=True)]
     return [
-        s.supporting for s in support_for(asked, tools.nli() if policy.meaning == "nli" else None)
+        s.supporting for s in support_for(asked, tools.nli() if tools.uses_nli else None)
     ]
 
 

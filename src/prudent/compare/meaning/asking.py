@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
 
 from prudent.compare.judges.lm import LmJudge
 from prudent.compare.judges.prompts import quoted
-from prudent.compare.meaning.base import CONTRADICTION, ENTAILMENT, AnswerPair, Answers
+from prudent.compare.meaning.base import CONTRADICTION, ENTAILMENT, AnswerPair, Answers, SameMeaning
 from prudent.compare.meaning.overlap import OverlapMeaning
 from prudent.core.errors import UtilityError
 from prudent.core.notes import logger
@@ -100,7 +100,7 @@ def _leaders(reply: str, answers: Answers) -> list[int]:
 class FunctionMeaning(_ByClusters):
     """`same(question, a, b)` decides. An answer is held against each cluster's first member."""
 
-    def __init__(self, same: Callable[[str, str, str], bool]) -> None:
+    def __init__(self, same: SameMeaning) -> None:
         self._same = same
         self._name = getattr(same, "__qualname__", type(same).__qualname__)
         self.signature = f"function:{getattr(same, '__module__', None)}.{self._name}"

@@ -1,7 +1,7 @@
 """What a way of comparing meanings must offer, and the way that needs no model."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from prudent.core.stats.arrays import Scores
 from prudent.core.text import word_overlap
 
 ENTAILMENT, NEUTRAL, CONTRADICTION = range(3)
+
+SameMeaning: TypeAlias = Callable[[str, str, str], bool]
+"""A user's own test of a question and two answers."""
 
 
 class Answers(NamedTuple):

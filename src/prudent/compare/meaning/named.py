@@ -1,18 +1,26 @@
 """Ways of comparing meanings, by name. An NLI model is loaded once, and only if it is asked."""
 
 import threading
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from prudent.compare.meaning.base import LexicalMeaning, Meaning
+from prudent.compare.judges.lm import LmJudge
+from prudent.compare.meaning.asking import FunctionMeaning, LmMeaning
+from prudent.compare.meaning.base import LexicalMeaning, Meaning, SameMeaning
+from prudent.compare.meaning.combined import CombinedMeaning
+from prudent.compare.meaning.guard import Guarded
+from prudent.compare.meaning.multilingual import MULTILINGUAL_NLI_MODEL, SentenceNli
+from prudent.compare.meaning.overlap import OverlapMeaning
+from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.core import checks
 from prudent.core.cache import ComparisonCache, default_store
 from prudent.core.settings.policy import MEANINGS
 from prudent.core.stats.arrays import Scores
 from prudent.models.lazy import LazyModel
-from prudent.models.loading import require_local
+from prudent.models.loading import has_local, require_local
 
 if TYPE_CHECKING:
     from prudent.models.pytorch.encoders.nli import NliClassifier
@@ -23,10 +31,36 @@ _OWN_MODELS_CACHE = ComparisonCache()
 _loading = threading.Lock()
 
 
-def load_meaning(name: str, nli_model: str | Entailment, device: str | None) -> Meaning:
+def load_meaning(
+    name: str | SameMeaning,
+    nli_model: str | Entailment,
+    device: str | None,
+    judge: Callable[[], LmJudge],
+    edition: int,
+) -> Meaning:
+    """In edition 1, nli is the model's verdict alone."""
+    if not isinstance(name, str):
+        return FunctionMeaning(name)
     if checks.one_of("meaning", name, MEANINGS) == "lexical":
         return LexicalMeaning()
-    return load_nli(nli_model, device)
+    if name == "lm":
+        return Guarded(LmMeaning(judge()))
+    if not uses_nli(name, nli_model):
+        if name == "auto":
+            warn_once("samples are compared by overlap alone, as NLI needs the 'local' extra")
+        return OverlapMeaning()
+    nli = load_nli(nli_model, device)
+    if name == "nli" and edition == 1:
+        return nli
+    # A model that the user chose is given every language.
+    multilingual = partial(load_nli, MULTILINGUAL_NLI_MODEL, device)
+    sentences = SentenceNli(nli, multilingual if nli_model == DEFAULT_NLI_MODEL else None)
+    return Guarded(sentences) if name == "nli" else CombinedMeaning(sentences)
+
+
+def uses_nli(name: str | SameMeaning, nli_model: str | Entailment) -> bool:
+    """Under auto, a model that the user chose is never passed over for lack of torch."""
+    return name == "nli" or (name == "auto" and (nli_model != DEFAULT_NLI_MODEL or has_local()))
 
 
 def load_nli(model: str | Entailment, device: str | None) -> NliMeaning:
@@ -38,7 +72,7 @@ def load_nli(model: str | Entailment, device: str | None) -> NliMeaning:
 
 @cache
 def _named_meaning(name: str, device: str | None) -> NliMeaning:
-    require_local("comparing meanings by NLI (`meaning` lexical does not)")
+    require_local("comparing meanings by NLI (`meaning` overlap does not)")
     return NliMeaning(_NamedEntailment(name, device), ComparisonCache(store=default_store()))
 
 

@@ -13,7 +13,7 @@ from prudent.core.settings.defaults import (
 )
 from prudent.core.settings.sampling import Sampling
 
-MEANINGS = ("nli", "lexical")
+MEANINGS = ("auto", "nli", "overlap", "lm", "lexical")
 STYLES = ("rivals", "postfix", "numerical", "interweave", "none")
 
 # Left to itself a chat model rambles, and no two of its samples mean quite the same.
@@ -124,7 +124,7 @@ class PolicySettings(Settings):
     )
     diagonal: bool = setting(False, "For mbr: a sample votes for itself too, as in mbrs.")
     choosing: Choosing = Choosing()
-    meaning: str = setting("nli", "How samples are compared", choices=MEANINGS)
+    meaning: str | Own = setting("auto", "How samples are compared", choices=MEANINGS, absent="nli")
     nli_model: str | Own = setting(DEFAULT_NLI_MODEL, "A Hugging Face id or a folder.")
     scoring: Scoring = Scoring()
     quantifier: str = setting("agreement", "The confidence; until calibrated, one from 0 to 1.")
