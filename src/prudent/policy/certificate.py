@@ -12,7 +12,7 @@ from prudent.core.settings.policy import Choosing, Scoring
 from prudent.core.settings.sampling import Sampling
 from prudent.guarantees.calibration import Calibration
 from prudent.parsing.named import parsers_for
-from prudent.policy.choosing import rule_options
+from prudent.policy.choosing import follows_meaning, rule_options
 from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers import needs
 from prudent.quantifiers.base import Need
@@ -42,7 +42,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "edition": scoring.edition,
         "clusters": scoring.clusters,
         "verdicts": scoring.verdicts if "adequacy" in used else None,
-        **models_of(names, tools, meaning=policy.early_stop),
+        **models_of(names, tools, meaning=policy.early_stop or follows_meaning(policy)),
         **{f"{name} version": QUANTIFIERS[name].version for name in names},
         "answering version": ANSWERING_VERSION,
         "calibrator and promise": policy.calibration and policy.calibration.seal,
@@ -85,9 +85,9 @@ def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         settings |= _signed("coarse", options.coarse())
     if RULES[rule].loads_model:
         settings["structure"] = structure_signature(policy.choosing.structure, tools.device)
-    return settings | (
-        {"rule's meaning": tools.meaning.signature} if reads(rule, "meaning") else {}
-    )
+    if reads(rule, "meaning"):
+        settings["rule's meaning"] = tools.meaning.signature
+    return settings
 
 
 def models_of(

@@ -7,6 +7,7 @@ from functools import cache, partial
 from itertools import takewhile
 
 from prudent.compare.meaning.clusters import assertions
+from prudent.compare.meaning.statements import are_sentences
 from prudent.core.belief import Belief
 from prudent.core.text import normalise
 from prudent.parsing.named import parsers_for
@@ -14,7 +15,7 @@ from prudent.parsing.reading import Reading
 from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.rules.base import Decision, RuleOptions, candidates_of, is_tied
-from prudent.rules.named import RULES, apply_rule
+from prudent.rules.named import RULES, apply_rule, reads
 from prudent.rules.utilities import Helpers, build_utility
 
 
@@ -48,7 +49,15 @@ def decide(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[
 def choose_responses(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[str]:
     """The rule's pick among the candidates that say something; "" if none does."""
     decisions = apply_rule(policy.rule, [r.shown for r in readings], rule_options(policy, tools))
+    if follows_meaning(policy):
+        decisions = _in_commonest_meaning(decisions, readings, tools)
     return [*map(_servable, decisions, readings)]
+
+
+def follows_meaning(policy: Policy) -> bool:
+    """Whether MBR only words the commonest meaning. Alone, it would follow shared courtesies."""
+    is_mbr = reads(policy.rule, "diagonal") and not policy.claims
+    return is_mbr and policy.scoring.edition > 1 and policy.meaning != "lexical"
 
 
 def refusal_share(belief: Belief) -> float:
@@ -65,6 +74,27 @@ def why_silent(belief: Belief, response: str) -> str | None:
 def is_cut_off(belief: Belief, response: str) -> bool:
     sources = [sample for sample in belief.samples if sample.text.strip() == response]
     return bool(response and sources) and all(sample.is_cut_off for sample in sources)
+
+
+def _in_commonest_meaning(
+    decisions: Sequence[Decision], readings: Sequence[Reading], tools: Toolkit
+) -> list[Decision]:
+    """Among phrases the utility can be trusted, so no NLI model is loaded for them."""
+    rows = [
+        place
+        for place, reading in enumerate(readings)
+        if not (reading.is_vote or reading.belief.candidates)
+        and (not tools.uses_nli or are_sentences(reading.belief.question, reading.answers.texts))
+    ]
+    narrowed = list(decisions)
+    clusters = tools.clusters([readings[place].belief for place in rows]) if rows else []
+    for place, labels in zip(rows, clusters, strict=True):
+        sizes = Counter(labels)
+        speaking = _eligible(decisions[place], readings[place])[0]
+        most = max((sizes[labels[i]] for i in speaking), default=0)
+        leading = tuple(i for i in speaking if sizes[labels[i]] == most)
+        narrowed[place] = replace(decisions[place], ranking=leading)
+    return narrowed
 
 
 def _eligible(decision: Decision, reading: Reading) -> tuple[list[int], list[int]]:

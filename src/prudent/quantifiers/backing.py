@@ -1,56 +1,91 @@
-"""How far the samples back a response, by what each adds to the question. It needs no model."""
+"""The default quantifier: how far the samples back the response, and one another."""
 
-from collections import Counter
-from collections.abc import Sequence
-from statistics import median
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import combinations
+from statistics import fmean
 
+import numpy as np
+
+from prudent.compare.meaning.clusters import assertions
 from prudent.compare.meaning.guard import clash
-from prudent.compare.meaning.overlap import Verdict, coverage, verdict, weight_of
-from prudent.compare.meaning.statements import Statement, statement_of
-from prudent.core.text import normalise, word_count
+from prudent.compare.meaning.overlap import Verdict, verdict
+from prudent.compare.meaning.statements import statement_of
+from prudent.core.belief import Belief
+from prudent.core.text import normalise
+from prudent.quantifiers.base import Score, Values
+from prudent.quantifiers.consensus import first_consensus
+from prudent.quantifiers.semantic import NO_CLUSTER
+from prudent.quantifiers.toolkit import Toolkit
 
-_PHRASE, _SENTENCE = 2, 8  # words in the median answer
-_WORDING_OF_PHRASES, _WORDING_OF_SENTENCES = 0.7, 0.1
-_VERDICT = 0.5
+_REWORDED = 0.8
+_SPELLING = 1 / 7
+_MOST_PAIRED = 20
 
-
-class Votes(NamedTuple):
-    """One row. "" asserts nothing, whether it is a sample's answer or the response's."""
-
-    question: str
-    answers: Sequence[str]
-    response: str
-
-
-def backing(rows: Sequence[Votes]) -> list[float]:
-    """From 0 to 1: the mean over samples of equal wording, equal meaning and shared content.
-
-    Wording counts most among phrases, where a model that is sure repeats itself exactly.
-    """
-    return [*map(_backing, rows)]
+Likeness = Callable[[int, int, float], float]
+"""Of two places among the samples and then the response, given their chrF. From 0 to 1."""
 
 
-def _backing(row: Votes) -> float:
-    said = Counter(answer for answer in row.answers if answer.strip())
-    if not (said and row.response.strip()):
-        return 0.0
-    length = median(map(word_count, said.elements()))
-    progress = min(max((length - _PHRASE) / (_SENTENCE - _PHRASE), 0), 1)
-    wording = _WORDING_OF_PHRASES + progress * (_WORDING_OF_SENTENCES - _WORDING_OF_PHRASES)
-    own = statement_of(row.question, row.response)
-    total = 0.0
-    for answer, count in said.items():
-        if normalise(answer) == normalise(row.response):
-            total += count
+def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """The response's mean likeness to a sample, lowered halfway to that between two samples."""
+    if tools.scoring.edition == 1 or tools.comparing == "lexical":
+        return first_consensus(beliefs, responses, tools)
+    rows = [i for i, b in enumerate(beliefs) if not goes_by_words(tools) or tools.read(b).is_vote]
+    asked = [beliefs[place] for place in rows], [responses[place] for place in rows]
+    clusters = dict(zip(rows, tools.clusters(*asked) if rows else (), strict=True))
+    answers = zip(tools.narrowed(beliefs), tools.answers_in(beliefs, responses), strict=True)
+    values: list[float | Score] = []
+    for place, (belief, own) in enumerate(answers):
+        texts, labels = [*assertions(belief), own], clusters.get(place)
+        if labels is None:
+            values.append(_backing(texts, _by_words(belief.question, texts)))
         else:
-            total += count * (1 - wording) * _support(own, statement_of(row.question, answer))
-    return total / len(row.answers)
+            values.append(NO_CLUSTER if labels[-1] < 0 else _backing(texts, _by_cluster(labels)))
+    return values
 
 
-def _support(own: Statement, other: Statement) -> float:
-    if clash(own, other):
+def goes_by_words(tools: Toolkit) -> bool:
+    """Whether consensus asks no model, as under auto, where NLI would not make it better."""
+    is_free = tools.scoring.edition > 1 and tools.scoring.clusters is None
+    return is_free and tools.comparing in ("auto", "overlap")
+
+
+def _backing(texts: Sequence[str], likeness: Likeness) -> float:
+    """The last text is the response. A blank is like nothing."""
+    from prudent.compare.utilities.lexical import ChrF  # which imports numba
+
+    *votes, own = map(normalise, texts)
+    if not own:
         return 0.0
-    is_same = verdict(own, other) is Verdict.SAME
-    shared = [coverage(a, b) if weight_of(a) else is_same for a, b in ((own, other), (other, own))]
-    return _VERDICT * is_same + (1 - _VERDICT) * sum(shared) / 2
+    [spelling] = ChrF().matrix([own], votes) / 100
+    backed = fmean(likeness(i, -1, spelling[i]) if vote else 0 for i, vote in enumerate(votes))
+    paired = votes[:_MOST_PAIRED]
+    spelling = ChrF().matrix(paired, paired) / 200
+    among = np.diag([float(bool(vote)) for vote in paired])
+    for i, j in combinations(np.flatnonzero(among.diagonal()).tolist(), 2):
+        among[i, j] = among[j, i] = likeness(i, j, spelling[i, j] + spelling[j, i])
+    return (backed + min(backed, float(among.mean()))) / 2
+
+
+def _by_cluster(labels: Sequence[int]) -> Likeness:
+    return lambda i, j, spelling: 1 if labels[i] == labels[j] else _SPELLING * spelling
+
+
+def _by_words(question: str, texts: Sequence[str]) -> Likeness:
+    """Among phrases, a model that is sure repeats itself exactly. Sentences go by meaning."""
+    read = [statement_of(question, text) for text in texts]
+    keys = [*map(normalise, texts)]
+    said = [one.is_sentence for one, key in zip(read, keys[:-1], strict=False) if key]
+    weight = _REWORDED * min(1, 2 * fmean(said or [0]))
+    compared, clashes = cache(verdict), cache(clash)
+
+    def likeness(i: int, j: int, spelling: float) -> float:
+        one, other = read[i], read[j]
+        if keys[i] == keys[j]:
+            return 1
+        if clashes(one, other):
+            return 0
+        is_same = (one.is_sentence or other.is_sentence) and compared(one, other) is Verdict.SAME
+        return weight * is_same + _SPELLING * spelling
+
+    return likeness

@@ -1,4 +1,4 @@
-"""The default quantifier: three views of how far the samples back the response."""
+"""Consensus as edition 1 has it, and as it is under the meaning lexical."""
 
 import math
 from collections import Counter
@@ -18,7 +18,7 @@ _PHRASE, _SENTENCE = 6, 14  # words in the median sample
 _SPELLING = 1 / 7
 
 
-def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+def first_consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """Mostly the response's share of the vote and how few its rivals are; a little its mean chrF.
 
     Phrases vote by their wording, since NLI tells them apart badly. Sentences, whose wordings all

@@ -7,7 +7,7 @@ from typing import Any
 from prudent.core.registry import Registry
 from prudent.quantifiers import consistency, graphs, judged, likelihood, related, semantic
 from prudent.quantifiers.base import Need, Quantifier
-from prudent.quantifiers.consensus import consensus
+from prudent.quantifiers.backing import consensus
 from prudent.quantifiers.probe import probe
 
 COMBINED = "combined"
@@ -57,10 +57,7 @@ QUANTIFIERS: Registry[Quantifier] = Registry(
     "prudent.quantifiers",
     {
         "consensus": _share(
-            consensus,
-            "meaning",
-            cost=f"{_CLUSTERING}, unless they are short",
-            is_cheap=True,
+            consensus, "meaning", cost=f"{_CLUSTERING}, unless they are short", is_cheap=True
         ),
         "agreement": _share(semantic.agreement, "meaning", cost=_CLUSTERING, is_cheap=True),
         "semantic-entropy": _doubt(

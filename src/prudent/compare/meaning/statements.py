@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from prudent.compare.meaning.languages import (
     unaccented,
 )
 from prudent.compare.meaning.plain import plain_sentences
+from prudent.core.text import word_count
 
 CONTENT = 1.3
 """The rarity from which a word carries content: "get" is below it, and "need" above."""
@@ -33,6 +34,7 @@ _PIECE = re.compile(
 )
 _HIRAGANA = re.compile("[\u3041-\u309f]")
 _DENIAL = "¬"
+_FULL_STOPS = tuple(".!。！।")
 
 
 class Token(NamedTuple):
@@ -104,6 +106,13 @@ class Statement:
     stance: bool | None
     option: int | None
 
+    @cached_property
+    def is_sentence(self) -> bool:
+        """Not a bare phrase: it takes up the question, or has a few words and a full stop."""
+        echoed = len({t.key for s in self.sentences for t in s if t.is_asked and t.is_content})
+        is_closed = any(text.endswith(_FULL_STOPS) for text in self.texts)
+        return echoed > 1 or (is_closed and (echoed > 0 or word_count(self.text[:200]) > 4))
+
     @property
     def is_name(self) -> bool:
         """Whether all its longer words have capitals."""
@@ -117,6 +126,11 @@ def statement_of(question: str, answer: str) -> Statement:
     if len(question) > _QUESTION_CHARACTERS:
         question = _asking_part(question)
     return (_read_long if len(answer) > 4000 else _read_short)(question, answer)
+
+
+def are_sentences(question: str, answers: Sequence[str]) -> bool:
+    """Whether a third of them are, or more."""
+    return 3 * sum(statement_of(question, text).is_sentence for text in answers) >= len(answers)
 
 
 def _asking_part(prompt: str) -> str:
