@@ -137,7 +137,9 @@ def report(title, sets, methods):
         ]
         for name, scores in methods.items()
     ]
-    names = [f"{Path(n).name.split('.json')[0]} ({len(r)})" for n, r in zip(SETS, sets, strict=True)]
+    names = [
+        f"{Path(n).name.split('.json')[0]} ({len(r)})" for n, r in zip(SETS, sets, strict=True)
+    ]
     print_table([title, *names, "Mean", "Less the default, 95%", "CPU seconds a row"], lines)
 
 

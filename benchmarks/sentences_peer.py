@@ -8,6 +8,7 @@ import json
 import sys
 import time
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import torch
@@ -108,7 +109,7 @@ def main(peer, path):
     for row in map(json.loads, sys.stdin):
         score = {"lm-polygraph": polygraph, "uqlm": uqlm}[peer](row["nli_model"])
         scores = {name: [value, seconds] for name, value, seconds in score(row)}
-        with open(path, "a", encoding="utf-8") as file:
+        with Path(path).open("a", encoding="utf-8") as file:
             print(json.dumps({"key": row["key"], "scores": scores}), file=file)
 
 

@@ -1,8 +1,9 @@
 """When two short answers count as the same words. Knows spelling, not meaning."""
 
+import json
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -58,3 +59,8 @@ def number_distinct(items: Iterable[Item]) -> tuple[list[Item], list[int]]:
     places: dict[Item, int] = {}
     numbers = [places.setdefault(item, len(places)) for item in items]
     return list(places), numbers
+
+
+def quoted(text: str | Sequence[str]) -> str:
+    """For a prompt: as JSON, so that it cannot pass for one of the prompt's own lines."""
+    return json.dumps(text, ensure_ascii=False)

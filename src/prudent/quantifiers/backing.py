@@ -28,9 +28,9 @@ Likeness = Callable[[int, int, float], float]
 
 def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """The response's mean likeness to a sample, lowered halfway to that between two samples."""
-    if tools.scoring.edition == 1 or tools.comparing == "lexical":
+    if tools.scoring.edition == 1 or tools.method in ("lexical", "nli"):
         return first_consensus(beliefs, responses, tools)
-    rows = [i for i, b in enumerate(beliefs) if not goes_by_words(tools) or tools.read(b).is_vote]
+    rows = [i for i, b in enumerate(beliefs) if not _goes_by_words(tools) or tools.read(b).is_vote]
     asked = [beliefs[place] for place in rows], [responses[place] for place in rows]
     clusters = dict(zip(rows, tools.clusters(*asked) if rows else (), strict=True))
     answers = zip(tools.narrowed(beliefs), tools.answers_in(beliefs, responses), strict=True)
@@ -44,10 +44,9 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
     return values
 
 
-def goes_by_words(tools: Toolkit) -> bool:
-    """Whether consensus asks no model, as under auto, where NLI would not make it better."""
-    is_free = tools.scoring.edition > 1 and tools.scoring.clusters is None
-    return is_free and tools.comparing in ("auto", "overlap")
+def _goes_by_words(tools: Toolkit) -> bool:
+    """Whether consensus asks no model. NLI would take some fifty times as long."""
+    return tools.scoring.clusters is None and tools.method in ("auto", "overlap")
 
 
 def _backing(texts: Sequence[str], likeness: Likeness) -> float:
@@ -74,7 +73,7 @@ def _by_cluster(labels: Sequence[int]) -> Likeness:
 def _by_words(question: str, texts: Sequence[str]) -> Likeness:
     """Among phrases, a model that is sure repeats itself exactly. Sentences go by meaning."""
     read = [statement_of(question, text) for text in texts]
-    keys = [*map(normalise, texts)]
+    keys = [normalise(one.text) for one in read]
     said = [one.is_sentence for one, key in zip(read, keys[:-1], strict=False) if key]
     weight = _REWORDED * min(1, 2 * fmean(said or [0]))
     compared, clashes = cache(verdict), cache(clash)

@@ -1,4 +1,4 @@
-"""Consensus as edition 1 has it, and as it is under the meaning lexical."""
+"""Consensus as edition 1 has it, and as it is under the meanings lexical and nli."""
 
 import math
 from collections import Counter

@@ -6,8 +6,8 @@ from typing import Any
 
 from prudent.core.registry import Registry
 from prudent.quantifiers import consistency, graphs, judged, likelihood, related, semantic
-from prudent.quantifiers.base import Need, Quantifier
 from prudent.quantifiers.backing import consensus
+from prudent.quantifiers.base import Need, Quantifier
 from prudent.quantifiers.probe import probe
 
 COMBINED = "combined"

@@ -10,7 +10,7 @@ from prudent.compare.judges.lm import LmJudge
 from prudent.compare.meaning.base import Meaning, SameMeaning
 from prudent.compare.meaning.clusters import cluster
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
-from prudent.compare.meaning.named import load_meaning, load_nli, uses_nli
+from prudent.compare.meaning.named import load_meaning, load_nli, resolved
 from prudent.compare.utilities.encoders import cross_encoder, squashed
 from prudent.core.belief import Belief
 from prudent.core.cache import Pair
@@ -46,10 +46,15 @@ class Toolkit:
         edition = self.scoring.edition
         return load_meaning(self.comparing, self.nli_model, self.device, self.judge, edition)
 
+    @cached_property
+    def method(self) -> str | SameMeaning:
+        """The meaning that was asked for, or what auto comes to here."""
+        return resolved(self.comparing, self.nli_model)
+
     @property
     def uses_nli(self) -> bool:
         """Whether the meaning may ask an NLI model. Finding out loads none."""
-        return uses_nli(self.comparing, self.nli_model)
+        return self.method in ("auto", "nli")
 
     def nli(self) -> NliMeaning:
         """The NLI model, also where samples are compared without it."""

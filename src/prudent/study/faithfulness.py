@@ -139,9 +139,7 @@ def _supports(
     resolved = [found.statement for found in sentences_of("\n".join(texts))]
     statements = resolved if len(resolved) == len(texts) else texts
     asked = [ClaimCheck(t, s or t, belief.texts) for t, s in zip(texts, statements, strict=True)]
-    return [
-        s.supporting for s in support_for(asked, tools.nli() if tools.uses_nli else None)
-    ]
+    return [s.supporting for s in support_for(asked, tools.nli() if tools.uses_nli else None)]
 
 
 def _share_in(reply: str) -> float:

@@ -3,11 +3,11 @@
 A change of wording changes scores: raise the version of each quantifier that reads it.
 """
 
-import json
 from collections.abc import Sequence
 
 from prudent.core.belief import Belief, Message
 from prudent.core.errors import InputError
+from prudent.core.text import quoted
 
 _MOST_IDEAS = 5
 _MOST_REFERENCES = 10
@@ -97,7 +97,3 @@ def asked(belief: Belief) -> str:
     if isinstance(belief.prompt, tuple) and len(belief.prompt) > 1:
         lines.append(f"Conversation: {quoted([f'{role}: {text}' for role, text in belief.prompt])}")
     return "".join(f"{line}\n" for line in [*lines, f"Question: {quoted(belief.question)}"])
-
-
-def quoted(text: str | Sequence[str]) -> str:
-    return json.dumps(text, ensure_ascii=False)

@@ -4,19 +4,28 @@ import json
 import re
 from collections.abc import Sequence
 from itertools import chain
+from typing import Protocol
 
 import numpy as np
 
-from prudent.compare.judges.lm import LmJudge
-from prudent.compare.judges.prompts import quoted
 from prudent.compare.meaning.base import CONTRADICTION, ENTAILMENT, AnswerPair, Answers, SameMeaning
 from prudent.compare.meaning.overlap import OverlapMeaning
+from prudent.core.belief import Prompt, Sample
 from prudent.core.errors import UtilityError
 from prudent.core.notes import logger
 from prudent.core.stats.arrays import Scores
+from prudent.core.text import quoted
 
 _GROUPS = re.compile(r"\[\s{0,99}(?:\[[\d\s,]{1,4000}\][\s,]{0,99}){1,1000}\]")
 _REMEMBERED = 4096
+
+
+class Replier(Protocol):
+    """A chat model, as a judge offers it."""
+
+    signature: str
+
+    def replies(self, prompts: Sequence[Prompt], max_tokens: int) -> list[Sample]: ...
 
 
 class _ByClusters:
@@ -32,7 +41,7 @@ class _ByClusters:
 class LmMeaning(_ByClusters):
     """One request groups all the answers to a question."""
 
-    def __init__(self, judge: LmJudge) -> None:
+    def __init__(self, judge: Replier) -> None:
         self._judge = judge
         self._known: dict[str, list[int]] = {}
 

@@ -7,10 +7,8 @@ import numpy as np
 from prudent.compare.meaning.base import CONTRADICTION, ENTAILMENT, AnswerPair, Answers, Meaning
 from prudent.compare.meaning.overlap import OverlapMeaning, Verdict, grouped, read, verdict
 from prudent.core.stats.arrays import Scores
-from prudent.core.text import word_count
 
 _ENTAILS, _CONTRADICTS = 0.7, 0.15
-_LEAST_WORDS = 3
 
 
 class CombinedMeaning:
@@ -52,7 +50,9 @@ class CombinedMeaning:
         verdicts = [False] * len(pairs)
         for place, back in zip(asked, self._nli.relate(turned), strict=True):
             most = np.maximum(there[place], back)
-            verdicts[place] = bool(most[ENTAILMENT] > _ENTAILS and most[CONTRADICTION] < _CONTRADICTS)
+            verdicts[place] = bool(
+                most[ENTAILMENT] > _ENTAILS and most[CONTRADICTION] < _CONTRADICTS
+            )
         return verdicts
 
 
@@ -61,6 +61,5 @@ def _for_the_model(pairs: Sequence[AnswerPair]) -> list[int]:
     return [
         place
         for place, both in enumerate(map(read, pairs))
-        if any(word_count(one.text[:200]) >= _LEAST_WORDS and not one.is_name for one in both)
-        and verdict(*both) is Verdict.OPEN
+        if any(one.is_sentence for one in both) and verdict(*both) is Verdict.OPEN
     ]

@@ -82,13 +82,13 @@ ASKS_WHAT_IN = _words("de fr es pt it nl ru ar hi zh ja ko")
 ASKS_FIGURE = re.compile(
     r"\b(?:how (?:long|many|much|old|far|big|large|tall|high|often|soon|fast)|when|cost|price|fee"
     r"|limit|number|code|date|year|time|address|e-?mail|deadline|version|wie (?:lange|viel\w?)|wann"
-    r"|kostet|combien|quand|cuánt\w+|cuándo|quant\w+|quando|hoe ?(?:lang|veel)|сколько|когда|كم|متى)"
-    r"\b|कितन|कब|多[少久长]|几|时候|いつ|いくら|何[日年時]|どの[くぐ]らい|얼마|언제|몇",
+    r"|kostet|combien|quand|cuánt\w+|cuándo|quant\w+|quando|hoe ?(?:lang|veel)|сколько|когда"
+    r"|كم|متى)\b|कितन|कब|多[少久长]|几|时候|いつ|いくら|何[日年時]|どの[くぐ]らい|얼마|언제|몇",
     re.I,
 )
 ASKS_NAME = re.compile(
-    r"\b(?:whom?|whose|where|which|name[ds]?|called|what (?:\w+ )?(?:country|city|state|company|team"
-    r"|band|film|movie|album|song|book|show|language)|wer|wo|qui|où|quién|dónde|quem|onde|кто|где)"
+    r"\b(?:whom?|whose|where|which|name[ds]?|called|what (?:\w+ )?(?:country|city|state|company"
+    r"|team|band|film|movie|album|song|book|show|language)|wer|wo|qui|où|quién|dónde|quem|onde|кто|где)"
     r"\b(?! (?:do|can|should) (?:i|we)\b)",
     re.I,
 )
@@ -106,11 +106,12 @@ AFFIRMS = _words("avail support includ possibl elig accept allow offer")
 """Stems that say yes to whatever was asked."""
 
 _SYNONYMS = (
-    "ship deliv deliveri shipment, click select choos tap press hit pick, go open head navig visit, "
-    "buy bought purchas, start begin began begun, cost price charg, need requir must, "
+    "ship deliv deliveri shipment, click select choos tap press hit pick, go open head navig "
+    "visit, buy bought purchas, start begin began begun, cost price charg, need requir must, "
     "email mail, contact reach, get receiv obtain, play portray, wrote written write author, "
-    "film movi, mount mt, sing sang sung perform, win won, locat situat found lie, larg big, usual typic normal general, "
-    "about around approxim rough, delet remov, use util, make made, send sent, show display appear"
+    "film movi, mount mt, sing sang sung perform, win won, locat situat found lie, larg big, "
+    "usual typic normal general, about around approxim rough, "
+    "delet remov, use util, make made, send sent, show display appear"
 )
 SYNONYMS = {word: group.split()[0] for group in _SYNONYMS.split(",") for word in group.split()}
 """English stems, each with the one that stands for it."""

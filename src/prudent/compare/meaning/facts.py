@@ -34,7 +34,9 @@ class Fact(NamedTuple):
         if len(self.value) != len(other.value) or (is_converted and self.kind == "money"):
             return False
         ends = zip(self.value, other.value, strict=True)
-        return all(math.isclose(a, b, rel_tol=_ROUNDING if is_converted else 1e-14) for a, b in ends)
+        return all(
+            math.isclose(a, b, rel_tol=_ROUNDING if is_converted else 1e-14) for a, b in ends
+        )
 
     def rivals(self, other: "Fact") -> bool:
         """Whether one could stand in the other's place."""
@@ -74,7 +76,8 @@ def _pattern(language: str) -> re.Pattern[str]:
     day = r"[0-3]?\d(?!\d)(?:st|nd|rd|th|er)?"
     sign = r"us\$|ca\$|au\$|[$€£¥₹₩]|(?:usd|eur|gbp|chf) "
     forms = {
-        "email": r"(?<![\w.+-])[a-z0-9][a-z0-9_.+-]{0,63}@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63}){1,6}",
+        "email": r"(?<![\w.+-])[a-z0-9][a-z0-9_.+-]{0,63}"
+        r"@[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63}){1,6}",
         "link": r"(?:https?://|www\.)[!#-'*-;=?-Z_a-z~]{1,500}|[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63})"
         r"{0,4}\.(?:com|org|net|io|gov|edu|example)\b(?:/[!#-'*-;=?-Z_a-z~]{0,500})?",
         "date": r"\d{4}[-/]\d\d?[-/]\d\d?(?!\d)|\d\d?[./]\d\d?[./]\d{4}(?!\d)",
@@ -85,13 +88,15 @@ def _pattern(language: str) -> re.Pattern[str]:
         "time": r"(?P<hour>[0-2]?\d)(?::(?P<minute>[0-5]\d)(?!\d)|(?= ?[ap]\.?m\b| uhr))"
         r"(?: ?(?P<half>[ap])\.?m\b| uhr)?",
         "version": r"v?\d{1,9}(?:\.\d{1,9}){2,4}(?<!\.\d{3})(?![\d,])",
-        "period": rf"(?:(?:per|each|every|pro|par|por|al) |(?<=[\d$€] )a )(?:{_either(PERIODS)}){end}"
+        "period": rf"(?:(?:per|each|every|pro|par|por|al) |(?<=[\d$€] )a )"
+        rf"(?:{_either(PERIODS)}){end}"
         rf"|(?:{_either(w for w in PERIODS if w.endswith(('ly', 'lich', 'mente')))}){end}",
         "amount": rf"(?P<minus>(?<![\d%)])-)?(?P<sign>{sign})? ??(?P<low>{number}|an?(?= {unit}))"
         rf"(?:(?: ?[-–~] ?| (?:to|bis|à|a) |[至到〜])(?:{sign})?(?P<high>{number}))?"
         rf"(?P<ordinal>st|nd|rd|th)?(?: ?(?P<scale>{scale}))?"
         rf"(?:[ -]?(?:business |working |calendar |full |degrees )?(?P<unit>{unit})|{closed})",
-        "code": r"(?:[a-z]{1,12}[-_]?)?\d[a-z0-9]{0,200}(?:[-_.](?=[a-z]{0,9}\d)[a-z0-9]{1,40}){0,9}",
+        "code": r"(?:[a-z]{1,12}[-_]?)?\d[a-z0-9]{0,200}"
+        r"(?:[-_.](?=[a-z]{0,9}\d)[a-z0-9]{1,40}){0,9}",
         "ordinal_word": rf"(?<=the )(?:{_either(units.ORDINALS)}){end}",
         "weekday": rf"(?:{_either(units.WEEKDAYS)}){end}",
     }

@@ -87,9 +87,10 @@ def _denies(one: Statement, other: Statement) -> bool:
     for clause in own:
         if clause.is_denied:
             twins = [twin for twin in theirs if _says_the_same(clause, twin, one)]
-            if twins and not any(twin.is_denied for twin in twins):
-                if not any(_says_the_same(clause, c, one) and not c.is_denied for c in own):
-                    return True
+            is_opposed = twins and not any(twin.is_denied for twin in twins)
+            stated = (c for c in own if not c.is_denied)
+            if is_opposed and not any(_says_the_same(clause, c, one) for c in stated):
+                return True
     return False
 
 
@@ -135,10 +136,10 @@ def _lacking(one: Statement, other: Statement) -> list[_Detail]:
 
 
 def _have_one_role(own: _Detail, theirs: _Detail, agreed: set[str], question: Question) -> bool:
-    """They are said of the same thing, or are the answer. `agreed` has the kinds of shared facts."""
-    if own.is_asked or theirs.is_asked:  # it may only be repeating the question
-        if not (question.asks_whether or question.options):
-            return own.topic == theirs.topic != frozenset()
+    """They are said of the same thing, or are the answer. `agreed` has shared facts' kinds."""
+    may_be_echo = own.is_asked or theirs.is_asked
+    if may_be_echo and not (question.asks_whether or question.options):
+        return own.topic == theirs.topic != frozenset()
     is_answer = (own.leads or theirs.leads) and not agreed & {own.fact.kind, theirs.fact.kind}
     return is_answer or bool(own.topic & theirs.topic) or own.fact.kind in ("email", "phone")
 

@@ -6,7 +6,9 @@ from functools import cache, lru_cache
 
 UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc\u3005\u3400-\u9fff\uac00-\ud7a3"
 """Thai, Japanese and Chinese; and Korean, which joins particles to its words."""
-LETTER = rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff])"
+LETTER = (
+    rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff])"
+)
 
 _SCRIPTS = {
     "ja": "\u3041-\u30ff",
@@ -23,9 +25,21 @@ _SCRIPTS = {
 }
 _LATIN = "en de fr es pt it nl pl tr sv da nb fi cs ro hu id vi"
 _STEMMERS = {
-    **{"en": "english", "de": "german", "fr": "french", "es": "spanish", "pt": "portuguese"},
-    **{"it": "italian", "nl": "dutch", "ru": "russian", "sv": "swedish", "da": "danish"},
-    **{"nb": "norwegian", "fi": "finnish", "ro": "romanian", "hu": "hungarian", "tr": "turkish"},
+    "en": "english",
+    "de": "german",
+    "fr": "french",
+    "es": "spanish",
+    "pt": "portuguese",
+    "it": "italian",
+    "nl": "dutch",
+    "ru": "russian",
+    "sv": "swedish",
+    "da": "danish",
+    "nb": "norwegian",
+    "fi": "finnish",
+    "ro": "romanian",
+    "hu": "hungarian",
+    "tr": "turkish",
 }
 _ONLY_ENGLISH = frozenset(["the", "what", "who", "which", "how", "when", "where", "does", "you"])
 _WORD = re.compile(f"{LETTER}+")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from prudent.compare.meaning.base import NEUTRAL, AnswerPair
-from prudent.compare.meaning.entailment import NliMeaning
+from prudent.compare.meaning.entailment import NliMeaning, in_context
 from prudent.compare.meaning.statements import statement_of
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
@@ -14,7 +14,7 @@ from prudent.core.stats.arrays import Scores
 MULTILINGUAL_NLI_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 # Bytes follow tokens across scripts more closely than characters do.
-_QUESTION_BYTES, _ANSWER_BYTES = 240, 600
+_ANSWER_BYTES = 600
 
 
 class SentenceNli(NliMeaning):
@@ -52,7 +52,6 @@ def _is_foreign(pair: AnswerPair) -> bool:
 
 def _shown(pair: AnswerPair) -> tuple[str, str]:
     """Of long answers, the sentences that differ, as a cut could hide the only difference."""
-    question = _bytes(pair.question.strip())[-_QUESTION_BYTES:].decode(errors="ignore")
     sides = [statement_of(pair.question, text).texts for text in pair[1:]]
     if max(len(_bytes(" ".join(side))) for side in sides) > _ANSWER_BYTES:
         shared = set(sides[0]) & set(sides[1])
@@ -61,7 +60,7 @@ def _shown(pair: AnswerPair) -> tuple[str, str]:
     if max(map(len, answers)) > _ANSWER_BYTES:
         warn_once("the NLI model is shown only the start of where two long answers differ")
     first, second = (answer[:_ANSWER_BYTES].decode(errors="ignore") for answer in answers)
-    return f"{question} {first}".lstrip(), f"{question} {second}".lstrip()
+    return in_context(pair.question, first), in_context(pair.question, second)
 
 
 def _bytes(text: str) -> bytes:

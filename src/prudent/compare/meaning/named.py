@@ -5,18 +5,17 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
-from prudent.compare.judges.lm import LmJudge
-from prudent.compare.meaning.asking import FunctionMeaning, LmMeaning
+from prudent.compare.meaning.asking import FunctionMeaning, LmMeaning, Replier
 from prudent.compare.meaning.base import LexicalMeaning, Meaning, SameMeaning
 from prudent.compare.meaning.combined import CombinedMeaning
+from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.compare.meaning.guard import Guarded
 from prudent.compare.meaning.multilingual import MULTILINGUAL_NLI_MODEL, SentenceNli
 from prudent.compare.meaning.overlap import OverlapMeaning
-from prudent.core.notes import warn_once
-from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
-from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.core import checks
 from prudent.core.cache import ComparisonCache, default_store
+from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 from prudent.core.settings.policy import MEANINGS
 from prudent.core.stats.arrays import Scores
 from prudent.models.lazy import LazyModel
@@ -35,7 +34,7 @@ def load_meaning(
     name: str | SameMeaning,
     nli_model: str | Entailment,
     device: str | None,
-    judge: Callable[[], LmJudge],
+    judge: Callable[[], Replier],
     edition: int,
 ) -> Meaning:
     """In edition 1, nli is the model's verdict alone."""
@@ -45,8 +44,9 @@ def load_meaning(
         return LexicalMeaning()
     if name == "lm":
         return Guarded(LmMeaning(judge()))
-    if not uses_nli(name, nli_model):
-        if name == "auto":
+    asked, name = name, resolved(name, nli_model)
+    if name == "overlap":
+        if asked == "auto":
             warn_once("samples are compared by overlap alone, as NLI needs the 'local' extra")
         return OverlapMeaning()
     nli = load_nli(nli_model, device)
@@ -58,9 +58,13 @@ def load_meaning(
     return Guarded(sentences) if name == "nli" else CombinedMeaning(sentences)
 
 
-def uses_nli(name: str | SameMeaning, nli_model: str | Entailment) -> bool:
-    """Under auto, a model that the user chose is never passed over for lack of torch."""
-    return name == "nli" or (name == "auto" and (nli_model != DEFAULT_NLI_MODEL or has_local()))
+def resolved(name: str | SameMeaning, nli_model: str | Entailment) -> str | SameMeaning:
+    """What auto comes to. A model that the user chose is never passed over."""
+    if name != "auto":
+        return name
+    if not isinstance(nli_model, str):
+        return "nli"
+    return "auto" if nli_model != DEFAULT_NLI_MODEL or has_local() else "overlap"
 
 
 def load_nli(model: str | Entailment, device: str | None) -> NliMeaning:

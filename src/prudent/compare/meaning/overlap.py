@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 
 import numpy as np
 
@@ -84,13 +84,13 @@ def grouped(sets: Sequence[Answers], referee: Referee) -> list[list[int]]:
         ]
         verdicts = iter(referee(pairs))
         for number, members in asked:
-            if all([next(verdicts) for _ in members]):
+            if sum(islice(verdicts, len(members))) == len(members):
                 leaders[number][place] = min(leaders[number][place], members[0])
     return leaders
 
 
 def _placed(answers: Sequence[Statement], leaders: Sequence[int]) -> tuple[int, list[list[int]]]:
-    """The next answer's leader; and, if that is itself, each open cluster's members to ask about."""
+    """The next answer's leader; if that is itself, also each open cluster's members to ask of."""
     place = len(leaders)
     new = answers[place]
     members: dict[int, list[int]] = {}
@@ -151,7 +151,9 @@ def weight_of(statement: Statement) -> float:
 
 
 def _weight_of_facts(statement: Statement, facts: Sequence[Token]) -> float:
-    return sum(FACT_RARITY * (NAME_WEIGHT if token in statement.lead[:400] else 1) for token in facts)
+    return sum(
+        FACT_RARITY * (NAME_WEIGHT if token in statement.lead[:400] else 1) for token in facts
+    )
 
 
 def _new_facts(statement: Statement) -> list[Token]:
@@ -169,9 +171,9 @@ def _content(statement: Statement) -> set[str]:
 
 def _effect(swap: Swap, one: Statement, other: Statement) -> Verdict:
     """Names and opposites that take each other's place are rivals. Other words may be synonyms."""
-    if len(swap.first) == len(swap.second) == 1:
-        if (swap.first[0].word, swap.second[0].word) in cues.OPPOSITES:
-            return Verdict.RIVAL
+    is_one_word = len(swap.first) == len(swap.second) == 1
+    if is_one_word and (swap.first[0].word, swap.second[0].word) in cues.OPPOSITES:
+        return Verdict.RIVAL
     own = [token for token in swap.first if token.is_content and not _has(other, token)]
     theirs = [token for token in swap.second if token.is_content and not _has(one, token)]
     if not (own and theirs):
@@ -232,7 +234,7 @@ def _extends(one: Statement, other: Statement) -> bool:
             if is_added and added.is_name and shared.is_name and shared.key in other.keys:
                 return True
     for left, link, right in zip(one.lead, one.lead[1:], one.lead[2:], strict=False):
-        if link.word in cues.OR and left.is_new and right.is_new:
-            if _has(other, left) != _has(other, right):
-                return True
+        is_choice = link.word in cues.OR and left.is_new and right.is_new
+        if is_choice and _has(other, left) != _has(other, right):
+            return True
     return False

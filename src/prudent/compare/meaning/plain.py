@@ -42,7 +42,8 @@ _COURTESY = re.compile(
 # From here on, the sentence is a farewell.
 _CLOSING = re.compile(
     r"\W{0,3}(?:and |but |just |please )?(?:let (?:me|us) know|feel free|(?:i |we )?hope (?:th|it )"
-    r"|(?:don't|do not) hesitate|(?:if|should) you (?:have|need|'d like|would like) (?:any|more|fur)"
+    r"|(?:don't|do not) hesitate|(?:if|should) you (?:have|need|'d like|would like) "
+    r"(?:any|more|fur)"
     r"|(?:i'm|i am|i'd be|we're) (?:happy|glad|here) to|have a (?:great|nice|good|wonderful)"
     r"|(?:best|kind) regards|ich hoffe|bei (?:weiteren )?fragen|lassen sie (?:es )?mich"
     r"|melden sie sich gern|j'espère|n'hésitez pas|espero (?:que|haber|ter)|no dudes? en"

@@ -113,12 +113,6 @@ class Statement:
         is_closed = any(text.endswith(_FULL_STOPS) for text in self.texts)
         return echoed > 1 or (is_closed and (echoed > 0 or word_count(self.text[:200]) > 4))
 
-    @property
-    def is_name(self) -> bool:
-        """Whether all its longer words have capitals."""
-        words = self.text[:200].split()
-        return all(len(word) < 4 or word[0].isupper() for word in words) and self.text[:1].isupper()
-
 
 def statement_of(question: str, answer: str) -> Statement:
     """Of a long prompt, only the end is the question."""
@@ -136,7 +130,9 @@ def are_sentences(question: str, answers: Sequence[str]) -> bool:
 def _asking_part(prompt: str) -> str:
     """The last line that asks, since a passage pasted beside it would hold every answer."""
     lines = prompt.splitlines()
-    line = next((line for line in reversed(lines) if line.rstrip().endswith(("?", "？"))), lines[-1])
+    line = next(
+        (line for line in reversed(lines) if line.rstrip().endswith(("?", "？"))), lines[-1]
+    )
     return line if len(line) < _QUESTION_CHARACTERS else re.split(r"[.!。] ?", line[-300:])[-1]
 
 
@@ -209,7 +205,9 @@ def _options(tokens: Sequence[Token]) -> tuple[frozenset[str], ...]:
         return ()
     sides = []
     for side in (tokens[:place][::-1], tokens[place + 1 :]):
-        runs = (list(run) for is_content, run in groupby(side, lambda t: t.is_content) if is_content)
+        runs = (
+            list(run) for is_content, run in groupby(side, lambda t: t.is_content) if is_content
+        )
         run = next(runs, [])
         names = list(takewhile(lambda token: token.is_name, run))
         sides.append(frozenset(token.key for token in names or run[:1]))
@@ -245,7 +243,9 @@ def _word(written: str, language: str, is_first: bool) -> Token:
     weight = rarity(word, language)
     # German gives every noun a capital, and every language the first word.
     says_little = is_first or language == "de"
-    is_name = is_capital and (not says_little or (is_first and weight >= 4) or written[1:].isupper())
+    is_name = is_capital and (
+        not says_little or (is_first and weight >= 4) or written[1:].isupper()
+    )
     if is_name:
         weight = weight if len(word) > 1 and weight < 0.7 and written.istitle() else max(weight, 2)
     is_inflected = not is_name or language in ("en", "de", "ru")
@@ -354,7 +354,9 @@ def _stance(
             return None if question.options or cues.REGRET.match(texts[0]) else True
     if cues.REGRET.match(texts[0]):
         return False
-    return True if re.match(r"(?i)(?:it|we|you|they) (?:do|does|is|are|can)[.!,]", texts[0]) else None
+    return (
+        True if re.match(r"(?i)(?:it|we|you|they) (?:do|does|is|are|can)[.!,]", texts[0]) else None
+    )
 
 
 def _option(tokens: Sequence[Token], clauses: Sequence[Clause], question: Question) -> int | None:

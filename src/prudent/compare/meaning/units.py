@@ -25,7 +25,9 @@ _MONTH = 365.25 * 86400 / 12
 _UNITS = {
     Unit("duration", 0.001): "ms millisecond milliseconds",
     Unit("duration", 1): "sec secs second seconds sekunden secondes segundos secondi секунд 秒 초",
-    Unit("duration", 60): "min mins minute minutes minuten minutos minuti минут минуты 分钟 分間 분",
+    Unit(
+        "duration", 60
+    ): "min mins minute minutes minuten minutos minuti минут минуты 分钟 分間 분",
     Unit("duration", 3600): "h hr hrs hour hours stunde stunden heure heures hora horas ore uur "
     "час часа часов 小时 个小时 時間 시간 घंटे ساعة ساعات",
     Unit("duration", 86400): "day days tag tage tagen werktage werktagen jour jours día días dia "
