@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from prudent.compare.judges.lm import LmJudge
-from prudent.compare.judges.prompts import asked, quoted
+from prudent.compare.judges.prompts import asked
 from prudent.core import checks
 from prudent.core.belief import Belief, Message
 from prudent.core.stats.arrays import Scores
+from prudent.core.text import quoted
 from prudent.policy.answer import Answer, Clarification, uncertified
 from prudent.policy.pipeline import Pipeline
 

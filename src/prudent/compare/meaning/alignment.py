@@ -15,22 +15,23 @@ _LEAST_FRAME = 4
 
 
 class Swap(NamedTuple):
-    """Two runs of tokens that stand in the same place."""
+    """Two runs of tokens that stand in the same place. Just after a figure, they qualify it."""
 
     first: Sequence[Token]
     second: Sequence[Token]
+    follows_figure: bool
 
 
 @lru_cache(maxsize=64)
 def swaps(one: Statement, other: Statement) -> list[Swap]:
     """Short runs that differ, between equal ones. Sentences that both have are passed over."""
     if one.text > other.text:  # difflib is not symmetric
-        return [Swap(second, first) for first, second in swaps(other, one)]
+        return [Swap(second, first, follows) for first, second, follows in swaps(other, one)]
     first, second = _peculiar(one, other), _peculiar(other, one)
     keys = [token.key for token in first], [token.key for token in second]
     steps = SequenceMatcher(None, *keys, autojunk=False).get_opcodes()
     return [
-        Swap(first[i:j], second[k:m])
+        Swap(first[i:j], second[k:m], any(token.fact for token in first[max(i - 3, 0) : i]))
         for before, (kind, i, j, k, m), after in zip(steps, steps[1:], steps[2:], strict=False)
         if kind == "replace"
         and max(j - i, m - k) <= _LONGEST_SWAP

@@ -60,6 +60,8 @@ NO = re.compile(
     r"|जी नहीं|لا|不是?|不可以|不行|いいえ|아니요|아니오)" + _ENDS,
     re.I,
 )
+ASSENT = re.compile(r"of course|certainly|natürlich|selbstverständlich|bien sûr|当然", re.I)
+SHORT_YES = re.compile(r"(?:it|we|you|they) (?:do|does|is|are|can)[.!,]", re.I)
 REGRET = re.compile(r"(?:unfortunately|sadly|leider|malheureusement|lamentablemente)\b", re.I)
 
 ASKS_WHETHER = re.compile(
@@ -81,6 +83,8 @@ ASKS_WHAT = re.compile(
 ASKS_WHAT_IN = _words("de fr es pt it nl ru ar hi zh ja ko")
 ASKS_FIGURE = re.compile(
     r"\b(?:how (?:long|many|much|old|far|big|large|tall|high|often|soon|fast)|when|cost|price|fee"
+    r"|port|size|weight|height|length|width|depth|distance|speed|capacity|temperature|pressure"
+    r"|dose|torque|voltage|rate|percent\w*|amount|age|population|duration|life|max(?:imum)?|minimum"
     r"|limit|number|code|date|year|time|address|e-?mail|deadline|version|wie (?:lange|viel\w?)|wann"
     r"|kostet|combien|quand|cuánt\w+|cuándo|quant\w+|quando|hoe ?(?:lang|veel)|сколько|когда"
     r"|كم|متى)\b|कितन|कब|多[少久长]|几|时候|いつ|いくら|何[日年時]|どの[くぐ]らい|얼마|언제|몇",
@@ -102,16 +106,20 @@ STARTS_CLAUSE = _words(
 WITHOUT = _words("without ohne sans sin sem senza zonder bez без")
 WITH = _words("with at for")
 LIMITS = _words("only except instead nur seulement uniquement solo sólo apenas только")
-AFFIRMS = _words("avail support includ possibl elig accept allow offer")
+AFFIRMS = _words(
+    "avail support includ possibl elig accept allow offer permit welcom moglich verfugbar erlaubt"
+)
 """Stems that say yes to whatever was asked."""
 
 _SYNONYMS = (
     "ship deliv deliveri shipment, click select choos tap press hit pick, go open head navig "
-    "visit, buy bought purchas, start begin began begun, cost price charg, need requir must, "
-    "email mail, contact reach, get receiv obtain, play portray, wrote written write author, "
+    "visit, buy bought purchas, start begin began begun, cost price charg, "
+    "need requir must necessari, email mail, contact reach, get receiv obtain, play portray, "
+    "wrote written write author, "
     "film movi, mount mt, sing sang sung perform, win won, locat situat found lie, larg big, "
     "usual typic normal general, about around approxim rough, "
-    "delet remov, use util, make made, send sent, show display appear"
+    "street st, road rd, avenu ave, delet remov, use util, "
+    "make made, send sent, show display appear"
 )
 SYNONYMS = {word: group.split()[0] for group in _SYNONYMS.split(",") for word in group.split()}
 """English stems, each with the one that stands for it."""

@@ -7,10 +7,12 @@ from functools import cache
 from typing import NamedTuple
 
 from prudent.compare.meaning import units
-from prudent.compare.meaning.languages import LETTER, UNSPACED
+from prudent.compare.meaning.languages import LETTER, UNSPACED, rarity
 from prudent.compare.meaning.units import MONTHS, NUMBER_WORDS, PERIODS, SCALES, UNITS, Unit
 
 _ROUNDING = 0.015
+_SYMBOL = re.compile(r" (?![A-Z][a-z]{2})([A-Za-z]{2,4}(?:[/·-][A-Za-z]{1,3})?)(?![\w-])")
+_RARE = 3
 _PLAIN = Unit("number", 1)
 _DECIMAL_POINT = ("en", "zh", "ja", "ko", "th", "hi", "bn", "ta", "he", "ar")
 
@@ -87,11 +89,15 @@ def _pattern(language: str) -> re.Pattern[str]:
         "phone": r"\+\d[\d ()-]{6,18}\d|\(?\d{1,4}\)?[ -]\d{2,4}-\d{3,4}(?:-\d{3,4})?(?!\d)",
         "time": r"(?P<hour>[0-2]?\d)(?::(?P<minute>[0-5]\d)(?!\d)|(?= ?[ap]\.?m\b| uhr))"
         r"(?: ?(?P<half>[ap])\.?m\b| uhr)?",
+        "han_time": r"(?P<part>[上中下]午|[早晚]上|午[前後])? ?"
+        r"(?P<han_hour>[0-2]?\d|(?<=[午上前後])[一二两三四五六七八九十]{1,3})[点時](?!間)"
+        r"(?:(?P<han_minute>[0-5]?\d)分|(?P<han_half>半))?",
+        "noon": rf"(?:noon|midday|midnight){end}",
         "version": r"v?\d{1,9}(?:\.\d{1,9}){2,4}(?<!\.\d{3})(?![\d,])",
         "period": rf"(?:(?:per|each|every|pro|par|por|al) |(?<=[\d$€] )a )"
         rf"(?:{_either(PERIODS)}){end}"
         rf"|(?:{_either(w for w in PERIODS if w.endswith(('ly', 'lich', 'mente')))}){end}",
-        "amount": rf"(?P<minus>(?<![\d%)])-)?(?P<sign>{sign})? ??(?P<low>{number}|an?(?= {unit}))"
+        "amount": rf"(?P<minus>(?<![\d%)])-(?! ))?(?P<sign>{sign})? ??(?P<low>{number}|an?(?= {unit}))"
         rf"(?:(?: ?[-–~] ?| (?:to|bis|à|a) |[至到〜])(?:{sign})?(?P<high>{number}))?"
         rf"(?P<ordinal>st|nd|rd|th)?(?: ?(?P<scale>{scale}))?"
         rf"(?:[ -]?(?:business |working |calendar |full |degrees )?(?P<unit>{unit})|{closed})",
@@ -111,7 +117,8 @@ def _amount(match: re.Match[str], language: str) -> list[Fact]:
     is_bare = unit is _PLAIN and not (high or match["scale"])
     before = match.string[max(match.start() - 12, 0) : match.start()]
     is_alone = len(match.string) <= len(match[0]) + 1
-    if is_bare and not is_alone and NUMBER_WORDS.get(language, {}).get(low) == 1:
+    is_one = is_bare and not is_alone and NUMBER_WORDS.get(language, {}).get(low) == 1
+    if is_one and not (low == "one" and _counts(match)):
         return []  # "one of them", or an article
     if low in ("a", "an") and (language != "en" or unit.kind != "duration" or name == "second"):
         return []
@@ -127,8 +134,25 @@ def _amount(match: re.Match[str], language: str) -> list[Fact]:
     may_be_year = unit is _PLAIN or name in ("年", "년", "года", "году", "год")
     if may_be_year and not match["scale"] and re.fullmatch(r"1\d{3}|20\d\d", low):
         return [Fact("year", (year,), (year,)) for year in written if year >= ends[0]]
+    if unit is _PLAIN and (symbol := _unlisted_unit(match, language)):
+        return [Fact(f"in {symbol}", written, written)]
     value = tuple((end - unit.zero) * unit.size for end in written)
     return [Fact(unit.kind, value, written, unit.system)]
+
+
+def _counts(one: re.Match[str]) -> bool:
+    """As in "one device", and not in "one of them" or "the old one"."""
+    after = re.match(r" ([a-z]+)", one.string[one.end() : one.end() + 20])
+    before = one.string[max(one.start() - 20, 0) : one.start()].lower().split()[-2:]
+    is_pronoun = {"the", "this", "that", "which", "no"}.intersection(before)
+    return bool(after and rarity(after[1], "en") > 1.3 and not is_pronoun)
+
+
+def _unlisted_unit(match: re.Match[str], language: str) -> str | None:
+    """A rare short word after a number, such as "Nm" or "ft-lb"."""
+    found = _SYMBOL.match(match.string, match.end())
+    symbol = found[1].casefold() if found else None
+    return symbol if symbol and rarity(symbol, language) >= _RARE else None
 
 
 def _value(number: str, language: str) -> float:
@@ -196,6 +220,13 @@ def _time(match: re.Match[str], language: str) -> list[Fact]:
     return [Fact("time", f"{hour}:{minute}")]
 
 
+def _han_time(match: re.Match[str], language: str) -> list[Fact]:
+    hour = int(_value(match["han_hour"], language))
+    hour += 12 * (hour < 12 and match["part"] in ("下午", "晚上", "午後"))
+    minute = 30 if match["han_half"] else int(match["han_minute"] or 0)
+    return [Fact("time", f"{hour}:{minute:02}")]
+
+
 def _link(match: re.Match[str], language: str) -> list[Fact]:
     host, _, path = re.sub(r"(?i)^(?:https?://)?(?:www\.)?", "", match[0]).partition("/")
     return [Fact("link", f"{host.lower()}/{path}".rstrip("/.,;:!?'"))]
@@ -217,6 +248,8 @@ _READERS: dict[str, Callable[[re.Match[str], str], list[Fact]]] = {
     "named_date": _named_date,
     "phone": lambda match, _: [Fact("phone", re.sub(r"\D", "", match[0]))],
     "time": _time,
+    "han_time": _han_time,
+    "noon": lambda match, _: [Fact("time", "0:00" if "night" in match[0].lower() else "12:00")],
     "version": lambda match, _: [Fact("code", match[0].lower().lstrip("v"))],
     "period": _listed("period", PERIODS),
     "slash": _listed("period", PERIODS),

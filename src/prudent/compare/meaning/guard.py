@@ -121,7 +121,7 @@ def _facts_differ(one: Statement, other: Statement) -> bool:
     for own, theirs in product(_lacking(one, other), _lacking(other, one)):
         if own.fact.rivals(theirs.fact) and _have_one_role(own, theirs, agreed, one.question):
             return True
-    return any(_swapped_facts(*swap) for swap in swaps(one, other))
+    return any(_swapped_facts(swap.first, swap.second) for swap in swaps(one, other))
 
 
 def _lacking(one: Statement, other: Statement) -> list[_Detail]:

@@ -40,6 +40,8 @@ _STEMMERS = {
     "ro": "romanian",
     "hu": "hungarian",
     "tr": "turkish",
+    "ar": "arabic",
+    "hi": "hindi",
 }
 _ONLY_ENGLISH = frozenset(["the", "what", "who", "which", "how", "when", "where", "does", "you"])
 _WORD = re.compile(f"{LETTER}+")
@@ -80,6 +82,8 @@ def rarity(word: str, language: str) -> float:
 
 @lru_cache(maxsize=65536)
 def stem(word: str, language: str) -> str:
+    if language == "ar":
+        word = word.removesuffix("ا")  # the accusative, which follows a negation
     if language in _STEMMERS and len(word) < _LONGEST_WORD:
         import snowballstemmer
 

@@ -115,22 +115,26 @@ def verdict(one: Statement, other: Statement) -> Verdict:
         return Verdict.RIVAL
     if one.option is not None and other.option is not None:
         return Verdict.SAME if one.option == other.option else Verdict.RIVAL
-    changes = {_effect(swap, one, other) for swap in swaps(one, other)}
-    if Verdict.RIVAL in changes or _are_reversed(one, other):
+    changes = [(_effect(swap, one, other), swap.follows_figure) for swap in swaps(one, other)]
+    effects = {effect for effect, _ in changes}
+    if Verdict.RIVAL in effects or _are_reversed(one, other):
         return Verdict.RIVAL
     is_extended = _extends(one, other) or _extends(other, one)
     if one.question.asks_name and not is_extended and _give_one_name(one, other):
         return Verdict.SAME
-    if Verdict.OPEN in changes:
-        return Verdict.OPEN
-    if one.question.asks_figure and _gives_figure(one, other) and _gives_figure(other, one):
+    is_figure = one.question.asks_figure and (Verdict.OPEN, True) not in changes
+    if is_figure and _gives_figure(one, other) and _gives_figure(other, one):
         return Verdict.SAME
+    if Verdict.OPEN in effects:
+        return Verdict.OPEN
     if _names_another(one, other) and _names_another(other, one):
         return Verdict.RIVAL
     if one.stance is not None and one.stance == other.stance and one.question.asks_whether:
         return Verdict.SAME
     if is_extended:
         return Verdict.RIVAL
+    if one.question.asks_whether and _is_qualified(one) != _is_qualified(other):
+        return Verdict.OPEN
     if not (weight_of(one) or weight_of(other)):
         is_echo = _content(one) <= _content(other) or _content(other) <= _content(one)
         is_echo = is_echo and bool(_content(one) and _content(other))
@@ -163,6 +167,12 @@ def _new_facts(statement: Statement) -> list[Token]:
 
 def _has(statement: Statement, token: Token) -> bool:
     return token.key in statement.keys or bool(token.fact and states(statement, token.fact))
+
+
+def _is_qualified(statement: Statement) -> bool:
+    """Whether its key sentence denies or limits, so that the same words may be a no."""
+    is_denied = any(clause.is_denied and clause.leads for clause in statement.clauses)
+    return is_denied or any(token.word in cues.LIMITS for token in statement.lead)
 
 
 def _content(statement: Statement) -> set[str]:

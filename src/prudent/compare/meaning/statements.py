@@ -166,7 +166,7 @@ def _read(prompt: str, answer: str) -> Statement:
         frozenset(token.key for token in tokens),
         terms,
         tuple(dict.fromkeys(token.fact for token in tokens if token.fact)),
-        _stance(texts, clauses, tokens, question),
+        _stance(texts, clauses, tokens, question, bool(cues.ASSENT.match(answer))),
         _option(tokens, clauses, question),
     )
 
@@ -330,7 +330,11 @@ def _clauses(sentence: Sequence[Token], leads: bool) -> Iterator[Clause]:
 
 
 def _stance(
-    texts: Sequence[str], clauses: Sequence[Clause], tokens: Sequence[Token], question: Question
+    texts: Sequence[str],
+    clauses: Sequence[Clause],
+    tokens: Sequence[Token],
+    question: Question,
+    assents: bool,
 ) -> bool | None:
     if not texts:
         return None
@@ -346,7 +350,8 @@ def _stance(
         if clause.is_denied:
             # With other words it may be a yes, as "no charge" is to "Is it free?"
             is_echo = not clause.content - question.content - cues.AFFIRMS
-            if repeated == question.content or (is_echo and (repeated or place < 2)):
+            is_refused = place == 0 and clause.content & cues.AFFIRMS
+            if repeated == question.content or is_refused or (is_echo and (repeated or place < 2)):
                 return False
             continue
         is_affirmed = repeated and clause.content & cues.AFFIRMS and question.names <= repeated
@@ -354,9 +359,8 @@ def _stance(
             return None if question.options or cues.REGRET.match(texts[0]) else True
     if cues.REGRET.match(texts[0]):
         return False
-    return (
-        True if re.match(r"(?i)(?:it|we|you|they) (?:do|does|is|are|can)[.!,]", texts[0]) else None
-    )
+    is_plain = not (is_limited or any(clause.is_denied for clause in clauses))
+    return True if cues.SHORT_YES.match(texts[0]) or (is_plain and assents) else None
 
 
 def _option(tokens: Sequence[Token], clauses: Sequence[Clause], question: Question) -> int | None:

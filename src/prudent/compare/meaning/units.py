@@ -27,16 +27,18 @@ _UNITS = {
     Unit("duration", 1): "sec secs second seconds sekunden secondes segundos secondi секунд 秒 초",
     Unit(
         "duration", 60
-    ): "min mins minute minutes minuten minutos minuti минут минуты 分钟 分間 분",
+    ): "min mins minute minutes minuten minutos minuti минут минуты 分钟 分間 분 मिनट دقيقة دقائق",
     Unit("duration", 3600): "h hr hrs hour hours stunde stunden heure heures hora horas ore uur "
     "час часа часов 小时 个小时 時間 시간 घंटे ساعة ساعات",
     Unit("duration", 86400): "day days tag tage tagen werktage werktagen jour jours día días dia "
     "dias giorno giorni dag dagen dni gün день дня дней 天 日 日間 个工作日 営業日 일 दिन दिनों "
     "يوم يوما يومًا أيام",
     Unit("duration", 7 * 86400): "week weeks woche wochen semaine semaines semana semanas "
-    "settimana settimane weken неделя недели недель неделю 周 星期 个星期 週間 주 सप्ताह أسابيع",
+    "settimana settimane weken неделя недели недель неделю 周 星期 个星期 週間 주 सप्ताह "
+    "हफ्ते हफ़्ते हफ्तों أسبوع أسابيع",
     Unit("duration", _MONTH, "calendar"): "mo month months monat monate monaten mois mes mês meses "
-    "mese mesi maand maanden месяц месяца месяцев 个月 ヶ月 か月 カ月 개월 महीने شهر أشهر",
+    "mese mesi maand maanden месяц месяца месяцев 个月 ヶ月 か月 カ月 개월 "
+    "महीना महीने महीनों شهر أشهر",
     Unit("duration", 12 * _MONTH, "calendar"): "yr yrs year years jahr jahre jahren ans año años "
     "ano anos anno anni jaar год года году лет 年 年間 년 साल वर्ष سنة سنوات",
     Unit("data", 1e3): "kb kilobyte kilobytes",
@@ -50,8 +52,8 @@ _UNITS = {
     Unit("bandwidth", 1e9): "gbps",
     Unit("length", 0.001): "mm millimeters millimetres 毫米",
     Unit("length", 0.01): "cm centimeters centimetres см 厘米",
-    Unit("length", 1): "m meter meters metre metres metern mètres metros м метров 米 メートル",
-    Unit("length", 1000): "km kilometer kilometers kilometre kilometres км 公里",
+    Unit("length", 1): "m meter meters metre metres metern mètres metros м метров 米 メートル मीटर",
+    Unit("length", 1000): "km kilometer kilometers kilometre kilometres км 公里 किलोमीटर",
     Unit("length", 0.0254, "imperial"): "inch inches",
     Unit("length", 0.3048, "imperial"): "ft foot feet",
     Unit("length", 0.9144, "imperial"): "yard yards",
@@ -60,8 +62,8 @@ _UNITS = {
     Unit("speed", 1.609344, "imperial"): "mph",
     Unit("mass", 1e-6): "mcg μg microgram micrograms",
     Unit("mass", 0.001): "mg milligram milligrams мг 毫克",
-    Unit("mass", 1): "g gram grams gramm grammes gramos 克",
-    Unit("mass", 1000): "kg kilo kilos kilogram kilograms кг 公斤",
+    Unit("mass", 1): "g gram grams gramm grammes gramos 克 ग्राम",
+    Unit("mass", 1000): "kg kilo kilos kilogram kilograms кг 公斤 千克 किलो",
     Unit("mass", 28.349523125, "imperial"): "oz ounce ounces",
     Unit("mass", 453.59237, "imperial"): "lb lbs",
     Unit("volume", 0.001): "ml milliliters millilitres мл 毫升",
@@ -70,6 +72,16 @@ _UNITS = {
     Unit("volume", 0.015, "spoons"): "tbsp tablespoon tablespoons",
     Unit("temperature", 1): "°c ℃ celsius",
     Unit("temperature", 5 / 9, "imperial", 32): "°f ℉ fahrenheit",
+    Unit("pressure", 1): "kpa",
+    Unit("pressure", 100): "bar",
+    Unit("pressure", 6.894757, "imperial"): "psi",
+    Unit("area", 1): "m² m2 sqm",
+    Unit("area", 1e4): "hectare hectares",
+    Unit("area", 4046.856, "imperial"): "acre acres",
+    Unit("volume", 3.785412, "imperial"): "gal gallon gallons",
+    Unit("volume", 0.24, "spoons"): "cup cups",
+    Unit("mass", 1e6): "ton tons tonne tonnes tonnen 吨",
+    Unit("current", 1): "amp amps amperes",
     Unit("voltage", 1): "v volt volts",
     Unit("power", 1): "w watt watts",
     Unit("power", 1000): "kw kilowatts",
@@ -81,8 +93,8 @@ _UNITS = {
     Unit("money", 0.01, "dollar"): "cent cents ¢",
     Unit("money", 1, "euro"): "€ eur euro euros евро 欧元",
     Unit("money", 1, "pound"): "£ gbp",
-    Unit("money", 1, "yen or yuan"): "¥ jpy yen cny rmb yuan 円 元",
-    Unit("money", 1, "rupee"): "₹ inr rupees रुपये",
+    Unit("money", 1, "yen or yuan"): "¥ jpy yen cny rmb yuan 円 元 块 块钱",
+    Unit("money", 1, "rupee"): "₹ inr rupees रुपये रुपए",
     Unit("money", 1, "rouble"): "₽ rub руб рублей",
     Unit("money", 1, "won"): "₩ krw 원",
     Unit("money", 1, "franc"): "chf francs franken",
@@ -93,9 +105,11 @@ UNITS = {word: unit for unit, words in _UNITS.items() for word in words.split()}
 
 SCALES = {
     **dict.fromkeys(["hundred"], 1e2),
-    **dict.fromkeys(["thousand", "k", "тысяч", "千"], 1e3),
+    **dict.fromkeys(["thousand", "k", "tausend", "тысяч", "千", "हज़ार", "हजार"], 1e3),
     **dict.fromkeys(["万", "만"], 1e4),
     **dict.fromkeys(["million", "millions", "millionen", "millones", "milhões", "млн"], 1e6),
+    **dict.fromkeys(["lakh", "लाख"], 1e5),
+    **dict.fromkeys(["crore", "करोड़"], 1e7),
     **dict.fromkeys(["亿", "億"], 1e8),
     **dict.fromkeys(["billion", "bn", "milliarden", "milliards", "млрд"], 1e9),
     **dict.fromkeys(["trillion"], 1e12),
