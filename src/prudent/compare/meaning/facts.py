@@ -97,7 +97,8 @@ def _pattern(language: str) -> re.Pattern[str]:
         "period": rf"(?:(?:per|each|every|pro|par|por|al) |(?<=[\d$€] )a )"
         rf"(?:{_either(PERIODS)}){end}"
         rf"|(?:{_either(w for w in PERIODS if w.endswith(('ly', 'lich', 'mente')))}){end}",
-        "amount": rf"(?P<minus>(?<![\d%)])-(?! ))?(?P<sign>{sign})? ??(?P<low>{number}|an?(?= {unit}))"
+        "amount": rf"(?P<minus>(?<![\d%)])-(?! ))?"
+        rf"(?P<sign>{sign})? ??(?P<low>{number}|an?(?= {unit}))"
         rf"(?:(?: ?[-–~] ?| (?:to|bis|à|a) |[至到〜])(?:{sign})?(?P<high>{number}))?"
         rf"(?P<ordinal>st|nd|rd|th)?(?: ?(?P<scale>{scale}))?"
         rf"(?:[ -]?(?:business |working |calendar |full |degrees )?(?P<unit>{unit})|{closed})",
