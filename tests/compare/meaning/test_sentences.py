@@ -22,6 +22,10 @@ CLASHING = (CASES / "clashing.txt").read_text("utf-8")
 # They differ in their words.
 DIFFERING = (CASES / "differing.txt").read_text("utf-8")
 
+# Each answer starts with its cluster. Overlap finds those of MIXED, and splits those of REWORDED.
+MIXED = (CASES / "mixed.txt").read_text("utf-8")
+REWORDED = (CASES / "reworded.txt").read_text("utf-8")
+
 
 def cases(table):
     rows = [line.replace("\\n", "\n").split(" | ") for line in table.strip().splitlines()]
@@ -49,6 +53,17 @@ def test_a_differing_fact_or_negation_is_a_clash(question, answers):
 @cases(DIFFERING)
 def test_one_differing_word_is_another_meaning(question, answers):
     assert clusters(question, answers) == list(range(len(answers)))
+
+
+@cases(MIXED)
+def test_agreeing_and_differing_answers_fall_into_their_clusters(question, answers):
+    assert clusters(question, [text[2:] for text in answers]) == [int(t[0]) for t in answers]
+
+
+@cases(REWORDED)
+def test_where_overlap_errs_it_joins_no_two_meanings(question, answers):
+    found = clusters(question, [text[2:] for text in answers])
+    assert len({*zip(found, (text[0] for text in answers), strict=True)}) == len(set(found))
 
 
 def test_a_vague_answer_does_not_link_two_that_clash():

@@ -1,0 +1,160 @@
+"""Each choice of `meaning`, as a user reaches it."""
+
+import json
+import math
+
+import pytest
+from sacrebleu import sentence_chrf
+
+import prudent
+from prudent import Belief, InputError, Pipeline, Policy
+from prudent.compare.meaning import named
+from prudent.compare.meaning.entailment import NliMeaning
+from prudent.compare.meaning.multilingual import MULTILINGUAL_NLI_MODEL
+from prudent.core.cache import ComparisonCache
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
+from tests.support.judge import saying
+from tests.support.nli import CONTRADICTS, ENTAILS, TableNli
+
+LIMIT = Belief("What is the limit?", [f"The limit is 5 {unit}." for unit in ("GB", "TB", "GB")])
+CAUSE = Belief("Why did it stop?", ["The battery has run flat.", "It stopped for lack of power."])
+LEASE = Belief(
+    "How long is the lease?",
+    [
+        "It lasts three years.",
+        "36 months.",
+        "You sign for 3 years.",
+        "Thank you for asking! The lease is one year. Let me know if you need more help!",
+        "Thank you for asking! The lease is one year. Let me know if you need anything!",
+    ],
+)
+
+
+@pytest.fixture
+def models(monkeypatch):
+    """In place of the two default models, ones that find everything entailed."""
+    tables = {n: TableNli(lambda *_: ENTAILS) for n in (DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL)}
+    meanings = {name: NliMeaning(table, ComparisonCache()) for name, table in tables.items()}
+    monkeypatch.setattr(named, "_named_meaning", lambda name, device: meanings[name])
+    return tables.values()
+
+
+def test_auto_asks_nli_only_about_open_sentences_and_shows_it_the_question(models):
+    english, _ = models
+    assert prudent.clusters(LIMIT) == [0, 1, 0]
+    assert prudent.clusters(Belief("Who?", ["Ada", "Bo"])) == [0, 1]
+    assert not english.calls
+    assert prudent.clusters(CAUSE) == [0, 0]
+    assert english.pairs[0] == tuple(f"{CAUSE.question} {text}" for text in CAUSE.texts)
+    assert prudent.clusters(CAUSE, meaning="overlap") == [0, 1]
+
+
+def test_a_contradiction_in_one_direction_parts_open_sentences(models):
+    english, _ = models
+    english._verdict = lambda premise, _: ENTAILS if premise == "flat." else CONTRADICTS
+    assert prudent.clusters(CAUSE) == [0, 1]
+
+
+@pytest.mark.parametrize("meaning", ["auto", "nli"])
+def test_other_languages_go_to_the_multilingual_model(models, meaning):
+    english, other = models
+    belief = Belief(
+        "Warum steht es still?", ["Der Akku ist ganz leer.", "Es hat keinen Strom mehr."]
+    )
+    assert prudent.clusters(belief, meaning=meaning) == [0, 0]
+    assert (len(english.pairs), len(other.pairs)) == (0, 2)
+
+
+def test_a_differing_unit_overrules_nli_except_in_a_first_edition_policy(models):
+    assert prudent.clusters(LIMIT, meaning="nli") == [0, 1, 0]
+    assert prudent.quantify(LIMIT, "non-contradiction", meaning="nli") == pytest.approx(2 / 3)
+    assert prudent.quantify(LIMIT, "agreement", meaning="nli", edition=1) == 1
+
+
+def test_without_torch_auto_is_overlap_and_says_so_once(models, monkeypatch, caplog):
+    with_nli = Pipeline(Policy()).depends_on("certificate")
+    monkeypatch.setattr(named, "has_local", lambda: False)
+    assert [prudent.answer(CAUSE).confidence for _ in range(2)] == [0.5, 0.5]
+    assert caplog.text.count("compared by overlap alone") == 1
+    without = Pipeline(Policy()).depends_on("certificate")
+    assert without["meaning model"] == "overlap-1" != with_nli["meaning model"]
+
+
+def test_the_answer_has_the_commonest_meaning_and_not_the_commonest_courtesy():
+    found = prudent.answer(LEASE, meaning="overlap")
+    assert (found.answer in LEASE.texts[:3], found.confidence) == (True, 0.6)
+    assert prudent.answer(LEASE, meaning="overlap", edition=1).answer in LEASE.texts[3:]
+
+
+def test_consensus_worked_example():
+    question, texts = "Who wrote the play?", ["Ada wrote the play.", "The play is by Ada."]
+    keys = ["ada wrote the play", "play is by ada"]
+    there, back = (sentence_chrf(a, [b]).score / 100 for a, b in (keys, keys[::-1]))
+    backed, among = ((1.8 + spelling / 7) / 2 for spelling in (there, (there + back) / 2))
+    found = prudent.quantify(Belief(question, texts, response=texts[0]), meaning="overlap")
+    assert found == pytest.approx((backed + min(backed, among)) / 2)
+
+
+@pytest.mark.parametrize(
+    ("samples", "response", "due"),
+    [
+        (["7", "7", "8", "9"], "7", (1 / 2 + 6 / 16) / 2),
+        (["7", "7", "7", "8"], "8", 1 / 4),
+        (["7", "7", "", ""], "7", (1 / 2 + 4 / 16) / 2),
+        (["٧", "7"], "Sure! **7**", 1),
+        (["7", ""], "", 0),
+    ],
+)
+def test_consensus_is_at_most_the_share_that_agrees(samples, response, due):
+    belief = Belief("How many?", samples, response=response)
+    assert prudent.quantify(belief, meaning="overlap") == pytest.approx(due)
+
+
+def test_lm_groups_all_answers_in_one_request_and_the_guard_has_the_last_word(endpoint):
+    endpoint.respond = lambda request: saying(request, "Here: [[1, 2, 4], [3]]")
+    belief = Belief("What is it?", ["a pail", "a bucket", "a cup", "a pail", "no pail"])
+    judge = prudent.load_model("mock", base_url=endpoint.url)
+    found = prudent.answer(belief, meaning="lm", judge_model=judge)
+    assert [share for _, share in found.alternatives] == [0.6, 0.2, 0.2]
+    [request] = endpoint.requests
+    assert '2. "a bucket"' in request.prompt
+
+
+def test_a_reply_that_is_no_grouping_is_reported(endpoint, caplog):
+    endpoint.respond = lambda request: saying(request, "[[1, 1]]")
+    judge = prudent.load_model("mock", base_url=endpoint.url)
+    assert prudent.answer(LEASE, meaning="lm", judge_model=judge).confidence == 0.6
+    assert "so they are compared by overlap" in caplog.text
+
+
+def test_lm_needs_a_model():
+    with pytest.raises(InputError, match="judge_model"):
+        prudent.answer(LEASE, meaning="lm")
+
+
+def same_initial(question, first, second):
+    return first[0] == second[0]
+
+
+def test_a_function_is_a_meaning_but_cannot_be_stored(tmp_path):
+    belief = Belief("Who?", ["Bo", "Ada", "Al", "Ann"])
+    assert prudent.clusters(belief, meaning=same_initial) == [0, 1, 1, 1]
+    assert prudent.answer(belief, meaning=same_initial).confidence == 0.75
+    entropy = prudent.quantify(belief, "semantic-entropy", meaning=same_initial)
+    assert entropy == pytest.approx(math.log(4) - 0.75 * math.log(3))
+    policy = Policy(meaning=same_initial)
+    assert "same_initial" in json.dumps(Pipeline(policy).depends_on("certificate"))
+    with pytest.raises(InputError, match="function as `meaning` cannot be stored"):
+        policy.save(tmp_path / "policy.json")
+    with pytest.raises(prudent.UtilityError, match="not True or False"):
+        prudent.clusters(belief, meaning=lambda *_: "yes")
+    with pytest.raises(InputError, match="a name or a function"):
+        Policy(meaning=3)
+
+
+def test_a_policy_file_that_names_no_meaning_keeps_nli(tmp_path):
+    Policy().save(path := tmp_path / "policy.json")
+    stored = json.loads(path.read_text())
+    assert stored.pop("meaning") == "auto"
+    path.write_text(json.dumps(stored))
+    assert Policy.load(path).meaning == "nli"
