@@ -9,6 +9,7 @@ hindsight, on the same rows.
 import json
 import os
 import subprocess
+import sys
 import time
 from dataclasses import replace
 from itertools import chain, zip_longest
@@ -27,8 +28,9 @@ from prudent.core.stats.split import digest, is_for_fitting
 
 ENGLISH_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+WARM_UP = prudent.Belief("Who?", ["It was Ada, " * 5, "It was Bo, " * 5], response="Al")
 PEERS = ("lm-polygraph", "uqlm")
-PEER_ROWS = (25, 25, 25, 9)  # a Japanese row costs the peers over a minute
+PEER_ROWS = (20, 20, 20, 0)  # by NLI, a Japanese row costs a peer over a minute
 
 
 def stored_label(belief):
@@ -55,6 +57,7 @@ class Row(NamedTuple):
     belief: prudent.Belief
     wrong: bool
     nli_model: str
+    source: str
 
     @property
     def key(self):
@@ -64,45 +67,60 @@ class Row(NamedTuple):
 def held_out_rows(data, name):
     is_right, nli_model = SETS[name]
     return [
-        Row(replace(belief, response=belief.extra["answer"]), not is_right(belief), nli_model)
+        Row(replace(belief, response=belief.extra["answer"]), not is_right(belief), nli_model, name)
         for belief in prudent.read_beliefs(data / name, n=10)
         if not is_for_fitting(digest(belief.prompt))
     ]
 
 
-def our_scores(rows, **settings):
-    """[rows, (confidence, CPU seconds)]. Loading is not timed."""
-    prudent.quantify(rows[-1].belief.first(3), **settings)
-    start = time.process_time()
-    values = [prudent.quantify(row.belief, **settings) for row in rows]
-    seconds = (time.process_time() - start) / len(rows)
-    return np.array([[value, seconds] for value in values])
+def confidence(belief, settings):
+    """A row that is refused, as too long for the NLI model, ranks last."""
+    try:
+        return prudent.quantify(belief, **settings)
+    except prudent.InputError as error:
+        print(f"{belief.id}: {error}", file=sys.stderr)
+        return -1
 
 
-def first_release_scores(rows):
-    """They take minutes and never change, so they are kept on disk."""
-    path = WORK / f"sentences-62d6b9b-{digest(*(row.key for row in rows))}.npy"
-    if not path.exists():
-        np.save(path, our_scores(rows, edition=1, meaning="nli", extract=None))
-    return np.load(path)
+def timed_scores(rows, **settings):
+    """Each row's confidence and CPU seconds. Loading is not timed."""
+    if rows:
+        confidence(WARM_UP, settings)
+    for row in rows:
+        start = time.process_time()
+        yield confidence(row.belief, settings), time.process_time() - start
+
+
+def kept(path):
+    """Scores that take minutes and never change are added to a file, a row at a time."""
+    path.touch()
+    return {row["key"]: row["scores"] for row in map(json.loads, path.read_text().splitlines())}
+
+
+def lacking(path, sets):
+    known = kept(path)
+    return [row for row in chain(*zip_longest(*sets)) if row and row.key not in known]
+
+
+def first_release_scores(sets):
+    path, settings = WORK / "sentences-62d6b9b.jsonl", {"edition": 1, "meaning": "nli"}
+    missing = lacking(path, sets)
+    for row, scores in zip(missing, timed_scores(missing, **settings, extract=None), strict=True):
+        with path.open("a") as file:
+            print(json.dumps({"key": row.key, "scores": scores}), file=file)
+    known = kept(path)
+    return [np.array([known[row.key] for row in rows]) for rows in sets]
 
 
 def peer_scores(peer, sets, with_nli):
     """For each estimator and set, [rows, (confidence, CPU seconds)]. Scores are kept on disk."""
     path = WORK / f"sentences-{peer}{'-nli' * with_nli}.jsonl"
-    path.touch()
-
-    def known():
-        return {row["key"]: row["scores"] for row in map(json.loads, path.read_text().splitlines())}
-
-    scores = known()
-    in_turn = filter(None, chain.from_iterable(zip_longest(*sets)))
-    if missing := [row for row in in_turn if row.key not in scores]:
+    if missing := lacking(path, sets):
         script = Path(__file__).with_name("sentences_peer.py")
         command = [peer_program(peer, "python"), "-P", script, peer, path]
         tasks = "\n".join(as_task(row, with_nli) for row in missing)
         subprocess.run(command, input=tasks, text=True, check=True)
-        scores = known()
+    scores = kept(path)
     return {
         name: [np.array([scores[row.key][name] for row in rows]) for rows in sets]
         for name in scores[sets[0][0].key]
@@ -137,14 +155,12 @@ def report(title, sets, methods):
         ]
         for name, scores in methods.items()
     ]
-    names = [
-        f"{Path(n).name.split('.json')[0]} ({len(r)})" for n, r in zip(SETS, sets, strict=True)
-    ]
+    names = [f"{Path(rows[0].source).name.split('.json')[0]} ({len(rows)})" for rows in sets]
     print_table([title, *names, "Mean", "Less the default, 95%", "CPU seconds a row"], lines)
 
 
 def first_of_each(sets, counts):
-    return [rows[:count] for rows, count in zip(sets, counts, strict=True)]
+    return [rows[:count] for rows, count in zip(sets, counts, strict=True) if count]
 
 
 def best_of_peers(sets, with_nli):
@@ -164,16 +180,16 @@ def main():
         type=int,
         nargs=len(SETS),
         default=PEER_ROWS,
-        help="of each set; 0 for no peers",
+        help="of each set; 0 0 0 0 for no peers",
     )
     options = arguments.parse_args()
     os.environ["PRUDENT_CACHE"] = "off"
     sets = [held_out_rows(options.data, name) for name in SETS]
     methods = {
-        "default": [our_scores(rows) for rows in sets],
-        "62d6b9b": [first_release_scores(rows) for rows in sets],
+        "default": [np.array([*timed_scores(rows)]) for rows in sets],
+        "62d6b9b": first_release_scores(sets),
     }
-    if not all(options.peer_rows):
+    if not any(options.peer_rows):
         report("Held-out rows", sets, methods)
         return
     report("Held-out rows", sets, methods | best_of_peers(sets, with_nli=False))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import takewhile
 
-from prudent.compare.meaning.clusters import assertions
+from prudent.compare.meaning.clusters import assertions, cluster
+from prudent.compare.meaning.overlap import OverlapMeaning
 from prudent.compare.meaning.statements import are_sentences
 from prudent.core.belief import Belief
 from prudent.core.text import normalise
@@ -79,16 +80,15 @@ def is_cut_off(belief: Belief, response: str) -> bool:
 def _in_commonest_meaning(
     decisions: Sequence[Decision], readings: Sequence[Reading], tools: Toolkit
 ) -> list[Decision]:
-    """Among phrases the utility can be trusted, so no NLI model is loaded for them."""
-    rows = [
-        place
-        for place, reading in enumerate(readings)
-        if not (reading.is_vote or reading.belief.candidates)
-        and (not tools.uses_nli or are_sentences(reading.belief.question, reading.answers.texts))
-    ]
+    voting = [i for i, r in enumerate(readings) if not (r.is_vote or r.belief.candidates)]
+    # No NLI model is loaded for a stray sentence among phrases.
+    is_auto = tools.method == "auto" and tools.scoring.clusters is None
+    phrases = [i for i in voting if is_auto and not are_sentences(readings[i].answers)]
+    rest = sorted({*voting} - {*phrases})
+    clusters = cluster([readings[place].answers for place in phrases], OverlapMeaning())
+    clusters += tools.clusters([readings[place].belief for place in rest]) if rest else []
     narrowed = list(decisions)
-    clusters = tools.clusters([readings[place].belief for place in rows]) if rows else []
-    for place, labels in zip(rows, clusters, strict=True):
+    for place, labels in zip(phrases + rest, clusters, strict=True):
         sizes = Counter(labels)
         speaking = _eligible(decisions[place], readings[place])[0]
         most = max((sizes[labels[i]] for i in speaking), default=0)

@@ -18,6 +18,7 @@ from prudent.compare.meaning.languages import (
     unaccented,
 )
 from prudent.compare.meaning.plain import plain_sentences
+from prudent.core.belief import Belief
 from prudent.core.text import word_count
 
 CONTENT = 1.3
@@ -122,9 +123,10 @@ def statement_of(question: str, answer: str) -> Statement:
     return (_read_long if len(answer) > 4000 else _read_short)(question, answer)
 
 
-def are_sentences(question: str, answers: Sequence[str]) -> bool:
-    """Whether a third of them are, or more."""
-    return 3 * sum(statement_of(question, text).is_sentence for text in answers) >= len(answers)
+def are_sentences(belief: Belief) -> bool:
+    """Whether a third of its samples are, or more."""
+    count = sum(statement_of(belief.question, text).is_sentence for text in belief.texts)
+    return 3 * count >= len(belief.samples)
 
 
 def _asking_part(prompt: str) -> str:
