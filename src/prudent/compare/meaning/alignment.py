@@ -6,7 +6,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from prudent.compare.meaning.statements import Statement, Token
+from prudent.compare.meaning.statements import Statement
+from prudent.compare.meaning.tokens import Token
 
 _STOP = Token(".")
 _MOST_TOKENS = 400

@@ -46,7 +46,7 @@ NO_DENIAL = re.compile(
     re.I,
 )
 NEGATIVE_PREFIX = re.compile(
-    r"(?:un|in|im|non)(\w{3,}[ai]ble|valid|active|correct|safe|able)|un(\w{4,}ed)"
+    r"(?:un|in|im|non)(\w{3,}[ai]ble|valid|active|correct|safe|able)|un(\w{4,}e[dt]|\w{3,}(?:lich|ig|bar))"
 )
 
 _ENDS = r"(?:\s?[,.!;:，。、！،।–—]| - |$)"
@@ -62,6 +62,12 @@ NO = re.compile(
 )
 ASSENT = re.compile(r"of course|certainly|natürlich|selbstverständlich|bien sûr|当然", re.I)
 SHORT_YES = re.compile(r"(?:it|we|you|they) (?:do|does|is|are|can)[.!,]", re.I)
+FORBIDS = re.compile(r"(?:please )?(?:don't|do not|never) (?!worry|forget)", re.I)
+APOLOGY = re.compile(
+    r"(?:i'm |i am |we're )?(?:sorry|afraid)|(?:es )?tut|désolé|lo siento"
+    r"|很?抱歉|对不起|माफ|申し訳",
+    re.I,
+)
 REGRET = re.compile(r"(?:unfortunately|sadly|leider|malheureusement|lamentablemente)\b", re.I)
 
 ASKS_WHETHER = re.compile(
@@ -103,6 +109,7 @@ STARTS_CLAUSE = _words(
     "but if unless because so although though while whereas however when once aber wenn weil mais "
     "pero porque mas ma maar но если , ; : ( ) ， 、 ； ： ، — –"
 )
+IF = _words("if when wenn falls")
 WITHOUT = _words("without ohne sans sin sem senza zonder bez без")
 WITH = _words("with at for")
 LIMITS = _words("only except instead nur seulement uniquement solo sólo apenas только")

@@ -7,12 +7,11 @@ from functools import cache
 from typing import NamedTuple
 
 from prudent.compare.meaning import units
-from prudent.compare.meaning.languages import LETTER, UNSPACED, rarity
+from prudent.compare.meaning.languages import CONTENT, LETTER, RARE, UNSPACED, rarity
 from prudent.compare.meaning.units import MONTHS, NUMBER_WORDS, PERIODS, SCALES, UNITS, Unit
 
 _ROUNDING = 0.015
 _SYMBOL = re.compile(r" (?![A-Z][a-z]{2})([A-Za-z]{2,4}(?:[/·-][A-Za-z]{1,3})?)(?![\w-])")
-_RARE = 3
 _PLAIN = Unit("number", 1)
 _DECIMAL_POINT = ("en", "zh", "ja", "ko", "th", "hi", "bn", "ta", "he", "ar")
 
@@ -74,8 +73,10 @@ def _pattern(language: str) -> re.Pattern[str]:
     han = rf"[{''.join([*units.HAN_DIGITS, *units.HAN_POWERS])}]{{1,8}}(?={unit})"
     spelt = rf"{word}(?:(?<=ty)[ -]{word}| hundred(?: and)? {word}(?:(?<=ty)[ -]{word})?)?"
     number = rf"(?:{digits}|{spelt}|{han})"
+    small = "[一二两三四五六七八九十]{1,3}"
     month = rf"(?:{_either(MONTHS)}){end}"
     day = r"[0-3]?\d(?!\d)(?:st|nd|rd|th|er)?"
+    joined = " (?(between)(?:and|und)|(?:to|bis|à|a)) "
     sign = r"us\$|ca\$|au\$|[$€£¥₹₩]|(?:usd|eur|gbp|chf) "
     forms = {
         "email": r"(?<![\w.+-])[a-z0-9][a-z0-9_.+-]{0,63}"
@@ -83,23 +84,26 @@ def _pattern(language: str) -> re.Pattern[str]:
         "link": r"(?:https?://|www\.)[!#-'*-;=?-Z_a-z~]{1,500}|[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63})"
         r"{0,4}\.(?:com|org|net|io|gov|edu|example)\b(?:/[!#-'*-;=?-Z_a-z~]{0,500})?",
         "date": r"\d{4}[-/]\d\d?[-/]\d\d?(?!\d)|\d\d?[./]\d\d?[./]\d{4}(?!\d)",
-        "han_date": r"(?P<han_month>[01]?\d) ?[月월](?: ?(?P<han_day>[0-3]?\d) ?[日号일])?",
+        "han_date": rf"(?P<han_month>[01]?\d|{small}) ?[月월]"
+        rf"(?: ?(?P<han_day>[0-3]?\d|{small}) ?[日号일])?",
         "named_date": rf"(?:(?P<before>{day})\.? (?:of |de )?)?(?P<month>{month})"
         rf"(?(before)|(?:\.? (?P<after>{day}))?)",
         "phone": r"\+\d[\d ()-]{6,18}\d|\(?\d{1,4}\)?[ -]\d{2,4}-\d{3,4}(?:-\d{3,4})?(?!\d)",
         "time": r"(?P<hour>[0-2]?\d)(?::(?P<minute>[0-5]\d)(?!\d)|(?= ?[ap]\.?m\b| uhr))"
         r"(?: ?(?P<half>[ap])\.?m\b| uhr)?",
         "han_time": r"(?P<part>[上中下]午|[早晚]上|午[前後])? ?"
-        r"(?P<han_hour>[0-2]?\d|(?<=[午上前後])[一二两三四五六七八九十]{1,3})[点時](?!間)"
+        rf"(?P<han_hour>[0-2]?\d|(?<=[午上前後]){small})[点時](?!間)"
         r"(?:(?P<han_minute>[0-5]?\d)分|(?P<han_half>半))?",
         "noon": rf"(?:noon|midday|midnight){end}",
         "version": r"v?\d{1,9}(?:\.\d{1,9}){2,4}(?<!\.\d{3})(?![\d,])",
-        "period": rf"(?:(?:per|each|every|pro|par|por|al) |(?<=[\d$€] )a )"
+        "period": rf"(?:(?:per|each|every|pro|par|por|al|प्रति) |(?<=[\d$€o] )(?:a|im) )"
         rf"(?:{_either(PERIODS)}){end}"
         rf"|(?:{_either(w for w in PERIODS if w.endswith(('ly', 'lich', 'mente')))}){end}",
-        "amount": rf"(?P<minus>(?<![\d%)])-(?! ))?"
+        "han_period": r"[每毎]个?[日天周週月年]",
+        "half_hour": r"half an hour|halben? stunde|半个?小时",
+        "amount": rf"(?P<between>between |zwischen )?(?P<minus>(?<![\d%)])-(?! ))?"
         rf"(?P<sign>{sign})? ??(?P<low>{number}|an?(?= {unit}))"
-        rf"(?:(?: ?[-–~] ?| (?:to|bis|à|a) |[至到〜])(?:{sign})?(?P<high>{number}))?"
+        rf"(?:(?: ?[-–~] ?|{joined}|[至到〜])(?:{sign})?(?P<high>{number}))?"
         rf"(?P<ordinal>st|nd|rd|th)?(?: ?(?P<scale>{scale}))?"
         rf"(?:[ -]?(?:business |working |calendar |full |degrees )?(?P<unit>{unit})|{closed})",
         "code": r"(?:[a-z]{1,12}[-_]?)?\d[a-z0-9]{0,200}"
@@ -146,14 +150,14 @@ def _counts(one: re.Match[str]) -> bool:
     after = re.match(r" ([a-z]+)", one.string[one.end() : one.end() + 20])
     before = one.string[max(one.start() - 20, 0) : one.start()].lower().split()[-2:]
     is_pronoun = {"the", "this", "that", "which", "no"}.intersection(before)
-    return bool(after and rarity(after[1], "en") > 1.3 and not is_pronoun)
+    return bool(after and rarity(after[1], "en") > CONTENT and not is_pronoun)
 
 
 def _unlisted_unit(match: re.Match[str], language: str) -> str | None:
     """A rare short word after a number, such as "Nm" or "ft-lb"."""
     found = _SYMBOL.match(match.string, match.end())
     symbol = found[1].casefold() if found else None
-    return symbol if symbol and rarity(symbol, language) >= _RARE else None
+    return symbol if symbol and rarity(symbol, language) >= RARE else None
 
 
 def _value(number: str, language: str) -> float:
@@ -221,6 +225,11 @@ def _time(match: re.Match[str], language: str) -> list[Fact]:
     return [Fact("time", f"{hour}:{minute}")]
 
 
+def _han_date(match: re.Match[str], language: str) -> list[Fact]:
+    day = match["han_day"] and str(int(_value(match["han_day"], language)))
+    return _day_of_month(int(_value(match["han_month"], language)), day)
+
+
 def _han_time(match: re.Match[str], language: str) -> list[Fact]:
     hour = int(_value(match["han_hour"], language))
     hour += 12 * (hour < 12 and match["part"] in ("下午", "晚上", "午後"))
@@ -245,7 +254,7 @@ _READERS: dict[str, Callable[[re.Match[str], str], list[Fact]]] = {
     "email": lambda match, _: [Fact("email", match[0].lower())],
     "link": _link,
     "date": _date,
-    "han_date": lambda match, _: _day_of_month(int(match["han_month"]), match["han_day"]),
+    "han_date": _han_date,
     "named_date": _named_date,
     "phone": lambda match, _: [Fact("phone", re.sub(r"\D", "", match[0]))],
     "time": _time,
@@ -253,6 +262,8 @@ _READERS: dict[str, Callable[[re.Match[str], str], list[Fact]]] = {
     "noon": lambda match, _: [Fact("time", "0:00" if "night" in match[0].lower() else "12:00")],
     "version": lambda match, _: [Fact("code", match[0].lower().lstrip("v"))],
     "period": _listed("period", PERIODS),
+    "han_period": lambda match, _: [Fact("period", str(PERIODS[match[0][-1]]))],
+    "half_hour": lambda *_: [Fact("duration", (1800,), (0.5,))],
     "slash": _listed("period", PERIODS),
     "amount": _amount,
     "code": lambda match, _: [Fact("code", re.sub(r"(?<=[a-z])[-_]", "", match[0].lower()))],

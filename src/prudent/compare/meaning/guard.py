@@ -12,7 +12,9 @@ import numpy as np
 from prudent.compare.meaning.alignment import swaps
 from prudent.compare.meaning.base import CONTRADICTION, AnswerPair, Answers, Meaning
 from prudent.compare.meaning.facts import Fact
-from prudent.compare.meaning.statements import Clause, Question, Statement, Token, statement_of
+from prudent.compare.meaning.questions import Question
+from prudent.compare.meaning.statements import Statement, statement_of
+from prudent.compare.meaning.tokens import Clause, Token
 from prudent.core.stats.arrays import Scores
 
 MOST_DETAILS = 60

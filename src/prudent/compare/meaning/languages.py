@@ -10,6 +10,10 @@ LETTER = (
     rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff])"
 )
 
+CONTENT = 1.3
+"""The rarity from which a word carries content: "get" is below it, and "need" above."""
+RARE = 3
+
 _SCRIPTS = {
     "ja": "\u3041-\u30ff",
     "ko": "\uac00-\ud7a3",

@@ -10,13 +10,9 @@ from prudent.compare.meaning import cues
 from prudent.compare.meaning.alignment import Swap, swaps
 from prudent.compare.meaning.base import AnswerPair, Answers
 from prudent.compare.meaning.guard import MOST_DETAILS, clash, states
-from prudent.compare.meaning.statements import (
-    FACT_RARITY,
-    NAME_WEIGHT,
-    Statement,
-    Token,
-    statement_of,
-)
+from prudent.compare.meaning.languages import RARE
+from prudent.compare.meaning.statements import NAME_WEIGHT, Statement, statement_of
+from prudent.compare.meaning.tokens import FACT_RARITY, Token
 from prudent.core.stats.arrays import Scores
 
 _ENOUGH = 0.6
@@ -101,10 +97,11 @@ def _placed(answers: Sequence[Statement], leaders: Sequence[int]) -> tuple[int, 
         found = [verdict(answers[member], new) for member in cluster[:_MOST_MEMBERS]]
         if Verdict.RIVAL in found or any(clash(answers[m], new) for m in cluster[_MOST_MEMBERS:]):
             continue
-        if found[0] is Verdict.SAME or 2 * found.count(Verdict.SAME) >= len(found):
-            return leader, []
         doubts = [m for m, one in zip(cluster, found, strict=False) if one is Verdict.OPEN]
-        still_open.append(doubts[:_MOST_ASKED])
+        twins = [m for m in doubts if _differ_in_a_word(answers[m], new)]
+        if not twins and (found[0] is Verdict.SAME or 2 * len(doubts) <= len(found)):
+            return leader, []
+        still_open.append((twins or doubts)[:_MOST_ASKED])
     return place, still_open
 
 
@@ -115,22 +112,22 @@ def verdict(one: Statement, other: Statement) -> Verdict:
         return Verdict.RIVAL
     if one.option is not None and other.option is not None:
         return Verdict.SAME if one.option == other.option else Verdict.RIVAL
-    changes = [(_effect(swap, one, other), swap.follows_figure) for swap in swaps(one, other)]
-    effects = {effect for effect, _ in changes}
+    effects = {_effect(swap, one, other) for swap in swaps(one, other)}
     if Verdict.RIVAL in effects or _are_reversed(one, other):
         return Verdict.RIVAL
     is_extended = _extends(one, other) or _extends(other, one)
     if one.question.asks_name and not is_extended and _give_one_name(one, other):
         return Verdict.SAME
-    is_figure = one.question.asks_figure and (Verdict.OPEN, True) not in changes
-    if is_figure and _gives_figure(one, other) and _gives_figure(other, one):
+    if one.question.asks_figure and _give_one_figure(one, other):
         return Verdict.SAME
-    if Verdict.OPEN in effects:
+    if _differ_in_a_word(one, other):
         return Verdict.OPEN
-    if _names_another(one, other) and _names_another(other, one):
+    if Verdict.OPEN not in effects and _names_another(one, other) and _names_another(other, one):
         return Verdict.RIVAL
     if one.stance is not None and one.stance == other.stance and one.question.asks_whether:
         return Verdict.SAME
+    if Verdict.OPEN in effects:
+        return Verdict.OPEN
     if is_extended:
         return Verdict.RIVAL
     if one.question.asks_whether and _is_qualified(one) != _is_qualified(other):
@@ -193,6 +190,14 @@ def _effect(swap: Swap, one: Statement, other: Statement) -> Verdict:
     return Verdict.OPEN
 
 
+def _differ_in_a_word(one: Statement, other: Statement) -> bool:
+    """Whether one word takes another's place, which may be all that the answer is."""
+    return any(
+        len(swap.first) == len(swap.second) == 1 and _effect(swap, one, other) is Verdict.OPEN
+        for swap in swaps(one, other)
+    )
+
+
 def _are_reversed(one: Statement, other: Statement) -> bool:
     """As "from Oslo to Rome" and "from Rome to Oslo" are, and "Oslo and Rome" is not."""
     if len(one.lead) != len(other.lead) or one.keys != other.keys:
@@ -202,6 +207,15 @@ def _are_reversed(one: Statement, other: Statement) -> bool:
         return False
     between = {token.word for token in one.lead[moved[0] + 1 : moved[1]]}
     return bool(between) and not between & (cues.AND | {"is", "was"})
+
+
+def _give_one_figure(one: Statement, other: Statement) -> bool:
+    """And no word just after it, nor a rare one such as a street's name, is swapped."""
+    for swap in swaps(one, other):
+        is_rare = all(any(t.rarity >= RARE for t in side) for side in (swap.first, swap.second))
+        if (swap.follows_figure or is_rare) and _effect(swap, one, other) is Verdict.OPEN:
+            return False
+    return _gives_figure(one, other) and _gives_figure(other, one)
 
 
 def _gives_figure(one: Statement, other: Statement) -> bool:

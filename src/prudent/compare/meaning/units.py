@@ -124,7 +124,8 @@ NUMBER_WORDS = {
     | _numbered("twenty, thirty, forty, fifty, sixty, seventy, eighty, ninety", start=20, step=10),
     "de": _numbered(
         "ein eine einem einen einer, zwei, drei, vier, fünf, sechs, sieben, acht, neun, zehn, elf, "
-        "zwölf, dreizehn, vierzehn, fünfzehn"
+        "zwölf, dreizehn, vierzehn, fünfzehn, sechzehn, siebzehn, achtzehn, neunzehn, , , , , "
+        "vierundzwanzig"
     )
     | _numbered("zwanzig, dreißig, vierzig, fünfzig, sechzig", start=20, step=10),
     "fr": _numbered(
@@ -162,6 +163,7 @@ MONTHS = _numbered(
     "janeiro, fevereiro, março, , maio, junho, julho, , setembro, outubro, novembro, dezembro",
     "gennaio, febbraio, , aprile, maggio, giugno, luglio, , settembre, ottobre, , dicembre",
     "januari, februari, maart, , mei, , , augustus",
+    "जनवरी, फरवरी, मार्च, अप्रैल, मई, जून, जुलाई, अगस्त, सितंबर, अक्टूबर, नवंबर, दिसंबर",
     "января, февраля, марта, апреля, мая, июня, июля, августа, сентября, октября, ноября, декабря",
 )
 WEEKDAYS = _numbered(
@@ -175,6 +177,7 @@ PERIODS = _numbered(
     "hour hourly, day daily, week weekly, month mo monthly, quarter quarterly, "
     "year yr annum yearly annually",
     "stunde stündlich, tag täglich, woche wöchentlich, monat monatlich, , jahr jährlich",
+    "घंटा, 日 天 दिन, 周 週 सप्ताह, 月 माह महीना, , 年 वर्ष साल",
     "heure, jour, semaine, mois, , an",
     "hora, día dia, semana, mes mês mensualmente, , año ano anualmente",
 )

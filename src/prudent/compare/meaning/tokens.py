@@ -1,0 +1,126 @@
+"""A sentence as the words, facts and clauses by which it is compared."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from prudent.compare.meaning import cues
+from prudent.compare.meaning.facts import Fact, split_facts
+from prudent.compare.meaning.languages import (
+    CONTENT,
+    LETTER,
+    UNSPACED,
+    rarity,
+    stem,
+    unaccented,
+)
+
+FACT_RARITY = 3.0
+_PIECE = re.compile(
+    rf"(?P<no>{cues.UNSPACED_NEGATION.pattern})|[습입합됩]니다|[이예]에?요"
+    rf"|(?P<character>[{UNSPACED}])"
+    rf"|(?P<word>(?:[A-Z]\.){{2,5}}|[A-Z]{{2,5}}-[A-Z]\b|[a-z]{{2,9}}-[A-Z]{{2,5}}\b"
+    rf"|{LETTER}+(?:'(?:t|s|re|ll|ve|d|m)\b|[+#]{{1,2}}(?!\w))?)"
+    r"|[,;:()&，、；：،—–<>=≤≥]"
+)
+_HIRAGANA = re.compile("[\u3041-\u309f]")
+DENIAL = "¬"
+
+
+class Token(NamedTuple):
+    """A word, a fact, a mark, or a character of a script without spaces.
+
+    Attributes:
+        key: What is compared, such as a stem.
+        is_asked: It is in the question too.
+    """
+
+    key: str
+    word: str = ""
+    rarity: float = 0
+    is_name: bool = False
+    is_character: bool = False
+    is_asked: bool = False
+    fact: Fact | None = None
+
+    @property
+    def is_content(self) -> bool:
+        return self.rarity >= CONTENT
+
+    @property
+    def is_new(self) -> bool:
+        return self.rarity >= CONTENT and not self.is_asked
+
+
+class Clause(NamedTuple):
+    """`content` is the keys of its words that matter. `leads` if it is in the key sentence."""
+
+    content: frozenset[str]
+    is_denied: bool
+    leads: bool
+    facts: tuple[Token, ...]
+
+
+def tokens_of(sentence: str, language: str) -> list[Token]:
+    tokens: list[Token] = []
+    for part in split_facts(cues.NO_DENIAL.sub(" ", sentence), language):
+        if isinstance(part, Fact):
+            key = f"{part.kind}:{part.value}{part.system if part.kind == 'money' else ''}"
+            tokens.append(Token(key, rarity=FACT_RARITY, fact=part))
+            continue
+        for piece in _PIECE.finditer(part):
+            if piece["word"]:
+                tokens.append(
+                    word_token(piece["word"], language, not tokens or tokens[-1].key == ":")
+                )
+            elif piece["character"]:
+                weight = 0 if _HIRAGANA.match(piece[0]) else rarity(piece[0], language)
+                tokens.append(Token(piece[0], piece[0], weight, is_character=True))
+            else:
+                tokens.append(Token(DENIAL if piece["no"] else piece[0], piece[0]))
+    return tokens
+
+
+@lru_cache(maxsize=16384)
+def word_token(written: str, language: str, is_first: bool) -> Token:
+    word = written.replace(".", "").casefold()
+    is_capital = written[0].isupper() and word.partition("'")[0] != "i"
+    if word.endswith("n't") or word in cues.NEGATIONS.get(language, ()):
+        return Token(DENIAL, word)
+    word = word.partition("'")[0]
+    weight = rarity(word, language)
+    # German gives every noun a capital, and every language the first word.
+    says_little = is_first or language == "de"
+    is_name = is_capital and (
+        not says_little or (is_first and weight >= 4) or written[1:].isupper()
+    )
+    if is_name:
+        weight = weight if len(word) > 1 and weight < 0.7 and written.istitle() else max(weight, 2)
+    is_inflected = not is_name or language in ("en", "de", "ru")
+    key = stem(word, language) if is_inflected else unaccented(word)
+    if language == "en":
+        key = cues.SYNONYMS.get(key, key)
+    if word == "a" and is_name:
+        key = "A"
+    return Token(key, word, weight, is_name and weight >= CONTENT)
+
+
+def clauses_of(sentence: Sequence[Token], leads: bool) -> Iterator[Clause]:
+    """A clause starts at "without" and at "with no", which deny only what follows."""
+    parts: list[list[Token]] = [[]]
+    for before, token in pairwise([Token(""), *sentence]):
+        is_aside = token.word in cues.WITHOUT or (token.word == "no" and before.word in cues.WITH)
+        if is_aside or token.word in cues.STARTS_CLAUSE:
+            parts.append([])
+        if token.word not in cues.STARTS_CLAUSE:
+            parts[-1].append(token)
+    for tokens in parts:
+        if tokens:
+            yield Clause(
+                frozenset(token.key for token in tokens if token.is_content),
+                any(token.key == DENIAL for token in tokens),
+                leads,
+                tuple(token for token in tokens if token.fact),
+            )
