@@ -212,7 +212,9 @@ def _are_reversed(one: Statement, other: Statement) -> bool:
 def _give_one_figure(one: Statement, other: Statement) -> bool:
     """And no word just after it, nor a rare one such as a street's name, is swapped."""
     for swap in swaps(one, other):
-        is_rare = all(any(t.rarity >= RARE for t in side) for side in (swap.first, swap.second))
+        is_rare = all(
+            any(t.rarity >= RARE and t.is_new for t in side) for side in (swap.first, swap.second)
+        )
         if (swap.follows_figure or is_rare) and _effect(swap, one, other) is Verdict.OPEN:
             return False
     return _gives_figure(one, other) and _gives_figure(other, one)
