@@ -103,9 +103,11 @@ def lacking(path, sets):
 
 
 def first_release_scores(sets):
-    path, settings = WORK / "sentences-62d6b9b.jsonl", {"edition": 1, "meaning": "nli"}
+    path = WORK / "sentences-62d6b9b.jsonl"
     missing = lacking(path, sets)
-    for row, scores in zip(missing, timed_scores(missing, **settings, extract=None), strict=True):
+    for row, scores in zip(
+        missing, timed_scores(missing, edition=1, meaning="nli", extract=None), strict=True
+    ):
         with path.open("a") as file:
             print(json.dumps({"key": row.key, "scores": scores}), file=file)
     known = kept(path)

@@ -12,7 +12,7 @@ from prudent.core.settings.policy import Choosing, Scoring
 from prudent.core.settings.sampling import Sampling
 from prudent.guarantees.calibration import Calibration
 from prudent.parsing.named import parsers_for
-from prudent.policy.choosing import follows_meaning, rule_options
+from prudent.policy.choosing import rule_options
 from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers import needs
 from prudent.quantifiers.base import Need
@@ -42,7 +42,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "edition": scoring.edition,
         "clusters": scoring.clusters,
         "verdicts": scoring.verdicts if "adequacy" in used else None,
-        **models_of(names, tools, meaning=policy.early_stop or follows_meaning(policy)),
+        **models_of(names, tools, meaning=policy.early_stop),
         **{f"{name} version": QUANTIFIERS[name].version for name in names},
         "answering version": ANSWERING_VERSION,
         "calibrator and promise": policy.calibration and policy.calibration.seal,
@@ -54,7 +54,8 @@ def task_settings(
     policy: Policy, tools: Toolkit, task: str, names: Sequence[str], first_n: int | None
 ) -> dict[str, Any]:
     """What a resumed run must share with the one before."""
-    rule = rule_settings(policy, tools) | {"extract": extract_signature(policy)}
+    rule = rule_settings(policy, tools)
+    rule |= {"extract": extract_signature(policy), "edition": policy.scoring.edition}
     if task == "decide":
         return as_json(rule | {"n": first_n, "seed": policy.sampling.seed})
     settings: dict[str, Any] = policy.to_dict() | {"first_n": first_n}
@@ -101,7 +102,8 @@ def models_of(
 
 
 def extract_signature(policy: Policy) -> str | list[str] | None:
-    signatures = [parser.signature for parser in parsers_for(policy.scoring.extract)]
+    scoring = policy.scoring
+    signatures = [parser.signature for parser in parsers_for(scoring.extract, scoring.edition)]
     return signatures[0] if len(signatures) == 1 else signatures or None
 
 

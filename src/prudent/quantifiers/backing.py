@@ -27,26 +27,32 @@ Likeness = Callable[[int, int, float], float]
 
 
 def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """The response's mean likeness to a sample, lowered halfway to that between two samples."""
-    if tools.scoring.edition == 1 or tools.method in ("lexical", "nli"):
-        return first_consensus(beliefs, responses, tools)
-    rows = [i for i, b in enumerate(beliefs) if not _goes_by_words(tools) or tools.read(b).is_vote]
-    asked = [beliefs[place] for place in rows], [responses[place] for place in rows]
-    clusters = dict(zip(rows, tools.clusters(*asked) if rows else (), strict=True))
+    """The response's mean likeness to a sample, lowered halfway to that between two samples.
+
+    Exact answers vote by equality, as in the first formula.
+    """
+    is_first = tools.scoring.edition == 1 or tools.method in ("lexical", "nli")
+    votes = [is_first or tools.read(belief).is_exact for belief in beliefs]
+    values: dict[int, float | Score] = {}
+    for is_vote in set(votes):
+        rows = [place for place, vote in enumerate(votes) if vote == is_vote]
+        formula = first_consensus if is_vote else _by_likeness
+        found = formula([beliefs[i] for i in rows], [responses[i] for i in rows], tools)
+        values |= zip(rows, found, strict=True)
+    return [values[place] for place in range(len(beliefs))]
+
+
+def _by_likeness(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """Under auto no model is asked, as NLI would take some fifty times as long."""
     answers = zip(tools.narrowed(beliefs), tools.answers_in(beliefs, responses), strict=True)
-    values: list[float | Score] = []
-    for place, (belief, own) in enumerate(answers):
-        texts, labels = [*assertions(belief), own], clusters.get(place)
-        if labels is None:
-            values.append(_backing(texts, _by_words(belief.question, texts)))
-        else:
-            values.append(NO_CLUSTER if labels[-1] < 0 else _backing(texts, _by_cluster(labels)))
-    return values
-
-
-def _goes_by_words(tools: Toolkit) -> bool:
-    """Whether consensus asks no model. NLI would take some fifty times as long."""
-    return tools.scoring.clusters is None and tools.method in ("auto", "overlap")
+    rows = [[*assertions(belief), own] for belief, own in answers]
+    if tools.scoring.clusters is None and tools.method in ("auto", "overlap"):
+        questions = (belief.question for belief in beliefs)
+        return [*map(_backing, rows, map(_by_words, questions, rows))]
+    return [
+        NO_CLUSTER if labels[-1] < 0 else _backing(texts, _by_cluster(labels))
+        for texts, labels in zip(rows, tools.clusters(beliefs, responses), strict=True)
+    ]
 
 
 def _backing(texts: Sequence[str], likeness: Likeness) -> float:

@@ -20,7 +20,6 @@ from prudent.compare.meaning.questions import (
     stance_of,
 )
 from prudent.compare.meaning.tokens import DENIAL, Clause, Token, clauses_of, tokens_of, word_token
-from prudent.core.belief import Belief
 from prudent.core.text import word_count
 
 NAME_WEIGHT = 3
@@ -64,12 +63,6 @@ class Statement:
 def statement_of(question: str, answer: str) -> Statement:
     """Of a long prompt, only the end is the question."""
     return (_read_long if len(answer) > 4000 else _read_short)(asking_part(question), answer)
-
-
-def are_sentences(belief: Belief) -> bool:
-    """Whether a third of its samples are, or more."""
-    count = sum(statement_of(belief.question, text).is_sentence for text in belief.texts)
-    return 3 * count >= len(belief.samples)
 
 
 def _read(prompt: str, answer: str) -> Statement:
