@@ -12,7 +12,7 @@ from prudent.core.settings.defaults import DEFAULT_JUDGE
 from prudent.core.survey import Fact, Survey
 from prudent.core.text import normalise
 from prudent.formats.fields import for_each_sample, stored, verdict
-from prudent.parsing.reading import name_of
+from prudent.parsing.reading import Reading, name_of
 from prudent.quantifiers.toolkit import Toolkit
 
 
@@ -80,8 +80,22 @@ class LabelSource:
             pairs = zip([tools.read(b).shown for b in beliefs], responses, strict=True)
             return [_stored_label(*pair, self.field, strict=strict) for pair in pairs]
         judge = Correctness.parse(self.judge or DEFAULT_JUDGE)
-        answers = [name_of(tools.read(b).of(r)) for b, r in zip(beliefs, responses, strict=True)]
+        answers = [judged_part(tools.read(b), r) for b, r in zip(beliefs, responses, strict=True)]
         return [*map(Label, judge.verdicts(beliefs, answers, tools.nli, tools.judge))]
+
+
+def judged_part(reading: Reading, response: str) -> str:
+    """Its answer. An option is named by its text, unless the gold answer is a label too."""
+    parsed, belief = reading.of(response), reading.belief
+    if parsed.kind != "choice":
+        return name_of(parsed)
+    from prudent.parsing.options import listed_options
+
+    listed = listed_options(belief.prompt)
+    texts, labels = ({*map(normalise, side)} for side in (listed.values(), listed))
+    golds = {*map(normalise, gold_answers(belief))}
+    is_label = any(gold.split()[0] in labels for gold in golds - texts if gold)
+    return parsed.answer if is_label else listed.get(parsed.answer, parsed.answer)
 
 
 def _stored_labels(belief: Belief, field: str) -> list[bool | None]:
