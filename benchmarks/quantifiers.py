@@ -7,6 +7,7 @@ questions, so the held-out ones are also shown alone.
 
 import numpy as np
 
+import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.questions import JUDGE_MODEL, NQ, SVAMP, TRIVIA, gap, mean_aurocs, observed, stored
 from prudent.core.settings.defaults import DEFAULT_QUANTIFIER
@@ -51,13 +52,29 @@ def report(title, sets, combinations):
         best = max(inputs, key=lambda one: every[one][:, 0].mean())
         each = every[name][:, 0] - np.max([every[one][:, 0] for one in inputs], axis=0)
         rows.append([name, best, gap(every[name], every[best]), each.round(3).tolist()])
-    print_table(["Combination", "Best input", "Less that, 95%", "Less each set's own best"], rows)
+    if rows:
+        print_table(
+            ["Combination", "Best input", "Less that, 95%", "Less each set's own best"], rows
+        )
+
+
+def beside_the_vote(beliefs):
+    """`quantify` with no settings, on the response and the label that the first release gives."""
+    rows = observed(beliefs, [VOTE], edition=1, meaning="lexical").observations
+    scores = [prudent.quantify(b, response=r.response) for b, r in zip(beliefs, rows, strict=True)]
+    default = Ranked(-np.round(scores, 9), None)
+    return rows, {DEFAULT_QUANTIFIER: default, VOTE: rank_rows(rows, [VOTE])[VOTE]}
 
 
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--judge-model", default=JUDGE_MODEL)
+    arguments.add_argument("--default-only", action="store_true", help="the first table alone")
     options = arguments.parse_args()
+    sets = [beside_the_vote(stored(options.data, name, 10)) for name in NQ + TRIVIA]
+    report("NQ and TriviaQA, with no settings", sets, {})
+    if options.default_only:
+        return
     combinations = {
         "words": WORDS,
         "words + NLI (the cheap set)": WORDS + NLI,

@@ -1,8 +1,8 @@
 """Does `quantify`'s default predict errors in answers that are whole sentences?
 
 Each row's stored answer is scored against its first 10 samples. Only rows that nothing was chosen
-on are used. The peers' estimators that need NLI are dear, so they get the first of those rows in
-each set, and every method is shown on that subset too. A peer's best estimator is picked in
+on are used. The first release and the peers' estimators that need NLI are dear, so they get the
+first rows of each set, beside the default on the same ones. A peer's best estimator is picked in
 hindsight, on the same rows.
 """
 
@@ -30,6 +30,7 @@ ENGLISH_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 WARM_UP = prudent.Belief("Who?", ["It was Ada, " * 5, "It was Bo, " * 5], response="Al")
 PEERS = ("lm-polygraph", "uqlm")
+RELEASE_ROWS = (40, 40, 40, 20)
 PEER_ROWS = (20, 20, 20, 0)  # by NLI, a Japanese row costs a peer over a minute
 
 
@@ -105,9 +106,7 @@ def lacking(path, sets):
 def first_release_scores(sets):
     path = WORK / "sentences-62d6b9b.jsonl"
     missing = lacking(path, sets)
-    for row, scores in zip(
-        missing, timed_scores(missing, edition=1, meaning="nli", extract=None), strict=True
-    ):
+    for row, scores in zip(missing, timed_scores(missing, edition=1), strict=True):
         with path.open("a") as file:
             print(json.dumps({"key": row.key, "scores": scores}), file=file)
     known = kept(path)
@@ -177,27 +176,19 @@ def best_of_peers(sets, with_nli):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument(
-        "--peer-rows",
-        type=int,
-        nargs=len(SETS),
-        default=PEER_ROWS,
-        help="of each set; 0 0 0 0 for no peers",
-    )
+    counts = {"type": int, "nargs": len(SETS), "help": "of each set"}
+    arguments.add_argument("--release-rows", default=RELEASE_ROWS, **counts)
+    arguments.add_argument("--peer-rows", default=PEER_ROWS, **counts)
     options = arguments.parse_args()
     os.environ["PRUDENT_CACHE"] = "off"
     sets = [held_out_rows(options.data, name) for name in SETS]
-    methods = {
-        "default": [np.array([*timed_scores(rows)]) for rows in sets],
-        "62d6b9b": first_release_scores(sets),
-    }
-    if not any(options.peer_rows):
-        report("Held-out rows", sets, methods)
-        return
-    report("Held-out rows", sets, methods | best_of_peers(sets, with_nli=False))
-    sets = first_of_each(sets, options.peer_rows)
-    methods = {name: first_of_each(scores, options.peer_rows) for name, scores in methods.items()}
-    report("The first of them", sets, methods | best_of_peers(sets, with_nli=True))
+    ours = [np.array([*timed_scores(rows)]) for rows in sets]
+    report("Held-out rows", sets, {"default": ours} | best_of_peers(sets, with_nli=False))
+    for counts, with_peers in ((options.release_rows, False), (options.peer_rows, True)):
+        if some := first_of_each(sets, counts):
+            found = {"default": first_of_each(ours, counts), "62d6b9b": first_release_scores(some)}
+            peers = best_of_peers(some, with_nli=True) if with_peers else {}
+            report("The first of them", some, found | peers)
 
 
 if __name__ == "__main__":

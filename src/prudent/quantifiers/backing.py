@@ -1,9 +1,10 @@
 """The default quantifier: how far the samples back the response, and one another."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import combinations
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from prudent.compare.meaning.guard import clash
 from prudent.compare.meaning.overlap import Verdict, verdict
 from prudent.compare.meaning.statements import statement_of
 from prudent.core.belief import Belief
-from prudent.core.text import normalise
+from prudent.core.text import normalise, word_count
+from prudent.parsing.reading import Reading
 from prudent.quantifiers.base import Score, Values
 from prudent.quantifiers.consensus import first_consensus
 from prudent.quantifiers.semantic import NO_CLUSTER
@@ -21,6 +23,9 @@ from prudent.quantifiers.toolkit import Toolkit
 _REWORDED = 0.8
 _SPELLING = 1 / 7
 _MOST_PAIRED = 20
+_PHRASE = 4  # words in the median sample
+_WORD = re.compile(r"[^\W\d_]{3}")
+_MARK = re.compile(r"(?i)\\|####|answer")
 
 Likeness = Callable[[int, int, float], float]
 """Of two places among the samples and then the response, given their chrF. From 0 to 1."""
@@ -32,7 +37,8 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
     Exact answers vote by equality, as in the first formula.
     """
     is_first = tools.scoring.edition == 1 or tools.method in ("lexical", "nli")
-    votes = [is_first or tools.read(belief).is_exact for belief in beliefs]
+    readings = [*map(tools.read, beliefs)]
+    votes = [is_first or (r.is_exact and not _are_worded_figures(r, tools)) for r in readings]
     values: dict[int, float | Score] = {}
     for is_vote in set(votes):
         rows = [place for place, vote in enumerate(votes) if vote == is_vote]
@@ -44,15 +50,36 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
 
 def _by_likeness(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """Under auto no model is asked, as NLI would take some fifty times as long."""
-    answers = zip(tools.narrowed(beliefs), tools.answers_in(beliefs, responses), strict=True)
-    rows = [[*assertions(belief), own] for belief, own in answers]
-    if tools.scoring.clusters is None and tools.method in ("auto", "overlap"):
+    rows = [_texts(tools.read(b), text) for b, text in zip(beliefs, responses, strict=True)]
+    if _asks_no_model(tools):
         questions = (belief.question for belief in beliefs)
         return [*map(_backing, rows, map(_by_words, questions, rows))]
     return [
         NO_CLUSTER if labels[-1] < 0 else _backing(texts, _by_cluster(labels))
         for texts, labels in zip(rows, tools.clusters(beliefs, responses), strict=True)
     ]
+
+
+def _asks_no_model(tools: Toolkit) -> bool:
+    return tools.scoring.clusters is None and tools.method in ("auto", "overlap")
+
+
+def _are_worded_figures(reading: Reading, tools: Toolkit) -> bool:
+    """Such as "6 points" and "six". They are phrases like any other, and so go by their wording."""
+    if reading.parsed != "final" or tools.scoring.extract != "auto" or not _asks_no_model(tools):
+        return False
+    texts = reading.shown.texts
+    is_worded = any(map(_WORD.search, texts)) and not any(map(_MARK.search, texts))
+    return is_worded and median(map(word_count, texts)) <= _PHRASE
+
+
+def _texts(reading: Reading, response: str) -> list[str]:
+    """Each sample's answer, and then the response's. Worded figures are taken as they are shown."""
+    parsed = [*reading.samples, reading.of(response)]
+    answers = [*assertions(reading.answers), reading.compared(parsed[-1])]
+    if not reading.is_exact:
+        return answers
+    return [answer and text.shown for answer, text in zip(answers, parsed, strict=True)]
 
 
 def _backing(texts: Sequence[str], likeness: Likeness) -> float:
