@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import prudent
+from prudent.core.scope import Scope
 from prudent.core.settings.metric import IntervalSettings, MetricSettings
 from prudent.metric.encoder import LayerEncoder
 from prudent.metric.head import Head
@@ -72,13 +73,19 @@ def test_an_interrupted_training_resumes_to_the_same_metric(encoder, tmp_path, f
     whole = Trainer(settings).train(ROWS[:150])
     assert torch.equal(state, torch.get_rng_state())
 
-    def interrupt(activity, *_):
-        if activity.endswith("epoch 3"):
-            raise KeyboardInterrupt
+    class Interrupting(Scope):
+        def advanced(self, activity, *_):
+            if activity.endswith("epoch 3"):
+                raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        Trainer(settings, tmp_path / "m", progress=interrupt).train(ROWS[:150])
-    Trainer(settings, tmp_path / "m", progress=lambda a, *_: epochs.append(a)).train(ROWS[:150])
+    class Watching(Scope):
+        def advanced(self, activity, *_):
+            epochs.append(activity)
+
+    with Interrupting().entered(), pytest.raises(KeyboardInterrupt):
+        Trainer(settings, tmp_path / "m").train(ROWS[:150])
+    with Watching().entered():
+        Trainer(settings, tmp_path / "m").train(ROWS[:150])
     assert {name for name in epochs if "epoch" in name} == {"model-1, epoch 3"}
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
     resumed = prudent.load_metric(tmp_path / "m")
@@ -126,7 +133,7 @@ def test_error_bars_on_stored_scores_of_another_scale(encoder, tmp_path, caplog,
 
     settings = {"method": method, "base": "base_score", "encoder": encoder, "epochs": 3}
     kept = prudent.train_metric(with_base(ROWS[:400]), **settings)
-    assert "--rescale" in caplog.text
+    assert "`rescale`" in caplog.text
     rows = with_base(FRESH[:5])
     assert column(kept.score(rows), "score").tolist() == [row.base_score for row in rows]
     prudent.train_metric(with_base(ROWS[:400]), tmp_path / "m", rescale=True, **settings)

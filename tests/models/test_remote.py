@@ -23,10 +23,8 @@ KEY = "sk-test-0123456789abcdef"
 def pauses(monkeypatch):
     """The waits between tries, which take no time here."""
     waits = []
-    pause_after = transport.Transport._pause_after
-    monkeypatch.setattr(
-        transport.Transport, "_pause_after", lambda *a: waits.append(pause_after(*a)) or 0
-    )
+    pause = transport.Transport._pause
+    monkeypatch.setattr(transport.Transport, "_pause", lambda *a: waits.append(pause(*a)) or 0)
     return waits
 
 

@@ -23,7 +23,7 @@ def rule(beliefs, options):
     if any(belief.id == "p150" for belief in beliefs) and not (folder / "killed").exists():
         (folder / "killed").touch()
         os.kill(os.getpid(), 9)
-    return RULES["mbr"](beliefs, options)
+    return RULES["mbr"].rank(beliefs, options)
 """
 
 

@@ -160,7 +160,7 @@ def test_failures_get_one_message_and_leave_the_earlier_model(cli, tmp_path):
     assert "no prompt has two different" in cli("tune", "dpo", "b.jsonl", *flags).error
     write_questions(Path("b.jsonl"), [Belief("a", [Sample("b", finish="length"), ""])])
     assert "nothing to train on" in cli("tune", "sft", "b.jsonl", *flags).error
-    assert "name one to tune with -m" in cli("tune", "sft", "b.jsonl", "-o", "m").error
+    assert "name the -m to tune" in cli("tune", "sft", "b.jsonl", "-o", "m").error
     Path("b.jsonl").write_text("")
     assert "holds no rows" in cli("tune", "fut", "b.jsonl", *flags).error
     assert Path("m/model.safetensors").read_bytes() == before

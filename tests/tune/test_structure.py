@@ -65,7 +65,7 @@ def test_bad_input(cli):
         "line 1: there is no 'text' with a 'mood'"
         in cli("tune", "structure", "in.jsonl", "-o", "out", "--label", "mood").error
     )
-    assert "not a model that Prudent tuned" in cli("tune", "structure", "in.jsonl", "-o", ".").error
+    assert "not a structure of Prudent's" in cli("tune", "structure", "in.jsonl", "-o", ".").error
 
 
 @pytest.mark.real_model
@@ -79,7 +79,7 @@ def test_tuning_turns_topics_into_kinds_and_a_failure_keeps_the_old_model(cli, m
         ],
     )
     flags = ["tune", "structure", "in.jsonl", "-o", "kinds", "--epochs", 5, "--batch-size", 12]
-    assert re.search(r"100\.0% lie nearest", cli(*flags).out)
+    assert re.search(r"accuracy after 1\.000", cli(*flags).out)
     pool = prudent.Belief(
         "q", [form.format(t) for form in FORMS.values() for t in ("coffee", "tyres", "music")]
     )

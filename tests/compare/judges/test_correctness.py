@@ -114,7 +114,7 @@ def test_extraction(form, text, due):
     assert parsers_for(form)[0].parse(None, [prudent.Parsed.of(text)])[0].answer == due
 
 
-@pytest.mark.parametrize(("form", "cause"), [("xml", "regex:PATTERN"), ("regex:(", "not valid")])
+@pytest.mark.parametrize(("form", "cause"), [("xml", "unknown parser"), ("regex:(", "not valid")])
 def test_a_bad_extraction(form, cause):
     with pytest.raises(InputError, match=cause):
         prudent.Policy().replace(extract=form)
