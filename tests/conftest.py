@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import prudent
 from prudent.cli.main import run
-from prudent.core.notes import warn_once
+from prudent.core import notes
 from prudent.models import loading
 from tests.support.endpoint import Endpoint
 from tests.support.serving import serve  # noqa: F401
@@ -27,7 +27,7 @@ def _own_environment(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _fresh_process_state():
-    warn_once.cache_clear()
+    notes._said.cache_clear()
     loading._loaded.clear()
 
 
@@ -66,7 +66,7 @@ def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def invoke(*arguments):
-        warn_once.cache_clear()
+        notes._said.cache_clear()
         loading._loaded.clear()
         capsys.readouterr()
         return Result(run([str(argument) for argument in arguments]), *capsys.readouterr())

@@ -114,9 +114,8 @@ def _vote_on_calls(texts: list[Parsed], total: int, group: Group | None) -> Vote
     }
     words = {i: text for i, text in enumerate(texts) if text.answer and i not in calls}
     is_given = len(texts) > total
-    in_words = _vote_on_words(words, total, group) if words else None
-    if in_words and (total in words or not calls):
-        return in_words
+    if total in words or not calls:
+        return _vote_on_words(words, total, group)
 
     def tally_beside(reference: int) -> Tally:
         aligned = {i: _aligned(by_tool, calls[reference]) for i, by_tool in calls.items()}
@@ -131,7 +130,8 @@ def _vote_on_calls(texts: list[Parsed], total: int, group: Group | None) -> Vote
         index = max(ranked, key=lambda i: counts[texts[i].answer])
     supports = list(tally_beside(index).supports(index))
     confidence = reduce(and_, (support.samples for support in supports)).bit_count() / total
-    if in_words and not is_given and in_words.confidence > confidence:
+    words_may_win = not is_given and len(words) / total > confidence
+    if words_may_win and (in_words := _vote_on_words(words, total, group)).confidence > confidence:
         return in_words
     return Vote(texts[index], None if is_given else index, _fields(supports, total), confidence)
 

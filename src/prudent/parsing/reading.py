@@ -50,7 +50,7 @@ class Reading:
             self._known.setdefault(text.shown.strip(), text)
         self.samples = parsed[: len(belief.samples)]
         kinds = {text.kind for text in self.samples}
-        self.is_exact = kinds <= _EXACT
+        self.is_exact = bool(kinds & _EXACT)
         self.has_fields = bool(kinds & _BY_FIELD) and belief.candidates is None
         self.is_vote = any(
             text.kind != "text" if text.kind else text.answer not in ("", text.shown)
