@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from prudent.compare.judges.lm import LmJudge
-from prudent.compare.meaning.base import LexicalMeaning, Meaning
+from prudent.compare.meaning.base import LexicalMeaning, Meaning, SameMeaning
 from prudent.compare.meaning.clusters import cluster
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
-from prudent.compare.meaning.named import load_meaning, load_nli
+from prudent.compare.meaning.named import load_meaning, load_nli, resolved
 from prudent.compare.utilities.encoders import cross_encoder, squashed
 from prudent.core.belief import Belief
 from prudent.core.cache import Pair
@@ -36,7 +36,7 @@ class Toolkit:
     It is made afresh for a batch, which costs nothing: loaded models outlive it.
     """
 
-    comparing: str
+    comparing: str | SameMeaning
     nli_model: str | Entailment
     scoring: Scoring
     model: ModelSource | None
@@ -47,7 +47,18 @@ class Toolkit:
 
     @cached_property
     def meaning(self) -> Meaning:
-        return load_meaning(self.comparing, self.nli_model, self.device)
+        edition = self.scoring.edition
+        return load_meaning(self.comparing, self.nli_model, self.device, self.judge, edition)
+
+    @cached_property
+    def method(self) -> str | SameMeaning:
+        """The meaning that was asked for, or what auto comes to here."""
+        return resolved(self.comparing, self.nli_model)
+
+    @property
+    def uses_nli(self) -> bool:
+        """Whether the meaning may ask an NLI model. Finding out loads none."""
+        return self.method in ("auto", "nli")
 
     def nli(self) -> NliMeaning:
         """The NLI model, also where samples are compared without it."""
@@ -127,11 +138,11 @@ class Toolkit:
         return clusters
 
     def similarities(self, pairs: Sequence[Pair]) -> Scores:
-        """From 0 to 1: by the similarity model, or ROUGE-L where no model compares meanings."""
+        """From 0 to 1: by the similarity model, or ROUGE-L where meanings use no NLI."""
         differing = [place for place, (first, second) in enumerate(pairs) if first != second]
         asked = [pairs[place] for place in differing]
         values = np.ones(len(pairs))
-        if self.comparing == "lexical":
+        if not self.uses_nli:
             from prudent.compare.utilities.lexical import RougeL
 
             values[differing] = [RougeL().matrix([a], [b])[0, 0] for a, b in asked]
