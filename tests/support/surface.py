@@ -40,7 +40,7 @@ INTERNAL = {
         "stop",
     },
     "Calibration": {"calibrator", "settings", "sources", "seen", "seal", "has_seen", "from_dict"}
-    | {"to_dict", "format_version", "binding", "levels", "ledger", "sets", "then"},
+    | {"to_dict", "format_version", "groups", "binding", "levels", "ledger", "sets", "then"},
     "Sampling": {"reshapes"},
     "Scale": {"is_guess"},
 }

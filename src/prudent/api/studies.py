@@ -17,6 +17,7 @@ from prudent.api.arguments import (
 from prudent.core import checks
 from prudent.core.belief import Belief, belief_list
 from prudent.core.errors import InputError
+from prudent.core.identity import ModelSpec
 from prudent.core.settings.base import taken, taken_for
 from prudent.core.settings.files import RunOptions
 from prudent.core.settings.studies import (
@@ -160,6 +161,7 @@ def calibrate(
         certified = sets.calibrate(observed, target.coverage, target.delta, unit)
     elif then is not None:
         own = settings | {"group": None} | ({} if then_n is None else {"n": then_n})
+        taken(ModelSpec, own)  # which are the first model's
         small = _observed(beliefs, quantifiers, settings, *shared)
         large = _observed(then, quantifiers, own, policy, None, device)
         certified = cascading.calibrate(small, large, target, unit)

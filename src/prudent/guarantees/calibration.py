@@ -1,7 +1,7 @@
 """What calibrating adds to a policy: the calibrator, the certificate, and what they rest on."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
@@ -157,9 +157,17 @@ class Calibration:
     def seal(self) -> str:
         """Changes when the calibrator or the promise is edited."""
         stored = self.to_dict()
+        if then := self.then:  # not as it is stored, as a later release may add settings
+            own = then.calibration
+            stored["then"] = [then.threshold, then.passed, own.seal, own.settings, own.sources]
         added = [stored[name] for name in _ADDED if name in stored]
         sealed = [stored["calibrator"], self.risk, self.delta, *added]
         return digest(json.dumps([*sealed, self.labels] if added else sealed, sort_keys=True))
+
+    @property
+    def groups(self) -> Collection[str]:
+        """The values of `by` that it saw."""
+        return self.sets.bars if self.sets else self.thresholds or ()
 
     @property
     def format_version(self) -> int:
@@ -175,7 +183,10 @@ class Calibration:
         return frozenset(digests_in(self.seen))
 
     def to_dict(self) -> dict[str, Any]:
-        return {n: v for n, v in asdict(self).items() if v is not None or n not in _ADDED}
+        stored = {n: v for n, v in asdict(self).items() if v is not None or n not in _ADDED}
+        if self.then:
+            stored["then"]["calibration"] = self.then.calibration.to_dict()
+        return stored
 
     @classmethod
     def from_dict(cls, stored: object) -> Self:

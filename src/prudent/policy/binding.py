@@ -80,8 +80,8 @@ def why_ungrouped(calibration: Calibration, belief: Belief) -> str | None:
         return None
     if (group := group_in(belief, by)) is None:
         return f"the policy has a promise for each {by}, and this question names none"
-    known = sets.bars if sets else calibration.thresholds or {}
-    return None if group in known else f"the policy was not calibrated on the {by} {group[:60]!r}"
+    is_known = group in calibration.groups
+    return None if is_known else f"the policy was not calibrated on the {by} {group[:60]!r}"
 
 
 def group_in(belief: Belief, field: str) -> str | None:

@@ -9,6 +9,7 @@ from prudent.core.notes import warn_once
 from prudent.guarantees.anytime import anytime_bounds
 from prudent.guarantees.calibration import HELPED, Calibration, percent
 from prudent.guarantees.drift import Drift
+from prudent.guarantees.sets import EACH_CLASS
 from prudent.guarantees.thresholds import risk_bounds
 from prudent.study.counting import Counted, Pool, shuffled, units_for
 from prudent.study.observing import Observation, Observed
@@ -106,12 +107,12 @@ def audit(observed: Observed, delta: float, unit: str | None, *, sequential: boo
     if unit is None and calibration and calibration.unit != "both":
         was_chosen = calibration.unit == "request" or calibration.has_seen(REPEATS)
         unit = calibration.unit if was_chosen else None
-    questions, requests = _fresh(rows, calibration)
+    questions, requests = _fresh(_in_known_groups(rows, calibration, observer.by), calibration)
     units = units_for(requests, unit, observer.group)
     if unit is None and len(questions) < len(requests):  # known questions came again
         units = ("question", "request")
     pool = Pool(shuffled(questions), requests, units)
-    by = observer.by or (calibration and calibration.by)
+    by = observer.by or (EACH_CLASS if any(row.by for row in rows) else None)
     found = bounded(pool, delta, calibration and calibration.risk, by, sequential=sequential)
     distinct = one_of_each_group([row for row in requests if row.is_marked])
     worst = None if by else worst_group([row for row in distinct if row.abstain_reason is None])
@@ -157,6 +158,19 @@ def bounded(
         )
     audits = {name: own for name, counted in groups.items() if (own := worse_of(counted))}
     return replace(found, by=by, groups=audits)
+
+
+def _in_known_groups(
+    rows: list[Observation], calibration: Calibration | None, by: str | None
+) -> list[Observation]:
+    if calibration is None or by is None or by != calibration.by:
+        return rows
+    known = [row for row in rows if row.by in calibration.groups]
+    if not known:
+        raise InputError(f"no row has a {by} that the policy was calibrated on")
+    if len(known) < len(rows):
+        warn_once(f"{len(rows) - len(known):,} rows of a {by} that has no promise are left out")
+    return known
 
 
 def _fresh(
