@@ -13,9 +13,12 @@ from itertools import count
 import numpy as np
 from mapie.classification import SplitConformalClassifier
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import prudent
-from benchmarks.common import SMALL_MODEL, WORK, parser, print_table
+from benchmarks.common import parser, print_table
 from benchmarks.questions import observed, stored
 from benchmarks.worlds import calibration_with
 from prudent.core.settings.defaults import DEFAULT_JUDGE
@@ -28,12 +31,9 @@ from prudent.study.observing import Observer, observe_all
 from prudent.study.parts import part_of, shown_confidences
 from prudent.study.rows import with_sure_labels
 
+PLAIN = {"meaning": "lexical", "extract": "none"}
 MARKS = (200, 300, 450, 700, 1000)
 ACTS = ("inform", "question", "directive", "commissive")
-ASK_ACT = (
-    'Speaker: "{}"\n\nIs that an inform, a question, a directive or a commissive? '
-    "Answer with one of these four words."
-)
 
 _names = count()
 
@@ -78,7 +78,7 @@ def labels_saved(data, draws, random):
             for row in lines_of(data / f"qa/judged_evouna_{name}.jsonl.gz")
             if len(row["answers"]) == 5
         ]
-        pipeline = prudent.Pipeline(prudent.Policy(meaning="lexical").replace(extract="none"))
+        pipeline = prudent.Pipeline(prudent.Policy().replace(**PLAIN))
         labelled = {}
         for judge in dict.fromkeys(["contains", DEFAULT_JUDGE]):
             source = LabelSource(judge, "people")
@@ -115,7 +115,7 @@ def labels_saved(data, draws, random):
 
 
 def trivia(data, model, n=10, task="triviaqa"):
-    seen = observed(stored(data, f"{task}_{model}", n), ["cheap"], DEFAULT_JUDGE, meaning="lexical")
+    seen = observed(stored(data, f"{task}_{model}", n), ["cheap"], DEFAULT_JUDGE, **PLAIN)
     return with_sure_labels(seen.observations), seen.observer.quantifiers
 
 
@@ -185,16 +185,22 @@ class Shares(ClassifierMixin, BaseEstimator):
         return shares.argmax(1)
 
 
-def dialogue_acts(data, rows=400):
-    """The small model's guesses at what a turn does. They are drawn once, and kept."""
-    if not (path := WORK / "acts.jsonl").exists():
-        turns = [row["turns"][-2] for row in lines_of(data / "qa/dailydialog_acts.jsonl.gz")]
-        asked = [
-            prudent.Belief(ASK_ACT.format(t["text"][:160]), references=[t["act"]]) for t in turns
-        ]
-        drawn = prudent.sample(prudent.load_model(SMALL_MODEL), asked[:rows], n=10, max_tokens=6)
-        prudent.write_beliefs(path, drawn)
-    return list(prudent.read_beliefs(path))
+def dialogue_acts(data, random, rows=1000):
+    """Samples from a word-count classifier of what a turn does, fitted on other dialogues."""
+    dialogues = [row["turns"] for row in lines_of(data / "qa/dailydialog_acts.jsonl.gz")]
+    known, asked = (
+        [t for own in dialogues[rows:] for t in own],
+        [own[-2] for own in dialogues[:rows]],
+    )
+    model = make_pipeline(CountVectorizer(token_pattern=r"\w+|\?"), LogisticRegression())
+    model.fit([turn["text"] for turn in known], [turn["act"] for turn in known])
+    chances = model.predict_proba([turn["text"] for turn in asked])
+    return [
+        prudent.Belief(
+            t["text"], random.choice(model.classes_, 10, p=p).tolist(), references=[t["act"]]
+        )
+        for t, p in zip(asked, chances, strict=True)
+    ]
 
 
 def beside_mapie(data, draws, random, coverage=0.9):
@@ -205,9 +211,9 @@ def beside_mapie(data, draws, random, coverage=0.9):
     ]
     for name, beliefs, classes in (
         ("Yes or no, GPT-3.5", yes_no, ("yes", "no")),
-        ("Dialogue acts, SmolLM2-135M", dialogue_acts(data), ACTS),
+        ("Dialogue acts, a word-count classifier", dialogue_acts(data, random), ACTS),
     ):
-        pipeline = prudent.Pipeline(prudent.Policy(meaning="lexical"))
+        pipeline = prudent.Pipeline(prudent.Policy(rule="majority").replace(**PLAIN))
         rows = observe_all(
             sets.SetObserver(pipeline=pipeline, classes=classes), beliefs
         ).observations

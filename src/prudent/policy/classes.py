@@ -1,5 +1,6 @@
 """Reading samples as classes, and answering with a set of them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from string import ascii_uppercase
@@ -72,7 +73,11 @@ def answer_with_set(calibration: Calibration, reading: Reading) -> Answer:
 
 
 def _chosen(reply: str, prompt: Prompt | None, classes: Sequence[str]) -> str | None:
-    """The class that a longer reply ends on."""
+    """The class that a longer reply opens with as a clause of its own, or else ends on."""
+    if opening := class_named(
+        re.split(r"[,.;:!]\s|\n", reply.strip(), maxsplit=1)[0], prompt, classes
+    ):
+        return opening
     text = [Parsed.of(reply.replace("_", " "))]
     if listed_options(prompt) and (
         found := class_named(options(prompt, text)[0].answer, prompt, classes)
