@@ -163,7 +163,7 @@ def calibrate(
         own = settings | {"group": None} | ({} if then_n is None else {"n": then_n})
         taken(ModelSpec, own)  # which are the first model's
         small = _observed(beliefs, quantifiers, settings, *shared)
-        large = _observed(then, quantifiers, own, policy, None, device)
+        large = _observed(then, quantifiers, own, policy, None, device, is_second=True)
         certified = cascading.calibrate(small, large, target, unit)
     else:
         observed = _observed(beliefs, quantifiers, settings, *shared, by=by)

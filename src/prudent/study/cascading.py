@@ -65,8 +65,8 @@ def fitted(
     right = sum(bool(row.correct) for row in answerable)
     if not right:
         raise InputError("the second model is right on no fitting question; check its labels")
-    if right < len(answerable) and combining.dependable(answerable, names):
-        return Cascade(prepared, calibrator_for(fitting, names, kind), partners)
+    if right < len(answerable) and (defined := combining.dependable(answerable, names)):
+        return Cascade(prepared, calibrator_for(fitting, defined, kind), partners)
     odds = (right + 1) / (len(answerable) - right + 1)
     return Cascade(prepared, Calibrator({}, math.log(odds)), partners)
 

@@ -63,6 +63,7 @@ class Observer:
         serves: Observe what the policy would say, even where a row has a `response` of its own.
         fitting_only: Pass over the rows that `calibrate` certifies on.
         keeps_text: Keep each prompt and context whole, for a person to mark.
+        is_second: Of a cascade. The first stage groups the rows, and no score need be defined.
         families: For each question that has paraphrases, one of them.
     """
 
@@ -73,6 +74,7 @@ class Observer:
     serves: bool = True
     fitting_only: bool = False
     keeps_text: bool = False
+    is_second: bool = False
     by: str | None = None
     families: Mapping[str, str] = field(default_factory=dict)
 
@@ -93,10 +95,10 @@ class Observer:
                 stored(belief, self.by)  # which refuses a field that is not there
                 raise InputError(f"`by` needs a name or a number in '{self.by}'; give the row one")
             yield "by", value
-        if self.group is None:
-            yield "wording", wording_of(belief)
-        else:
+        if self.group is not None:
             self.group_of(belief)
+        elif not self.is_second:
+            yield "wording", wording_of(belief)
 
     def with_families(self, survey: Survey) -> Self:
         if families := families_among(survey.values("wording")):
@@ -137,7 +139,7 @@ class Observer:
         labels = self.labels(used, [r.response for r in scored], [r._reading for r in scored])
         for row, label in zip(scored, labels, strict=True):
             belief, response, described = row._reading.shown, row.response, row.to_dict()
-            for note in described["notes"]:
+            for note in () if self.is_second else described["notes"]:
                 warn_once(note)
             cut_off = "the response was cut off" if is_cut_off(belief, response) else None
             reason = row._why_silent or cut_off
