@@ -32,7 +32,7 @@ from prudent.study.parts import part_of, shown_confidences
 from prudent.study.rows import with_sure_labels
 
 PLAIN = {"meaning": "lexical", "extract": "none"}
-MARKS = (200, 300, 450, 700, 1000)
+MARKS, HELPED = (200, 300, 450, 700, 1000), (300, 450)
 ACTS = ("inform", "question", "directive", "commissive")
 
 _names = count()
@@ -43,10 +43,10 @@ def lines_of(path):
         return [*map(json.loads, file)]
 
 
-def redrawn(rows, places):
+def redrawn(rows, places, names=None):
     """As new questions, or a row that is drawn twice would be a repeat."""
-    names = [f"{next(_names):016x}" for _ in places]
-    return [rows[i]._replace(question=n, group=n) for i, n in zip(places, names, strict=True)]
+    names = names or [f"{next(_names):016x}" for _ in places]
+    return [rows[i]._replace(question=n, group=n) for i, n in zip(places, names, strict=False)]
 
 
 def outcome(rows, population, names, risk, *, is_helped):
@@ -86,32 +86,30 @@ def labels_saved(data, draws, random):
                 Observer(pipeline=pipeline, quantifiers=("cheap",), labelling=source), beliefs
             )
             labelled[judge], names = with_sure_labels(seen.observations), seen.observer.quantifiers
-        alone = None
-        for judge in (None, *labelled):
-            rows, found = labelled[judge or "contains"], []
-            for marks in MARKS:
-                own = []
-                for _ in range(draws):
-                    some = redrawn(
-                        rows, random.integers(len(rows), size=len(rows) if judge else marks)
-                    )
-                    some[marks:] = [
-                        r._replace(correct=False, is_marked=False) for r in some[marks:]
-                    ]
-                    own.append(outcome(some, rows, names, risk, is_helped=bool(judge)))
-                found.append(np.mean(own, axis=0))
-            coverage, false = np.array(found).T
-            alone = np.maximum.accumulate(coverage) if judge is None else alone
-            cells = [f"{c:.2f}" for c in coverage]
-            if judge:
-                equal = np.interp(coverage, alone, MARKS, left=np.nan, right=np.nan)
-                saved = [
-                    "" if np.isnan(e) else f" ({1 - m / e:.0%})"
-                    for m, e in zip(MARKS, equal, strict=True)
-                ]
-                cells = [*map(str.__add__, cells, saved)]
-            agrees = f"{np.mean([r.judged == r.correct for r in rows]):.1%}" if judge else ""
-            yield f"{name}, risk {risk}", judge or "none", agrees, *cells, f"{false.mean():.1%}"
+        size = len(beliefs)
+        places = random.integers(size, size=(draws, size))
+        names_of = [[f"{next(_names):016x}" for _ in own] for own in places]
+
+        def coverage(
+            rows, marks, is_helped, places=places, names_of=names_of, risk=risk, names=names
+        ):
+            """Every method gets the same draws, and the same rows marked."""
+            found = []
+            for own, asked in zip(places, names_of, strict=True):
+                some = redrawn(rows, own[: None if is_helped else marks], asked)
+                some[marks:] = [r._replace(correct=False, is_marked=False) for r in some[marks:]]
+                found.append(outcome(some, rows, names, risk, is_helped=is_helped))
+            return np.mean(found, axis=0)
+
+        alone = {marks: coverage(labelled["contains"], marks, False)[0] for marks in MARKS}
+        curve = np.maximum.accumulate([*alone.values()])
+        for judge, rows in labelled.items():
+            agrees = f"{np.mean([r.judged == r.correct for r in rows]):.1%}"
+            for marks in HELPED:
+                helped, false = coverage(rows, marks, True)
+                equal = np.interp(helped, curve, MARKS)
+                figures = f"{alone[marks]:.2f}", f"{helped:.2f}", f"{1 - marks / equal:.0%}"
+                yield f"{name}, risk {risk}", judge, agrees, marks, *figures, f"{false:.0%}"
 
 
 def trivia(data, model, n=10, task="triviaqa"):
@@ -236,7 +234,10 @@ def beside_mapie(data, draws, random, coverage=0.9):
 
 
 TABLES = {
-    "judge": (labels_saved, ["Rows", "Judge", "Agrees", *(f"{m:,} marks" for m in MARKS), "False"]),
+    "judge": (
+        labels_saved,
+        ["Rows", "Judge", "Agrees", "Marks", "Coverage alone", "Helped", "Saved", "False"],
+    ),
     "cascade": (
         cascades,
         [
