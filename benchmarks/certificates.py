@@ -12,6 +12,7 @@ from mapie.risk_control import BinaryClassificationController
 
 from benchmarks.common import parser, print_table, require
 from benchmarks.questions import TRIVIA, observed, stored
+from prudent import Policy
 from prudent.core.errors import InputError
 from prudent.guarantees.forecast import Forecast
 from prudent.study.certifying import Certifier
@@ -106,13 +107,14 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--sets", type=int, default=2000)
     arguments.add_argument("--draws", type=int, default=200)
+    arguments.add_argument("--meaning", default=Policy.meaning)
     options = arguments.parse_args()
     warnings.simplefilter("ignore")  # MAPIE warns of each draw that it cannot certify
     logging.getLogger("prudent").setLevel(logging.ERROR)
     random = np.random.default_rng(0)
 
     table = []
-    for name, chance_wrong in WORLDS.items():
+    for name, chance_wrong in WORLDS.items() if options.sets else ():
         coverage, risk = simulate(chance_wrong, options.sets, random).T
         table.append(
             [
@@ -126,7 +128,10 @@ def main():
     print_table(["World", "Certified", "Mean coverage", "True risk over the target"], table)
 
     random = np.random.default_rng(1)
-    sets = {name: observed(stored(options.data, name, 10), ["cheap"]) for name in TRIVIA}
+    sets = {
+        name: observed(stored(options.data, name, 10), ["cheap"], meaning=options.meaning)
+        for name in TRIVIA
+    }
     for redraw, title in (
         (True, "Both parts resampled"),
         (False, "Prudent's split, held-out rows resampled"),
