@@ -12,7 +12,7 @@ from fractions import Fraction
 import pytest
 
 from prudent.core.belief import Sample
-from prudent.parsing import final, maths, options, thinking
+from prudent.parsing import final, maths, options, trimming
 from prudent.parsing.base import Parsed
 
 HOW_MANY = "A shelf has 3 rows of 6 jars. How many jars are there?"
@@ -293,7 +293,7 @@ def test_no_text_crashes_a_parser():
     for _ in range(300):
         text = "".join(chance.choices(pieces, k=chance.randint(1, 12)))
         for parser in (
-            thinking.without_thinking,
+            trimming.without_thinking,
             final.final_answers,
             final.numbers,
             options.options,

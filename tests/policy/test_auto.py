@@ -66,6 +66,17 @@ def test_each_form_is_told_and_voted_on(prompt, samples, parsed, confidence):
         assert prudent.quantify(belief, name, **WORDS) == pytest.approx(confidence)
 
 
+def test_marked_names_are_compared_by_meaning():
+    samples = [
+        "The answer is Ada King.",
+        "Answer: Eve Moss",
+        "The answer is King.",
+        "#### Ada King",
+    ]
+    found = answer(samples, "Who wrote it?", meaning="overlap")
+    assert (found.parsed, found.confidence, found.phrase) == ("final", 0.75, "quite likely")
+
+
 def test_none_gives_the_raw_text():
     found = answer(["<think>a</think>Lima", "<think>b</think>Lima"], extract="none", hedge="none")
     assert (found.parsed, found.confidence, found.text) == ("none", 0.5, "<think>a</think>Lima")

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from prudent.core.belief import Prompt
-from prudent.core.text import word_count
+from prudent.core.text import word_count, words_of
 from prudent.parsing import conclusions
 from prudent.parsing.base import Parsed
 from prudent.parsing.dates import Day
@@ -20,6 +20,7 @@ _MOST_WORDS_IN_A_RESULT = 4
 _MOST_WORDS_IN_A_BOX = 12
 _MOST_WORDS_IN_A_BARE_ANSWER = 12
 _MOST_WORDS_AFTER_A_MARK = 30
+_MOST_NAMES = 100
 _LONGEST_RESULT = 1000
 # A reply that cannot be read agrees with none, so inferred results must leave few such replies.
 _LEAST_SHARE_INFERRED = 0.8
@@ -54,7 +55,16 @@ def final_answers(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed
         question = question._replace(wants_date=True)
     if question != asked and any(result and result.is_words for result in results):
         results = [reading.result for reading in _readings(question, texts)]
-    return _renamed(question, texts, names_of(results), "final")
+    kind = "text" if _are_names(results) else "final"
+    return _renamed(question, texts, names_of(results), kind)
+
+
+def _are_names(results: Sequence[Result | None]) -> bool:
+    """Such as "Ada King" beside "King". Then they are compared by meaning, as any words are."""
+    found = [result for result in results if result]
+    words = dict.fromkeys(frozenset(words_of(r.spelling)) for r in found if "," not in r.spelling)
+    short = [name for name in words if 0 < len(name) <= _MOST_WORDS_IN_A_RESULT][:_MOST_NAMES]
+    return all(r.is_words for r in found) and any(a < b for a in short for b in short)
 
 
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:

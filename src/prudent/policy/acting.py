@@ -60,7 +60,7 @@ def _takes_a_hedge(answer: Answer, reading: Reading) -> bool:
     own = reading.of(answer.text) if answer.text == answer.answer else None
     if own is None or own.kind in FOR_A_PROGRAM:
         return False
-    has_doubt = own.kind == "text" and normalise(own.answer) != normalise(own.shown)
+    has_doubt = reading.parsed == "text" and normalise(own.answer) != normalise(own.shown)
     return not has_doubt or (answer.confidence or 0) <= 0.5
 
 

@@ -72,7 +72,8 @@ def _by_meaning(
     places = [
         place
         for place, reading in enumerate(readings)
-        if is_usual and reading.parsed == "text" and reading.belief.candidates is None
+        if is_usual and reading.parsed in ("text", "final") and not reading.is_vote
+        if reading.belief.candidates is None
     ]
     narrowed = list(decisions)
     for place, labels in zip(
