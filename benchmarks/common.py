@@ -41,7 +41,7 @@ def fast_dtype():
 def parser(description, *, data=True):
     arguments = argparse.ArgumentParser(description=description)
     if data:
-        arguments.add_argument("data", type=Path, help="the folder that holds qa/ and mt/")
+        arguments.add_argument("data", type=Path, help="the folder that docs/data.md describes")
     WORK.mkdir(parents=True, exist_ok=True)
     return arguments
 

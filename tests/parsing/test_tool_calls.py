@@ -81,13 +81,13 @@ def test_broken_calls_assert_nothing(sample):
     ],
 )
 def test_a_mention_is_no_call(text):
-    assert not tool_calls.fits(None, [Parsed.of(text)])
+    assert not tool_calls.calls_tools(Parsed.of(text))
     assert read(text) == [Parsed.of(text)]
 
 
 def test_a_call_outweighs_doubt_in_its_words():
     doubting = replace(Parsed.of(calling(CORK)), refusal="I don't know.")
-    assert tool_calls.fits(None, [doubting])
+    assert tool_calls.calls_tools(doubting)
     [parsed] = tool_calls.parse(None, [doubting])
     assert parsed.answer
     assert parsed.refusal is None
