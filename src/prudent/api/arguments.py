@@ -16,7 +16,7 @@ from prudent.core.settings.files import Input
 from prudent.formats.files import beliefs_in
 from prudent.models.base import LanguageModel
 from prudent.models.loading import ModelSource
-from prudent.policy.cascade import second_policy
+from prudent.policy.cascade import second_policy, stage_of
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy, default_policy, model_of
 from prudent.quantifiers.selection import require_known
@@ -81,7 +81,7 @@ def _second_stage(
 ) -> ModelSource | list[Belief] | None:
     if saved is None and model is None and not options:
         return None
-    if (stage := policy.calibration and policy.calibration.then) is None:
+    if (stage := stage_of(policy)) is None:
         raise InputError("`then` and its kin apply to a `policy` from `prudent calibrate --then`")
     if saved is None:
         return _model(model, options, model_of(second_policy(policy, stage)), device)

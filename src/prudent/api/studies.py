@@ -139,15 +139,9 @@ def calibrate(
     Raises:
         UnreachableError: If these labels cannot certify the risk. It says what would.
     """
-    costs = {"cost_wrong": cost_wrong, "cost_silence": cost_silence}
-    target = Target(
-        risk=risk,
-        delta=delta,
-        calibrator=calibrator,
-        classes=classes,
-        coverage=coverage,
-        **costs,  # type: ignore[arg-type]
-    )
+    aims: dict[str, Any] = {"cost_wrong": cost_wrong, "cost_silence": cost_silence}
+    aims |= {"classes": classes, "coverage": coverage}
+    target = Target(risk=risk, delta=delta, calibrator=calibrator, **aims)
     counting = Counting(unit=unit, by=by, sequential=sequential)
     path = None if output is None else Path(output)
     require_writable(path, beliefs, then, ours=rb'\{\s*"kind": "policy"')

@@ -39,6 +39,10 @@ class Saved:
         return replace(own, id=first.id, references=references, extra={**extra, **own.extra})
 
 
+def stage_of(policy: Policy) -> Stage | None:
+    return policy.calibration.then if policy.calibration else None
+
+
 def second_policy(first: Policy, stage: Stage) -> Policy:
     return replace(
         first,

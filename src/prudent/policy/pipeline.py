@@ -151,7 +151,7 @@ class Pipeline:
 
     def second(self) -> "Pipeline | None":
         """A cascade's second stage. One that has neither a model nor samples is refused."""
-        if (stage := self.policy.calibration and self.policy.calibration.then) is None:
+        if (stage := cascade.stage_of(self.policy)) is None:
             return None
         policy, model = cascade.second_policy(self.policy, stage), vars(self)["then"]
         if isinstance(model, cascade.Saved):

@@ -37,7 +37,8 @@ def judged(calibrator: Calibrator, rows: Sequence[Observation]) -> Judged:
     """Shuffled, as a bet must not meet a question's repeats in a run."""
     order = np.random.default_rng(0).permutation(len(rows))
     flags = np.array([(not row.judged, row.is_marked) for row in rows], dtype=bool).reshape(-1, 2)
-    return Judged(*(column[order] for column in (*part_of(calibrator, rows), *flags.T)))
+    confidence, wrong = part_of(calibrator, rows)
+    return Judged(confidence[order], wrong[order], flags[order, 0], flags[order, 1])
 
 
 def require_random_share(rows: Judged) -> None:

@@ -113,7 +113,8 @@ def audit(observed: Observed, delta: float, unit: str | None, *, sequential: boo
         units = ("question", "request")
     pool = Pool(shuffled(questions), requests, units)
     by = observer.by or (EACH_CLASS if any(row.by for row in rows) else None)
-    found = bounded(pool, delta, calibration and calibration.risk, by, sequential=sequential)
+    risk = calibration.risk if calibration else None
+    found = bounded(pool, delta, risk, by, sequential=sequential)
     distinct = one_of_each_group([row for row in requests if row.is_marked])
     worst = None if by else worst_group([row for row in distinct if row.abstain_reason is None])
     drift = Drift(calibration)
@@ -134,7 +135,8 @@ def bounded(
     pool: Pool, delta: float, risk: float | None, by: str | None, *, sequential: bool
 ) -> Audit:
     """Any one count may refute the promise, so their lower bounds share delta."""
-    everyone = Pool(*([row._replace(by="") for row in rows] for rows in pool[:2]), pool.units)  # type: ignore[call-arg]
+    families, requests = ([row._replace(by="") for row in rows] for rows in pool[:2])
+    everyone = Pool(families, requests, pool.units)
     whole, groups = everyone.by_group().get("", {}), pool.by_group() if by else {}
     shared = delta / (len(pool.units) * (1 + len(groups)))
     bounds = anytime_bounds if sequential else risk_bounds

@@ -114,7 +114,7 @@ def _in_sequence(
     counting: Counting,
     earlier: Policy | None,
 ) -> Policy:
-    observer, before = observed.observer, earlier and earlier.calibration
+    observer, before = observed.observer, earlier.calibration if earlier else None
     asked = {"risk": target.risk, "delta": target.delta, "calibrator": target.calibrator}
     asked |= {"unit": counting.unit, "by": counting.by, "group": observer.group}
     asked |= {"labels": observed.labels, "quantifiers": ", ".join(observer.quantifiers)}

@@ -40,9 +40,9 @@ class Cascade(NamedTuple):
 
     def stages(self, rows: Rows) -> Stages:
         first = part_of(self.prepared.certifier.calibrator, rows)
-        return Stages(
-            *map(np.array, zip(first, part_of(self.second, self.partners(rows)), strict=True))
-        )
+        second = part_of(self.second, self.partners(rows))
+        confidence = np.array([first.confidence, second.confidence])
+        return Stages(confidence, np.array([first.wrong, second.wrong]))
 
     def thresholds(self) -> tuple[float, float] | None:
         certifier, counted = self.prepared.certifier, self.prepared.groups[""]

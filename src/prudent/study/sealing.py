@@ -27,6 +27,7 @@ def sealed(observed: Observed, calibrator: Calibrator, threshold: float, **found
     observer, names = observed.observer, observed.observer.quantifiers
     policy, sources = as_sampled(observer.pipeline.policy, observed.survey)
     rows = [row for row in observed.observations if row.is_marked or HELPED in observed.labels]
+    found.setdefault("labels", observed.labels)
     calibration = Calibration(
         quantifier=names[0] if len(names) == 1 else COMBINED,
         calibrator=calibrator,
@@ -34,7 +35,7 @@ def sealed(observed: Observed, calibrator: Calibrator, threshold: float, **found
         sources=sources,
         seen=_seen(rows),
         binding=binding_for((row.question, row.traits) for row in rows),
-        **{"labels": observed.labels} | found,
+        **found,
     )
     policy = replace(
         policy, quantifier=calibration.quantifier, threshold=threshold, calibration=calibration
