@@ -22,7 +22,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 )
 def test_each_job_runs(script, shows, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(EXAMPLES / f"{script}.py")
+    runpy.run_path(str(EXAMPLES / f"{script}.py"))
     assert shows in capsys.readouterr().out
 
 
@@ -32,6 +32,6 @@ def test_trl_alone_trains_on_an_export(method, tmp_path, monkeypatch):
     beliefs = [prudent.Belief("a ", ["b", "b", "c"])]
     prudent.tune_model(method, beliefs, dataset, model=base, export=True)
     monkeypatch.setattr(sys, "argv", ["", base, str(dataset), str(tmp_path / "m")])
-    runpy.run_path(EXAMPLES / "train_exported.py")
+    runpy.run_path(str(EXAMPLES / "train_exported.py"))
     before, after = (prudent.load_model(m).score("a", ["b"])[0] for m in (base, tmp_path / "m"))
     assert after.logprob > before.logprob

@@ -59,7 +59,7 @@ def run_file(
     options = RunOptions(**taken(RunOptions, settings), output=output)  # type: ignore[arg-type]
     lines_are = {"sample": "prompts", "decide": "samples", "quantify": "samples"}.get(command)
     layout = input_for(path, settings, lines_are)
-    if policy is None and command != "sample" and is_of_first_edition(options):
+    if policy is None and command not in ("sample", "judge") and is_of_first_edition(options):
         settings.setdefault("edition", 1)
     if command == "decide":
         if policy or model:

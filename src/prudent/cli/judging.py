@@ -20,7 +20,7 @@ from prudent.core.settings.studies import LabelSettings
 )
 @flags.file
 def judge(file: str, **settings: Any) -> None:
-    """Say whether each response is right, going by its gold answers.
+    """Hold each response against its gold answers.
 
     A row has a question, a response and references. The default judge needs no model.
 

@@ -81,8 +81,10 @@ def _by_meaning(
     ):
         said = assertions(readings[place].answers)
         sizes = Counter(label for label, text in zip(labels, said, strict=True) if text)
-        if sizes and (most := max(sizes.values())) >= _STRONG_SHARE * sizes.total():
-            ranking = tuple(i for i in decisions[place].ranking if sizes[labels[i]] == most)
+        allowed = decisions[place].ranking
+        most = max((sizes[labels[i]] for i in allowed), default=0)
+        if most >= _STRONG_SHARE * sizes.total():
+            ranking = tuple(i for i in allowed if sizes[labels[i]] == most)
             narrowed[place] = replace(decisions[place], ranking=ranking)
     return narrowed
 
