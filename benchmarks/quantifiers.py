@@ -62,7 +62,7 @@ def beside_the_vote(beliefs):
     """`quantify` with no settings, on the response and the label that the first release gives."""
     rows = observed(beliefs, [VOTE], edition=1, meaning="lexical").observations
     scores = [prudent.quantify(b, response=r.response) for b, r in zip(beliefs, rows, strict=True)]
-    default = Ranked(-np.round(scores, 9), None)
+    default = Ranked(np.round(scores, 9), None)
     return rows, {DEFAULT_QUANTIFIER: default, VOTE: rank_rows(rows, [VOTE])[VOTE]}
 
 

@@ -140,7 +140,7 @@ def aurocs(sets, scores):
     for rows, scored in zip(sets, scores, strict=True):
         weights = np.vstack([np.ones(len(rows)), *resamples([row.key for row in rows])])
         wrong = np.array([row.wrong for row in rows])
-        found.append(ranking_measures(-scored[:, 0].round(9), wrong, weights)["auroc"])
+        found.append(ranking_measures(scored[:, 0].round(9), wrong, weights)["auroc"])
     return np.array(found)
 
 
