@@ -57,7 +57,7 @@ QUANTIFIERS: Registry[Quantifier] = Registry(
     "prudent.quantifiers",
     {
         "consensus": _share(
-            consensus, "meaning", cost=f"{_CLUSTERING}, unless they are short", is_cheap=True
+            consensus, "meaning", cost="none under the meaning auto", is_cheap=True
         ),
         "agreement": _share(semantic.agreement, "meaning", cost=_CLUSTERING, is_cheap=True),
         "semantic-entropy": _doubt(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Protocol
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from prudent.compare.meaning.base import CONTRADICTION, ENTAILMENT, AnswerPair, Answers, SameMeaning
 from prudent.compare.meaning.overlap import OverlapMeaning
-from prudent.core.belief import Prompt, Sample
+from prudent.core.belief import Message, Prompt, Sample
 from prudent.core.errors import UtilityError
 from prudent.core.notes import logger
 from prudent.core.stats.arrays import Scores
@@ -18,6 +18,10 @@ from prudent.core.text import quoted
 
 _GROUPS = re.compile(r"\[\s{0,99}(?:\[[\d\s,]{1,4000}\][\s,]{0,99}){1,1000}\]")
 _REMEMBERED = 4096
+_EXAMPLES = (
+    ("What do bees make?", ["Honey.", "Silk.", "They make honey."], "[[1, 3], [2]]"),
+    ("Who called?", ["It was Ann.", "Ann did.", "Joe", "Her doctor."], "[[1, 2], [3], [4]]"),
+)
 
 
 class Replier(Protocol):
@@ -55,7 +59,8 @@ class LmMeaning(_ByClusters):
         new = {p: answers for p, answers in zip(prompts, sets, strict=True) if p and p not in found}
         if new:
             room = 256 + 6 * max(len(answers.texts) for answers in new.values())
-            for prompt, reply in zip(new, self._judge.replies(list(new), room), strict=True):
+            chats = [(*_examples(), Message("user", prompt)) for prompt in new]
+            for prompt, reply in zip(new, self._judge.replies(chats, room), strict=True):
                 found[prompt] = _leaders(reply.text, new[prompt])
             self._known = (self._known if len(self._known) < _REMEMBERED else {}) | found
         return [list(found.get(p, [0] * len(s.texts))) for p, s in zip(prompts, sets, strict=True)]
@@ -88,6 +93,13 @@ def grouping(answers: Answers) -> str:
             f"1 to {len(lines)} once, in the form [[1, 3], [2]].",
         ]
     )
+
+
+def _examples() -> Iterator[Message]:
+    """Earlier turns, which small models follow where they would not follow an instruction."""
+    for question, texts, groups in _EXAMPLES:
+        yield Message("user", grouping(Answers(question, texts)))
+        yield Message("assistant", groups)
 
 
 def _leaders(reply: str, answers: Answers) -> list[int]:
