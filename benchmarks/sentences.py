@@ -84,7 +84,7 @@ def confidence(belief, settings):
 
 
 def timed_scores(rows, **settings):
-    """Each row's confidence and CPU seconds. Loading is not timed."""
+    """Each row's confidence and CPU seconds. A made-up row goes first, and is not timed."""
     if rows:
         confidence(WARM_UP, settings)
     for row in rows:

@@ -49,7 +49,7 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
 
 
 def _by_likeness(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """Under auto no model is asked, as NLI would take some fifty times as long."""
+    """Under auto no model is asked, as NLI on every pair would take seconds a row."""
     rows = [_texts(tools.read(b), text) for b, text in zip(beliefs, responses, strict=True)]
     if _asks_no_model(tools):
         questions = (belief.question for belief in beliefs)
