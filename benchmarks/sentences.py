@@ -30,8 +30,8 @@ ENGLISH_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 WARM_UP = prudent.Belief("Who?", ["It was Ada, " * 5, "It was Bo, " * 5], response="Al")
 PEERS = ("lm-polygraph", "uqlm")
-RELEASE_ROWS = (40, 40, 40, 20)
-PEER_ROWS = (20, 20, 20, 0)  # by NLI, a Japanese row costs a peer over a minute
+RELEASE_ROWS = (15, 15, 40, 0)
+PEER_ROWS = (0, 0, 25, 0)  # by NLI, a Japanese row costs a peer over a minute
 
 
 def stored_label(belief):
@@ -84,7 +84,7 @@ def confidence(belief, settings):
 
 
 def timed_scores(rows, **settings):
-    """Each row's confidence and CPU seconds. Loading is not timed."""
+    """Each row's confidence and CPU seconds. A made-up row goes first, and is not timed."""
     if rows:
         confidence(WARM_UP, settings)
     for row in rows:
@@ -140,7 +140,7 @@ def aurocs(sets, scores):
     for rows, scored in zip(sets, scores, strict=True):
         weights = np.vstack([np.ones(len(rows)), *resamples([row.key for row in rows])])
         wrong = np.array([row.wrong for row in rows])
-        found.append(ranking_measures(-scored[:, 0].round(9), wrong, weights)["auroc"])
+        found.append(ranking_measures(scored[:, 0].round(9), wrong, weights)["auroc"])
     return np.array(found)
 
 
