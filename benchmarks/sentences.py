@@ -30,7 +30,7 @@ ENGLISH_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 WARM_UP = prudent.Belief("Who?", ["It was Ada, " * 5, "It was Bo, " * 5], response="Al")
 PEERS = ("lm-polygraph", "uqlm")
-RELEASE_ROWS = (15, 15, 40, 0)
+RELEASE_ROWS = (60, 60, 100, 25)
 PEER_ROWS = (0, 0, 25, 0)  # by NLI, a Japanese row costs a peer over a minute
 
 

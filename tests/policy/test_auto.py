@@ -34,6 +34,7 @@ def calling(city, id="c"):
             2 / 3,
         ),
         ("Share?", [r"\boxed{\frac{3}{8}}", "The answer is 0.375", "#### 5/8"], "final", 2 / 3),
+        ("How many?", ["٧", "Sure! **7**", "8"], "final", 2 / 3),
         ("How cold?", ["**Answer:** -4", "Answer: −4", "Answer: 4"], "final", 2 / 3),
         ("Pick. A) oak B) elm C) ash", ["Not A. So C.", "ash", "(c)", "B"], "choice", 3 / 4),
         ("Code?", ['{"pin": "xY"}', '{"pin": "XY"}', '{"pin":"xY"}'], "json", 2 / 3),
@@ -75,6 +76,13 @@ def test_marked_names_are_compared_by_meaning():
     ]
     found = answer(samples, "Who wrote it?", meaning="overlap")
     assert (found.parsed, found.confidence, found.phrase) == ("final", 0.75, "quite likely")
+
+
+def test_a_remark_that_breaks_off_is_not_shown():
+    block = "```sql\nSELECT 1 FROM t;\n```"
+    assert answer([Sample(f"{block}\nThis query", finish="length")] * 2).text == block
+    solutions = [Sample("\\boxed{8}. To check, we", finish="length")] * 2 + ["#### 8"]
+    assert answer(solutions).answer == "#### 8"
 
 
 def test_none_gives_the_raw_text():

@@ -23,6 +23,16 @@ def _closed(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
     return [as_whole(text) if text.answer else text for text in texts]
 
 
+def _less_broken_remark(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+    """Words that break off after a whole block of code are not shown."""
+    return [
+        replace(text, shown="".join(text.shown.rpartition("```")[:2]))
+        if text.answer and text.sample.is_cut_off and "```" in text.shown
+        else text
+        for text in texts
+    ]
+
+
 def _calls_tools(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
     """One call is enough, as replies in words stay its rivals."""
     return any(map(tool_calls.calls_tools, texts))
@@ -32,7 +42,7 @@ _STEPS: dict[str, tuple[Step, ...]] = {
     "tool-calls": (tool_calls.parse, _as_text),
     "json": (json_answers.parse, _closed),
     "json-unordered": (partial(json_answers.parse, ordered=False), _closed),
-    "code": (code.parse, _closed),
+    "code": (code.parse, _less_broken_remark, _closed),
     "choice": (options.options,),
     "final": (final.final_answers,),
     "number": (final.numbers,),

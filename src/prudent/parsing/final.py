@@ -25,6 +25,9 @@ _LONGEST_RESULT = 1000
 # A reply that cannot be read agrees with none, so inferred results must leave few such replies.
 _LEAST_SHARE_INFERRED = 0.8
 _MOST_NEW_WORDS_IN_A_VERDICT = 3
+_GREETING = re.compile(
+    r"\A(?:sure|of course|certainly|absolutely|okay|(?:good|great) question)[!.,]\s+(?=\S)", re.I
+)
 _UNFINISHED = re.compile(
     r"^\W*(?:first|step \d|let['’]?s|let (?:me|us)|we (?:need|start)|to (?:find|solve))\b"
     r"|(?:[=+*/,:(]| -|\b(?:is|the|to|of|and|so|then|we|get))\s*$|\\boxed|<answer>",
@@ -113,6 +116,7 @@ def _renamed(
 def _reply(text: Parsed, question: Question) -> tuple[str, bool]:
     """Its own turn, and whether the limit on tokens fell within that."""
     whole = plain_digits(text.answer).replace("\r\n", "\n").strip()
+    whole = whole if question.is_polar else _GREETING.sub("", whole)
     reply = question.own_turn(whole)
     return reply, text.sample.is_cut_off and reply == whole
 

@@ -12,7 +12,7 @@ from prudent.core.settings.policy import Choosing, Scoring
 from prudent.core.settings.sampling import Sampling
 from prudent.guarantees.calibration import Calibration
 from prudent.parsing.named import parsers_for
-from prudent.policy.choosing import rule_options
+from prudent.policy.choosing import goes_by_meaning, rule_options
 from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers import needs
 from prudent.quantifiers.base import Need
@@ -42,7 +42,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "edition": scoring.edition,
         "clusters": scoring.clusters,
         "verdicts": scoring.verdicts if "adequacy" in used else None,
-        **models_of(names, tools, meaning=policy.early_stop),
+        **models_of(names, tools, meaning=policy.early_stop or goes_by_meaning(policy)),
         **{f"{name} version": QUANTIFIERS[name].version for name in names},
         "answering version": ANSWERING_VERSION,
         "calibrator and promise": policy.calibration and policy.calibration.seal,

@@ -61,14 +61,17 @@ def is_cut_off(belief: Belief, response: str) -> bool:
     return bool(response and sources) and all(sample.is_cut_off for sample in sources)
 
 
+def goes_by_meaning(policy: Policy) -> bool:
+    """Only under the default rule and utility. Any other is the user's choice, and has its way."""
+    is_usual = (policy.rule, policy.utility) == (Policy.rule, Policy.utility)
+    return is_usual and policy.scoring.extract in ("auto", "text", "final")
+
+
 def _by_meaning(
     policy: Policy, decisions: Sequence[Decision], readings: Sequence[Reading], tools: Toolkit
 ) -> list[Decision]:
-    """Shared wording can outweigh the one fact that matters, so a strong meaning goes first.
-
-    That holds for the default rule and utility. Any other is the user's choice, and has its way.
-    """
-    is_usual = (policy.rule, policy.utility) == (Policy.rule, Policy.utility)
+    """Shared wording can outweigh the one fact that matters, so a strong meaning goes first."""
+    is_usual = goes_by_meaning(policy)
     places = [
         place
         for place, reading in enumerate(readings)
@@ -115,6 +118,8 @@ def _servable(decision: Decision, reading: Reading) -> str:
     belief, (places, votes) = reading.shown, _eligible(decision, reading)
     if not places:
         return ""
+    if reading.is_exact and belief.candidates is None:  # all of these give the same answer
+        places = [place for place in places if not belief.samples[place].is_cut_off] or places
     best = _best(decision, places)
     if belief.candidates is None:
         # Of equal scores, the commoner answer wins, and then one that was not cut off.
