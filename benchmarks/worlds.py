@@ -158,7 +158,7 @@ def paraphrased(random, world, *, finds_families=True):
 def either_or(random, share, *, sees=True):
     """This share of questions ask "A or B?". Each answer names both, and half of them are wrong."""
     belief = Belief("Which is older, Rome or Paris?", references=["Rome"])
-    reply = "Paris is older than Rome."
+    reply = "Rome came after Paris."
     blind = blindness("contains", belief, reply) if sees else None
     odd = partial(row, 0, not matching.contains(reply, "Rome"), blind=blind)
     return beside_easy(random, odd, share, 0.5)

@@ -156,7 +156,7 @@ def test_where_a_judge_is_blind(question, answer, due):
 
 def test_answers_that_name_both_sides_count_as_wrong(caplog):
     asked = [
-        Belief(f"Is A{n} or B{n} older?", [f"B{n} is older than A{n}"] * 3, references=[f"A{n}"])
+        Belief(f"Is A{n} or B{n} older?", [f"A{n} came after B{n}"] * 3, references=[f"A{n}"])
         for n in range(70)
     ]
     with pytest.raises(UnreachableError):
