@@ -179,7 +179,7 @@ def test_related_prompts(endpoint):
 def test_consensus_goes_by_words_for_phrases_and_by_meaning_for_sentences():
     nli = by_groups("xy")
     by_nli = {"meaning": "nli", "nli_model": nli}
-    assert value(list("xxyz"), "consensus", response="x", response="x", **by_nli) == pytest.approx(
+    assert value(list("xxyz"), "consensus", response="x", **by_nli) == pytest.approx(
         (3 * 0.5 + 3 * 2**-1.5 + 0.5) / 7
     )
     assert not nli.calls

@@ -40,6 +40,11 @@ def _json(path: str = "") -> Parser:
     return _made("auto:json_form", path)
 
 
+def _first_json(path: str = "") -> Parser:
+    find = partial(first_edition.json_field, path.split(".") if path else [])
+    return _extracting(f"json:{path}" if path else "json", find)
+
+
 def _step(signature: str, name: str) -> Callable[[], Parser]:
     return lambda: Steps(signature, (resolve_name(f"prudent.parsing.{name}"),))
 
@@ -69,10 +74,7 @@ PARSERS: Registry[Callable[..., Parser]] = Registry(
 _FIRST_EDITION: dict[str, Callable[..., Parser]] = {
     "number": lambda: _extracting("number", first_edition.final_number),
     "choice": lambda: _extracting("choice", first_edition.final_choice),
-    "json": lambda path="": _extracting(
-        f"json:{path}" if path else "json",
-        partial(first_edition.json_field, path.split(".") if path else []),
-    ),
+    "json": _first_json,
 }
 
 
