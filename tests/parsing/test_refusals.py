@@ -1,3 +1,4 @@
+# ruff: noqa: E501 (one reply a line)
 import random
 import unicodedata
 
