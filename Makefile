@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := kernels command beside_release sampler semantic_entropy everyday corpus defaults \
-	quantifiers probar polygraph_values nli_cost judges certificates stopping ambiguity \
+	quantifiers probar polygraph_values nli_cost judges certificates traffic stopping ambiguity \
 	beside_mbrs approximations decoding structure other_tasks \
 	metric_methods metric_intervals beside_comet hedging distilling serving \
 	sentences worked structured refusals languages
@@ -28,6 +28,7 @@ setup: $(VENV)/.dev
 # make bench DATA=folder; docs/data.md says what it must hold.
 bench: setup
 	$(if $(DATA),,$(error name the data folder: make bench DATA=folder))
+	$(BIN)/python -m benchmarks.guarantees
 	for name in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
 	done
@@ -43,6 +44,6 @@ $(VENV)/.local: EXTRAS := local
 $(VENV)/.dev: EXTRAS := local,parquet,ray,serve,tune,dev
 $(VENV)/.local $(VENV)/.dev: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$(EXTRAS)]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[$(EXTRAS)]"
 	$(BIN)/python -m compileall -q src
 	touch $@
