@@ -33,11 +33,13 @@ INTERNAL = {
         "judge_id",
         "judge_source",
         "meaning",
+        "method",
         "model",
         "nli",
         "nli_model",
         "read",
         "stop",
+        "uses_nli",
     },
     "Calibration": {"calibrator", "settings", "sources", "seen", "seal", "has_seen", "from_dict"}
     | {"to_dict", "format_version", "groups", "binding", "levels", "ledger", "sets", "then"},
