@@ -17,12 +17,12 @@ MATRIX = """
 import sys, timeit, prudent
 texts, chrf = next(iter(prudent.read_beliefs(sys.argv[1]))).texts, prudent.utility("chrf")
 print(chrf.matrix(texts, texts).sum())
-print(min(timeit.repeat(lambda: chrf.matrix(texts, texts), number=1, repeat=20)))
+print(min(timeit.repeat(lambda: chrf.matrix(texts, texts), number=1, repeat=40)))
 """
 SAMPLER = f"""
 import itertools, sys, time, prudent
 beliefs, model = prudent.read_beliefs(sys.argv[1]), prudent.load_model("{SMALL_MODEL}")
-prompts = [belief.prompt for belief in itertools.islice(beliefs, 2)]
+prompts = [belief.prompt for belief in itertools.islice(beliefs, 1)]
 prudent.sample(model, "Hello", n=2, max_tokens=2)
 start = time.perf_counter()
 print([belief.texts for belief in prudent.sample(model, prompts, n=32, max_tokens=32)])
@@ -54,9 +54,9 @@ def main():
     data = given.data
     paths = {
         "`--help`": (COMMAND, ["--help"], 21),
-        "chrF matrix of 1,024": (MATRIX, [data / "mt/pools-sampled1024.de-en.jsonl"], 3),
-        "`decide`, 1,002 pools": (COMMAND, ["decide", data / "mt/pools-wmt21.en-de.jsonl.gz"], 11),
-        "32 samples of 2 prompts": (SAMPLER, [data / "qa/nq_open.jsonl"], 3),
+        "chrF matrix of 1,024": (MATRIX, [data / "mt/pools-sampled1024.de-en.jsonl"], 5),
+        "`decide`, 1,002 pools": (COMMAND, ["decide", data / "mt/pools-wmt21.en-de.jsonl.gz"], 7),
+        "32 samples of a prompt": (SAMPLER, [data / "qa/nq_open.jsonl"], 3),
     }
     with tempfile.TemporaryDirectory() as folder:
         tree = subprocess.check_output(["git", "archive", given.commit, "src"], cwd=ROOT)

@@ -30,3 +30,10 @@ def test_a_policy_file_that_says_nothing_is_the_first_releases_default(tmp_path)
     shared = now.keys() & then.keys()
     assert len(shared) > 35
     assert {name: now[name] for name in shared} == {name: then[name] for name in shared}
+
+
+def test_deciding_imports_nothing_that_only_other_verbs_need():
+    program = "import sys, prudent.api.files; prudent.Policy(); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert "prudent.rules.mbr" in loaded
+    assert not {"scipy", "prudent.parsing.final", "prudent.compare.judges.learned"} & {*loaded}

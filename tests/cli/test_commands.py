@@ -192,9 +192,11 @@ def test_the_core_works_without_any_extra(cli, endpoint):
     Path("in.parquet").write_text("x")
     assert json.loads(without(extras, "decide", "in.jsonl").stdout)["text"] == "Elmo"
     assert "q\nAnswer" in without(extras, "ask", "q", *LEXICAL, *endpoint.flags).stdout
+    plain = without(extras, "answer", "in.jsonl")
+    assert (json.loads(plain.stdout)["answer"], "by overlap" in plain.stderr) == ("Elmo", True)
     for arguments, extra in [
         (["ask", "q"], "local"),
-        (["quantify", "in.jsonl"], "local"),
+        (["quantify", "in.jsonl", "--meaning", "nli"], "local"),
         (["decide", "in.parquet"], "parquet"),
         (["decide", "in.jsonl", "--ray"], "ray"),
     ]:
@@ -274,11 +276,11 @@ def test_a_second_command_makes_no_model_call(cli, monkeypatch):
     write_jsonl(
         "in.jsonl", [{"prompt": "Who pushed?", "samples": ["Elmo did.", "It was Elmo.", "Oscar."]}]
     )
-    cli("quantify", "in.jsonl", "-q", "semantic-entropy")
+    cli("quantify", "in.jsonl", "-q", "semantic-entropy", "--meaning", "nli")
     # With the classifier out of reach, every comparison has to come from the disk.
     classifier = "prudent.models.pytorch.encoders.nli"
     assert find_spec(classifier)
-    second = without(classifier, "answer", "in.jsonl")
+    second = without(classifier, "answer", "in.jsonl", "--meaning", "nli")
     assert json.loads(second.stdout)["confidence"] == 2 / 3
     monkeypatch.setenv("PRUDENT_CACHE", "off")
-    assert without(classifier, "answer", "in.jsonl").returncode
+    assert without(classifier, "answer", "in.jsonl", "--meaning", "nli").returncode

@@ -1,6 +1,7 @@
 """Certificates on traffic that repeats, is labelled bit by bit or in part, has topics, or moves."""
 
 import csv
+import itertools
 import json
 import re
 from dataclasses import replace
@@ -328,3 +329,16 @@ def test_a_cascade_serves_what_was_certified(cli):
     other = [replace(b, extra={"model": "another"}) for b in large]
     found = prudent.answer(small[:20], policy="p.json", then=other)
     assert {(a.stage, a.certified) for a in found} == {(1, True), (2, False)}
+
+
+def test_questions_from_one_template_are_no_family_and_many_wordings_of_one_are():
+    towns = ["Ulm", "Pau", "Bra", "Ede", "Hof"]
+    rows = [
+        prudent.Belief(f"Al is in {a}. Bo is in {b}. Cy is in {c}. Where is Bo?", references=[b])
+        for a, b, c in itertools.permutations(towns, 3)
+    ]
+    assert families_among([*map(wording_of, rows)]) == {}
+    openings = ["", "So ", "Well ", "Please ", "Now ", "Hey ", "Right ", "OK "]
+    rows += [prudent.Belief(f"{o}who wrote Hamlet?", references=["Will"]) for o in openings]
+    found = families_among([*map(wording_of, rows)])
+    assert (len(found), len(set(found.values()))) == (8, 1)

@@ -13,7 +13,6 @@ from prudent.api.arguments import (
     names_for,
     pipeline_for,
 )
-from prudent.api.judging import judge_file
 from prudent.api.verbs import deciding
 from prudent.core import checks
 from prudent.core.belief import Origin
@@ -66,6 +65,8 @@ def run_file(
             raise InputError("decide takes a rule and its settings, not a policy or a model")
         return _decide(layout, options, settings, device)
     if command == "judge":
+        from prudent.api.judging import judge_file
+
         if policy or model:
             raise InputError("judge takes `judge` and `judge_model`, not a policy or a model")
         return judge_file(layout, options, settings, device)

@@ -9,7 +9,6 @@ from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import bdtr
 
 from prudent.core.stats.arrays import Scores
 
@@ -65,5 +64,7 @@ def _log_wealth(answered: ArrayLike, errors: ArrayLike, risk: float, first: int)
 
 
 def _at_most(errors: ArrayLike, answered: int, rate: ArrayLike) -> Scores:
+    from scipy.special import bdtr
+
     flat = np.ravel(errors)
     return np.where(flat < 0, 0, bdtr(np.maximum(flat, 0), answered, rate))

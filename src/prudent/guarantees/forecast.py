@@ -8,7 +8,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
 
 from prudent.core.stats.arrays import Flags, Scores
 from prudent.guarantees.thresholds import (
@@ -96,6 +95,8 @@ def placed(p: Scores, worth: Scores, delta: float) -> Plan:
 
 def answers_needed(risk: float, delta: float, true_risk: float) -> int:
     """Labelled answers with which a threshold of this true risk would likely be certified."""
+    from scipy.special import bdtr
+
     answers = fewest_answers(risk, delta)
     while True:
         errors = np.arange(math.ceil(answers * risk) + 1)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import bdtr
 
 from prudent.core import checks
 from prudent.core.errors import InputError
@@ -62,6 +61,8 @@ def bar_for(scores: Sequence[float], coverage: float, delta: float) -> float:
     The k-th smallest covers too little if k or more scores fall under the true quantile, and their
     number is binomial (Vovk 2012).
     """
+    from scipy.special import bdtr
+
     count = len(scores)
     sure = 1 + int((bdtr(np.arange(count + 1), count, coverage) < 1 - delta).sum())
     rank = max(sure, math.ceil((count + 1) * coverage - 1e-9))

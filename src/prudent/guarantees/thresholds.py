@@ -8,7 +8,6 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr, betaincinv
 
 from prudent.core.stats.arrays import Flags, Scores
 
@@ -37,6 +36,8 @@ def tally(confidence: Scores, wrong: Flags, thresholds: Scores) -> tuple[Counts,
 
 def p_values(answered: Counts, errors: Counts, risk: float) -> Scores:
     """The chance of so few errors, were the true risk `risk`."""
+    from scipy.special import bdtr
+
     values: Scores = np.where(answered > 0, bdtr(errors, np.maximum(answered, 1), risk), 1.0)
     return values
 
@@ -64,6 +65,8 @@ def fewest_answers(risk: float, delta: float) -> int:
 
 def risk_bounds(errors: int, answered: int, delta: float) -> tuple[float, float]:
     """Clopper and Pearson's. Each bound alone fails with a chance of at most delta."""
+    from scipy.special import betaincinv
+
     low = betaincinv(errors, answered - errors + 1, delta) if errors else 0
     high = betaincinv(errors + 1, answered - errors, 1 - delta) if errors < answered else 1
     return float(low), float(high)

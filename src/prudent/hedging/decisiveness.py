@@ -10,7 +10,6 @@ from prudent.hedging.insertion import OTHERWISE
 from prudent.hedging.languages import language_of
 from prudent.hedging.phrasebooks import LANGUAGES, Phrasebook, is_translated, phrasebook_of
 from prudent.hedging.scales import Scale, pattern_of, scale_for
-from prudent.parsing.refusals import is_refusal
 
 # What a model says unprompted. "I think" is Yona and others' (2024); the rest are read as the
 # nearest phrase of the CAPphrase survey is.
@@ -91,6 +90,8 @@ def core_of(assertion: str, question: str) -> str:
 
 def _read_translated(text: str, scale: Scale) -> Reading | None:
     """None where the scale's own patterns are to read it."""
+    from prudent.parsing.refusals import is_refusal
+
     books = _books() if is_translated(scale) else ()
     for own in (scale, *(book.scale for book in books)):
         lead = (own.guess or "").removesuffix("{answer}").strip()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from prudent.parsing.units import is_known
@@ -111,7 +112,12 @@ def marked_result(reply: str) -> Marked | None:
 
 def without_markup(text: str) -> str:
     """Less Markdown, quotation marks and the LaTeX that changes no value."""
-    text = re.sub(r"^\s*\$\$?\s(.*)\s\$\$?\W*$", r"\1", text[:_LONGEST], flags=re.S)
+    return _without_markup(text[:_LONGEST])
+
+
+@lru_cache(maxsize=2048)
+def _without_markup(text: str) -> str:
+    text = re.sub(r"^\s*\$\$?\s(.*)\s\$\$?\W*$", r"\1", text, flags=re.S)
     text = _STYLED.sub(r" \1 ", _STYLED.sub(r" \1 ", _DOLLARS.sub(r"\1", text)))
     for pattern, plain in _SPELLINGS:
         text = pattern.sub(plain, text)

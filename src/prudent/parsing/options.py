@@ -148,6 +148,7 @@ class _Reader:
         self._listed: Mapping[str, str] = listed_options(prompt)
         self._is_inverted = bool(_INVERTED.search(last_turn(prompt)))
         self._asks_to_choose = bool(_ASKS_TO_CHOOSE.search(last_turn(prompt)))
+        self._picks: dict[tuple[str, bool], _Pick] = {}
         self._is_numbered = "1" in self._listed
         label = "|".join(reversed(list(self._listed or _LETTERS)))
         self._label = re.compile(
@@ -157,6 +158,11 @@ class _Reader:
         )
 
     def pick(self, text: Parsed) -> _Pick:
+        if (key := (text.answer, text.sample.is_cut_off)) not in self._picks:
+            self._picks[key] = self._pick(text)
+        return self._picks[key]
+
+    def _pick(self, text: Parsed) -> _Pick:
         reply = self.question.own_turn(plain_digits(text.answer).strip())
         reply = re.sub("[①-⑨]", lambda found: f"({ord(found[0]) - ord('①') + 1})", reply)
         if mark := marked_result(reply):

@@ -1,7 +1,8 @@
 """What a prompt says about how to read its answers."""
 
 import re
-from typing import NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple
 
 from prudent.core.belief import Prompt
 from prudent.parsing.numbers import mentions, plain_digits, words_as_digits
@@ -73,8 +74,12 @@ class Question(NamedTuple):
     is_polar: bool
 
     @classmethod
-    def of(cls, prompt: Prompt | None) -> Self:
-        text = last_turn(prompt)
+    def of(cls, prompt: Prompt | None) -> "Question":
+        return cls._of(last_turn(prompt))
+
+    @classmethod
+    @lru_cache(maxsize=64)
+    def _of(cls, text: str) -> "Question":
         turns = list(_TURN.finditer(text))
         text = text[turns[-1].start() :] if turns else text
         comma = len(_COMMA_LANGUAGE.findall(text)) > len(_ENGLISH.findall(text))

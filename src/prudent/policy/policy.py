@@ -47,7 +47,8 @@ class Policy(PolicySettings):
         if self.claims and (self.calibration or self.early_stop):
             raise InputError("calibration and early stopping go by whole answers, not by claims")
         vars(self)["scale"] = resolved_scale(self.scale)
-        parsers_for(self.scoring.extract, self.scoring.edition)
+        if self.scoring.extract != Scoring.extract:  # which is sound, and slow to import
+            parsers_for(self.scoring.extract, self.scoring.edition)
         self._check_rule()
         self._check_quantifier()
 

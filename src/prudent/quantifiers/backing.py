@@ -9,9 +9,6 @@ from statistics import fmean, median
 import numpy as np
 
 from prudent.compare.meaning.clusters import assertions
-from prudent.compare.meaning.guard import clash
-from prudent.compare.meaning.overlap import Verdict, verdict
-from prudent.compare.meaning.statements import statement_of
 from prudent.core.belief import Belief
 from prudent.core.text import normalise, word_count
 from prudent.parsing.reading import Reading
@@ -105,6 +102,10 @@ def _by_cluster(labels: Sequence[int]) -> Likeness:
 
 def _by_words(question: str, texts: Sequence[str]) -> Likeness:
     """Among phrases, a model that is sure repeats itself exactly. Sentences go by meaning."""
+    from prudent.compare.meaning.guard import clash
+    from prudent.compare.meaning.overlap import Verdict, verdict
+    from prudent.compare.meaning.statements import statement_of
+
     read = [statement_of(question, text) for text in texts]
     keys = [normalise(one.text) for one in read]
     said = [one.is_sentence for one, key in zip(read, keys[:-1], strict=False) if key]

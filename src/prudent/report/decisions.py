@@ -12,7 +12,6 @@ from prudent.core.stats.arrays import Scores
 from prudent.report.pages import write_page
 from prudent.rules.base import Decision, candidates_of
 from prudent.study import picks
-from prudent.study.observing import shortened
 
 ROWS_DRAWN = 10
 
@@ -81,6 +80,8 @@ def _figure(value: float | None) -> str:
 
 
 def _heat_map(belief: Belief, decision: Decision, utility: Utility) -> HeatMap:
+    from prudent.study.observing import shortened
+
     candidates = candidates_of(belief)
     firsts: dict[str, int] = {}
     for place in decision.ranking:

@@ -173,8 +173,8 @@ def test_real_judges(settings):
     ],
     ids=lambda value: value[:20],
 )
-def test_extraction(form, text, due):
-    assert parsers_for(form)[0].parse(None, [prudent.Parsed.of(text)])[0].answer == due
+def test_extraction_in_the_first_edition(form, text, due):
+    assert parsers_for(form, 1)[0].parse(None, [prudent.Parsed.of(text)])[0].answer == due
 
 
 @pytest.mark.parametrize(("form", "cause"), [("xml", "unknown parser"), ("regex:(", "not valid")])

@@ -113,8 +113,11 @@ def test_the_real_classifier_equals_transformers_on_single_pairs():
 
 
 @pytest.mark.real_model
-def test_real_clusters_and_a_refusal_to_truncate():
+def test_real_clusters_and_no_silent_truncation(caplog):
     belief = Belief("Who pushed Big Bird?", ["Elmo did it.", "It was Elmo.", "Oscar did it."])
     assert prudent.clusters(belief) == [0, 0, 1]
+    long = Belief("q", ["word " * 900 + "oak", "word " * 900 + "elm"])
+    prudent.clusters(long, meaning="nli")
+    assert "only the start" in caplog.text
     with pytest.raises(InputError, match="reads 512"):
-        prudent.clusters(Belief("q", ["word " * 900 + "yes", "word " * 900 + "no"]))
+        prudent.quantify(long, "agreement", edition=1)

@@ -9,7 +9,6 @@ from typing import Protocol
 import numpy as np
 
 from prudent.compare.meaning.base import CONTRADICTION, ENTAILMENT, AnswerPair, Answers, SameMeaning
-from prudent.compare.meaning.overlap import OverlapMeaning
 from prudent.core.belief import Message, Prompt, Sample
 from prudent.core.errors import UtilityError
 from prudent.core.notes import logger
@@ -104,6 +103,8 @@ def _examples() -> Iterator[Message]:
 
 def _leaders(reply: str, answers: Answers) -> list[int]:
     """From the last grouping in the reply, which must place every answer once."""
+    from prudent.compare.meaning.overlap import OverlapMeaning
+
     try:
         groups = json.loads(_GROUPS.findall(reply)[-1])
     except (IndexError, ValueError):

@@ -7,11 +7,7 @@ from typing import TYPE_CHECKING
 
 from prudent.compare.meaning.asking import FunctionMeaning, LmMeaning, Replier
 from prudent.compare.meaning.base import LexicalMeaning, Meaning, SameMeaning
-from prudent.compare.meaning.combined import CombinedMeaning
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
-from prudent.compare.meaning.guard import Guarded
-from prudent.compare.meaning.multilingual import MULTILINGUAL_NLI_MODEL, SentenceNli
-from prudent.compare.meaning.overlap import OverlapMeaning
 from prudent.core import checks
 from prudent.core.cache import ComparisonCache, default_store
 from prudent.core.notes import warn_once
@@ -38,6 +34,11 @@ def load_meaning(
     edition: int,
 ) -> Meaning:
     """In edition 1, nli is the model's verdict alone."""
+    from prudent.compare.meaning.combined import CombinedMeaning
+    from prudent.compare.meaning.guard import Guarded
+    from prudent.compare.meaning.multilingual import MULTILINGUAL_NLI_MODEL, SentenceNli
+    from prudent.compare.meaning.overlap import OverlapMeaning
+
     if not isinstance(name, str):
         return FunctionMeaning(name)
     if checks.one_of("meaning", name, MEANINGS) == "lexical":
