@@ -51,7 +51,7 @@ def detection(options):
 
 
 def uncached_nli():
-    from prudent.models.pytorch.encoders.nli import NliClassifier
+    from prudent.compare.meaning.classifier import NliClassifier
 
     model = NliClassifier(DEFAULT_NLI_MODEL)
     model.signature = str(uuid.uuid4())

@@ -17,13 +17,14 @@ from benchmarks.metric_damage import damaged
 from benchmarks.metric_data import segments
 from prudent import Segment
 from prudent.metric import losses, parts
-from prudent.metric.encoder import dropping_out
+from prudent.metric.encoder import dropping_out, seeded
 from prudent.metric.fitting import Rows
-from prudent.metric.head import Estimator, Head, Shape
+from prudent.metric.head import Head
 from prudent.metric.loading import folder_of
 from prudent.metric.model import Metric, with_bars
-from prudent.metric.predicting import Predictor, seeded
+from prudent.metric.predicting import Predictor
 from prudent.metric.scale import scale_of
+from prudent.metric.shapes import Estimator, Shape
 
 SHAPE = Shape(
     layers=10, width=768, reference=False, hidden=(64, 32), spread=True, cues=True, aligned=True

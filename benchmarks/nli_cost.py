@@ -4,10 +4,10 @@ import os
 
 from benchmarks.common import parser, print_table, timed
 from benchmarks.questions import NQ, observed, stored
+from prudent.compare.meaning.classifier import NliClassifier
 from prudent.compare.meaning.named import load_nli
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 from prudent.core.text import normalise
-from prudent.models.pytorch.encoders.nli import NliClassifier
 
 SHARING = [
     *("consensus", "agreement", "semantic-entropy", "non-contradiction", "non-contradiction-loo"),

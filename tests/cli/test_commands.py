@@ -278,7 +278,7 @@ def test_a_second_command_makes_no_model_call(cli, monkeypatch):
     )
     cli("quantify", "in.jsonl", "-q", "semantic-entropy", "--meaning", "nli")
     # With the classifier out of reach, every comparison has to come from the disk.
-    classifier = "prudent.models.pytorch.encoders.nli"
+    classifier = "prudent.compare.meaning.classifier"
     assert find_spec(classifier)
     second = without(classifier, "answer", "in.jsonl", "--meaning", "nli")
     assert json.loads(second.stdout)["confidence"] == 2 / 3

@@ -7,10 +7,11 @@ from prudent import InputError, Segment, UnreachableError
 from prudent.core.stats.measures import pearson
 from prudent.metric import losses, parts
 from prudent.metric.capping import cap_share, capped
-from prudent.metric.head import Output, sparsemax
+from prudent.metric.head import sparsemax
 from prudent.metric.intervals import ErrorBars, Errors, conformal_factor, fit_variance
 from prudent.metric.measures import ece, nll
 from prudent.metric.predicting import _moments
+from prudent.metric.shapes import Output
 
 HUMAN, SAID, SIGMA = np.array([[0, 1, 2, 3], [0.1, 0.7, 2.6, 2], [0.2, 0.5, 0.4, 0.9]])
 ERRORS = HUMAN - SAID

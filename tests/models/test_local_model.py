@@ -9,9 +9,9 @@ import transformers
 
 import prudent
 from prudent import Belief, InputError, ModelError, Sampling
+from prudent.models.local.tokens import Tokens
 from prudent.models.prompts import compose
 from prudent.models.pytorch import hub
-from prudent.models.pytorch.language.tokens import Tokens
 from tests.conftest import SMALL_MODEL
 from tests.support import tiny
 from tests.support.tiny import LLAMA

@@ -32,7 +32,7 @@ from prudent.core.settings.defaults import (
 from prudent.core.settings.files import Budget
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.frames import is_frame
-from prudent.models.loading import model_for
+from prudent.models.loading import kept_to, model_for
 from prudent.policy.answer import Answer
 from prudent.policy.clarifying import answer_after_asking
 from prudent.policy.lengths import for_storing, note_cuts
@@ -165,6 +165,8 @@ def sample(
         checks.refuse("context", "left out, as a Belief holds its own", context)
     given = [p if isinstance(p, Belief) else Belief(p, context=context) for p in prompts]
     given = with_tools(given, settings)
+    drew = next((belief.origin.id for belief in given if belief.origin and belief.samples), None)
+    drawer = model_for(kept_to(drawer, drew))
     if not isinstance(sampling, Sampling | None):
         checks.refuse("sampling", "a Sampling (give the number of samples as n=...)", sampling)
     if sampling is None:
@@ -227,9 +229,9 @@ def utility(form: UtilityLike, *, device: str | None = None, **settings: Any) ->
     Args:
         form: Such as "chrf", "bertscore", "cosine:MODEL", "0.3*chrf + 0.7*bertscore", or a
             function of a candidate and a sample.
-        **settings: `tokenizer` for bleu, `nli_model` for nli, `judge_model` for lm.
+        **settings: `tokenizer` for bleu, `nli_model` for nli, `judge_model` for lm; `precision`.
     """
-    checks.fields_among("setting", settings, ("tokenizer", "nli_model", "judge_model"))
+    checks.fields_among("setting", settings, ("tokenizer", "nli_model", "judge_model", "precision"))
     return Pipeline(Policy(utility=form).replace(**settings), device=device).options().utility()
 
 

@@ -39,7 +39,10 @@ RULE = [
     *flags("Choosing", PolicySettings, "rule", "utility", "tokenizer", "diagonal"),
     *flags("Choosing", Choosing),
 ]
-MEANING = flags("Comparing meanings", PolicySettings, "meaning", "nli_model")
+MEANING = [
+    *flags("Comparing meanings", PolicySettings, "meaning", "nli_model"),
+    *flags("Comparing meanings", Scoring, "precision"),
+]
 JUDGE = [
     *flags("Judge", Scoring, "judge_model"),
     *flags("Judge", ModelSpec, "base_url", "api_key_env", prefix="judge_"),
@@ -63,7 +66,7 @@ THEN = [
 ]
 THEN_FILE = [Flag("Cascade", "then", Setting(None, "The second stage's beliefs.", metavar="FILE"))]
 
-_QUANTIFYING = flags("Scoring", Scoring, but=["judge_model", "edition"])
+_QUANTIFYING = flags("Scoring", Scoring, but=["judge_model", "edition", "precision"])
 _QUANTIFYING += flags("Scoring", Sampling, "stop")
 SCORING = [*COMMON, *POLICY, *MODEL, *RULE, *MEANING, *_QUANTIFYING, *JUDGE]
 ANSWERING = [*SCORING, *ACTING, *(flag for flag in SAMPLING if flag.name != "stop")]

@@ -13,9 +13,10 @@ from prudent.core.settings.base import Settings, setting
 from prudent.core.settings.defaults import DEFAULT_MODEL
 
 DTYPES = ("float32", "float16", "bfloat16")
+INT8 = "int8"
 FOLDER = "folder-"
 
-_LOCAL_ONLY = ("dtype", "revision", "batch_memory")
+_LOCAL_ONLY = ("dtype", "revision", "batch_memory", "runtime")
 _REMOTE_ONLY = ("api_key_env", "concurrency", "timeout", "retries")
 _SECOND_RECIPE = re.compile(r"folder-v2-([0-9a-f]+)-[0-9a-f]+")
 
@@ -36,8 +37,13 @@ class ModelId:
 
     @property
     def runtime(self) -> str | None:
-        """What runs it: "remote" or "pytorch"; None for a model of the user's own."""
-        return "remote" if self.endpoint else "pytorch" if self.dtype or self.revision else None
+        """What it needs: "remote", "onnx" for int8, or "pytorch"; None for one of the user's own.
+
+        In any other dtype the local runtimes draw from one distribution, so none is recorded.
+        """
+        if self.endpoint or self.dtype == INT8:
+            return "remote" if self.endpoint else "onnx"
+        return "pytorch" if self.dtype or self.revision else None
 
     def __str__(self) -> str:
         return f"{self.name}@{self.revision or self.endpoint}"
@@ -63,9 +69,16 @@ class ModelSpec(Settings):
     device: str | None = setting(
         None, "Such as cpu, cuda:1, or auto for all GPUs; else CUDA if any."
     )
-    dtype: str | None = setting(None, "In place of float32 on a CPU, or the stored", choices=DTYPES)
+    dtype: str | None = setting(
+        None,
+        "In place of int8 for the default model on a CPU, float32 for others, or a GPU's stored",
+        choices=(*DTYPES, INT8),
+    )
     revision: str | None = setting(None, "A branch, tag or commit on the hub.")
     batch_memory: float = setting(2.0, "Gigabytes for a batch's cache and logits.", low=0)
+    runtime: str | None = setting(
+        None, "In place of onnx for int8, and else pytorch", choices=("pytorch", "onnx", "vllm")
+    )
     base_url: str | None = setting(None, "An OpenAI-compatible endpoint.", metavar="URL")
     api_key_env: str = setting("OPENAI_API_KEY", "The variable with its key.", metavar="NAME")
     concurrency: int = setting(8, "Requests in flight.", low=1, high=1024)
@@ -80,10 +93,6 @@ class ModelSpec(Settings):
                 raise InputError(
                     f"`{name}` applies only {'with' if local else 'without'} a base URL"
                 )
-
-    @property
-    def runtime(self) -> str:
-        return "pytorch" if self.base_url is None else "remote"
 
     @classmethod
     def of(cls, id: ModelId, *, device: str | None, flag: str = "base_url") -> Self:

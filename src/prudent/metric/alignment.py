@@ -6,14 +6,18 @@ with no match, and a made-up one a token of the translation.
 A stored metric's weights depend on these cues, in this order. A change needs a new format version.
 """
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
+from prudent.core.cache import Pair
 from prudent.core.stats.arrays import Scores
 
 _DEPTHS = (1 / 4, 1 / 2, 2 / 3, 5 / 6, 1)  # of the encoder
 _POOR = np.array([0.35, 0.5, 0.65])  # cosines
 _SOFTNESS = 0.05
 _STRETCH = 3  # tokens
+_BYTES_A_GROUP = 100_000  # of text, whose tokens' vectors are held together
 _CUES_A_SIDE = 20 + len(_POOR)
 
 ALIGNMENT_COUNT = len(_DEPTHS) * (2 * _CUES_A_SIDE + 2) + 3
@@ -73,3 +77,18 @@ def _of_matches(alike: Scores) -> list[Scores]:
 def _worst(values: Scores) -> Scores:
     found: Scores = np.sort(values)[:, :_STRETCH].mean(1)
     return found
+
+
+def in_groups(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+    """Like lengths together, for little padding; and a source's translations, to encode it once."""
+    group: list[Pair] = []
+    size = 0
+    for source, translation in sorted(pairs, key=lambda pair: (len(pair[0]), pair)):
+        is_new = not group or group[-1][0] != source
+        size += len((source * is_new + translation).encode(errors="replace")) + 8
+        group.append((source, translation))
+        if size > _BYTES_A_GROUP:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group

@@ -16,7 +16,9 @@ from prudent.core import checks
 from prudent.core.errors import InputError, ModelError
 from prudent.formats.documents import RECORD
 from prudent.metric.encoder import LayerEncoder
-from prudent.metric.head import ACTIVATIONS, Head, Shape
+from prudent.metric.head import Head
+from prudent.metric.shapes import ACTIVATIONS, Shape
+from prudent.models.local.files import fetched, optional_file
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.encoders.texts import TextEncoder
 from prudent.models.pytorch.linear import speed_up_linear_layers
@@ -43,13 +45,13 @@ def comet_files(name: str) -> tuple[Path, Path]:
     if path.is_file():
         # In the hub's cache the file is a link, and its settings lie beside the link.
         folders = (str(own.parent.parent) for own in (path, path.resolve()))
-        beside = (hub.optional_file(folder, SETTINGS_FILE) for folder in folders)
+        beside = (optional_file(folder, SETTINGS_FILE) for folder in folders)
         found = [next(filter(None, beside), None), path]
     elif path.is_dir():
-        found = [hub.optional_file(name, file) for file in (SETTINGS_FILE, WEIGHTS_FILE)]
+        found = [optional_file(name, file) for file in (SETTINGS_FILE, WEIGHTS_FILE)]
     elif name.count("/") == 1 and not name.startswith(("/", ".", "~")):
-        _read_settings(settings := Path(hub.fetched(name, SETTINGS_FILE)))
-        found = [settings, hub.fetched(name, WEIGHTS_FILE)]
+        _read_settings(settings := Path(fetched(name, SETTINGS_FILE)))
+        found = [settings, fetched(name, WEIGHTS_FILE)]
     else:
         raise ModelError(f"there is no metric folder '{name}'")
     if found[0] is None or found[1] is None:

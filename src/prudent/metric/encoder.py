@@ -6,7 +6,8 @@ and leaves a form that is small enough to cache while the mix is still being lea
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,17 +18,17 @@ from prudent.core import checks
 from prudent.core.cache import Pair, default_store, key_of
 from prudent.core.identity import DTYPES
 from prudent.core.scope import current_scope
-from prudent.metric.alignment import ALIGNMENT_COUNT, aligned_layers, alignment_cues
+from prudent.core.stats.arrays import Scores
+from prudent.metric.alignment import ALIGNMENT_COUNT, aligned_layers, alignment_cues, in_groups
 from prudent.models.identity import revision_of
+from prudent.models.local.recent import Recent
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.batches import padded_batches
-from prudent.models.pytorch.encoders.recent import Recent
 from prudent.models.pytorch.encoders.texts import TextEncoder
 from prudent.review.stretches import unmatched_runs
 
 _TEXTS_A_SAVE = 2048
 _MOST_PAIR_BYTES = 16 << 20
-_BYTES_A_GROUP = 100_000  # of text, whose tokens' vectors are held together
 
 
 class LayerEncoder:
@@ -74,6 +75,20 @@ class LayerEncoder:
     @property
     def settings(self) -> dict[str, Any]:
         return {"pool": self.pool, "layer_norm": self.layer_norm, "dtype": self.dtype}
+
+    def array(self, values: Any) -> Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+
+    def numbers(self, array: Tensor) -> Scores:
+        return array.detach().cpu().double().numpy()  # in this order, as MPS has no float64
+
+    def inferring(self) -> AbstractContextManager[None]:
+        return torch.no_grad()
+
+    def save(self, folder: Path) -> None:
+        with hub.quietly():
+            self.network.save_pretrained(folder)
+            self.texts.tokenizer.save_pretrained(folder)
 
     def layers_of(self, texts: Sequence[str]) -> Tensor:
         """`pooled` with dropout off. A text that was seen of late is not encoded again."""
@@ -145,7 +160,7 @@ class LayerEncoder:
     ) -> Iterator[tuple[list[Pair], Any, dict[str, Tensor], Any]]:
         """By groups: pairs, their `alignment_cues`, each text's layers, `unmatched_runs`."""
         depths = aligned_layers(self.layers)
-        for group in _in_groups(pairs):
+        for group in in_groups(pairs):
             texts = list(dict.fromkeys(text for pair in group for text in pair))
             layers, tokens = {}, {}
             for places, states, mask in self.states(self.texts.encoded(texts)):
@@ -200,21 +215,6 @@ class LayerEncoder:
         return torch.from_numpy(rows)
 
 
-def _in_groups(pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
-    """Like lengths together, for little padding; and a source's translations, to encode it once."""
-    group: list[Pair] = []
-    size = 0
-    for source, translation in sorted(pairs, key=lambda pair: (len(pair[0]), pair)):
-        is_new = not group or group[-1][0] != source
-        size += len((source * is_new + translation).encode(errors="replace")) + 8
-        group.append((source, translation))
-        if size > _BYTES_A_GROUP:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
-
-
 @contextmanager
 def dropping_out(*networks: torch.nn.Module) -> Iterator[None]:
     """Dropout is on within, and off again however the block ends."""
@@ -225,3 +225,11 @@ def dropping_out(*networks: torch.nn.Module) -> Iterator[None]:
     finally:
         for network in networks:
             network.eval()
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """torch's random state is the caller's again afterwards."""
+    with torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
+        torch.manual_seed(seed)
+        yield

@@ -20,9 +20,8 @@ from prudent.core.text import number_distinct
 from prudent.metric import losses
 from prudent.metric.checkpoints import Checkpoints, Tensors
 from prudent.metric.cues import cue_table
-from prudent.metric.encoder import LayerEncoder, dropping_out
-from prudent.metric.head import Estimator, Inputs
-from prudent.metric.predicting import seeded
+from prudent.metric.encoder import LayerEncoder, dropping_out, seeded
+from prudent.metric.shapes import Estimator, Inputs
 
 _FEATURE_DROPOUT = 0.6  # a head on frozen vectors otherwise learns its few thousand rows by heart
 _MIX_RATE = 30  # times the head's

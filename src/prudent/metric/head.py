@@ -1,77 +1,16 @@
 """COMET's estimator (Rei and others 2020): from pooled layers to a score. Importing needs torch."""
 
-from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from prudent.core import checks
 from prudent.metric.alignment import ALIGNMENT_COUNT
 from prudent.metric.cues import CUE_COUNT, REFERENCE_CUE_COUNT
-from prudent.metric.encoder import LayerEncoder
+from prudent.metric.shapes import CUE_WEIGHT, LOG_VARIANCE_LIMIT, Inputs, Output, Shape
 from prudent.models.pytorch.linear import Linear, linear
 
-ACTIVATIONS = ("Tanh", "Sigmoid", "ReLU", "GELU")
-
-_LOG_VARIANCE_LIMIT = 12.0
-_CUE_WEIGHT = 6.0  # a few dozen cues would otherwise drown among thousands of other features
 _BLOCK = 32  # candidates and samples at a time
-
-
-@dataclass(frozen=True, kw_only=True)
-class Shape:
-    """
-    Attributes:
-        mix: softmax or sparsemax; or the number of the one layer to read.
-        spread: Whether it has a second output, the log of a variance.
-        cues: Whether it also reads `cues_of`, and how alike source and translation are by layer.
-        aligned: Whether those cues include `alignment_cues`.
-        reads_score: Whether another model's score joins its last hidden layer's input, as in DUP.
-    """
-
-    layers: int
-    width: int
-    reference: bool
-    hidden: tuple[int, ...]
-    mix: str | int = "softmax"
-    activation: str = "Tanh"
-    final_activation: str | None = None
-    dropout: float = 0.1
-    spread: bool = False
-    cues: bool = False
-    aligned: bool = False
-    reads_score: bool = False
-
-    def __post_init__(self) -> None:
-        sizes = tuple(checks.whole("a hidden size", size, 1, 1 << 16) for size in self.hidden)
-        object.__setattr__(self, "hidden", sizes or checks.refuse("hidden sizes", "given", sizes))
-        if isinstance(self.mix, int):
-            checks.whole("the layer", self.mix, 0, self.layers - 1)
-        else:
-            checks.one_of("layer transformation", self.mix, ("softmax", "sparsemax"))
-        for name in filter(None, (self.activation, self.final_activation)):
-            checks.one_of("activation", name, ACTIVATIONS)
-        checks.number("dropout", self.dropout, 0, 0.95)
-
-
-class Inputs(NamedTuple):
-    """Texts are [rows, layers, width]. `score` is [rows], or for a matrix [rows, references]."""
-
-    src: Tensor
-    mt: Tensor
-    ref: Tensor | None
-    cues: Tensor | None
-    score: Tensor | None = None
-    alignments: Tensor | None = None
-
-
-class Output(NamedTuple):
-    """On the scale of the scores that the head learned from."""
-
-    mean: Tensor
-    log_variance: Tensor
 
 
 class Head(nn.Module):
@@ -198,7 +137,7 @@ class Head(nn.Module):
         return [self._weighted(raw, slice(raw.shape[1]))]
 
     def _weighted(self, cues: Tensor, which: slice) -> Tensor:
-        return (cues - self.cue_moments[0, which]) / self.cue_moments[1, which] * _CUE_WEIGHT
+        return (cues - self.cue_moments[0, which]) / self.cue_moments[1, which] * CUE_WEIGHT
 
     def rest(self, first: Tensor, score: Tensor | None) -> Output:
         """From the first layer's output on."""
@@ -209,13 +148,8 @@ class Head(nn.Module):
             if self.shape.reads_score and layer is self.hidden[-1] and score is not None:
                 states = torch.cat([states, (score[..., None] - centre) / scale], -1)
             states = layer(states)
-        log_variance = states[..., -1].clamp(-_LOG_VARIANCE_LIMIT, _LOG_VARIANCE_LIMIT)
+        log_variance = states[..., -1].clamp(-LOG_VARIANCE_LIMIT, LOG_VARIANCE_LIMIT)
         return Output(centre + scale * self.finish(states[..., 0]), log_variance + 2 * scale.log())
-
-
-class Estimator(NamedTuple):
-    encoder: LayerEncoder
-    head: Head
 
 
 def layer_shares(mix: str | int, weights: Tensor, gamma: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from prudent.metric.model import Metric
 from prudent.metric.outside.base import OutsideModel
 from prudent.metric.outside.named import load_outside
 from prudent.metric.scale import why_useless
-from prudent.models.loading import require_local
+from prudent.models.runtimes import require_encoders
 
 DEFAULT = "default"
 
@@ -34,17 +34,28 @@ def load_metric(
             where the processor has it, and slower elsewhere.
         **endpoint: Of a chat model: `base_url`, `api_key_env`, `concurrency`, `timeout`, `retries`.
     """
+    return opened(name, device, dtype, endpoint, to_train=False)
+
+
+def opened(
+    name: str | os.PathLike[str] | None,
+    device: str | None,
+    dtype: str | None,
+    endpoint: dict[str, Any],
+    *,
+    to_train: bool,
+) -> Metric:
     given = checks.fields_among("option", endpoint, ENDPOINT_SETTINGS)
     running = {
         k: v for k, v in {"device": device, "dtype": dtype, **given}.items() if v is not None
     }
-    require_local("a translation metric")
+    require_encoders("a translation metric")
     from prudent.metric import storage
     from prudent.metric.predicting import Predictor
 
     path = folder_of(name)
     if (path / RECORD).is_file():
-        metric = Metric(*storage.read_metric(path, running))
+        metric = Metric(*storage.read_metric(path, running, to_train=to_train))
         if why := why_useless(metric.record):
             warn_once(f"do not rely on the metric {name}: {why}")
         return metric

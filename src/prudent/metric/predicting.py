@@ -1,15 +1,13 @@
-"""Each method's score and raw variance, from its networks. Importing needs torch."""
+"""Each method's score and raw variance, from its networks."""
 
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from prudent.core.cache import Pair
 from prudent.core.errors import ModelError
@@ -18,9 +16,8 @@ from prudent.core.settings.metric import METHODS
 from prudent.core.stats.arrays import Scores
 from prudent.core.text import number_distinct
 from prudent.metric.cues import cue_table, reference_cues_of
-from prudent.metric.encoder import dropping_out
-from prudent.metric.head import Estimator, Head, Inputs, Output
 from prudent.metric.outside.base import OutsideModel
+from prudent.metric.shapes import Array, Estimator, Inputs, Output
 
 _ROWS_AT_A_TIME = 2048
 _running = threading.RLock()  # dropout is switched on and seeded for all threads at once
@@ -36,8 +33,8 @@ class Prediction(NamedTuple):
 
 
 class _Encoded(NamedTuple):
-    layers: Tensor
-    alignments: Tensor | None
+    layers: Array
+    alignments: Array | None
 
 
 class _Task(NamedTuple):
@@ -45,7 +42,7 @@ class _Task(NamedTuple):
 
     texts: list[str]
     pairs: list[Pair]
-    run: Callable[[Head, _Encoded, Tensor | None], Output]
+    run: Callable[[Any, _Encoded, Array | None], Output]
 
     def encoded(self, estimator: Estimator) -> _Encoded:
         encoder, head = estimator
@@ -108,7 +105,7 @@ class Predictor:
 
     def unmatched(self, segments: Sequence[Segment]) -> list[list[int]]:
         with _running:
-            return self.members[0].encoder.unmatched_of([(s.src, s.mt) for s in segments])
+            return list(self.members[0].encoder.unmatched_of([(s.src, s.mt) for s in segments]))
 
     def predict(self, segments: Sequence[Segment]) -> Prediction:
         self.require_usable(segments)
@@ -131,26 +128,28 @@ class Predictor:
         paired = None
         if cues is not None:
             found = reference_cues_of(candidates, samples)
-            paired = cues.new_tensor(found if shares is None else shares @ found)
+            paired = self._arrays.array(found if shares is None else shares @ found)
 
-        def run(head: Head, encoded: _Encoded, score: Tensor | None) -> Output:
+        def run(head: Any, encoded: _Encoded, score: Array | None) -> Output:
             layers, alignments = encoded
             mt = layers[down]
             ref = mt if down == across else layers[across]
             if shares is not None:
-                ref = torch.einsum("ms,sld->mld", layers.new_tensor(shares), ref)
-            return head.matrix(Inputs(layers[:1], mt, ref, cues, score, alignments), paired)
+                ref = (self._arrays.array(shares) @ ref.reshape(len(ref), -1)).reshape(
+                    -1, *ref.shape[1:]
+                )
+            return Output(*head.matrix(Inputs(layers[:1], mt, ref, cues, score, alignments), paired))
 
         return self._predicted(_Task(texts, [(source, text) for text in candidates], run), None)
 
     def _rows(self, segments: Sequence[Segment]) -> Prediction:
         texts, numbers = number_distinct(t for segment in segments for t in self.texts_of(segment))
-        places = torch.tensor(numbers).reshape(len(segments), -1)
+        places = np.array(numbers).reshape(len(segments), -1)
         cues = self._cues(segments, reference=self.needs_reference)
 
         last: list[Any] = [None] * 3
 
-        def run(head: Head, encoded: _Encoded, score: Tensor | None) -> Output:
+        def run(head: Any, encoded: _Encoded, score: Array | None) -> Output:
             layers, alignments = encoded
             # Dropout in the head alone comes after its first layer, so all passes share that.
             if last[0] is not head or last[1] is not layers:
@@ -159,7 +158,7 @@ class Predictor:
                     layers[places[:, 0]], layers[places[:, 1]], ref, cues, None, alignments
                 )
                 last[:] = head, layers, head.first_layer(inputs)
-            return head.rest(last[2], score)
+            return Output(*head.rest(last[2], score))
 
         pairs = [(segment.src, segment.mt) for segment in segments]
         return self._predicted(_Task(texts, pairs, run), self._given_scores(segments))
@@ -169,19 +168,22 @@ class Predictor:
             return self.outside.scores(segments)
         return None if self.members else np.array([s.base_score for s in segments], dtype=float)
 
-    def _cues(self, segments: Sequence[Segment], *, reference: bool) -> Tensor | None:
+    def _cues(self, segments: Sequence[Segment], *, reference: bool) -> Array | None:
         if not any(head.shape.cues for _, head in self.estimators):
             return None
-        table = torch.tensor(cue_table(segments, reference=reference), dtype=torch.float32)
-        return table.to(self.estimators[0].encoder.device)
+        return self._arrays.array(cue_table(segments, reference=reference))
 
-    @torch.no_grad()
+    @property
+    def _arrays(self) -> Any:
+        """An encoder, which knows its runtime's kind of array."""
+        return self.estimators[0].encoder
+
     def _predicted(self, task: _Task, stored: Scores | None) -> Prediction:
         slope, intercept = self.line
         aleatoric = epistemic = None
-        with _running:
+        with _running, self._arrays.inferring() if self.estimators else nullcontext():
             if stored is None:
-                mean, between, within, draws = _moments(self._draws(task))
+                mean, between, within, draws = _moments(self._draws(task), self._arrays.numbers)
                 aleatoric = within * slope**2 if METHODS[self.method].loss != "mse" else None
                 epistemic = between * slope**2 if draws > 1 else None
             else:
@@ -191,9 +193,9 @@ class Predictor:
             spread = np.sqrt(np.sum(parts, 0)) if parts else np.ones_like(mean)
             if self.errors is not None:
                 encoded = task.encoded(self.errors)
-                first = encoded.layers.new_tensor(mean)
+                first = self._arrays.array(mean)
                 guess = task.run(self.errors.head, encoded, first).log_variance
-                spread = (guess / 2).exp().cpu().double().numpy()
+                spread = np.exp(self._arrays.numbers(guess) / 2)
                 spread *= math.sqrt(math.pi / 2) if self.dup_loss == "abs" else 1
         if not (np.isfinite(mean).all() and np.isfinite(spread).all()):
             raise ModelError(
@@ -211,6 +213,8 @@ class Predictor:
             if where is None:
                 yield task.run(head, encoded, None)
                 continue
+            from prudent.metric.encoder import dropping_out, seeded
+
             head.mixes_noisily = is_noisy
             with seeded(0), dropping_out(head, *[encoder.network][:is_noisy]):
                 for _ in range(self.passes):
@@ -218,19 +222,13 @@ class Predictor:
                     yield task.run(head, encoded._replace(layers=layers), None)
 
 
-def _moments(draws: Iterator[Output]) -> tuple[Scores, Scores, Scores, int]:
+def _moments(
+    draws: Iterator[Output], numbers: Callable[[Array], Scores]
+) -> tuple[Scores, Scores, Scores, int]:
     """The mean and variance of the means, the mean of the variances, and the count."""
-    count, sums = 0, torch.zeros(())
-    for count, (mean, log_variance) in enumerate(draws, 1):  # noqa: B007
-        mean = mean.cpu().double()  # in this order, as MPS has no float64
-        sums = sums + torch.stack([mean, mean**2, log_variance.exp().cpu()])
-    mean, squares, within = (sums / count).numpy()
+    count, sums = 0, np.zeros(1)
+    for count, draw in enumerate(draws, 1):  # noqa: B007
+        mean, log_variance = map(numbers, draw)
+        sums = sums + np.stack([mean, mean**2, np.exp(log_variance)])
+    mean, squares, within = sums / count
     return mean, np.maximum(squares - mean**2, 0), within, count
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """torch's random state is the caller's again afterwards."""
-    with torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
-        torch.manual_seed(seed)
-        yield

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import safetensors.torch
-import torch
+import numpy as np
+import safetensors.numpy
 
 from prudent.core import checks
 from prudent.core.errors import InputError, PrudentError
@@ -14,13 +14,14 @@ from prudent.core.identity import stored_id
 from prudent.core.settings.metric import METHODS
 from prudent.formats.documents import RECORD, read_document
 from prudent.formats.folders import replacing, require_replaceable
-from prudent.metric.encoder import LayerEncoder
-from prudent.metric.head import Estimator, Head, Shape
 from prudent.metric.intervals import ErrorBars
 from prudent.metric.outside.base import OutsideModel
 from prudent.metric.outside.named import local_options, reload_outside
+from prudent.metric.plain_head import PlainHead
 from prudent.metric.predicting import Predictor
-from prudent.models.pytorch import hub
+from prudent.metric.shapes import Estimator, Shape
+from prudent.models.encoders import for_onnx
+from prudent.models.runtimes import require
 
 FORMAT_VERSION = 2  # which added alignment cues and outside models
 _WEIGHTS = "heads.safetensors"
@@ -40,15 +41,15 @@ def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
     require_replaceable(folder, "metric", overwrite=overwrite)
     predictor, bars = metric.predictor, metric.bars
     encoders = list(dict.fromkeys(encoder for encoder, _ in predictor.estimators))
-    tensors = {
-        f"head{number}/{name}": tensor.cpu().contiguous()
-        for number, (_, head) in enumerate(predictor.estimators)
+    tensors: dict[str, Any] = {
+        f"head{number}/{name}": np.ascontiguousarray(encoder.numbers(tensor), np.float32)
+        for number, (encoder, head) in enumerate(predictor.estimators)
         for name, tensor in head.state_dict().items()
     }
     for name, sources in (("learned", metric.learned), ("calibrated", metric.calibrated)):
-        tensors[f"sources/{name}"] = torch.tensor(sorted(sources), dtype=torch.int64)
+        tensors[f"sources/{name}"] = np.array(sorted(sources), np.int64)
     for lp, ratios in bars.ratios.items() if bars else ():
-        tensors[f"ratios/{lp}"] = torch.tensor(ratios)
+        tensors[f"ratios/{lp}"] = ratios
     stored: dict[str, Any] = {}
     with replacing(folder, "metric", FORMAT_VERSION, stored) as draft:
         stored |= {
@@ -62,28 +63,30 @@ def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
             "variances": bars and bars.variances,
             "record": metric.record,
         }
-        (draft / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
+        (draft / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
 
 
-def read_metric(folder: Path, running: Mapping[str, Any]) -> Stored:
+def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = False) -> Stored:
     """`running` has fields of a `ModelSpec`."""
     stored = read_document(folder / RECORD, "metric", FORMAT_VERSION)
     try:
-        groups: dict[str, dict[str, torch.Tensor]] = {}
-        for key, tensor in safetensors.torch.load((folder / _WEIGHTS).read_bytes()).items():
+        groups: dict[str, dict[str, Any]] = {}
+        for key, tensor in safetensors.numpy.load((folder / _WEIGHTS).read_bytes()).items():
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = tensor
         outside = _load_outside(stored["outside"], running) if stored.get("outside") else None
         device, dtype = local_options(running, has_outside=bool(outside))
-        encoders = [_load_encoder(own, folder, device, dtype) for own in stored["encoders"]]
+        has_dropout = METHODS[checks.one_of("method", stored["method"], METHODS)].dropout
+        is_plain = not (to_train or has_dropout) and dtype in (None, "float32")
+        encoders, is_plain = _load_encoders(stored["encoders"], folder, device, dtype, is_plain)
         estimators = []
         for number, shape in enumerate(stored["heads"]):
             encoder = encoders[shape.pop("encoder")]
-            head = Head(Shape(**shape))
-            head.load_state_dict(groups[f"head{number}"])
-            estimators.append(Estimator(encoder, head.to(encoder.device).eval()))
+            made = Shape(**shape), groups[f"head{number}"]
+            head = PlainHead(*made) if is_plain else _head(*made, encoder)
+            estimators.append(Estimator(encoder, head))
         predictor = Predictor(
-            method=checks.one_of("method", stored["method"], METHODS),
+            method=stored["method"],
             members=[e for e in estimators if not e.head.shape.reads_score],
             outside=outside,
             errors=next((e for e in estimators if e.head.shape.reads_score), None),
@@ -94,9 +97,7 @@ def read_metric(folder: Path, running: Mapping[str, Any]) -> Stored:
         bars = None
         if stored["variances"]:
             variances = {lp: (float(a), float(b)) for lp, (a, b) in stored["variances"].items()}
-            bars = ErrorBars(
-                variances, {lp: t.numpy() for lp, t in sorted(groups["ratios"].items())}
-            )
+            bars = ErrorBars(variances, dict(sorted(groups["ratios"].items())))
         learned, calibrated = (
             frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated")
         )
@@ -117,7 +118,7 @@ def _load_outside(stored: dict[str, Any], running: Mapping[str, Any]) -> Outside
     return model if reads_reference is None else model.reading(reads_reference)
 
 
-def _save_encoder(encoder: LayerEncoder, folder: Path, subfolder: str) -> dict[str, Any]:
+def _save_encoder(encoder: Any, folder: Path, subfolder: str) -> dict[str, Any]:
     settings = {
         "pool": encoder.pool,
         "layer_norm": encoder.layer_norm,
@@ -127,17 +128,42 @@ def _save_encoder(encoder: LayerEncoder, folder: Path, subfolder: str) -> dict[s
     name, _, revision = (encoder.signature or "@folder-").rpartition("@")
     if not revision.startswith("folder-"):
         return settings | {"name": name, "revision": revision}
-    with hub.quietly():
-        encoder.network.save_pretrained(folder / subfolder)
-        encoder.texts.tokenizer.save_pretrained(folder / subfolder)
+    encoder.save(folder / subfolder)
     return settings | {"folder": subfolder}
 
 
-def _load_encoder(
-    stored: dict[str, Any], folder: Path, device: str | None, dtype: str | None
-) -> LayerEncoder:
-    name = str(folder / Path(stored["folder"]).name) if "folder" in stored else stored["name"]
-    encoder = LayerEncoder.load(name, device, dtype, stored.get("revision"), stored.get("depth"))
-    encoder.pool, encoder.layer_norm = stored["pool"], stored["layer_norm"]
-    encoder.texts.limit = stored["limit"]
-    return encoder
+def _load_encoders(
+    stored: list[dict[str, Any]],
+    folder: Path,
+    device: str | None,
+    dtype: str | None,
+    may_be_plain: bool,
+) -> tuple[list[Any], bool]:
+    """And whether they run on ONNX Runtime."""
+    names = [str(folder / Path(e["folder"]).name) if "folder" in e else e["name"] for e in stored]
+    named = list(zip(names, stored, strict=True))
+    found = [may_be_plain and for_onnx(n, device, "float32", e.get("revision")) for n, e in named]
+    encoders: list[Any] = []
+    for (name, own), checkpoint in zip(named, found, strict=True):
+        if checkpoint and all(found):
+            from prudent.metric.plain_encoder import PlainEncoder
+
+            encoders.append(PlainEncoder(checkpoint, own.get("depth")))
+        else:
+            require("local", "a metric with dropout, or in half precision,")
+            from prudent.metric.encoder import LayerEncoder
+
+            encoders.append(
+                LayerEncoder.load(name, device, dtype, own.get("revision"), own.get("depth"))
+            )
+        encoders[-1].pool, encoders[-1].layer_norm = own["pool"], own["layer_norm"]
+        encoders[-1].texts.limit = own["limit"]
+    return encoders, all(found)
+
+
+def _head(shape: Shape, weights: Mapping[str, Any], encoder: Any) -> Any:
+    from prudent.metric.head import Head
+
+    head = Head(shape)
+    head.load_state_dict({name: encoder.array(array) for name, array in weights.items()})
+    return head.to(encoder.device).eval()

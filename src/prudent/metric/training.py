@@ -25,17 +25,18 @@ from prudent.core.settings.metric import (
 from prudent.formats.folders import require_replaceable
 from prudent.metric import parts
 from prudent.metric.checkpoints import Checkpoints
-from prudent.metric.encoder import LayerEncoder
+from prudent.metric.encoder import LayerEncoder, seeded
 from prudent.metric.fitting import Fitting, Rows
-from prudent.metric.head import Estimator, Head, Shape
+from prudent.metric.head import Head
 from prudent.metric.intervals import require_enough
-from prudent.metric.loading import load_metric
+from prudent.metric.loading import opened
 from prudent.metric.model import Metric, with_bars
 from prudent.metric.outside.named import local_options
-from prudent.metric.predicting import Predictor, seeded
+from prudent.metric.predicting import Predictor
 from prudent.metric.rows import has_paragraphs
 from prudent.metric.scale import on_peoples_scale, scale_of, why_useless
 from prudent.metric.scoring import fitted_cap
+from prudent.metric.shapes import Estimator, Shape
 
 _HIDDEN = (128, 32)
 _PASSES = 100
@@ -71,7 +72,7 @@ class Trainer:
         everything = [*segments, *calibration, *test]
         reference = self._check(segments, everything)
         if (name := settings.start or settings.base) not in (None, STORED_SCORES):
-            found = load_metric(name, device=self._device, dtype=self._dtype, **self._endpoint)
+            found = opened(name, self._device, self._dtype, self._endpoint, to_train=True)
             read = [] if settings.reference_free else everything
             self._earlier = replace(found, _predictor=found._predictor.fixed_for(read))
             reference = self._check_earlier(self._earlier, everything)

@@ -71,7 +71,7 @@ class MetricUtility(BuiltIn):
     def vectors(self, texts: Sequence[str]) -> Scores:
         self._require_vectors()
         encoder, head = self._predictor.members[0]
-        return head.mixed(encoder.layers_of(_stripped(texts))).detach().cpu().double().numpy()
+        return np.asarray(encoder.numbers(head.mixed(encoder.layers_of(_stripped(texts)))))
 
     def remarks(self, texts: Sequence[str]) -> Iterator[str]:
         for member in self._predictor.members[:1]:

@@ -10,9 +10,11 @@ Loaded = TypeVar("Loaded")
 
 
 class LazyModel(Generic[Loaded]):
-    """Its signature needs no weights, so work that a cache has answered never imports torch."""
+    """Its signature needs no weights, so work that a cache has answered loads no runtime."""
 
-    def __init__(self, name: str, load: Callable[[str | None], Loaded]) -> None:
+    def __init__(
+        self, name: str, load: Callable[[str | None], Loaded], dtype: str = "float32"
+    ) -> None:
         """`load` is given the hub commit that the signature names."""
         from prudent.models.identity import revision_of
 
@@ -24,7 +26,7 @@ class LazyModel(Generic[Loaded]):
             self._loaded = load(None)
             revision = revision_of(name)
         self._commit = None if Path(name).is_dir() else revision
-        self.signature = f"{name}@{revision}"
+        self.signature = f"{name}@{revision}" + f"|{dtype}" * (dtype != "float32")
 
     @contextmanager
     def running(self) -> Iterator[Loaded]:

@@ -2,23 +2,26 @@
 
 import os
 import threading
+from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from prudent.core import checks
-from prudent.core.errors import InputError, MissingExtraError
-from prudent.core.identity import ModelId, ModelSpec
+from prudent.core.errors import InputError
+from prudent.core.identity import INT8, ModelId, ModelSpec
 from prudent.core.settings.base import settings_of
 from prudent.core.settings.defaults import DEFAULT_MODEL
 from prudent.core.settings.sampling import Sampling
 from prudent.models.base import LanguageModel
+from prudent.models.runtimes import require, settled
 
 ModelSource: TypeAlias = LanguageModel | ModelSpec
 """A model, or what to load when it is first wanted."""
 
 RUNTIMES = {
     "pytorch": "prudent.models.pytorch.language.model",
+    "onnx": "prudent.models.onnx.model",
+    "vllm": "prudent.models.vllm.model",
     "remote": "prudent.models.remote.model",
 }
 """Each module has `load(spec)`, and `identify(spec)`, which loads no weights."""
@@ -33,9 +36,9 @@ def load_model(name: Any = DEFAULT_MODEL, **options: Any) -> LanguageModel:
     Args:
         name: A Hugging Face id or a folder; the endpoint's name for the model; or an OpenAI, Azure,
             Anthropic or LiteLLM client, a LangChain model, or a function from messages to text.
-        **options: `device`, `dtype`, `revision` and `batch_memory`; or `base_url`, `api_key_env`,
-            `concurrency`, `timeout` and `retries`. Each is the flag of that name. A client also
-            needs `model_name`.
+        **options: `device`, `dtype`, `runtime`, `revision` and `batch_memory`; or `base_url`,
+            `api_key_env`, `concurrency`, `timeout` and `retries`. Each is the flag of that name.
+            A client also needs `model_name`.
     """
     if not isinstance(name, str | os.PathLike | None):
         return own_model(name, options.pop("model_name", None), options)
@@ -58,8 +61,21 @@ def own_model(
 
 
 def load(spec: ModelSpec) -> LanguageModel:
-    model: LanguageModel = _runtime(spec).load(spec)
-    return model
+    runtime, ready = _runtime(spec)
+    model = runtime.load(ready)
+    if spec.base_url is None:
+        model.spec = spec
+    return cast(LanguageModel, model)
+
+
+def kept_to(source: ModelSource, known: ModelId | None) -> ModelSource:
+    """Where its dtype was left to Prudent, in the one that a policy or samples were made with."""
+    spec = source if isinstance(source, ModelSpec) else getattr(source, "spec", None)
+    if not (known and known.dtype and isinstance(spec, ModelSpec)) or spec.dtype or spec.base_url:
+        return source
+    if spec.name != known.name or (known.dtype == INT8) == (settled(spec).dtype == INT8):
+        return source
+    return replace(spec, dtype=known.dtype)
 
 
 def model_for(source: ModelSource) -> LanguageModel:
@@ -85,14 +101,13 @@ def identify(source: ModelSource) -> ModelId:
     model = _loaded.get(source, source) if isinstance(source, ModelSpec) else source
     if not isinstance(model, ModelSpec):
         return model.origin(Sampling()).id
-    found: ModelId = _runtime(model).identify(model)
-    return found
+    runtime, ready = _runtime(model)
+    return cast(ModelId, runtime.identify(ready))
 
 
-def _runtime(spec: ModelSpec) -> Any:
-    if spec.base_url is None:
-        require_local("a local model")
-    return import_module(RUNTIMES[spec.runtime])
+def _runtime(spec: ModelSpec) -> tuple[Any, ModelSpec]:
+    ready = spec if spec.base_url is not None else settled(spec)
+    return import_module(RUNTIMES[ready.runtime or "remote"]), ready
 
 
 def forget_models() -> None:
@@ -101,9 +116,4 @@ def forget_models() -> None:
 
 
 def require_local(purpose: str) -> None:
-    if not has_local():
-        raise MissingExtraError(purpose, "local")
-
-
-def has_local() -> bool:
-    return bool(find_spec("torch") and find_spec("transformers"))
+    require("local", purpose)

@@ -49,6 +49,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "extract": extract_signature(policy),
         "edition": scoring.edition,
         "clusters": scoring.clusters,
+        "precision": tools.precision,
         "verdicts": scoring.verdicts if "adequacy" in used else None,
         **models_of(names, tools, meaning=policy.early_stop or goes_by_meaning(policy)),
         **{f"{name} version": QUANTIFIERS[name].version for name in names},
@@ -75,6 +76,7 @@ def task_settings(
         return as_json(rule | {"n": first_n, "seed": policy.sampling.seed})
     settings: dict[str, Any] = policy.to_dict() | {"first_n": first_n}
     del settings["choosing"]["checks"]  # the rule's settings have it where it has an effect
+    del settings["scoring"]["precision"]  # and the models' signatures have this
     settings |= settings.pop("sampling") | settings.pop("choosing") | settings.pop("scoring") | rule
     settings["calibration"] = policy.calibration and policy.calibration.seal
     own = quantifiers_of(policy) if task == "answer" or COMBINED in names else ()

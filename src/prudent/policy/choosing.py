@@ -23,7 +23,9 @@ _STRONG_SHARE = 0.4
 
 
 def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> RuleOptions:
-    helpers = Helpers(tools.nli, tools.judge, tools.device, policy.tokenizer)
+    helpers = Helpers(
+        tools.nli, tools.judge, tools.device, policy.tokenizer, lambda: tools.precision
+    )
     return RuleOptions(
         utility=cache(partial(build_utility, policy.utility, helpers)),
         coarse=cache(partial(build_utility, policy.choosing.coarse, helpers)),

@@ -17,7 +17,7 @@ from prudent.core.settings.sampling import Sampling
 from prudent.core.survey import Fact, Survey
 from prudent.models.base import draw_beliefs
 from prudent.models.identity import has_changed
-from prudent.models.loading import ModelSource, identify, model_for, own_model
+from prudent.models.loading import ModelSource, identify, kept_to, model_for, own_model
 from prudent.parsing.reading import Reading
 from prudent.policy import acting, binding, cascade, certificate, choosing, drawing, scoring
 from prudent.policy.answer import Answer, uncertified
@@ -70,6 +70,8 @@ class Pipeline:
             vars(self)["model"] = ModelSpec(name=os.fspath(name), device=self.device)
         elif not isinstance(name, ModelSpec | None):
             vars(self)["model"] = own_model(name)
+        if self.model is not None and self.policy.calibration:
+            vars(self)["model"] = kept_to(self.model, model_of(self.policy))
         if isinstance(self.then, Sequence) and not isinstance(self.then, str):
             vars(self)["then"] = cascade.Saved(self.then)
 
@@ -77,7 +79,10 @@ class Pipeline:
         """Each with the samples that the policy goes by. Given a model, it tops beliefs up."""
         beliefs = belief_list(beliefs)
         if self.model is not None and not self.policy.early_stop:
-            beliefs = draw_beliefs(model_for(self.model), beliefs, self.policy.sampling)
+            drew = next((b.origin.id for b in beliefs if b.origin and b.samples), None)
+            beliefs = draw_beliefs(
+                model_for(kept_to(self.model, drew)), beliefs, self.policy.sampling
+            )
         admitted = [*map(self.admit, beliefs)]
         return drawing.draw(self.policy, admitted, self._fit(admitted, ())[1])
 
@@ -210,7 +215,11 @@ class Pipeline:
 
     def tools(self) -> Toolkit:
         policy = self.policy
-        comparing = policy.meaning, policy.nli_model, policy.scoring
+        scoring = policy.scoring
+        if policy.calibration and scoring.precision == "auto":  # whatever this machine would choose
+            certified = policy.calibration.settings.get("precision", "float32")
+            scoring = replace(scoring, precision=certified)
+        comparing = policy.meaning, policy.nli_model, scoring
         asking = policy._judge, policy.sampling.stop, policy.sampling
         return Toolkit(*comparing, self.model, self.device, *asking)
 

@@ -7,7 +7,8 @@ from prudent.core.belief import Belief
 from prudent.core.errors import how_to_install
 from prudent.core.identity import ModelSpec
 from prudent.models.base import OpenModel
-from prudent.models.loading import has_local, identify
+from prudent.models.loading import identify
+from prudent.models.runtimes import has_encoders
 from prudent.quantifiers.base import Need
 from prudent.quantifiers.probe import stored_probe
 from prudent.quantifiers.toolkit import Toolkit
@@ -47,10 +48,10 @@ def missing_model(need: Need, tools: Toolkit) -> str | None:
         return "the local model that drew the samples (`model`)"
     if need == "probe" and not (_is_open(tools) and stored_probe(tools.model)):
         return "a model from `prudent tune probe` (-m)"
-    if need in ("meaning", "similarity") and tools.uses_nli and not has_local():
+    if need in ("meaning", "similarity") and tools.uses_nli and not has_encoders():
         has_own = need == "meaning" and not isinstance(tools.nli_model, str)
-        return None if has_own else f"{_local_extra()}, or `meaning` overlap"
-    return _local_extra() if need == "embeddings" and not has_local() else None
+        return None if has_own else f"{_extra()}, or `meaning` overlap"
+    return _extra() if need == "embeddings" and not has_encoders() else None
 
 
 def signature(need: Need, tools: Toolkit) -> str | None:
@@ -73,7 +74,7 @@ def signature(need: Need, tools: Toolkit) -> str | None:
 
 
 def dtype(need: Need, tools: Toolkit) -> str | None:
-    """Of the language model that meets this need. Other models always run in float32."""
+    """Of the language model that meets this need. An encoder's is in its signature."""
     if _asks_judge(_model_behind(need, tools) or need, tools):
         return tools.judge().id.dtype
     return (
@@ -92,9 +93,9 @@ def _asks_judge(need: Need, tools: Toolkit) -> bool:
 
 def _is_open(tools: Toolkit) -> bool:
     if isinstance(tools.model, ModelSpec):
-        return tools.model.base_url is None
+        return tools.model.base_url is None and tools.model.runtime != "vllm"
     return isinstance(tools.model, OpenModel)
 
 
-def _local_extra() -> str:
-    return f"the 'local' extra ({how_to_install('local')})"
+def _extra() -> str:
+    return f"the 'onnx' extra ({how_to_install('onnx')})"

@@ -24,6 +24,7 @@ from prudent.core.stats.arrays import Scores
 from prudent.core.text import normalise
 from prudent.formats.fields import labels_of_samples
 from prudent.models.base import LanguageModel
+from prudent.models.encoders import settled_precision
 from prudent.models.loading import ModelSource, model_for
 from prudent.parsing.named import parsers_for, stopping_at
 from prudent.parsing.reading import Reading
@@ -52,7 +53,14 @@ class Toolkit:
     @cached_property
     def meaning(self) -> Meaning:
         edition = self.scoring.edition
-        return load_meaning(self.comparing, self.nli_model, self.device, self.judge, edition)
+        return load_meaning(
+            self.comparing, self.nli_model, self.device, self.judge, edition, self.precision
+        )
+
+    @property
+    def precision(self) -> str:
+        """The one that was asked for, or what auto comes to here."""
+        return settled_precision(self.scoring.precision, self.device)
 
     @cached_property
     def method(self) -> str | SameMeaning:
@@ -66,11 +74,11 @@ class Toolkit:
 
     def nli(self) -> NliMeaning:
         """The NLI model, also where samples are compared without it."""
-        return load_nli(self.nli_model, self.device)
+        return load_nli(self.nli_model, self.device, self.precision)
 
     @property
     def _inference(self) -> Infer | None:
-        return inference_by(self.nli_model, self.device) if self.uses_nli else None
+        return inference_by(self.nli_model, self.device, self.precision) if self.uses_nli else None
 
     def generator(self) -> LanguageModel:
         """The model that answers."""

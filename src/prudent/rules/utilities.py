@@ -39,6 +39,7 @@ class Helpers(NamedTuple):
     judge: Callable[[], LmJudge]
     device: str | None
     tokenizer: str | None
+    precision: Callable[[], str]
 
 
 @dataclass(frozen=True)
@@ -85,8 +86,14 @@ def _bleu(_: str | None, helpers: Helpers) -> Utility:
     return _made("compare.utilities.lexical.Bleu", *filter(None, [helpers.tokenizer]))
 
 
+def _bertscore(model: str | None, helpers: Helpers) -> Utility:
+    return _made("compare.utilities.neural.BertScore", model, helpers.device, helpers.precision())
+
+
 def _nli(model: str | None, helpers: Helpers) -> Utility:
-    return MutualEntailment(load_nli(model, helpers.device) if model else helpers.nli())
+    return MutualEntailment(
+        load_nli(model, helpers.device, helpers.precision()) if model else helpers.nli()
+    )
 
 
 def _lm(model: str | None, helpers: Helpers) -> Utility:
@@ -113,7 +120,7 @@ UTILITIES: Registry[UtilitySpec] = Registry(
         "exact": _lexical("ExactMatch"),
         "ter": UtilitySpec(lambda *_: _made("compare.utilities.edits.Ter")),  # too slow to serve
         "cosine": _encoder("compare.utilities.neural.Cosine"),
-        "bertscore": _encoder("compare.utilities.neural.BertScore"),
+        "bertscore": _with_model(_bertscore),
         "cross-encoder": _encoder("compare.utilities.neural.CrossEncoding"),
         "comet": _encoder("metric.utility.MetricUtility"),
         "nli": _with_model(_nli, "nli_model"),

@@ -31,7 +31,10 @@ def decide(service: Service, body: schemas.Deciding) -> dict[str, Any]:
         meaning=own.meaning,
         nli_model=own.nli_model,
         scoring=Scoring(
-            judge_model=own.scoring.judge_model, extract=body.extract, edition=own.scoring.edition
+            judge_model=own.scoring.judge_model,
+            extract=body.extract,
+            edition=own.scoring.edition,
+            precision=pipeline.tools().precision,
         ),
         _judge=own._judge,
     )

@@ -11,7 +11,7 @@ from typing import Any
 from prudent.core.belief import Belief
 from prudent.core.cache import key_of
 from prudent.core.errors import InputError, MissingExtraError
-from prudent.core.identity import ModelSpec
+from prudent.core.identity import INT8, ModelSpec
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.tuning import Recipe, TuneSettings
@@ -22,6 +22,7 @@ from prudent.formats.folders import partial_folder, replacing, require_replaceab
 from prudent.models import loading
 from prudent.models.base import require_prompt
 from prudent.models.loading import identify
+from prudent.models.runtimes import has, settled
 from prudent.policy.pipeline import Pipeline
 from prudent.tune import examples as recipes
 from prudent.tune.examples import Example
@@ -80,6 +81,8 @@ class Tuning:
         pipeline = self._fitted(survey).changed(early_stop=False)
         model = pipeline.model
         assert isinstance(model, ModelSpec | None)
+        if model and not (self.exports or model.base_url) and settled(model).dtype == INT8:
+            model = replace(model, dtype="float32", runtime=None)  # samples may stay in int8
         if not self.exports:
             self._require_trainable(model)
         work = partial_folder(self.output)
@@ -140,7 +143,7 @@ class Tuning:
     ) -> dict[str, float]:
         sampling = self.pipeline.policy.sampling
         chat = sampling_of(beliefs[0], sampling).chat
-        if chat and model and not model.base_url and loading.has_local():
+        if chat and model and not model.base_url and has("local"):
             from prudent.models.pytorch.hub import has_chat_template
 
             chat = has_chat_template(model.name, model.revision)

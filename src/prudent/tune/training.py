@@ -26,8 +26,8 @@ from prudent.core.settings.sampling import Sampling
 from prudent.core.settings.tuning import TuneSettings
 from prudent.core.tools import tools_among
 from prudent.models.base import require_prompt
+from prudent.models.local.tokens import Tokens
 from prudent.models.pytorch import hub
-from prudent.models.pytorch.language.tokens import Tokens
 from prudent.tune.examples import Example
 from prudent.tune.export import sampling_of, trl_row
 from prudent.tune.seq2seq import Ids, Row, Seq2SeqTuner

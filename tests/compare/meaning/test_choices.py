@@ -73,7 +73,7 @@ def test_a_differing_unit_overrules_nli_except_in_a_first_edition_policy(models)
 
 def test_without_torch_auto_is_overlap_and_says_so_once(models, monkeypatch, caplog):
     with_nli = Pipeline(Policy()).depends_on("certificate")
-    monkeypatch.setattr(named, "has_local", lambda: False)
+    monkeypatch.setattr(named, "has_encoders", lambda: False)
     assert [prudent.answer(CAUSE).confidence for _ in range(2)] == [0.5, 0.5]
     assert caplog.text.count("compared by overlap alone") == 1
     without = Pipeline(Policy()).depends_on("certificate")

@@ -8,8 +8,8 @@ import transformers
 
 import prudent
 from prudent import Belief, InputError, ModelError, Sample
+from prudent.compare.meaning.classifier import NliClassifier
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
-from prudent.models.pytorch.encoders.nli import NliClassifier
 from tests.support import tiny
 from tests.support.nli import CONTRADICTS, ENTAILS, NEUTRAL, TableNli, by_groups
 

@@ -14,11 +14,12 @@ Infer: TypeAlias = Callable[[Sequence[Pair], bool], Scores]
 """From pairs of evidence and claim, and whether they are English, to [pairs, 3]."""
 
 
-def inference_by(model: str | Entailment, device: str | None) -> Infer:
+def inference_by(model: str | Entailment, device: str | None, precision: str = "float32") -> Infer:
     """A model that the user chose is given every language."""
 
     def infer(pairs: Sequence[Pair], is_english: bool) -> Scores:
         is_foreign = model == DEFAULT_NLI_MODEL and not is_english
-        return inferred(load_nli(MULTILINGUAL_NLI_MODEL if is_foreign else model, device), pairs)
+        asked = MULTILINGUAL_NLI_MODEL if is_foreign else model
+        return inferred(load_nli(asked, device, precision), pairs)
 
     return infer

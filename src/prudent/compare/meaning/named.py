@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from prudent.compare.meaning.asking import FunctionMeaning, LmMeaning, Replier
 from prudent.compare.meaning.base import LexicalMeaning, Meaning, SameMeaning
+from prudent.compare.meaning.classifier import NliClassifier
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.core import checks
 from prudent.core.cache import ComparisonCache, default_store
@@ -14,12 +14,9 @@ from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 from prudent.core.settings.policy import MEANINGS
 from prudent.core.stats.arrays import Scores
+from prudent.models.encoders import dtype_for
 from prudent.models.lazy import LazyModel
-from prudent.models.loading import has_local, require_local
-
-if TYPE_CHECKING:
-    from prudent.models.pytorch.encoders.nli import NliClassifier
-
+from prudent.models.runtimes import has_encoders, require_encoders
 
 # A user's own object may change between runs under one signature, so it is not cached on disk.
 _OWN_MODELS_CACHE = ComparisonCache()
@@ -32,6 +29,7 @@ def load_meaning(
     device: str | None,
     judge: Callable[[], Replier],
     edition: int,
+    precision: str,
 ) -> Meaning:
     """In edition 1, nli is the model's verdict alone."""
     from prudent.compare.meaning.combined import CombinedMeaning
@@ -48,9 +46,9 @@ def load_meaning(
     asked, name = name, resolved(name, nli_model)
     if name == "overlap":
         if asked == "auto":
-            warn_once("samples are compared by overlap alone, as NLI needs the 'local' extra")
+            warn_once("samples are compared by overlap alone, as NLI needs the 'onnx' extra")
         return OverlapMeaning()
-    nli = load_nli(nli_model, device)
+    nli = load_nli(nli_model, device, precision)
     if name == "nli" and edition == 1:
         return nli
     # A model that the user chose is given every language.
@@ -65,30 +63,25 @@ def resolved(name: str | SameMeaning, nli_model: str | Entailment) -> str | Same
         return name
     if not isinstance(nli_model, str):
         return "nli"
-    return "auto" if nli_model != DEFAULT_NLI_MODEL or has_local() else "overlap"
+    return "auto" if nli_model != DEFAULT_NLI_MODEL or has_encoders() else "overlap"
 
 
-def load_nli(model: str | Entailment, device: str | None) -> NliMeaning:
+def load_nli(model: str | Entailment, device: str | None, precision: str = "float32") -> NliMeaning:
     if not isinstance(model, str):
         return NliMeaning(model, _OWN_MODELS_CACHE)
     with _loading:
-        return _named_meaning(model, device)
+        return _named_meaning(model, device, dtype_for(model, precision))
 
 
 @cache
-def _named_meaning(name: str, device: str | None) -> NliMeaning:
-    require_local("comparing meanings by NLI (`meaning` overlap does not)")
-    return NliMeaning(_NamedEntailment(name, device), ComparisonCache(store=default_store()))
+def _named_meaning(name: str, device: str | None, dtype: str) -> NliMeaning:
+    require_encoders("comparing meanings by NLI (`meaning` overlap does not)")
+    return NliMeaning(_NamedEntailment(name, device, dtype), ComparisonCache(store=default_store()))
 
 
 class _NamedEntailment:
-    def __init__(self, name: str, device: str | None) -> None:
-        def load(commit: str | None) -> "NliClassifier":
-            from prudent.models.pytorch.encoders.nli import NliClassifier
-
-            return NliClassifier(name, device, commit)
-
-        self._model = LazyModel(name, load)
+    def __init__(self, name: str, device: str | None, dtype: str) -> None:
+        self._model = LazyModel(name, partial(NliClassifier, name, device, dtype=dtype), dtype)
         self.signature = self._model.signature
 
     def probabilities(self, pairs: Sequence[tuple[str, str]]) -> Scores:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +13,9 @@ from prudent.core.errors import ModelError
 from prudent.core.stats.arrays import Scores
 from prudent.core.text import number_distinct
 from prudent.formats.documents import RECORD, read_document
+from prudent.models import encoders
 from prudent.models.lazy import LazyModel
-from prudent.models.loading import require_local
-
-if TYPE_CHECKING:
-    from prudent.models.pytorch.encoders.pairs import PairClassifier
-    from prudent.models.pytorch.encoders.sentences import SentenceEncoder
+from prudent.models.runtimes import require_encoders
 
 STRUCTURE_VERSION = 1
 
@@ -28,13 +24,13 @@ class CrossEncoder:
     """A model that gives one number for a pair of texts."""
 
     def __init__(self, name: str, device: str | None) -> None:
-        def load(commit: str | None) -> "PairClassifier":
-            classifier = _pair_classifier(name, device, commit)
+        def load(commit: str | None) -> encoders.PairScorer:
+            classifier = encoders.pair_scorer(name, device, "float32", commit)
             if (outputs := len(classifier.labels)) != 1:
                 raise ModelError(f"'{name}' gives {outputs} numbers for a pair, not one score")
             return classifier
 
-        require_local("a cross-encoder")
+        require_encoders("a cross-encoder")
         self._model = LazyModel(name, load)
         self._cache = ComparisonCache(store=default_store())
         self.signature = self._model.signature
@@ -52,13 +48,8 @@ class Embedder:
     """A model that gives a vector for a text."""
 
     def __init__(self, name: str, device: str | None) -> None:
-        def load(commit: str | None) -> "SentenceEncoder":
-            from prudent.models.pytorch.encoders.sentences import SentenceEncoder
-
-            return SentenceEncoder(name, device, commit)
-
-        require_local("sentence embeddings")
-        self._model = LazyModel(name, load)
+        require_encoders("sentence embeddings")
+        self._model = LazyModel(name, partial(encoders.embedder, name, device))
         self.signature = self._model.signature
 
     def vectors(self, texts: Sequence[str]) -> Scores:
@@ -76,8 +67,8 @@ class TextClassifier:
     """A model that gives a label for a text."""
 
     def __init__(self, name: str, device: str | None) -> None:
-        require_local("a classifier")
-        self._model = LazyModel(name, partial(_pair_classifier, name, device))
+        require_encoders("a classifier")
+        self._model = LazyModel(name, partial(encoders.pair_scorer, name, device, "float32"))
         self.signature = self._model.signature
 
     def labels(self, texts: Sequence[str]) -> NDArray[np.intp]:
@@ -107,12 +98,6 @@ class NearestLabel:
 @cache
 def text_classifier(name: str, device: str | None) -> TextClassifier | NearestLabel:
     return (NearestLabel if Path(name, RECORD).is_file() else TextClassifier)(name, device)
-
-
-def _pair_classifier(name: str, device: str | None, commit: str | None) -> "PairClassifier":
-    from prudent.models.pytorch.encoders.pairs import PairClassifier
-
-    return PairClassifier(name, device, commit)
 
 
 def squashed(logits: Scores) -> Scores:

@@ -1,23 +1,19 @@
 """The utilities that run an encoder: cosine, BERTScore and any cross-encoder."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from prudent.compare.utilities.base import BuiltIn, cut_remarks
 from prudent.compare.utilities.encoders import cross_encoder, embedder
 from prudent.core.errors import InputError
-from prudent.core.settings.defaults import DEFAULT_EMBEDDING_MODEL
+from prudent.core.settings.defaults import DEFAULT_BERTSCORE_MODEL, DEFAULT_EMBEDDING_MODEL
 from prudent.core.stats.arrays import Scores
+from prudent.models.encoders import dtype_for, matcher
 from prudent.models.lazy import LazyModel
-from prudent.models.loading import require_local
-
-if TYPE_CHECKING:
-    from prudent.models.pytorch.encoders.matching import TokenMatcher
-
-DEFAULT_BERTSCORE_MODEL = "google-bert/bert-base-multilingual-cased"
+from prudent.models.runtimes import require_encoders
 
 # The layers that Zhang and others (2020) tuned on WMT16, as their package lists them.
 _LAYERS = {
@@ -73,7 +69,7 @@ class BertScore(_Neural):
     range = (-1.0, 1.0)
     symmetric = True
 
-    def __init__(self, model: str | None, device: str | None) -> None:
+    def __init__(self, model: str | None, device: str | None, precision: str) -> None:
         name, at, stated = (model or DEFAULT_BERTSCORE_MODEL).rpartition("@")
         if not (at and stated.isdecimal()):
             name, stated = model or DEFAULT_BERTSCORE_MODEL, ""
@@ -83,24 +79,20 @@ class BertScore(_Neural):
                 f"no layer is known to suit {name}; name one, as in bertscore:{name}@9"
             )
 
-        def load(commit: str | None) -> "TokenMatcher":
-            from prudent.models.pytorch.encoders.matching import TokenMatcher
-
-            return TokenMatcher(name, device, commit, layer)
-
-        require_local("BERTScore")
-        self._model = LazyModel(name, load)
+        require_encoders("BERTScore")
+        dtype = dtype_for(name, precision)
+        self._model = LazyModel(name, partial(matcher, name, device, dtype, layer), dtype)
         self.signature = f"bertscore|{self._model.signature}|layer:{layer}|f1"
 
     def _matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
     ) -> Scores:
-        with self._model.running() as matcher:
-            return matcher.f1(candidates, samples)
+        with self._model.running() as model:
+            return model.f1(candidates, samples)
 
     def remarks(self, texts: Sequence[str]) -> Iterator[str]:
-        with self._model.running() as matcher:
-            encoder = matcher.encoder
+        with self._model.running() as model:
+            encoder = model.encoder
             return cut_remarks(encoder.count_cut(texts), encoder.name, encoder.limit)
 
 

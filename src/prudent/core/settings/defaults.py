@@ -6,6 +6,9 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT_NLI_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 DEFAULT_SIMILARITY_MODEL = "cross-encoder/stsb-distilroberta-base"
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_BERTSCORE_MODEL = "google-bert/bert-base-multilingual-cased"
+CHECKED_IN_INT8 = (DEFAULT_MODEL, DEFAULT_NLI_MODEL, DEFAULT_BERTSCORE_MODEL)
+"""Their verdicts were measured beside float32's. Stored policies rely on this list as it is."""
 DEFAULT_QUANTIFIER = "consensus"
 DEFAULT_AMBIGUITY_THRESHOLD = 0.5
 DEFAULT_JUDGE = "learned"

@@ -85,6 +85,12 @@ class Scoring(Settings):
     reward_model: str | None = setting(None, "For the adequacy judge reward: a classifier.")
     similarity_model: str = setting(DEFAULT_SIMILARITY_MODEL, "For sar and cocoa: a cross-encoder.")
     embedding_model: str = setting(DEFAULT_EMBEDDING_MODEL, "For embedding-eigenscore.")
+    precision: str = setting(
+        "auto",
+        "Of the default NLI and BERTScore models; auto is int8 on a CPU",
+        choices=("auto", "int8", "float32"),
+        absent="float32",
+    )
     grounding: bool = setting(True, "Hold an answer against its row's context.", absent=False)
     edition: int = setting(
         2, "Of the ways to read and score; a stored policy keeps its own.", low=1, high=2, absent=1

@@ -13,6 +13,7 @@ from prudent.core.segment import Segment
 from prudent.core.stats.arrays import Scores
 from prudent.metric.outside.base import OutsideModel
 from prudent.models.identity import revision_of
+from prudent.models.local.files import optional_file
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.batches import padded_batches
 
@@ -38,7 +39,7 @@ class MetricX(OutsideModel):
         config = hub.load_config(name, revision)
         if config.model_type != "mt5" or config.vocab_size <= _SCORE_TOKEN:
             raise ModelError(f"'{name}' is no MetricX model, which is an mT5")
-        own = any(hub.optional_file(name, f, revision) for f in ("tokenizer.json", "spiece.model"))
+        own = any(optional_file(name, f, revision) for f in ("tokenizer.json", "spiece.model"))
         self._network, self._tokenizer = hub.load_checkpoint(
             transformers.MT5ForConditionalGeneration,
             name,

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 from prudent.core.errors import InputError
 from prudent.core.identity import FOLDER, ModelId, ModelSpec, fingerprint, is_same
 from prudent.metric.outside.base import OutsideModel
+from prudent.models.loading import require_local
 
 if TYPE_CHECKING:
-    from prudent.metric.head import Estimator
+    from prudent.metric.shapes import Estimator
 
 CHAT = "mqm:"
 
@@ -34,6 +35,7 @@ def load_outside(
         elif revision and not revision.startswith(FOLDER):
             own["revision"] = revision
         return ChatAnnotator(ModelSpec(name=name.removeprefix(CHAT), **own))
+    require_local(f"the metric {name}")
     device, dtype = local_options(running)
     kind, _, rest = name.partition(":")
     if not (rest and _METRICX.fullmatch(kind)):
@@ -44,8 +46,8 @@ def load_outside(
 
         return MetricX(kind, rest, device, dtype, revision)
     from prudent.metric.comet import Checkpoint, comet_files
-    from prudent.metric.head import Estimator
     from prudent.metric.outside.unified import UnifiedComet
+    from prudent.metric.shapes import Estimator
 
     checkpoint = Checkpoint.read(*(files := comet_files(name)))
     if not checkpoint.is_unified:

@@ -1,21 +1,19 @@
 """Loading transformers checkpoints, with failures put in plain words. Importing needs torch."""
 
-import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import errors as hub_errors
-from huggingface_hub import hf_hub_download
 
 from prudent.core import checks
-from prudent.core.errors import InputError, ModelError, PrudentError
+from prudent.core.errors import InputError, ModelError
 from prudent.core.identity import DTYPES
 from prudent.core.threads import worker_number
+from prudent.models.local import files
+from prudent.models.local.files import first_line, require_model
 from prudent.models.pytorch.linear import speed_up_linear_layers
 
 AUTO = "auto"  # as a device: a language model is spread over the GPUs
@@ -34,19 +32,13 @@ def pick_device(name: str | None) -> torch.device:
         torch.zeros(1, device=name).item()
     except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         raise InputError(
-            f"device '{name}' cannot be used ({_first_line(error)[:120]}); try 'cpu'"
+            f"device '{name}' cannot be used ({first_line(error)[:120]}); try 'cpu'"
         ) from error
     return torch.device(name)
 
 
 def load_config(name: str, revision: str | None = None) -> Any:
-    if not checks.text("model", name).strip():
-        raise InputError("the model's name is empty; give a Hugging Face id or a folder")
-    if Path(name).is_dir():
-        if not (Path(name) / "config.json").is_file():
-            raise ModelError(f"the folder '{name}' holds no model: it has no config.json")
-    elif name.startswith(("/", ".", "~")) or Path(name).exists():
-        raise ModelError(f"there is no model folder '{name}'")
+    require_model(name)
     with explained(name):
         return transformers.AutoConfig.from_pretrained(
             name, revision=revision, trust_remote_code=False
@@ -97,26 +89,6 @@ def has_chat_template(name: str, revision: str | None) -> bool:
         return bool(transformers.AutoTokenizer.from_pretrained(name, **source).chat_template)
 
 
-def optional_file(name: str, file: str, revision: str | None = None) -> str | None:
-    """The path of one more file of a model, or None if the model has no such file."""
-    if Path(name).is_dir():
-        return str(Path(name, file)) if Path(name, file).is_file() else None
-    with explained(name):
-        try:
-            return hf_hub_download(name, file, revision=revision)
-        except hub_errors.EntryNotFoundError:
-            return None
-
-
-def fetched(name: str, file: str) -> str:
-    """The path of a file that a model on the hub must have."""
-    with explained(name):
-        try:
-            return str(hf_hub_download(name, file))
-        except hub_errors.RemoteEntryNotFoundError as error:
-            raise ModelError(f"'{name}' has no {file}") from error
-
-
 def _keep_freed_memory() -> None:
     """Spare each pass on a CPU the page faults of fetching its activations' memory anew.
 
@@ -153,40 +125,5 @@ def quietly() -> Iterator[None]:
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
-    try:
-        with quietly():
-            yield
-    except PrudentError:
-        raise
-    except Exception as error:
-        raise ModelError(_explain(name, error)) from error
-
-
-def _explain(name: str, error: BaseException) -> str:
-    """transformers words most failures as an unknown model, so look at what caused them."""
-    for cause in _causes(error):
-        status = getattr(getattr(cause, "response", None), "status_code", None)
-        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
-            return f"the disk filled up while fetching '{name}'; free space or set HF_HOME"
-        if isinstance(cause, hub_errors.GatedRepoError):
-            return f"'{name}' is gated; accept its terms on huggingface.co and set HF_TOKEN"
-        if isinstance(cause, hub_errors.RevisionNotFoundError):
-            return f"'{name}' has no such revision"
-        if isinstance(cause, hub_errors.HFValidationError) or status in (401, 403, 404):
-            return (
-                f"unknown model '{name}': it is not a folder, and Hugging Face has no such model "
-                "open to you; check the spelling, or set HF_TOKEN if it is private"
-            )
-    if any(isinstance(cause, hub_errors.LocalEntryNotFoundError) for cause in _causes(error)):
-        return f"'{name}' is not a folder or a downloaded model, and Hugging Face is out of reach"
-    return f"could not load '{name}': {_first_line(error)}"
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+    with files.explained(name), quietly():
+        yield

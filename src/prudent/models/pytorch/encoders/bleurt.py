@@ -7,6 +7,7 @@ from typing import Any
 import torch
 import transformers
 
+from prudent.models.local.files import optional_file
 from prudent.models.pytorch import hub
 
 _SHAPE = (
@@ -18,9 +19,7 @@ _SHAPE = (
 def load_if_bleurt(name: str, device: torch.device, revision: str | None) -> tuple[Any, Any] | None:
     """The network and its tokenizer; None for a model of any other type."""
     try:
-        stored = json.loads(
-            Path(hub.optional_file(name, "config.json", revision) or "").read_bytes()
-        )
+        stored = json.loads(Path(optional_file(name, "config.json", revision) or "").read_bytes())
     except (OSError, ValueError):  # the ordinary way of loading says what is wrong
         return None
     if not isinstance(stored, dict) or stored.get("model_type") != "bleurt":
@@ -33,7 +32,7 @@ def load_if_bleurt(name: str, device: torch.device, revision: str | None) -> tup
     if width := stored.get("embedding_size"):
         config = transformers.RemBertConfig(**shape, input_embedding_size=width)
         renamed = {r"^bleurt\.": "rembert.", "embedding_projection": "embedding_hidden_mapping_in"}
-    is_wordpiece = hub.optional_file(name, "spm.model", revision) is None
+    is_wordpiece = optional_file(name, "spm.model", revision) is None
     return hub.load_checkpoint(
         transformers.AutoModelForSequenceClassification,
         name,

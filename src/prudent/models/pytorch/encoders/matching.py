@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from prudent.models.pytorch.batches import like_lengths
-from prudent.models.pytorch.encoders.recent import Recent
+from prudent.models.local.lengths import like_lengths
+from prudent.models.local.recent import Recent
 from prudent.models.pytorch.encoders.texts import TextEncoder
 
 _TILE_ON_CPU, _TILE_ON_GPU = 1024, 16_384  # tokens on each side of one matrix product

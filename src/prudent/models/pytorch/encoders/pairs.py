@@ -8,9 +8,9 @@ import transformers
 from numpy.typing import NDArray
 
 from prudent.core import checks
-from prudent.core.errors import InputError
+from prudent.models.local.lengths import context_length, require_room
 from prudent.models.pytorch import hub
-from prudent.models.pytorch.batches import context_length, padded_batches
+from prudent.models.pytorch.batches import padded_batches
 from prudent.models.pytorch.encoders import deberta
 from prudent.models.pytorch.encoders.bleurt import load_if_bleurt
 
@@ -45,14 +45,7 @@ class PairClassifier:
                 [checks.encodable("a text", t) for t in side] for side in zip(*pairs, strict=True)
             ]
             encoded = self._tokenizer(*sides, split_special_tokens=True, verbose=False)
-            self._require_room(max(map(len, encoded["input_ids"])))
+            require_room(self._name, max(map(len, encoded["input_ids"])), self._limit)
             for batch, inputs in padded_batches(self._tokenizer, encoded, self._device):
                 rows[batch] = self._network(**inputs).logits.cpu().numpy()
         return rows
-
-    def _require_room(self, length: int) -> None:
-        if self._limit and length > self._limit:
-            raise InputError(
-                f"the texts to score come to {length:,} tokens and {self._name} reads "
-                f"{self._limit:,}; use shorter answers, another model or a lexical comparison"
-            )

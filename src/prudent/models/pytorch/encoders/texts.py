@@ -9,8 +9,9 @@ from torch import Tensor
 
 from prudent.core import checks
 from prudent.core.errors import ModelError
+from prudent.models.local.lengths import context_length
 from prudent.models.pytorch import hub
-from prudent.models.pytorch.batches import context_length, padded_batches
+from prudent.models.pytorch.batches import padded_batches
 
 
 class TextEncoder:

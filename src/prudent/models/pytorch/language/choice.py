@@ -1,7 +1,5 @@
 """Choosing the next token: the sampler's distribution, and a draw from it. Knows no model."""
 
-import hashlib
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,12 +8,9 @@ from torch import Tensor
 
 from prudent.core.errors import ModelError
 from prudent.core.settings.sampling import Sampling
+from prudent.models.local.decoding import Choice, Floats, race_shape, race_times
 
-
-def random_stream(seed: int, prompt: Sequence[int], position: int) -> np.random.Generator:
-    """The random numbers of one sample, whatever else is drawn beside it."""
-    digest = hashlib.blake2b(f"{seed} {position} {list(prompt)}".encode(), digest_size=16).digest()
-    return np.random.Generator(np.random.Philox(key=int.from_bytes(digest, "little")))
+_CPU_LOGITS = 1 << 19  # handled at a time, so that they stay in the processor's cache
 
 
 def read_logits(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -50,22 +45,13 @@ def sampler_weights(logprobs: Tensor, probabilities: Tensor, sampling: Sampling)
 
 
 def draw_tokens(weights: Tensor, rows: Tensor, streams: Sequence[np.random.Generator]) -> Tensor:
-    """One token for each stream, from its row of `weights`.
-
-    Batching moves logits by rounding errors. Inverting a cumulative sum would let those change
-    the token whenever it falls in the long tail, so a race picks it instead (the Gumbel-max
-    trick), which only a near tie can upset. Racing blocks of tokens, then tokens within the
-    winner, takes 2 sqrt(vocabulary) random numbers where one race would take the vocabulary.
-    """
+    """One token for each stream, from its row of `weights`."""
     vocabulary = weights.shape[1]
-    width = 1 << (vocabulary.bit_length() // 2)
-    blocks = math.ceil(vocabulary / width)
+    blocks, width = race_shape(vocabulary)
     if blocks * width > vocabulary:
         weights = torch.nn.functional.pad(weights, (0, blocks * width - vocabulary))
     grid = weights.view(-1, blocks, width)
-    uniform = np.stack([stream.random(blocks + width) for stream in streams])
-    delays = torch.from_numpy(-np.log1p(-uniform).astype(np.float32)).clamp_(min=1e-30)
-    delays = delays.to(weights.device)
+    delays = torch.from_numpy(race_times(streams, blocks + width)).to(weights.device)
     block = (grid.sum(2)[rows] / delays[:, :blocks]).argmax(1)
     return block * width + (grid[rows, block] / delays[:, blocks:]).argmax(1)
 
@@ -90,3 +76,26 @@ def _keep_likeliest(weights: Tensor, descending: Tensor, counts: Tensor) -> Tens
         above, level = weights > edge, weights == edge
         kept = above | (level & (level.cumsum(1) <= counts - above.sum(1, keepdim=True)))
     return weights * kept
+
+
+def choose(
+    logits: Tensor, groups: Sequence[Sequence[np.random.Generator]], sampling: Sampling
+) -> list[Choice]:
+    size = max(1, _CPU_LOGITS // logits.shape[1]) if logits.is_cpu else len(logits)
+    choices: list[Choice] = []
+    for start in range(0, len(groups), size):
+        block = groups[start : start + size]
+        logprobs, probabilities, entropies = read_logits(logits[start : start + size])
+        owners = [row for row, group in enumerate(block) for _ in group]
+        rows = torch.tensor(owners, device=logits.device)
+        weights = sampler_weights(logprobs, probabilities, sampling)
+        drawn = draw_tokens(weights, rows, [stream for group in block for stream in group])
+        choices += zip(
+            drawn.tolist(), logprobs[rows, drawn].tolist(), entropies[rows].tolist(), strict=True
+        )
+    return choices
+
+
+def read(logits: Tensor) -> tuple[Floats, Floats]:
+    logprobs, _, entropies = read_logits(logits)
+    return logprobs.cpu().numpy(), entropies.cpu().numpy()

@@ -2,23 +2,11 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
-
-
-class Decoder(Protocol):
-    """One batch of prompts being continued. Each method returns logits [rows, vocabulary]."""
-
-    def start(self) -> Tensor:
-        """Read the prompts. Row i is then prompt i."""
-        ...
-
-    def step(self, parents: Sequence[int], tokens: Sequence[int]) -> Tensor:
-        """Make row i the old row `parents[i]` followed by `tokens[i]`. Parents never descend."""
-        ...
 
 
 class PlainDecoder:

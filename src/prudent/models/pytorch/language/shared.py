@@ -17,6 +17,7 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface
 
+from prudent.models.local.decoding import fork_slots
 from prudent.models.pytorch.language.decoder import accepts
 
 PREFILL_TOKENS = 1024  # a pass reads this many prompt tokens, which bounds its activations
@@ -195,16 +196,9 @@ class SharedPromptDecoder:
         return torch.cat(outputs)
 
     def _assign_slots(self, inherited: np.ndarray) -> None:
-        """Keep rows in the first slots. Only a row that forks or fills a gap is copied."""
-        count = len(inherited)
-        stays = np.zeros(count, dtype=bool)
-        stays[np.unique(inherited, return_index=True)[1]] = True
-        stays &= inherited < count
-        free = np.setdiff1d(np.arange(count), inherited[stays])
-        self._slot_of_row = inherited.copy()
-        self._slot_of_row[~stays] = free
-        if self._written and len(free):
-            sources, targets = self._tensor(inherited[~stays]), self._tensor(free)
+        self._slot_of_row, moves = fork_slots(inherited)
+        if self._written and moves.any():
+            sources, targets = (self._tensor(s[moves]) for s in (inherited, self._slot_of_row))
             for layer in self._layers:
                 for cache in (layer.own_keys, layer.own_values):
                     filled = cache[:, :, : self._written]

@@ -10,8 +10,9 @@ import torch
 
 from prudent.core.errors import ModelError
 from prudent.core.notes import warn_once
+from prudent.models.local.decoding import Decoder
 from prudent.models.pytorch.hub import quietly
-from prudent.models.pytorch.language.decoder import Decoder, PlainDecoder, response_logits
+from prudent.models.pytorch.language.decoder import PlainDecoder, response_logits
 from prudent.models.pytorch.language.shared import SharedPromptDecoder, own_attention
 
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention", "chunked_attention"}

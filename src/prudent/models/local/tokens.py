@@ -13,11 +13,11 @@ from prudent.core.chats import rewritten
 from prudent.core.errors import InputError, ModelError
 from prudent.core.settings.sampling import Sampling
 from prudent.models.base import NoRoomError
+from prudent.models.local import templates
+from prudent.models.local.languages import Languages
+from prudent.models.local.lengths import context_length
+from prudent.models.local.thoughts import OPEN, Thoughts
 from prudent.models.prompts import compose
-from prudent.models.pytorch.batches import context_length
-from prudent.models.pytorch.language import templates
-from prudent.models.pytorch.language.languages import Languages
-from prudent.models.pytorch.language.thoughts import OPEN, Thoughts
 
 # A Unicode noncharacter, reserved for a program's own use. It breaks up control tokens that
 # the user's text happens to spell, until the template's real ones have been told apart.
@@ -53,6 +53,8 @@ class Tokens:
         ends += self._turn_end
         self.end_ids: list[int] = [end for end in dict.fromkeys(ends) if end is not None]
         self._call_ids = {ids[t.content] for t in added if t.special and t.content in _CALL_MARKS}
+        self.reads_chats = bool(tokenizer.chat_template)
+        self.switches_thinking = bool(templates.thinking_switches(tokenizer))
         self._thoughts = Thoughts(tokenizer)
         self.languages = Languages(tokenizer, generation_config)
         controls = {*tokenizer.all_special_tokens, *(t.content for t in added if t.special)}

@@ -4,18 +4,17 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 
-from torch import Tensor
+import numpy as np
 
 from prudent.core.belief import Sample
 from prudent.core.errors import InputError
 from prudent.core.settings.sampling import Sampling
-from prudent.models.pytorch.language.choice import read_logits
-from prudent.models.pytorch.language.decoder import Decoder
-from prudent.models.pytorch.language.tokens import Prefix, Tokens
+from prudent.models.local.decoding import Chooser, Decoder, Floats
+from prudent.models.local.tokens import Prefix, Tokens
 
 
 def search_beams(
-    decoder: Decoder, starts: Sequence[Prefix], sampling: Sampling, tokens: Tokens
+    decoder: Decoder, chooser: Chooser, starts: Sequence[Prefix], sampling: Sampling, tokens: Tokens
 ) -> list[list[Sample]]:
     """The `sampling.n` best responses found for each of the decoder's prompts, best first."""
     beams = [_Beam(sampling, tokens) for _ in starts]
@@ -26,7 +25,8 @@ def search_beams(
         start = 0
         for beam, group in groupby(rows, key=lambda row: row[0]):
             prefixes = [prefix for _, prefix in group]
-            for parent, child in beam.advance(prefixes, logits[start : start + len(prefixes)]):
+            read = chooser.read(logits[start : start + len(prefixes)])
+            for parent, child in beam.advance(prefixes, *read):
                 children.append((beam, child))
                 parents.append(start + parent)
             start += len(prefixes)
@@ -44,16 +44,18 @@ class _Beam:
         self._tokens = tokens
         self._finished: list[Prefix] = []
 
-    def advance(self, prefixes: list[Prefix], logits: Tensor) -> list[tuple[int, Prefix]]:
+    def advance(
+        self, prefixes: list[Prefix], logprobs: Floats, entropies: Floats
+    ) -> list[tuple[int, Prefix]]:
         """The prefixes that live on, each with its parent's place, in the parents' order."""
         width, max_tokens = self._sampling.n, self._sampling.max_tokens
-        logprobs, _, entropies = read_logits(logits)
-        totals = logprobs + logprobs.new_tensor([[sum(p.logprobs)] for p in prefixes])
+        totals = (logprobs + np.array([[sum(p.logprobs)] for p in prefixes], np.float32)).ravel()
         # Some continuations end the response, so look at enough of them to refill the beam.
-        enough = min(width * (2 + len(self._tokens.end_ids)), totals.numel())
-        best = totals.flatten().topk(enough).indices
+        enough = min(width * (2 + len(self._tokens.end_ids)), totals.size)
+        best = np.sort(np.argpartition(-totals, enough - 1)[:enough])
+        best = best[np.argsort(-totals[best], kind="stable")]
         alive: list[tuple[int, Prefix]] = []
-        ranked = zip(best.tolist(), logprobs.flatten()[best].tolist(), strict=True)
+        ranked = zip(best.tolist(), logprobs.ravel()[best].tolist(), strict=True)
         entropy = entropies.tolist()
         for rank, (place, logprob) in enumerate(ranked):
             parent, token = divmod(place, logprobs.shape[1])

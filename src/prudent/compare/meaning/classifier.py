@@ -1,4 +1,4 @@
-"""A pair classifier read as an NLI model. Importing needs torch."""
+"""A pair classifier read as an NLI model."""
 
 from collections.abc import Sequence
 
@@ -6,14 +6,20 @@ import numpy as np
 
 from prudent.core.errors import ModelError
 from prudent.core.stats.arrays import Scores
-from prudent.models.pytorch.encoders.pairs import PairClassifier
+from prudent.models.encoders import pair_scorer
 
 
 class NliClassifier:
     """Any sequence classifier whose labels are entailment, neutral and contradiction."""
 
-    def __init__(self, name: str, device: str | None = None, revision: str | None = None) -> None:
-        self._classifier = PairClassifier(name, device, revision)
+    def __init__(
+        self,
+        name: str,
+        device: str | None = None,
+        revision: str | None = None,
+        dtype: str = "float32",
+    ) -> None:
+        self._classifier = pair_scorer(name, device, dtype, revision)
         self._columns = _label_columns(name, self._classifier.labels)
 
     def probabilities(self, pairs: Sequence[tuple[str, str]]) -> Scores:

@@ -3,21 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from prudent.core.belief import Sample
 from prudent.core.scope import Scope
 from prudent.core.settings.sampling import Sampling
-from prudent.models.pytorch.language.choice import draw_tokens, read_logits, sampler_weights
-from prudent.models.pytorch.language.decoder import Decoder
-from prudent.models.pytorch.language.tokens import Prefix, Tokens
-
-_CPU_LOGITS = 1 << 19  # handled at a time, so that they stay in the processor's cache
+from prudent.models.local.decoding import Chooser, Decoder
+from prudent.models.local.tokens import Prefix, Tokens
 
 
 def sample_tree(
     decoder: Decoder,
+    chooser: Chooser,
     streams: Sequence[Sequence[np.random.Generator]],
     sampling: Sampling,
     tokens: Tokens,
@@ -35,8 +31,8 @@ def sample_tree(
     rows = [(start, list(group)) for start, group in zip(starts, streams, strict=True)]
     logits = decoder.start()
     while True:
-        choices = iter(_choose(logits, [group for _, group in rows], sampling))
-        logits = logits.new_empty(0)  # freed before the next pass makes more
+        choices = iter(chooser.choose(logits, [group for _, group in rows], sampling))
+        logits = None  # freed before the next pass makes more
         children, parents = [], []
         for parent, (prefix, group) in enumerate(rows):
             branches: dict[tuple[int, float, float], list[np.random.Generator]] = {}
@@ -54,22 +50,3 @@ def sample_tree(
         rows = children
         logits = decoder.step(parents, [prefix.ids[-1] for prefix, _ in rows])
     return [[finished[stream] for stream in group if stream in finished] for group in streams]
-
-
-def _choose(
-    logits: Tensor, groups: Sequence[Sequence[np.random.Generator]], sampling: Sampling
-) -> list[tuple[int, float, float]]:
-    """For each stream of each row: its next token, that token's log-probability, the entropy."""
-    size = max(1, _CPU_LOGITS // logits.shape[1]) if logits.is_cpu else len(logits)
-    choices: list[tuple[int, float, float]] = []
-    for start in range(0, len(groups), size):
-        block = groups[start : start + size]
-        logprobs, probabilities, entropies = read_logits(logits[start : start + size])
-        owners = [row for row, group in enumerate(block) for _ in group]
-        rows = torch.tensor(owners, device=logits.device)
-        weights = sampler_weights(logprobs, probabilities, sampling)
-        drawn = draw_tokens(weights, rows, [stream for group in block for stream in group])
-        choices += zip(
-            drawn.tolist(), logprobs[rows, drawn].tolist(), entropies[rows].tolist(), strict=True
-        )
-    return choices

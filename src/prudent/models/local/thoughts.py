@@ -10,7 +10,7 @@ from typing import Any
 from prudent.core.belief import Sample
 from prudent.core.replies import ToolCall
 from prudent.core.thinking import CHANNEL_MARKS, MARKS
-from prudent.models.pytorch.language.templates import source_of
+from prudent.models.local.templates import source_of
 
 OPEN = -1
 """In place of the number of tokens that a thought took: it has not ended."""

@@ -1,0 +1,121 @@
+"""Encoders by name, on whichever runtime suits them and the device.
+
+In float32 the runtimes agree to within rounding, so a signature names neither.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Protocol
+
+from prudent.core.errors import MissingExtraError, ModelError
+from prudent.core.identity import INT8
+from prudent.core.settings.defaults import CHECKED_IN_INT8
+from prudent.core.stats.arrays import Scores
+from prudent.models.lazy import Loaded
+from prudent.models.runtimes import has, onnx_suits, require
+
+if TYPE_CHECKING:
+    from prudent.models.onnx.checkpoints import Checkpoint
+
+
+class PairScorer(Protocol):
+    labels: list[str]
+
+    def logits(self, pairs: Sequence[tuple[str, ...]]) -> Scores:
+        """[pairs, labels]."""
+        ...
+
+
+class Reader(Protocol):
+    """It cuts a text at `limit` tokens."""
+
+    name: str
+    limit: int | None
+
+    def count_cut(self, texts: Sequence[str]) -> int: ...
+
+
+class Embedder(Protocol):
+    @property
+    def encoder(self) -> Reader: ...
+
+    def vectors(self, texts: Sequence[str]) -> Scores:
+        """Of length 1: [texts, width]."""
+        ...
+
+
+class Matcher(Protocol):
+    @property
+    def encoder(self) -> Reader: ...
+
+    def f1(self, candidates: Sequence[str], samples: Sequence[str]) -> Scores:
+        """BERTScore's: [candidates, samples]."""
+        ...
+
+
+@cache
+def settled_precision(precision: str, device: str | None) -> str:
+    return precision if precision != "auto" else INT8 if onnx_suits(device) else "float32"
+
+
+def dtype_for(name: str, precision: str) -> str:
+    """A model whose verdicts nobody measured in int8 stays in float32."""
+    return precision if name in CHECKED_IN_INT8 else "float32"
+
+
+def pair_scorer(name: str, device: str | None, dtype: str, commit: str | None) -> PairScorer:
+    if checkpoint := for_onnx(name, device, dtype, commit):
+        from prudent.models.onnx import encoders
+
+        return _explained(name, lambda: encoders.PairClassifier(checkpoint, dtype))
+    from prudent.models.pytorch.encoders.pairs import PairClassifier
+
+    return PairClassifier(name, device, commit)
+
+
+def embedder(name: str, device: str | None, commit: str | None) -> Embedder:
+    if checkpoint := for_onnx(name, device, "float32", commit):
+        from prudent.models.onnx import encoders
+
+        return _explained(name, lambda: encoders.SentenceEncoder(checkpoint, commit))
+    from prudent.models.pytorch.encoders.sentences import SentenceEncoder
+
+    return SentenceEncoder(name, device, commit)
+
+
+def matcher(name: str, device: str | None, dtype: str, layer: int, commit: str | None) -> Matcher:
+    if checkpoint := for_onnx(name, device, dtype, commit):
+        from prudent.models.onnx import matching
+
+        return _explained(name, lambda: matching.TokenMatcher(checkpoint, dtype, layer))
+    from prudent.models.pytorch.encoders.matching import TokenMatcher
+
+    return TokenMatcher(name, device, commit, layer)
+
+
+def for_onnx(name: str, device: str | None, dtype: str, commit: str | None) -> "Checkpoint | None":
+    """None where torch is to run it."""
+    why = None
+    if dtype == INT8:
+        require("onnx", "`precision` int8")
+    if dtype == INT8 or onnx_suits(device):
+        from prudent.models.onnx.bert import why_not_an_encoder
+        from prudent.models.onnx.checkpoints import Checkpoint
+
+        checkpoint = Checkpoint(name, commit)
+        if not (why := why_not_an_encoder(checkpoint.config) or checkpoint.why_unreadable()):
+            return checkpoint
+    if dtype == INT8:
+        raise ModelError(f"'{name}' cannot run in int8, as {why}; use `precision` float32")
+    if not has("local"):
+        raise MissingExtraError(
+            f"ONNX Runtime cannot run '{name}', as {why or 'it has only the CPU'}, so it", "local"
+        )
+    return None
+
+
+def _explained(name: str, load: Callable[[], Loaded]) -> Loaded:
+    from prudent.models.local.files import explained
+
+    with explained(name):
+        return load()

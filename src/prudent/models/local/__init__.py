@@ -1,0 +1,1 @@
+"""What the runtimes in this process share. Nothing here imports torch or ONNX Runtime."""

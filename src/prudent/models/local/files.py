@@ -1,0 +1,91 @@
+"""A model's files, in a folder or on the hub, with failures put in plain words."""
+
+import errno
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import errors as hub_errors
+from huggingface_hub import hf_hub_download
+
+from prudent.core import checks
+from prudent.core.errors import InputError, ModelError, PrudentError
+
+
+def require_model(name: str) -> None:
+    if not checks.text("model", name).strip():
+        raise InputError("the model's name is empty; give a Hugging Face id or a folder")
+    if Path(name).is_dir():
+        if not (Path(name) / "config.json").is_file():
+            raise ModelError(f"the folder '{name}' holds no model: it has no config.json")
+    elif name.startswith(("/", ".", "~")) or Path(name).exists():
+        raise ModelError(f"there is no model folder '{name}'")
+
+
+def optional_file(name: str, file: str, revision: str | None = None) -> str | None:
+    """The path of one more file of a model, or None if the model has no such file."""
+    if Path(name).is_dir():
+        return str(Path(name, file)) if Path(name, file).is_file() else None
+    with explained(name):
+        try:
+            return hf_hub_download(name, file, revision=revision)
+        except hub_errors.EntryNotFoundError:
+            return None
+
+
+def fetched(name: str, file: str) -> str:
+    """The path of a file that a model on the hub must have."""
+    with explained(name):
+        try:
+            return str(hf_hub_download(name, file))
+        except hub_errors.RemoteEntryNotFoundError as error:
+            raise ModelError(f"'{name}' has no {file}") from error
+
+
+def stated(name: str, file: str, revision: str | None = None) -> Any:
+    """What one of its JSON files holds, or None if it has no such file."""
+    path = optional_file(name, file, revision)
+    with explained(name):
+        return None if path is None else json.loads(Path(path).read_bytes())
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except PrudentError:
+        raise
+    except Exception as error:
+        raise ModelError(_explain(name, error)) from error
+
+
+def _explain(name: str, error: BaseException) -> str:
+    """transformers words most failures as an unknown model, so look at what caused them."""
+    for cause in _causes(error):
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            return f"the disk filled up while fetching '{name}'; free space or set HF_HOME"
+        if isinstance(cause, hub_errors.GatedRepoError):
+            return f"'{name}' is gated; accept its terms on huggingface.co and set HF_TOKEN"
+        if isinstance(cause, hub_errors.RevisionNotFoundError):
+            return f"'{name}' has no such revision"
+        if isinstance(cause, hub_errors.HFValidationError) or status in (401, 403, 404):
+            return (
+                f"unknown model '{name}': it is not a folder, and Hugging Face has no such model "
+                "open to you; check the spelling, or set HF_TOKEN if it is private"
+            )
+    if any(isinstance(cause, hub_errors.LocalEntryNotFoundError) for cause in _causes(error)):
+        return f"'{name}' is not a folder or a downloaded model, and Hugging Face is out of reach"
+    return f"could not load '{name}': {first_line(error)}"
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -1,0 +1,1 @@
+"""The runtime that needs no torch: graphs built from a checkpoint, and run by ONNX Runtime."""

@@ -1,0 +1,155 @@
+"""The graph of a Llama, Mistral or Qwen2, for rows that continue one prompt.
+
+A new token attends to three things, which are scored apart and then share one softmax: the prompt's
+cache, which is stored once; its row's own cache; and the new tokens of its row.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from prudent.models.local.decoding import Floats
+from prudent.models.onnx.checkpoints import Checkpoint
+from prudent.models.onnx.graphs import Graph, Value
+
+_FAMILIES = ("llama", "mistral", "qwen2")
+_EMBEDDINGS = "embed_tokens"
+
+
+def why_not_a_decoder(config: dict[str, Any]) -> str | None:
+    if (kind := config.get("model_type")) not in _FAMILIES:
+        return f"it is a {kind} model, and not a Llama, Mistral or Qwen2"
+    if config.get("sliding_window") and config.get("use_sliding_window", True):
+        return "it attends within a window"
+    if _rope(config).get("rope_type", "default") not in ("default", "llama3"):
+        return "it rescales its positions"
+    is_usual = config.get("hidden_act", "silu") == "silu"
+    return None if is_usual else f"it is an unusual kind of {kind}"
+
+
+def _rope(config: dict[str, Any]) -> dict[str, Any]:
+    stated = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    older = {"rope_type": stated["type"]} if "type" in stated else {}
+    return {"rope_theta": config.get("rope_theta", 10_000.0), **older, **stated}
+
+
+class Llama:
+    """Caches are [layers, 2, ...], keys and then values. The graph's outputs are `logits`, `new`
+    (the new tokens' part of the cache) and `middle` (that layer's states).
+    """
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._stored, config = checkpoint, checkpoint.config
+        self.layers: int = config["num_hidden_layers"]
+        self._heads: int = config["num_attention_heads"]
+        self.key_heads: int = config.get("num_key_value_heads") or self._heads
+        self.size: int = config.get("head_dim") or config["hidden_size"] // self._heads
+        self._frequencies = _frequencies(_rope(config), self.size)
+
+    def inputs(
+        self, ids: Any, prompt: Floats, own: Floats, written: int, wanted: Any
+    ) -> dict[str, Any]:
+        """
+        Args:
+            ids: [rows, new tokens].
+            prompt: [layers, 2, key heads, 1 + tokens, size]. The first place is never read, and
+                is there because an array must not be empty.
+            own: [layers, 2, rows or more, key heads, room, size], of which `written` are filled.
+            wanted: The places among `ids`, flattened, whose logits are needed.
+        """
+        (rows, new), shared, room = ids.shape, prompt.shape[3], own.shape[4]
+        angles = np.outer(
+            np.arange(new, dtype=np.float32) + (shared - 1 + written), self._frequencies
+        )
+        cos, sin = np.cos(angles), np.sin(angles)
+        hidden = np.zeros((new, shared + room + new), np.float32)
+        hidden[:, 0] = -np.inf
+        hidden[:, shared + written : shared + room] = -np.inf
+        hidden[:, shared + room :][np.triu_indices(new, 1)] = -np.inf
+        group = self._heads // self.key_heads
+        inputs = {
+            "embedded": self._stored.weight(f"{_EMBEDDINGS}.weight", ids.ravel()),
+            "cos": np.hstack([cos, cos]),
+            "sin": np.hstack([-sin, sin]),
+            "hidden": np.tile(hidden, (group, 1)),
+            "heads": np.array([rows, new, -1, self.size]),
+            "by head": np.array([self.key_heads, rows, group * new, -1]),
+            "parts": np.array([shared, room, new]),
+            "wanted": np.asarray(wanted, np.int64),
+        }
+        for layer, side in np.ndindex(self.layers, 2):
+            inputs[f"prompt {layer} {side}"] = prompt[layer, side]
+            inputs[f"own {layer} {side}"] = own[layer, side, :rows]
+        return inputs
+
+    def outputs(self, graph: Graph) -> dict[str, Value]:
+        for name in ("heads", "by head", "parts", "wanted"):
+            graph.input(name, is_whole=True)
+        for name in ("cos", "sin", "hidden"):
+            graph.input(name)
+        states, new = [graph.input("embedded")], []
+        for layer in range(self.layers):
+            name = f"layers.{layer}"
+            attended, *cached = self._attention(graph, states[-1], layer)
+            new += [graph.Unsqueeze(part, [0]) for part in cached]
+            mixed = graph.Add(states[-1], graph.linear(attended, f"{name}.self_attn.o_proj"))
+            widening = [f"{name}.mlp.{part}_proj" for part in ("gate", "up")]
+            wide = self._normed(graph, mixed, f"{name}.post_attention_layernorm", *widening)
+            gate, up = graph.several("Split", 2, wide, axis=1, num_outputs=2)
+            gated = graph.Mul(graph.QuickGelu(gate, alpha=1.0), up)
+            states.append(graph.Add(mixed, graph.linear(gated, f"{name}.mlp.down_proj")))
+        is_tied = self._stored.config.get("tie_word_embeddings", False)
+        last = graph.Gather(states[-1], "wanted")
+        return {
+            "logits": self._normed(graph, last, "norm", _EMBEDDINGS if is_tied else "lm_head"),
+            "new": graph.Concat(*new, axis=0),
+            "middle": graph.Gather(states[self.layers // 2], "wanted"),
+        }
+
+    def _normed(self, graph: Graph, states: Value, norm: str, *layers: str) -> Value:
+        epsilon = float(self._stored.config.get("rms_norm_eps", 1e-6))
+        gains = self._stored.weight(f"{norm}.weight")
+        return graph.linear(
+            graph.SimplifiedLayerNormalization(states, gains, epsilon=epsilon), *layers
+        )
+
+    def _attention(self, graph: Graph, states: Value, layer: int) -> tuple[Value, Value, Value]:
+        """Its output, and the new keys and values: [rows, key heads, new tokens, size]."""
+        name, heads, key_heads, size = f"layers.{layer}", self._heads, self.key_heads, self.size
+        projections = [f"{name}.self_attn.{letter}_proj" for letter in "qkv"]
+        packed = self._normed(graph, states, f"{name}.input_layernorm", *projections)
+        packed = graph.Transpose(graph.Reshape(packed, "heads"), perm=[0, 2, 1, 3])
+        both, values = graph.several("Split", 2, packed, [heads + key_heads, key_heads], axis=1)
+        halves = graph.several("Split", 2, both, axis=3, num_outputs=2)
+        turned = graph.Mul(graph.Concat(*halves[::-1], axis=3), "sin")
+        both = graph.Add(graph.Mul(both, "cos"), turned)
+        queries, keys = graph.several("Split", 2, both, [heads, key_heads], axis=1)
+        queries = graph.Reshape(graph.Mul(queries, size**-0.5), [0, key_heads, -1, size])
+        prompt, own = ([graph.input(f"{n} {layer} {s}") for s in (0, 1)] for n in ("prompt", "own"))
+
+        def with_prompt(per_row: Value, side: int) -> Value:
+            by_head = graph.Flatten(graph.Transpose(per_row, perm=[1, 0, 2, 3]), axis=3)
+            edge = graph.Shape(per_row, start=3)
+            by_head = graph.Reshape(by_head, graph.Concat([key_heads, -1], edge, axis=0))
+            product = graph.FusedMatMul(by_head, prompt[side], transB=1 - side)
+            return graph.Transpose(graph.Reshape(product, "by head"), perm=[1, 0, 2, 3])
+
+        scores = [graph.FusedMatMul(queries, part, transB=1) for part in (own[0], keys)]
+        scores = [graph.Concat(with_prompt(queries, 0), *scores, axis=3)]
+        shares = graph.several(
+            "Split", 3, graph.Softmax(graph.Add(*scores, "hidden")), "parts", axis=3
+        )
+        attended = graph.Add(with_prompt(shares[0], 1), graph.MatMul(shares[1], own[1]))
+        attended = graph.Add(attended, graph.MatMul(shares[2], values))
+        attended = graph.Transpose(graph.Reshape(attended, [0, heads, -1, size]), perm=[0, 2, 1, 3])
+        return graph.Reshape(attended, [-1, heads * size]), keys, values
+
+
+def _frequencies(rope: dict[str, Any], size: int) -> Floats:
+    found = rope["rope_theta"] ** (-np.arange(0, size, 2) / size)
+    if rope.get("rope_type") == "llama3":  # slow waves are stretched, and quick ones are not
+        low, high = rope["low_freq_factor"], rope["high_freq_factor"]
+        turns = rope["original_max_position_embeddings"] * found / (2 * np.pi)
+        kept = ((turns - low) / (high - low)).clip(0, 1)
+        found = found * (kept + (1 - kept) / rope["factor"])
+    return np.asarray(found, np.float32)

@@ -1,0 +1,1 @@
+"""The runtime for GPUs: vLLM, in this process. Importing its modules needs vLLM."""
