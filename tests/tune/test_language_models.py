@@ -10,7 +10,9 @@ import prudent
 from prudent import Belief, Sample
 from prudent.core.scope import Scope
 from prudent.core.settings.tuning import Recipe
+from prudent.hedging.scales import SCALES
 from prudent.tune.examples import pair_ranks
+from prudent.tune.hedges import Tree, reads_trees
 from prudent.tune.seq2seq import dpo_loss
 from prudent.tune.training import on_one_device
 from tests.conftest import SMALL_MODEL
@@ -201,3 +203,37 @@ def test_a_trainer_keeps_to_one_device_of_several(tmp_path, monkeypatch):
     on_one_device(arguments, torch.device("cpu", 1))
     assert (arguments.n_gpu, arguments.train_batch_size, arguments.device.index) == (1, 8, 1)
     arguments.distributed_state.device = torch.device("cpu")
+
+
+@pytest.mark.parametrize("window", [None, 3])
+def test_fut_on_a_models_own_samples_adds_hedges_and_keeps_its_answers(tmp_path, window):
+    shape = tiny.LLAMA | {"sliding_window": window}
+    phrases = " ".join(f"{phrase.phrase}." for phrase in SCALES["fut"].phrases)
+    words = [*dict.fromkeys([*WORDS, *phrases.split()])]
+    tiny.network("mistral", words, **shape).save_pretrained(tmp_path / "random")
+    tiny.tokenizer(words).save_pretrained(tmp_path / "random")
+    pools = [Belief("a", ["a."] * 2), Belief("b", ["b."] * 2), Belief("b", ["c."] * 2)] * 8
+    settings = {"full": True, "learning_rate": 0.003, "epochs": 20}
+    prudent.tune_model("sft", pools, tmp_path / "base", model=tmp_path / "random", **settings)
+    base = prudent.load_model(tmp_path / "base")
+    beliefs = prudent.sample(base, ["a", "b"], n=40, max_tokens=4)
+    settings |= {"meaning": "lexical", "scale": "fut", "epochs": 60}
+    prudent.tune_model("fut", beliefs, tmp_path / "m", **settings)
+    tuned = prudent.load_model(tmp_path / "m")
+    sure, unsure = (prudent.sample(tuned, prompt, n=1, temperature=0).texts[0] for prompt in "ab")
+    assert sure == "a. It is certain."
+    assert unsure[3:] in ("It is possible.", "It is likely.")  # b and c each have about half
+    before, after = ([s.token_logprobs[0] for s in m.score("b", ["b.", "c."])] for m in (base, tuned))
+    assert after == pytest.approx(before, abs=0.1)
+
+
+def test_a_trees_branches_get_what_they_would_alone():
+    network, tree = tiny.network("llama", WORDS), Tree()
+    sequences = [(0, 2, 3, 4), (0, 2, 5, 6, 7), (0, 8)]
+    paths = [tree.path(ids) for ids in sequences]
+    assert len(tree.tokens) == 8
+    for ids, nodes in zip(sequences, paths, strict=True):
+        alone = tiny.next_logprobs(network, ids[:1], ids[1:])
+        assert tree.logprobs(network, nodes).detach().numpy() == pytest.approx(alone, abs=1e-4)
+    assert reads_trees(network, 9)
+    assert not reads_trees(tiny.network("mistral", WORDS, **tiny.LLAMA, sliding_window=3), 9)

@@ -216,9 +216,9 @@ class Pipeline:
     def tools(self) -> Toolkit:
         policy = self.policy
         scoring = policy.scoring
-        if policy.calibration and scoring.precision == "auto":  # whatever this machine would choose
-            certified = policy.calibration.settings.get("precision", "float32")
-            scoring = replace(scoring, precision=certified)
+        sealed = policy.calibration and policy.calibration.settings
+        if sealed and scoring.precision == "auto":  # whatever this machine would choose
+            scoring = replace(scoring, precision=sealed.get("precision", "float32"))
         comparing = policy.meaning, policy.nli_model, scoring
         asking = policy._judge, policy.sampling.stop, policy.sampling
         return Toolkit(*comparing, self.model, self.device, *asking)

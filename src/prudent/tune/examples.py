@@ -1,7 +1,7 @@
 """What to train on: hedged samples (FUT), MBR's winners, or pairs that MBR ranks."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -14,21 +14,31 @@ from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.settings.tuning import Recipe
-from prudent.hedging.wording import Statement
+from prudent.hedging.wording import Statement, Wording
 from prudent.policy.acting import wording_of
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import calibration_in_use
 from prudent.quantifiers.named import COMBINED
 from prudent.study.cmfg import confidence_bins
 
+# A confidence from 20 samples is unsure by about 0.1, so its neighbours get a share.
+_NEARBY = {0.0: 0.4, -0.1: 0.22, 0.1: 0.22, -0.2: 0.08, 0.2: 0.08}
+
 
 class Example(NamedTuple):
-    """A response to learn for the belief at `row`; for DPO, also one to move away from."""
+    """A response to learn for the belief at `row`; for DPO, also one to move away from.
+
+    Attributes:
+        plain: Of a response with a hedge appended: without it.
+        wordings: Of such a response: it as nearby confidences would word it, each with its share.
+    """
 
     row: int
     response: str
     rejected: str | None = None
     confidence: float | None = None
+    plain: str | None = None
+    wordings: Sequence[tuple[str, float]] = ()
 
 
 def confident_samples(
@@ -60,18 +70,32 @@ def hedged_samples(pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe
         policy = replace(policy, hedge="postfix")
     checks.one_of("style for tuning", policy.hedge, ("postfix", "numerical", "interweave"))
     examples = confident_samples(pipeline, beliefs, recipe)
+    wording = wording_of(policy, pipeline.tools())
     statements = [
-        Statement(beliefs[row].question, text.strip(), confidence or 0)
-        for row, text, _, confidence in examples
+        Statement(beliefs[e.row].question, e.response.strip(), e.confidence or 0) for e in examples
     ]
-    worded = wording_of(policy, pipeline.tools()).of(statements)
+    worded = wording.of(statements)
     for note, count in Counter(found.note for found in worded if found.note).items():
         warn_once(f"for {count:,} of {len(worded):,} examples {note}")
-    # A model that continues its prompt begins its samples with a space, and must go on doing so.
-    return [
-        example._replace(response=example.response.removesuffix(example.response.lstrip()) + text)
-        for example, (text, _, _) in zip(examples, worded, strict=True)
-    ]
+    hedged = []
+    for example, statement, (text, _, _) in zip(examples, statements, worded, strict=True):
+        # A model that continues its prompt begins its samples with a space, and must go on so.
+        lead = example.response.removesuffix(example.response.lstrip())
+        hedged.append(example._replace(response=lead + text))
+        if policy.hedge != "interweave":
+            shares = _nearby(wording, statement).items()
+            wordings = [(lead + text, share) for text, share in shares]
+            hedged[-1] = hedged[-1]._replace(plain=lead + statement.answer, wordings=wordings)
+    return hedged
+
+
+def _nearby(wording: Wording, statement: Statement) -> dict[str, float]:
+    """Its own wording first."""
+    shares: defaultdict[str, float] = defaultdict(float)
+    for shift, share in _NEARBY.items():
+        confidence = min(max(statement.confidence + shift, 0), 1)
+        shares[wording.of([statement._replace(confidence=confidence)])[0].text] += share
+    return shares
 
 
 def winners(pipeline: Pipeline, beliefs: Sequence[Belief], _: Recipe) -> list[Example]:

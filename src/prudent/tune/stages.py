@@ -128,15 +128,14 @@ class Tuning:
                 warn_once(f"the confidences may not be calibrated: {why}")
         depends = pipeline.depends_on("answer" if self.method in ("fut", "probe") else "decide")
         kept = _file(work, "examples", self.method, depends, self.recipe, beliefs)
-        if kept.exists():
-            return [Example(*row) for row in json.loads(kept.read_bytes())]
-        current_scope().advanced("comparing samples")
-        if not (examples := build(pipeline, beliefs, self.recipe)):
-            raise InputError(f"there is nothing to train on: {if_none}")
-        if unused := len(beliefs) - len({example.row for example in examples}):
-            warn_once(f"{unused:,} of {len(beliefs):,} prompts gave no example")
-        write_whole(kept, [json.dumps(examples).encode()])
-        return examples
+        if not kept.exists():
+            current_scope().advanced("comparing samples")
+            if not (examples := build(pipeline, beliefs, self.recipe)):
+                raise InputError(f"there is nothing to train on: {if_none}")
+            if unused := len(beliefs) - len({example.row for example in examples}):
+                warn_once(f"{unused:,} of {len(beliefs):,} prompts gave no example")
+            write_whole(kept, [json.dumps(examples).encode()])
+        return [Example(*row) for row in json.loads(kept.read_bytes())]
 
     def _export(
         self, beliefs: Sequence[Belief], examples: list[Example], model: ModelSpec | None
@@ -175,7 +174,8 @@ class Tuning:
 
             steps = _file(partial_folder(output), "steps", record, self.how, policy, parts)
             training = Training(network, tokenizer, beliefs, policy.sampling, self.how)
-            network, figures = training.run(*parts, steps.with_suffix(""))
+            are_own = all(b.origin and b.origin.model == base.name for b in beliefs)
+            network, figures = training.run(*parts, steps.with_suffix(""), are_own=are_own)
             record["training"] = asdict(self.how)
         described = {"hedge": policy.hedge, "calibrated": bool(policy.calibration)}
         record |= described if self.method == "fut" else {}

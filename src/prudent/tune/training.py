@@ -3,11 +3,13 @@
 import copy
 import logging
 import math
+import re
 import shutil
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +30,7 @@ from prudent.core.tools import tools_among
 from prudent.models.base import require_prompt
 from prudent.models.local.tokens import Tokens
 from prudent.models.pytorch import hub
+from prudent.tune import hedges
 from prudent.tune.examples import Example
 from prudent.tune.export import sampling_of, trl_row
 from prudent.tune.seq2seq import Ids, Row, Seq2SeqTuner
@@ -55,14 +58,23 @@ class Training:
             raise InputError("freeze-encoder applies to an encoder-decoder")
 
     def run(
-        self, examples: Sequence[Example], held_out: Sequence[Example], checkpoints: Path
+        self,
+        examples: Sequence[Example],
+        held_out: Sequence[Example],
+        checkpoints: Path,
+        *,
+        are_own: bool,
     ) -> tuple[Any, dict[str, float]]:
-        """The plain, trained network, and its loss on `held_out` before and after."""
+        """The plain, trained network, and its loss on `held_out` before and after.
+
+        Args:
+            are_own: This model drew the samples, so it has only their hedges to learn.
+        """
         remedy = "lower `batch_size` and raise `accumulate`, or use LoRA or a smaller model"
         stated = self._network.config.to_dict(), copy.deepcopy(self._network.generation_config)
         with _quietly(), hub.memory_explained(remedy), self._in_target_language():
             transformers.set_seed(self._sampling.seed % 2**32)
-            trainer = self._trainer(examples, held_out, checkpoints)
+            trainer = self._trainer(examples, held_out, checkpoints, are_own)
             trainer.remove_callback(transformers.PrinterCallback)
             trainer.add_callback(_Watcher())
             losses = {"loss_before": trainer.evaluate()["eval_loss"]} if held_out else {}
@@ -83,7 +95,7 @@ class Training:
         return network, losses
 
     def _trainer(
-        self, examples: Sequence[Example], held_out: Sequence[Example], folder: Path
+        self, examples: Sequence[Example], held_out: Sequence[Example], folder: Path, are_own: bool
     ) -> Any:
         how, pairs = self._how, examples[0].rejected is not None
         shared = {
@@ -106,16 +118,24 @@ class Training:
             "report_to": "none",
             "dataloader_pin_memory": False,
         }
+        appends = are_own and not self._is_seq2seq and examples[0].plain is not None
         build = self._rows if self._is_seq2seq else self._pairs if pairs else self._completions
+        build = self._lessons if appends else build
         data = {
             "train_dataset": build(examples),
             "eval_dataset": build(held_out) if held_out else None,
         }
-        if self._is_seq2seq:
+        if self._is_seq2seq or appends:
             arguments = transformers.TrainingArguments(**shared, remove_unused_columns=False)
-            on_one_device(arguments, self._network.device)
-            beta = how.beta if pairs else None
-            return Seq2SeqTuner(model=self._adapted(), args=arguments, beta=beta, **data)
+            data["args"] = on_one_device(arguments, self._network.device)
+        if self._is_seq2seq:
+            return Seq2SeqTuner(model=self._adapted(), beta=how.beta if pairs else None, **data)
+        if appends:
+            rows = [*data["train_dataset"], *(data["eval_dataset"] or ())]
+            longest = max(len(p) + len(one.wordings[0][0]) for p, own in rows for one in own)
+            data |= {"branches": hedges.reads_trees(self._network, longest)}
+            data |= {"model": self._upper_layers(), "end_ids": self._tokens.end_ids}
+            return hedges.HedgeTuner(**data)
         data |= {"model": self._network, "processing_class": copy.deepcopy(self._tokenizer)}
         data["peft_config"] = None if how.full else self._lora()
         if not pairs:
@@ -146,9 +166,23 @@ class Training:
         linear = [(n, m) for n, m in network.named_modules() if isinstance(m, torch.nn.Linear)]
         return peft.get_peft_model(network, self._lora([n for n, m in linear if m not in frozen]))
 
+    def _upper_layers(self) -> Any:
+        """What a model knows lies lower, and leaving it alone spares most of the backward pass."""
+        if self._how.full:
+            return self._network
+        linear = torch.nn.Linear, transformers.pytorch_utils.Conv1D
+        depths = {
+            name: int(found[1])
+            for name, module in self._network.named_modules()
+            if isinstance(module, linear) and (found := re.search(r"\.(\d+)\.", name))
+        }
+        first = 2 * (max(depths.values()) + 1) // 3
+        upper = [name for name, depth in depths.items() if depth >= first]
+        return peft.get_peft_model(self._network, self._lora(upper))
+
     def _encoded(self, examples: Sequence[Example]) -> Iterator[tuple[Ids, tuple[Ids, ...]]]:
         prompts: dict[int, Ids] = {}
-        for row, *texts, _ in examples:
+        for row, *texts in (example[:3] for example in examples):
             belief = self._beliefs[row]
             try:
                 sampling = sampling_of(belief, self._sampling)
@@ -168,6 +202,16 @@ class Training:
         for prompt, responses in self._encoded(examples):
             lessons.setdefault(prompt, Counter())[responses] += 1
         return [Row(*row) for row in lessons.items()]
+
+    def _lessons(self, examples: Sequence[Example]) -> Any:
+        lessons: dict[Ids, Counter[hedges.Lesson]] = {}
+        for example, (prompt, _) in zip(examples, self._encoded(examples), strict=True):
+            chat = sampling_of(self._beliefs[example.row], self._sampling).chat
+            ended = partial(self._tokens.response, chat=chat)
+            answer = ended(example.plain or "")[: -len(ended(""))]
+            wordings = tuple(((*ended(text),), share) for text, share in example.wordings)
+            lessons.setdefault(prompt, Counter())[hedges.Lesson((*answer,), wordings)] += 1
+        return [hedges.Row(*row) for row in lessons.items()]
 
     def _completions(self, examples: Sequence[Example]) -> Any:
         return datasets.Dataset.from_list(

@@ -39,7 +39,7 @@ class TuneSettings(Settings):
         None, "At its peak; else 0.0002, or in full 0.00001, and for dpo a quarter.", low=1e-12
     )
     batch_size: int = setting(
-        8, "Examples a pass, or T5-like models' prompts.", low=1, high=1 << 16
+        8, "Examples a pass; prompts for fut, and for T5-like models.", low=1, high=1 << 16
     )
     accumulate: int = setting(1, "Passes a step.", low=1, high=1 << 16)
     beta: float = setting(0.1, "How near the model stays to its start.", low=1e-6)

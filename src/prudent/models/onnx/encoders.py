@@ -50,6 +50,7 @@ class _Encoder:
                 np.array([getattr(encodings[place], name) for place in places])
                 for name in ("ids", "type_ids")
             )
+            types *= self._tokenizer.gives_types
             found = self._session.run(outputs, self._bert.inputs(ids, types))
             by_text = np.stack([a.reshape(len(places), -1, a.shape[-1]) for a in found], 1)
             return [(place, keep(own)) for place, own in zip(places, by_text, strict=True)]

@@ -77,11 +77,21 @@ class OnnxModel(InProcessModel):
         return rest._replace(logits=np.concatenate([first.logits, rest.logits]))
 
     def _read(self, prompt: Sequence[int]) -> Read:
-        kept, key = self._prompts, tuple(prompt)
-        found = kept.pop(key, None) or self._network.read(prompt)
+        """The turns before the last are read apart, as other prompts often begin with them too.
+
+        Where a prompt is parted depends on it alone, and so its samples do too.
+        """
+        ends = [place + 1 for place, token in enumerate(prompt) if token in self._tokens.end_ids]
+        return self._kept(tuple(prompt), ends[-2] if len(ends) > 1 else 0)
+
+    def _kept(self, ids: tuple[int, ...], opening: int = 0) -> Read:
+        kept = self._prompts
+        if (found := kept.pop(ids, None)) is None:
+            before = self._kept(ids[:opening]).cache if opening else None
+            found = self._network.read(ids[opening:], after=before)
         while sum(read.cache.nbytes for read in kept.values()) > self._batch_bytes / 8:
             del kept[next(iter(kept))]
-        kept[key] = found
+        kept[ids] = found
         return found
 
 

@@ -15,6 +15,7 @@ from prudent.models.local import files
 from prudent.models.onnx.checkpoints import Checkpoint
 
 _NAMED = ("bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token")
+_GENERIC = ("PreTrainedTokenizerFast", "TokenizersBackend")
 
 
 class Tokenizer:
@@ -31,6 +32,10 @@ class Tokenizer:
             for name in _NAMED
             if (token := stated.get(name))
         }
+        is_generic = stated.get("tokenizer_class") in _GENERIC
+        self.gives_types = "token_type_ids" in stated.get(
+            "model_input_names", () if is_generic else ["token_type_ids"]
+        )
         self._templates = stated.get("chat_template")
         self.chat_template: Any = None
         self.added_tokens_decoder = self._inner.get_added_tokens_decoder()

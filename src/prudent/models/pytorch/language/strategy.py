@@ -38,7 +38,7 @@ class Strategies:
             if self._plain is Strategy.UNCACHED:
                 warn_once(f"{self._name} is sampled by a plain loop with no cache, which is slow")
             return self._plain
-        obstacle = self._obstacle_to_sharing or self._obstacle_at(tokens)
+        obstacle = self._obstacle_to_sharing or self.obstacle_at(tokens)
         if obstacle is None:
             return Strategy.SHARED
         warn_once(
@@ -74,7 +74,7 @@ class Strategies:
         copies = prompts if strategy is Strategy.SHARED else rows
         return int(per_token * (copies * longest + rows * tokens) + scratch)
 
-    def _obstacle_at(self, tokens: int) -> str | None:
+    def obstacle_at(self, tokens: int) -> str | None:
         """Behaviour that sets in at some length, which a short trial cannot reveal."""
         config = self._config
         kinds = set(getattr(config, "layer_types", None) or _ATTENTION_LAYERS)

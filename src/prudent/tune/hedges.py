@@ -1,0 +1,198 @@
+"""FUT for a decoder that appends its hedge. Importing needs torch.
+
+Under plain likelihood the one token that tells confidence is a tenth of the loss, and the rest is
+noise that moves the answers. Here that token weighs most, and the answers are held to the
+model's own earlier distribution. Sequences that begin alike are read once, as a tree.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+import transformers
+from torch import Tensor
+
+from prudent.models.pytorch.language.strategy import Strategies
+from prudent.tune.seq2seq import Ids
+
+_HEDGE_WEIGHT = 4.0  # against one token of an answer
+_LIKELIEST = 64  # tokens of the earlier distribution; the others count as one
+_MOST_NODES = 1024  # from which the next prompt starts a new tree, as attention is quadratic
+
+
+class Lesson(NamedTuple):
+    """
+    Attributes:
+        answer: Without an end.
+        wordings: The hedged answer with its end, and its share; then those of nearby confidences.
+    """
+
+    answer: Ids
+    wordings: tuple[tuple[Ids, float], ...]
+
+
+class Row(NamedTuple):
+    prompt: Ids
+    lessons: Counter[Lesson]
+
+
+@dataclass
+class Tree:
+    """
+    Attributes:
+        wanted: For a node and the token that should follow it, a weight.
+        held: Of the nodes at which the answer is being written: that much of it.
+    """
+
+    tokens: list[int] = field(default_factory=list)
+    parents: list[int] = field(default_factory=list)
+    wanted: defaultdict[tuple[int, int], float] = field(default_factory=lambda: defaultdict(float))
+    held: dict[int, tuple[Ids, Ids]] = field(default_factory=dict)
+    _children: dict[tuple[int, int], int] = field(default_factory=dict)
+
+    def path(self, ids: Ids) -> list[int]:
+        nodes = [-1]
+        for token in ids:
+            if (nodes[-1], token) not in self._children:
+                self._children[nodes[-1], token] = len(self.tokens)
+                self.tokens.append(token)
+                self.parents.append(nodes[-1])
+            nodes.append(self._children[nodes[-1], token])
+        return nodes[1:]
+
+    def add(self, prompt: Ids, lesson: Lesson, count: int) -> None:
+        own, said = lesson.wordings[0][0], _shared(lesson.answer, lesson.wordings[0][0])
+        nodes = self.path(prompt + own[:-1])[len(prompt) - 1 :]
+        self.held |= {nodes[place]: (prompt, own[:place]) for place in range(said + 1)}
+        forks = [_shared(own, ids) for ids, _ in lesson.wordings[1:]] or [len(own) - 1]
+        telling = range(min(forks), max(forks) + 1)
+        for place in range(said + 1, len(own)):
+            self.wanted[nodes[place], own[place]] += place not in telling
+        for ids, share in lesson.wordings:  # another wording is followed only until it leaves ours
+            for place in (p for p in telling if ids[:p] == own[:p] and p < min(len(ids), len(own))):
+                self.wanted[nodes[place], ids[place]] += _HEDGE_WEIGHT * count * share
+
+    def logprobs(self, network: Any, nodes: Sequence[int]) -> Tensor:
+        """Of the token after each of these nodes."""
+        seen = torch.eye(len(self.tokens), dtype=torch.bool)
+        for node, parent in enumerate(self.parents):
+            seen[node] |= seen[parent] if parent >= 0 else False
+        inputs = {"input_ids": torch.tensor([self.tokens], device=network.device)}
+        if self.parents == [*range(-1, len(self.parents) - 1)]:
+            logits = network(**inputs, use_cache=False).logits[0, list(nodes)]
+        else:
+            hidden = torch.where(seen, 0.0, torch.finfo(network.dtype).min)
+            logits = network(
+                **inputs,
+                attention_mask=hidden[None, None].to(network.device, network.dtype),
+                position_ids=(seen.sum(1) - 1)[None].to(network.device),
+                logits_to_keep=torch.tensor(nodes, device=network.device),
+                use_cache=False,
+            ).logits[0]
+        found: Tensor = logits.float().log_softmax(1)
+        return found
+
+
+class HedgeTuner(transformers.Trainer):
+    """The earlier distribution is that of the model as it is on construction."""
+
+    def __init__(self, *, end_ids: Sequence[int], branches: bool, **arguments: Any) -> None:
+        """Without `branches`, each sequence is read alone, for the same loss."""
+        super().__init__(data_collator=lambda rows: {"rows": rows}, **arguments)
+        self.model_accepts_loss_kwargs, self.can_return_loss = False, True
+        self._ends, self._branches = list(end_ids), branches
+        rows = [*arguments["train_dataset"], *(arguments["eval_dataset"] or ())]
+        self._opening, self._opening_after = _openings(rows)
+        self._earlier: dict[tuple[Ids, Ids], tuple[Tensor, Tensor]] = {}
+        with torch.no_grad():
+            for tree in self._trees(rows):
+                self._remember(tree)
+
+    def _prepare_inputs(self, inputs: Any) -> Any:
+        return inputs
+
+    def prediction_step(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
+        with torch.no_grad():
+            return self.compute_loss(model, inputs), None, None
+
+    def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
+        model.eval()
+        total, size = torch.zeros((), device=model.device), 0.0
+        counted: set[tuple[Ids, Ids]] = set()
+        for tree in self._trees([Row(*row) for row in inputs["rows"]]):
+            held = {node: key for node, key in tree.held.items() if key not in counted}
+            counted.update(held.values())
+            places = {n: i for i, n in enumerate({*held, *(node for node, _ in tree.wanted)})}
+            with self.accelerator.autocast():
+                found = tree.logprobs(model, [*places])
+            weights = found.new_tensor([*tree.wanted.values()])
+            chosen = found[[places[n] for n, _ in tree.wanted], [t for _, t in tree.wanted]]
+            total, size = total - weights @ chosen, size + float(weights.sum()) + len(held)
+            if held:
+                earlier = zip(*map(self._earlier.__getitem__, held.values()), strict=True)
+                tokens, chances = (torch.stack(own).to(found.device) for own in earlier)
+                now = found[[places[node] for node in held]].gather(1, tokens)
+                total = total + _divergence(chances, now)
+        return total / size
+
+    def _trees(self, rows: Sequence[Row]) -> Iterator[Tree]:
+        tree = Tree()
+        for prompt, lessons in rows:
+            for place, (lesson, count) in enumerate(lessons.items(), 1):
+                tree.add(prompt, lesson, count)
+                is_full = place == len(lessons) and len(tree.tokens) >= _MOST_NODES
+                if is_full or not self._branches:
+                    yield tree
+                    tree = Tree()
+        if tree.tokens:
+            yield tree
+
+    def _remember(self, tree: Tree) -> None:
+        """Where the model would have ended, it is now to begin its hedge."""
+        chances = tree.logprobs(self.model, [*tree.held]).exp().cpu()
+        for own, (prompt, said) in zip(chances, tree.held.values(), strict=True):
+            if said:
+                ending, own[self._ends] = own[self._ends].sum(), 0
+                own[self._opening_after.get(said[-1], self._opening)] += ending
+            likeliest = own.topk(min(_LIKELIEST, len(own)))
+            self._earlier[prompt, said] = likeliest.indices, likeliest.values
+
+
+@torch.no_grad()
+def reads_trees(network: Any, longest: int) -> bool:
+    """Whether a tree's branches get what they would alone. Windows and recurrence prevent it."""
+    if Strategies(network, "").obstacle_at(longest):
+        return False
+    a, b, c, d = (network.config.get_text_config().vocab_size * part // 16 for part in range(9, 13))
+    both, alone = Tree(), Tree()
+    both.path((a, b, c))
+    try:
+        found, due = (tree.logprobs(network, tree.path((a, d, b))) for tree in (both, alone))
+    except Exception:  # any architecture can arrive here, and fail in any way
+        return False
+    return torch.allclose(found, due, atol=1e-3 if network.dtype == torch.float32 else 0.5)
+
+
+def _openings(rows: Sequence[Row]) -> tuple[int, dict[int, int]]:
+    """The token that hedges mostly begin with, and the one after each last token of an answer."""
+    openings: Counter[tuple[int, int]] = Counter()
+    for answer, ((own, _), *_) in (lesson for row in rows for lesson in row.lessons):
+        said = min(_shared(answer, own), len(own) - 1)
+        openings[own[said - 1], own[said]] += 1
+    usual = Counter(opening for _, opening in openings).most_common(1)[0][0]
+    return usual, dict(pair for pair, _ in reversed(openings.most_common()))
+
+
+def _divergence(chances: Tensor, logprobs: Tensor) -> Tensor:
+    """Kullback and Leibler's, summed over rows. Each row's unlisted tokens are one more outcome."""
+    rest = [(1 - own.sum(1, keepdim=True)).clamp(min=1e-6) for own in (chances, logprobs.exp())]
+    chances, logprobs = torch.cat([chances, rest[0]], 1), torch.cat([logprobs, rest[1].log()], 1)
+    return (torch.xlogy(chances, chances) - chances * logprobs).sum()
+
+
+def _shared(one: Ids, other: Ids) -> int:
+    """The length of their common beginning."""
+    differing = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))
