@@ -37,6 +37,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
+def inner_kernel(function: Function) -> Function:
+    """One that only kernels call, and that allocates nothing, so it need count no references."""
+    return cast(Function, numba.njit(_nrt=False, error_model="numpy")(function))
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def popcount(_context: Any, word: Any) -> Any:
     """The number of set bits, as the processor's own (and vectorisable) instruction."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from prudent.compare.utilities import formulas, words
 from prudent.compare.utilities.base import BuiltIn
-from prudent.compare.utilities.matches import NgramIndex
+from prudent.compare.utilities.matches import chrf_among, count_matches, index_of
 from prudent.compare.utilities.streams import (
     Numbers,
     Pool,
@@ -24,7 +24,7 @@ from prudent.compare.utilities.streams import (
 from prudent.compare.utilities.subsequence import common_lengths
 from prudent.core.notes import warn_once
 from prudent.core.stats.arrays import Scores
-from prudent.core.threads import on_cores
+from prudent.core.threads import on_cores, thread_count
 
 _RowScorer: TypeAlias = Callable[[Numbers], Scores]
 _Formula: TypeAlias = Callable[[Any, Scores, Scores], Scores]
@@ -32,6 +32,7 @@ _Statistics: TypeAlias = tuple[Numbers, Scores, Scores]  # matches, row totals, 
 
 _BLOCK_PAIRS = 1 << 16  # a block's counts for six orders then fit in the processor's cache
 _FEWEST_BLOCK_ROWS = 16
+_MOST_AT_ONCE = 2048  # texts, whose whole matrix takes 32 MB
 
 
 class _Lexical(BuiltIn, ABC):
@@ -45,6 +46,8 @@ class _Lexical(BuiltIn, ABC):
         scores = np.empty((len(candidates), len(samples)))
         start = 0
         for block in self.blocks(candidates, samples):
+            if len(block) == len(scores):
+                return block
             scores[start : start + len(block)] = block
             start += len(block)
         return scores
@@ -54,10 +57,16 @@ class _Lexical(BuiltIn, ABC):
     ) -> Iterator[Scores]:
         """The same matrix, a few rows at a time."""
         pool = pool_of(candidates, samples)
+        if (whole := self._at_once(pool)) is not None:
+            return iter([whole])
         score_rows = self._prepare(pool)
         size = max(_FEWEST_BLOCK_ROWS, _BLOCK_PAIRS // max(1, len(samples)))
         parts = [pool.rows[start : start + size] for start in range(0, len(pool.rows), size)]
         return on_cores(score_rows, parts) if len(parts) > 1 else map(score_rows, parts)
+
+    def _at_once(self, pool: Pool) -> Scores | None:
+        """The whole matrix, where there is a quicker way to it."""
+        return None
 
     @abstractmethod
     def _prepare(self, pool: Pool) -> _RowScorer:
@@ -97,16 +106,16 @@ class _Ngrams(_Lexical):
         return lambda rows: self._formula(*count(rows))
 
     def _counter(self, pool: Pool) -> Callable[[Numbers], _Statistics]:
-        indexes = [NgramIndex(s, pool.columns, *orders) for s, *orders in self._grams(pool.texts)]
-        totals = np.concatenate([index.totals for index in indexes])
+        indexes = [index_of(*s, pool.columns, *orders) for s, *orders in self._grams(pool.texts)]
+        totals = np.concatenate([index[-1] for index in indexes])
         column_totals = totals.take(pool.columns, axis=1)
 
         def count(rows: Numbers) -> _Statistics:
             matches = np.zeros((len(totals), len(rows), len(pool.columns)), dtype=np.int32)
             start = 0
             for index in indexes:
-                index.count(rows, matches[start : start + len(index.totals)])
-                start += len(index.totals)
+                count_matches(index, rows, matches[start : start + len(index[-1])])
+                start += len(index[-1])
             return matches, totals.take(rows, axis=1), column_totals
 
         return count
@@ -128,6 +137,19 @@ class ChrF(_Ngrams):
         if self._word_order:
             grams.append((word_stream(texts, words.chrf_words), 1, self._word_order))
         return grams
+
+    def _at_once(self, pool: Pool) -> Scores | None:
+        if self._word_order or len(pool.rows) > _MOST_AT_ONCE or not pool.is_square:
+            return None
+        size = len(pool.texts)
+        index = index_of(*character_stream(pool.texts), np.arange(size, dtype=np.int32), 1, 6)
+        scores = np.empty((size, size))
+        if size * size <= _BLOCK_PAIRS:
+            chrf_among(index, 0, 1, scores)
+        else:
+            parts = thread_count()
+            [*on_cores(lambda part: chrf_among(index, part, parts, scores), range(parts))]
+        return scores if size == len(pool.rows) else scores[np.ix_(pool.rows, pool.rows)]
 
 
 class Bleu(_Ngrams):

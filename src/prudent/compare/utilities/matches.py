@@ -4,173 +4,266 @@ min(a, b) is the number of k with a >= k and b >= k. So call "the k-th occurrenc
 a feature: a pair's clipped count is then the number of features that both texts have. A common
 feature gets a bit, and a row is matched against all columns by AND and popcount. A rare one gets
 a list of the few columns that have it, which is faster than bits that are nearly all zero.
+
+Kernels that call each other share this file, as numba recompiles only when a kernel's own changes.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from prudent.compare.utilities.compiled import kernel, popcount
+from prudent.compare.utilities.compiled import inner_kernel, kernel, popcount
 from prudent.compare.utilities.streams import Numbers, Stream
-from prudent.core.threads import on_cores
+from prudent.core.stats.arrays import Scores
+
+Bits: TypeAlias = NDArray[np.uint64]
+Index: TypeAlias = tuple[Numbers, Numbers, Numbers, Bits, Numbers, Numbers, Numbers, Scores]
+"""
+offsets [texts + 1]: the stream's
+features [orders, tokens]: of the n-gram that starts there
+bit_of [features]: -1 for a rare one
+bits [words, columns]
+word_starts [orders + 1]: into `bits`
+list_starts [features + 1]: into `lists`
+lists: the columns that have each rare feature, in order
+totals [orders, texts]: how many n-grams each text has
+"""
 
 # A feature is common when at least one column in this many has it. Measured, and not sensitive.
-_COMMON_ONE_IN = 16
-_TOKENS_WORTH_THREADS = 50_000
-
-
-class _Order(NamedTuple):
-    features: Numbers  # [tokens]: of the n-gram that starts there
-    bit_of: Numbers  # [features]: -1 for a rare one
-    bits: NDArray[np.uint64]  # [words, columns]
-    list_starts: Numbers  # [features + 1], into `lists`
-    lists: Numbers  # the columns that have each rare feature
-
-
-class NgramIndex:
-    """The n-grams of a stream, for orders `first` to `last`, arranged to match `columns`."""
-
-    def __init__(self, stream: Stream, columns: Numbers, first: int, last: int) -> None:
-        self._offsets = stream.offsets
-        common_from = max(2, len(columns) // _COMMON_ONE_IN)
-
-        def arrange(numbered: tuple[int, Numbers, int]) -> tuple[int, _Order]:
-            n, grams, gram_count = numbered
-            features, count = _number_occurrences(grams, gram_count, stream.offsets, n)
-            arranged = _arrange(features, count, stream.offsets, columns, n, common_from)
-            return n, _Order(features, *arranged)
-
-        each = on_cores if len(stream.tokens) >= _TOKENS_WORTH_THREADS else map
-        self._orders = dict(each(arrange, numbered_grams(stream, first, last)))
-        orders = np.arange(first, last + 1)[:, None]
-        self.totals: NDArray[np.float64] = np.maximum(stream.lengths - orders + 1.0, 0.0)
-        """[orders, texts]: how many n-grams each text has."""
-
-    def count(self, rows: Numbers, out: Numbers) -> None:
-        """Add the clipped match counts to `out`, [orders, rows, columns]."""
-        for counts, (n, order) in zip(out, self._orders.items(), strict=True):
-            _count(*order, self._offsets, rows, n, counts)
+_COMMON_ONE_IN = 32
+_TILE = 16  # rows that are mirrored together, so that their writes share cache lines
 
 
 def numbered_grams(stream: Stream, first: int, last: int) -> Iterator[tuple[int, Numbers, int]]:
     """For each order: n, the number of the n-gram at each position, and how many there are."""
-    grams = np.zeros(len(stream.tokens), dtype=np.int32)
+    grams, gram_count = np.zeros(len(stream.tokens), dtype=np.int32), 1
     for n in range(1, last + 1):
-        gram_count = _extend_grams(grams, *stream, n)
+        gram_count = _extend_grams(grams, gram_count, *stream, n)
         if n >= first:
             yield n, grams.copy(), gram_count
 
 
 @kernel
-def _extend_grams(grams: Numbers, tokens: Numbers, offsets: Numbers, n: int) -> int:
-    """Renumber `grams` in place, from the (n-1)-grams at each position to the n-grams."""
-    table_bits = 4
-    while (1 << table_bits) < 2 * len(tokens):
-        table_bits += 1
-    mask, shift = (1 << table_bits) - 1, np.uint64(64 - table_bits)
-    table = np.zeros(mask + 1, np.int32)  # an n-gram's number plus one
-    keys = np.empty(len(tokens), np.int64)
-    count = 0
+def _extend_grams(grams: Numbers, shorter: int, tokens: Numbers, offsets: Numbers, n: int) -> int:
+    """Renumber `grams` in place, from the `shorter` (n-1)-grams to the n-grams."""
+    # Samples repeat each other, so most n-grams go on as they first did, and need no hashing.
+    usual_token, usual_gram = np.full(shorter, -1, np.int32), np.empty(shorter, np.int32)
+    table, keys = np.zeros(1024, np.int32), np.empty(len(tokens), np.int64)
+    count = hashed = 0
     for text in range(len(offsets) - 1):
-        for place in range(offsets[text], offsets[text + 1] - n + 1):
-            key = (np.int64(grams[place]) << 32) | np.int64(tokens[place + n - 1])
-            slot = np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> shift)
-            while table[slot] and keys[table[slot] - 1] != key:
-                slot = (slot + 1) & mask
-            if not table[slot]:
-                keys[count] = key
+        start, end = offsets[text], offsets[text + 1] - n + 1
+        if 2 * (hashed + end - start) > len(table):
+            table = _grown(table, keys, 2 * (hashed + end - start))
+        for place in range(np.uint32(start), np.uint32(max(start, end))):
+            gram, token = np.uint32(grams[place]), tokens[np.uint32(place + n - 1)]
+            if usual_token[gram] == token:
+                grams[place] = usual_gram[gram]
+            elif usual_token[gram] < 0:
+                usual_token[gram], usual_gram[gram], grams[place] = token, count, count
                 count += 1
-                table[slot] = count
-            grams[place] = table[slot] - 1
+            else:
+                key = (np.int64(gram) << 32) | np.int64(token)
+                slot = _slot(key, len(table))
+                while table[slot] and keys[table[slot] - 1] != key:
+                    slot = (slot + 1) & (len(table) - 1)
+                if not table[slot]:
+                    keys[count] = key
+                    count += 1
+                    hashed += 1
+                    table[slot] = count  # an n-gram's number plus one
+                grams[place] = table[slot] - 1
     return count
+
+
+@inner_kernel
+def _slot(key: int, size: int) -> int:
+    return int((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(36)) & (size - 1)
+
+
+@kernel
+def _grown(table: Numbers, keys: NDArray[np.int64], least: int) -> Numbers:
+    size = len(table)
+    while size < 2 * least:
+        size *= 2
+    grown = np.zeros(size, np.int32)
+    for entry in table:
+        if entry:
+            slot = _slot(keys[entry - 1], size)
+            while grown[slot]:
+                slot = (slot + 1) & (size - 1)
+            grown[slot] = entry
+    return grown
+
+
+@kernel
+def index_of(tokens: Numbers, offsets: Numbers, columns: Numbers, first: int, last: int) -> Index:
+    """The n-grams of a stream, for orders `first` to `last`, arranged to match `columns`."""
+    orders, texts = last - first + 1, len(offsets) - 1
+    times = np.zeros(texts, np.int32)
+    for text in columns:
+        times[text] += 1
+    features, totals = np.empty((orders, len(tokens)), np.int32), np.empty((orders, texts))
+    holders, feature_starts = np.empty(features.size, np.int32), np.zeros(orders + 1, np.int32)
+    grams, gram_count = np.zeros(len(tokens), np.int32), 1
+    for n in range(1, last + 1):
+        gram_count = _extend_grams(grams, gram_count, tokens, offsets, n)
+        if n >= first:
+            order = n - first
+            for text in range(texts):
+                totals[order, text] = max(0, offsets[text + 1] - offsets[text] - n + 1)
+            feature_starts[order + 1] = _number_occurrences(
+                grams, gram_count, offsets, totals[order], times, feature_starts[order], features[order], holders
+            )
+
+    count, common_from = feature_starts[orders], max(2, len(columns) // _COMMON_ONE_IN)
+    bit_of, list_starts = np.empty(count, np.int32), np.zeros(count + 1, np.int32)
+    word_starts = np.zeros(orders + 1, np.int32)
+    for order in range(orders):
+        bit = 64 * word_starts[order]
+        for feature in range(feature_starts[order], feature_starts[order + 1]):
+            is_common = holders[feature] >= common_from
+            bit_of[feature] = bit if is_common else -1
+            bit += is_common
+            list_starts[feature + 1] = list_starts[feature] + (0 if is_common else holders[feature])
+        word_starts[order + 1] = (bit + 63) >> 6
+
+    bits = np.zeros((word_starts[orders], len(columns)), np.uint64)
+    lists, filled = np.empty(list_starts[count], np.int32), list_starts.copy()
+    own, rare = _scratch_for(bits, totals)
+    for order in range(orders):
+        for column in range(len(columns)):
+            start, size = offsets[columns[column]], int(totals[order, columns[column]])
+            for feature in rare[: _sort_out(features[order, start : start + size], bit_of, own, rare)]:
+                lists[filled[feature]] = column
+                filled[feature] += 1
+            for word in range(word_starts[order], word_starts[order + 1]):
+                bits[word, column], own[word + 1] = own[word + 1], 0
+    return offsets, features, bit_of, bits, word_starts, list_starts, lists, totals
 
 
 @kernel
 def _number_occurrences(
-    grams: Numbers, gram_count: int, offsets: Numbers, n: int
-) -> tuple[Numbers, int]:
-    """Features: a first occurrence takes its n-gram's number, and later ones chain on from it."""
-    features = np.empty(len(grams), np.int32)
-    following = np.zeros(len(grams), np.int32)  # 0 for none, as no later occurrence is feature 0
-    latest = np.empty(gram_count, np.int32)
-    seen_in = np.zeros(gram_count, np.int32)  # a text's number plus one
-    count = gram_count
-    for text in range(len(offsets) - 1):
-        for place in range(offsets[text], offsets[text + 1] - n + 1):
-            gram = grams[place]
-            if seen_in[gram] != text + 1:
-                seen_in[gram] = text + 1
-                latest[gram] = gram
-            else:
-                if not following[latest[gram]]:
-                    following[latest[gram]] = count
-                    count += 1
-                latest[gram] = following[latest[gram]]
-            features[place] = latest[gram]
-    return features, count
-
-
-@kernel
-def _arrange(
-    features: Numbers, count: int, offsets: Numbers, columns: Numbers, n: int, common_from: int
-) -> tuple[Numbers, NDArray[np.uint64], Numbers, Numbers]:
-    holders = np.zeros(count, np.int32)
-    for text in columns:
-        for place in range(offsets[text], offsets[text + 1] - n + 1):
-            holders[features[place]] += 1
-    bit_of = np.empty(count, np.int32)
-    list_starts = np.zeros(count + 1, np.int32)
-    bit_count = 0
-    for feature in range(count):
-        if holders[feature] >= common_from:
-            bit_of[feature] = bit_count
-            bit_count += 1
-            holders[feature] = 0
-        else:
-            bit_of[feature] = -1
-        list_starts[feature + 1] = list_starts[feature] + holders[feature]
-    bits = np.zeros(((bit_count + 63) >> 6, len(columns)), np.uint64)
-    lists = np.empty(list_starts[count], np.int32)
-    for column in range(len(columns)):
-        for place in range(offsets[columns[column]], offsets[columns[column] + 1] - n + 1):
-            feature = features[place]
-            bit = bit_of[feature]
-            if bit >= 0:
-                bits[bit >> 6, column] |= np.uint64(1) << np.uint64(bit & 63)
-            else:
-                lists[list_starts[feature + 1] - holders[feature]] = column
-                holders[feature] -= 1
-    return bit_of, bits, list_starts, lists
-
-
-@kernel
-def _count(
-    features: Numbers,
-    bit_of: Numbers,
-    bits: NDArray[np.uint64],
-    list_starts: Numbers,
-    lists: Numbers,
+    grams: Numbers,
+    gram_count: int,
     offsets: Numbers,
-    rows: Numbers,
-    n: int,
-    out: Numbers,
+    totals: Scores,
+    times: Numbers,
+    first: int,
+    features: Numbers,
+    holders: Numbers,
+) -> int:
+    """Fill `features`, numbered from `first`, and count their `holders`. Gives the next number.
+
+    A first occurrence takes its n-gram's number, and later ones chain on from it.
+    """
+    following = np.empty(len(grams), np.int32)  # 0 for none, as no later occurrence is feature 0
+    latest, seen_in = np.zeros(gram_count, np.int32), np.empty(gram_count, np.int32)
+    for gram in range(gram_count):
+        following[gram], holders[first + gram], seen_in[gram] = 0, 0, -1
+    count = gram_count
+    for text in range(len(totals)):
+        for place in range(np.uint32(offsets[text]), np.uint32(offsets[text] + totals[text])):
+            gram = feature = np.uint32(grams[place])
+            if seen_in[gram] == text:
+                if not following[latest[gram]]:
+                    following[latest[gram]], following[count], holders[first + count] = count, 0, 0
+                    count += 1
+                feature = np.uint32(following[latest[gram]])
+            seen_in[gram], latest[gram], features[place] = text, feature, first + feature
+            holders[np.uint32(first + feature)] += times[text]
+    return first + count
+
+
+@kernel
+def _scratch_for(bits: Bits, totals: Scores) -> tuple[Bits, Numbers]:
+    """Room for `_sort_out`."""
+    longest = 0
+    for total in totals[0]:
+        longest = max(longest, int(total))
+    return np.zeros(len(bits) + 1, np.uint64), np.empty(longest + 1, np.int32)
+
+
+@inner_kernel
+def _sort_out(features: Numbers, bit_of: Numbers, own: Bits, rare: Numbers) -> int:
+    """Set the common ones' bits in `own`, from word 1 on; list the rare ones, and count them.
+
+    It has no branch, as which is which cannot be foreseen.
+    """
+    count = 0
+    for feature in features:
+        bit = bit_of[np.uint32(feature)]
+        own[np.uint32((bit >> 6) + 1)] |= np.uint64(1) << np.uint64(bit & 63)
+        rare[np.uint32(count)] = feature
+        count += bit < 0
+    return count
+
+
+@inner_kernel
+def _count_row(
+    index: Index, order: int, text: int, first: int, own: Bits, rare: Numbers, counts: Numbers
 ) -> None:
-    own = np.zeros(len(bits), np.uint64)
-    for row in range(len(rows)):
-        counts = out[row]
-        for place in range(offsets[rows[row]], offsets[rows[row] + 1] - n + 1):
-            feature = features[place]
-            bit = bit_of[feature]
-            if bit >= 0:
-                own[bit >> 6] |= np.uint64(1) << np.uint64(bit & 63)
-            else:
-                for entry in range(list_starts[feature], list_starts[feature + 1]):
-                    counts[np.uint32(lists[np.uint32(entry)])] += 1  # unsigned: no wraparound test
-        for word in range(len(own)):
-            mine, theirs = own[word], bits[word]
-            if mine:
-                own[word] = 0
-                for column in range(len(counts)):
-                    counts[column] += np.int32(popcount(mine & theirs[column]))
+    """Add one text's matches to `counts`, for the columns from `first` on."""
+    offsets, features, bit_of, bits, word_starts, list_starts, lists, totals = index
+    start, size = offsets[text], int(totals[order, text])
+    for feature in rare[: _sort_out(features[order, start : start + size], bit_of, own, rare)]:
+        for entry in range(list_starts[feature + 1] - 1, list_starts[feature] - 1, -1):
+            column = lists[np.uint32(entry)]  # unsigned: no wraparound test
+            if column < first:
+                break
+            counts[np.uint32(column)] += 1
+    for word in range(word_starts[order], word_starts[order + 1]):
+        mine = own[word + 1]
+        if mine:
+            own[word + 1], theirs, wanted = 0, bits[word, first:], counts[first:]
+            for column in range(len(wanted)):
+                wanted[column] += np.int32(popcount(mine & theirs[column]))
+
+
+@kernel
+def count_matches(index: Index, rows: Numbers, out: Numbers) -> None:
+    """Add the clipped match counts to `out`, [orders, rows, columns]."""
+    own, rare = _scratch_for(index[3], index[7])
+    for order in range(len(out)):
+        for row in range(len(rows)):
+            _count_row(index, order, rows[row], np.int64(0), own, rare, out[order, row])
+
+
+@kernel
+def chrf_among(index: Index, part: int, parts: int, scores: Scores) -> None:
+    """Fill one part of `scores` with `formulas.chrf` of every text against every text.
+
+    One text's precision is the other's recall, so each pair is counted once.
+    """
+    totals, size = index[7], len(scores)
+    own, rare = _scratch_for(index[3], totals)
+    shares, orders_in = np.zeros(totals.shape), np.zeros(size)
+    for order in range(len(totals)):
+        for text in range(size):
+            if totals[order, text]:
+                shares[order, text] = 1 / totals[order, text]
+                orders_in[text] += 1
+    counts, sums = np.zeros(size, np.int32), np.zeros((2, size))
+    mirrored = np.empty((_TILE, size | 8))  # rows a power of two apart would evict each other
+    for top in range(part * _TILE, size, parts * _TILE):
+        for row in range(top, min(top + _TILE, size)):
+            precisions, recalls, matched = sums[0, top:], sums[1, top:], counts[top:]
+            for column in range(size - top):
+                precisions[column] = recalls[column] = 0
+            for order in range(int(orders_in[row])):
+                _count_row(index, order, row, top, own, rare, counts)
+                own_share, share = shares[order, row], shares[order, top:]
+                for column in range(size - top):
+                    precisions[column] += matched[column] * own_share
+                    recalls[column] += matched[column] * share[column]
+                    matched[column] = 0
+            across, down = scores[row, top:], mirrored[row - top]
+            own_orders, theirs = orders_in[row], orders_in[top:]
+            for column in range(size - top):
+                p, r, used = precisions[column], recalls[column], min(own_orders, theirs[column])
+                across[column] = min(500 * p * r / max((4 * p + r) * used, 1e-300), 100.0)
+                down[column] = min(500 * r * p / max((4 * r + p) * used, 1e-300), 100.0)
+        for column in range(top + _TILE, size):
+            for row in range(_TILE):
+                scores[column, np.uint32(top + row)] = mirrored[row, np.uint32(column - top)]

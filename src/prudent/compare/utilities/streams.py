@@ -33,6 +33,10 @@ class Pool(NamedTuple):
     rows: Numbers
     columns: Numbers
 
+    @property
+    def is_square(self) -> bool:
+        return self.rows.tobytes() == self.columns.tobytes()
+
 
 def pool_of(candidates: Sequence[str], samples: Sequence[str]) -> Pool:
     texts, places = number_distinct(chain(candidates, samples))
@@ -47,7 +51,9 @@ def pool_of(candidates: Sequence[str], samples: Sequence[str]) -> Pool:
 
 def character_stream(texts: Sequence[str]) -> Stream:
     """Code points, without whitespace."""
-    dense = ["".join(text.split()) for text in texts]
+    # Replacing is far quicker than splitting, and printable text has no whitespace but spaces.
+    dense = [text.replace(" ", "") for text in texts]
+    dense = [text if text.isprintable() else "".join(text.split()) for text in dense]
     encoded = "".join(dense).encode("utf-32-le", "surrogatepass")
     return Stream(np.frombuffer(encoded, dtype="<i4").astype(np.int32), _offsets(dense))
 
