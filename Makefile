@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := kernels command beside_release sampler semantic_entropy everyday corpus defaults \
+BENCHMARKS := kernels command beside_release sampler beside_llama_cpp semantic_entropy everyday \
+	installing corpus defaults \
 	quantifiers probar polygraph_values nli_cost judges certificates traffic stopping ambiguity \
 	beside_mbrs approximations decoding structure other_tasks \
 	checks metric_quality metric_release metric_methods metric_intervals \
-	beside_comet beside_outside outside_intervals hedging distilling serving \
+	beside_comet beside_outside outside_intervals metric_default hedging hedging_chat distilling serving \
 	sentences worked structured refusals languages claims grounding reviewing
 
 # Some images set this, and every process that a test starts would then compile torch anew.

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from prudent.compare.utilities.neural import DEFAULT_BERTSCORE_MODEL
 
 POOLS = ["wmt21.en-de", "wmt21.de-en", "wmt21.en-zh", "wmt22.en-ja"]
 SAMPLES = 256
+PRECISIONS = ("float32", "int8")
 PEER = """
 import json, sys, time
 from mbrs.decoders import DecoderMBR
@@ -55,26 +57,42 @@ def same_picks(data, name, folder):
 def bertscore(data):
     [belief] = first_rows(data / "mt/pools-sampled1024.de-en.jsonl", 1, SAMPLES)
     task = json.dumps([DEFAULT_BERTSCORE_MODEL, belief.texts])
-    prudent.decide(prudent.Belief("", ["warm", "up"]), utility="bertscore")
     output = measure([peer_program("mbrs", "python"), "-c", PEER, task]).output
     theirs, order, scores = json.loads(output.splitlines()[-1])
-    ours, decision = timed(lambda: prudent.decide(belief, utility="bertscore", diagonal=True))
-    largest = np.abs(np.array(decision.scores)[order] - scores).max()
-    require(largest < 1e-4 and decision.index == order[0], f"BERTScore differs by {largest}")
-    row = [SAMPLES, f"{theirs:.1f} s", f"{ours:.1f} s", f"{theirs / ours:.1f}x", f"{largest:.0e}"]
-    print_table(["BERTScore MBR, samples", "mbrs", "Prudent", "Ratio", "Largest gap"], [row])
+    rows = []
+    for precision in PRECISIONS:
+        decide = partial(prudent.decide, utility="bertscore", diagonal=True, precision=precision)
+        decide(prudent.Belief("", ["warm", "up"]))
+        ours, decision = timed(partial(decide, belief))
+        largest = np.abs(np.array(decision.scores)[order] - scores).max()
+        is_same = decision.index == order[0]
+        require(precision == "int8" or (largest < 1e-4 and is_same), f"a gap of {largest}")
+        times = [f"{theirs:.1f} s", f"{ours:.1f} s", f"{theirs / ours:.1f}x"]
+        rows.append([precision, *times, f"{largest:.0e}", is_same])
+    print_table([f"BERTScore MBR of {SAMPLES}", "mbrs", "Prudent", "Ratio", "Largest gap", "Same pick"], rows)
+
+
+def in_eight_bits(data, count=40):
+    """float32's picks are mbrs's."""
+    pools = [b for name in POOLS for b in first_rows(data / f"mt/pools-{name}.jsonl.gz", count)]
+    exact, quick = (prudent.decide(pools, utility="bertscore", precision=p) for p in PRECISIONS)
+    same = np.mean([one.text == other.text for one, other in zip(exact, quick, strict=True)])
+    loss = max(one.score - one.scores[other.index] for one, other in zip(exact, quick, strict=True))
+    print(f"int8 picks the same on {same:.1%} of {len(pools)} pools, and loses at most {loss:.0e}.")
 
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--only", choices=["picks", "bertscore"])
+    arguments.add_argument("--only", choices=["picks", "bertscore", "int8"])
     options = arguments.parse_args()
-    if options.only != "bertscore":
+    if options.only in (None, "picks"):
         with tempfile.TemporaryDirectory() as folder:
             rows = [same_picks(options.data, name, Path(folder)) for name in POOLS]
         print_table(["Pools", "Rows", "The same pick", "Another of a tie"], rows)
-    if options.only != "picks":
+    if options.only in (None, "bertscore"):
         bertscore(options.data)
+    if options.only in (None, "int8"):
+        in_eight_bits(options.data)
 
 
 if __name__ == "__main__":

@@ -1,16 +1,19 @@
 """MBR against greedy and beam search on t5-small, and what people thought of MBR's picks.
 
-MBR chooses by chrF and is scored by BLEU, against all references.
+Outputs are scored against all references; a utility is no fair judge of its own picks.
 """
+
+from dataclasses import replace
 
 import numpy as np
 import sacrebleu
 
 import prudent
-from benchmarks.common import first_rows, parser, print_table
-from benchmarks.translations import drawn
+from benchmarks import metric_data
+from benchmarks.common import first_rows, parser, print_table, require
+from benchmarks.translations import ASKING, MODEL, drawn
+from prudent.core.settings.defaults import TRANSLATION_DEFAULTS
 from prudent.core.stats.bootstrap import interval, resamples
-from prudent.core.text import is_copy
 
 
 def bleu_counts(texts, beliefs):
@@ -30,33 +33,45 @@ def paired(values):
     return "{:+.2f} ({:+.2f} to {:+.2f})".format(values[0], *interval(values[1:]))
 
 
-def on_t5(data, count, n):
-    beams = drawn(data, count, "beam", beam=True, n=5)
-    pools = drawn(data, count, f"epsilon-{n}", n=n, epsilon=0.02)
-    outputs = {
-        "Greedy": [b.texts[0] for b in drawn(data, count, "greedy", temperature=0, n=1)],
-        "Beam of 5 (the mode)": [belief.texts[0] for belief in beams],
-        f"MBR of {n}, epsilon 0.02": [decision.text for decision in prudent.decide(pools)],
-        "One of those samples": [belief.texts[0] for belief in pools],
-    }
-    weights = np.vstack([np.ones(count), *resamples(range(count))])
-    bleu = {
-        name: corpus_bleu(weights @ bleu_counts(texts, pools)) for name, texts in outputs.items()
-    }
-    table = []
-    for name, texts in outputs.items():
-        empty = np.mean([not text.strip() for text in texts])
-        copied = np.mean([is_copy(b.question, text) for b, text in zip(pools, texts, strict=True)])
-        table.append(
-            [
-                name,
-                f"{bleu[name][0]:.1f}",
-                paired(bleu[name] - bleu["Greedy"]),
-                f"{empty:.1%}",
-                f"{copied:.1%}",
-            ]
-        )
-    print_table([f"{count} sources", "BLEU", "Less greedy, 95%", "Empty", "Copied"], table)
+def chrf_counts(texts, beliefs):
+    references = [*zip(*(belief.references for belief in beliefs), strict=True)]
+    return np.array(sacrebleu.CHRF()._extract_corpus_statistics(texts, references))
+
+
+def corpus_chrf(sums):
+    precision, recall = ((sums[:, 2::3] / sums[:, side::3]).mean(1) for side in (0, 1))
+    return 500 * precision * recall / (4 * precision + recall)
+
+
+def on_t5(data, count, part):
+    """The three kinds of output are drawn apart, and joined as `sample --lp` joins them."""
+    n, epsilon, width = TRANSLATION_DEFAULTS.values()
+    greedy = drawn(data, count, "greedy", part, temperature=0, n=1)
+    beams = drawn(data, count, "beam", part, beam=True, n=width)
+    pools = drawn(data, count, f"epsilon-{n}", part, n=n, epsilon=epsilon)
+    joined = [
+        replace(pool, candidates=[*dict.fromkeys(one.texts + beam.texts + pool.texts)])
+        for one, beam, pool in zip(greedy, beams, pools, strict=True)
+    ]
+    usual = prudent.sample(MODEL, pools[0].question, ASKING, lp="en-de")
+    require(usual.candidates == joined[0].candidates, "`lp` gives other candidates")
+    outputs = {"Greedy": greedy, f"Beam of {width}": beams, "One sample": pools}
+    outputs = {name: [belief.texts[0] for belief in own] for name, own in outputs.items()}
+    for name, beliefs, utility in [
+        ("MBR by chrF, samples alone", pools, "chrf"),
+        ("MBR by chrF", joined, "chrf"),
+        ("MBR by BLEU", joined, "bleu"),
+    ]:
+        outputs[name] = [decision.text for decision in prudent.decide(beliefs, utility=utility)]
+    weights = np.vstack([np.ones(len(pools)), *resamples(range(len(pools)))])
+    for title, counts, score in [("BLEU", bleu_counts, corpus_bleu), ("chrF", chrf_counts, corpus_chrf)]:
+        found = {name: score(weights @ counts(texts, pools)) for name, texts in outputs.items()}
+        searches = found["Greedy"], found[f"Beam of {width}"]
+        rows = [
+            [name, f"{own[0]:.1f}", *(paired(own - search) for search in searches)]
+            for name, own in found.items()
+        ]
+        print_table([f"{len(pools)} sources", title, "Less greedy, 95%", "Less beam"], rows)
     masses = np.exp([belief.samples[0].logprob for belief in beams])
     figures = np.median(masses), np.mean(masses < 0.01)
     print("The mode's probability: median {:.2%}; under 1% for {:.0%}\n".format(*figures))
@@ -65,6 +80,9 @@ def on_t5(data, count, n):
 def by_people(data):
     """The choice is among the eight outputs that were rated; all twenty vote."""
     scores = {}
+    utilities = {"chrF": "chrf", "BLEU": "bleu"}
+    utilities["a metric trained on MQM 2020"] = f"comet:{metric_data.default_on_mqm(data)[1]}"
+    utilities = {name: prudent.utility(form) for name, form in utilities.items()}
     for belief in first_rows(data / "mt/pools-wmt21.en-de.jsonl.gz", None):
         rated = [
             (t, s, name)
@@ -80,9 +98,9 @@ def by_people(data):
             texts, mqm, systems = zip(*rated, strict=True)
             among = prudent.Belief(belief.prompt, belief.texts, candidates=texts)
             found = {"A random output": np.mean(mqm), "The best output": max(mqm)}
-            for utility in ("chrf", "bleu"):
+            for name, utility in utilities.items():
                 pick = prudent.decide(among, utility=utility).text
-                found[f"MBR, {utility}"] = np.mean([s for t, s, _ in rated if t == pick])
+                found[f"MBR by {name}"] = np.mean([s for t, s, _ in rated if t == pick])
             for name, value in (
                 found | {f"System {s}": v for s, v in zip(systems, mqm, strict=True)}
             ).items():
@@ -93,18 +111,20 @@ def by_people(data):
     best = max(
         (name for name in means if name.startswith("System")), key=lambda name: means[name][0]
     )
-    names = ["A random output", "MBR, chrf", "MBR, bleu", best, "The best output"]
+    names = ["A random output", *(f"MBR by {name}" for name in utilities), best, "The best output"]
     table = [[n, f"{means[n][0]:.2f}", paired(means[n] - means[names[0]])] for n in names]
     print_table([f"{count} sources", "MQM", "Less a random output, 95%"], table)
 
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--sources", type=int, default=150)
-    arguments.add_argument("-n", type=int, default=32)
+    arguments.add_argument("--part", choices=("dev", "test"), default="test")
+    arguments.add_argument("--only", choices=("t5", "people"))
     options = arguments.parse_args()
-    by_people(options.data)
-    on_t5(options.data, options.sources, options.n)
+    if options.only != "t5":
+        by_people(options.data)
+    if options.only != "people":
+        on_t5(options.data, 150, options.part)
 
 
 if __name__ == "__main__":

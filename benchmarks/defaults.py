@@ -39,14 +39,17 @@ CONFIDENCES = {
 RESAMPLES = 1000
 
 
+def drawn(data, name, rows, dtype="float32"):
+    kept = WORK / f"beliefs-{name}-{rows}-{dtype}.jsonl"
+    if not kept.exists():
+        prompts, model = first_rows(data / f"qa/{name}.jsonl", rows), prudent.load_model(dtype=dtype)
+        prudent.write_beliefs(kept, prudent.sample(model, prompts, prudent.Policy().sampling))
+    return list(prudent.read_beliefs(kept))
+
+
 def belief_sets(data, rows):
     for name in DRAWN:
-        kept = WORK / f"beliefs-{name}-{rows}.jsonl"
-        if not kept.exists():
-            prompts = first_rows(data / f"qa/{name}.jsonl", rows)
-            sampling = prudent.Policy().sampling
-            prudent.write_beliefs(kept, prudent.sample(prudent.load_model(), prompts, sampling))
-        yield f"{name}, default model", list(prudent.read_beliefs(kept))
+        yield f"{name}, default model", drawn(data, name, rows)
     for name in STORED:
         yield name.partition(".jsonl")[0], first_rows(data / "qa" / name, rows, n=10)
 
@@ -99,10 +102,25 @@ def report(title, results, statistic):
     print_table([title, *options], [*rows, ["less the first column, 95%", "", *gaps]])
 
 
+def in_eight_bits(data, rows):
+    """`ask` as it is, beside the first release's: float32, and edition 1."""
+    ways = {"62d6b9b": ("float32", {"edition": 1, "precision": "float32"}), "Now": ("int8", {})}
+    results = {}
+    for name in DRAWN:
+        runs = {way: judged(drawn(data, name, rows, dtype), own) for way, (dtype, own) in ways.items()}
+        results[name] = runs
+    report("Accuracy", results, lambda rows: rows[:, 0].mean())
+    report("AUROC", results, auroc)
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--rows", type=int, default=128)
+    arguments.add_argument("--int8", action="store_true", help="only the default's precision")
     options = arguments.parse_args()
+    in_eight_bits(options.data, options.rows)
+    if options.int8:
+        return
     by_rule, by_confidence = {}, {}
     for name, beliefs in belief_sets(options.data, options.rows):
         by_rule[name] = {key: judged(beliefs, s) for key, s in RULES.items()}

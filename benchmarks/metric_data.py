@@ -11,6 +11,7 @@ from benchmarks.common import WORK, fast_dtype
 from prudent.core.settings.defaults import DEFAULT_EMBEDDING_MODEL
 from prudent.core.settings.metric import MetricSettings
 from prudent.core.stats.bootstrap import interval, resamples
+from prudent.metric.loading import opened
 from prudent.metric.training import Trainer
 
 DTYPE = fast_dtype()
@@ -59,7 +60,19 @@ def trained(name, train, dev, test, **settings):
         trainer.train(train, dev, test)
         (folder / "seconds.json").write_text(json.dumps(time.process_time() - start))
     seconds = json.loads((folder / "seconds.json").read_text())
-    return on_kept_embeddings(prudent.load_metric(folder, dtype=DTYPE)), seconds
+    return reopened(folder, DTYPE), seconds
+
+
+def reopened(folder, dtype=None):
+    return on_kept_embeddings(opened(folder, None, dtype, {}, to_train=True))
+
+
+def default_on_mqm(data):
+    """What `metric train` makes of MQM 2020 with no flags, and its folder."""
+    if not (folder := WORK / "metric-mqm-default").exists():
+        test = segments(data, "mqm2020-news.en-de.test", "mqm2020-news.zh-en.test")
+        Trainer(MetricSettings(), folder).train(*mqm(data)[:2], test)
+    return reopened(folder), folder
 
 
 def as_method(metric, method, passes):

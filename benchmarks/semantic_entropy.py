@@ -18,11 +18,12 @@ from benchmarks.common import (
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 
 SAMPLES = 10
+EVERY_PAIR = {"meaning": "nli", "edition": 1, "extract": None}  # the peer's method
 
 
-def entropies(beliefs):
+def entropies(beliefs, **settings):
     """What `prudent quantify -q semantic-entropy` computes for a batch."""
-    policy = prudent.Policy()
+    policy = prudent.Policy().replace(**settings)
     results = prudent.Pipeline(policy, device="cpu").quantify(beliefs, ["semantic-entropy"])
     return [result.scores["semantic-entropy"].value for result in results]
 
@@ -46,25 +47,27 @@ def main():
     ).output
     peer = json.loads(output.splitlines()[-1])
 
-    model = prudent.load_model(SMALL_MODEL, device="cpu")
-    entropies([prudent.sample(model, "Warm up.", n=4, max_tokens=4)])
-    wall, cpu = time.perf_counter(), time.process_time()
-    entropies(prudent.sample(model, beliefs, n=SAMPLES, max_tokens=options.max_tokens))
-    ours = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
+    ways = {
+        "int8, as by default": ({"dtype": "int8"}, {}),
+        "int8, every pair by NLI": ({"dtype": "int8"}, EVERY_PAIR),
+        "float32, every pair by NLI": ({}, EVERY_PAIR | {"precision": "float32"}),
+    }
+    rows = [["LM-Polygraph", f"{peer['wall'] / len(beliefs):.2f} s", ""]]
+    for name, (running, comparing) in ways.items():
+        model = prudent.load_model(SMALL_MODEL, device="cpu", batch_memory=2 + len(rows) / 10, **running)
+        entropies([prudent.Belief("Up?", ["It is warm.", "No one knows."])], **comparing)
+        prudent.sample(model, "Warm up.", n=4, max_tokens=4)
+        start = time.perf_counter()
+        entropies(prudent.sample(model, beliefs, n=SAMPLES, max_tokens=options.max_tokens), **comparing)
+        ours = time.perf_counter() - start
+        rows.append([name, f"{ours / len(beliefs):.2f} s", f"{peer['wall'] / ours:.1f}x"])
 
     # LM-Polygraph shows its NLI model no question, so neither do we when comparing values.
-    found = entropies([prudent.Belief(None, row["samples"]) for row in peer["rows"]])
+    theirs = [prudent.Belief(None, row["samples"]) for row in peer["rows"]]
+    found = entropies(theirs, **EVERY_PAIR, precision="float32")
     gap = max(abs(value - row["entropy"]) for value, row in zip(found, peer["rows"], strict=True))
     require(gap < 1e-6, f"entropies of the same samples differ by {gap}")
-    rows = [
-        [
-            clock,
-            *(f"{side[clock] / len(beliefs):.2f} s" for side in (peer, ours)),
-            f"{peer[clock] / ours[clock]:.1f}x",
-        ]
-        for clock in ("cpu", "wall")
-    ]
-    print_table(["Time a prompt", "LM-Polygraph", "Prudent", "Ratio"], rows)
+    print_table(["", "A prompt", "Ratio"], rows)
     print(f"On LM-Polygraph's samples the entropies differ by at most {gap:.0e}.")
 
 

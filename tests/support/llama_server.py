@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import gguf
@@ -87,26 +87,33 @@ def wait_until_ready(server, address, log):
     raise SystemExit(f"llama-server did not start:\n{log.read_text()[-2000:]}")
 
 
-def main(program, *command):
+@contextmanager
+def serving(program, model, flags):
+    """Its address."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder:
-        model, log = Path(folder, "model.gguf"), Path(folder, "log")
-        convert(model)
-        flags = f"--host 127.0.0.1 --port {port} -np {SLOTS} -c 2048 -t 1 --offline --no-ui".split()
+        log = Path(folder, "log")
+        flags = [*f"--host 127.0.0.1 --port {port} --offline --no-ui".split(), *flags]
         with log.open("wb") as output:
             server = subprocess.Popen([program, "-m", model, *flags], stdout=output, stderr=output)
         try:
             wait_until_ready(server, f"http://127.0.0.1:{port}", log)
-            environment = os.environ | {URL_VARIABLE: f"http://127.0.0.1:{port}/v1"}
-            status = subprocess.run(command, env=environment).returncode
+            yield f"http://127.0.0.1:{port}"
             if server.poll() is not None:
                 print(f"llama-server ended with {server.returncode}:\n{log.read_text()[-3000:]}")
-            return status
         finally:
             server.kill()
             server.wait()
+
+
+def main(program, *command):
+    with tempfile.TemporaryDirectory() as folder:
+        convert(model := Path(folder, "model.gguf"))
+        with serving(program, model, f"-np {SLOTS} -c 2048 -t 1".split()) as address:
+            environment = os.environ | {URL_VARIABLE: f"{address}/v1"}
+            return subprocess.run(command, env=environment).returncode
 
 
 if __name__ == "__main__":

@@ -9,15 +9,16 @@ from prudent.core import checks
 from prudent.core.belief import Belief, Origin
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId, ModelSpec
+from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken
-from prudent.core.settings.defaults import CLAIM_DEFAULTS, DEFAULT_MODEL, TASK_DEFAULTS
+from prudent.core.settings.defaults import CLAIM_DEFAULTS, DEFAULT_MODEL, TASK_DEFAULTS, TRANSLATION_DEFAULTS
 from prudent.core.settings.files import Input
 from prudent.core.tools import TOOL_FIELDS, tool_fields
 from prudent.formats.files import beliefs_in
 from prudent.formats.frames import beliefs_from
 from prudent.models.base import LanguageModel, require_prompt
-from prudent.models.loading import ModelSource, own_model
+from prudent.models.loading import ModelSource, own_model, searches
 from prudent.policy.cascade import second_policy, stage_of
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy, default_policy, model_of
@@ -98,6 +99,21 @@ def model_from(
     model = own_model(given, name, dict(options), replied_as)
     options.clear()
     return model
+
+
+def for_translation(settings: dict[str, Any], model: ModelSource | None) -> dict[str, Any]:
+    """Given `lp`, the sampling that suits translations, as far as the user has not chosen one."""
+    chosen = {name: value for name, value in settings.items() if name != "lp"}
+    if (lp := settings.get("lp")) is None:
+        return chosen
+    checks.text("`lp`", lp)
+    if not searches(model):
+        warn_once("`lp` sets an epsilon and a beam search, which this model lacks, so it is unused")
+        return chosen
+    if chosen.keys() & {"beam", "greedy", "temperature", "top_k", "top_p"}:
+        warn_once("`lp` only chooses how to sample, and you have chosen that, so it is unused")
+        return chosen
+    return TRANSLATION_DEFAULTS | chosen
 
 
 def question_for(

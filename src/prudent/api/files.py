@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from prudent.api.arguments import (
+    for_translation,
     FileName,
     ModelLike,
     PolicyLike,
@@ -104,7 +105,11 @@ def _job(
     if command == "sample":
         origin = _first_origin(reader)
         drew = model or (origin.model if origin and not origin.endpoint else None)
+        lp = settings.pop("lp", None)
         pipeline = pipeline_for(command, settings, policy, drew, device, origin).with_model()
+        if lp is not None and origin is None and policy is None:
+            suited = for_translation(settings | {"lp": lp}, pipeline.model)
+            pipeline = pipeline_for(command, suited, None, drew, device).with_model()
         if origin is None and policy is None and "max_tokens" not in settings:
             usual = for_storing(pipeline.policy.sampling, pipeline.model).max_tokens
             length = (resumed_settings(options) or {}).get("max_tokens")

@@ -1,7 +1,7 @@
 """The verbs that work on labelled beliefs, given as values or as a file."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -49,6 +49,7 @@ from prudent.study import (
     claims,
     evaluating,
     sets,
+    stopping,
 )
 from prudent.study.labels import LabelSource
 from prudent.study.marks import read_marks, with_marks
@@ -183,7 +184,13 @@ def calibrate(
         large = observed_in(then, quantifiers, own, policy, None, device, is_second=True)
         certified = cascading.calibrate(small, large, target, unit)
     else:
+        beliefs, asked = _rereadable(beliefs), dict(settings)
         observed = observed_in(beliefs, quantifiers, settings, *shared, by=by)
+        if not (sequential or by) and _may_fit_vote(observed, asked, policy):
+            every = asked | {"early_stop": False}
+            whole = observed_in(beliefs, stopping.VOTE, every, *shared)
+            if vote := stopping.vote_threshold_for(whole, target, unit):
+                observed = observed_in(beliefs, quantifiers, asked | {"vote_threshold": vote}, *shared)
         try:
             certified = calibrating.calibrate(observed, target, counting, earlier)
         except calibrating.PendingError as pending:
@@ -288,6 +295,20 @@ def _require_compatible(
             raise InputError(f"`{name}` takes labels from one source; leave out `judge`")
     if then_n is not None and then is None:
         raise InputError("`then_n` applies to `then`")
+
+
+def _rereadable(rows: Rows) -> Rows:
+    return list(rows) if isinstance(rows, Iterator) else rows
+
+
+def _may_fit_vote(observed: Observed, settings: dict[str, Any], policy: PolicyLike) -> bool:
+    """Stored labels are of particular responses, which stopping elsewhere could change."""
+    labelling = observed.observer.labelling
+    if not observed.observer.pipeline.policy.early_stop or observed.has_marks:
+        return False
+    start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
+    given = settings.get("vote_threshold", start and start.vote_threshold)
+    return given is None and labelling is not None and labelling.field is None
 
 
 def _earlier_try(path: Path | None) -> Policy | None:

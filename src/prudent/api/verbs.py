@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, overload
 
 from prudent.api.arguments import (
+    for_translation,
     ModelLike,
     PolicyLike,
     model_from,
@@ -152,7 +153,8 @@ def sample(
         prompt: A string, chat messages or a `Belief`; or a frame, or a list of strings or
             `Belief`s, to draw in shared batches. A belief that has samples is topped up to `n`.
         sampling: By default what the (first) belief was drawn with, else `Sampling()`.
-        **settings: Changes to it, such as `n=32` or `temperature=0.7`.
+        **settings: Changes to it, such as `n=32` or `temperature=0.7`; or `lp`, such as
+            "en-de", for those that suit translations.
     """
     if is_frame(prompt):
         prompt = rows_for(prompt, settings)
@@ -175,6 +177,7 @@ def sample(
             if given and given[0].origin
             else for_storing(Sampling(), drawer)
         )
+    settings = for_translation(settings, drawer)
     drawn = Pipeline(Policy(sampling=sampling.replace(**settings)), drawer).sample(given)
     if "max_tokens" not in settings:
         note_cuts(drawn, sampling)

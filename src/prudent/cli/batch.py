@@ -24,6 +24,7 @@ def _run(name: str, file: str, settings: dict[str, Any]) -> None:
     flags.COMMON,
     flags.MODEL,
     flags.SAMPLING,
+    own("lp", "Of translations, such as en-de: -n 32 --epsilon 0.02 --search 5."),
     flags.BUDGET,
     flags.BATCH,
     epilog=flags.ABOUT_FILE,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from prudent.core.belief import Belief, Message, Origin, Prompt, PromptLike, Sample
@@ -178,7 +179,29 @@ def draw_beliefs(
         )
     if failure:
         raise IncompleteError(failure, results, status)
-    return [b if place in draws else b.first(sampling.n) for place, b in enumerate(results)]
+    results = [b if place in draws else b.first(sampling.n) for place, b in enumerate(results)]
+    if sampling.search:
+        searched = _with_searches(model, [results[place] for place in draws], sampling)
+        for place, belief in zip(draws, searched, strict=True):
+            results[place] = belief
+    return results
+
+
+def _with_searches(model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling) -> list[Belief]:
+    """Their candidates become a row's own, the searches' outputs, and then the samples."""
+    bare = [replace(belief, samples=(), origin=None) for belief in beliefs]
+    plain = sampling.replace(search=None, temperature=1, top_k=None, top_p=None, epsilon=None)
+    searches = [plain.replace(n=1, temperature=0), plain.replace(n=sampling.search, beam=True)]
+    found = [draw_beliefs(model, bare, how) for how in searches[: sampling.search]]
+    return [
+        replace(
+            belief,
+            candidates=tuple(
+                dict.fromkeys(chain(belief.candidates or (), *(b.texts for b in own), belief.texts))
+            ),
+        )
+        for belief, *own in zip(beliefs, *found, strict=True)
+    ]
 
 
 def draw_likeliest(

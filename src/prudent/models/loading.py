@@ -96,6 +96,13 @@ def requests_at_once(source: ModelSource | None) -> int:
     return getattr(source, "concurrency", 0) if is_ours else 0
 
 
+def searches(source: ModelSource | None) -> bool:
+    """Whether it can do beam search and epsilon sampling."""
+    if isinstance(source, ModelSpec):
+        return not source.base_url and source.runtime != "vllm"
+    return hasattr(source, "hidden_states")
+
+
 def identify(source: ModelSource) -> ModelId:
     """With its revision and dtype resolved. This checks that it exists."""
     model = _loaded.get(source, source) if isinstance(source, ModelSpec) else source

@@ -143,6 +143,8 @@ class SampleJob(Job):
     def lines(self, row: Row) -> list[str]:
         if "error" in row:
             return [""] * self.sample_count
+        if "candidates" in row:
+            warn_once("plain lines hold the samples, and not the candidates; JSONL holds both")
         return [sample if isinstance(sample, str) else sample["text"] for sample in row["samples"]]
 
 

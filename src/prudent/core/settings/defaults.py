@@ -29,5 +29,7 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "sft": _DISTILLING,
     "dpo": _DISTILLING,
 }
+TRANSLATION_DEFAULTS: dict[str, Any] = {"n": 32, "epsilon": 0.02, "search": 5}
+"""Samples are good voters and poor candidates, so MBR needs the search's outputs to beat it."""
 CLAIM_DEFAULTS: dict[str, Any] = {"max_tokens": 256, "template": None}
 """Claims want a long answer, not a brief one."""

@@ -128,7 +128,7 @@ class PolicySettings(Settings):
     sampling: Sampling = _BRIEFLY
     early_stop: bool = setting(False, "Stop short of n samples once their vote is settled.")
     vote_threshold: float | None = _share(
-        None, "For that: the share that a meaning needs; else the threshold, or 0.6 in a study."
+        None, "For that: the share that a meaning needs; else the threshold. calibrate fits it."
     )
     rule: str = setting("mbr", "What chooses the response: one that `prudent list` shows.")
     utility: str | Own = setting(

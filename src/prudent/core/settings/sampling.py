@@ -13,7 +13,7 @@ MAX_SAMPLES = 100_000
 THINKING_TOKENS = 4096
 
 THINKING_SETTINGS = ("thinking", "reasoning_effort", "thinking_tokens", "extra_body")
-_SPECIAL = (*THINKING_SETTINGS, "source_language", "target_language")
+_SPECIAL = (*THINKING_SETTINGS, "source_language", "target_language", "search")
 _HAVE_SETTINGS = {
     *("model", "messages", "prompt", "n", "stream", "max_tokens", "max_completion_tokens"),
     *("temperature", "top_p", "top_k", "seed", "stop", "response_format", "tools", "tool_choice"),
@@ -43,6 +43,9 @@ class Sampling(Settings):
     epsilon: float | None = setting(None, "Keep tokens at least this likely.", low=0, high=1)
     beam: bool = setting(False, "Search for the n best responses, in place of sampling.")
     length_penalty: float = setting(0.0, "Beams rank by logprob / length ** this.", low=0, high=10)
+    search: int | None = setting(
+        None, "Add the greedy response and a beam's N best as candidates.", low=1, high=64, metavar="N"
+    )
     stop: tuple[str, ...] = setting((), "A sample ends before the first of these strings.")
     seed: int = setting(0, "The same seed gives the same samples.", certifies=False)
     template: str | None = setting(None, "Wraps the prompt: {prompt} and {context} are filled in.")
@@ -76,6 +79,8 @@ class Sampling(Settings):
             raise InputError("the template has no {prompt}, so the model would never see one")
         if self.beam and self.reshapes:
             raise InputError("beam search takes no temperature, top_k, top_p or epsilon")
+        if self.search and not self.is_random:
+            raise InputError("`search` adds candidates to samples; leave out `beam` and `greedy`")
         if self.length_penalty and not self.beam:
             raise InputError("`length_penalty` applies to beam search only")
 

@@ -31,7 +31,7 @@ Call: TypeAlias = Callable[[int], Any]
 """From a seed to a reply, or to something that gives one when it is awaited."""
 
 _CHOSEN = (
-    *("temperature", "top_p", "top_k", "epsilon", "beam", "response_format", "thinking"),
+    *("temperature", "top_p", "top_k", "epsilon", "beam", "search", "response_format", "thinking"),
     *("reasoning_effort", "thinking_tokens", "extra_body", "source_language", "target_language"),
 )
 _ENOUGH_TO_SUSPECT = 3  # equal samples

@@ -293,8 +293,8 @@ def _caveat_of(sample: Sample) -> str | None:
 
 
 def require_supported(sampling: Sampling) -> None:
-    if sampling.beam or sampling.epsilon:
-        wanted = "beam search" if sampling.beam else "epsilon sampling"
+    if sampling.beam or sampling.epsilon or (sampling.search or 0) > 1:
+        wanted = "epsilon sampling" if sampling.epsilon else "beam search"
         raise InputError(f"OpenAI-compatible endpoints do not offer {wanted}; use a local model")
     if sampling.source_language or sampling.target_language:
         raise InputError("`target_language` and `source_language` apply to a local model")
