@@ -1,17 +1,28 @@
-"""Does `ask --clarify` spot ambiguous questions? Abg-CoQA's against a seeded sample of CoQA's."""
+"""Does `ask --clarify` spot ambiguous questions? Abg-CoQA's against as many of CoQA's.
 
+A hash of the passage gives 40% to development, where the score was chosen, and the rest to the test.
+"""
+
+import json
 import random
 
 import numpy as np
 
 import prudent
-from benchmarks.common import parser, print_table
+from benchmarks.common import WORK, parser, print_table
 from prudent.compare.judges.lm import LmJudge
 from prudent.core.identity import ModelSpec
 from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD, DEFAULT_MODEL
 from prudent.core.stats.bootstrap import interval, resamples
 from prudent.core.stats.measures import ranking_measures
-from prudent.policy.clarifying import ambiguity
+from prudent.core.stats.split import digest
+from prudent.policy.readings import Ambiguity, ambiguity_of
+from prudent.study.asking_back import threshold_among
+
+
+def questions(data, name, part):
+    rows = prudent.read_beliefs(data / "qa" / name)
+    return [b for b in rows if (int(digest(b.context[:80]), 16) % 5 < 2) == (part == "dev")]
 
 
 def main():
@@ -19,26 +30,45 @@ def main():
     arguments.add_argument("--model", default=DEFAULT_MODEL)
     arguments.add_argument("--base-url")
     arguments.add_argument("--dtype")
+    arguments.add_argument("--part", choices=("dev", "test"), default="test")
     options = arguments.parse_args()
-    ambiguous = list(prudent.read_beliefs(options.data / "qa/abgcoqa_ambiguous.jsonl"))
-    plain = list(prudent.read_beliefs(options.data / "qa/coqa.jsonl.gz"))
+    ambiguous = questions(options.data, "abgcoqa_ambiguous.jsonl", options.part)
+    plain = questions(options.data, "coqa.jsonl.gz", options.part)
     beliefs = ambiguous + random.Random(0).sample(plain, len(ambiguous))
     is_ambiguous = np.arange(len(beliefs)) < len(ambiguous)
 
-    chances = ambiguity(
-        beliefs,
-        LmJudge(ModelSpec(name=options.model, base_url=options.base_url, dtype=options.dtype)),
-    )
-    shortness = -np.array([len(belief.question) for belief in beliefs], dtype=float)
-    weights = np.vstack([np.ones(len(beliefs)), *resamples(range(len(beliefs)))])
-    rows = []
-    for name, score in {options.model: chances, "A short question": shortness}.items():
-        auroc = ranking_measures(-score, is_ambiguous, weights)["auroc"]
-        rows.append([name, f"{auroc[0]:.3f}", "{:.3f} to {:.3f}".format(*interval(auroc[1:]))])
-    print_table([f"{len(ambiguous)} of each kind", "AUROC", "95%"], rows)
-    asks = chances > DEFAULT_AMBIGUITY_THRESHOLD
-    shares = asks[is_ambiguous].mean(), asks[~is_ambiguous].mean()
-    print("Asks back: {:.0%} of the ambiguous, {:.0%} of the others".format(*shares))
+    judge = LmJudge(ModelSpec(name=options.model, base_url=options.base_url, dtype=options.dtype))
+    if not (kept := WORK / f"ambiguity-{options.part}-{digest(judge.signature)}.json").exists():
+        kept.write_text(json.dumps([ambiguity_of(belief, judge) for belief in beliefs]))
+    found = [Ambiguity(*row) for row in json.loads(kept.read_text())]
+    signs = {"A short question": -np.array([len(belief.question) for belief in beliefs], float)}
+    for name in ("vagueness", "readings", "answers", "score"):
+        signs[name] = np.array([getattr(row, name) for row in found])
+    weights = np.vstack([np.ones(len(beliefs)), *resamples([b.context[:80] for b in beliefs])])
+    aurocs = {n: ranking_measures(-s, is_ambiguous, weights)["auroc"] for n, s in signs.items()}
+    rows = [
+        [
+            name,
+            *(
+                "{:.3f} ({:.3f} to {:.3f})".format(v[0], *interval(v[1:]))
+                for v in (own, own - aurocs["A short question"])
+            ),
+        ]
+        for name, own in aurocs.items()
+    ]
+    print_table([f"{len(ambiguous)} of each kind", "AUROC", "Less length's"], rows)
+
+    yes, no = signs["score"][is_ambiguous], signs["score"][~is_ambiguous]
+    bar, chance = DEFAULT_AMBIGUITY_THRESHOLD, np.random.default_rng(0)
+    rows = [["0.5", f"{np.mean(yes > bar):.0%}", f"{np.mean(no > bar):.0%}"]]
+    halves = [np.array_split(chance.permutation(no), 2) for _ in range(200)]
+    bars = [threshold_among(first, 0.2, 0.1) for first, _ in halves]
+    shares = [
+        [np.mean(yes > b), np.mean(rest > b)] for b, (_, rest) in zip(bars, halves, strict=True)
+    ]
+    rows.append(["--ask-back 0.2, on half of the clear", *map("{:.0%}".format, np.mean(shares, 0))])
+    print_table(["Threshold", "Asks back: ambiguous", "Clear"], rows)
+    print(f"Too weak to restate: {np.mean([not row.is_restated for row in found]):.0%}")
 
 
 if __name__ == "__main__":

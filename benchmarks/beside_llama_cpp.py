@@ -74,14 +74,32 @@ def main():
     ids = [[prompt_ids(tokenizer, belief)[0].tolist() for belief in own] for own in sets]
     rows = []
     for dtype, kind in PRECISIONS.items():
-        layouts = [theirs(options.llama_server, kind, layout, ids) for layout in ("", "--kv-unified")]
+        layouts = [
+            theirs(options.llama_server, kind, layout, ids) for layout in ("", "--kv-unified")
+        ]
         best = [*map(min, *layouts)]
         for runtime in ("onnx", "pytorch")[: 1 + (dtype != "int8")]:
-            for own, peer, (seconds, tokens, greedy) in zip(ids, best, ours(dtype, runtime, sets), strict=True):
-                times = [f"{peer[0] / count:.2f} s", f"{seconds / count:.2f} s", f"{peer[0] / seconds:.1f}x"]
-                sizes = [f"{np.mean([*map(len, own)]):.0f}", f"{peer[1] / count:.0f}, {tokens / count:.0f}"]
+            for own, peer, (seconds, tokens, greedy) in zip(
+                ids, best, ours(dtype, runtime, sets), strict=True
+            ):
+                times = [
+                    f"{peer[0] / count:.2f} s",
+                    f"{seconds / count:.2f} s",
+                    f"{peer[0] / seconds:.1f}x",
+                ]
+                sizes = [
+                    f"{np.mean([*map(len, own)]):.0f}",
+                    f"{peer[1] / count:.0f}, {tokens / count:.0f}",
+                ]
                 rows.append([dtype, runtime, *sizes, *times, f"{seconds / greedy:.1f}"])
-    titles = ["Precision", "Runtime", "Prompt tokens", "Written: theirs, ours", "llama.cpp", "Prudent"]
+    titles = [
+        "Precision",
+        "Runtime",
+        "Prompt tokens",
+        "Written: theirs, ours",
+        "llama.cpp",
+        "Prudent",
+    ]
     print_table([*titles, "Ratio", "In greedy answers"], rows)
 
 

@@ -69,7 +69,10 @@ def bertscore(data):
         require(precision == "int8" or (largest < 1e-4 and is_same), f"a gap of {largest}")
         times = [f"{theirs:.1f} s", f"{ours:.1f} s", f"{theirs / ours:.1f}x"]
         rows.append([precision, *times, f"{largest:.0e}", is_same])
-    print_table([f"BERTScore MBR of {SAMPLES}", "mbrs", "Prudent", "Ratio", "Largest gap", "Same pick"], rows)
+    print_table(
+        [f"BERTScore MBR of {SAMPLES}", "mbrs", "Prudent", "Ratio", "Largest gap", "Same pick"],
+        rows,
+    )
 
 
 def in_eight_bits(data, count=40):

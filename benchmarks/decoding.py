@@ -64,7 +64,10 @@ def on_t5(data, count, part):
     ]:
         outputs[name] = [decision.text for decision in prudent.decide(beliefs, utility=utility)]
     weights = np.vstack([np.ones(len(pools)), *resamples(range(len(pools)))])
-    for title, counts, score in [("BLEU", bleu_counts, corpus_bleu), ("chrF", chrf_counts, corpus_chrf)]:
+    for title, counts, score in [
+        ("BLEU", bleu_counts, corpus_bleu),
+        ("chrF", chrf_counts, corpus_chrf),
+    ]:
         found = {name: score(weights @ counts(texts, pools)) for name, texts in outputs.items()}
         searches = found["Greedy"], found[f"Beam of {width}"]
         rows = [

@@ -42,7 +42,10 @@ RESAMPLES = 1000
 def drawn(data, name, rows, dtype="float32"):
     kept = WORK / f"beliefs-{name}-{rows}-{dtype}.jsonl"
     if not kept.exists():
-        prompts, model = first_rows(data / f"qa/{name}.jsonl", rows), prudent.load_model(dtype=dtype)
+        prompts, model = (
+            first_rows(data / f"qa/{name}.jsonl", rows),
+            prudent.load_model(dtype=dtype),
+        )
         prudent.write_beliefs(kept, prudent.sample(model, prompts, prudent.Policy().sampling))
     return list(prudent.read_beliefs(kept))
 
@@ -107,7 +110,9 @@ def in_eight_bits(data, rows):
     ways = {"62d6b9b": ("float32", {"edition": 1, "precision": "float32"}), "Now": ("int8", {})}
     results = {}
     for name in DRAWN:
-        runs = {way: judged(drawn(data, name, rows, dtype), own) for way, (dtype, own) in ways.items()}
+        runs = {
+            way: judged(drawn(data, name, rows, dtype), own) for way, (dtype, own) in ways.items()
+        }
         results[name] = runs
     report("Accuracy", results, lambda rows: rows[:, 0].mean())
     report("AUROC", results, auroc)

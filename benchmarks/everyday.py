@@ -18,7 +18,11 @@ from prudent.compare.meaning.base import AnswerPair
 from prudent.compare.meaning.named import load_nli
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 
-QUESTIONS = ["Who was the first mayor of Tromsø?", "What is the capital of France?", "Who wrote Hamlet?"]
+QUESTIONS = [
+    "Who was the first mayor of Tromsø?",
+    "What is the capital of France?",
+    "Who wrote Hamlet?",
+]
 
 
 def seconds(source, arguments):
@@ -41,7 +45,10 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--turns", type=int, default=2)
     options = arguments.parse_args()
-    beliefs, path = first_rows(options.data / "qa/gen_nq_llama-3.2-3b.jsonl.gz", 40, 10), WORK / "everyday.jsonl"
+    beliefs, path = (
+        first_rows(options.data / "qa/gen_nq_llama-3.2-3b.jsonl.gz", 40, 10),
+        WORK / "everyday.jsonl",
+    )
     prudent.write_beliefs(path, beliefs)
     scored = metric_data.path_of(options.data, "mlqe-pe.ro-en.test")
     commands = {f'`ask "{question}"`': ["ask", question] for question in QUESTIONS}

@@ -5,11 +5,14 @@ worse than its original. Only the first sets its scale and its variance.
 """
 
 import logging
+from dataclasses import replace
 from typing import NamedTuple
 
+import safetensors.numpy
 import torch
 from torch import nn
 
+import prudent
 from benchmarks import metric_rows as chosen
 from benchmarks.common import parser
 from benchmarks.eight_bits import IN_EIGHT_BITS, default_encoder
@@ -21,10 +24,11 @@ from prudent.metric.encoder import dropping_out, seeded
 from prudent.metric.fitting import Rows
 from prudent.metric.head import Head
 from prudent.metric.loading import folder_of
-from prudent.metric.model import Metric, with_bars
+from prudent.metric.model import Metric, usual_among, with_bars
 from prudent.metric.predicting import Predictor
 from prudent.metric.scale import scale_of
 from prudent.metric.shapes import Estimator, Shape
+from prudent.metric.storage import sources_file
 
 SHAPE = Shape(
     layers=10, width=768, reference=False, hidden=(64, 32), spread=True, cues=True, aligned=True
@@ -120,9 +124,21 @@ def material_in(data):
     return Material.of(rows, mqm, [pair for pair in damage if is_free(pair[0])])
 
 
+def write_usual_sources(data):
+    rows = [row for lp in chosen.DA_PAIRS for row in segments(data, f"mlqe-pe.{lp}.dev")[:300]]
+    usual = usual_among(prudent.load_metric(), rows)
+    safetensors.numpy.save_file(usual.arrays(), sources_file(folder_of(None)))
+
+
 def main():
-    data = parser(__doc__).parse_args().data
+    arguments = parser(__doc__)
+    arguments.add_argument("--sources", action="store_true", help="only what `novelty` reads")
+    options = arguments.parse_args()
+    data = options.data
     logging.disable(logging.WARNING)
+    if options.sources:
+        write_usual_sources(data)
+        return
     material, encoder = material_in(data), default_encoder(data)
     rows, reading = Rows(material.rows, False), Estimator(encoder, Head(SHAPE))
     rows.freeze(reading)
@@ -140,7 +156,8 @@ def main():
     development = segments(data, *(f"mlqe-pe.{lp}.dev" for lp in chosen.DA_PAIRS))
     metric = with_bars(metric, *parts.for_calibrating(development)[::-1], "ece")
     encoder.signature = encoder.signature.removesuffix(IN_EIGHT_BITS)
-    metric.save(folder_of(None))
+    replace(metric, _bars=replace(metric._bars, usual=None)).save(folder_of(None))
+    write_usual_sources(data)
 
 
 if __name__ == "__main__":

@@ -38,10 +38,15 @@ def installed(folder, packages):
 
 
 def main():
-    [belief] = first_rows(parser(__doc__).parse_args().data / "qa/gen_nq_llama-3.2-3b.jsonl.gz", 1, 10)
+    [belief] = first_rows(
+        parser(__doc__).parse_args().data / "qa/gen_nq_llama-3.2-3b.jsonl.gz", 1, 10
+    )
     prudent.answer(belief, meaning="nli")  # fetches the model
     task, rows = json.dumps([belief.question, DEFAULT_NLI_MODEL, belief.texts]), []
-    for name, packages, program in [("prudent[onnx]", [f"{ROOT}[onnx]"], OURS), ("uqlm", PEERS["uqlm"], THEIRS)]:
+    for name, packages, program in [
+        ("prudent[onnx]", [f"{ROOT}[onnx]"], OURS),
+        ("uqlm", PEERS["uqlm"], THEIRS),
+    ]:
         with tempfile.TemporaryDirectory(dir=WORK) as folder:
             seconds, size = installed(Path(folder), packages)
             command = [Path(folder, "bin/python"), "-I", "-c", program, task]

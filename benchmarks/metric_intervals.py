@@ -4,7 +4,6 @@ import logging
 
 import numpy as np
 
-import prudent
 from benchmarks import metric_data as kept
 from benchmarks.common import parser, print_table
 from prudent.core.text import number_distinct
@@ -40,7 +39,7 @@ def resplit(metric, rows, *, constant=False):
 def main():
     data = parser(__doc__).parse_args().data
     logging.disable(logging.WARNING)
-    default = kept.on_kept_embeddings(prudent.load_metric(dtype=kept.DTYPE))
+    default = kept.reopened(None, kept.DTYPE)
     tests = kept.segments(data, *(f"mlqe-pe.{lp}.test" for lp in (*PAIRS, "ru-en")))
     header, *rows = figures_table(default.evaluate(tests, all_rows=True).to_dict())
     print_table(header, rows)

@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-import prudent
 from benchmarks import metric_data as kept
 from benchmarks.common import WORK, parser, print_table
 from prudent.metric.encoder import LayerEncoder
+from prudent.metric.loading import opened
 
 TRAINED = ("fixed", "ensemble", "hts", "kl", "dup")
 READ_AS = {"head-dropout": "fixed", "mc-dropout": "fixed", "hts-mcd": "hts"}
@@ -82,9 +82,8 @@ def table(metrics, seconds, test, sample):
 def inference_cost(test):
     rows = []
     for method in (*TRAINED, *READ_AS):
-        metric = prudent.load_metric(
-            WORK / f"metric-da-{READ_AS.get(method, method)}", dtype=kept.DTYPE
-        )
+        folder = WORK / f"metric-da-{READ_AS.get(method, method)}"
+        metric = opened(folder, None, kept.DTYPE, {}, to_train=True)
         metric.score(test[-4:])
         metric = kept.as_method(metric, method, 100)
         start = time.process_time()

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-import prudent
 from benchmarks import metric_data as kept
 from benchmarks import metric_rows as chosen
 from benchmarks.common import parser, print_table
@@ -95,7 +94,7 @@ def main():
         arguments.add_argument(f"--{name}", type=float, default=share, help="the share of its rows")
     given = arguments.parse_args()
     logging.disable(logging.WARNING)
-    metric = kept.on_kept_embeddings(prudent.load_metric(given.metric, dtype=kept.DTYPE))
+    metric = kept.reopened(given.metric, kept.DTYPE)
     for measure in (wmt22, wmt23, demetr):
         if share := getattr(given, measure.__name__):
             measure(metric, given.data, share)

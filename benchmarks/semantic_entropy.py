@@ -54,11 +54,15 @@ def main():
     }
     rows = [["LM-Polygraph", f"{peer['wall'] / len(beliefs):.2f} s", ""]]
     for name, (running, comparing) in ways.items():
-        model = prudent.load_model(SMALL_MODEL, device="cpu", batch_memory=2 + len(rows) / 10, **running)
+        model = prudent.load_model(
+            SMALL_MODEL, device="cpu", batch_memory=2 + len(rows) / 10, **running
+        )
         entropies([prudent.Belief("Up?", ["It is warm.", "No one knows."])], **comparing)
         prudent.sample(model, "Warm up.", n=4, max_tokens=4)
         start = time.perf_counter()
-        entropies(prudent.sample(model, beliefs, n=SAMPLES, max_tokens=options.max_tokens), **comparing)
+        entropies(
+            prudent.sample(model, beliefs, n=SAMPLES, max_tokens=options.max_tokens), **comparing
+        )
         ours = time.perf_counter() - start
         rows.append([name, f"{ours / len(beliefs):.2f} s", f"{peer['wall'] / ours:.1f}x"])
 

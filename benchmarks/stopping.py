@@ -29,7 +29,9 @@ def best_possible(beliefs, threshold, orders=40):
     changed outcome, and tested on the other half.
     """
     chance, drawn = np.random.default_rng(0), np.arange(1, CAP + 1)
-    votes = np.array([np.unique([*map(normalise, b.texts)], return_inverse=True)[1] for b in beliefs])
+    votes = np.array(
+        [np.unique([*map(normalise, b.texts)], return_inverse=True)[1] for b in beliefs]
+    )
 
     def paths(rows):
         counts = np.eye(CAP, dtype=np.int8)[rows].cumsum(1, dtype=np.int8)
@@ -55,7 +57,9 @@ def calibrated(data, risk):
     found = {}
     for name in TRIVIA:
         beliefs = stored(data, name, CAP)
-        calibrate = partial(prudent.calibrate, beliefs, "agreement", risk=risk, judge="exact", **LEXICAL)
+        calibrate = partial(
+            prudent.calibrate, beliefs, "agreement", risk=risk, judge="exact", **LEXICAL
+        )
         ways = {"Fitted": {}, "0.6": {"vote_threshold": 0.6}}
         try:
             full, _ = outcomes(beliefs, policy=calibrate())
@@ -64,7 +68,9 @@ def calibrated(data, risk):
             continue
         for way, policy in policies.items():
             said, cost = outcomes(beliefs, policy=policy)
-            found.setdefault(way, []).append([cost, (said == full).mean(), (said != "").mean(), (full != "").mean()])
+            found.setdefault(way, []).append(
+                [cost, (said == full).mean(), (said != "").mean(), (full != "").mean()]
+            )
     for way, sets in found.items():
         cost, *shares = np.mean(sets, 0)
         yield [risk, len(sets), way, f"{cost:.1f}", *(f"{share:.1%}" for share in shares)]
@@ -86,8 +92,18 @@ def main():
         same = [f"{(said == full).mean():.1%}" for said in (early, fixed)]
         table.append([name, threshold, f"{cost:.1f}", same[0], f"{same[1]} with {count:.0f}"])
     print_table(["Prompts", "Threshold", "Mean samples", "Same outcome", "A fixed number"], table)
-    print_table(["Price of a change", "Mean samples", "Same outcome"], best_possible(sets["Both"], 0.6))
-    titles = ["Risk", "Sets", "Vote threshold", "Mean samples", "Same outcome", "Coverage", "With 32"]
+    print_table(
+        ["Price of a change", "Mean samples", "Same outcome"], best_possible(sets["Both"], 0.6)
+    )
+    titles = [
+        "Risk",
+        "Sets",
+        "Vote threshold",
+        "Mean samples",
+        "Same outcome",
+        "Coverage",
+        "With 32",
+    ]
     print_table(titles, (row for risk in (0.1, 0.2, 0.3) for row in calibrated(data, risk)))
 
 

@@ -60,3 +60,21 @@ def test_an_endpoint_is_asked_for_no_more_than_is_used(cli, endpoint):
     flags = ["-n", 32, "--early-stop", "--threshold", 0.6, "--meaning", "lexical", "--json"]
     [row] = cli("ask", "q", *flags, *endpoint.flags).rows
     assert row["samples_used"] == sum(request.body["n"] for request in endpoint.requests) < 10
+
+
+def test_calibrating_fits_the_vote_threshold_to_where_the_errors_begin():
+    random = np.random.default_rng(0)
+
+    def beliefs(edge):
+        for number in range(400):
+            votes = int(random.integers(5, 17))
+            samples = random.permutation(["lead"] * votes + list("bcdefghijkl")[: 16 - votes])
+            gold = "lead" if votes >= 16 * edge else "other"
+            yield Belief(f"question {number}", samples.tolist(), references=[gold])
+
+    how = {"risk": 0.15, "judge": "exact", "meaning": "lexical", "early_stop": True, "n": 16}
+    for edge in (0.4, 0.75):
+        policy = prudent.calibrate(beliefs(edge), "agreement", **how)
+        assert policy.vote_threshold == pytest.approx(edge, abs=0.1)
+    given = prudent.calibrate(beliefs(0.4), "agreement", **how, vote_threshold=0.45)
+    assert given.vote_threshold == 0.45

@@ -223,7 +223,9 @@ def test_fut_on_a_models_own_samples_adds_hedges_and_keeps_its_answers(tmp_path,
     sure, unsure = (prudent.sample(tuned, prompt, n=1, temperature=0).texts[0] for prompt in "ab")
     assert sure == "a. It is certain."
     assert unsure[3:] in ("It is possible.", "It is likely.")  # b and c each have about half
-    before, after = ([s.token_logprobs[0] for s in m.score("b", ["b.", "c."])] for m in (base, tuned))
+    before, after = (
+        [s.token_logprobs[0] for s in m.score("b", ["b.", "c."])] for m in (base, tuned)
+    )
     assert after == pytest.approx(before, abs=0.1)
 
 

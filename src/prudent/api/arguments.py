@@ -12,7 +12,12 @@ from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken
-from prudent.core.settings.defaults import CLAIM_DEFAULTS, DEFAULT_MODEL, TASK_DEFAULTS, TRANSLATION_DEFAULTS
+from prudent.core.settings.defaults import (
+    CLAIM_DEFAULTS,
+    DEFAULT_MODEL,
+    TASK_DEFAULTS,
+    TRANSLATION_DEFAULTS,
+)
 from prudent.core.settings.files import Input
 from prudent.core.tools import TOOL_FIELDS, tool_fields
 from prudent.formats.files import beliefs_in

@@ -6,10 +6,10 @@ from itertools import islice
 from typing import Any
 
 from prudent.api.arguments import (
-    for_translation,
     FileName,
     ModelLike,
     PolicyLike,
+    for_translation,
     input_for,
     names_for,
     pipeline_for,

@@ -10,6 +10,7 @@ from prudent.api.arguments import (
     FileName,
     ModelLike,
     PolicyLike,
+    beliefs_for,
     input_for,
     names_for,
     pipeline_for,
@@ -41,6 +42,7 @@ from prudent.report.wording import next_step
 from prudent.run.observe_job import observe_file
 from prudent.run.workers import processes
 from prudent.study import (
+    asking_back,
     auditing,
     audits,
     calibrating,
@@ -58,6 +60,7 @@ from prudent.study.target import plan_without_data
 
 Rows: TypeAlias = Iterable[Belief] | FileName
 
+_OUR_POLICY = rb'\{\s*"kind": "policy"'
 _APART = {
     "classes": ("sequential", "then", "judge", "label", "marks", "quantifiers"),
     "then": ("by", "sequential", "marks", "cost_wrong"),
@@ -123,6 +126,7 @@ def calibrate(
     coverage: float | None = None,
     then: Rows | None = None,
     then_n: int | None = None,
+    ask_back: float | None = None,
     judge: str | None = None,
     label: str | None = None,
     group: str | None = None,
@@ -149,6 +153,8 @@ def calibrate(
         classes: With `coverage`, in place of `risk`: answer with sets of these.
         then: A larger model's beliefs about the same questions, for a cascade.
         then_n: Read only so many of its samples; else `n`. With 1, it is one plain call.
+        ask_back: In place of `risk`: the share of clear questions that `clarify` may ask back
+            on. The rows are then such questions, and need neither samples nor labels.
         output: Also save it here.
         **settings: Also `claims=True`, for a `risk` that is a share of the kept claims. `label`
             is then a key of each of a row's `claims`.
@@ -156,12 +162,20 @@ def calibrate(
     Raises:
         UnreachableError: If these labels cannot certify the risk. It says what would.
     """
+    if ask_back is not None:
+        others = [quantifiers, risk, cost_wrong, cost_silence, classes, by, sequential, then, judge]
+        if any([*others, coverage, unit, then_n, label, group]):
+            raise InputError(
+                "`ask_back` is calibrated on its own; to add it to a certified policy, give that "
+                "as `policy`"
+            )
+        return _for_asking_back(beliefs, ask_back, delta, output, settings, policy, model, device)
     aims: dict[str, Any] = {"cost_wrong": cost_wrong, "cost_silence": cost_silence}
     aims |= {"classes": classes, "coverage": coverage}
     target = Target(risk=risk, delta=delta, calibrator=calibrator, **aims)
     counting = Counting(unit=unit, by=by, sequential=sequential)
     path = None if output is None else Path(output)
-    require_writable(path, beliefs, then, ours=rb'\{\s*"kind": "policy"')
+    require_writable(path, beliefs, then, ours=_OUR_POLICY)
     settings |= {"judge": judge, "label": label, "group": group}
     by_claims = is_by_claims(policy, settings)
     _require_compatible(
@@ -190,7 +204,9 @@ def calibrate(
             every = asked | {"early_stop": False}
             whole = observed_in(beliefs, stopping.VOTE, every, *shared)
             if vote := stopping.vote_threshold_for(whole, target, unit):
-                observed = observed_in(beliefs, quantifiers, asked | {"vote_threshold": vote}, *shared)
+                observed = observed_in(
+                    beliefs, quantifiers, asked | {"vote_threshold": vote}, *shared
+                )
         try:
             certified = calibrating.calibrate(observed, target, counting, earlier)
         except calibrating.PendingError as pending:
@@ -200,6 +216,25 @@ def calibrate(
     if path is not None:
         certified.save(path)
     return certified
+
+
+def _for_asking_back(
+    rows: Rows,
+    rate: float,
+    delta: float,
+    output: FileName | None,
+    settings: dict[str, Any],
+    *shared: Any,
+) -> Policy:
+    require_share("ask_back", rate)
+    require_share("delta", delta)
+    require_writable(path := None if output is None else Path(output), rows, ours=_OUR_POLICY)
+    clear = beliefs_for(rows, settings, "prompts")
+    pipeline = pipeline_for("answer", settings, *shared).with_model()
+    found = asking_back.calibrate(pipeline, clear, rate, delta)
+    if path is not None:
+        found.save(path)
+    return found
 
 
 def plan(

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any, overload
 
 from prudent.api.arguments import (
-    for_translation,
     ModelLike,
     PolicyLike,
+    for_translation,
     model_from,
     pipeline_for,
     question_for,
@@ -26,7 +26,6 @@ from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken, taken_for
 from prudent.core.settings.defaults import (
-    DEFAULT_AMBIGUITY_THRESHOLD,
     DEFAULT_NLI_MODEL,
     DEFAULT_QUANTIFIER,
 )
@@ -57,7 +56,7 @@ def ask(
     metadata: Mapping[str, Any] | None = None,
     policy: PolicyLike = None,
     clarify: Callable[[str], str | None] | None = None,
-    ambiguity_threshold: float = DEFAULT_AMBIGUITY_THRESHOLD,
+    ambiguity_threshold: float | None = None,
     device: str | None = None,
     **settings: Any,
 ) -> Answer:
@@ -69,7 +68,7 @@ def ask(
         question: A string or chat messages.
         metadata: The question's own fields, for a policy that was calibrated `by` one.
         clarify: Gets the user's reply to a question asked back, such as `input`. It is called
-            once if the model's chance that the question is ambiguous is over the threshold.
+            once if the question's ambiguity is over the threshold: by default the policy's, or 0.5.
         device: Where the NLI model runs.
         **settings: Changes to the policy or its sampling, such as `n=20` or `meaning="lexical"`;
             or the request's `tools` and `tool_choice`.
@@ -78,6 +77,8 @@ def ask(
         question_for(question, context, metadata, settings),
         taken_for(Budget, settings),
     )
+    if ambiguity_threshold is not None:
+        settings["ambiguity_threshold"] = ambiguity_threshold
     pipeline = pipeline_for("answer", settings, policy, model, device).with_model()
     pipeline.tools().generator()  # now, as a spinner would hide a download
     if not (clarify is None or callable(clarify)):
@@ -86,7 +87,7 @@ def ask(
         if clarify is None:
             current_scope().advanced(f"Drawing and comparing {pipeline.policy.sampling.n} samples")
             return pipeline.answer([belief])[0]
-        found = answer_after_asking(pipeline, belief, clarify, ambiguity_threshold)
+        found = answer_after_asking(pipeline, belief, clarify)
     return replace(found, usage=meter.usage)
 
 

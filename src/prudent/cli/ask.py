@@ -7,18 +7,17 @@ import click
 
 from prudent.cli import flags, messages
 from prudent.cli.command import command, own
+from prudent.cli.command import flags as declared
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD
+from prudent.core.settings.policy import PolicySettings
 
 
 @command(
     own("context", "A passage to answer from."),
     own("metadata", "For a policy calibrated --by a field.", dict, metavar="FIELD=VALUE"),
     own("clarify", "Ask back once if the question seems ambiguous.", bool),
-    own(
-        "ambiguity_threshold", f"Ask back above this chance ({DEFAULT_AMBIGUITY_THRESHOLD}).", float
-    ),
+    declared("Options", PolicySettings, "ambiguity_threshold"),
     flags.JSON,
     flags.ANSWERING,
     flags.THEN,

@@ -40,6 +40,7 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
     own("output", "Where to write it.", Path, metavar="POLICY.json"),
     own("plan", "Only say how many labels --risk needs.", bool),
     [*declared("Target", Target), *declared("Target", Counting)],
+    own("ask_back", "The share of FILE's clear questions that --clarify may ask back on.", float),
     own("then", "A larger model's beliefs about the same questions: a cascade.", metavar="FILE"),
     own("then_n", "Read only so many of its samples; 1 is a plain call.", int, metavar="N"),
     [*flags.CLAIMS, *_LABELLED],
@@ -54,6 +55,13 @@ def calibrate(file: str | None = None, plan: bool = False, **settings: Any) -> N
     """
     from prudent.api import studies
 
+    if "ask_back" in settings:
+        if file is None or plan or "output" not in settings:
+            raise InputError("--ask-back takes a FILE of clear questions and -o, and no --plan")
+        threshold = studies.calibrate(file, **settings).ambiguity_threshold
+        share = f"on at most {100 * settings['ask_back']:g}% of questions like these"
+        messages.show(f"{settings['output']} asks back above {threshold:.3g}: {share}.")
+        return
     target = Target(**taken(Target, dict(settings)))
     if target.risk is None and (plan or ("delta" in settings and not target.classes)):
         raise InputError("--plan and --delta apply to --risk")

@@ -1,12 +1,18 @@
 """Giving a score its sigma, its interval and its chance of being below a quality."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from prudent.core.notes import warn_once
+from prudent.core.segment import Segment
 from prudent.core.settings.metric import IntervalSettings
 from prudent.metric.intervals import ErrorBars, conformal_factor
+from prudent.metric.novelty import Watch
 from prudent.metric.results import SegmentScore
+
+if TYPE_CHECKING:
+    from prudent.metric.predicting import Predictor
 
 
 class Estimate(NamedTuple):
@@ -29,6 +35,17 @@ class Bounding:
     def __init__(self, bars: ErrorBars, asking: IntervalSettings) -> None:
         self._bars, self._asking = bars, asking
         self._bases: dict[str | None, tuple[str, float, bool]] = {}
+        self._watch = Watch()
+
+    def novelty_of(
+        self, predictor: "Predictor", rows: Sequence[Segment]
+    ) -> list[tuple[float | None, bool]]:
+        """With whether each is far outside the calibration rows."""
+        if self._bars.usual is None:
+            return [(None, False)] * len(rows)
+        shares, is_far = self._bars.usual.novelty(rows, predictor.source_vectors(rows))
+        self._watch.add(rows, shares)
+        return list(zip(shares.tolist(), is_far.tolist(), strict=True))
 
     def added(
         self, found: SegmentScore, raw: Estimate, locales: tuple[str, str] | None

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from prudent.core.errors import UnreachableError
 from prudent.core.settings.metric import DEFAULT_COVERAGE, VARIANCE_FITS
 from prudent.core.stats.arrays import Scores
 from prudent.metric.measures import SIGMA_FLOOR, ece, nll
+
+if TYPE_CHECKING:
+    from prudent.metric.novelty import UsualSources
 
 ALL_PAIRS = "*"
 
@@ -40,10 +43,12 @@ class ErrorBars:
     Attributes:
         variances: (a, b), where sigma² = a² + (b * spread)².
         ratios: Each held-out segment's signed error over its sigma, sorted.
+        usual: What their sources are like, where the metric has an encoder.
     """
 
     variances: Mapping[str, tuple[float, float]]
     ratios: Mapping[str, Scores]
+    usual: "UsualSources | None" = None
 
     @classmethod
     def fit(cls, for_variance: Errors, held_out: Errors, how: str) -> Self:

@@ -18,6 +18,7 @@ from prudent.metric.bounding import Bounding
 from prudent.metric.comparing import compare_scores, shared_segments
 from prudent.metric.evaluating import evaluate_scores
 from prudent.metric.intervals import ErrorBars, Errors, require_enough
+from prudent.metric.novelty import FEWEST_SOURCES, MOST_SOURCES, UsualSources
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
 from prudent.metric.rows import has_paragraphs, read_rows
 from prudent.metric.scale import on_peoples_scale, scale_of
@@ -149,11 +150,22 @@ class Metric:
 def with_bars(
     metric: Metric, balancing: Sequence[Segment], held_out: Sequence[Segment], variance_fit: str
 ) -> Metric:
-    first, second = (errors_on(metric, rows) for rows in (balancing, held_out))
-    sources = frozenset(map(parts.source_key, [*balancing, *held_out]))
-    bars = ErrorBars.fit(first, second, variance_fit)
+    rows = [*balancing, *held_out]
+    first, second = (errors_on(metric, own) for own in (balancing, held_out))
+    sources = frozenset(map(parts.source_key, rows))
+    bars = replace(ErrorBars.fit(first, second, variance_fit), usual=usual_among(metric, rows))
     record = {**metric.record, "paragraphs": has_paragraphs(held_out)}
     return replace(metric, _bars=bars, _calibrated=sources, record=record)
+
+
+def usual_among(metric: Metric, rows: Sequence[Segment]) -> UsualSources | None:
+    predictor = metric._predictor
+    distinct = sorted({row.src: row for row in rows}.values(), key=parts.source_key)
+    if not predictor.estimators or len(distinct) < FEWEST_SOURCES:
+        return None
+    by_sentence = reads_by_sentence(metric.record)
+    read = read_rows(predictor, distinct[:MOST_SOURCES], by_sentence=by_sentence).deciding
+    return UsualSources.fit(read, predictor.source_vectors(read))
 
 
 def errors_on(metric: Metric, rows: Sequence[Segment]) -> Errors:

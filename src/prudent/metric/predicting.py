@@ -107,6 +107,12 @@ class Predictor:
         with _running:
             return list(self.members[0].encoder.unmatched_of([(s.src, s.mt) for s in segments]))
 
+    def source_vectors(self, segments: Sequence[Segment]) -> Scores:
+        """The top layer's, which cost nothing soon after `predict`."""
+        encoder = self._arrays
+        with _running, encoder.inferring():
+            return np.asarray(encoder.numbers(encoder.layers_of([s.src for s in segments])[:, -1]))
+
     def predict(self, segments: Sequence[Segment]) -> Prediction:
         self.require_usable(segments)
         starts = range(0, len(segments), _ROWS_AT_A_TIME)
@@ -138,7 +144,9 @@ class Predictor:
                 ref = (self._arrays.array(shares) @ ref.reshape(len(ref), -1)).reshape(
                     -1, *ref.shape[1:]
                 )
-            return Output(*head.matrix(Inputs(layers[:1], mt, ref, cues, score, alignments), paired))
+            return Output(
+                *head.matrix(Inputs(layers[:1], mt, ref, cues, score, alignments), paired)
+            )
 
         return self._predicted(_Task(texts, [(source, text) for text in candidates], run), None)
 

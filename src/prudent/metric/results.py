@@ -16,8 +16,8 @@ class SegmentScore:
         sigma: The standard deviation of people's score around `score`.
         low: With `high`, the conformal interval for people's score.
         guaranteed: Whether calibration covered this language pair, and paragraphs if this is one,
-            and the row has no critical finding. The interval then keeps its promise on text like
-            that which it was calibrated on.
+            and the row has no critical finding and is not far outside the calibration rows. The
+            interval then keeps its promise on text like that which it was calibrated on.
         aleatoric: The part of sigma that is noise in the data, where the method can tell.
         epistemic: The part that is the model's ignorance, where the method can tell.
         flags: The checks that found something, such as "number".
@@ -27,6 +27,8 @@ class SegmentScore:
         rank: Its place in a review, from 1 for the worst.
         findings: What the checks found, each with a span and a reason.
         weakest: Of a paragraph: the span of the sentence whose score it got.
+        novelty: How unlike the calibration rows its source is: the share of them that are more
+            usual, at equal length. None where the metric has no record of them.
     """
 
     id: str | int | None
@@ -45,6 +47,7 @@ class SegmentScore:
     rank: int | None = None
     findings: tuple[Finding, ...] = ()
     weakest: tuple[int, int] | None = None
+    novelty: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON types."""

@@ -35,6 +35,10 @@ class Read(NamedTuple):
     parts: list[list[Segment]]
     worst: list[int]
 
+    @property
+    def deciding(self) -> list[Segment]:
+        return [parts[place] for parts, place in zip(self.parts, self.worst, strict=True)]
+
 
 def read_rows(predictor: "Predictor", rows: Sequence[Segment], *, by_sentence: bool) -> Read:
     """Without `by_sentence`, only a row that the encoder would cut is parted."""

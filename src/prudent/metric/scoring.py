@@ -1,6 +1,7 @@
 """Scores, findings and error bars for some rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from prudent.core.notes import warn_once
@@ -55,6 +56,7 @@ def scores_of(
     read = read_rows(predictor, rows, by_sentence=reads_by_sentence(record))
     scale = record.get("scale") if is_checked and predictor.members else None
     means, spreads, aleatoric, epistemic = read.prediction[:4]
+    novelties = bounding.novelty_of(predictor, read.deciding) if bounding else []
     for place, (row, parts) in enumerate(zip(rows, read.parts, strict=True)):
         mean, findings = float(means[place]), findings_of(row, glossary)
         findings += unmatched_findings(predictor, row, parts, findings)
@@ -72,7 +74,8 @@ def scores_of(
         if bounding is None:
             yield score
             continue
-        is_known = len(parts) == 1 or bool(record.get("paragraphs"))
+        novelty, is_far = novelties[place]
+        is_known = not is_far and (len(parts) == 1 or bool(record.get("paragraphs")))
         estimate = Estimate(
             mean,
             float(spreads[place]),
@@ -81,4 +84,4 @@ def scores_of(
             is_usual=is_known and not (critical if is_checked else critical - _FIRST_FLAGS),
             is_kept=not findings and is_rightly_kept(row),
         )
-        yield bounding.added(score, estimate, row.locales)
+        yield bounding.added(replace(score, novelty=novelty), estimate, row.locales)

@@ -15,6 +15,7 @@ from prudent.core.settings.metric import METHODS
 from prudent.formats.documents import RECORD, read_document
 from prudent.formats.folders import replacing, require_replaceable
 from prudent.metric.intervals import ErrorBars
+from prudent.metric.novelty import UsualSources
 from prudent.metric.outside.base import OutsideModel
 from prudent.metric.outside.named import local_options, reload_outside
 from prudent.metric.plain_head import PlainHead
@@ -23,7 +24,7 @@ from prudent.metric.shapes import Estimator, Shape
 from prudent.models.encoders import for_onnx
 from prudent.models.runtimes import require
 
-FORMAT_VERSION = 2  # which added alignment cues and outside models
+FORMAT_VERSION = 3  # 2 added alignment cues and outside models, and 3 the usual sources
 _WEIGHTS = "heads.safetensors"
 
 
@@ -50,6 +51,8 @@ def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
         tensors[f"sources/{name}"] = np.array(sorted(sources), np.int64)
     for lp, ratios in bars.ratios.items() if bars else ():
         tensors[f"ratios/{lp}"] = ratios
+    for name, array in bars.usual.arrays().items() if bars and bars.usual else ():
+        tensors[f"usual/{name}"] = array
     stored: dict[str, Any] = {}
     with replacing(folder, "metric", FORMAT_VERSION, stored) as draft:
         stored |= {
@@ -97,7 +100,9 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
         bars = None
         if stored["variances"]:
             variances = {lp: (float(a), float(b)) for lp, (a, b) in stored["variances"].items()}
-            bars = ErrorBars(variances, dict(sorted(groups["ratios"].items())))
+            arrays = groups.get("usual") or _beside_built_in(folder)
+            usual = UsualSources.from_arrays(arrays) if arrays else None
+            bars = ErrorBars(variances, dict(sorted(groups["ratios"].items())), usual)
         learned, calibrated = (
             frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated")
         )
@@ -107,6 +112,20 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
     except Exception as error:  # whatever is missing or malformed, the remedy is the same
         cause = " ".join(str(error).split())[:200]
         raise InputError(f"the metric in {folder} is damaged or incomplete: {cause}") from error
+
+
+def sources_file(folder: Path) -> Path:
+    """Of a built-in metric. It lies outside the folder, whose fingerprint stored policies hold."""
+    return folder.with_name(f"{folder.name}.sources.safetensors")
+
+
+def _beside_built_in(folder: Path) -> dict[str, Any]:
+    is_ours = folder.parent == Path(__file__).with_name("built_in")
+    return (
+        safetensors.numpy.load_file(path)
+        if is_ours and (path := sources_file(folder)).exists()
+        else {}
+    )
 
 
 def _save_outside(model: OutsideModel) -> dict[str, Any]:

@@ -187,7 +187,9 @@ def draw_beliefs(
     return results
 
 
-def _with_searches(model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling) -> list[Belief]:
+def _with_searches(
+    model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling
+) -> list[Belief]:
     """Their candidates become a row's own, the searches' outputs, and then the samples."""
     bare = [replace(belief, samples=(), origin=None) for belief in beliefs]
     plain = sampling.replace(search=None, temperature=1, top_k=None, top_p=None, epsilon=None)
@@ -207,15 +209,22 @@ def _with_searches(model: LanguageModel, beliefs: Sequence[Belief], sampling: Sa
 def draw_likeliest(
     model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling
 ) -> list[Sample]:
-    """One greedy reply to each. Prudent chose that temperature, so a model may turn it down."""
+    """One greedy reply to each."""
+    drawn = draw_at_our_temperature(model, beliefs, sampling.replace(n=1, temperature=0))
+    return [belief.samples[0] for belief in drawn]
+
+
+def draw_at_our_temperature(
+    model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling
+) -> list[Belief]:
+    """Prudent chose it, and not the user, so a model may turn it down."""
     try:
-        drawn = draw_beliefs(model, beliefs, sampling.replace(n=1, temperature=0))
+        return draw_beliefs(model, beliefs, sampling)
     except UnsupportedError as error:
         if error.field != "temperature":
             raise
         warn_once("the model takes no temperature, so a sample stands in for its likeliest reply")
-        drawn = draw_beliefs(model, beliefs, sampling.replace(n=1, temperature=1))
-    return [belief.samples[0] for belief in drawn]
+        return draw_beliefs(model, beliefs, sampling.replace(temperature=1))
 
 
 def require_prompt(belief: Belief) -> Prompt:

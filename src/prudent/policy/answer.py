@@ -34,7 +34,7 @@ class Alternative(NamedTuple):
 
 
 class Clarification(NamedTuple):
-    """The chance that the question was ambiguous; and, if it was asked back, the exchange."""
+    """How ambiguous the question seemed, from 0 to 1; and, if it was asked back, the exchange."""
 
     ambiguity: float | None
     question: str | None

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from prudent.compare.judges.lm import LmJudge
 from prudent.compare.judges.prompts import asked
-from prudent.core import checks
 from prudent.core.belief import Belief
 from prudent.core.chats import rewritten
+from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD
 from prudent.core.stats.arrays import Scores
 from prudent.core.text import quoted
 from prudent.policy.answer import Answer, Clarification, uncertified
@@ -24,15 +24,19 @@ _EXAMPLES = {
     "How big is Springfield?": "Which Springfield do you mean?",
 }
 _MOST_TOKENS = 32
+TOO_WEAK = (
+    "the model could not restate the question, so it may be too weak to tell whether that is "
+    "ambiguous; name a larger `judge_model`"
+)
 
 
 def answer_after_asking(
-    pipeline: Pipeline, belief: Belief, reply_to: Callable[[str], str | None], threshold: float
+    pipeline: Pipeline, belief: Belief, reply_to: Callable[[str], str | None]
 ) -> Answer:
     """Ask back once if the question seems ambiguous."""
-    checks.number("ambiguity_threshold", threshold, 0, 1)
-    judge = pipeline.tools().judge()
-    chance = float(ambiguity([belief], judge)[0])
+    judge, stated = pipeline.tools().judge(), pipeline.policy.ambiguity_threshold
+    threshold = DEFAULT_AMBIGUITY_THRESHOLD if stated is None else stated
+    chance, doubt = scored(belief, judge, pipeline.policy.scoring.edition)
     question = reply = note = None
     if math.isnan(chance):
         note = "the model did not say whether the question is ambiguous"
@@ -46,11 +50,21 @@ def answer_after_asking(
     answer = replace(
         answer,
         clarification=Clarification(None if math.isnan(chance) else chance, question, reply),
-        notes=(*answer.notes, note) if note else answer.notes,
+        notes=(*answer.notes, *filter(None, [note, doubt])),
     )
     # Even unchanged questions are now only those that passed a filter which calibration lacked.
     why = "the policy was calibrated without asking back"
     return uncertified(answer, why) if answer.certified else answer
+
+
+def scored(belief: Belief, judge: LmJudge, edition: int) -> tuple[float, str | None]:
+    """From 0 to 1, with any reason to doubt it. Edition 1 puts the question to the judge."""
+    if edition == 1:
+        return float(ambiguity([belief], judge)[0]), None
+    from prudent.policy.readings import ambiguity_of
+
+    found = ambiguity_of(belief, judge)
+    return found.score, None if found.is_restated else TOO_WEAK
 
 
 def ambiguity(beliefs: Sequence[Belief], judge: LmJudge) -> Scores:

@@ -88,6 +88,21 @@ def test_every_character_is_chinese_or_not_as_in_sacrebleu():
     assert words.bleu_splitter("zh")(text) == peer("bleu", "zh").tokenizer(text).split()
 
 
+@settings(max_examples=100)
+@given(pool=POOL)
+def test_chrf_of_a_pool_with_itself_equals_sacrebleu(pool):
+    pool = [*pool, pool[0]]
+    found = prudent.utility("chrf").matrix(pool, pool)
+    assert found == pytest.approx(peer_matrix(peer("chrf"), pool, pool), abs=1e-6)
+
+
+def test_chrf_of_thousands_of_distinct_characters_equals_sacrebleu():
+    codes = np.random.default_rng(0).zipf(1.2, (20, 400)) % 20_000 + 0x4E00
+    pool = ["".join(map(chr, row)) + "\u3000\t" for row in codes]
+    found = prudent.utility("chrf").matrix(pool, pool)
+    assert found[::6] == pytest.approx(peer_matrix(peer("chrf"), pool[::6], pool), abs=1e-6)
+
+
 @pytest.mark.parametrize("name", ["chrf", "chrf++", "bleu"])
 @pytest.mark.parametrize("threads", ["1", "3"])
 def test_a_large_pool_in_blocks_and_threads(name, threads, monkeypatch):

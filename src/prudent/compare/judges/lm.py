@@ -17,6 +17,7 @@ from prudent.models.base import (
     LEAST_MASS,
     LanguageModel,
     WeighingModel,
+    draw_at_our_temperature,
     draw_beliefs,
     draw_likeliest,
 )
@@ -64,14 +65,18 @@ class LmJudge:
         return self._cached(kind, prompts, ask).reshape(-1)
 
     def replies(self, prompts: Sequence[Prompt], max_tokens: int, *stop: str) -> list[Sample]:
-        """The greedy reply to each prompt. A model that reads no chats gets a line a turn."""
+        """The greedy reply to each prompt."""
         model = model_for(self._source)
-        if not getattr(model, "reads_chats", True):
-            prompts = [
-                p if isinstance(p, str) else "".join(f"{text}\n" for _, text in p) for p in prompts
-            ]
         sampling = self._for(model, Sampling(max_tokens=max_tokens, stop=stop))
-        return draw_likeliest(model, [*map(Belief, prompts)], sampling)
+        return draw_likeliest(model, [_as_read(model, prompt) for prompt in prompts], sampling)
+
+    def samples(
+        self, prompt: Prompt, n: int, max_tokens: int, temperature: float, *stop: str
+    ) -> tuple[Sample, ...]:
+        model = model_for(self._source)
+        sampling = Sampling(n=n, max_tokens=max_tokens, temperature=temperature, stop=stop)
+        asked = [_as_read(model, prompt)]
+        return draw_at_our_temperature(model, asked, self._for(model, sampling))[0].samples
 
     def _for(self, model: LanguageModel, sampling: Sampling) -> Sampling:
         """Unless the user says how it is to think, a model with a switch for that does not."""
@@ -108,3 +113,9 @@ class LmJudge:
                 weights[place] = [said.count([option.lower()]) for option in options]
         weights[weights.sum(1) == 0] = math.nan
         return weights
+
+
+def _as_read(model: LanguageModel, prompt: Prompt) -> Belief:
+    """A model that reads no chats gets a line a turn."""
+    is_readable = isinstance(prompt, str) or getattr(model, "reads_chats", True)
+    return Belief(prompt if is_readable else "".join(f"{turn[1]}\n" for turn in prompt))

@@ -114,7 +114,14 @@ def index_of(tokens: Numbers, offsets: Numbers, columns: Numbers, first: int, la
             for text in range(texts):
                 totals[order, text] = max(0, offsets[text + 1] - offsets[text] - n + 1)
             feature_starts[order + 1] = _number_occurrences(
-                grams, gram_count, offsets, totals[order], times, feature_starts[order], features[order], holders
+                grams,
+                gram_count,
+                offsets,
+                totals[order],
+                times,
+                feature_starts[order],
+                features[order],
+                holders,
             )
 
     count, common_from = feature_starts[orders], max(2, len(columns) // _COMMON_ONE_IN)
@@ -135,7 +142,9 @@ def index_of(tokens: Numbers, offsets: Numbers, columns: Numbers, first: int, la
     for order in range(orders):
         for column in range(len(columns)):
             start, size = offsets[columns[column]], int(totals[order, columns[column]])
-            for feature in rare[: _sort_out(features[order, start : start + size], bit_of, own, rare)]:
+            for feature in rare[
+                : _sort_out(features[order, start : start + size], bit_of, own, rare)
+            ]:
                 lists[filled[feature]] = column
                 filled[feature] += 1
             for word in range(word_starts[order], word_starts[order + 1]):

@@ -130,6 +130,9 @@ class PolicySettings(Settings):
     vote_threshold: float | None = _share(
         None, "For that: the share that a meaning needs; else the threshold. calibrate fits it."
     )
+    ambiguity_threshold: float | None = _share(
+        None, "With clarify: ask back above this; else 0.5. calibrate --ask-back fits it."
+    )
     rule: str = setting("mbr", "What chooses the response: one that `prudent list` shows.")
     utility: str | Own = setting(
         "rouge-1",

@@ -44,7 +44,11 @@ class Sampling(Settings):
     beam: bool = setting(False, "Search for the n best responses, in place of sampling.")
     length_penalty: float = setting(0.0, "Beams rank by logprob / length ** this.", low=0, high=10)
     search: int | None = setting(
-        None, "Add the greedy response and a beam's N best as candidates.", low=1, high=64, metavar="N"
+        None,
+        "Add the greedy response and a beam's N best as candidates.",
+        low=1,
+        high=64,
+        metavar="N",
     )
     stop: tuple[str, ...] = setting((), "A sample ends before the first of these strings.")
     seed: int = setting(0, "The same seed gives the same samples.", certifies=False)

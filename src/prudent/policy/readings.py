@@ -1,0 +1,110 @@
+"""How ambiguous a question is, by the readings that a model finds in it.
+
+Small models cannot say so when asked, and unsure answers may be mere ignorance. So the model restates
+the question a few times and answers each restatement (Hou and others 2024).
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from prudent.compare.judges.lm import LmJudge
+from prudent.compare.meaning.languages import language_of
+from prudent.compare.meaning.tokens import tokens_of
+from prudent.compare.utilities.lexical import RougeN
+from prudent.core.belief import Belief, Message, Prompt, Sample
+from prudent.core.errors import InputError
+from prudent.core.text import quoted
+
+_READINGS = 4
+_READING_TOKENS, _ANSWER_TOKENS = 18, 10  # the first beside the question's own length
+_TEMPERATURE = 0.8
+_SPECIFIC = 5.0  # the rarity of a question that leaves nothing open
+_MOST_RARITY = 2.0  # of one word
+_PERSONS = {"en": "he she him her his", "de": "er ihn ihm", "es": "él ella", "ru": "он она"}
+_MARKS = str.maketrans("？؟", "??")
+
+
+class Ambiguity(NamedTuple):
+    """Three signs, each from 0 to 1.
+
+    Attributes:
+        vagueness: How little the question's own words say.
+        readings: How much its restatements differ.
+        answers: How much the answers to those differ, as far as the model is sure of each.
+        is_restated: Whether at least half of the restatements were questions at all.
+        dangles: It asks about a "he" or "she" whom nothing names, which settles the matter.
+    """
+
+    vagueness: float
+    readings: float
+    answers: float
+    is_restated: bool
+    dangles: bool
+
+    @property
+    def score(self) -> float:
+        return 1.0 if self.dangles else (self.vagueness + self.readings + self.answers) / 3
+
+
+def ambiguity_of(belief: Belief, judge: LmJudge) -> Ambiguity:
+    if not belief.question.strip():
+        raise InputError("there is no question to find readings of")
+    request = (
+        f"My next question is {quoted(belief.question)}. Rewrite this question so that it names "
+        "who or what it is about. Reply with the question only."
+    )
+    room = _READING_TOKENS + max(0, len(belief.question) - 40) // 3
+    drawn = judge.samples(_asking(belief, request), _READINGS, room, _TEMPERATURE, "\n")
+    said = [sample.text.translate(_MARKS).partition("?") for sample in drawn]
+    readings = [text.strip(' "') for text, *_ in said]
+    distinct = list(dict.fromkeys(readings))
+    asked = [_asking(belief, f"{reading}?\nAnswer in a few words.") for reading in distinct]
+    replies = dict(zip(distinct, judge.replies(asked, _ANSWER_TOKENS), strict=True))
+    answers = [replies[reading] for reading in readings]
+    sure = np.array([*map(_sureness, answers)])
+    return Ambiguity(
+        vagueness(belief.question),
+        float(_differences(readings).mean()),
+        float((_differences([answer.text for answer in answers]) * np.outer(sure, sure)).mean()),
+        2 * sum(bool(mark) for _, mark, _ in said) >= _READINGS,
+        _dangles(belief),
+    )
+
+
+def vagueness(question: str) -> float:
+    words = [token for token in tokens_of(question, language_of(question)) if token.is_content]
+    return max(0.0, 1 - sum(min(word.rarity, _MOST_RARITY) for word in words) / _SPECIFIC)
+
+
+def _dangles(belief: Belief) -> bool:
+    if belief.context or (isinstance(belief.prompt, tuple) and len(belief.prompt) > 1):
+        return False
+    tokens = tokens_of(belief.question, language := language_of(belief.question))
+    opening = takewhile(lambda token: not token.is_content, tokens[1:])  # past any "why"
+    is_named = any(token.is_name for token in tokens)
+    return not is_named and any(
+        t.word in _PERSONS.get(language, "").split() for t in (*tokens[:1], *opening)
+    )
+
+
+def _asking(belief: Belief, request: str) -> Prompt:
+    """Earlier turns stand apart from the request, so that a model reads them once."""
+    turns = list(belief.prompt) if isinstance(belief.prompt, tuple) else [Message("user", "")]
+    last = max(place for place, turn in enumerate(turns) if turn.role == "user")
+    passage = [Message("user", belief.context or ""), Message("assistant", "I have read it.")]
+    return (*turns[:last], *passage * bool(belief.context), Message("user", request))
+
+
+def _differences(texts: Sequence[str]) -> np.ndarray:
+    is_same = np.equal.outer(*[np.array(texts, dtype=object)] * 2).astype(bool)
+    return np.where(is_same, 0.0, 1 - RougeN(1).matrix(texts, texts))
+
+
+def _sureness(answer: Sample) -> float:
+    """A model that gives no probabilities is taken at its word."""
+    logprobs = answer.token_logprobs
+    return math.exp(sum(logprobs) / len(logprobs)) if logprobs else 1.0
