@@ -1,6 +1,6 @@
 """Does `ask --clarify` spot ambiguous questions? Abg-CoQA's against as many of CoQA's.
 
-A hash of the passage gives 40% to development, where the score was chosen, and the rest to the test.
+A hash of the passage gives 40% to development, where the score was chosen, and 60% to the test.
 """
 
 import json

@@ -1,7 +1,7 @@
 """32 samples of a prompt beside llama.cpp's server, with the same model, precision and threads.
 
 It gets a slot for each sample and its prompt cache, and the better of its two layouts of the KV
-cache. One request asks for all 32, so it reads the prompt once. Ours also records log-probabilities.
+cache. One request asks for all 32, so it reads the prompt once. Only ours records probabilities.
 """
 
 import shutil

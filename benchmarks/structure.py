@@ -1,6 +1,6 @@
 """Cluster optimality of structure-conditional MBR, on held-out DailyDialog.
 
-A hash of each dialogue's id gives 60% to training the embedder, 15% to choosing thresholds and
+A hash of each dialogue's id gives 60% to training the embedder, 15% to choosing the rules' forms and
 25% to the test. A pool holds the replies that people gave, in other dialogues of its part, to the
 turns most like its prompt by TF-IDF. It is fixed before any rule runs, and kept if it has at least
 three of each of two acts. Acts score the rules, which never see them.
@@ -69,6 +69,11 @@ class Remembered:
         return np.array([[self._scores[one, other] for other in samples] for one in candidates])
 
 
+def is_in_largest(decision, pool):
+    sizes = Counter(pool.extra["act"])
+    return sizes[pool.extra["act"][decision.index]] == max(sizes.values())
+
+
 def main():
     data = parser(__doc__).parse_args().data
     dialogues, embedder = parts(data), WORK / "acts-embedder"
@@ -87,35 +92,22 @@ def main():
     def scored(part, rule, **how):
         decisions = prudent.decide(pools[part], rule, utility=utility, **how)
         pairs = zip(pools[part], decisions, strict=True)
-        return np.array([within_gold_kinds(*pair, options, "act") for pair in pairs], dtype=float)
+        return np.array([[*within_gold_kinds(p, d, options, "act"), is_in_largest(d, p)] for p, d in pairs], dtype=float)
 
     tuned = {"structure": str(embedder)}
-    labelled = [{"structure": f"classifier:{embedder}"}]
-    bars = np.arange(0.6, 0.85, 0.01).round(2).tolist()
-    grids = [
-        ("mbr", [{}]),
-        ("structure-clusters", [tuned | {"silhouette": s} for s in (0.2, 0, 0.5, 0.7)]),
-        ("structure-clusters", labelled),
-        ("structure-weights", [tuned | {"likeness": g} for g in (0, 0.6, 0.8, 0.9)]),
-        ("structure-weights", labelled),
-        ("cutoff", [{}, *({"cutoff": bar} for bar in bars)]),
-    ]
     weights = np.vstack([np.ones(len(pools["test"])), *resamples(range(len(pools["test"])))])
     plain, table = scored("test", "mbr")[:, 0], []
-    for rule, grid in grids:
-        on_dev = [scored("dev", rule, **how)[:, 0].mean() for how in grid]
-        print(rule, "on dev:", np.round(on_dev, 3).tolist(), flush=True)
-        best = grid[np.argmax(on_dev)]
-        optimal, corc = scored("test", rule, **best).T
+    rules = {"structure-clusters": tuned, "structure-weights": tuned, "cutoff": {}}
+    runs = [("mbr", {}), *((r, how | {"edition": e}) for e in (2, 1) for r, how in rules.items())]
+    for rule, how in runs:
+        optimal, corc, in_largest = scored("test", rule, **how).T
         gaps = 100 * weights @ (optimal - plain) / len(plain)
-        setting = ", ".join(f"{key} {value}" for key, value in best.items() if key != "structure")
-        setting = "nearest label" if grid is labelled else setting
         gap = "{:+.1f} ({:+.1f} to {:+.1f})".format(gaps[0], *interval(gaps[1:]))
-        table.append([rule, setting, f"{optimal.mean():.1%}", gap, f"{np.nanmean(corc):.2f}"])
-    title = f"{len(plain)} test pools"
-    print_table(
-        [title, "Chosen on dev", "Cluster optimality", "Points over MBR, 95%", "CORC"], table
-    )
+        figures = [f"{scored('dev', rule, **how)[:, 0].mean():.1%}", f"{optimal.mean():.1%}", gap]
+        figures += [f"{np.nanmean(corc):.2f}", f"{in_largest.mean():.0%}"]
+        table.append([rule, "published" * (how.get("edition") == 1), *figures])
+    titles = ["Form", "On dev", "Cluster optimality", "Points over MBR", "CORC", "In the largest act"]
+    print_table([f"{len(plain)} test pools", *titles], table)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def test_the_built_in_metric_tells_chat_from_the_encyclopedia_it_was_calibrated_
         [
             (
                 "The town was granted a charter in 1254, and its walls were rebuilt after the war.",
-                "Die Stadt erhielt 1254 eine Urkunde, und ihre Mauern wurden nach dem Krieg erneuert.",
+                "Die Stadt erhielt 1254 eine Urkunde; die Mauern wurden nach dem Krieg erneuert.",
             )
         ],
         lp="en-de",

@@ -3,6 +3,7 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Policy
+from prudent.rules.kinds import Kinds
 from prudent.rules.structured import best_clusters
 from prudent.study.picks import within_gold_kinds
 from tests.support.table import Table
@@ -94,3 +95,35 @@ def test_a_classifier_as_the_source_of_structure():
     source = "classifier:distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     decision = prudent.decide(Belief("q", moods), "structure-clusters", structure=source)
     assert decision.clusters == (0, 0, 1, 0, 1)
+
+
+@pytest.fixture
+def opposed(monkeypatch):
+    """An embedder that sets 0, 1 and 2 against 3 and 4, so that each likeness is 1 or 0."""
+
+    def kinds_of(belief, texts, *_):
+        return Kinds(None, np.array([[1.0 if text < "3" else -1.0, 0] for text in texts]), [])
+
+    monkeypatch.setattr("prudent.rules.structured.kinds_of", kinds_of)
+    monkeypatch.setattr("prudent.rules.structured.structure_signature", lambda *_: "opposed")
+    return BY_FIELD
+
+
+def test_by_default_a_vote_counts_by_its_excess_over_the_upper_quartile():
+    assert decided("cutoff").scores == pytest.approx([0.075, 0.075, 0, 0.05, 0.05])  # over 0.6
+    assert decided("cutoff", edition=1).scores == pytest.approx([0.225, 0.375, 0.15, 0.2, 0.2])
+
+
+def test_estimated_weights_go_by_the_excess_so_an_offset_changes_nothing(opposed):
+    due = np.array([0.9 + 0.5 - 1.07, 0.9 + 0.6 - 1.07, 0.5 + 0.6 - 1.07, 0.265, 0.265]) / 4
+    for offset in (0, 7):
+        found = decided("structure-weights", np.array(ROWS) + offset, **opposed)
+        assert found.scores == pytest.approx(due)  # the neutral utility is 0.535
+    first = decided("structure-weights", edition=1, **opposed)
+    assert first.scores == pytest.approx([0.35, 0.375, 0.275, 0.2, 0.2])
+
+
+def test_an_estimated_cluster_of_half_the_size_competes(opposed):
+    found = decided("structure-clusters", **opposed)
+    assert found.scores == pytest.approx([0.7, 0.75, 0.55, 0.8, 0.8])
+    assert (found.index, decided("structure-clusters", edition=1, **opposed).index) == (3, 1)

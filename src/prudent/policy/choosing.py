@@ -35,6 +35,7 @@ def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> 
         seed=policy.sampling.seed,
         device=tools.device,
         resamples=resamples,
+        edition=policy.scoring.edition,
     )
 
 

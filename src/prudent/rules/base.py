@@ -19,6 +19,7 @@ class RuleOptions:
 
     Attributes:
         resamples: Whether to work out how sure the pick is, where the rule can.
+        edition: The policy's; a rule that has changed keeps its first way for 1.
     """
 
     utility: Callable[[], Utility]
@@ -29,6 +30,7 @@ class RuleOptions:
     seed: int
     device: str | None
     resamples: bool
+    edition: int = 2
 
 
 class Ranking(NamedTuple):

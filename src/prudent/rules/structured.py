@@ -1,4 +1,9 @@
-"""MBR that does not compromise between kinds of response (Eikema and others 2025)."""
+"""MBR that does not compromise between kinds of response (Eikema and others 2025).
+
+The published rules multiply the utility. Where unrelated texts still score high, as under
+BERTScore, the number of a candidate's voters then swamps how well it matches them. So where the
+structure is only estimated, a vote counts by how far it stands above the pool's usual utility.
+"""
 
 import numpy as np
 
@@ -13,15 +18,18 @@ from prudent.rules.summaries import k_means
 _MOST_CLUSTERS = 6
 _MOST_FOR_SILHOUETTE = 2000
 _CUTOFF_QUANTILE = 0.75
+_NEUTRAL_QUANTILE = 0.65  # a weighted vote below it counts against the candidate
+_RIVAL_SIZE = 0.5  # of the largest estimated cluster
 
 
 def cutoff(pool: Pool) -> Ranking:
     """Only samples that are close to a candidate vote for it."""
     matrix, bar = pool.block(pool.rows, pool.columns), pool.options.choosing.cutoff
     rule = "cutoff" if bar is None else f"cutoff:{bar:g}"
-    between = matrix[_differ(pool) & ~np.isnan(matrix)]
     if bar is None:
-        bar = float(np.quantile(between, _CUTOFF_QUANTILE)) if len(between) else -np.inf
+        bar = _quantile(pool, matrix, _CUTOFF_QUANTILE)
+        if pool.options.edition > 1 and (matrix[_differ(pool)] > bar).any():
+            return _voted(pool, f"{rule}|excess", np.maximum(matrix - bar, 0))
     return _reshaped(pool, rule, matrix, ~(matrix < bar))
 
 
@@ -34,10 +42,15 @@ def structure_weights(pool: Pool) -> Ranking:
         likeness = 1.0 * (labels[width:, None] == labels[:width])
     else:
         assert vectors is not None
-        likeness = (1 + vectors[width:] @ vectors[:width].T) / 2
+        likeness = _likeness(vectors, width)
         likeness[likeness < choosing.likeness - 1e-6] = 0
     rule = f"structure-weights:{choosing.likeness:g}|structure:({_signature(pool)})"
-    return _reshaped(pool, rule, pool.block(pool.rows, pool.columns), likeness)
+    matrix = pool.block(pool.rows, pool.columns)
+    if labels is None and pool.options.edition > 1 and likeness[_differ(pool)].any():
+        excess = matrix - _quantile(pool, matrix, _NEUTRAL_QUANTILE)
+        if np.abs(excess[_differ(pool)]).max() > 0:
+            return _voted(pool, f"{rule}|excess", excess * likeness**2)
+    return _reshaped(pool, rule, matrix, likeness)
 
 
 def structure_clusters(pool: Pool) -> Ranking:
@@ -49,6 +62,8 @@ def structure_clusters(pool: Pool) -> Ranking:
         assert vectors is not None
         labels = best_clusters(vectors, pool.column_of, choosing.silhouette, pool.options.seed)
     labels = np.array(number_distinct(labels.tolist())[1])
+    if vectors is not None and pool.options.edition > 1 and labels.any():
+        return _among_estimated(pool, f"{rule}|soft", labels, _likeness(vectors, width))
     of_voter, of_row = labels[pool.column_of], labels[width:]
     means = within_clusters(pool, of_voter, of_row)
     if np.isnan(means).all():
@@ -57,6 +72,17 @@ def structure_clusters(pool: Pool) -> Ranking:
     masses = np.bincount(of_voter, pool.weights, labels.max() + 1)
     places = np.argsort(np.argsort(-masses, kind="stable"))
     return pool.ranking(rule, means, -places[of_row].astype(np.float64), of_row)
+
+
+def _among_estimated(pool: Pool, rule: str, labels: Places, likeness: Scores) -> Ranking:
+    """Their borders and sizes are unsure: near outsiders vote a little, and all large ones lead."""
+    of_column, of_row = labels[: len(pool.references)], labels[len(pool.references) :]
+    matrix, vote = pool.block(pool.rows, pool.columns), Vote(pool, pool.weights, pool.columns)
+    weights = np.where(np.isnan(matrix), np.nan, (of_row[:, None] == of_column) + likeness**2)
+    with np.errstate(invalid="ignore"):
+        means = vote.means(matrix * weights, pool.rows) / vote.means(weights, pool.rows)
+    masses = np.bincount(of_column[pool.column_of], pool.weights, labels.max() + 1)
+    return pool.ranking(rule, means, masses.clip(max=_RIVAL_SIZE * masses.max())[of_row], of_row)
 
 
 def within_clusters(pool: Pool, of_voter: Places, of_row: Places) -> Scores:
@@ -91,6 +117,18 @@ def _kinds(pool: Pool) -> Kinds:
     return kinds
 
 
+def _likeness(vectors: Scores, width: int) -> Scores:
+    """From 0 to 1: [rows, columns]."""
+    likeness: Scores = (1 + vectors[width:] @ vectors[:width].T) / 2
+    return likeness
+
+
+def _quantile(pool: Pool, matrix: Scores, share: float) -> float:
+    """Of the utilities between different texts."""
+    between = matrix[_differ(pool) & ~np.isnan(matrix)]
+    return float(np.quantile(between, share)) if len(between) else -np.inf
+
+
 def _signature(pool: Pool) -> str:
     return structure_signature(pool.options.choosing.structure, pool.options.device)
 
@@ -109,5 +147,9 @@ def _reshaped(pool: Pool, rule: str, matrix: Scores, factors: np.ndarray) -> Ran
         pool.notes += ["every pair was cut, so this is plain MBR"] * (len(pool.weights) > 1)
     else:
         matrix = (matrix - np.nanmin(matrix, initial=0)) * factors
+    return _voted(pool, rule, matrix)
+
+
+def _voted(pool: Pool, rule: str, matrix: Scores) -> Ranking:
     vote = Vote(pool, pool.with_resamples(), pool.columns)
     return pool.ranking(rule, vote.means(matrix, pool.rows))
