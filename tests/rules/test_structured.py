@@ -115,10 +115,10 @@ def test_by_default_a_vote_counts_by_its_excess_over_the_upper_quartile():
 
 
 def test_estimated_weights_go_by_the_excess_so_an_offset_changes_nothing(opposed):
-    due = np.array([0.9 + 0.5 - 1.07, 0.9 + 0.6 - 1.07, 0.5 + 0.6 - 1.07, 0.265, 0.265]) / 4
+    due = np.array([0.4 + 0, 0.4 + 0.1, 0 + 0.1, 0.3, 0.3]) / 4
     for offset in (0, 7):
         found = decided("structure-weights", np.array(ROWS) + offset, **opposed)
-        assert found.scores == pytest.approx(due)  # the neutral utility is 0.535
+        assert found.scores == pytest.approx(due)  # the neutral utility is 0.5
     first = decided("structure-weights", edition=1, **opposed)
     assert first.scores == pytest.approx([0.35, 0.375, 0.275, 0.2, 0.2])
 

@@ -1,7 +1,7 @@
 """How unlike the calibration rows a source is. Sigma cannot say, as it never saw the new text.
 
-It goes by the Mahalanobis distance of the encoder's top layer (Lee and others 2018). Short texts
-lie farther out in any domain, so the part of the distance that length explains is taken off.
+It goes by the Mahalanobis distance of the encoder's top layer. Short texts lie farther out in any
+domain, so the part of the distance that length explains is taken off.
 """
 
 from collections.abc import Mapping, Sequence

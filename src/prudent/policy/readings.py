@@ -1,7 +1,7 @@
 """How ambiguous a question is, by the readings that a model finds in it.
 
 Small models cannot say so when asked, and unsure answers may be mere ignorance. So the model
-restates the question a few times and answers each restatement (Hou and others 2024).
+restates the question a few times and answers each restatement.
 """
 
 import math

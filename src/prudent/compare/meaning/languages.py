@@ -69,7 +69,7 @@ def language_of(text: str) -> str:
                 candidates = languages
                 break
     first, *others = candidates.split()
-    if not others or (first == "en" and text.isascii() and _ONLY_ENGLISH.intersection(words)):
+    if not others or (first == "en" and _is_plainly_english(words)):
         return first
 
     def likelihood(language: str) -> float:
@@ -77,6 +77,12 @@ def language_of(text: str) -> str:
         return sum(common.get(word, 0) for word in set(words)) + _HEAD_START * (language == first)
 
     return max((first, *others), key=likelihood)
+
+
+def _is_plainly_english(words: list[str]) -> bool:
+    """So that no other language's words need be loaded. A name may have accents."""
+    accented = sum(not word.isascii() for word in words)
+    return len(_ONLY_ENGLISH.intersection(words)) > accented
 
 
 def rarity(word: str, language: str) -> float:

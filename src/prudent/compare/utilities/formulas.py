@@ -66,10 +66,3 @@ def bleu(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
                 mean *= math.exp(1 - column_totals[0, column] / length)
             scores[row, column] = min(100 * mean, 100.0)
     return scores
-
-
-def f1(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
-    """F1 of a single order."""
-    both = np.maximum(row_totals[0][:, None] + column_totals[0], 1e-300)
-    scores: Scores = 2.0 * matches[0] / both
-    return scores

@@ -2,6 +2,8 @@
 
 Each is exact. A pool's texts are indexed once, in time linear in their length; the matrix then
 costs a few operations a pair. Two empty texts score 0, except under exact match.
+
+Kernels are imported where they are used, as numba takes longer to start than one answer to score.
 """
 
 from abc import ABC, abstractmethod
@@ -10,9 +12,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from prudent.compare.utilities import formulas, words
+from prudent.compare.utilities import words
 from prudent.compare.utilities.base import BuiltIn
-from prudent.compare.utilities.matches import chrf_among, count_matches, index_of
 from prudent.compare.utilities.streams import (
     Numbers,
     Pool,
@@ -21,7 +22,6 @@ from prudent.compare.utilities.streams import (
     pool_of,
     word_stream,
 )
-from prudent.compare.utilities.subsequence import common_lengths
 from prudent.core.notes import warn_once
 from prudent.core.stats.arrays import Scores
 from prudent.core.threads import on_cores, thread_count
@@ -32,6 +32,7 @@ _Statistics: TypeAlias = tuple[Numbers, Scores, Scores]  # matches, row totals, 
 
 _BLOCK_PAIRS = 1 << 16  # a block's counts for six orders then fit in the processor's cache
 _FEWEST_BLOCK_ROWS = 16
+_FEW_TEXTS, _FEW_CHARACTERS = 32, 4000  # for which NumPy is as quick as a kernel
 _MOST_AT_ONCE = 2048  # texts, whose whole matrix takes 32 MB
 
 
@@ -106,6 +107,8 @@ class _Ngrams(_Lexical):
         return lambda rows: self._formula(*count(rows))
 
     def _counter(self, pool: Pool) -> Callable[[Numbers], _Statistics]:
+        from prudent.compare.utilities.matches import count_matches, index_of
+
         indexes = [index_of(*s, pool.columns, *orders) for s, *orders in self._grams(pool.texts)]
         totals = np.concatenate([index[-1] for index in indexes])
         column_totals = totals.take(pool.columns, axis=1)
@@ -128,6 +131,8 @@ class ChrF(_Ngrams):
     symmetric = False
 
     def __init__(self, word_order: int = 0) -> None:
+        from prudent.compare.utilities import formulas
+
         self._word_order = word_order
         self._formula = formulas.chrf
         self.signature = f"chrf{'+' * word_order}|chars:6|words:{word_order}|beta:2"
@@ -139,6 +144,8 @@ class ChrF(_Ngrams):
         return grams
 
     def _at_once(self, pool: Pool) -> Scores | None:
+        from prudent.compare.utilities.matches import chrf_among, index_of
+
         if self._word_order or len(pool.rows) > _MOST_AT_ONCE or not pool.is_square:
             return None
         size = len(pool.texts)
@@ -159,6 +166,8 @@ class Bleu(_Ngrams):
     symmetric = False
 
     def __init__(self, tokenizer: str | None = None) -> None:
+        from prudent.compare.utilities import formulas
+
         self._defaulted = tokenizer is None
         tokenizer = "13a" if tokenizer is None else tokenizer
         self._split = words.bleu_splitter(tokenizer)
@@ -179,11 +188,21 @@ class RougeN(_Ngrams):
 
     def __init__(self, n: int) -> None:
         self._n = n
-        self._formula = formulas.f1
+        self._formula = _f1
         self.signature = f"rouge-{n}|f1|unicode-words"
 
     def _grams(self, texts: Sequence[str]) -> list[tuple[Stream, int, int]]:
         return [(word_stream(texts, words.rouge_words), self._n, self._n)]
+
+    def _at_once(self, pool: Pool) -> Scores | None:
+        is_few = max(len(pool.rows), len(pool.columns)) <= _FEW_TEXTS
+        if self._n > 1 or not is_few or sum(map(len, pool.texts)) > _FEW_CHARACTERS:
+            return None
+        stream = word_stream(pool.texts, words.rouge_words)
+        counts = np.zeros((len(pool.texts), stream.tokens.max(initial=0) + 1), np.int32)
+        np.add.at(counts, (np.arange(len(counts)).repeat(stream.lengths), stream.tokens), 1)
+        matches, totals = np.minimum(counts[:, None], counts).sum(2), stream.lengths[None] * 1.0
+        return _f1(matches[None], totals, totals)[np.ix_(pool.rows, pool.columns)]
 
 
 class RougeL(_Lexical):
@@ -192,6 +211,8 @@ class RougeL(_Lexical):
     signature = "rouge-l|f1|unicode-words"
 
     def _prepare(self, pool: Pool) -> _RowScorer:
+        from prudent.compare.utilities.subsequence import common_lengths
+
         stream = word_stream(pool.texts, words.rouge_words)
         totals = stream.lengths[None].astype(np.float64)
         # The kernel keeps a carry for each token of a text, so no text may be two columns.
@@ -199,7 +220,7 @@ class RougeL(_Lexical):
 
         def score_rows(rows: Numbers) -> Scores:
             common = common_lengths(*stream, rows, columns)[None, :, repeats]
-            return formulas.f1(common, totals[:, rows], totals[:, pool.columns])
+            return _f1(common, totals[:, rows], totals[:, pool.columns])
 
         return score_rows
 
@@ -211,6 +232,13 @@ class ExactMatch(_Lexical):
 
     def _prepare(self, pool: Pool) -> _RowScorer:
         return lambda rows: (rows[:, None] == pool.columns).astype(np.float64)
+
+
+def _f1(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
+    """F1 of a single order."""
+    both = np.maximum(row_totals[0][:, None] + column_totals[0], 1e-300)
+    scores: Scores = 2.0 * matches[0] / both
+    return scores
 
 
 def trigram_vectors(texts: Sequence[str]) -> Any:
