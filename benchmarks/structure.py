@@ -1,9 +1,9 @@
 """Cluster optimality of structure-conditional MBR, on held-out DailyDialog.
 
-A hash of each dialogue's id gives 60% to training the embedder, 15% to choosing the rules' forms and
-25% to the test. A pool holds the replies that people gave, in other dialogues of its part, to the
-turns most like its prompt by TF-IDF. It is fixed before any rule runs, and kept if it has at least
-three of each of two acts. Acts score the rules, which never see them.
+A hash of each dialogue's id gives 60% to training the embedder, 15% to choosing the rules' forms
+and 25% to the test. A pool holds the replies that people gave, in other dialogues of its part, to
+the turns most like its prompt by TF-IDF. It is fixed before any rule runs, and kept if it has at
+least three of each of two acts. Acts score the rules, which never see them.
 """
 
 import subprocess
@@ -92,7 +92,10 @@ def main():
     def scored(part, rule, **how):
         decisions = prudent.decide(pools[part], rule, utility=utility, **how)
         pairs = zip(pools[part], decisions, strict=True)
-        return np.array([[*within_gold_kinds(p, d, options, "act"), is_in_largest(d, p)] for p, d in pairs], dtype=float)
+        return np.array(
+            [[*within_gold_kinds(p, d, options, "act"), is_in_largest(d, p)] for p, d in pairs],
+            dtype=float,
+        )
 
     tuned = {"structure": str(embedder)}
     weights = np.vstack([np.ones(len(pools["test"])), *resamples(range(len(pools["test"])))])
@@ -106,7 +109,14 @@ def main():
         figures = [f"{scored('dev', rule, **how)[:, 0].mean():.1%}", f"{optimal.mean():.1%}", gap]
         figures += [f"{np.nanmean(corc):.2f}", f"{in_largest.mean():.0%}"]
         table.append([rule, "published" * (how.get("edition") == 1), *figures])
-    titles = ["Form", "On dev", "Cluster optimality", "Points over MBR", "CORC", "In the largest act"]
+    titles = [
+        "Form",
+        "On dev",
+        "Cluster optimality",
+        "Points over MBR",
+        "CORC",
+        "In the largest act",
+    ]
     print_table([f"{len(plain)} test pools", *titles], table)
 
 

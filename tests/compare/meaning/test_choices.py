@@ -35,7 +35,7 @@ def models(monkeypatch):
     """In place of the two default models, ones that find everything entailed."""
     tables = {n: TableNli(lambda *_: ENTAILS) for n in (DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL)}
     meanings = {name: NliMeaning(table, ComparisonCache()) for name, table in tables.items()}
-    monkeypatch.setattr(named, "_named_meaning", lambda name, device: meanings[name])
+    monkeypatch.setattr(named, "_named_meaning", lambda name, *_: meanings[name])
     return tables.values()
 
 
