@@ -4,20 +4,16 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from prudent.core import checks
 from prudent.core.errors import UnreachableError
-from prudent.core.settings.metric import DEFAULT_COVERAGE, VARIANCE_FITS
+from prudent.core.settings.metric import ALL_PAIRS, DEFAULT_COVERAGE, VARIANCE_FITS
 from prudent.core.stats.arrays import Scores
 from prudent.metric.measures import SIGMA_FLOOR, ece, nll
-
-if TYPE_CHECKING:
-    from prudent.metric.novelty import UsualSources
-
-ALL_PAIRS = "*"
+from prudent.metric.novelty import UsualSources
 
 _ENOUGH_ALONE = 200  # rows
 
@@ -48,7 +44,7 @@ class ErrorBars:
 
     variances: Mapping[str, tuple[float, float]]
     ratios: Mapping[str, Scores]
-    usual: "UsualSources | None" = None
+    usual: UsualSources | None = None
 
     @classmethod
     def fit(cls, for_variance: Errors, held_out: Errors, how: str) -> Self:

@@ -12,9 +12,9 @@ import numpy as np
 
 from prudent.core.notes import warn_once
 from prudent.core.segment import Segment
+from prudent.core.settings.metric import ALL_PAIRS
 from prudent.core.stats.arrays import Flags, Scores
 from prudent.core.text import number_distinct
-from prudent.metric.intervals import ALL_PAIRS
 
 FEWEST_SOURCES, MOST_SOURCES = 50, 2000
 

@@ -201,7 +201,8 @@ class RougeN(_Ngrams):
         stream = word_stream(pool.texts, words.rouge_words)
         counts = np.zeros((len(pool.texts), stream.tokens.max(initial=0) + 1), np.int32)
         np.add.at(counts, (np.arange(len(counts)).repeat(stream.lengths), stream.tokens), 1)
-        matches, totals = np.minimum(counts[:, None], counts).sum(2), stream.lengths[None] * 1.0
+        matches = np.minimum(counts[:, None], counts).sum(2)
+        totals = stream.lengths[None].astype(np.float64)
         return _f1(matches[None], totals, totals)[np.ix_(pool.rows, pool.columns)]
 
 

@@ -9,7 +9,7 @@ Kernels that call each other share this file, as numba recompiles only when a ke
 """
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,7 +78,7 @@ def _extend_grams(grams: Numbers, shorter: int, tokens: Numbers, offsets: Number
 
 
 @inner_kernel
-def _slot(key: int, size: int) -> int:
+def _slot(key: np.int64, size: int) -> int:
     return int((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(36)) & (size - 1)
 
 
@@ -169,8 +169,8 @@ def _number_occurrences(
     """
     following = np.empty(len(grams), np.int32)  # 0 for none, as no later occurrence is feature 0
     latest, seen_in = np.zeros(gram_count, np.int32), np.empty(gram_count, np.int32)
-    for gram in range(gram_count):
-        following[gram], holders[first + gram], seen_in[gram] = 0, 0, -1
+    for fresh in range(gram_count):
+        following[fresh], holders[first + fresh], seen_in[fresh] = 0, 0, -1
     count = gram_count
     for text in range(len(totals)):
         for place in range(np.uint32(offsets[text]), np.uint32(offsets[text] + totals[text])):
@@ -211,7 +211,7 @@ def _sort_out(features: Numbers, bit_of: Numbers, own: Bits, rare: Numbers) -> i
 
 @inner_kernel
 def _count_row(
-    index: Index, order: int, text: int, first: int, own: Bits, rare: Numbers, counts: Numbers
+    index: Index, order: int, text: int, first: Any, own: Bits, rare: Numbers, counts: Numbers
 ) -> None:
     """Add one text's matches to `counts`, for the columns from `first` on."""
     offsets, features, bit_of, bits, word_starts, list_starts, lists, totals = index

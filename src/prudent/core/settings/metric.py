@@ -11,6 +11,7 @@ from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.settings.base import Settings, setting
 
+ALL_PAIRS = "*"
 DEFAULT_COVERAGE = 0.9
 VARIANCE_FITS = ("ece", "scale")
 STORED_SCORES = "base_score"
