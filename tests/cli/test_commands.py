@@ -196,7 +196,7 @@ def test_the_core_works_without_any_extra(cli, endpoint):
     assert (json.loads(plain.stdout)["answer"], "by overlap" in plain.stderr) == ("Elmo", True)
     for arguments, extra in [
         (["ask", "q"], "local"),
-        (["quantify", "in.jsonl", "--meaning", "nli"], "local"),
+        (["quantify", "in.jsonl", "--meaning", "nli"], "onnx"),
         (["decide", "in.parquet"], "parquet"),
         (["decide", "in.jsonl", "--ray"], "ray"),
     ]:
@@ -278,7 +278,7 @@ def test_a_second_command_makes_no_model_call(cli, monkeypatch):
     )
     cli("quantify", "in.jsonl", "-q", "semantic-entropy", "--meaning", "nli")
     # With the classifier out of reach, every comparison has to come from the disk.
-    classifier = "prudent.compare.meaning.classifier"
+    classifier = "prudent.models.onnx.encoders"
     assert find_spec(classifier)
     second = without(classifier, "answer", "in.jsonl", "--meaning", "nli")
     assert json.loads(second.stdout)["confidence"] == 2 / 3

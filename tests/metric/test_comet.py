@@ -7,8 +7,8 @@ import transformers
 import yaml
 
 import prudent
+from prudent.metric import comet
 from prudent.metric.head import sparsemax
-from prudent.models.pytorch import hub
 from tests.support.translations import scored
 
 ROWS = [*scored(5), prudent.Segment("a b", "", "c")]
@@ -116,7 +116,7 @@ def test_a_checkpoint_is_found_through_the_hubs_link(encoder, tmp_path):
 def test_weights_are_not_fetched_for_a_class_that_cannot_be_run(tmp_path, monkeypatch):
     (settings := tmp_path / "hparams.yaml").write_text("class_identifier: ranking_metric")
     asked = []
-    monkeypatch.setattr(hub, "fetched", lambda _, file: asked.append(file) or settings)
+    monkeypatch.setattr(comet, "fetched", lambda _, file: asked.append(file) or settings)
     with pytest.raises(prudent.ModelError, match="ranking_metric"):
         prudent.load_metric("maker/model")
     assert asked == ["hparams.yaml"]
@@ -131,7 +131,7 @@ def test_nothing_is_made_float64_before_it_is_moved_to_the_cpu(encoder, monkeypa
         torch.Tensor, "double", lambda own: were_moved.append(own is moved[-1]) or own.to(float)
     )
     metric.score(ROWS)
-    assert were_moved == [True, True]
+    assert set(were_moved) == {True}
 
 
 @pytest.mark.parametrize("method", ["hts", "dup"])

@@ -132,5 +132,5 @@ def test_a_damaged_or_newer_metric_says_so(cli, trained):
     assert cli("metric", "calibrate", "in.jsonl", "--metric", trained, "-o", "m").status == 0
     Path("m/heads.safetensors").write_bytes(b"cut")
     assert "damaged or incomplete" in cli("metric", "score", "in.jsonl", "--metric", "m").error
-    Path("m/prudent.json").write_text(json.dumps({"kind": "metric", "format_version": 3}))
+    Path("m/prudent.json").write_text(json.dumps({"kind": "metric", "format_version": 99}))
     assert "upgrade Prudent" in cli("metric", "score", "in.jsonl", "--metric", "m").error

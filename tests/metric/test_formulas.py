@@ -34,7 +34,7 @@ def test_the_losses_of_the_worked_example():
 def test_passes_combine_by_the_law_of_total_variance():
     draws = [(0.4, 0.3), (0.5, 0.4), (0.9, 0.5)]
     outputs = (Output(torch.tensor([mu]), torch.tensor([sigma**2]).log()) for mu, sigma in draws)
-    assert np.concatenate(_moments(outputs)[:3]) == near([0.6, 0.046667, 0.166667])
+    assert np.concatenate(_moments(outputs, np.asarray)[:3]) == near([0.6, 0.046667, 0.166667])
 
 
 def test_the_measures_of_the_worked_example():

@@ -60,9 +60,8 @@ def test_each_method_learns_covers_and_survives_saving(
     [first] = metric.score(FRESH[:1])
     assert [first] == metric.score(FRESH[:1])
     assert "a" * (first.aleatoric is not None) + "e" * (first.epistemic is not None) == parts
-    assert not any(
-        part.training for e, h in metric._predictor.estimators for part in (e.network, h)
-    )
+    networks = [(getattr(e, "network", e), h) for e, h in metric._predictor.estimators]
+    assert not any(getattr(part, "training", False) for pair in networks for part in pair)
 
 
 @pytest.mark.parametrize("fine_tune", [False, True])
@@ -94,7 +93,7 @@ def test_an_interrupted_training_resumes_to_the_same_metric(encoder, tmp_path, f
         column(whole.score(FRESH[:9]), "low"), abs=1e-5
     )
     pair = (resumed._predictor.members[0].encoder, LayerEncoder.load(encoder, None, None))
-    assert torch.equal(*(own.layers_of(["a b"]) for own in pair)) != fine_tune
+    assert np.allclose(*(own.layers_of(["a b"]) for own in pair), atol=1e-5) != fine_tune
 
 
 def test_it_stops_early_and_a_second_training_encodes_nothing(encoder, monkeypatch):

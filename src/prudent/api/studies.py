@@ -182,6 +182,8 @@ def calibrate(
         target, counting, settings | {"claims": by_claims}, quantifiers, then, then_n
     )
     shared, earlier = (policy, model, device), _earlier_try(path) if sequential else None
+    if earlier and earlier.calibration and _leaves_precision_open(policy, settings):
+        settings["precision"] = earlier.calibration.settings.get("precision", "float32")
     if by_claims:
         assert target.risk is not None
         observed = observed_in(beliefs, None, settings, *shared, kind=claims.ClaimObserver)
@@ -344,6 +346,11 @@ def _may_fit_vote(observed: Observed, settings: dict[str, Any], policy: PolicyLi
     start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
     given = settings.get("vote_threshold", start and start.vote_threshold)
     return given is None and labelling is not None and labelling.field is None
+
+
+def _leaves_precision_open(policy: object, settings: dict[str, Any]) -> bool:
+    own = policy.scoring.precision if isinstance(policy, Policy) else "auto"
+    return (settings.get("precision") or own) == "auto"
 
 
 def _earlier_try(path: Path | None) -> Policy | None:

@@ -8,8 +8,8 @@ from safetensors.torch import save_file
 
 import prudent
 from prudent import Belief, InputError, ModelError
+from prudent.models.onnx.encoders import TextEncoder
 from prudent.models.pytorch.encoders import matching
-from prudent.models.pytorch.encoders.texts import TextEncoder
 from tests.support.files import sentences
 
 SMALL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -54,10 +54,13 @@ def test_cosine_is_of_mean_pooled_states_and_aggregates_exactly():
 @pytest.mark.real_model
 @pytest.mark.parametrize("form", [f"cosine:{SMALL}", f"bertscore:{SMALL}@1"])
 def test_each_text_is_encoded_once_and_a_cut_one_is_reported(form, monkeypatch):
-    encoded, states = [], TextEncoder.states
-    monkeypatch.setattr(
-        TextEncoder, "states", lambda self, texts: encoded.extend(texts) or states(self, texts)
-    )
+    encoded, read = [], TextEncoder.read
+
+    def counted(self, texts, *more, **named):
+        encoded.extend(texts)
+        return read(self, texts, *more, **named)
+
+    monkeypatch.setattr(TextEncoder, "read", counted)
     pool = [*dict.fromkeys(sentences(20)), "word " * 900 + "yes", "word " * 900 + "no"]
     decision = prudent.decide(Belief("q", pool * 2), "pruning", utility=form)
     assert len(encoded) == len(set(encoded)) > 10
