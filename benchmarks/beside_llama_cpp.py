@@ -6,6 +6,7 @@ cache. One request asks for all 32, so it reads the prompt once. Only ours recor
 
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -32,18 +33,23 @@ def converted(program, kind):
 
 
 def completed(url, ids, n, tokens):
-    """How many tokens it wrote."""
+    """Seconds and tokens. It fails on a sample that is no UTF-8, and that try is not counted."""
     body = {"prompt": ids, "n_cmpl": n, "n_predict": tokens, **ANCESTRAL}
-    replies = urllib3.request("POST", f"{url}/completion", json=body, timeout=600).json()
+    ask = partial(urllib3.request, "POST", f"{url}/completion", json=body, timeout=600)
+    for _ in range(5):
+        seconds, reply = timed(ask)
+        if reply.status == 200:
+            break
+    replies = reply.json()
     require(isinstance(replies, list) and len(replies) == n, f"llama.cpp said {replies}"[:300])
-    return sum(reply["tokens_predicted"] for reply in replies)
+    return seconds, sum(reply["tokens_predicted"] for reply in replies)
 
 
 def theirs(program, kind, layout, sets):
     flags = f"-np {SAMPLES} -c {SAMPLES * ROOM} -t {thread_count()} {layout}".split()
     with serving(program, converted(program, kind), flags) as url:
         completed(url, [1, 2, 3], SAMPLES, 2)
-        return [timed(lambda s=s: sum(completed(url, i, SAMPLES, TOKENS) for i in s)) for s in sets]
+        return [tuple(np.sum([completed(url, i, SAMPLES, TOKENS) for i in s], 0)) for s in sets]
 
 
 def ours(dtype, runtime, sets):
@@ -63,7 +69,7 @@ def ours(dtype, runtime, sets):
 
 def main():
     arguments = parser(__doc__)
-    arguments.add_argument("--prompts", type=int, default=6)
+    arguments.add_argument("--prompts", type=int, default=4)
     arguments.add_argument("--llama-server", type=Path, default=shutil.which("llama-server"))
     options = arguments.parse_args()
     if options.llama_server is None:

@@ -78,3 +78,17 @@ def test_calibrating_fits_the_vote_threshold_to_where_the_errors_begin():
         assert policy.vote_threshold == pytest.approx(edge, abs=0.1)
     given = prudent.calibrate(beliefs(0.4), "agreement", **how, vote_threshold=0.45)
     assert given.vote_threshold == 0.45
+
+
+@pytest.mark.real_model
+def test_a_sample_ends_where_the_model_asks_itself_the_next_question():
+    model = prudent.load_model("HuggingFaceTB/SmolLM2-135M-Instruct", dtype="int8")
+    examples = "Q: Capital of Peru?\nA: Lima\nQ: Capital of Italy?\nA: Rome\n"
+    asked = Belief(f"{examples}Q: Capital of France?\nA:")
+    how = {"chat": False, "template": "{prompt}", "n": 6, "meaning": "lexical"}
+    ended, whole = (
+        prudent.answer(asked, model=model, **how, **more) for more in ({}, {"stop": ["never"]})
+    )
+    assert (ended.answer, ended.confidence) == (whole.answer, whole.confidence)
+    short, long = (sum(len(s.token_ids) for s in a.belief.samples) for a in (ended, whole))
+    assert 3 * short < long

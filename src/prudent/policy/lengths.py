@@ -25,11 +25,26 @@ def sampling_for(policy: Policy, belief: Belief, model: object) -> Sampling:
         if sampling.template == BRIEFLY and not (is_bound and sampling.response_format is None):
             sampling = sampling.replace(template=None)
         return sampling if is_bound else lengthened(policy, sampling, model)
+    sampling = _up_to_next_turn(policy, belief, model)
     is_default = sampling.template == BRIEFLY or not is_length_set(policy)
     if not is_default or not _is_free(policy) or not _asks_for_structure(belief):
         return sampling
     sampling = sampling.replace(template=None) if sampling.template == BRIEFLY else sampling
     return lengthened(policy, sampling, model)
+
+
+def _up_to_next_turn(policy: Policy, belief: Belief, model: object) -> Sampling:
+    """A model shown examples goes on to ask itself the next question, which nothing reads.
+
+    Only in this process: an endpoint may refuse a stop string, or meet it within a thought.
+    """
+    from prudent.parsing.question import Question
+
+    sampling, is_in_process = policy.sampling, hasattr(model, "spare_tokens")
+    if not (is_in_process and _is_free(policy) and policy.scoring.extract == "auto"):
+        return sampling
+    label = Question.of(belief.prompt).turn_label
+    return sampling.replace(stop=(f"\n{label}:",)) if label and not sampling.stop else sampling
 
 
 def _asks_for_structure(belief: Belief) -> bool:
