@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := kernels command beside_release sampler beside_llama_cpp semantic_entropy everyday \
+BENCHMARKS := kernels command sampler beside_llama_cpp semantic_entropy everyday \
 	floors installing corpus defaults \
 	quantifiers probar polygraph_values nli_cost judges certificates traffic stopping ambiguity \
 	beside_mbrs approximations decoding structure other_tasks \

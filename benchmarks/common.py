@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import prudent
 
+ROOT = Path(__file__).parents[1]
 WORK = Path(os.environ.get("PRUDENT_BENCH_WORK", Path(__file__).parent / ".work"))
 PRUDENT = str(Path(sys.executable).with_name("prudent"))
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

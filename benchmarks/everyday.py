@@ -5,6 +5,7 @@ The models are on disk and the comparison cache is empty. The two take turns.
 
 import os
 import statistics
+import subprocess
 import sys
 from itertools import permutations
 
@@ -12,17 +13,24 @@ import numpy as np
 
 import prudent
 from benchmarks import metric_data
-from benchmarks.beside_release import COMMAND, ROOT, source_at
-from benchmarks.common import WORK, first_rows, measure, parser, print_table, timed
+from benchmarks.common import ROOT, WORK, first_rows, measure, parser, print_table, timed
 from prudent.compare.meaning.base import AnswerPair
 from prudent.compare.meaning.named import load_nli
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 
+COMMAND = "from prudent.cli.main import main; main()"
 QUESTIONS = [
     "Who was the first mayor of Tromsø?",
     "What is the capital of France?",
     "Who wrote Hamlet?",
 ]
+
+
+def source_at(commit):
+    (folder := WORK / commit).mkdir(exist_ok=True)
+    tree = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", folder], input=tree, check=True)
+    return folder / "src"
 
 
 def seconds(source, arguments):

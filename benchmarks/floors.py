@@ -59,8 +59,9 @@ def main():
         return lambda: [prudent.sample(model, b, n=SAMPLES, max_tokens=TOKENS) for b in prompts]
 
     def inferring():
-        prudent.quantify(WARM, "degree", meaning="nli")
-        return lambda: prudent.quantify(answers, "degree", meaning="nli")
+        pipeline = prudent.Pipeline(prudent.Policy(meaning="nli"))
+        pipeline.quantify([WARM], ["degree"])
+        return lambda: pipeline.quantify(answers, ["degree"])
 
     def matching():
         utility = prudent.utility("bertscore")

@@ -10,15 +10,14 @@ import tempfile
 from pathlib import Path
 
 import prudent
-from benchmarks.beside_release import ROOT
-from benchmarks.common import PEERS, WORK, first_rows, measure, parser, print_table, timed
+from benchmarks.common import PEERS, ROOT, WORK, first_rows, measure, parser, print_table, timed
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 
 OURS = """
 import json, sys, prudent
 question, model, samples = json.loads(sys.argv[1])
 print(prudent.answer(prudent.Belief(question, samples), meaning="nli", nli_model=model).confidence)
-assert "torch" not in sys.modules
+assert "onnxruntime" in sys.modules and "torch" not in sys.modules
 """
 THEIRS = """
 import json, sys
@@ -38,9 +37,10 @@ def installed(folder, packages):
 
 
 def main():
-    [belief] = first_rows(
-        parser(__doc__).parse_args().data / "qa/gen_nq_llama-3.2-3b.jsonl.gz", 1, 10
+    beliefs = first_rows(
+        parser(__doc__).parse_args().data / "qa/gen_nq_llama-3.2-3b.jsonl.gz", 9, 10
     )
+    belief = next(b for b in beliefs if len({*b.texts}) > 5)  # equal samples would need no model
     prudent.answer(belief, meaning="nli")  # fetches the model
     task, rows = json.dumps([belief.question, DEFAULT_NLI_MODEL, belief.texts]), []
     for name, packages, program in [
