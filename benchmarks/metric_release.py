@@ -7,8 +7,8 @@ import sys
 
 from benchmarks import metric_data as kept
 from benchmarks import metric_rows as chosen
-from benchmarks.beside_release import COMMAND, ROOT, source_at
-from benchmarks.common import WORK, measure, parser, print_table
+from benchmarks.common import ROOT, WORK, measure, parser, print_table
+from benchmarks.everyday import COMMAND, source_at
 
 FIGURES = ("pps", "ups", "ece", "coverage")
 
