@@ -100,7 +100,7 @@ def reference_pairs(data, rows):
     for row in (row for row in rows if row.id in stored):
         ranked = sorted(zip(stored[row.id]["ref_scores"], stored[row.id]["refs"], strict=True))
         if ranked[-1][0] > ranked[0][0]:
-            pairs.append((replace(row, ref=ranked[-1][1]), replace(row, ref=ranked[0][1])))
+            pairs.append([replace(row, ref=ranked[end][1], refs=None) for end in (-1, 0)])
     return [list(side) for side in zip(*pairs, strict=True)]
 
 

@@ -10,11 +10,11 @@ MIXING = RANDOM.normal(size=(6, 24))
 
 
 def world(count, shift=0.0):
-    """Vectors near a plane, whose noise falls with the text's length."""
+    """Vectors near a plane that is far from zero, as an encoder's are. Noise falls with the text's length."""
     lengths = RANDOM.integers(20, 200, count)
     noise = RANDOM.normal(shift, size=(count, 24)) * 12 / np.sqrt(lengths)[:, None]
     rows = [Segment(f"{n:05}" + "x" * length, "y", lp="en-de") for n, length in enumerate(lengths)]
-    return rows, RANDOM.normal(size=(count, 6)) @ MIXING + noise
+    return rows, 20 * (-1) ** np.arange(24) + RANDOM.normal(size=(count, 6)) @ MIXING + noise
 
 
 def test_the_distance_is_mahalanobis_with_shrinkage():

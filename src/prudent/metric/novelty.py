@@ -1,6 +1,6 @@
 """How unlike the calibration rows a source is. Sigma cannot say, as it never saw the new text.
 
-It goes by the Mahalanobis distance of the encoder's top layer. Short texts lie farther out in any
+It goes by the Mahalanobis distance of the top layer's direction. Short texts lie farther out in any
 domain, so the part of the distance that length explains is taken off.
 """
 
@@ -59,6 +59,7 @@ class UsualSources:
     @classmethod
     def fit(cls, rows: Sequence[Segment], vectors: Scores) -> Self:
         """`rows` have distinct sources."""
+        vectors = _directions(vectors)
         documents = np.array(number_distinct(row.doc or row.src for row in rows)[1])
         folds = (documents if documents.max() >= 2 * _FOLDS else np.arange(len(rows))) % _FOLDS
         distances, lengths = np.empty(len(rows)), _log_lengths(rows)
@@ -77,7 +78,7 @@ class UsualSources:
 
     def novelty(self, rows: Sequence[Segment], vectors: Scores) -> tuple[Scores, Flags]:
         """The share of calibration's sources that are nearer, and whether each is far outside."""
-        distances, lengths = self.cloud.log_distances(vectors), _log_lengths(rows)
+        distances, lengths = self.cloud.log_distances(_directions(vectors)), _log_lengths(rows)
         groups = np.array([row.lp if row.lp in self.levels else ALL_PAIRS for row in rows])
         shares, is_far = np.empty(len(rows)), np.empty(len(rows), bool)
         for lp in {*groups.tolist()}:
@@ -116,6 +117,10 @@ class Watch:
                 "so its intervals may not hold; calibrate it on text like this with "
                 "`prudent metric calibrate`"
             )
+
+
+def _directions(vectors: Scores) -> Scores:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9))
 
 
 def _log_lengths(rows: Sequence[Segment]) -> Scores:
