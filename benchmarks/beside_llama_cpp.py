@@ -2,6 +2,8 @@
 
 It gets a slot for each sample and its prompt cache, and the better of its two layouts of the KV
 cache. One request asks for all 32, so it reads the prompt once. Only ours records probabilities.
+
+Give it a build for this processor. conda-forge's b9222 has no AVX, and is several times slower.
 """
 
 import shutil
@@ -73,7 +75,7 @@ def main():
     arguments.add_argument("--llama-server", type=Path, default=shutil.which("llama-server"))
     options = arguments.parse_args()
     if options.llama_server is None:
-        raise SystemExit("give --llama-server; conda-forge's llama.cpp has it")
+        raise SystemExit("give --llama-server, built for this processor")
     names, count = ("nq_open", "squad"), options.prompts
     sets = [first_rows(options.data / f"qa/{name}.jsonl", count) for name in names]
     tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL_MODEL)
