@@ -10,7 +10,7 @@ MIXING = RANDOM.normal(size=(6, 24))
 
 
 def world(count, shift=0.0):
-    """Vectors near a plane that is far from zero, as an encoder's are. Noise falls with the text's length."""
+    """Vectors near a plane far from zero, as an encoder's are. Noise falls with length."""
     lengths = RANDOM.integers(20, 200, count)
     noise = RANDOM.normal(shift, size=(count, 24)) * 12 / np.sqrt(lengths)[:, None]
     rows = [Segment(f"{n:05}" + "x" * length, "y", lp="en-de") for n, length in enumerate(lengths)]
