@@ -10,7 +10,6 @@ import prudent
 from prudent.core.scope import Scope
 from prudent.core.settings.metric import IntervalSettings, MetricSettings
 from prudent.metric.encoder import LayerEncoder
-from prudent.metric.head import Head
 from prudent.metric.model import stream_scores
 from prudent.metric.training import Trainer
 from tests.support.translations import scored
@@ -48,11 +47,12 @@ def test_each_method_learns_covers_and_survives_saving(
     assert found.pps > 0.7
     assert found.coverage == pytest.approx(0.9, abs=0.08)
     if parts == "e":  # which need not follow the errors, so it is held to its definition
-        said, rest = [], Head.rest
+        head = type(metric._predictor.members[0].head)
+        said, rest = [], head.rest
         with monkeypatch.context() as patch:
-            patch.setattr(Head, "rest", lambda *given: said.append(rest(*given)) or said[-1])
+            patch.setattr(head, "rest", lambda *given: said.append(rest(*given)) or said[-1])
             spreads = column(metric.score(FRESH[:20]), "epistemic")
-        by_hand = np.std([output.mean.numpy() for output in said], axis=0)
+        by_hand = np.std([np.asarray(output.mean) for output in said], axis=0)
         assert by_hand.min() > 0
         assert spreads / spreads.sum() == pytest.approx(by_hand / by_hand.sum(), rel=1e-2)
     else:
