@@ -3,7 +3,9 @@
 Outputs are scored against all references; a utility is no fair judge of its own picks.
 """
 
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import sacrebleu
@@ -14,6 +16,11 @@ from benchmarks.common import first_rows, parser, print_table, require
 from benchmarks.translations import ASKING, MODEL, drawn
 from prudent.core.settings.defaults import TRANSLATION_DEFAULTS
 from prudent.core.stats.bootstrap import interval, resamples
+
+RATED = {
+    "dev": ("mqm2020-news.en-de", "mqm2020-news.zh-en"),
+    "test": ("mqm2021-news.zh-en", "mqm2021-ted.en-de", "mqm2021-ted.zh-en", "da2021-news.ru-en"),
+}
 
 
 def bleu_counts(texts, beliefs):
@@ -43,6 +50,12 @@ def corpus_chrf(sums):
     return 500 * precision * recall / (4 * precision + recall)
 
 
+def best_scores(form, texts, beliefs):
+    """Of each text, against its nearest reference."""
+    utility, pairs = prudent.utility(form), zip(texts, beliefs, strict=True)
+    return np.array([utility.matrix([text], belief.references).max() for text, belief in pairs])
+
+
 def on_t5(data, count, part):
     """The three kinds of output are drawn apart, and joined as `sample --lp` joins them."""
     n, epsilon, width = TRANSLATION_DEFAULTS.values()
@@ -57,16 +70,19 @@ def on_t5(data, count, part):
     require(usual.candidates == joined[0].candidates, "`lp` gives other candidates")
     outputs = {"Greedy": greedy, f"Beam of {width}": beams, "One sample": pools}
     outputs = {name: [belief.texts[0] for belief in own] for name, own in outputs.items()}
-    for name, beliefs, utility in [
-        ("MBR by chrF, samples alone", pools, "chrf"),
-        ("MBR by chrF", joined, "chrf"),
-        ("MBR by BLEU", joined, "bleu"),
+    for name, beliefs, settings in [
+        ("MBR as `--lp` has it", joined, {"lp": "en-de"}),
+        ("The same, among samples alone", pools, {"lp": "en-de"}),
+        ("MBR by chrF", joined, {}),
+        ("MBR by BLEU", joined, {"utility": "bleu"}),
     ]:
-        outputs[name] = [decision.text for decision in prudent.decide(beliefs, utility=utility)]
+        outputs[name] = [decision.text for decision in prudent.decide(beliefs, **settings)]
     weights = np.vstack([np.ones(len(pools)), *resamples(range(len(pools)))])
     for title, counts, score in [
         ("BLEU", bleu_counts, corpus_bleu),
         ("chrF", chrf_counts, corpus_chrf),
+        ("100 less TER", partial(best_scores, "ter"), lambda sums: sums / len(pools)),
+        ("BERTScore", partial(best_scores, "bertscore"), lambda sums: 100 * sums / len(pools)),
     ]:
         found = {name: score(weights @ counts(texts, pools)) for name, texts in outputs.items()}
         searches = found["Greedy"], found[f"Beam of {width}"]
@@ -85,7 +101,8 @@ def by_people(data):
     scores = {}
     utilities = {"chrF": "chrf", "BLEU": "bleu"}
     utilities["a metric trained on MQM 2020"] = f"comet:{metric_data.default_on_mqm(data)[1]}"
-    utilities = {name: prudent.utility(form) for name, form in utilities.items()}
+    utilities = {name: {"utility": prudent.utility(form)} for name, form in utilities.items()}
+    utilities["`--lp`"] = {"lp": "en-de"}
     for belief in first_rows(data / "mt/pools-wmt21.en-de.jsonl.gz", None):
         rated = [
             (t, s, name)
@@ -101,8 +118,8 @@ def by_people(data):
             texts, mqm, systems = zip(*rated, strict=True)
             among = prudent.Belief(belief.prompt, belief.texts, candidates=texts)
             found = {"A random output": np.mean(mqm), "The best output": max(mqm)}
-            for name, utility in utilities.items():
-                pick = prudent.decide(among, utility=utility).text
+            for name, settings in utilities.items():
+                pick = prudent.decide(among, **settings).text
                 found[f"MBR by {name}"] = np.mean([s for t, s, _ in rated if t == pick])
             for name, value in (
                 found | {f"System {s}": v for s, v in zip(systems, mqm, strict=True)}
@@ -119,14 +136,37 @@ def by_people(data):
     print_table([f"{count} sources", "MQM", "Less a random output, 95%"], table)
 
 
+def among_systems(data, name):
+    """Every system's translation of a source is a sample, and people scored them all."""
+    by_source = defaultdict(list)
+    for path in sorted(data.glob(f"mt/{name}.*")):
+        for segment in prudent.read_segments(path):
+            by_source[segment.doc, segment.src].append(segment)
+    pools = [pool for pool in by_source.values() if len(pool) > 2]
+    beliefs = [prudent.Belief(pool[0].src, [one.mt for one in pool]) for pool in pools]
+    weights = np.vstack([np.ones(len(pools)), *resamples([pool[0].doc for pool in pools])])
+    row = [name, len(pools)]
+    for settings in ({"lp": pools[0][0].lp}, {}, {"utility": "bleu"}):
+        gains = [
+            np.mean([one.score for one in pool if one.mt == decision.text])
+            - np.mean([one.score for one in pool])
+            for pool, decision in zip(pools, prudent.decide(beliefs, **settings), strict=True)
+        ]
+        row.append(paired(weights @ gains / weights.sum(1)))
+    return row
+
+
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--part", choices=("dev", "test"), default="test")
-    arguments.add_argument("--only", choices=("t5", "people"))
+    arguments.add_argument("--only", choices=("t5", "people", "systems"))
     options = arguments.parse_args()
-    if options.only != "t5":
+    if options.only in (None, "systems"):
+        rows = [among_systems(options.data, name) for name in RATED[options.part]]
+        print_table(["Less a random output", "Sources", "`--lp`", "chrF", "BLEU"], rows)
+    if options.only in (None, "people"):
         by_people(options.data)
-    if options.only != "people":
+    if options.only in (None, "t5"):
         on_t5(options.data, 150, options.part)
 
 

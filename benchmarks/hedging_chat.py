@@ -1,4 +1,7 @@
-"""FUT on a decoder-only chat model, within one question set: SmolLM2-360M on PopQA."""
+"""FUT on a decoder-only chat model, within one question set: SmolLM2-360M on PopQA.
+
+At temperature 1 this model is sure of almost nothing. At 0.5 its confidence spreads over every bin.
+"""
 
 import logging
 from dataclasses import replace
@@ -20,14 +23,16 @@ TURNS = [
     {"role": "assistant", "content": "Physicist"},
 ]
 ANSWER, HEDGE = 10, 7  # tokens
+ENDS = {1.0: (1200, 1300, 1700), 0.5: (1400, 1700, 2000)}  # the two tests share no question
 
 
-def questions(data):
+def questions(data, temperature):
+    train, dev, test = ENDS[temperature]
     rows = [
         replace(row, prompt=[*TURNS, {"role": "user", "content": row.question}], extra={})
-        for row in first_rows(data / "qa/popqa.jsonl", 1700)
+        for row in first_rows(data / "qa/popqa.jsonl", test)
     ]
-    return {"train": rows[:1200], "dev": rows[1200:1300], "test": rows[1300:]}
+    return {"train": rows[:train], "dev": rows[train:dev], "test": rows[dev:]}
 
 
 def drawn(name, rows, model=DEFAULT_MODEL, **settings):
@@ -38,26 +43,28 @@ def drawn(name, rows, model=DEFAULT_MODEL, **settings):
     return list(prudent.read_beliefs(kept))
 
 
-def answered(name, rows, model, tokens):
+def answered(name, rows, model, tokens, temperature):
     """Each question's greedy response, with 20 samples of the same model."""
     greedy = drawn(f"{name}-greedy", rows, model, max_tokens=tokens, n=1, temperature=0)
-    samples = drawn(name, rows, model, max_tokens=tokens, n=20)
+    samples = drawn(name, rows, model, max_tokens=tokens, n=20, temperature=temperature)
     return [replace(b, response=g.texts[0]) for b, g in zip(samples, greedy, strict=True)]
 
 
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--part", choices=("dev", "test"), default="test")
+    arguments.add_argument("--temperature", type=float, choices=ENDS, default=0.5)
     asked = arguments.parse_args()
     logging.basicConfig(format="%(message)s")
-    parts, folder = questions(asked.data), WORK / "popqa-fut"
-    train = drawn("train", parts["train"], max_tokens=ANSWER, n=20)
+    heat = asked.temperature
+    parts, folder = questions(asked.data, heat), WORK / f"popqa-{heat}-fut"
+    train = drawn(f"{heat}-train", parts["train"], max_tokens=ANSWER, n=20, temperature=heat)
     if not folder.exists():
         print(prudent.tune_model("fut", train, folder, **COMPARING, **TRAINING), flush=True)
-    rows = parts[asked.part]
+    rows, name = parts[asked.part], f"{heat}-{asked.part}"
     runs = {
-        "Base": answered(f"{asked.part}-base", rows, DEFAULT_MODEL, ANSWER),
-        "FUT": answered(f"{asked.part}-fut", rows, str(folder), ANSWER + HEDGE),
+        "Base": answered(f"{name}-base", rows, DEFAULT_MODEL, ANSWER, heat),
+        "FUT": answered(f"{name}-fut", rows, str(folder), ANSWER + HEDGE, heat),
     }
     titles = ["cMFG", "Correlation", "Never, always 50%", "Rows in each bin", "Right"]
     print_table([f"{len(rows)} questions", *titles], [row_for(*run) for run in runs.items()])

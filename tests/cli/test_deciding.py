@@ -121,3 +121,51 @@ def test_a_rules_settings_survive_a_policy_file_and_bind_its_certificate(tmp_pat
     policy, belief = prudent.Policy.load(tmp_path / "p.json"), Belief("q", ["gold"] * 10)
     assert prudent.answer(belief, policy=policy).certified
     assert not prudent.answer(belief, policy=policy, subset=6).certified
+
+
+PARCELS = [
+    "Das Paket kommt morgen an.",
+    "Das Paket kommt morgen.",
+    "Die Paketsendung kommt morgen an.",
+    "Morgen kommt das Paket an.",
+]
+
+
+def test_translations_are_chosen_by_the_mean_of_chrf_and_bleu(cli):
+    def mean(text):
+        scorers = sacrebleu.sentence_chrf, sacrebleu.sentence_bleu
+        others = [other for other in PARCELS if other != text]
+        return sum(score(text, [other]).score for score in scorers for other in others) / 600
+
+    belief = Belief("The parcel arrives tomorrow.", PARCELS)
+    assert prudent.decide(belief, lp="en-de").scores == pytest.approx([*map(mean, PARCELS)])
+    write_jsonl(Path("in.jsonl"), [{"prompt": belief.prompt, "samples": PARCELS}])
+    [row] = cli("decide", "in.jsonl", "--lp", "en_US-de_DE").rows
+    assert row["score"] == pytest.approx(max(map(mean, PARCELS)))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"lp": "en-de", "utility": "chrf"},
+        {"lp": "en-de", "edition": 1},
+        {"lp": "en-de", "rule": "aggregate"},
+        {"lp": "en-zh"},
+        {"lp": "en_US-ja_JP"},
+    ],
+)
+def test_chrf_stays_where_it_was_asked_for_or_bleu_finds_no_words(settings):
+    signature = prudent.decide(
+        Belief("The parcel arrives tomorrow.", PARCELS), **settings
+    ).signature
+    assert "chrf" in signature
+    assert "bleu" not in signature
+
+
+def test_a_copy_of_a_chinese_source_brings_no_advice_on_tokenizers(cli):
+    samples = ["包裹明天到达。", "The parcel arrives tomorrow.", "The parcel will arrive tomorrow."]
+    write_jsonl(Path("in.jsonl"), [{"prompt": samples[0], "samples": samples}])
+    result = cli("decide", "in.jsonl", "--lp", "zh-en")
+    assert result.rows[0]["index"] != 0
+    assert "tokenizer" not in result.err

@@ -9,6 +9,7 @@ from prudent.core import checks
 from prudent.core.belief import Belief, Origin
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId, ModelSpec
+from prudent.core.language_pairs import language_pair
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken
@@ -16,7 +17,9 @@ from prudent.core.settings.defaults import (
     CLAIM_DEFAULTS,
     DEFAULT_MODEL,
     TASK_DEFAULTS,
+    TRANSLATION_CHOICE,
     TRANSLATION_DEFAULTS,
+    WITHOUT_BLEU,
 )
 from prudent.core.settings.files import Input
 from prudent.core.tools import TOOL_FIELDS, tool_fields
@@ -64,6 +67,7 @@ def pipeline_for(
             else default_policy(task, changes.get("edition"))
         )
         start = start.replace(**CLAIM_DEFAULTS) if changes.get("claims") else start
+        start = start.replace(**_translation_choice(start, changes))
     elif not isinstance(start, Policy):
         checks.refuse("policy", "a Policy, such as Policy.load(path)", policy)
     if hasattr(model, "is_own_program"):
@@ -119,6 +123,16 @@ def for_translation(settings: dict[str, Any], model: ModelSource | None) -> dict
         warn_once("`lp` only chooses how to sample, and you have chosen that, so it is unused")
         return chosen
     return TRANSLATION_DEFAULTS | chosen
+
+
+def _translation_choice(usual: Policy, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Given `lp`, the utility for translations, where plain MBR would otherwise go by chrF."""
+    is_usual = (changes.get("rule", usual.rule), usual.utility) == ("mbr", "chrf")
+    is_open = is_usual and "utility" not in changes and usual.scoring.edition > 1
+    if not (is_open and isinstance(lp := changes.get("lp"), str)):
+        return {}
+    target = (language_pair(lp) or "").partition("-")[2]
+    return TRANSLATION_CHOICE if target and target not in WITHOUT_BLEU else {}
 
 
 def question_for(

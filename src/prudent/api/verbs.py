@@ -193,7 +193,7 @@ def decide(
     beliefs: Belief | Sequence[Belief],
     rule: str = "mbr",
     *,
-    utility: UtilityLike = "chrf",
+    utility: UtilityLike | None = None,
     device: str | None = None,
     **settings: Any,
 ) -> Decision | list[Decision]:
@@ -201,7 +201,8 @@ def decide(
 
     Args:
         rule: One that `prudent list` shows, such as mbr, map, majority or pruning.
-        utility: As `prudent.utility` takes it, or what that returns.
+        utility: As `prudent.utility` takes it, or what that returns. By default chrF; with `lp`,
+            MBR takes the mean of chrF and BLEU, if the target language spaces its words.
         **settings: Those of `Choosing`, such as `budget=2000`; `diagonal=True`, for a sample to
             vote for itself as in mbrs; `seed`; `n`; `extract`; or the `meaning` or model that the
             rule reads. Any other setting of a `Policy` gets a warning.
@@ -209,7 +210,8 @@ def decide(
     if isinstance(beliefs, list | tuple) and any(isinstance(row, str) for row in beliefs):
         checks.refuse("beliefs", "a Belief or a list of them, as in Belief(prompt, texts)", beliefs)
     rows = rows_for(beliefs, settings)
-    given = {"rule": rule, **({} if utility == "chrf" else {"utility": utility}), **settings}
+    is_usual = utility is None or (utility == "chrf" and rule != "mbr")
+    given = {"rule": rule, **({} if is_usual else {"utility": utility}), **settings}
     decisions = deciding(given, device).decide(rows)
     return decisions[0] if isinstance(beliefs, Belief) else Results(decisions)
 

@@ -49,7 +49,7 @@ def sample(file: str, **settings: Any) -> None:
 )
 @flags.file
 def decide(file: str, **settings: Any) -> None:
-    """Choose one response for each row. By default that is MBR with chrF.
+    """Choose one response for each row. By default that is MBR with chrF; --lp adds BLEU.
 
     Example: prudent decide candidates.txt -n 20 --utility chrf -o best.txt
     """

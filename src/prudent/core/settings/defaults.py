@@ -31,5 +31,9 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 TRANSLATION_DEFAULTS: dict[str, Any] = {"n": 32, "epsilon": 0.02, "search": 5}
 """Samples are good voters and poor candidates, so MBR needs the search's outputs to beat it."""
+TRANSLATION_CHOICE: dict[str, Any] = {"utility": "0.5*chrf + 0.5*bleu", "tokenizer": "13a"}
+"""Alone, chrF favours long translations, and BLEU cannot tell short ones apart."""
+WITHOUT_BLEU = ("bo", "dz", "ja", "km", "ko", "lo", "my", "th", "yue", "zh")
+"""Target languages whose words BLEU's usual tokenizer does not find."""
 CLAIM_DEFAULTS: dict[str, Any] = {"max_tokens": 256, "template": None}
 """Claims want a long answer, not a brief one."""
