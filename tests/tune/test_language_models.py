@@ -81,6 +81,15 @@ def test_datasets_in_trls_format(cli):
     assert sum("Elmo" in row["completion"] for row in even) == 9
 
 
+def test_balancing_repeats_no_example_while_another_of_its_bin_is_left_out(cli):
+    sure = [{"prompt": f"Sure {i}?", "samples": ["Elmo"] * 4} for i in range(15)]
+    unsure = [{"prompt": f"Unsure {i}?", "samples": ["Ann", "Bob", "Cy", "Di"]} for i in range(5)]
+    rows = exported(cli, "fut", sure + unsure, "--no-chat", "--targets", 1, "--balance")
+    prompts = [row["prompt"] for row in rows]
+    assert [prompts.count(row["prompt"]) for row in unsure] == [2] * 5
+    assert sorted(prompts.count(row["prompt"]) for row in sure) == [0] * 5 + [1] * 10
+
+
 def test_fut_can_learn_a_policys_calibrated_confidence(cli):
     policy = prudent.calibrate(questions(400), risk=0.3, meaning="lexical")
     policy.save("policy.json")

@@ -147,10 +147,13 @@ def _ranked(pipeline: Pipeline, beliefs: Sequence[Belief]) -> list[list[tuple[st
 
 
 def _balanced(examples: list[Example], chance: random.Random) -> list[Example]:
-    """Drawn again, with replacement, to as many in each tenth of confidence that has any."""
+    """As many in each tenth of confidence that has any. None recurs while another is left out."""
     bins: dict[int, list[Example]] = {}
     numbers = confidence_bins(np.array([example.confidence for example in examples])).tolist()
     for number, example in zip(numbers, examples, strict=True):
         bins.setdefault(number, []).append(example)
-    each = len(examples) // len(bins)
-    return sorted(drawn for own in bins.values() for drawn in chance.choices(own, k=each))
+    kept: list[Example] = []
+    for own in bins.values():
+        times, rest = divmod(len(examples) // len(bins), len(own))
+        kept += own * times + chance.sample(own, rest)
+    return sorted(kept)
