@@ -75,13 +75,15 @@ def is_in_largest(decision, pool):
 
 
 def main():
-    data = parser(__doc__).parse_args().data
-    dialogues, embedder = parts(data), WORK / "acts-embedder"
+    arguments = parser(__doc__)
+    arguments.add_argument("tuning", nargs="*", help="after --, flags for `tune structure`")
+    asked = arguments.parse_args()
+    dialogues = parts(asked.data)
+    embedder = WORK / f"acts-embedder-{digest(str(asked.tuning))[:8]}"
     if not embedder.exists():
         prudent.write_beliefs(WORK / "acts.jsonl", dialogues["train"])
-        subprocess.run(
-            [PRUDENT, "tune", "structure", WORK / "acts.jsonl", "-o", embedder], check=True
-        )
+        tuning = [PRUDENT, "tune", "structure", WORK / "acts.jsonl", *asked.tuning]
+        subprocess.run([*tuning, "-o", embedder], check=True)
     trained_on = {turn["text"] for d in dialogues["train"] for turn in d.extra["turns"]}
     pools = {part: pools_of(dialogues[part], trained_on) for part in ("dev", "test")}
     utility = Remembered(UTILITY, pools["dev"] + pools["test"])
@@ -102,13 +104,17 @@ def main():
     plain, table = scored("test", "mbr")[:, 0], []
     rules = {"structure-clusters": tuned, "structure-weights": tuned, "cutoff": {}}
     runs = [("mbr", {}), *((r, how | {"edition": e}) for e in (2, 1) for r, how in rules.items())]
+    runs.append(("structure-clusters", {"structure": "field:act"}))  # what perfect labels allow
     for rule, how in runs:
         optimal, corc, in_largest = scored("test", rule, **how).T
         gaps = 100 * weights @ (optimal - plain) / len(plain)
         gap = "{:+.1f} ({:+.1f} to {:+.1f})".format(gaps[0], *interval(gaps[1:]))
         figures = [f"{scored('dev', rule, **how)[:, 0].mean():.1%}", f"{optimal.mean():.1%}", gap]
         figures += [f"{np.nanmean(corc):.2f}", f"{in_largest.mean():.0%}"]
-        table.append([rule, "published" * (how.get("edition") == 1), *figures])
+        form = "published" * (how.get("edition") == 1) or "true acts" * (
+            "field:act" in how.values()
+        )
+        table.append([rule, form, *figures])
     titles = [
         "Form",
         "On dev",
