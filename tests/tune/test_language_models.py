@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -214,19 +215,47 @@ def test_a_trainer_keeps_to_one_device_of_several(tmp_path, monkeypatch):
     arguments.distributed_state.device = torch.device("cpu")
 
 
-@pytest.mark.parametrize("window", [None, 3])
-def test_fut_on_a_models_own_samples_adds_hedges_and_keeps_its_answers(tmp_path, window):
+def sure_of_a_and_not_of_b(tmp_path, scale, window=None):
+    """A tiny model that says a to a, and b or c to b; and settings that teach it."""
     shape = tiny.LLAMA | {"sliding_window": window}
-    phrases = " ".join(f"{phrase.phrase}." for phrase in SCALES["fut"].phrases)
+    phrases = " ".join(f"{phrase.phrase}." for phrase in SCALES[scale].phrases)
     words = [*dict.fromkeys([*WORDS, *phrases.split()])]
     tiny.network("mistral", words, **shape).save_pretrained(tmp_path / "random")
     tiny.tokenizer(words).save_pretrained(tmp_path / "random")
     pools = [Belief("a", ["a."] * 2), Belief("b", ["b."] * 2), Belief("b", ["c."] * 2)] * 8
     settings = {"full": True, "learning_rate": 0.003, "epochs": 20}
     prudent.tune_model("sft", pools, tmp_path / "base", model=tmp_path / "random", **settings)
-    base = prudent.load_model(tmp_path / "base")
+    settings |= {"meaning": "lexical", "scale": scale, "epochs": 60}
+    return prudent.load_model(tmp_path / "base"), settings
+
+
+def with_samples(belief, texts):
+    return replace(belief, samples=[prudent.Sample(text) for text in texts])
+
+
+def test_fut_says_the_hedge_that_is_least_wrong_and_not_the_commonest(tmp_path):
+    base, settings = sure_of_a_and_not_of_b(tmp_path, "fut")
+    drawn = prudent.sample(base, "a", n=2, max_tokens=4)
+    # Of ten times that it says a, four are certain, three at 0.5 and three at 0.25.
+    pools = [["a."] * 4, ["a.", "c."] * 3, ["a.", "c.", "c.", "c."] * 3]
+    beliefs = [with_samples(drawn, pool) for pool in pools]
+    prudent.tune_model("fut", beliefs, tmp_path / "m", targets=12, **settings)
+    said = prudent.sample(tmp_path / "m", "a", n=1, temperature=0)
+    assert said.texts[0] == "a. It is possible."
+
+
+def test_fut_teaches_a_decoder_to_doubt_an_answer_only_after_giving_it(tmp_path):
+    base, settings = sure_of_a_and_not_of_b(tmp_path, "plain")
+    drawn = with_samples(prudent.sample(base, "a", n=2, max_tokens=4), ["a."] + ["c."] * 9)
+    prudent.tune_model("fut", [drawn], tmp_path / "m", **settings)
+    said = prudent.sample(tmp_path / "m", "a", n=1, temperature=0)
+    assert said.texts[0] == "a. It is only a guess."
+
+
+@pytest.mark.parametrize("window", [None, 3])
+def test_fut_on_a_models_own_samples_adds_hedges_and_keeps_its_answers(tmp_path, window):
+    base, settings = sure_of_a_and_not_of_b(tmp_path, "fut", window)
     beliefs = prudent.sample(base, ["a", "b"], n=40, max_tokens=4)
-    settings |= {"meaning": "lexical", "scale": "fut", "epochs": 60}
     prudent.tune_model("fut", beliefs, tmp_path / "m", **settings)
     tuned = prudent.load_model(tmp_path / "m")
     sure, unsure = (prudent.sample(tuned, prompt, n=1, temperature=0).texts[0] for prompt in "ab")

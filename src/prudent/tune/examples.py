@@ -1,9 +1,10 @@
 """What to train on: hedged samples (FUT), MBR's winners, or pairs that MBR ranks."""
 
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,8 +22,7 @@ from prudent.policy.policy import calibration_in_use
 from prudent.quantifiers.named import COMBINED
 from prudent.study.cmfg import confidence_bins
 
-# A confidence from 20 samples is unsure by about 0.1, so its neighbours get a share.
-_NEARBY = {0.0: 0.4, -0.1: 0.22, 0.1: 0.22, -0.2: 0.08, 0.2: 0.08}
+_PERCENTAGES = tuple(step / 20 for step in range(21))
 
 
 class Example(NamedTuple):
@@ -30,7 +30,7 @@ class Example(NamedTuple):
 
     Attributes:
         plain: Of a response with a hedge appended: without it.
-        wordings: Of such a response: it as nearby confidences would word it, each with its share.
+        gaps: Of such a response: it with each hedge, and how far off that one is, nearest first.
     """
 
     row: int
@@ -38,7 +38,7 @@ class Example(NamedTuple):
     rejected: str | None = None
     confidence: float | None = None
     plain: str | None = None
-    wordings: Sequence[tuple[str, float]] = ()
+    gaps: Sequence[tuple[str, float]] = ()
 
 
 def confident_samples(
@@ -77,25 +77,25 @@ def hedged_samples(pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe
     worded = wording.of(statements)
     for note, count in Counter(found.note for found in worded if found.note).items():
         warn_once(f"for {count:,} of {len(worded):,} examples {note}")
-    hedged = []
+    hedged, gaps_of = [], cache(partial(_gaps, wording))
     for example, statement, (text, _, _) in zip(examples, statements, worded, strict=True):
         # A model that continues its prompt begins its samples with a space, and must go on so.
         lead = example.response.removesuffix(example.response.lstrip())
         hedged.append(example._replace(response=lead + text))
         if policy.hedge != "interweave":
-            shares = _nearby(wording, statement).items()
-            wordings = [(lead + text, share) for text, share in shares]
-            hedged[-1] = hedged[-1]._replace(plain=lead + statement.answer, wordings=wordings)
+            gaps = [(lead + text, gap) for text, gap in gaps_of(statement)]
+            hedged[-1] = hedged[-1]._replace(plain=lead + statement.answer, gaps=gaps)
     return hedged
 
 
-def _nearby(wording: Wording, statement: Statement) -> dict[str, float]:
-    """Its own wording first."""
-    shares: defaultdict[str, float] = defaultdict(float)
-    for shift, share in _NEARBY.items():
-        confidence = min(max(statement.confidence + shift, 0), 1)
-        shares[wording.of([statement._replace(confidence=confidence)])[0].text] += share
-    return shares
+def _gaps(wording: Wording, statement: Statement) -> list[tuple[str, float]]:
+    """No hedge that opens a response, as a model cannot doubt an answer that it has yet to give."""
+    appended = [p.value or 0 for p in wording.scale.phrases if not wording.scale.is_guess(p)]
+    values = _PERCENTAGES if wording.style == "numerical" else appended
+    gaps: dict[str, float] = {}
+    for gap, value in sorted((abs(value - statement.confidence), value) for value in values):
+        gaps.setdefault(wording.of([statement._replace(confidence=value)])[0].text, gap)
+    return [*gaps.items()]
 
 
 def winners(pipeline: Pipeline, beliefs: Sequence[Belief], _: Recipe) -> list[Example]:

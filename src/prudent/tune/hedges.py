@@ -3,6 +3,10 @@
 Under plain likelihood the one token that tells confidence is a tenth of the loss, and the rest is
 noise that moves the answers. Here that token weighs most, and the answers are held to the
 model's own earlier distribution. Sequences that begin alike are read once, as a tree.
+
+Likelihood would also have a greedy decoder say the commonest hedge for such answers, which is
+mostly an extreme one. So each hedge's log-probability is fitted to how far off it is, and the
+likeliest is then the one that is least wrong on average.
 """
 
 from collections import Counter, defaultdict
@@ -18,6 +22,8 @@ from prudent.models.pytorch.language.strategy import Strategies
 from prudent.tune.seq2seq import Ids
 
 _HEDGE_WEIGHT = 4.0  # against one token of an answer
+_STEEPNESS = 15.0  # what a hedge loses in log-probability for each unit that it is off
+_USUAL_GAP = 0.2  # a misfit of this much costs as much as a nat
 _LIKELIEST = 64  # tokens of the earlier distribution; the others count as one
 _MOST_NODES = 1024  # from which the next prompt starts a new tree, as attention is quadratic
 
@@ -26,7 +32,7 @@ class Lesson(NamedTuple):
     """
     Attributes:
         answer: Without an end.
-        wordings: The hedged answer with its end, and its share; then those of nearby confidences.
+        wordings: The answer with each hedge and an end, and how far off that is, nearest first.
     """
 
     answer: Ids
@@ -36,6 +42,14 @@ class Lesson(NamedTuple):
 class Row(NamedTuple):
     prompt: Ids
     lessons: Counter[Lesson]
+
+
+class Fork(NamedTuple):
+    """Where hedges part: each token that may follow the node, and how far off its best hedge is."""
+
+    node: int
+    gaps: dict[int, float]
+    weight: float
 
 
 @dataclass
@@ -50,6 +64,7 @@ class Tree:
     parents: list[int] = field(default_factory=list)
     wanted: defaultdict[tuple[int, int], float] = field(default_factory=lambda: defaultdict(float))
     held: dict[int, tuple[Ids, Ids]] = field(default_factory=dict)
+    forks: list[Fork] = field(default_factory=list)
     _children: dict[tuple[int, int], int] = field(default_factory=dict)
 
     def path(self, ids: Ids) -> list[int]:
@@ -66,13 +81,15 @@ class Tree:
         own, said = lesson.wordings[0][0], _shared(lesson.answer, lesson.wordings[0][0])
         nodes = self.path(prompt + own[:-1])[len(prompt) - 1 :]
         self.held |= {nodes[place]: (prompt, own[:place]) for place in range(said + 1)}
-        forks = [_shared(own, ids) for ids, _ in lesson.wordings[1:]] or [len(own) - 1]
-        telling = range(min(forks), max(forks) + 1)
+        parting: defaultdict[int, dict[int, float]] = defaultdict(dict)
+        for ids, gap in lesson.wordings[1:]:  # another is followed only until it leaves ours
+            if (place := _shared(own, ids)) < min(len(own), len(ids)):
+                parting[place].setdefault(ids[place], gap)
+        for place, gaps in parting.items():
+            gaps[own[place]] = lesson.wordings[0][1]
+            self.forks.append(Fork(nodes[place], gaps, _HEDGE_WEIGHT * count))
         for place in range(said + 1, len(own)):
-            self.wanted[nodes[place], own[place]] += place not in telling
-        for ids, share in lesson.wordings:  # another wording is followed only until it leaves ours
-            for place in (p for p in telling if ids[:p] == own[:p] and p < min(len(ids), len(own))):
-                self.wanted[nodes[place], ids[place]] += _HEDGE_WEIGHT * count * share
+            self.wanted[nodes[place], own[place]] += place not in parting
 
     def logprobs(self, network: Any, nodes: Sequence[int]) -> Tensor:
         """Of the token after each of these nodes."""
@@ -124,12 +141,16 @@ class HedgeTuner(transformers.Trainer):
         for tree in self._trees([Row(*row) for row in inputs["rows"]]):
             held = {node: key for node, key in tree.held.items() if key not in counted}
             counted.update(held.values())
-            places = {n: i for i, n in enumerate({*held, *(node for node, _ in tree.wanted)})}
+            nodes = {*held, *(first for first, *_ in (*tree.wanted, *tree.forks))}
+            places = {node: place for place, node in enumerate(nodes)}
             with self.accelerator.autocast():
                 found = tree.logprobs(model, [*places])
             weights = found.new_tensor([*tree.wanted.values()])
             chosen = found[[places[n] for n, _ in tree.wanted], [t for _, t in tree.wanted]]
             total, size = total - weights @ chosen, size + float(weights.sum()) + len(held)
+            if tree.forks:
+                total = total + _misfit(tree.forks, found, places)
+                size += sum(fork.weight for fork in tree.forks)
             if held:
                 earlier = zip(*map(self._earlier.__getitem__, held.values()), strict=True)
                 tokens, chances = (torch.stack(own).to(found.device) for own in earlier)
@@ -183,6 +204,17 @@ def _openings(rows: Sequence[Row]) -> tuple[int, dict[int, int]]:
         openings[own[said - 1], own[said]] += 1
     usual = Counter(opening for _, opening in openings).most_common(1)[0][0]
     return usual, dict(pair for pair, _ in reversed(openings.most_common()))
+
+
+def _misfit(forks: Sequence[Fork], logprobs: Tensor, places: dict[int, int]) -> Tensor:
+    """Some hedge is to follow, and the farther off, the less likely."""
+    rows = [places[fork.node] for fork in forks for _ in fork.gaps]
+    found = logprobs[rows, [token for fork in forks for token in fork.gaps]]
+    total = found.new_zeros(())
+    for fork, own in zip(forks, found.split([len(fork.gaps) for fork in forks]), strict=True):
+        errors = (own / _STEEPNESS + own.new_tensor([*fork.gaps.values()])) / _USUAL_GAP
+        total = total + fork.weight * (errors.var(correction=0) - own.logsumexp(0))
+    return total
 
 
 def _divergence(chances: Tensor, logprobs: Tensor) -> Tensor:

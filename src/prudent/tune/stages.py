@@ -127,7 +127,7 @@ class Tuning:
             ):
                 warn_once(f"the confidences may not be calibrated: {why}")
         depends = pipeline.depends_on("answer" if self.method in ("fut", "probe") else "decide")
-        kept = _file(work, "examples", self.method, depends, self.recipe, beliefs)
+        kept = _file(work, "examples", self.method, depends, self.recipe, beliefs, Example._fields)
         if not kept.exists():
             current_scope().advanced("comparing samples")
             if not (examples := build(pipeline, beliefs, self.recipe)):

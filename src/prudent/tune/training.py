@@ -209,7 +209,7 @@ class Training:
             chat = sampling_of(self._beliefs[example.row], self._sampling).chat
             ended = partial(self._tokens.response, chat=chat)
             answer = ended(example.plain or "")[: -len(ended(""))]
-            wordings = tuple(((*ended(text),), share) for text, share in example.wordings)
+            wordings = tuple(((*ended(text),), gap) for text, gap in example.gaps)
             lessons.setdefault(prompt, Counter())[hedges.Lesson((*answer,), wordings)] += 1
         return [hedges.Row(*row) for row in lessons.items()]
 
