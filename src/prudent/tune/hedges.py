@@ -141,7 +141,7 @@ class HedgeTuner(transformers.Trainer):
         for tree in self._trees([Row(*row) for row in inputs["rows"]]):
             held = {node: key for node, key in tree.held.items() if key not in counted}
             counted.update(held.values())
-            nodes = {*held, *(first for first, *_ in (*tree.wanted, *tree.forks))}
+            nodes = {*held, *(node for node, _ in tree.wanted), *(fork.node for fork in tree.forks)}
             places = {node: place for place, node in enumerate(nodes)}
             with self.accelerator.autocast():
                 found = tree.logprobs(model, [*places])
