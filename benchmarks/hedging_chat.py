@@ -14,7 +14,7 @@ from benchmarks.hedging import COMPARING, row_for, total_variation
 from prudent.core.settings.defaults import DEFAULT_MODEL
 from prudent.core.stats.bootstrap import interval, resamples
 
-TRAINING = {"targets": 5, "balance": True, "epochs": 2, "learning_rate": 1e-3}
+TRAINING = {"targets": 5, "balance": True, "epochs": 2}
 TURNS = [
     {"role": "system", "content": "Answer in a word or two."},
     {"role": "user", "content": "Who wrote Emma?"},

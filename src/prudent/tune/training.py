@@ -98,10 +98,11 @@ class Training:
         self, examples: Sequence[Example], held_out: Sequence[Example], folder: Path, are_own: bool
     ) -> Any:
         how, pairs = self._how, examples[0].rejected is not None
+        appends = are_own and not self._is_seq2seq and examples[0].plain is not None
         shared = {
             "output_dir": str(folder),
             "num_train_epochs": how.epochs,
-            "learning_rate": how.rate_for(pairs=pairs),
+            "learning_rate": how.rate_for(pairs=pairs, appends=appends),
             "lr_scheduler_type": "cosine",
             "warmup_steps": 0.1,
             "per_device_train_batch_size": how.batch_size,
@@ -118,7 +119,6 @@ class Training:
             "report_to": "none",
             "dataloader_pin_memory": False,
         }
-        appends = are_own and not self._is_seq2seq and examples[0].plain is not None
         build = self._rows if self._is_seq2seq else self._pairs if pairs else self._completions
         build = self._lessons if appends else build
         data = {

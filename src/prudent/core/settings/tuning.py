@@ -36,7 +36,10 @@ class TuneSettings(Settings):
     freeze_encoder: bool = setting(False, "Of an encoder-decoder, train only the decoder.")
     epochs: float = setting(3, "Passes over the examples.", low=1e-3, high=1000)
     learning_rate: float | None = setting(
-        None, "At its peak; else 0.0002, or in full 0.00001, and for dpo a quarter.", low=1e-12
+        None,
+        "At its peak; else 0.0002, or in full 0.00001; for dpo a quarter; for a decoder's own "
+        "hedges under LoRA 0.001.",
+        low=1e-12,
     )
     batch_size: int = setting(
         8, "Examples a pass; prompts for fut, and for T5-like models.", low=1, high=1 << 16
@@ -45,8 +48,8 @@ class TuneSettings(Settings):
     beta: float = setting(0.1, "How near the model stays to its start.", low=1e-6)
     bf16: bool = setting(False, "Compute in bfloat16. Slow on a processor that lacks it.")
 
-    def rate_for(self, *, pairs: bool) -> float:
-        usual = (1e-5 if self.full else 2e-4) / (4 if pairs else 1)
+    def rate_for(self, *, pairs: bool, appends: bool = False) -> float:
+        usual = (1e-5 if self.full else 1e-3 if appends else 2e-4) / (4 if pairs else 1)
         return self.learning_rate or usual
 
 
