@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from prudent.api.arguments import FileName
 from prudent.api.metrics import segments_in
-from prudent.api.studies import Rows, is_by_claims, observed_in, shared_among
+from prudent.api.observing import Rows, is_by_claims, observed_in, shared_among
 from prudent.core.errors import InputError
 from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken

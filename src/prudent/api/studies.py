@@ -1,46 +1,35 @@
 """The verbs that work on labelled beliefs, given as values or as a file."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from prudent.api.arguments import (
     FileName,
     ModelLike,
     PolicyLike,
     beliefs_for,
-    input_for,
-    names_for,
     pipeline_for,
-    rows_for,
 )
+from prudent.api.observing import Rows, is_by_claims, observed_in, shared_among
 from prudent.core import checks
-from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.core.notes import keeping_notes
 from prudent.core.settings.base import taken, taken_for
-from prudent.core.settings.files import RunOptions
 from prudent.core.settings.studies import (
     DEFAULT_DELTA,
     Counting,
-    LabelSettings,
     Target,
     require_share,
 )
 from prudent.formats.documents import require_writable
-from prudent.formats.reading import reading
 from prudent.guarantees.sets import EACH_CLASS
 from prudent.policy.policy import Policy
-from prudent.policy.stopping import DEFAULT_VOTE_THRESHOLD
-from prudent.quantifiers.named import COMBINED
 from prudent.report.evaluation import write_report
 from prudent.report.pages import OUR_PAGE
 from prudent.report.wording import next_step
-from prudent.run.observe_job import observe_file
-from prudent.run.workers import processes
 from prudent.study import (
     asking_back,
     auditing,
@@ -53,12 +42,8 @@ from prudent.study import (
     sets,
     stopping,
 )
-from prudent.study.labels import LabelSource
-from prudent.study.marks import read_marks, with_marks
-from prudent.study.observing import Observed, Observer, observe_all
+from prudent.study.observing import Observed
 from prudent.study.target import plan_without_data
-
-Rows: TypeAlias = Iterable[Belief] | FileName
 
 _OUR_POLICY = rb'\{\s*"kind": "policy"'
 _APART = {
@@ -303,14 +288,6 @@ def audit(
     return audits.audit(observed, delta, unit, sequential=sequential)
 
 
-def is_by_claims(policy: PolicyLike, settings: dict[str, Any]) -> bool:
-    start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
-    by_claims = bool(settings.get("claims", getattr(start, "claims", False)))
-    if by_claims and settings.get("edition", start.scoring.edition if start else None) == 1:
-        raise InputError("a policy of edition 1 cannot be calibrated on claims; leave out `policy`")
-    return by_claims
-
-
 def _require_compatible(
     target: Target,
     counting: Counting,
@@ -360,60 +337,3 @@ def _earlier_try(path: Path | None) -> Policy | None:
     if earlier and not (earlier.calibration and earlier.calibration.ledger):
         raise InputError(f"{path} holds a policy that is not `sequential`; choose another name")
     return earlier
-
-
-def observed_in(
-    rows: Rows,
-    quantifiers: str | Sequence[str] | None,
-    settings: dict[str, Any],
-    *shared: Any,
-    kind: type[Observer] = Observer,
-    **manner: Any,
-) -> Observed:
-    labels, options = taken_for(LabelSettings, settings), taken_for(RunOptions, settings)
-    layout = input_for(rows, settings, "samples") if isinstance(rows, str | os.PathLike) else None
-    given = [] if layout else rows_for(rows, settings)
-    pipeline = pipeline_for("study", settings, *shared)
-    # Several are always combined, so `combined` adds nothing; alone, it means the default ones.
-    asked = () if quantifiers is None else names_for("study", quantifiers)
-    tried = asked and names_for("study", [name for name in asked if name != COMBINED])
-    is_unlabelled = manner.get("keeps_text") or kind is sets.SetObserver
-    is_labelled = not is_unlabelled and (labels.judge or not labels.marks)
-    by_claims = issubclass(kind, claims.ClaimObserver)
-    key = labels.label or ("correct" if by_claims else None)
-    observer = kind(
-        pipeline=pipeline
-        if kind in (auditing.Auditor, claims.ClaimAuditor)
-        else replace(pipeline, policy=_afresh(pipeline.policy)),
-        quantifiers=tried,
-        labelling=LabelSource(labels.judge, key) if is_labelled else None,
-        group=labels.group,
-        **manner,
-    )
-    marks = read_marks(labels.marks) if labels.marks else None
-    if layout is not None:
-        with reading(layout) as reader:
-            observed = observe_file(observer, reader, options)
-    elif options.ray:
-        raise InputError("`ray` works through a file; give its name in place of the beliefs")
-    elif options.workers and options.workers > 1:
-        with processes(options.workers) as mapper:
-            observed = observe_all(observer, given, mapper)
-    else:
-        observed = observe_all(observer, given)
-    if marks is None:
-        return observed
-    return (claims.with_claim_marks if by_claims else with_marks)(observed, marks)
-
-
-def _afresh(policy: Policy) -> Policy:
-    """Its way of responding, with nothing that was fitted."""
-    needs_vote = policy.early_stop and policy.vote_threshold is None
-    vote = DEFAULT_VOTE_THRESHOLD if needs_vote else policy.vote_threshold
-    fitted = {"quantifier": Policy.quantifier, "threshold": None, "calibration": None}
-    fitted |= {"drop_below": None}
-    return policy.replace(**fitted, vote_threshold=vote)
-
-
-def shared_among(settings: dict[str, Any]) -> list[Any]:
-    return [settings.pop(name, None) for name in ("policy", "model", "device")]
