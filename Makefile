@@ -1,13 +1,18 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-BENCHMARKS := kernels command sampler beside_llama_cpp semantic_entropy everyday \
-	floors installing corpus defaults \
-	quantifiers probar polygraph_values nli_cost judges certificates traffic stopping ambiguity \
-	beside_mbrs approximations decoding structure other_tasks \
-	checks metric_quality metric_release metric_methods metric_intervals \
-	beside_comet beside_outside outside_intervals metric_default hedging hedging_chat distilling serving \
-	sentences worked structured refusals languages claims grounding reviewing
+BENCHMARKS := \
+	$(addprefix speed.,kernels command sampler installing corpus serving) \
+	$(addprefix answers.,defaults sentences worked structured refusals languages) \
+	$(addprefix answers.,quantifiers probar judges stopping ambiguity) \
+	$(addprefix claims.,samples grounding) \
+	$(addprefix guarantees.,certificates traffic) \
+	$(addprefix decoding.,approximations search structure) \
+	$(addprefix translation.,checks reviewing metric_quality metric_methods metric_intervals) \
+	$(addprefix translation.,outside_intervals metric_default) \
+	$(addprefix tuning.,hedging hedging_chat distilling) \
+	$(addprefix peers.,beside_llama_cpp semantic_entropy polygraph_values beside_mbrs) \
+	$(addprefix peers.,beside_comet beside_outside)
 
 # Some images set this, and every process that a test starts would then compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -39,15 +44,16 @@ setup: $(VENV)/.dev
 # make bench DATA=folder; docs/data.md says what it must hold.
 bench: setup
 	$(if $(DATA),,$(error name the data folder: make bench DATA=folder))
-	$(BIN)/python -m benchmarks.guarantees
-	$(BIN)/python -m benchmarks.awaiting
+	$(BIN)/python -m benchmarks.guarantees.edge
+	$(BIN)/python -m benchmarks.guarantees.claim_worlds
+	$(BIN)/python -m benchmarks.speed.awaiting
 	for name in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
 	done
 
 # make default-metric DATA=folder rebuilds the default metric.
 default-metric: $(VENV)/.local
-	$(BIN)/python -m benchmarks.fit_metric "$(DATA)"
+	$(BIN)/python -m benchmarks.fit.metric "$(DATA)"
 
 $(VENV)/.local: EXTRAS := local
 $(VENV)/.dev: EXTRAS := local,parquet,ray,serve,tune,dev

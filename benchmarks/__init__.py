@@ -1,1 +1,1 @@
-"""Measurements beside peers. Run one as: python -m benchmarks.NAME DATA_FOLDER."""
+"""Measurements of Prudent. Run one as: python -m benchmarks.FOLDER.NAME DATA_FOLDER."""

@@ -1,6 +1,6 @@
 """Models of other makes, against their definitions, and error bars over them.
 
-`benchmarks.beside_outside` compares the same loaders with the models' own libraries.
+`benchmarks.peers.beside_outside` compares the same loaders with the models' own libraries.
 """
 
 import math

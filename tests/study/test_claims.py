@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import prudent
-from benchmarks import claim_worlds
+from benchmarks.guarantees import claim_worlds
 from prudent import Belief, Policy
 from prudent.core.errors import InputError, UnreachableError
 from prudent.guarantees.claims import share_bounds

@@ -108,7 +108,7 @@ def verdict_of(own: Read, *, has_nli: bool) -> str:
 
 @cache
 def _weights() -> dict[str, dict[str, float]]:
-    """Written by benchmarks/fit_grounding.py."""
+    """Written by benchmarks/fit/grounding.py."""
     text = (files(__package__) / "grounding.json").read_text(encoding="utf-8")
     weights: dict[str, dict[str, float]] = json.loads(text)
     return weights

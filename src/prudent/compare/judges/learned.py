@@ -1,6 +1,6 @@
 """The default judge: rules for plain cases, and trees fitted on people's verdicts for the rest.
 
-`benchmarks/fit_judge.py` rebuilds the trees, which any change of a rule or a feature calls for.
+`benchmarks/fit/judge.py` rebuilds the trees, which any change of a rule or a feature calls for.
 """
 
 import json

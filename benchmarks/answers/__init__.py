@@ -1,0 +1,1 @@
+"""How well answers are read, judged and given a confidence."""

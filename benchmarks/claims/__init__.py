@@ -1,0 +1,1 @@
+"""How well false and unsupported claims are found in long answers."""

@@ -1,0 +1,1 @@
+"""The quality and cost of the rules that choose among samples."""

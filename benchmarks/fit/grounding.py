@@ -1,0 +1,52 @@
+"""Fit the chance that a context bears a claim out, and write the weights into the package.
+
+It learns from the development half of RAGTruth (MIT), where people marked the unfaithful spans.
+"""
+
+import json
+from importlib.resources import files
+
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.common import parser
+from benchmarks.data.claim_data import RAGTRUTH, ragtruth
+from prudent.compare.claims.documents import documents_in
+from prudent.compare.claims.grounding import features_of
+from prudent.compare.claims.inference import inference_by
+from prudent.compare.claims.placing import cut_of
+from prudent.compare.claims.reading import read
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
+
+
+def labelled_claims(row, infer):
+    for answer in row["answers"]:
+        claims = cut_of(answer["text"]).claims
+        pieces, documents = [claim.piece for claim in claims], documents_in(row["context"])
+        for claim, own in zip(
+            claims, read(pieces, documents, row.get("prompt", ""), infer), strict=True
+        ):
+            start, end = claim.span
+            yield own, not any(a < end and start < b for a, b, _ in answer["spans_human"])
+
+
+def weights_for(rows, infer):
+    found, labels = zip(
+        *(pair for row in rows for pair in labelled_claims(row, infer)), strict=True
+    )
+    features = [*map(features_of, found)]
+    model = LogisticRegression(max_iter=1000).fit([[*own.values()] for own in features], labels)
+    weights = zip([*features[0], "bias"], [*model.coef_[0], *model.intercept_], strict=True)
+    return {name: round(float(weight), 3) for name, weight in weights if weight}
+
+
+def main():
+    data = parser(__doc__).parse_args().data
+    rows = [row for task in RAGTRUTH for row in ragtruth(data, task, development=True)]
+    ways = {"words": None, "nli": inference_by(DEFAULT_NLI_MODEL, None)}
+    text = json.dumps({name: weights_for(rows, infer) for name, infer in ways.items()}, indent=2)
+    (files("prudent.compare.claims") / "grounding.json").write_text(text + "\n")
+    print(text)
+
+
+if __name__ == "__main__":
+    main()

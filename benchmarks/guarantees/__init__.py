@@ -1,0 +1,1 @@
+"""Whether certificates hold, in simulated worlds and on real rows."""

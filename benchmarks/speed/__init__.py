@@ -1,0 +1,1 @@
+"""Times and memory of Prudent's kernels, commands and server."""

@@ -1,0 +1,1 @@
+"""The quality of the translation metric and of the checks on translations."""

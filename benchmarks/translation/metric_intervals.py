@@ -1,0 +1,71 @@
+"""Whether 90% intervals cover 90%, over 200 splits by source, and the built-in metric's figures."""
+
+import logging
+
+import numpy as np
+
+from benchmarks.common import parser, print_table
+from benchmarks.data import metric_data as kept
+from prudent.core.text import number_distinct
+from prudent.metric.intervals import ErrorBars, Errors, conformal_factor
+from prudent.metric.measures import ece
+from prudent.metric.model import errors_on
+from prudent.report.metric import figures_table
+
+SPLITS = 200
+PAIRS = ("ro-en", "et-en", "ne-en", "en-de")
+
+
+def resplit(metric, rows, *, constant=False):
+    """A sixth of the sources fit the variance, a third calibrate, and half are tested."""
+    errors, spreads, _ = errors_on(metric, rows)
+    spreads = np.ones_like(spreads) if constant else spreads
+    sources, source_of = number_distinct(row.src for row in rows)
+    found = []
+    for seed in range(SPLITS):
+        place = np.random.default_rng(seed).permutation(len(sources))[source_of] / len(sources)
+        fitting, held_out = (
+            Errors(errors[own], spreads[own], [None] * own.sum())
+            for own in (place < 1 / 6, (place >= 1 / 6) & (place < 1 / 2))
+        )
+        bars = ErrorBars.fit(fitting, held_out, "ece")
+        a, b = bars.overall_variance
+        tested, sigmas = errors[place >= 1 / 2], np.hypot(a, b * spreads[place >= 1 / 2])
+        reach = conformal_factor(bars.ratios["*"], 0.9) * sigmas
+        found.append([(np.abs(tested) <= reach).mean(), 2 * reach.mean(), ece(tested, sigmas)])
+    return np.mean(found, 0)
+
+
+def main():
+    data = parser(__doc__).parse_args().data
+    logging.disable(logging.WARNING)
+    default = kept.reopened(None, kept.DTYPE)
+    tests = kept.segments(data, *(f"mlqe-pe.{lp}.test" for lp in (*PAIRS, "ru-en")))
+    header, *rows = figures_table(default.evaluate(tests, all_rows=True).to_dict())
+    print_table(header, rows)
+
+    da, mqm = kept.da(data), kept.mqm(data)
+    alone, _ = kept.trained("da-train-alone", da[0], (), da[2], reference_free=True)
+    print("Calibrated on a tenth of the training set, and not on the development set:\n")
+    header, *rows = figures_table(alone.record["test"])
+    print_table(header, rows)
+
+    runs = {"hts, ro-en": (kept.trained("da-hts", *da, reference_free=True)[0], da[1] + da[2])}
+    for lp in PAIRS:
+        runs[f"built-in, {lp}"] = (default, [row for part in kept.da(data, lp)[1:] for row in part])
+    runs["built-in, ru-en"] = (default, [row for row in tests if row.lp == "ru-en"])
+    for lp in ("en-de", "zh-en"):
+        own = [row for row in mqm[2] if row.lp == lp]
+        runs[f"hts, MQM 2021 {lp}"] = (kept.trained("mqm-hts", *mqm)[0], own)
+    table = []
+    for name, (metric, rows) in runs.items():
+        ours, fixed = resplit(metric, rows), resplit(metric, rows, constant=True)
+        table.append(
+            [name, *("{:.1%} | {:.2f} | {:.3f}".format(*found) for found in (ours, fixed))]
+        )
+    titles = ["Coverage", "Width", "ECE"]
+    print_table(["Metric and data", *titles, *(f"Fixed: {title}" for title in titles)], table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The quality of models tuned to hedge or to imitate MBR."""
