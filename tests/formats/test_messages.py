@@ -46,7 +46,13 @@ def written(belief):
         ({"message": {"content": "H"}, "finish_reason": "length"}, Sample("H", finish="length")),
         (
             {"role": "assistant", "content": BLOCKS, "stop_reason": "tool_use"},
-            Sample("Looking.", tool_calls=TIDE, thinking="Hm.", finish="stop"),
+            Sample(
+                "Looking.",
+                tool_calls=TIDE,
+                thinking="Hm.",
+                finish="stop",
+                extra={"thinking_blocks": BLOCKS[:1]},
+            ),
         ),
         ({"content": "H", "stop_reason": "max_tokens"}, Sample("H", finish="length")),
     ],

@@ -132,7 +132,8 @@ def test_replies_come_back_as_history(proxy, endpoint):
     served, asking = proxy("--template", "{prompt}"), {"role": "user", "content": "Who?"}
     for said in refusals:
         served.chat([asking, {"role": "assistant", **said}, asking])
-        assert endpoint.requests[-1].body["messages"][1] == {"role": "assistant", "content": "No."}
+        sent = {"role": "assistant", "content": "No.", "reasoning_content": "Hm"}
+    assert endpoint.requests[-1].body["messages"][1] == sent
 
 
 def test_max_tokens_is_lowered_to_the_limit_and_to_a_local_models_room(

@@ -14,7 +14,14 @@ from prudent.core.context import ContextLike, context_from
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId
 from prudent.core.notebook import Bar, html
-from prudent.core.replies import ToolCall, as_reply, other_fields, reply_fields, tool_calls_in
+from prudent.core.replies import (
+    OPAQUE_FIELDS,
+    ToolCall,
+    as_reply,
+    other_fields,
+    reply_fields,
+    tool_calls_in,
+)
 from prudent.core.settings.sampling import MAX_SAMPLES, Sampling
 
 # Servers round, so a certain token can come back a hair above log 1.
@@ -91,6 +98,13 @@ class Sample:
     def is_silent(self) -> bool:
         """A refusal, or a blank that calls no tool: it asserts nothing."""
         return self.refusal is not None or not (self.tool_calls or self.text.strip())
+
+    @property
+    def reasoning_fields(self) -> dict[str, Any]:
+        """The fields that this reply's message must have when a tool loop sends it back."""
+        fields = {name: self.extra[name] for name in OPAQUE_FIELDS if self.extra.get(name)}
+        name = self.extra.get("thinking_field", "reasoning_content")
+        return fields | ({name: self.thinking} if self.thinking else {})
 
 
 class _ClientObject(Protocol):

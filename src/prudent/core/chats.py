@@ -1,23 +1,25 @@
 """A chat's turns, from the shapes of OpenAI, Anthropic and LangChain to OpenAI's chat messages."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.replies import plain, tool_calls_in
+from prudent.core.replies import CALL_FIELDS, OPAQUE_FIELDS, THINKING_PARTS, plain, tool_calls_in
 
 _ROLES = {"human": "user", "ai": "assistant"}
 _TEXT_PARTS = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 _READ = {"role", "content", "name", "tool_calls", "function_call", "tool_call_id", "refusal"}
+# These go to the model's provider unread. They have no part in which question a chat asks.
+_CARRIED = (
+    *("reasoning_content", "reasoning", *OPAQUE_FIELDS, "provider_specific_fields"),
+    *("__gemini_function_call_thought_signatures__", "is_error", "cache_control"),
+)
 # What comes along when a reply is sent back as history, and that no model reads.
-_UNREAD = {
-    *("reasoning_content", "reasoning", "reasoning_details", "thinking", "thinking_blocks"),
-    *("annotations", "audio", "parsed", "id", "type", "status", "phase", "cache_control"),
-    "provider_specific_fields",
-}
+_UNREAD = {"thinking", "annotations", "audio", "parsed", "id", "type", "status", "phase"}
+CARRIED = frozenset((*_CARRIED, *CALL_FIELDS, *THINKING_PARTS))
+"""The names of the fields, and the types of the parts, that a turn carries for its provider."""
 
 
 class Message(NamedTuple):
@@ -75,7 +77,35 @@ def media_in(turn: Message) -> list[str]:
     """The type of each of its parts that is not text."""
     content = turn._asdict()["content"] if isinstance(turn, FullMessage) else None
     parts = content if isinstance(content, list) else []
-    return [part["type"] for part in parts if part["type"] != "text"]
+    return [part["type"] for part in parts if part["type"] not in ("text", *THINKING_PARTS)]
+
+
+def without_carried(turn: Message, names: Collection[str] = CARRIED) -> Message:
+    """Return the turn without its reasoning, cache marks and the like, or only without `names`."""
+    if not isinstance(turn, FullMessage):
+        return turn
+
+    def stripped(fields: Mapping[str, Any]) -> dict[str, Any]:
+        is_thought = fields.get("type") in THINKING_PARTS
+        return {n: v for n, v in fields.items() if n not in names or is_thought}
+
+    message = stripped(turn._asdict())
+    if calls := message.get("tool_calls"):
+        message["tool_calls"] = [*map(stripped, calls)]
+    if isinstance(parts := message["content"], list):
+        content = _simplest([stripped(part) for part in parts if part["type"] not in names])
+        message["content"] = content or (None if calls else "")
+    return _turn(message)
+
+
+def _simplest(parts: list[dict[str, Any]]) -> str | list[dict[str, Any]]:
+    is_text = all(part["type"] == "text" and len(part) == 2 for part in parts)
+    return _text_of(parts) if is_text else parts
+
+
+def _carried(fields: Mapping[str, Any], names: Collection[str] = _CARRIED) -> dict[str, Any]:
+    """DeepSeek wants its reasoning back even where that is an empty string."""
+    return {name: fields[name] for name in names if fields.get(name) or fields.get(name) == ""}
 
 
 def rewritten(turn: Message, change: Callable[[str], str]) -> Message:
@@ -104,11 +134,15 @@ def _text_of(content: Any) -> str:
 def _openai_messages(name: str, given: object) -> Iterator[dict[str, Any]]:
     """Anthropic puts tools' results into the user's turn, so one turn may come to several."""
     turn = _as_mapping(given)
-    if isinstance(turn, Mapping) and "role" not in turn and turn.get("type") in _THOUGHTS:
+    if (
+        isinstance(turn, Mapping)
+        and "role" not in turn
+        and turn.get("type") in (*THINKING_PARTS, "reasoning")
+    ):
         return
     if not (isinstance(turn, Mapping) and "role" in turn and turn.keys() & _READ - {"role"}):
         checks.refuse(name, "a chat message with a role and content", given)
-    if unknown := [key for key in turn if key not in _READ | _UNREAD and turn[key]]:
+    if unknown := [key for key in turn if key not in _READ | _UNREAD | CARRIED and turn[key]]:
         raise InputError(f"{name} has the field {str(unknown[0])[:60]!r}, which no model is sent")
     role, content = checks.text(f"{name}.role", turn["role"]), turn.get("content")
     calls = [*checks.items(f"{name}.tool_calls", turn.get("tool_calls") or ())]
@@ -119,11 +153,11 @@ def _openai_messages(name: str, given: object) -> Iterator[dict[str, Any]]:
         calls = calls or [part for part in parts if part["type"] == "tool_use"]
         for result in (part for part in parts if part["type"] == "tool_result"):
             said = {"tool_call_id": result.get("tool_use_id"), "content": result.get("content", "")}
-            yield from _openai_messages(name, {"role": "tool", **said})
+            yield from _openai_messages(name, {"role": "tool", **said, **_carried(result)})
             has_results = True
-        unsaid = ("tool_use", "tool_call", "function_call", "tool_result", *_THOUGHTS)
+        unsaid = ("tool_use", "tool_call", "function_call", "tool_result", "reasoning")
         kept = [_part(f"{name}.content", part) for part in parts if part["type"] not in unsaid]
-        content = kept if any(part["type"] != "text" for part in kept) else _text_of(kept)
+        content = _simplest(kept)
     elif content is not None or role != "assistant":
         checks.text(f"{name}.content", content)
     if has_results and not content:
@@ -134,7 +168,9 @@ def _openai_messages(name: str, given: object) -> Iterator[dict[str, Any]]:
     if calls:
         message["tool_calls"] = [call.for_openai() for call in tool_calls_in(calls)]
     labels = (key for key in ("tool_call_id", "name") if turn.get(key))
-    yield message | {key: checks.text(f"{name}.{key}", turn[key]) for key in labels}
+    yield (
+        message | {key: checks.text(f"{name}.{key}", turn[key]) for key in labels} | _carried(turn)
+    )
 
 
 def _as_mapping(turn: Any) -> object:
@@ -143,7 +179,9 @@ def _as_mapping(turn: Any) -> object:
     if isinstance(turn, tuple) and len(turn) == 2 and isinstance(turn[0], str):
         return {"role": _ROLES.get(turn[0], turn[0]), "content": turn[1]}
     if hasattr(turn, "additional_kwargs"):  # LangChain's
-        fields = {key: getattr(turn, key, None) for key in _READ}
+        fields = {key: getattr(turn, key, None) for key in _READ} | _carried(turn.additional_kwargs)
+        if getattr(turn, "status", None) == "error":
+            fields["is_error"] = True
         role = str(turn.type).removesuffix("MessageChunk").lower()
         return fields | {"role": fields["role"] or _ROLES.get(role, role)}
     turn = plain(turn)
@@ -164,9 +202,10 @@ def _block(name: str, given: object) -> Mapping[str, Any]:
 
 def _part(name: str, part: Mapping[str, Any]) -> dict[str, Any]:
     """One of a type that is not known here goes on as it is, for the model to take or refuse."""
-    kind = part["type"]
+    kind, mark = part["type"], _carried(part, ["cache_control"])
     if kind in _TEXT_PARTS:
-        return {"type": "text", "text": checks.text(f"{name}'s text", part.get(_TEXT_PARTS[kind]))}
+        text = checks.text(f"{name}'s text", part.get(_TEXT_PARTS[kind]))
+        return {"type": "text", "text": text} | mark
     if kind not in ("image", "image_url", "input_image"):
         return dict(part)
     source = part.get("image_url") or part.get("source") or part
@@ -177,4 +216,5 @@ def _part(name: str, part: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(url, str):
         checks.refuse(f"an image in {name}", "given by a URL or as base64 data", part)
     detail = source.get("detail") or part.get("detail")
-    return {"type": "image_url", "image_url": {"url": url} | ({"detail": detail} if detail else {})}
+    image = {"url": url} | ({"detail": detail} if detail else {})
+    return {"type": "image_url", "image_url": image} | mark

@@ -3,14 +3,14 @@
 import json
 
 from prudent.core.belief import Belief
-from prudent.core.chats import FullMessage
+from prudent.core.chats import FullMessage, without_carried
 from prudent.core.stats.split import digest
 from prudent.core.text import normalise
 
 
 def question_of(belief: Belief) -> str:
     """A digest that is equal for the same question, however it is cased or punctuated."""
-    turns = belief.prompt if isinstance(belief.prompt, tuple) else ()
+    turns = map(without_carried, belief.prompt if isinstance(belief.prompt, tuple) else ())
     # The same words about another image, or after another tool call, are another question.
     beyond = [json.dumps(turn._asdict()) for turn in turns if isinstance(turn, FullMessage)]
     if (asked := normalise(conversation_of(belief))) or beyond:

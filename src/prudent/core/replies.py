@@ -7,6 +7,11 @@ from typing import Any, NamedTuple
 from prudent.core import checks
 
 UNFINISHED = "unfinished"
+THINKING_PARTS = ("thinking", "redacted_thinking")
+OPAQUE_FIELDS = ("reasoning_details", "thinking_blocks", "extra_content")
+"""Fields of a message in which providers sign or encrypt reasoning, and which they want back."""
+CALL_FIELDS = ("extra_content", "provider_specific_fields", "cache_control")
+"""Fields of a tool call that only its provider reads, such as Gemini's thought signature."""
 
 _FINISHES = dict.fromkeys(
     ("eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "function_call", "tool_use"),
@@ -21,15 +26,22 @@ _MOST_WORDS_OF_A_NAME = 3
 
 
 class ToolCall(NamedTuple):
-    """`arguments` is the JSON text that the model wrote, valid or not."""
+    """One call of a tool.
+
+    Attributes:
+        arguments: The JSON text that the model wrote, valid or not.
+        carried: The call's `CALL_FIELDS` as JSON text, if it has any.
+    """
 
     name: str
     arguments: str
     id: str | None = None
+    carried: str | None = None
 
     def for_openai(self) -> dict[str, Any]:
         function = {"name": self.name, "arguments": self.arguments}
-        return ({"id": self.id} if self.id else {}) | {"type": "function", "function": function}
+        call = ({"id": self.id} if self.id else {}) | {"type": "function", "function": function}
+        return call | dict(json.loads(self.carried or "{}"))
 
 
 def tool_calls_in(value: object) -> tuple[ToolCall, ...]:
@@ -50,7 +62,7 @@ def reply_fields(reply: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(content, str | None):
         blocks, text = [], checks.text("text", content or "")
     else:
-        blocks = _blocks(content)
+        blocks = without_commentary(_blocks(content))
         text = _joined(blocks, "text", "text") + _joined(blocks, "output_text", "text")
     made = (
         message.get("tool_calls")
@@ -76,9 +88,34 @@ def reply_fields(reply: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def without_commentary(items: list[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    """Leave out the remarks that a Responses model makes before its answer, if there is one."""
+    kept = [item for item in items if _phase(item) != "commentary"]
+    has_answer = any(item.get("type") in ("message", "text", "output_text") for item in kept)
+    return kept if has_answer else items
+
+
+def _phase(item: Mapping[str, Any]) -> object:
+    extras = item.get("extras")  # where LangChain's standard blocks keep a provider's own fields
+    return (extras if isinstance(extras, Mapping) and "phase" in extras else item).get("phase")
+
+
+def reasoning_in(reply: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what a sample's `extra` must keep so that its reasoning can be sent back unchanged."""
+    message = _message_of(reply)
+    kept = {name: message[name] for name in OPAQUE_FIELDS if message.get(name)}
+    if isinstance(content := message.get("content"), list) and (
+        signed := [part for part in _blocks(content) if part.get("signature") or part.get("data")]
+    ):
+        kept["thinking_blocks"] = [part for part in signed if part.get("type") in THINKING_PARTS]
+    if message.get("reasoning") and not message.get("reasoning_content"):
+        kept["thinking_field"] = "reasoning"
+    return kept
+
+
 def other_fields(reply: Mapping[str, Any]) -> dict[str, Any]:
     """Those that `reply_fields` does not read, where they hold anything."""
-    return {
+    return reasoning_in(reply) | {
         name: value
         for name, value in {**_message_of(reply), **reply}.items()
         if name not in _READ_KEYS and value is not None and value != []
@@ -135,7 +172,7 @@ def _seems_whole(text: str) -> bool:
 
 
 def _tool_call(value: object) -> ToolCall:
-    call = value._asdict() if isinstance(value, ToolCall) else plain(value)
+    call = value.for_openai() if isinstance(value, ToolCall) else plain(value)
     if not isinstance(call, Mapping):
         checks.refuse("each of tool_calls", "an object with a name and arguments", value)
     function = plain(call.get("function") or call.get("custom") or call)
@@ -150,8 +187,10 @@ def _tool_call(value: object) -> ToolCall:
         except (TypeError, ValueError, RecursionError):
             checks.refuse("a tool call's arguments", "JSON", arguments)
     id = call.get("call_id", call.get("id"))
+    carried = {name: call[name] for name in CALL_FIELDS if call.get(name)}
     return ToolCall(
         checks.text("a tool call's name", function.get("name")),
         checks.text("a tool call's arguments", arguments),
         None if id is None else str(id),
+        json.dumps(carried, default=str) if carried else None,
     )

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from prudent.core.errors import ModelError
+from prudent.core.replies import THINKING_PARTS
 
 _BYTES_A_TOKEN = 4  # the usual rule of thumb; only the model knows its tokenizer
 _TOKENS_AN_IMAGE = 1000  # about what a photograph costs
@@ -111,6 +112,21 @@ def spend(question: Hashable = None, **counts: int) -> None:
         meter.add(counts, question)
 
 
+def stated_tokens(usage: object) -> tuple[int, int] | None:
+    """Return the tokens read and written according to a reply's `usage`, if it states them."""
+    if not isinstance(usage, Mapping):
+        return None
+    counts = Counter({name: count for name, count in usage.items() if isinstance(count, int)})
+    if {"prompt_tokens", "completion_tokens"} <= counts.keys():
+        read, written = counts["prompt_tokens"], counts["completion_tokens"]
+    elif {"input_tokens", "output_tokens"} <= counts.keys():
+        cached = counts["cache_creation_input_tokens"] + counts["cache_read_input_tokens"]
+        read, written = counts["input_tokens"] + cached, counts["output_tokens"]
+    else:
+        return None
+    return read, max(written, counts["total_tokens"] - read)  # Gemini and xAI count thinking here
+
+
 def tokens_in_text(text: str) -> int:
     """An estimate."""
     return -(-len(text.encode("utf-8", "replace")) // _BYTES_A_TOKEN)
@@ -124,7 +140,9 @@ def tokens_in_chat(messages: Sequence[Mapping[str, Any]], tools: object = None) 
         parts = content if isinstance(content, list) else [{"text": content}]
         texts += [part["text"] for part in parts if "text" in part]
         texts += [json.dumps(message["tool_calls"])] if message.get("tool_calls") else []
-        images += sum("text" not in part for part in parts)
+        images += sum(
+            "text" not in part and part.get("type") not in THINKING_PARTS for part in parts
+        )
     return tokens_in_text("".join(texts)) + images * _TOKENS_AN_IMAGE
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from prudent.core.belief import Sample
 from prudent.core.errors import InputError
-from prudent.core.replies import UNFINISHED, reply_fields
+from prudent.core.replies import UNFINISHED, reasoning_in, reply_fields
+from prudent.core.usage import stated_tokens
 
 _MISSING_LOGPROB = -9999
 _LONGEST_END_TOKEN = 32  # bytes
@@ -61,7 +62,7 @@ def samples_of(
             ]
         samples = [_sample(c, stop, server, kind, counted, opens_thought) for c in choices]
         if isinstance(named := reply.get("model"), str) and named:  # a certificate is bound to it
-            return [replace(sample, extra={"model": named}) for sample in samples]
+            return [replace(sample, extra={"model": named, **sample.extra}) for sample in samples]
         return samples
     except FailedChoiceError:
         raise
@@ -75,7 +76,10 @@ def shows_thinking(reply: Mapping[str, Any]) -> bool:
     """Of a completion. Where the thought is hidden, it shows as tokens spent on no text."""
     from prudent.core.thinking import after_thinking
 
-    details = (reply.get("usage") or {}).get("completion_tokens_details")
+    usage = reply.get("usage") or {}
+    if (stated := stated_tokens(usage)) and stated[1] > usage.get("completion_tokens", stated[1]):
+        return True
+    details = usage.get("completion_tokens_details")
     if isinstance(details, Mapping) and details.get("reasoning_tokens"):
         return True
     for read in map(reply_fields, _one_of_each(reply)):
@@ -136,7 +140,7 @@ def _sample(
         text = ""
     if cuts := [found for string in stop if (found := text.find(string)) >= 0]:
         text, finish = text[: min(cuts)], "stop"
-    sample = Sample(text, finish=finish, **read)
+    sample = Sample(text, finish=finish, **read, extra=reasoning_in(choice))
     entries = _entries(choice)
     if not entries or sample.refusal:
         return sample

@@ -5,6 +5,7 @@ from typing import Any
 
 from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.core.replies import without_commentary
 
 _FINISHES = {"max_output_tokens": "length", "content_filter": "content_filter"}
 
@@ -42,21 +43,26 @@ def completion_of(response: Mapping[str, Any]) -> dict[str, Any]:
     items = checks.items("output", response.get("output"))
     if not all(isinstance(item, Mapping) for item in items):
         checks.refuse("output", "a list of objects", items)
-    said = [item for item in items if item.get("type") == "message"]
-    said = [item for item in said if item.get("phase") != "commentary"] or said
+    said = without_commentary([item for item in items if item.get("type") == "message"])
     parts = [part for item in said for part in checks.items("content", item.get("content"))]
     calls = [_call(item) for item in items if item.get("type") == "function_call"]
-    finish = "stop"
-    if response.get("status") == "incomplete":
-        details = response.get("incomplete_details")
-        reason = details.get("reason") if isinstance(details, Mapping) else None
-        finish = _FINISHES.get(str(reason), "length")
     message = {"role": "assistant", "content": parts, "tool_calls": calls}
-    choice: dict[str, Any] = {"message": message, "finish_reason": finish}
+    choice: dict[str, Any] = {"message": message, "finish_reason": finish_of(response)}
     listed = [part.get("logprobs") for part in parts if isinstance(part, Mapping)]
     if listed and all(isinstance(entries, list) for entries in listed):
         choice["logprobs"] = {"content": [entry for entries in listed for entry in entries or ()]}
     return {"model": response.get("model"), "choices": [choice]}
+
+
+def finish_of(response: Mapping[str, Any]) -> str:
+    """Return a response's finish reason. One that failed or is still running is refused."""
+    status, details = response.get("status") or "completed", response.get("incomplete_details")
+    if status not in ("completed", "incomplete"):
+        error = response.get("error")
+        cause = f": {str(error.get('message'))[:200]}" if isinstance(error, Mapping) else ""
+        raise InputError(f"the response holds no finished reply, as its status is {status}{cause}")
+    reason = details.get("reason") if isinstance(details, Mapping) else None
+    return _FINISHES.get(str(reason), "length" if status == "incomplete" else "stop")
 
 
 def _call(item: Mapping[str, Any]) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def draw_for(belief: Belief, n: int) -> Draw:
     """What it lacks of n samples."""
     have = len(belief.samples)
     draw = Draw(require_prompt(belief), belief.context, have, n - have)
-    if tools := tools_among(belief.extra):
+    if tools := tools_among(belief.extra, marked=True):
         draw = _ToolDraw(*draw)
         draw.tools = tools
     return draw

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from prudent.core.belief import Belief
+from prudent.core.chats import without_carried
 from prudent.core.errors import InputError
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import set_aside, write_whole
@@ -25,7 +26,7 @@ def trl_row(example: Example, belief: Belief, sampling: Sampling, *, chat: bool)
         texts = {"chosen": example.response, "rejected": example.rejected}
     if chat:
         replies = {name: [{"role": "assistant", "content": text}] for name, text in texts.items()}
-        return {"prompt": [turn._asdict() for turn in turns], **replies}
+        return {"prompt": [without_carried(turn)._asdict() for turn in turns], **replies}
     if len(turns) > 1:
         raise InputError(f"row {belief.id} is a chat, which needs a model with a chat template")
     return {"prompt": turns[0].content, **texts}

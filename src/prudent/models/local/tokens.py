@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from prudent.core import checks
 from prudent.core.belief import Message, Prompt, Sample
-from prudent.core.chats import rewritten
+from prudent.core.chats import rewritten, without_carried
 from prudent.core.errors import InputError, ModelError
 from prudent.core.settings.sampling import Sampling
+from prudent.core.tools import without_marks
 from prudent.models.base import NoRoomError
 from prudent.models.local import templates
 from prudent.models.local.languages import Languages
@@ -71,8 +72,9 @@ class Tokens:
     ) -> list[int]:
         """The ids that the model reads before it responds."""
         turns = [Message("user", prompt)] if isinstance(prompt, str) else prompt
+        turns = [*map(without_carried, turns)]
         is_chat = sampling.chat and bool(self._tokenizer.chat_template)
-        tools = templates.require_taken(turns, tools or {}, has_template=is_chat)
+        tools = templates.require_taken(turns, without_marks(tools or {}), has_template=is_chat)
         guarded = tuple(rewritten(turn, self._guard) for turn in turns)
         chat = compose(guarded, context and self._guard(context), sampling.template)
         if is_chat:

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from prudent.core.errors import InputError
+from prudent.core.usage import stated_tokens
 from prudent.models.base import NotTakenError, UnsupportedError
 from prudent.models.own.clients import ClientTransport
 
 _DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.S)
 _CHOICES = {"auto": "auto", "none": "none", "required": "any"}
-_READ = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class AnthropicTransport(ClientTransport):
@@ -26,13 +26,12 @@ class AnthropicTransport(ClientTransport):
         text = super()._reply("/v1/messages", _request(body))
         try:
             message = json.loads(text)
-            usage = message["usage"]
             choice = {
                 "message": {"content": message["content"]},
                 "finish_reason": message["stop_reason"],
             }
-            read = sum(usage.get(name) or 0 for name in _READ)
-            usage = {"prompt_tokens": read, "completion_tokens": usage["output_tokens"]}
+            stated = stated_tokens(message["usage"]) or ()
+            usage = dict(zip(("prompt_tokens", "completion_tokens"), stated, strict=True))
         except (ValueError, KeyError, TypeError, AttributeError):
             return text  # whoever reads it says how it is broken
         return json.dumps({"choices": [choice], "model": message.get("model"), "usage": usage})
@@ -41,9 +40,13 @@ class AnthropicTransport(ClientTransport):
 def _request(body: Mapping[str, Any]) -> dict[str, Any]:
     request = {n: v for n, v in body.items() if n not in ("temperature", "top_p") or v != 1}
     turns = request.pop("messages")
-    told = [turn["content"] for turn in turns if turn["role"] in ("system", "developer")]
+    told = [
+        _marked(_blocks(turn["content"]), turn)
+        for turn in turns
+        if turn["role"] in ("system", "developer")
+    ]
     request["messages"] = _messages([t for t in turns if t["role"] not in ("system", "developer")])
-    if system := [block for content in told for block in _blocks(content)]:
+    if system := [block for blocks in told for block in blocks]:
         request["system"] = system
     if "tools" in request:
         request["tools"] = [*map(_tool, request["tools"])]
@@ -66,8 +69,12 @@ def _messages(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
         role, blocks = turn["role"], _blocks(turn["content"])
         if role == "tool":
             result = {"type": "tool_result", "tool_use_id": turn.get("tool_call_id")}
-            role, blocks = "user", [result | {"content": blocks}]
-        blocks += map(_use, turn.get("tool_calls", ()))
+            inside = [{n: v for n, v in block.items() if n != "cache_control"} for block in blocks]
+            marks = [*map(_mark, blocks)]  # Anthropic takes a mark on a result, but not within it
+            result |= {"content": inside} | next(filter(None, marks), {})
+            role, blocks = "user", [result | ({"is_error": True} if turn.get("is_error") else {})]
+        calls = map(_use, turn.get("tool_calls", ()))
+        blocks = _marked([*turn.get("thinking_blocks", ()), *blocks, *calls], turn)
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += blocks
         else:
@@ -78,7 +85,16 @@ def _messages(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _blocks(content: Any) -> list[dict[str, Any]]:
     parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
     kept = [part for part in parts if part["type"] != "text" or part["text"]]
-    return [_image(p["image_url"]["url"]) if p["type"] == "image_url" else p for p in kept]
+    return [_image(p["image_url"]["url"]) | _mark(p) if "image_url" in p else p for p in kept]
+
+
+def _mark(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {"cache_control": fields["cache_control"]} if "cache_control" in fields else {}
+
+
+def _marked(blocks: list[dict[str, Any]], turn: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """A cache mark on a whole turn belongs on its last block."""
+    return [*blocks[:-1], blocks[-1] | _mark(turn)] if blocks else []
 
 
 def _image(url: str) -> dict[str, Any]:
@@ -100,7 +116,7 @@ def _use(call: Mapping[str, Any]) -> dict[str, Any]:
         "id": call.get("id"),
         "name": call["function"]["name"],
         "input": given,
-    }
+    } | _mark(call)
 
 
 def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,7 +124,7 @@ def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:
         raise NotTakenError("Anthropic takes only functions as `tools`", "tools")
     function = dict(tool["function"])
     schema = function.pop("parameters", {"type": "object"})
-    return function | {"input_schema": schema}
+    return function | {"input_schema": schema} | _mark(tool)
 
 
 def _choice(choice: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from prudent.core.belief import Message, Origin, Sample
+from prudent.core.chats import without_carried
 from prudent.core.errors import InputError, RowError
 from prudent.core.identity import ModelSpec
 from prudent.core.loops import awaited
@@ -105,7 +106,7 @@ class FunctionModel:
             settings["temperature"] = sampling.temperature
         first = next(iter(parameters.values()), None)
         wants_text = first is not None and first.annotation in (str, "str")
-        if wants_text and not is_bare_question(chat):
+        if wants_text and not is_bare_question(tuple(map(without_carried, chat))):
             raise NotTakenError(f"{self._name} takes a string, and this is a chat", "messages")
 
         def call(seed: int) -> Any:
@@ -129,7 +130,7 @@ class FunctionModel:
     def _sample(
         self, call: Call, chat: Chat, draw: Draw, sampling: Sampling, position: int
     ) -> Sample:
-        turns = [turn._asdict() for turn in chat]
+        turns = [without_carried(turn)._asdict() for turn in chat]
         digest = hashlib.blake2b(json.dumps([sampling.seed, turns, position]).encode()).digest()
         current_scope().check()
         spend(draw.question, requests=1)

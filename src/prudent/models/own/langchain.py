@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from prudent.core.belief import Message
 from prudent.core.errors import InputError
 from prudent.core.loops import callers_loop
 from prudent.core.notes import warn_once
@@ -74,7 +75,7 @@ class LangChainModel(FunctionModel):
 
         def call(_: int) -> Any:
             run = runnable.ainvoke if callers_loop.get() else runnable.invoke
-            return run(chat[0].content if is_text else [turn._asdict() for turn in chat])
+            return run(chat[0].content if is_text else [*map(_message, chat)])
 
         return call
 
@@ -87,6 +88,11 @@ class LangChainModel(FunctionModel):
                 f"{self._name} gave the same text each time; if its model runs at temperature 0 or "
                 "from a cache, its confidence means nothing. Give Prudent the chat model itself"
             )
+
+
+def _message(turn: Message) -> dict[str, Any]:
+    message = turn._asdict()
+    return message | ({"status": "error"} if message.pop("is_error", False) else {})
 
 
 def _models_in(runnable: Any) -> list[Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from prudent.core.belief import Message, Sample
+from prudent.core.chats import CARRIED, without_carried
 from prudent.core.errors import InputError
 from prudent.core.settings.sampling import Sampling
 from prudent.models.base import NotTakenError, UnsupportedError
@@ -19,6 +20,7 @@ from prudent.models.remote.requests import (
     STRICT_HOSTS,
     chosen_fields,
     extra_fields,
+    without_carried_fields,
 )
 from prudent.models.remote.transport import RefusedError, Transport
 
@@ -36,6 +38,9 @@ _ABOUT_CHOICES = re.compile(
 )
 _ABOUT_LENGTH = re.compile(r"context[ _](size|length|window)|too long|too large", re.I)
 _NOT_BOTH = re.compile(r"\b(both|only one|together|either)\b", re.I)
+_UNKNOWN_FIELD = re.compile(
+    r"unknown|unrecogni[sz]ed|unsupported|unexpected|not (permitted|allowed|supported)", re.I
+)
 _LACKS_TOOLS = re.compile(
     r"(not support|unsupported|unknown|unrecognized|no endpoints).{0,60}\btool"
     r"|\btool.{0,40}(requires|not (supported|enabled|allowed))",
@@ -49,6 +54,7 @@ class Dialect:
     Attributes:
         thinks: Whether the model was seen to.
         opens_thought: Whether its template does, so that a reply has at most the closing tag.
+        left_out_carried: Whether it answered some request only without the fields in `CARRIED`.
     """
 
     def __init__(self, model: str, transport: Transport) -> None:
@@ -64,7 +70,8 @@ class Dialect:
         self._most_choices = 1 if "n" in lacks else _MOST_CHOICES
         self._most_room: int | None = None
         self.tokens_listed = _MOST_LISTED
-        self.thinks = self.opens_thought = False
+        self.thinks = self.opens_thought = self.left_out_carried = False
+        self._not_carried: frozenset[str] = frozenset()
         self._accepted: dict[str, Any] = {}  # fields of requests that worked; of n, the largest
         self._turned_down: dict[str, tuple[Any, str]] = {}  # a chosen value, and the complaint
         self._server: str | None = None
@@ -81,16 +88,16 @@ class Dialect:
         tools: Mapping[str, Any] | None = None,
     ) -> tuple[str, dict[str, Any]]:
         """The route and body that ask for as many of these samples as one request may."""
-        turns, chosen = [turn._asdict() for turn in chat], self._chosen(sampling)
+        bare, chosen = [*map(without_carried, chat)], self._chosen(sampling)
         for name, (value, complaint) in [*self._turned_down.items()]:
             if chosen.get(name) == value:
                 raise UnsupportedError(complaint, name)
         body: dict[str, Any] = {"model": self._model}
         if sampling.chat:
             # Left unsaid, top_logprobs is 20 on llama-server, which is slow.
-            route, body["messages"] = "/chat/completions", turns
+            route, body["messages"] = "/chat/completions", [turn._asdict() for turn in chat]
             optional: dict[str, Any] = {"logprobs": True, "top_logprobs": 1}
-        elif tools or type(chat[0]) is not Message:
+        elif tools or type(bare[0]) is not Message:
             field = "tools" if tools else "messages"
             raise NotTakenError("tools and images need the chat template on", field)
         elif len(chat) == 1:
@@ -101,6 +108,7 @@ class Dialect:
         # Some models refuse any n, even 1; vLLM refuses more than 1 at temperature 0.
         if (choices := min(count, self._most_choices)) > 1 and sampling.temperature > 0:
             body["n"] = choices
+        turns = [turn._asdict() for turn in bare]
         # Servers give choice i the seed plus i, so seeds that count up would repeat samples.
         digest = hashlib.blake2b(json.dumps([sampling.seed, turns, start, retry]).encode()).digest()
         optional |= NEUTRAL | _UNCUT | {"seed": int.from_bytes(digest[:4], "big") >> 1}
@@ -111,7 +119,7 @@ class Dialect:
         if self._takes_one_cut:
             del optional["temperature" if "top_p" in chosen else "top_p"]
         kept = {name: value for name, value in optional.items() if name not in self._left_out}
-        body |= kept | dict(tools or {}) | chosen
+        body = without_carried_fields(body | kept | dict(tools or {}), self._not_carried) | chosen
         unwanted = [name for name, value in extra_fields(sampling).items() if value is None]
         return route, {name: value for name, value in body.items() if name not in unwanted}
 
@@ -143,6 +151,11 @@ class Dialect:
         said = f"{refusal.parameter or ''} {refusal.message}"
         if refusal.lacks_images:
             raise NotTakenError(f"this endpoint takes no images: {refusal.message}", "messages")
+        if refusal.status in (400, 422) and _UNKNOWN_FIELD.search(said):
+            unknown = CARRIED.intersection(re.findall(r"\w+", said))
+            if without_carried_fields(body, unknown) != body:
+                self._not_carried |= unknown
+                return True
         if "tools" in body and _LACKS_TOOLS.search(refusal.message):
             field = "tool_choice" if "tool_choice" in said else "tools"
             raise NotTakenError(f"this endpoint does not take `{field}`: {refusal.message}", field)
@@ -250,6 +263,9 @@ class Dialect:
             found.append("the model thought, though it was told not to")
         if "seed" in self._left_out or self._host == ANTHROPIC_HOST:
             found.append("the server takes no seed, so these samples cannot be drawn again")
+        if self._not_carried or self.left_out_carried:
+            names = ", ".join(sorted(self._not_carried)) or "reasoning, cache marks or `is_error`"
+            found.append(f"the server refused a chat's {names}, so it was sent without them")
         if self._reseeded:
             found.append("some requests were redrawn because a sample was not valid UTF-8")
         return tuple(found)

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
@@ -13,17 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from prudent.core.belief import Origin, Sample
+from prudent.core.chats import CARRIED
 from prudent.core.errors import InputError, RowError
 from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.threads import threaded
-from prudent.core.usage import spend, tokens_in_chat, tokens_in_text
+from prudent.core.tools import require_no_provider_tool
+from prudent.core.usage import spend, stated_tokens, tokens_in_chat, tokens_in_text
 from prudent.formats import completions
 from prudent.models.base import LEAST_MASS, Draw, ShortDrawError, UnsupportedError
 from prudent.models.prompts import compose
 from prudent.models.remote.dialect import Dialect
+from prudent.models.remote.requests import extra_fields, without_carried_fields
 from prudent.models.remote.transport import RefusedError, Transport, is_undecodable
 
 _SHORTENED = "Ollama seems to have cut the prompt to its context; raise OLLAMA_CONTEXT_LENGTH"
@@ -207,14 +210,10 @@ class RemoteModel:
                 if is_undecodable(refusal) and retry < self._options.retries:
                     retry += 1
                 elif not dialect.adapt(refusal, body, sampling):
-                    plainer = None if refusal.is_out_of_tokens else dialect.plainer(body, sampling)
-                    if refusal.status not in (400, 422) or plainer is None:
+                    if refusal.status not in (400, 422) or refusal.is_out_of_tokens:
                         raise
-                    try:
-                        return send(plainer)
-                    except RefusedError as second:
-                        if not dialect.adapt(second, plainer, sampling):
-                            raise
+                    if samples := _send_plainer(send, dialect, body, sampling, refusal):
+                        return samples
 
     def _send(
         self,
@@ -253,12 +252,10 @@ class RemoteModel:
         self, draw: Draw, body: Mapping[str, Any], reply: Any, samples: Sequence[Sample]
     ) -> bool:
         """Returns whether the server seems to have read only a part of the prompt."""
-        stated = reply.get("usage") or {}
-        read, written = (stated.get(name) for name in ("prompt_tokens", "completion_tokens"))
         counts, expected = Counter(requests=1), tokens_read(body)
-        if isinstance(read, int) and isinstance(written, int):
+        if stated := stated_tokens(reply.get("usage")):
             # With several choices, llama-server counts only the first.
-            written = max(written, completions.tokens_in(reply))
+            read, written = stated[0], max(stated[1], completions.tokens_in(reply))
             counts.update(prompt_tokens=read, completion_tokens=written)
             spend(draw.question, prompt_tokens=read, completion_tokens=written)
         else:
@@ -273,6 +270,32 @@ class RemoteModel:
 
 
 load = RemoteModel
+
+
+def _send_plainer(
+    send: Callable[[Mapping[str, Any]], list[Sample]],
+    dialect: Dialect,
+    body: Mapping[str, Any],
+    sampling: Sampling,
+    refusal: RefusedError,
+) -> list[Sample] | None:
+    """After a refusal that names no cause, try without our unusual fields, then the carried ones.
+
+    Returns None if that taught the dialect something, so that a new request is worth sending.
+    """
+    if plainer := dialect.plainer(body, sampling):
+        try:
+            return send(plainer)
+        except RefusedError as second:
+            if dialect.adapt(second, plainer, sampling):
+                return None
+            body, refusal = plainer, second
+    if (bare := without_carried_fields(body, CARRIED)) != body:
+        with suppress(RefusedError):  # its complaint would be about what we left out
+            samples = send(bare)
+            dialect.left_out_carried = True
+            return samples
+    raise refusal
 
 
 def tokens_read(body: Mapping[str, Any]) -> int:
@@ -293,6 +316,7 @@ def _caveat_of(sample: Sample) -> str | None:
 
 
 def require_supported(sampling: Sampling) -> None:
+    require_no_provider_tool(extra_fields(sampling))
     if sampling.beam or sampling.epsilon or (sampling.search or 0) > 1:
         wanted = "epsilon sampling" if sampling.epsilon else "beam search"
         raise InputError(f"OpenAI-compatible endpoints do not offer {wanted}; use a local model")

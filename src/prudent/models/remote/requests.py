@@ -1,9 +1,12 @@
 """The fields of a request that the user chose, and that must therefore never be dropped."""
 
 import json
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from prudent.core.chats import FullMessage, without_carried
 from prudent.core.settings.sampling import Sampling
+from prudent.core.tools import without_marks
 from prudent.models.base import UnsupportedError
 
 NEUTRAL = {"temperature": 1, "top_p": 1, "presence_penalty": 0, "frequency_penalty": 0}
@@ -33,6 +36,15 @@ def extra_fields(sampling: Sampling) -> dict[str, Any]:
     if not extra.get("logprobs", True):
         extra |= {"logprobs": None, "top_logprobs": None}
     return extra
+
+
+def without_carried_fields(body: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Return the request with none of `names` left in its messages and tools."""
+    body = without_marks(body) if "cache_control" in names else dict(body)
+    if names and "messages" in body:
+        turns = map(FullMessage.of, body["messages"])
+        body["messages"] = [without_carried(turn, names)._asdict() for turn in turns]
+    return body
 
 
 def _thinking(sampling: Sampling, host: str, *, is_strict: bool) -> dict[str, Any]:
