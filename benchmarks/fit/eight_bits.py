@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from benchmarks.data.metric_data import segments
-from prudent.core.settings.metric import DEFAULT_DEPTH, DEFAULT_ENCODER
+from prudent.core.settings.defaults import DEFAULT_METRIC_ENCODER
+from prudent.core.settings.metric import DEFAULT_DEPTH
 from prudent.metric.encoder import LayerEncoder
 
 IN_EIGHT_BITS = " in int8"
@@ -57,7 +58,7 @@ def in_eight_bits(encoder, texts):
 
 def default_encoder(data):
     """Its vectors are kept on disk, apart from those of the encoder as it is."""
-    encoder = LayerEncoder.load(DEFAULT_ENCODER, "cpu", None, depth=DEFAULT_DEPTH)
+    encoder = LayerEncoder.load(DEFAULT_METRIC_ENCODER, "cpu", None, depth=DEFAULT_DEPTH)
     encoder.keeps_on_disk = True
     sets = (segments(data, f"mlqe-pe.{lp}.train") for lp in ("ne-en", "en-de", "ro-en"))
     return in_eight_bits(encoder, [t for rows in sets for r in rows[:4] for t in (r.src, r.mt)])

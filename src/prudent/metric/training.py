@@ -14,10 +14,10 @@ from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.segment import Segment, require_field, require_labels
+from prudent.core.settings.defaults import DEFAULT_METRIC_ENCODER
 from prudent.core.settings.metric import (
     DEFAULT_COVERAGE,
     DEFAULT_DEPTH,
-    DEFAULT_ENCODER,
     METHODS,
     STORED_SCORES,
     MetricSettings,
@@ -234,7 +234,7 @@ class Trainer:
                 self._encoder = self._earlier._predictor.members[0].encoder
             else:
                 own = self._settings.encoder
-                name, depth = (own, None) if own else (DEFAULT_ENCODER, DEFAULT_DEPTH)
+                name, depth = (own, None) if own else (DEFAULT_METRIC_ENCODER, DEFAULT_DEPTH)
                 self._encoder = LayerEncoder.load(name, self._device, self._dtype, depth=depth)
             self._encoder.keeps_on_disk = self._encoder.signature is not None
         return self._encoder

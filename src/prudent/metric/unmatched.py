@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from prudent.core.segment import Segment
-from prudent.core.settings.metric import DEFAULT_DEPTH, DEFAULT_ENCODER
+from prudent.core.settings.defaults import DEFAULT_METRIC_ENCODER
+from prudent.core.settings.metric import DEFAULT_DEPTH
 from prudent.review.checking import has_words_to_align
 from prudent.review.findings import Finding
 from prudent.review.stretches import stretch_findings
@@ -33,7 +34,7 @@ def _has_known_limits(predictor: "Predictor") -> bool:
     if not predictor.members:
         return False
     encoder, head = predictor.members[0]
-    is_default = (encoder.signature or "").startswith(f"{DEFAULT_ENCODER}@")
+    is_default = (encoder.signature or "").startswith(f"{DEFAULT_METRIC_ENCODER}@")
     is_default = is_default and encoder.layers == DEFAULT_DEPTH + 1
     return is_default and head.shape.aligned and not encoder.keeps_on_disk
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from prudent.core.cache import key_of
 from prudent.core.errors import ModelError
 from prudent.core.identity import FOLDER, ModelId, fingerprint, is_same
+from prudent.core.settings.defaults import PINNED_COMMITS
 
 _ADAPTER = "adapter_config.json"
 # What turns text into ids and ends a response, and what says how to pool or probe the states.
@@ -19,13 +20,18 @@ _BESIDE_WEIGHTS = (
 )
 
 
+def pinned(name: str, revision: str | None = None) -> str | None:
+    """Return the revision to load: the one that was asked for, or else a default model's commit."""
+    return revision or (None if Path(name).is_dir() else PINNED_COMMITS.get(name))
+
+
 def revision_of(name: str, revision: str | None = None) -> str | None:
     """Its hub commit, or a fingerprint of its folder; None if it has not been downloaded."""
     if not (folder := Path(name)).is_dir():
         from huggingface_hub import try_to_load_from_cache
 
         try:
-            cached = try_to_load_from_cache(name, "config.json", revision=revision)
+            cached = try_to_load_from_cache(name, "config.json", revision=pinned(name, revision))
         except ValueError:  # not a hub id at all, which loading will say
             return None
         return Path(cached).parent.name if isinstance(cached, str) else None

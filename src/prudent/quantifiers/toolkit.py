@@ -10,7 +10,7 @@ import numpy as np
 from prudent.compare.claims.inference import Infer, inference_by
 from prudent.compare.judges.lm import LmJudge
 from prudent.compare.meaning.base import LexicalMeaning, Meaning, SameMeaning
-from prudent.compare.meaning.clusters import cluster
+from prudent.compare.meaning.clusters import assertions, cluster
 from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.compare.meaning.named import load_meaning, load_nli, resolved
 from prudent.compare.utilities.encoders import cross_encoder, squashed
@@ -48,6 +48,7 @@ class Toolkit:
     stop: tuple[str, ...] = ()
     sampling: Sampling | None = None
     _readings: dict[int, Reading] = field(default_factory=dict, repr=False)
+    _clusters: dict[int, dict[str, int]] = field(default_factory=dict, repr=False)
     _held: dict[tuple[int, str], Any] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -142,8 +143,7 @@ class Toolkit:
         """
         others = None if responses is None else [[a] for a in self.answers_in(beliefs, responses)]
         if self.scoring.clusters is None:
-            more = others or [[]] * len(beliefs)
-            return self.compare(lambda some, texts, by: cluster(some, by, texts), beliefs, more)
+            return self._clusters_by_meaning(beliefs, others or [[]] * len(beliefs))
         clusters = []
         for place, belief in enumerate(self.narrowed(beliefs)):
             labels = labels_of_samples(belief, self.scoring.clusters)
@@ -152,6 +152,20 @@ class Toolkit:
                 labels + [known.get(normalise(t), -1) for t in others[place]] if others else labels
             )
         return clusters
+
+    def _clusters_by_meaning(
+        self, beliefs: Sequence[Belief], others: Sequence[list[str]]
+    ) -> list[list[int]]:
+        """Cluster a belief once, and again only to place a text that is none of its samples."""
+        texts = [[*assertions(b), *o] for b, o in zip(self.narrowed(beliefs), others, strict=True)]
+        forms = [[*map(normalise, row)] for row in texts]
+        known = [self._clusters.setdefault(id(self.read(belief)), {}) for belief in beliefs]
+        new = [i for i, row in enumerate(forms) if not known[i].keys() >= set(row)]
+        asked = [beliefs[i] for i in new], [others[i] for i in new]
+        found = self.compare(lambda some, more, by: cluster(some, by, more), *asked)
+        for place, labels in zip(new, found, strict=True):
+            known[place].update(zip(forms[place], labels, strict=True))
+        return [[label[form] for form in row] for label, row in zip(known, forms, strict=True)]
 
     def similarities(self, pairs: Sequence[Pair]) -> Scores:
         """From 0 to 1: by the similarity model, or ROUGE-L where meanings use no NLI."""

@@ -70,13 +70,15 @@ def amounts_in(side: Side) -> list[Amount]:
     text = side.prose if side.prose.isascii() else side.prose.translate(_PLAIN)
     found = [*_written(text, side), *_in_words(text, side.language)]
     amounts: list[Amount] = []
+    scale_before = 0
     for amount in sorted(found, key=lambda amount: amount.span):
         if amounts and amount.span[0] < amounts[-1].span[1]:
             continue
         scale = _add_scale(amount, text, side.language)
         if amounts and scale:
-            _join(amounts[-1], amount, scale, text)
+            _join(amounts[-1], amount, scale, scale_before, text)
         amounts.append(amount)
+        scale_before = scale or 0
     return amounts
 
 
@@ -248,10 +250,11 @@ def _add_scale(amount: Amount, text: str, language: str | None) -> int | None:
     return total if total > 1 else None
 
 
-def _join(before: Amount, amount: Amount, scale: int, text: str) -> None:
+def _join(before: Amount, amount: Amount, scale: int, scale_before: int, text: str) -> None:
     """In "3 to 5 million" both share the scale, and "1 crore 20 lakh" is one number."""
     between = text[before.span[1] : amount.span[0]]
-    if before.bare and not between.strip():
+    # Only a falling scale goes on with a number. Adding up any list would take exponential time.
+    if before.bare and not between.strip() and 10 * scale <= scale_before:
         before.values |= {one + other for one in before.values for other in amount.values}
         amount.values |= before.values
     elif not before.bare and len(between) <= 8:

@@ -1,11 +1,13 @@
 """The check `language`, by py3langid, whose model comes in its package."""
 
 import re
+import tempfile
 import threading
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import Any
 
+from prudent.core.errors import ModelError
 from prudent.review.findings import Finding, Pair
 from prudent.review.locales import (
     UNSPACED,
@@ -100,4 +102,10 @@ def _identifier() -> Any:
     """Our own, as a user's code may narrow the languages of the package's."""
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
+    try:
+        return LanguageIdentifier.from_model_file(MODEL_FILE)
+    except OSError as error:
+        raise ModelError(
+            f"could not unpack the language identifier in the temporary folder "
+            f"'{tempfile.gettempdir()}': {error.strerror}; free some space there, or set TMPDIR"
+        ) from error

@@ -81,8 +81,9 @@ def _denials(side: Side, span: Span) -> Iterator[Span]:
     idioms = None
     for found in words.denies.finditer(side.prose, *span):
         if idioms is None:
-            idioms = [idiom.span() for idiom in words.idioms.finditer(side.prose, *span)]
-        if _is_word(found, side) and not any(a <= found.start() < b for a, b in idioms):
+            spans = (idiom.span() for idiom in words.idioms.finditer(side.prose, *span))
+            idioms = {place for start, end in spans for place in range(start, end)}
+        if _is_word(found, side) and found.start() not in idioms:
             yield found.span()
 
 

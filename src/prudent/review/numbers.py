@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cache
 from itertools import islice, zip_longest
 
 from prudent.compare.meaning.units import UNITS
@@ -13,6 +14,7 @@ from prudent.review.number_words import is_said, knows_words
 
 _DIGIT_RUN = re.compile(r"\d(?:[ ().\-/]{0,2}\d){6,20}")
 _UNIT = re.compile(r"[ -]?(?:degrees |square |sq\.? )?(°? ?[A-Za-z]+|℉)")
+_DASH_BEFORE = re.compile(r"[-−–—] ?\D?$")
 _MORE_UNITS = {"pounds": "lb", "pound": "lb", "f": "°f", "degrees": "°f", "in": "inch"}
 _ROUNDING = 0.06
 _OFTEN_SPELLED = 12  # up to here a number may hide in a word, as 2 does in "bilingual"
@@ -82,18 +84,22 @@ def _unmatched(side: Side, own: list[Amount], other: Side, theirs: list[Amount])
     if not knows_scales:
         pool |= {value for amount in theirs for value in amount.bare}
 
+    is_in_words = cache(lambda value: is_said(value, other.prose, other.language))
+    runs = [run[0] for run in _DIGIT_RUN.finditer(other.prose)]
+    digits = {re.sub(r"\D", "", run) for run in runs}
+    joined = {re.sub(r"[ ()/-]", "", run) for run in runs}
+
     def has(values: set[Fraction]) -> bool:
-        return not pool.isdisjoint(values) or any(
-            is_said(v, other.prose, other.language) for v in values
-        )
+        return not pool.isdisjoint(values) or any(map(is_in_words, values))
 
     unmatched = (
         amount
         for amount in own
         if amount.kind != "hint"
+        and pool.isdisjoint(amount.values)
+        and not _is_regrouped(side, amount, digits, joined)
         and not has(amount.values if knows_scales else amount.values | amount.bare)
         and not (amount.parts and all(map(has, amount.parts)))
-        and not _is_regrouped(side, amount, other)
         and not any(
             _is_converted(side, amount, b) or _is_converted(other, b, amount) for b in theirs[:200]
         )
@@ -101,8 +107,11 @@ def _unmatched(side: Side, own: list[Amount], other: Side, theirs: list[Amount])
     return list(islice(unmatched, _MOST_AMOUNTS))
 
 
-def _is_regrouped(side: Side, amount: Amount, other: Side) -> bool:
-    """A telephone number has the same digits, however they are parted."""
+def _is_regrouped(side: Side, amount: Amount, digits: set[str], joined: set[str]) -> bool:
+    """A telephone number has the same digits, however they are parted.
+
+    `digits` are the other side's long runs of digits, and `joined` the same with their dots kept.
+    """
     start, end = amount.span
     runs = _DIGIT_RUN.finditer(side.prose, max(0, start - 40), end + 40)
     own = {
@@ -110,15 +119,8 @@ def _is_regrouped(side: Side, amount: Amount, other: Side) -> bool:
         for run in runs
         if run.start() <= start and end <= run.end() and re.search(r"[ (/-]", run[0])
     }
-    theirs = (
-        {re.sub(r"\D", "", run[0]) for run in _DIGIT_RUN.finditer(other.prose)} if own else set()
-    )
     written = side.at(amount.span)
-    if not own and written.isdigit() and len(written) > 6:
-        return any(
-            re.sub(r"[ ()/-]", "", run[0]) == written for run in _DIGIT_RUN.finditer(other.prose)
-        )
-    return not own.isdisjoint(theirs)
+    return not own.isdisjoint(digits) if own else written.isdigit() and written in joined
 
 
 def _is_converted(side: Side, amount: Amount, into: Amount) -> bool:
@@ -145,9 +147,10 @@ def _signs(pair: Pair, due: list[Amount], found: list[Amount]) -> Iterator[Findi
     ):
         if any(amount.is_negative for amount in theirs):
             continue
+        starts = {value: b.span[0] for b in reversed(theirs) for value in b.values}
         for amount in (amount for amount in own if amount.is_negative and amount.kind == "digits"):
-            twin = next((b for b in theirs if b.values & amount.values), None)
-            if twin and not re.search(r"[-−–—] ?\D?$", other.prose[: twin.span[0]]):
+            twin = min((starts[value] for value in amount.values if value in starts), default=None)
+            if twin is not None and not _DASH_BEFORE.search(other.prose, max(0, twin - 4), twin):
                 where = "translation" if side is pair.src else "source"
                 said = f"the number {side.quote(amount.span)} has no minus sign in the {where}"
                 yield side.finding("number", "major", amount.span, said)

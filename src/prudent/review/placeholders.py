@@ -118,13 +118,14 @@ def _real(side: Side, marks: Sequence[Mark], other: Side) -> list[Mark]:
     is_share = _PERCENTAGE.search(other.prose) or side.language in ("tr", "eu")
     has_numbered = any(mark.kind == "numbered" for mark in marks_in(other.text))
     is_share = is_share and not has_numbered
+    has_colon_marks = " :" in f" {other.text}"
     return [
         mark
         for mark in marks
         if mark.kind != "entity"
         and not (is_date and mark.kind == "printf")
         and not (is_share and _may_be_share(side, mark, other))
-        and not (side.name == "mt" and mark.key[0] == ":" and " :" not in f" {other.text}")
+        and not (side.name == "mt" and mark.key[0] == ":" and not has_colon_marks)
     ]
 
 

@@ -9,7 +9,9 @@ from prudent.review.findings import Span
 from prudent.review.locales import size_of
 
 _CLOSERS = "\"')\\]”’“»«」』）*_"
-_END = re.compile(rf"[.!?…।؟۔։።។။]+[{_CLOSERS}]*(?=\s)|[。！？]+[\"')”’」』）]*|(?=\n)")
+_STOP = "[.!?…।؟۔։።។။]"
+# A run of stops is tried only from its first, which keeps the time linear.
+_END = re.compile(rf"(?<!{_STOP}){_STOP}+[{_CLOSERS}]*(?=\s)|[。！？]+[\"')”’」』）]*|(?=\n)")
 _SHORTENED = re.compile(
     r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Sra|Gen|Gov|Sen|Rep|Lt|Col|Sgt|Rev|No|Nr|vs|approx|ca|cf"
     r"|Inc|Ltd|Co|Corp|bzw|ggf|inkl|Mio|Mrd|Abs|Art|Fig|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|им|ул|डा|डॉ)"
@@ -25,13 +27,15 @@ _BAND = 12  # sentences off the diagonal
 
 def sentence_spans(text: str) -> list[Span]:
     """They cover the text, but for the white space between them. There is at least one."""
-    cuts = [0]
+    cuts, size, measured = [0], 0.0, 0
     for mark in _END.finditer(text):
         end = mark.end()
+        size, measured = size + size_of(text[measured:end]), end
         following = text[end : end + 80].lstrip()
         goes_on = following[:1].islower() or _SHORTENED.search(text, max(0, end - 8), end)
-        if not goes_on and size_of(text[cuts[-1] : end]) >= _SHORTEST:
+        if not goes_on and size >= _SHORTEST:
             cuts.append(end)
+            size = 0.0
     if len(cuts) > 1 and size_of(text[cuts[-1] :]) < _SHORTEST:
         cuts.pop()
     return [trimmed(text, span) for span in pairwise([*cuts, len(text)])]

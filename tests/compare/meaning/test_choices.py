@@ -2,6 +2,7 @@
 
 import json
 import math
+import random
 
 import pytest
 from sacrebleu import sentence_chrf
@@ -10,9 +11,11 @@ import prudent
 from prudent import Belief, InputError, Pipeline, Policy
 from prudent.compare.meaning import named
 from prudent.compare.meaning.entailment import NliMeaning
-from prudent.compare.meaning.multilingual import MULTILINGUAL_NLI_MODEL
+from prudent.compare.meaning.facts import Fact, FactIndex, split_facts
+from prudent.compare.meaning.overlap import OverlapMeaning
 from prudent.core.cache import ComparisonCache
-from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
+from prudent.core.identity import is_same
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL
 from tests.support.judge import saying
 from tests.support.nli import CONTRADICTS, ENTAILS, TableNli
 
@@ -166,3 +169,42 @@ def test_a_policy_file_that_names_no_meaning_keeps_nli(tmp_path):
     assert stored.pop("meaning") == "auto"
     path.write_text(json.dumps(stored))
     assert Policy.load(path).meaning == "nli"
+
+
+def test_the_signature_has_the_multilingual_commit_and_matches_one_stored_without(models):
+    signature = Pipeline(Policy()).tools().meaning.signature
+    stored, _, commit = signature.rpartition("@")
+    assert stored.endswith(MULTILINGUAL_NLI_MODEL)
+    assert commit == "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
+    assert is_same(stored, signature)
+    assert not is_same(stored, f"{stored}@{'0' * 40}")
+    assert not is_same(signature, f"{stored}@{'0' * 40}")
+
+
+def test_answering_clusters_a_row_once(monkeypatch):
+    grouped, group = [], OverlapMeaning.group
+    monkeypatch.setattr(OverlapMeaning, "group", lambda m, s: grouped.extend(s) or group(m, s))
+    [answer] = prudent.answer([LIMIT], meaning="overlap", extract=None)
+    assert answer.confidence == pytest.approx(2 / 3)
+    assert len(grouped) == 1
+
+
+def test_a_text_that_is_no_sample_gets_a_cluster_after_the_samples_have_theirs():
+    tools = Pipeline(Policy(meaning="overlap").replace(extract=None)).tools()
+    assert tools.clusters([LIMIT]) == [[0, 1, 0]]
+    assert tools.clusters([LIMIT], ["The limit is 7 GB."]) == [[0, 1, 0, 2]]
+    assert tools.clusters([LIMIT], ["The limit is five TB."]) == [[0, 1, 0, 1]]
+    assert tools.clusters([LIMIT]) == [[0, 1, 0]]
+
+
+def test_looking_a_figure_up_by_value_finds_what_trying_each_finds():
+    text = (
+        "5, 5 km, 3.1 miles, 5000 m, 3.3 miles, -5, 0, 0 C, 32 F, $5, €5, 1999, 1999 kg, 007, 7, "
+        "5 to 7 km, 4 May 1999, 10:30, a@b.org, 1.5 hours, 90 minutes, 5 Nm"
+    )
+    facts = [piece for piece in split_facts(text, "en") if isinstance(piece, Fact)]
+    chance = random.Random(0)
+    for _ in range(200):
+        some = chance.sample(facts, 3)
+        index = FactIndex(some)
+        assert [f in index for f in facts] == [any(map(f.equals, some)) for f in facts]

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from prudent.compare.meaning.entailment import Entailment
-from prudent.compare.meaning.multilingual import MULTILINGUAL_NLI_MODEL, inferred
+from prudent.compare.meaning.multilingual import inferred
 from prudent.compare.meaning.named import load_nli
 from prudent.core.cache import Pair
-from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL
 from prudent.core.stats.arrays import Scores
 
 Infer: TypeAlias = Callable[[Sequence[Pair], bool], Scores]

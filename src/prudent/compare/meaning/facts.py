@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect, bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -44,6 +45,28 @@ class Fact(NamedTuple):
         if self.kind == other.kind or self.written == other.written != ():
             return True
         return "number" in (self.kind, other.kind) and bool(self.written and other.written)
+
+
+class FactIndex:
+    """A set of facts in which an equal one is found by its value, without trying them all."""
+
+    def __init__(self, facts: Sequence[Fact]) -> None:
+        self._as_written: dict[object, list[Fact]] = {}
+        for fact in facts:
+            self._as_written.setdefault(fact.written or fact.value, []).append(fact)
+        self._by_size = sorted((f for f in facts if not isinstance(f.value, str)), key=_size)
+        self._sizes = [*map(_size, self._by_size)]
+
+    def __contains__(self, fact: Fact) -> bool:
+        near = self._as_written.get(fact.written or fact.value, [])
+        if not isinstance(fact.value, str):
+            low, high = (_size(fact) * (1 + side * 2 * _ROUNDING) for side in (-1, 1))
+            near = near + self._by_size[bisect_left(self._sizes, low) : bisect(self._sizes, high)]
+        return any(map(fact.equals, near))
+
+
+def _size(fact: Fact) -> float:
+    return abs(float(fact.value[0]))
 
 
 def split_facts(sentence: str, language: str) -> Iterator[str | Fact]:

@@ -80,7 +80,7 @@ def clash(one: Statement, other: Statement) -> bool:
 
 
 def states(statement: Statement, fact: Fact) -> bool:
-    return any(map(fact.equals, statement.facts[:MOST_DETAILS]))
+    return fact in statement.fact_index
 
 
 def _denies(one: Statement, other: Statement) -> bool:

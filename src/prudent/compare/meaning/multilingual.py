@@ -9,9 +9,8 @@ from prudent.compare.meaning.entailment import NliMeaning, in_context
 from prudent.compare.meaning.statements import statement_of
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import MULTILINGUAL_NLI_MODEL, PINNED_COMMITS
 from prudent.core.stats.arrays import Scores
-
-MULTILINGUAL_NLI_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 
 # Bytes follow tokens across scripts more closely than characters do.
 _ANSWER_BYTES = 600
@@ -20,8 +19,8 @@ _ANSWER_BYTES = 600
 class SentenceNli(NliMeaning):
     """Shows a model the question and each answer less its courtesy, cut to fit.
 
-    It clusters as `NliMeaning` does. `multilingual` is called only when a pair is not English,
-    so its model stands in the signature by name, with no revision. Without it, `nli` gets all.
+    It clusters as `NliMeaning` does. `multilingual` is called only when a pair is not English.
+    Without it, `nli` gets every pair.
     """
 
     def __init__(
@@ -32,8 +31,8 @@ class SentenceNli(NliMeaning):
 
     @property
     def signature(self) -> str:
-        other = f"+{MULTILINGUAL_NLI_MODEL}" if self._multilingual else ""
-        return f"sentences-1:{super().signature}{other}"
+        other = f"+{MULTILINGUAL_NLI_MODEL}@{PINNED_COMMITS[MULTILINGUAL_NLI_MODEL]}"
+        return f"sentences-1:{super().signature}{other if self._multilingual else ''}"
 
     def relate(self, pairs: Sequence[AnswerPair]) -> Scores:
         rows = np.empty((len(pairs), 3))

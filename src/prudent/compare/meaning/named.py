@@ -11,7 +11,7 @@ from prudent.compare.meaning.entailment import Entailment, NliMeaning
 from prudent.core import checks
 from prudent.core.cache import ComparisonCache, default_store
 from prudent.core.notes import warn_once
-from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL
 from prudent.core.settings.policy import MEANINGS
 from prudent.core.stats.arrays import Scores
 from prudent.models.encoders import dtype_for
@@ -34,7 +34,7 @@ def load_meaning(
     """In edition 1, nli is the model's verdict alone."""
     from prudent.compare.meaning.combined import CombinedMeaning
     from prudent.compare.meaning.guard import Guarded
-    from prudent.compare.meaning.multilingual import MULTILINGUAL_NLI_MODEL, SentenceNli
+    from prudent.compare.meaning.multilingual import SentenceNli
     from prudent.compare.meaning.overlap import OverlapMeaning
 
     if not isinstance(name, str):

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import groupby, pairwise
 
 from prudent.compare.meaning import cues
-from prudent.compare.meaning.facts import Fact
+from prudent.compare.meaning.facts import Fact, FactIndex
 from prudent.compare.meaning.languages import (
     language_of,
     unaccented,
@@ -51,6 +51,10 @@ class Statement:
     facts: tuple[Fact, ...]
     stance: bool | None
     option: int | None
+
+    @cached_property
+    def fact_index(self) -> FactIndex:
+        return FactIndex(self.facts)
 
     @cached_property
     def is_sentence(self) -> bool:

@@ -16,7 +16,6 @@ DEFAULT_COVERAGE = 0.9
 VARIANCE_FITS = ("ece", "scale")
 STORED_SCORES = "base_score"
 DEFAULT_METRIC, FIRST_METRIC = "labse-align", "minilm"
-DEFAULT_ENCODER = "sentence-transformers/LaBSE"
 DEFAULT_DEPTH = 9  # of its 12 layers; the last three cost a third more, and score no better
 ENDPOINT_SETTINGS = ("base_url", "api_key_env", "concurrency", "timeout", "retries")
 DUP_LOSSES = ("hts", "abs", "sq")

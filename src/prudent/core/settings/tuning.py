@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from prudent.core.errors import InputError
 from prudent.core.settings.base import Settings, setting
+from prudent.core.settings.defaults import DEFAULT_STRUCTURE_ENCODER
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,7 @@ class TuneSettings(Settings):
 class StructureSettings(Settings):
     """How an embedder learns kinds of response."""
 
-    model: str = setting("sentence-transformers/all-MiniLM-L6-v2", "To start from.")
+    model: str = setting(DEFAULT_STRUCTURE_ENCODER, "To start from.")
     epochs: int = setting(2, "Passes over the examples.", low=1)
     batch_size: int = setting(32, "Examples a step.", low=4, high=512)
     learning_rate: float = setting(1e-4, "At its peak.", low=0, high=1)
