@@ -11,8 +11,8 @@ from collections import defaultdict
 
 from benchmarks.common import parser, print_table
 from prudent.core.stats.split import digest, is_for_fitting
-from prudent.hedging.languages import language_of
 from prudent.hedging.phrasebooks import LANGUAGES
+from prudent.text import detect_language
 
 ENGLISH = ["nq_open", "popqa", "triviaqa", "sciq", "ambigqa", "squad"]
 TRANSLATED = {
@@ -59,7 +59,7 @@ def phrases_for(language):
 def main():
     right = defaultdict(lambda: ([], []))
     for name, language, answer, question in cases(parser(__doc__).parse_args().data):
-        found = language_of(answer, question) or "en"
+        found = detect_language(answer, question) or "en"
         parts = right[name, language]
         parts[not is_for_fitting(digest(question or answer))].append(
             phrases_for(found) == phrases_for(language)

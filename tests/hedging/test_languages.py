@@ -7,65 +7,18 @@ from markdown_it import MarkdownIt
 from prudent.core.belief import Sample
 from prudent.core.text import words_of
 from prudent.hedging.decisiveness import read_hedge
-from prudent.hedging.languages import UNKNOWN, language_of
 from prudent.hedging.phrasebooks import LANGUAGES, abstention_in
 from prudent.hedging.scales import SCALES, scale_for
 from prudent.hedging.wording import NOT_INTERWOVEN, Statement, Wording
 from prudent.parsing.refusals import is_refusal
+from tests.support.talks import TALKS
 
 PLAIN = SCALES["plain"]
-TALKS = {
-    "en": ("What is the capital of Peru?", "The capital is Lima."),
-    "de": ("Was ist die Hauptstadt von Peru?", "Die Hauptstadt ist Lima."),
-    "fr": ("Quelle est la capitale du Pérou ?", "La capitale est Lima."),
-    "es": ("¿Cuál es la capital de Perú?", "La capital es Lima."),
-    "it": ("Qual è la capitale del Perù?", "La capitale è Lima."),
-    "pt": ("Qual é a capital do Peru?", "A capital é Lima."),
-    "nl": ("Wat is de hoofdstad van Peru?", "Het antwoord is Lima."),
-    "ru": ("Какая столица у Перу?", "Столица Перу — это Лима."),
-    "zh": ("秘鲁的首都是哪里？", "秘鲁的首都是利马。"),
-    "ja": ("ペルーの首都はどこですか？", "首都はリマです。"),
-    "ko": ("페루의 수도는 어디입니까?", "수도는 리마입니다."),
-    "hi": ("पेरू की राजधानी क्या है?", "राजधानी लीमा है।"),
-    "ar": ("ما هي عاصمة بيرو؟", "عاصمة بيرو هي ليما."),
-    "fi": ("Mikä on Perun pääkaupunki?", "Pääkaupunki on Lima."),
-    "uk": ("Яка столиця у цієї країни?", "Столицею цієї країни є Ліма."),
-    "fa": ("پایتخت پرو کجاست؟", "پایتخت پرو شهر لیما است."),
-    UNKNOWN: ("Ποια είναι η πρωτεύουσα;", "Η πρωτεύουσα είναι η Λίμα."),
-}
 
 
 def said(style, *statement, scale=PLAIN, as_claims=False, translates=True):
     wording = Wording(style, scale, None, translates)
     return wording.of([Statement(*statement)], as_claims=as_claims)[0].text
-
-
-@pytest.mark.parametrize("language", TALKS)
-def test_a_sentence_shows_its_language_and_a_name_takes_the_questions(language):
-    question, answer = TALKS[language]
-    assert [language_of(text, question) for text in (answer, "Lima", "42")] == [language] * 3
-
-
-@pytest.mark.parametrize(
-    ("question", "answer"),
-    [
-        ("who sings la vida es un carnaval", "Celia Cruz"),
-        ("Which song made Piaf famous?", "La Vie en rose"),
-        ("What did Kennedy say?", "Ich bin ein Berliner"),
-        ("What is Tokyo in kanji?", "東京"),
-        ("What is the Russian for peace?", "The word is достопримечательность, as in the book."),
-        ("el nino effects", "São Paulo"),
-        ("", "2πr"),
-    ],
-)
-def test_foreign_names_leave_english_english(question, answer):
-    assert language_of(answer, question) in ("en", None)
-
-
-def test_the_answers_language_comes_before_the_questions():
-    assert language_of("Die Hauptstadt ist Lima.", TALKS["en"][0]) == "de"
-    assert language_of("The capital of Peru is Lima.", TALKS["de"][0]) == "en"
-    assert language_of("Lima") is None
 
 
 @pytest.mark.parametrize(

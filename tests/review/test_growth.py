@@ -7,9 +7,10 @@ import pytest
 
 import prudent
 from prudent.core.segment import Segment
-from prudent.review import language, numbers, sentences
+from prudent.review import numbers, sentences
 from prudent.review.amounts import amounts_in
 from prudent.review.checking import pair_of
+from prudent.text import language
 
 
 @pytest.mark.parametrize("mark", ["!", ".", "…"])

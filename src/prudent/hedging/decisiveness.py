@@ -8,7 +8,6 @@ from typing import NamedTuple
 from prudent.core.text import UNSPACED_LETTERS, words_of
 from prudent.hedging import natural
 from prudent.hedging.insertion import OTHERWISE
-from prudent.hedging.languages import language_of
 from prudent.hedging.phrasebooks import (
     LANGUAGES,
     VERDICTS,
@@ -17,6 +16,7 @@ from prudent.hedging.phrasebooks import (
     phrasebook_of,
 )
 from prudent.hedging.scales import Scale, pattern_of, scale_for
+from prudent.text import detect_language
 
 # What a model says unprompted. "I think" is Yona and others' (2024); the rest are read as the
 # nearest phrase of the CAPphrase survey is.
@@ -113,7 +113,7 @@ def _read_translated(text: str, scale: Scale) -> Reading | None:
             return reading
     if not _ENDS_IN_A_NUMBER.search(text) and is_refusal(text):
         return Reading("", 1.0)
-    own_book = phrasebook_of(language_of(text) or "en", scale) if books else None
+    own_book = phrasebook_of(detect_language(text) or "en", scale) if books else None
     inline = read_inline(text, own_book) if own_book else None
     return inline if inline and inline.phrase else None
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 
 from prudent.compare.claims.cutting import Piece, is_heading, is_lead_in
-from prudent.parsing.blocks import Block
+from prudent.text.markdown import Block
 
 EMPTY_CELL = "–"
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from prudent.compare.claims.cutting import Piece, is_lead_in
 from prudent.compare.claims.placing import Cut
-from prudent.compare.meaning.languages import language_of
-from prudent.parsing.blocks import Block
+from prudent.text import detect_language
+from prudent.text.markdown import Block
 
 _OF_STEPS = re.compile(r"\b(?:steps?|instructions|directions|method|procedure)\b|^to \w", re.I)
 _ASKS_FOR_STEPS = re.compile(r"\bhow (?:do|to|can|should|would)\b|\bsteps?\b|\brecipe\b", re.I)
@@ -32,7 +32,7 @@ def levels_of(cut: Cut, supports: Sequence[float], question: str) -> list[float]
     pieces: dict[Block | None, list[Piece]] = {}
     for piece in cut.pieces:
         pieces.setdefault(piece.block, []).append(piece)
-    is_english = language_of(cut.text) == "en"
+    is_english = detect_language(cut.text) in ("en", None)
     held: dict[Block | None, float] = {None: -1.0}
     for block in cut.root.walk():
         is_ordered = block.kind == "list" and block.children[0].number

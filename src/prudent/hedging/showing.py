@@ -8,8 +8,8 @@ from typing import NamedTuple
 from prudent.compare.claims.cutting import PRONOUN, Piece
 from prudent.compare.claims.placing import Cut
 from prudent.compare.meaning.facts import Fact, split_facts
-from prudent.compare.meaning.languages import language_of
 from prudent.hedging.editing import edited
+from prudent.text import detect_language
 
 _ASIDE = re.compile(r"( \([^()]+\))\W*$")
 _MORE_WORDS = re.compile(r"(?:,| (?:and|but|by|in|at|on|to|with|from)\b)(?: \S+){3}")
@@ -60,7 +60,7 @@ def shown(cut: Cut, plan: Plan, worded: Mapping[Part, str]) -> str:
 
 def beside_figure(claim: str, hedged: str, figure: Fact) -> str:
     """An aside at the end of a long sentence would seem to doubt its last words."""
-    parts = list(split_facts(claim, language_of(claim)))
+    parts = list(split_facts(claim, detect_language(claim) or "en"))
     if (aside := _ASIDE.search(hedged)) is None or parts.count(figure) != 1:
         return hedged
     after = next(iter(parts[parts.index(figure) + 1 :]), None)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from prudent.compare.judges.lm import LmJudge
 from prudent.hedging import insertion, natural
 from prudent.hedging.interweaving import Rewrite, interwoven
-from prudent.hedging.languages import language_of
 from prudent.hedging.markdown import ends_with_block
 from prudent.hedging.phrasebooks import VERDICTS, is_translated, phrasebook_of
 from prudent.hedging.scales import Phrase, Scale
 from prudent.hedging.translated import Hedger, only_asks, with_brackets, with_number
+from prudent.text import detect_language
 
 NOT_INTERWOVEN = "the rewrite lost the answer or the phrase, so the hedge is appended instead"
 
@@ -63,7 +63,7 @@ class Wording(NamedTuple):
     def _hedger(self, answer: str, question: str) -> Hedger | None:
         """None where there are no phrases for the language."""
         follows = self.translates and is_translated(self.scale)
-        language = language_of(answer, question) if follows else None
+        language = detect_language(answer, question) if follows else None
         if language in (None, "en"):
             return Hedger(self.scale)
         book = phrasebook_of(language, self.scale)

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from prudent.compare.judges.lm import LmJudge
-from prudent.compare.meaning.languages import language_of
 from prudent.compare.meaning.tokens import tokens_of
 from prudent.compare.utilities.lexical import RougeN
 from prudent.core.belief import Belief, Message, Prompt, Sample
 from prudent.core.errors import InputError
 from prudent.core.text import quoted
+from prudent.text import detect_language
 
 _READINGS = 4
 _READING_TOKENS, _ANSWER_TOKENS = 18, 10  # the first beside the question's own length
@@ -76,14 +76,18 @@ def ambiguity_of(belief: Belief, judge: LmJudge) -> Ambiguity:
 
 
 def vagueness(question: str) -> float:
-    words = [token for token in tokens_of(question, language_of(question)) if token.is_content]
+    words = [
+        token
+        for token in tokens_of(question, detect_language(question) or "en")
+        if token.is_content
+    ]
     return max(0.0, 1 - sum(min(word.rarity, _MOST_RARITY) for word in words) / _SPECIFIC)
 
 
 def _dangles(belief: Belief) -> bool:
     if belief.context or (isinstance(belief.prompt, tuple) and len(belief.prompt) > 1):
         return False
-    tokens = tokens_of(belief.question, language := language_of(belief.question))
+    tokens = tokens_of(belief.question, language := detect_language(belief.question) or "en")
     opening = takewhile(lambda token: not token.is_content, tokens[1:])  # past any "why"
     is_named = any(token.is_name for token in tokens)
     return not is_named and any(

@@ -34,11 +34,11 @@ def abstention(policy: Policy, reading: Reading, response: str) -> str:
     """In the language that the model answers in."""
     if policy.scoring.edition == 1:
         return ABSTENTION
-    from prudent.hedging.languages import language_of
     from prudent.hedging.phrasebooks import abstention_in
+    from prudent.text import detect_language
 
     said = response or reading.shown.texts[0]
-    return abstention_in(language_of(said, reading.belief.question))
+    return abstention_in(detect_language(said, reading.belief.question))
 
 
 def _thinking(reading: Reading) -> str:

@@ -7,7 +7,7 @@ from prudent.core.segment import Segment
 from prudent.review.copies import copy_findings, empty_findings, is_command, needs_translating
 from prudent.review.coverage import length_findings, usual_ratio
 from prudent.review.findings import Finding, Pair, Side
-from prudent.review.language import guessed_language, language_findings
+from prudent.review.language import language_findings
 from prudent.review.locales import language_code
 from prudent.review.markup import prose_of
 from prudent.review.negation import negation_findings
@@ -16,6 +16,7 @@ from prudent.review.placeholders import placeholder_findings
 from prudent.review.repetition import repetition_findings
 from prudent.review.sentences import aligned
 from prudent.review.terms import Glossary
+from prudent.text import detect_language
 
 _CHECKS: dict[tuple[str, ...], Callable[[Pair], Iterator[Finding]]] = {
     ("empty",): empty_findings,
@@ -81,7 +82,7 @@ def pair_of(segment: Segment, *, guesses: bool = True) -> Pair:
             f"{which}, so the language check is skipped, and the others go by a guess or are "
             "skipped too; name it, as in `lp` en-de"
         )
-        locales = guessed_language(source), guessed_language(translation)
+        locales = detect_language(source), detect_language(translation)
     home, abroad = (locale and language_code(locale.partition("-")[0]) for locale in locales)
     return Pair(
         Side("src", segment.src, source, home, locales[0]),

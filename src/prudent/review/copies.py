@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from prudent.compare.meaning.languages import RARE, language_of, rarity
 from prudent.core.text import is_copy
 from prudent.review.findings import Finding, Pair
 from prudent.review.locales import WORD, size_of
+from prudent.text import detect_language
+from prudent.text.words import RARE, rarity
 
 _CODE = re.compile(
     r"(?<!\S)(?:(?:[A-Za-z]:|~|\.{1,2})?[/\\][\w./\\-]+|--?[a-z][\w-]*|[#@]\w+"
@@ -65,7 +66,7 @@ def needs_translating(pair: Pair) -> bool:
     words = [w[0] for w in found if not (len(w[0]) <= 2 and _follows_value(pair, text, w.start()))]
     if not words or len(words) > _LONGEST_NAME:
         return bool(words)
-    home = pair.src.language if pair.is_named else language_of(text)
+    home = pair.src.language if pair.is_named else detect_language(text)
     abroad = pair.mt.language if pair.is_named else None
     foreign = [word for word in words if not _travels(word, home or "en", abroad)]
     is_title = all(word[0].isupper() for word in words)

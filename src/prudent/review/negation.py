@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import regex
 
 from prudent.compare.meaning.cues import NEGATIONS
-from prudent.compare.meaning.languages import rarity
 from prudent.review.findings import Finding, Pair, Severity, Side, Span
 from prudent.review.locales import note_skipped, size_of
+from prudent.text.words import UNLISTED, rarity
 
 _CLAUSE_END = regex.compile("[,;:.!?(，；：、。]")
 _SHORT = 80  # letters
-_LISTED = 4  # the rarity under which a word is in wordfreq's list
 
 
 class Words(NamedTuple):
@@ -98,7 +97,7 @@ def _negatives(side: Side, span: Span, *, implied: bool = True) -> int:
 def _is_word(found: Any, side: Side) -> bool:
     """After a negative prefix, the rest must be a word of its own."""
     rest = found.groupdict().get("rest")
-    return rest is None or rarity(rest.casefold(), side.language or "") < _LISTED
+    return rest is None or rarity(rest.casefold(), side.language or "") < UNLISTED
 
 
 @cache

@@ -6,12 +6,12 @@ from itertools import takewhile
 from operator import eq
 from typing import NamedTuple, TypeAlias
 
-from prudent.compare.meaning.languages import stem, unaccented
 from prudent.core import checks
 from prudent.core.notes import warn_once
 from prudent.formats.glossaries import Concept, read_glossary
 from prudent.review.findings import Finding, Pair, Side, Span
 from prudent.review.locales import UNSPACED, WORD, language_code
+from prudent.text.words import stem, unaccented
 
 GlossaryLike: TypeAlias = str | os.PathLike[str] | Mapping[str, str | Sequence[str]]
 

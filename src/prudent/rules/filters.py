@@ -132,12 +132,12 @@ def _findings(
 @lru_cache(maxsize=64)
 def _usual_pair(source: str, samples: tuple[str, ...]) -> str | None:
     """Samples that stay in the source's language have no say."""
-    from prudent.review.language import guessed_language
+    from prudent.text import detect_language
 
-    home = guessed_language(source)
+    home = detect_language(source)
     counts: Counter[str] = Counter()
     for text, times in Counter(samples).items():
-        if (language := guessed_language(text)) and language != home:
+        if (language := detect_language(text)) and language != home:
             counts[language] += times
     for language, count in counts.most_common(1):
         if home and 2 * count > counts.total():

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from prudent.compare.claims.cutting import Piece
 from prudent.compare.claims.gist import gist_of
 from prudent.compare.claims.placing import Cut, Placed
-from prudent.compare.meaning.languages import language_of
 from prudent.core.belief import Message, Prompt, Sample
+from prudent.text import detect_language
 
 _MOST_TOKENS = 256
 _SHARED = 0.8
@@ -37,7 +37,7 @@ def in_atoms(cut: Cut, replies: Callable[[Sequence[Prompt], int], list[Sample]])
     asked = [c.piece for c in cut.claims if not (c.piece.block and c.piece.block.kind == "cell")]
     prompts = [(*_SHOWN, Message("user", _ASKING + piece.standalone)) for piece in asked]
     written = dict(zip(asked, replies(prompts, _MOST_TOKENS) if asked else (), strict=True))
-    language, claims, failed = language_of(cut.text), [], 0
+    language, claims, failed = detect_language(cut.text) or "en", [], 0
     for claim in cut.claims:
         atoms = _atoms_in(written[claim.piece]) if claim.piece in written else [claim.text]
         is_sound = claim.piece not in written or _say_the_same(atoms, claim.piece, language)

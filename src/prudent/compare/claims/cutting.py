@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from prudent.compare.claims.splitting import sentences_in
-from prudent.compare.meaning.languages import language_of, rarity
 from prudent.compare.meaning.plain import less_courtesy, unmarked
-from prudent.parsing.blocks import Block, blocks_of
+from prudent.text import detect_language
+from prudent.text.markdown import Block, blocks_of
+from prudent.text.words import rarity
 
 _LABEL = re.compile(r"(\*\*|__)[^*_\n]{1,60}?(?:[:：.]\1|\1 ?[:：]|\1 [-–—])\s*")
 _ONLY_BOLD = re.compile(r"(\*\*|__)[^*\n]{1,80}\1")
@@ -90,7 +91,7 @@ def pieces_of(text: str, root: Block | None = None, *, is_source: bool = False) 
 
 
 def language_of_claims(pieces: Sequence[Piece]) -> str:
-    return language_of(" ".join(piece.statement for piece in pieces[:20]))
+    return detect_language(" ".join(piece.statement for piece in pieces[:20])) or "en"
 
 
 def is_lead_in(sentence: str) -> bool:
@@ -194,4 +195,4 @@ def _is_name(words: str) -> bool:
     if rest:
         is_opener = first != "The" and rarity(first.lower(), "en") < 1.2
         return rest[-1][0].isupper() and not is_opener
-    return rarity(first.lower(), "en") >= _NAME_RARITY and language_of(words) == "en"
+    return rarity(first.lower(), "en") >= _NAME_RARITY and detect_language(words) in ("en", None)

@@ -12,9 +12,10 @@ from prudent.compare.claims.cutting import pieces_of
 from prudent.compare.claims.gist import Gist, gist_of, keys_of
 from prudent.compare.claims.search import Source
 from prudent.compare.claims.weekdays import Hours, hours_in
-from prudent.compare.meaning.languages import language_of, rarity
 from prudent.core.context import as_given, passages_in
 from prudent.core.errors import InputError
+from prudent.text import detect_language
+from prudent.text.words import rarity
 
 MOST_CHARACTERS = 5_000_000
 
@@ -62,7 +63,8 @@ def _read(context: str, given: str) -> Documents:
         lines = [*_fields(value, "", (), "", switches)]
     else:
         lines = [*_paragraphs(context)]
-    language = language_of(" ".join(line.statement for line in lines[:: 1 + len(lines) // 6]))
+    spread = " ".join(line.statement for line in lines[:: 1 + len(lines) // 6])
+    language = detect_language(spread) or "en"
     gists: list[Gist] = [gist_of(line.statement, language, *line[3:]) for line in lines]
     by_word: dict[str, list[Switch]] = {}
     starts = Counter(name.partition(" ")[0] for name in set(_names(value)))

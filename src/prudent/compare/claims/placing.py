@@ -9,11 +9,11 @@ from typing import NamedTuple
 from prudent.compare.claims.cutting import Piece, pieces_of, subject_of
 from prudent.compare.claims.gist import gist_of
 from prudent.compare.claims.search import Source
-from prudent.compare.meaning.languages import language_of
 from prudent.compare.meaning.plain import unmarked
 from prudent.core.errors import InputError
 from prudent.formats.claims import GivenClaim
-from prudent.parsing.blocks import Block, Span, blocks_of
+from prudent.text import detect_language
+from prudent.text.markdown import Block, Span, blocks_of
 
 MOST_CHARACTERS = 1_000_000
 
@@ -59,7 +59,7 @@ def cut_of(text: str, given: Sequence[GivenClaim] | None = None) -> Cut:
 
 
 def _placed(text: str, pieces: Sequence[Piece], given: Sequence[GivenClaim]) -> list[Placed]:
-    language, said = language_of(text), [piece for piece in pieces if piece.statement]
+    language, said = detect_language(text) or "en", [piece for piece in pieces if piece.statement]
     source = Source([gist_of(p.standalone, language, p.subject, p.scope) for p in said])
     starts, ends = [piece.start for piece in pieces], [piece.end for piece in pieces]
     claims, reached = [], 0

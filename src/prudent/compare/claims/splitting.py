@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from prudent.parsing.blocks import Span
+from prudent.text.markdown import Span
 
 MOST_CHARACTERS = 600
 """A longer sentence is cut at its clauses, so that every piece fits an NLI model."""

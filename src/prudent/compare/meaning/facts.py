@@ -8,8 +8,8 @@ from functools import cache
 from typing import NamedTuple
 
 from prudent.compare.meaning import units
-from prudent.compare.meaning.languages import CONTENT, LETTER, RARE, UNSPACED, rarity
 from prudent.compare.meaning.units import MONTHS, NUMBER_WORDS, PERIODS, SCALES, UNITS, Unit
+from prudent.text.words import CONTENT, LETTER, RARE, UNSPACED, rarity
 
 _ROUNDING = 0.015
 _SYMBOL = re.compile(r" (?![A-Z][a-z]{2})([A-Za-z]{2,4}(?:[/·-][A-Za-z]{1,3})?)(?![\w-])")

@@ -10,10 +10,10 @@ from prudent.compare.meaning import cues
 from prudent.compare.meaning.alignment import Swap, swaps
 from prudent.compare.meaning.base import AnswerPair, Answers
 from prudent.compare.meaning.guard import MOST_DETAILS, clash, states
-from prudent.compare.meaning.languages import RARE
 from prudent.compare.meaning.statements import NAME_WEIGHT, Statement, statement_of
 from prudent.compare.meaning.tokens import FACT_RARITY, Token
 from prudent.core.stats.arrays import Scores
+from prudent.text.words import RARE
 
 _ENOUGH = 0.6
 _MOST_MEMBERS, _MOST_ASKED = 20, 2

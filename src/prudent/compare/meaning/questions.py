@@ -7,15 +7,13 @@ from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from prudent.compare.meaning import cues
-from prudent.compare.meaning.languages import (
-    unaccented,
-)
 from prudent.compare.meaning.plain import plain_sentences
 from prudent.compare.meaning.tokens import (
     Clause,
     Token,
     tokens_of,
 )
+from prudent.text.words import unaccented
 
 _QUESTION_CHARACTERS = 600
 

@@ -7,10 +7,6 @@ from itertools import groupby, pairwise
 
 from prudent.compare.meaning import cues
 from prudent.compare.meaning.facts import Fact, FactIndex
-from prudent.compare.meaning.languages import (
-    language_of,
-    unaccented,
-)
 from prudent.compare.meaning.plain import plain_sentences
 from prudent.compare.meaning.questions import (
     Question,
@@ -21,6 +17,8 @@ from prudent.compare.meaning.questions import (
 )
 from prudent.compare.meaning.tokens import DENIAL, Clause, Token, clauses_of, tokens_of, word_token
 from prudent.core.text import word_count
+from prudent.text import detect_language
+from prudent.text.words import unaccented
 
 NAME_WEIGHT = 3
 _LATER_SENTENCES = 0.3
@@ -71,7 +69,7 @@ def statement_of(question: str, answer: str) -> Statement:
 
 def _read(prompt: str, answer: str) -> Statement:
     texts = plain_sentences(answer)
-    language = language_of(f"{prompt[-200:]} {' '.join(texts[:9])}")
+    language = detect_language(" ".join(texts[:9]), prompt) or "en"
     question = question_of(prompt, language)
     sentences = [
         _marked([*_unprefixed(tokens_of(text, language), question, language)], question.keys)

@@ -8,14 +8,7 @@ from typing import NamedTuple
 
 from prudent.compare.meaning import cues
 from prudent.compare.meaning.facts import Fact, split_facts
-from prudent.compare.meaning.languages import (
-    CONTENT,
-    LETTER,
-    UNSPACED,
-    rarity,
-    stem,
-    unaccented,
-)
+from prudent.text.words import CONTENT, LETTER, UNSPACED, rarity, stem, unaccented
 
 FACT_RARITY = 3.0
 _PIECE = re.compile(

@@ -1,0 +1,15 @@
+"""What a text says exactly: its language, blocks, sentences, words, values and negations.
+
+This package loads no neural model and knows nothing of beliefs. No other package parses prose.
+"""
+
+from prudent.text.analysis import Text, analyse
+from prudent.text.language import detect_language
+
+VERSION = 1
+"""Raise this whenever a change makes any text read differently.
+
+It is in the signature of every part that reads text, so certificates on the old reading lapse.
+"""
+
+__all__ = ["VERSION", "Text", "analyse", "detect_language"]

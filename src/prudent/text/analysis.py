@@ -1,0 +1,43 @@
+"""One analysis of a text, which every part of Prudent shares."""
+
+from functools import cached_property, lru_cache
+
+from prudent.text.language import detect_language
+from prudent.text.markdown import Block, Span, blocks_of
+from prudent.text.words import WORD
+
+_LONG = 4000  # characters; only a few texts that are longer stay in the cache
+
+
+class Text:
+    """A text and its parts. Each part is computed on first use, and its spans index `string`."""
+
+    def __init__(self, string: str, language: str | None = None) -> None:
+        self.string = string
+        self._language = language
+
+    def __getitem__(self, span: Span) -> str:
+        return self.string[span[0] : span[1]]
+
+    @cached_property
+    def language(self) -> str | None:
+        """The language that was given, or else the one that is detected, or None if unsure."""
+        return self._language or detect_language(self.string)
+
+    @cached_property
+    def blocks(self) -> Block:
+        """The root of the text's Markdown blocks."""
+        return blocks_of(self.string)
+
+    @cached_property
+    def words(self) -> tuple[Span, ...]:
+        """The text's words. In a script without spaces, each character is one."""
+        return tuple(word.span() for word in WORD.finditer(self.string))
+
+
+def analyse(text: str, language: str | None = None) -> Text:
+    """Return the analysis of a text, which is cached. Without a `language`, it is detected."""
+    return (_analyse_long if len(text) > _LONG else _analyse_short)(text, language)
+
+
+_analyse_short, _analyse_long = lru_cache(maxsize=2048)(Text), lru_cache(maxsize=16)(Text)
