@@ -43,7 +43,7 @@ def test_a_function_that_raises_or_gives_no_text_fails_its_own_row(function, tmp
     assert "no such document (test_functions.py:" in (tmp_path / "out.jsonl").read_text()
 
 
-def test_a_function_gets_the_settings_that_it_names_and_refuses_others(caplog):
+def test_a_function_gets_the_settings_that_it_names_and_refuses_others():
     seen = []
 
     def rag(question: str, temperature=0, seed=None):
@@ -53,9 +53,6 @@ def test_a_function_gets_the_settings_that_it_names_and_refuses_others(caplog):
     assert prudent.ask(rag, "Where?", **QUICK).confidence == 1
     assert {given[:2] for given in seen} == {("Where?", 1)}
     assert len({seed for *_, seed in seen}) == 4
-    assert "temperature 0" not in caplog.text
-    prudent.ask(moody, "Where?", **QUICK)
-    assert "moody gave the same text each time" in caplog.text
     with pytest.raises(ModelError, match="no parameter named temperature"):
         prudent.ask(moody, "Where?", temperature=0.5)
     with pytest.raises(InputError, match="no parameter named tools"):

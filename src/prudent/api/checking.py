@@ -1,10 +1,11 @@
 """Scoring a reply that the user's program already has."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from prudent.api.arguments import ModelLike, PolicyLike, pipeline_for, question_for
-from prudent.core.belief import Message
+from prudent.core.belief import Message, Sample
 from prudent.core.context import ContextLike
 from prudent.core.errors import InputError
 from prudent.core.settings.base import taken_for
@@ -31,6 +32,13 @@ def check(
 ) -> Answer:
     """Score a reply that you already have, by asking the same model again. It stays as it is.
 
+    A function is called once for each sample, ten times by default, and so repeats whatever it
+    does. Never give one that sends, pays or writes. To check an agent, check one step of it: give
+    its client or chat model, the messages of that step, the model's reply, and `tools`.
+
+    LangChain's tools and message histories are never run, even inside a function, and neither are
+    tools that the provider runs itself. Each of these raises an `InputError`.
+
     Args:
         client: What gave the reply: a client, a LangChain model or chain, a function, or a model.
         messages: What it was asked: a string, chat messages, or a chain's variables.
@@ -42,10 +50,14 @@ def check(
             policy, such as `n=5` or `threshold=0.6`.
     """
     reply = reply_in(completion)
-    if isinstance(messages, Mapping) and hasattr(client, "steps"):
-        from prudent.models.own.langchain import past_its_prompt
+    cut: list[str] = []
+    if hasattr(client, "invoke"):
+        from prudent.models.own import chains, langchain
 
-        client, messages = past_its_prompt(client, messages)
+        chains.require_no_tools(client)
+        client, cut = chains.cut_at_its_model(client)
+        if isinstance(messages, Mapping) and hasattr(client, "steps"):
+            client, messages = langchain.past_its_prompt(client, messages)
     if system is not None:
         turns = question_for(messages, None, None, {}).prompt or ()
         asked = [Message("user", turns)] if isinstance(turns, str) else turns
@@ -65,6 +77,18 @@ def check(
     if reply.tool_calls and not has_tools:
         raise InputError("the reply calls a tool; give the request's `tools`, or no sample could")
     with meter_for(budget).running():
-        return checking.check(
+        answer = checking.check(
             pipeline, belief, reply, hedged=settings.get("hedge", "none") != "none"
         )
+    return _without_later_steps(answer, reply, cut) if cut else answer
+
+
+def _without_later_steps(answer: Answer, reply: Sample, steps: list[str]) -> Answer:
+    left_out = f"the steps after the chain's model ({', '.join(steps)}) were not run again"
+    if not reply.tool_calls and all(sample.tool_calls for sample in answer.belief.samples):
+        raise InputError(
+            f"{left_out}, and the model itself replies with a tool call; give that message as the "
+            "reply, in place of the chain's result"
+        )
+    note = f"{left_out}, so the reply was compared with the model's own words"
+    return replace(answer, notes=(*answer.notes, note))

@@ -124,6 +124,8 @@ class Origin:
         revision: Of a local model: its hub commit, or a fingerprint of its folder.
         endpoint: Of a remote model: its base URL.
         caveats: Where the samples may depart from `sampling`, such as a server's own cuts.
+        why_not_random: Why the samples may not be random though `sampling` is, such as a function
+            that never varies. Their agreement then gives no confidence.
     """
 
     model: str
@@ -133,9 +135,17 @@ class Origin:
     dtype: str | None = None
     endpoint: str | None = None
     caveats: tuple[str, ...] = ()
+    why_not_random: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "caveats", checks.texts("caveats", self.caveats))
+        if self.why_not_random is not None:
+            checks.text("why_not_random", self.why_not_random)
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the samples are random draws, so that their agreement means something."""
+        return self.sampling.is_random and self.why_not_random is None
 
     @property
     def id(self) -> ModelId:

@@ -65,7 +65,8 @@ def provider_tool_in(request: Mapping[str, Any]) -> str | None:
         if request.get(name) or request.get(name) == {}:
             return name
     tools = request.get("tools")
-    for tool in map(plain, tools if isinstance(tools, list | tuple) else ()):
+    for given in tools if isinstance(tools, list | tuple) else ():
+        tool = None if isinstance(given, type) else plain(given)
         if not isinstance(tool, Mapping):
             continue
         if "type" in tool and not str(tool["type"]).startswith(_RUN_BY_CALLER):

@@ -174,9 +174,10 @@ def draw_beliefs(
         belief = beliefs[place]
         earlier = belief.origin.caveats if belief.origin and belief.samples else ()
         caveats = tuple(dict.fromkeys([*earlier, *origin.caveats]))
-        results[place] = replace(
-            belief, samples=(*belief.samples, *samples), origin=replace(origin, caveats=caveats)
-        )
+        belief = replace(belief, samples=(*belief.samples, *samples))
+        doubt = getattr(model, "why_not_random", None) if sampling.is_random else None
+        own = replace(origin, caveats=caveats, why_not_random=doubt and doubt(belief, sampling))
+        results[place] = replace(belief, origin=own)
     if failure:
         raise IncompleteError(failure, results, status)
     results = [b if place in draws else b.first(sampling.n) for place, b in enumerate(results)]

@@ -72,7 +72,7 @@ def other_samples(belief: Belief, response: str) -> list[str]:
     others = [text.strip() for text in assertions(belief)]
     if response in others:
         others.remove(response)
-    if not others or (belief.origin and not belief.origin.sampling.is_random):
+    if not others or (belief.origin and not belief.origin.is_random):
         raise InputError("claims are checked against other random samples, and there are none")
     return others
 

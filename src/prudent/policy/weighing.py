@@ -145,7 +145,7 @@ def _leniently(found: Support) -> Support:
 
 def other_samples(belief: Belief, response: str) -> list[str]:
     """One sample that is the response is left out; its duplicates still count."""
-    if is_unsampled(belief) or (belief.origin and not belief.origin.sampling.is_random):
+    if is_unsampled(belief) or (belief.origin and not belief.origin.is_random):
         return []
     others = [text.strip() for text in assertions(belief)]
     if response in others:

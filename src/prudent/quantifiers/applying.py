@@ -37,8 +37,9 @@ def _obstacle(name: str, quantifier: Quantifier, belief: Belief) -> str | None:
         raise InputError(f"{name} takes at most {quantifier.most_samples:,} samples; lower `n`")
     if count < quantifier.fewest_samples:
         return f"it needs at least {quantifier.fewest_samples} samples"
-    if quantifier.fewest_samples and belief.origin and not belief.origin.sampling.is_random:
-        return "greedy and beam outputs are not samples, so their agreement means nothing"
+    if quantifier.fewest_samples and belief.origin and not belief.origin.is_random:
+        greedy = "greedy and beam outputs are not samples, so their agreement means nothing"
+        return belief.origin.why_not_random or greedy
     lacking = [need for need in needs.missing_from(belief) if need in quantifier.needs]
     return f"it needs {needs.described(lacking[0])}" if lacking else None
 

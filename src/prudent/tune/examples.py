@@ -48,7 +48,7 @@ def confident_samples(
     policy = pipeline.policy
     chance, chosen = random.Random(policy.sampling.seed), []
     for row, belief in enumerate(beliefs):
-        if len(belief.samples) < 2 or (belief.origin and not belief.origin.sampling.is_random):
+        if len(belief.samples) < 2 or (belief.origin and not belief.origin.is_random):
             raise InputError(f"row {belief.id}: a confidence needs at least 2 random samples")
         texts = whole_texts(belief)
         chosen += [(row, text) for text in chance.sample(texts, min(recipe.targets, len(texts)))]

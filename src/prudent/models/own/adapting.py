@@ -13,9 +13,11 @@ from prudent.core.identity import ModelSpec
 from prudent.models.base import LanguageModel
 from prudent.models.own import clients, functions, langchain
 from prudent.models.own.anthropic import AnthropicTransport
+from prudent.models.own.chains import is_a
+from prudent.models.randomness import Variation
 from prudent.models.remote.model import RemoteModel
 
-# What each client's endpoint has taught, so that the next call does not pay for it again.
+# What each endpoint or function has taught, so that the next call need not learn it again.
 _lessons: WeakKeyDictionary[Any, dict[object, Any]] = WeakKeyDictionary()
 _remembering = threading.Lock()
 
@@ -28,7 +30,7 @@ def adapt(
     if transport := _transport_for(given):
         _require_among(options, ("concurrency", "timeout", "retries"), "a client")
         return _remote(given, transport, name, options, replied_as)
-    is_runnable = langchain.is_a(given, "Runnable")
+    is_runnable = is_a(given, "Runnable")
     if not is_runnable and (not callable(given) or isinstance(given, type)):
         what = f"the class {given.__name__}" if isinstance(given, type) else type(given).__name__
         raise InputError(  # which is not shown, as it may hold a key
@@ -39,7 +41,15 @@ def adapt(
     at_once = ModelSpec(base_url="", **options).concurrency
     if is_runnable:
         return langchain.LangChainModel(given, name or langchain.name_of(given), at_once)
-    return functions.FunctionModel(given, name or functions.name_of(given), at_once)
+    name = name or functions.name_of(given)
+    owner = getattr(given, "__self__", given)  # a bound method is a new object each time
+    return functions.FunctionModel(given, name, at_once, _remembered(owner, name, Variation()))
+
+
+def _remembered(owner: Any, key: object, first: Any) -> Any:
+    with _remembering, suppress(TypeError):  # not every object can be weakly held
+        return _lessons.setdefault(owner, {}).setdefault(key, first)
+    return first
 
 
 def _transport_for(given: Any) -> type[clients.ClientTransport] | None:
@@ -72,10 +82,8 @@ def _remote(
     if not name:
         which = "deployment" if clients.is_azure(client) else "model"
         raise InputError(f"say which {which} the client is to call, with `model_name`")
-    spec, known = ModelSpec(name=name, base_url=url, **options), {}
-    with _remembering, suppress(TypeError):  # not every object can be weakly held
-        known = _lessons.setdefault(client, {}).setdefault((name, url), {})
-    return RemoteModel(spec, transport(spec, client), known)
+    spec = ModelSpec(name=name, base_url=url, **options)
+    return RemoteModel(spec, transport(spec, client), _remembered(client, (name, url), {}))
 
 
 def _require_among(options: Mapping[str, Any], known: tuple[str, ...], what: str) -> None:

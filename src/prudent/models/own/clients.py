@@ -1,10 +1,12 @@
 """Requests sent by a user's client, with its key, headers and proxy. Retries stay ours."""
 
 import json
+import re
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from inspect import iscoroutinefunction
+from itertools import product
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -12,7 +14,10 @@ from prudent.core.errors import InputError, ModelError, PrudentError
 from prudent.core.identity import ModelSpec
 from prudent.core.loops import awaited, callers_loop
 from prudent.core.replies import plain
+from prudent.core.tools import require_no_provider_tool
+from prudent.models.base import UnsupportedError
 from prudent.models.own.secrets import blanked, described, secrets_among, secrets_of
+from prudent.models.randomness import SAMPLERS, unfixed
 from prudent.models.remote.transport import PassingError, Transport
 
 # What a partial may hold for the user's own reply, and Prudent sets for its samples.
@@ -50,7 +55,7 @@ class ClientTransport(Transport):
 
     def _connect(self, options: ModelSpec) -> None:
         self._where_key_is = "your client"
-        self._secrets = secrets_of(self._client)
+        self._secrets: set[str] = secrets_of(self._client)
         self.is_strict = self.is_strict or is_azure(self._client)
         self._timeout = {} if options.timeout == ModelSpec.timeout else {"timeout": options.timeout}
 
@@ -82,7 +87,9 @@ class ClientTransport(Transport):
 
     def _complaint(self, failure: Exception) -> str:
         body = getattr(failure, "body", None)
-        return json.dumps(body, default=str) if isinstance(body, dict | list) else str(failure)
+        if isinstance(body, dict | list):
+            return json.dumps(body, default=str)
+        return body if body and isinstance(body, str) else str(failure)
 
     def _reply(self, route: str, body: Mapping[str, Any]) -> str:
         client = self._client
@@ -109,9 +116,17 @@ class LiteTransport(ClientTransport):
         self._own = dict(given.keywords) if isinstance(given, partial) else {}
         self._client = given.func if isinstance(given, partial) else given
         self._secrets = secrets_among(self._own) | secrets_of(sys.modules["litellm"])
-        for listed in getattr(getattr(self._client, "__self__", given), "model_list", ()):
-            if isinstance(listed, Mapping):  # a router's deployment
-                self._secrets |= secrets_among(listed.get("litellm_params", {}))
+        router = getattr(self._client, "__self__", given)
+        listed = [one for one in getattr(router, "model_list", ()) if isinstance(one, Mapping)]
+        self._secrets.update(*(secrets_among(one.get("litellm_params", {})) for one in listed))
+        named = [one for one in listed if one.get("model_name") == options.name] or listed
+        defaults = getattr(router, "default_litellm_params", {})
+        # What LiteLLM would add to a request of ours, for each deployment that it may go to.
+        own = {name: value for name, value in self._own.items() if name != "model"}
+        self._added = [
+            {**one.get("litellm_params", {}), **defaults, **own} for one in named or [{}]
+        ]
+        self._dropped: set[str] = set()
 
     def _complaint(self, failure: Exception) -> str:
         return str(failure)
@@ -125,7 +140,61 @@ class LiteTransport(ClientTransport):
         own = {name: value for name, value in self._own.items() if name not in _OURS}
         # From a cache, every sample would be the same.
         fresh = {"cache": {"no-cache": True, "no-store": True}, "num_retries": 0, "max_retries": 0}
-        return _as_json(awaited(complete(**own | fresh | self._timeout | dict(body))))
+        self._require_nothing_dropped(body)
+        request = own | fresh | self._timeout | dict(body) | self._overrides(body)
+        try:
+            return _as_json(awaited(complete(**request)))
+        except Exception as error:
+            if not (unwanted := self._theirs_to_drop(error, body)):
+                raise
+        self._dropped |= unwanted
+        return self._reply(route, body)
+
+    def _overrides(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the arguments that keep LiteLLM from overriding or dropping our settings."""
+        for added in self._added:
+            require_no_provider_tool(added)
+        fixed = {name for added in self._added for name in added if name in SAMPLERS}
+        overrides: dict[str, Any] = dict.fromkeys(fixed - body.keys())
+        extras = [added.get("extra_body") or {} for added in self._added]
+        kept = [{n: v for n, v in unfixed(e).items() if n not in body} for e in extras]
+        if kept != extras:
+            if any(extra != kept[0] for extra in kept):
+                raise ModelError(
+                    "the router's deployments set sampling fields in `extra_body`, and differ in "
+                    "its other fields, so Prudent cannot override them; move those fields out of it"
+                )
+            overrides["extra_body"] = kept[0]
+        theirs = {n for added in self._added for n in added.get("additional_drop_params") or ()}
+        dropped = sorted(self._dropped | (theirs - {*_chosen_in(body), "top_k"}))
+        return overrides | {"drop_params": False, "additional_drop_params": dropped}
+
+    def _require_nothing_dropped(self, body: Mapping[str, Any]) -> None:
+        """No request can turn off the module's `drop_params`, so ask what it would send."""
+        litellm = sys.modules["litellm"]
+        for name, added in product(_chosen_in(body), self._added) if litellm.drop_params else ():
+            model, provider, *_ = litellm.get_llm_provider(
+                added.get("model", body["model"]),
+                added.get("custom_llm_provider"),
+                added.get("api_base"),
+            )
+            sent = partial(litellm.get_optional_params, model=model, custom_llm_provider=provider)
+            if sent(**{name: body[name]}) == sent():
+                said = f"{model} does not take your {name}, and `litellm.drop_params` would drop it"
+                raise UnsupportedError(said, name)
+
+    def _theirs_to_drop(self, error: Exception, body: Mapping[str, Any]) -> set[str]:
+        """Return the user's own arguments that this error refuses and `drop_params` would drop."""
+        if type(error).__name__ != "UnsupportedParamsError":
+            return set()
+        theirs = {name for added in self._added if added.get("drop_params") for name in added}
+        named = set(re.findall(r"\w+", str(error).partition("drop")[0])) - {"model"}
+        return (theirs & named) - body.keys() - self._dropped
+
+
+def _chosen_in(body: Mapping[str, Any]) -> list[str]:
+    names = ("temperature", "top_p", "response_format", "reasoning_effort")
+    return [name for name in names if body.get(name, 1) != 1]
 
 
 def _as_json(reply: object) -> str:

@@ -12,20 +12,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from prudent.core.belief import Message, Origin, Sample
+from prudent.core.belief import Belief, Message, Origin, Sample
 from prudent.core.chats import without_carried
 from prudent.core.errors import InputError, RowError
 from prudent.core.identity import ModelSpec
 from prudent.core.loops import awaited
-from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.threads import threaded
+from prudent.core.tools import require_no_provider_tool
 from prudent.core.usage import spend, tokens_in_chat, tokens_in_text
 from prudent.formats.given import reply_in, tokens_stated
 from prudent.models.base import Draw, NotTakenError, ShortDrawError, UnsupportedError
+from prudent.models.own.guard import Guard, guarded
 from prudent.models.own.secrets import described, secrets_among, secrets_of
 from prudent.models.prompts import compose
+from prudent.models.randomness import Variation, are_identical
 
 Chat: TypeAlias = tuple[Message, ...]
 Call: TypeAlias = Callable[[int], Any]
@@ -35,7 +37,6 @@ _CHOSEN = (
     *("temperature", "top_p", "top_k", "epsilon", "beam", "search", "response_format", "thinking"),
     *("reasoning_effort", "thinking_tokens", "extra_body", "source_language", "target_language"),
 )
-_ENOUGH_TO_SUSPECT = 3  # equal samples
 
 
 class FunctionModel:
@@ -44,7 +45,14 @@ class FunctionModel:
     is_own_program = True  # which has its own instructions, tools and limit on length
     kind = "the function"
 
-    def __init__(self, function: Any, name: str, concurrency: int = ModelSpec.concurrency) -> None:
+    def __init__(
+        self,
+        function: Any,
+        name: str,
+        concurrency: int = ModelSpec.concurrency,
+        variation: Variation | None = None,
+    ) -> None:
+        self._variation = variation or Variation()
         self._function, self._name, self.concurrency = function, name, concurrency
         self._in_flight = threading.Semaphore(concurrency)
 
@@ -84,21 +92,32 @@ class FunctionModel:
                 drawn[row].append(sample)  # past a gap, a top-up would draw its seed again
         if failures:
             raise ShortDrawError(failures[min(failures)], drawn)
-        if sampling.is_random and drawn and all(map(_are_all_equal, drawn)):
-            self._doubt_equal_samples()
+        for draw, samples in zip(draws, drawn, strict=True) if sampling.is_random else ():
+            self._variation.observe(draw.question, samples)
         return drawn
 
-    def _doubt_equal_samples(self) -> None:
-        if "temperature" not in _parameters(self._function):
-            warn_once(
-                f"{self._name} gave the same text each time; if it runs at temperature 0 or from a "
-                "cache, its confidence means nothing. Give it a parameter named temperature"
+    def why_not_random(self, belief: Belief, sampling: Sampling) -> str | None:
+        """Return why the agreement of these samples shows nothing, or None if it counts."""
+        if not are_identical(belief.samples):
+            return None
+        if not {"temperature", "seed"} & {*_parameters(self._function), *chosen_settings(sampling)}:
+            return (
+                f"{self._name} gave the same reply each time, and Prudent cannot set its "
+                "randomness; give it a parameter named temperature, and pass that to its model"
             )
+        evidence = self._variation.why_fixed(belief)
+        return evidence and f"{self._name} {evidence}, so it seems to be greedy or cached"
+
+    def _noted(self, sample: Sample, guard: Guard, sampling: Sampling) -> Sample:
+        """Return the sample with what the guard saw of how it was drawn."""
+        return sample
 
     def _call(self, chat: Chat, sampling: Sampling, draw: Draw) -> Call:
         parameters = _parameters(self._function)
+        require_no_provider_tool(getattr(self._function, "keywords", {}))
         takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         settings = chosen_settings(sampling) | dict(draw.tools)
+        require_no_provider_tool(settings)
         for name in settings.keys() - parameters.keys() if not takes_any else ():
             said = f"{self._name} has no parameter named {name}; add one, or leave `{name}` out"
             raise (NotTakenError if name in draw.tools else UnsupportedError)(said, name)
@@ -135,10 +154,11 @@ class FunctionModel:
         current_scope().check()
         spend(draw.question, requests=1)
         failure = None
-        try:
-            reply = awaited(call(int.from_bytes(digest[:4], "big") >> 1))
-        except Exception as error:
-            failure = self._failure(error, sampling)
+        with guarded() as guard:
+            try:
+                reply = awaited(call(int.from_bytes(digest[:4], "big") >> 1))
+            except Exception as error:
+                failure = self._failure(error, sampling)
         if failure is not None:  # out here it does not hold theirs, which may hold a key
             raise failure
         sample = self._read(reply, sampling)
@@ -151,7 +171,7 @@ class FunctionModel:
         spend(draw.question, **tokens, estimated=not stated)
         counted = tokens if stated else {"uncounted_requests": 1}
         current_scope().count(Counter(counted | {"requests": 1}))
-        return sample
+        return self._noted(sample, guard, sampling)
 
     def _failure(self, error: Exception, sampling: Sampling) -> Exception:
         said = described(error, self._secrets())
@@ -201,8 +221,3 @@ def _parameters(function: Any) -> dict[str, inspect.Parameter]:
         return dict(inspect.signature(function).parameters)
     except (TypeError, ValueError):  # some built-in ones have no signature
         return {}
-
-
-def _are_all_equal(samples: Sequence[Sample]) -> bool:
-    said = {(sample.text, *(call[:2] for call in sample.tool_calls)) for sample in samples}
-    return len(samples) >= _ENOUGH_TO_SUSPECT and len(said) == 1

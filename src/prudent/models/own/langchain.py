@@ -1,14 +1,16 @@
 """A LangChain chat model, or a chain around one. Samples are drawn from a copy."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from prudent.core.belief import Message
+from prudent.core.belief import Belief, Message, Sample
 from prudent.core.errors import InputError
 from prudent.core.loops import callers_loop
-from prudent.core.notes import warn_once
 from prudent.core.settings.sampling import Sampling
 from prudent.models.base import Draw, NotTakenError, UnsupportedError
+from prudent.models.own import chains
+from prudent.models.own.chains import MODEL, is_a, models_in
 from prudent.models.own.functions import (
     Call,
     Chat,
@@ -16,62 +18,57 @@ from prudent.models.own.functions import (
     chosen_settings,
     is_bare_question,
 )
+from prudent.models.own.guard import REACHED, Guard, guarded
 from prudent.models.own.secrets import secrets_of
+from prudent.models.randomness import SAMPLERS, are_identical, is_fixed, unfixed
 
-# Where one runnable holds others.
-_PARTS = (
-    "bound",
-    "first",
-    "middle",
-    "last",
-    "runnable",
-    "fallbacks",
-    "default",
-    "steps__",
-    "mapper",
-)
-# The user's own call may be greedy or seeded. Samples that were would all agree.
-_SAMPLERS = ("temperature", "top_p", "top_k", "seed", "random_seed")
-
-
-def is_a(value: object, *kinds: str) -> bool:
-    return any(
-        kind.__name__ in kinds and kind.__module__.startswith("langchain")
-        for kind in type(value).__mro__
-    )
+_GREEDY = "a model that Prudent could not reach in the chain is greedy or has a fixed seed"
+_UNSET = "Prudent could not set the randomness of all that the chain calls"
+_REMEDY = "make that model a step of the chain, or give Prudent the model itself"
 
 
 def name_of(runnable: Any) -> str:
-    for model in _models_in(runnable)[-1:]:
+    for model in models_in(runnable)[-1:]:
         named = (getattr(model, name, None) for name in ("model_name", "model", "model_id"))
         return next((n for n in named if n and isinstance(n, str)), type(model).__name__)
     return str(runnable.get_name())
 
 
-def past_its_prompt(chain: Any, variables: Mapping[str, Any]) -> tuple[Any, Any]:
+def past_its_prompt(
+    chain: Any, variables: Mapping[str, Any], config: Any = None
+) -> tuple[Any, Any]:
     """The chain from its model on, and the messages that its prompt makes of these variables."""
+    if is_a(chain, "RunnableBindingBase"):  # its config may choose the prompt or the model
+        bound, messages = past_its_prompt(chain.bound, variables, chain._merge_configs(config))
+        return chain.model_copy(update={"bound": bound}), messages
     steps = list(getattr(chain, "steps", ()))
-    prompts = [place for place, step in enumerate(steps[:-1]) if is_a(step, "BasePromptTemplate")]
+    prompts = [
+        place
+        for place, step in enumerate(steps[:-1])
+        if is_a(getattr(step, "default", step), "BasePromptTemplate")
+    ]
     if not prompts:
         raise InputError("a dict of variables needs a chain with a prompt; give the messages")
+    chains.require_repeatable(chain)
     filled: Any = dict(variables)
-    for step in steps[: prompts[-1] + 1]:
-        filled = step.invoke(filled)
-    model, *rest = steps[prompts[-1] + 1 :]
-    return model.pipe(*rest) if rest else model, filled
+    with guarded():
+        for step in steps[: prompts[-1] + 1]:
+            filled = step.invoke(filled, config)
+    return chains.joined(steps[prompts[-1] + 1 :]), filled
 
 
 class LangChainModel(FunctionModel):
     kind = "the LangChain model"
 
     def _call(self, chat: Chat, sampling: Sampling, draw: Draw) -> Call:
+        chains.require_repeatable(self._function)
         wanted = chosen_settings(sampling)
-        if (wanted or draw.tools) and not _models_in(self._function):
+        if (wanted or draw.tools) and not models_in(self._function):
             name = next(iter({**wanted, **draw.tools}))
             raise UnsupportedError(f"{self._name} shows no chat model to set `{name}` on", name)
         runnable = _rebuilt(self._function, lambda part: _sampler(part, wanted, draw.tools))
         # A chain begins with a prompt or a retriever, and those take the question itself.
-        is_text = is_bare_question(chat) and not is_a(runnable, "BaseLanguageModel")
+        is_text = is_bare_question(chat) and not is_a(runnable, MODEL)
 
         def call(_: int) -> Any:
             run = runnable.ainvoke if callers_loop.get() else runnable.invoke
@@ -80,14 +77,21 @@ class LangChainModel(FunctionModel):
         return call
 
     def _secrets(self) -> Iterable[str]:
-        return set[str]().union(*map(secrets_of, _models_in(self._function)))
+        return set[str]().union(*map(secrets_of, models_in(self._function)))
 
-    def _doubt_equal_samples(self) -> None:
-        if not _models_in(self._function):
-            warn_once(
-                f"{self._name} gave the same text each time; if its model runs at temperature 0 or "
-                "from a cache, its confidence means nothing. Give Prudent the chat model itself"
-            )
+    def _noted(self, sample: Sample, guard: Guard, sampling: Sampling) -> Sample:
+        if guard.reached and not guard.unreached:
+            return sample
+        for name in chosen_settings(sampling):
+            raise UnsupportedError(f"{_UNSET}, so `{name}` would not apply; {_REMEDY}", name)
+        return replace(sample, caveat=_GREEDY if any(map(is_fixed, guard.unreached)) else _UNSET)
+
+    def why_not_random(self, belief: Belief, sampling: Sampling) -> str | None:
+        caveats = {sample.caveat for sample in belief.samples}
+        if _GREEDY in caveats:
+            return f"{_GREEDY}; {_REMEDY}"
+        is_suspect = _UNSET in caveats and are_identical(belief.samples)
+        return f"{_UNSET}, and every sample is the same; {_REMEDY}" if is_suspect else None
 
 
 def _message(turn: Message) -> dict[str, Any]:
@@ -95,53 +99,55 @@ def _message(turn: Message) -> dict[str, Any]:
     return message | ({"status": "error"} if message.pop("is_error", False) else {})
 
 
-def _models_in(runnable: Any) -> list[Any]:
-    parts: list[Any] = []
-
-    def note(part: Any) -> Any:
-        parts.append(part)
-        return part
-
-    _rebuilt(runnable, note)
-    return [part for part in parts if is_a(part, "BaseLanguageModel")]
-
-
 def _rebuilt(value: Any, change: Callable[[Any], Any]) -> Any:
-    """A copy with `change` made to each runnable within it, the innermost first."""
+    """Return a copy with `change` made to each runnable within it, the innermost first."""
+    if not any(True for _ in chains.parts_of(value)):
+        return value
     if isinstance(value, list | tuple):
-        return [_rebuilt(item, change) for item in value]
+        return (tuple if isinstance(value, tuple) else list)(_rebuilt(v, change) for v in value)
     if isinstance(value, Mapping):
         return {name: _rebuilt(item, change) for name, item in value.items()}
-    if not is_a(value, "RunnableSerializable"):
-        return value
-    own = () if is_a(value, "BaseLanguageModel") else vars(value).keys() & _PARTS
-    parts = {name: _rebuilt(vars(value)[name], change) for name in own}
+    if is_a(value, "DynamicRunnable"):
+        _rebuilt(value.default, change)  # refuses a setting before any request is sent
+        return _rebuilt_when_configured(value, change)
+    parts = {name: _rebuilt(own, change) for name, own in chains.fields_of(value).items()}
     return change(value.model_copy(update=parts) if parts else value)
+
+
+def _rebuilt_when_configured(configurable: Any, change: Callable[[Any], Any]) -> Any:
+    """A configurable runnable picks or builds its model anew on each call, from its config."""
+
+    def prepare(config: Any = None) -> tuple[Any, Any]:
+        runnable, config = configurable.prepare(config)
+        chains.require_repeatable(runnable)
+        return _rebuilt(runnable, change), config
+
+    return configurable.model_copy(update={"prepare": prepare})
 
 
 def _sampler(part: Any, wanted: Mapping[str, Any], tools: Mapping[str, Any]) -> Any:
     if is_a(part, "RunnableBindingBase"):
-        return part.model_copy(update={"kwargs": _unfixed(part.kwargs)})
-    if not is_a(part, "BaseLanguageModel"):
+        kept = {name: value for name, value in part.kwargs.items() if name not in wanted}
+        return part.model_copy(update={"kwargs": unfixed(kept)})
+    if not is_a(part, MODEL):
         return part
     own, settings = vars(part), dict(wanted)
     bound = {"response_format": settings.pop("response_format", None)}
     if not (bound["response_format"] and is_a(part, "BaseChatOpenAI")):
         settings, bound = dict(wanted), {}
-    for name in settings.keys() - (own.keys() & {*_SAMPLERS, "reasoning_effort"}):
+    for name in settings.keys() - (own.keys() & {*SAMPLERS, "reasoning_effort"}):
         said = f"Prudent cannot set `{name}` on a {type(part).__name__}; set it there yourself"
         raise UnsupportedError(said, name)
-    changes: dict[str, Any] = dict.fromkeys(own.keys() & _SAMPLERS)
+    nested = {n: v for n, v in own.items() if isinstance(v, dict)}
+    changes: dict[str, Any] = unfixed(nested) | dict.fromkeys(own.keys() & SAMPLERS)
     changes |= {} if own.get("temperature") is None else {"temperature": 1.0}
-    changes |= {n: _unfixed(own[n]) for n in ("model_kwargs", "extra_body") if own.get(n)}
+    changes |= {"do_sample": True} if "do_sample" in own else {}
+    if "temperature" in own:  # with no such field, it may be greedy in a way that is not seen here
+        changes["metadata"] = {**(part.metadata or {}), REACHED: True}
     model = part.model_copy(update=changes | settings | {"cache": False})
     if tools:
         model = _with_tools(model, tools)
     return model.bind(**bound) if bound else model
-
-
-def _unfixed(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in arguments.items() if name not in _SAMPLERS}
 
 
 def _with_tools(model: Any, tools: Mapping[str, Any]) -> Any:

@@ -13,6 +13,7 @@ from prudent.core.chats import CARRIED, without_carried
 from prudent.core.errors import InputError
 from prudent.core.settings.sampling import Sampling
 from prudent.models.base import NotTakenError, UnsupportedError
+from prudent.models.randomness import Variation
 from prudent.models.remote.requests import (
     ANTHROPIC_HOST,
     NEUTRAL,
@@ -54,6 +55,7 @@ class Dialect:
     Attributes:
         thinks: Whether the model was seen to.
         opens_thought: Whether its template does, so that a reply has at most the closing tag.
+        shares_seed: Whether it was seen to give all the choices of a request one seed.
         left_out_carried: Whether it answered some request only without the fields in `CARRIED`.
     """
 
@@ -69,13 +71,13 @@ class Dialect:
         self._left_out = {*lacks, *(_UNCUT if self._is_strict else ())}
         self._most_choices = 1 if "n" in lacks else _MOST_CHOICES
         self._most_room: int | None = None
-        self.tokens_listed = _MOST_LISTED
+        self.tokens_listed, self.variation = _MOST_LISTED, Variation()
         self.thinks = self.opens_thought = self.left_out_carried = False
         self._not_carried: frozenset[str] = frozenset()
         self._accepted: dict[str, Any] = {}  # fields of requests that worked; of n, the largest
         self._turned_down: dict[str, tuple[Any, str]] = {}  # a chosen value, and the complaint
         self._server: str | None = None
-        self._reseeded = self._takes_one_cut = self._choices_vary = self._shares_seed = False
+        self._reseeded = self._takes_one_cut = self._choices_vary = self.shares_seed = False
         self._lock = threading.Lock()
 
     def request(
@@ -105,8 +107,13 @@ class Dialect:
         else:
             raise InputError("a prompt of several chat messages needs the chat template on")
         body[self._length_field] = sampling.max_tokens + self.room(sampling)
+        is_routed = _is_routed(chosen)
         # Some models refuse any n, even 1; vLLM refuses more than 1 at temperature 0.
-        if (choices := min(count, self._most_choices)) > 1 and sampling.temperature > 0:
+        if (
+            (choices := min(count, self._most_choices)) > 1
+            and sampling.temperature > 0
+            and not is_routed
+        ):
             body["n"] = choices
         turns = [turn._asdict() for turn in bare]
         # Servers give choice i the seed plus i, so seeds that count up would repeat samples.
@@ -118,7 +125,7 @@ class Dialect:
             optional["reasoning_effort"] = "none"  # Ollama's switch
         if self._takes_one_cut:
             del optional["temperature" if "top_p" in chosen else "top_p"]
-        kept = {name: value for name, value in optional.items() if name not in self._left_out}
+        kept = {n: v for n, v in optional.items() if n not in self._left_out and not is_routed}
         body = without_carried_fields(body | kept | dict(tools or {}), self._not_carried) | chosen
         unwanted = [name for name, value in extra_fields(sampling).items() if value is None]
         return route, {name: value for name, value in body.items() if name not in unwanted}
@@ -135,8 +142,14 @@ class Dialect:
         """Whether asking for the likeliest tokens may work."""
         return not {"logprobs", "top_logprobs"} & self._left_out
 
+    @property
+    def takes_temperature(self) -> bool:
+        return "temperature" not in self._left_out
+
     def choices_a_request(self, sampling: Sampling) -> int | None:
         """None until a request has worked."""
+        if _is_routed(self._chosen(sampling)):
+            return 1
         is_known = self._server is not None or self._most_choices == 1
         return (self._most_choices if sampling.temperature else 1) if is_known else None
 
@@ -159,6 +172,11 @@ class Dialect:
         if "tools" in body and _LACKS_TOOLS.search(refusal.message):
             field = "tool_choice" if "tool_choice" in said else "tools"
             raise NotTakenError(f"this endpoint does not take `{field}`: {refusal.message}", field)
+        if refusal.lacks_provider and (
+            ours := sorted(self._chosen(sampling).keys() - {"provider"})
+        ):
+            said = f"no provider of this model takes your {' and '.join(ours)}: {refusal.message}"
+            raise UnsupportedError(said, "temperature" if "temperature" in ours else ours[0])
         if refusal.status not in (400, 422) and not refusal.is_about_logprobs:
             return False
         limit: int = body.get("max_tokens", body.get("max_completion_tokens", 0))
@@ -177,13 +195,13 @@ class Dialect:
     def _adapt(
         self, refusal: RefusedError, said: str, body: Mapping[str, Any], chosen: Mapping[str, Any]
     ) -> bool:
-        named = {name for name in body if re.search(rf"(?<!\w){name}(?!\w)", said)}
+        words = {_spelling(word) for word in re.findall(r"\w+", said)}
+        named = {name for name in body if _spelling(name) in words}
         cuts = {"temperature", "top_p"}
         if cuts <= named and _NOT_BOTH.search(said) and not cuts <= chosen.keys():
             self._takes_one_cut = True
             return True
-        if refusal.parameter in body:
-            named = {str(refusal.parameter)}
+        named = {n for n in body if _spelling(n) == _spelling(refusal.parameter or "")} or named
         # A complaint may quote the whole request, but what worked before is not its cause.
         named -= {n for n, value in self._accepted.items() if chosen.get(n, value) == value}
         about_choices = refusal.parameter == "n" or _ABOUT_CHOICES.search(said)
@@ -227,7 +245,7 @@ class Dialect:
         """Learn from a request that worked."""
         with self._lock:
             self._server = server or "unknown"
-            self._left_out |= _UNCUT.keys() - body.keys()
+            self._left_out |= set() if _is_routed(body) else _UNCUT.keys() - body.keys()
             self._accepted |= {**body, "n": max(body.get("n", 1), self._accepted.get("n", 1))}
             self._reseeded |= retry > 0
             if choices < body.get("n", 1):
@@ -238,7 +256,7 @@ class Dialect:
         if len({(sample.text, sample.tool_calls) for sample in samples}) > 1:
             self._choices_vary = True
         elif server == "sglang" and len(samples) > 1 and not self._choices_vary:
-            self._shares_seed = True
+            self.shares_seed = True
             return samples[:1]
         return samples
 
@@ -253,15 +271,12 @@ class Dialect:
             found.append("the server may cut the distribution by defaults of its own")
         if sampling.top_k is not None and self._server not in _OBEY_UNCUT:
             found.append("the server may have ignored top_k")
-        if "temperature" in self._left_out:
+        if not self.takes_temperature:
             found.append("the server takes no temperature and used its own")
-        if self._shares_seed and not sampling.chat:
-            found.append(
-                "SGLang's /completions may ignore the seed, and then all samples are equal"
-            )
         if self.thinks and sampling.thinks is False:
             found.append("the model thought, though it was told not to")
-        if "seed" in self._left_out or self._host == ANTHROPIC_HOST:
+        is_routed = _is_routed(self._accepted)
+        if "seed" in self._left_out or self._host == ANTHROPIC_HOST or is_routed:
             found.append("the server takes no seed, so these samples cannot be drawn again")
         if self._not_carried or self.left_out_carried:
             names = ", ".join(sorted(self._not_carried)) or "reasoning, cache marks or `is_error`"
@@ -269,3 +284,14 @@ class Dialect:
         if self._reseeded:
             found.append("some requests were redrawn because a sample was not valid UTF-8")
         return tuple(found)
+
+
+def _is_routed(fields: Mapping[str, Any]) -> bool:
+    """OpenRouter then skips each provider that lacks a field, so our optional ones are left out."""
+    provider = fields.get("provider")
+    return isinstance(provider, Mapping) and bool(provider.get("require_parameters"))
+
+
+def _spelling(name: str) -> str:
+    """xAI complains of presence_penalty as presencePenalty."""
+    return name.replace("_", "").lower()

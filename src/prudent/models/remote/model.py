@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prudent.core.belief import Origin, Sample
+from prudent.core.belief import Belief, Origin, Sample
 from prudent.core.chats import CARRIED
 from prudent.core.errors import InputError, RowError
 from prudent.core.identity import ModelId, ModelSpec
@@ -25,6 +25,7 @@ from prudent.core.usage import spend, stated_tokens, tokens_in_chat, tokens_in_t
 from prudent.formats import completions
 from prudent.models.base import LEAST_MASS, Draw, ShortDrawError, UnsupportedError
 from prudent.models.prompts import compose
+from prudent.models.randomness import are_identical, is_fixed
 from prudent.models.remote.dialect import Dialect
 from prudent.models.remote.requests import extra_fields, without_carried_fields
 from prudent.models.remote.transport import RefusedError, Transport, is_undecodable
@@ -71,12 +72,26 @@ class RemoteModel:
         threads = min(len(draws), self.concurrency) or 1
         results = list(threaded(partial(self._draw, sampling), draws, threads, ahead=16))
         drawn = [samples for samples, _ in results]
+        for draw, samples in zip(draws, drawn, strict=True):
+            self._dialect(sampling).variation.observe(draw.question, samples)
         caveats = [_caveat_of(sample) for samples in drawn for sample in samples]
         for caveat in filter(None, dict.fromkeys([*self.origin(sampling).caveats, *caveats])):
             warn_once(caveat)
         if failure := next((failure for _, failure in results if failure), None):
             raise ShortDrawError(str(failure), drawn, getattr(failure, "status", None))
         return drawn
+
+    def why_not_random(self, belief: Belief, sampling: Sampling) -> str | None:
+        """Return why the agreement of these samples shows nothing, or None if it counts."""
+        if is_fixed(extra_fields(sampling)):
+            return "`extra_body` makes the model greedy or gives every sample one seed"
+        dialect = self._dialect(sampling)
+        if not are_identical(belief.samples):
+            return None
+        if dialect.shares_seed and not sampling.chat:
+            return "every sample is the same, and SGLang's /completions may ignore the seed"
+        evidence = None if dialect.takes_temperature else dialect.variation.why_fixed(belief)
+        return evidence and f"the server takes no temperature, and {evidence}"
 
     def weigh_options(
         self, prompts: Sequence[str], options: Sequence[str], sampling: Sampling | None = None

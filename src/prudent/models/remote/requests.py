@@ -12,7 +12,9 @@ from prudent.models.base import UnsupportedError
 NEUTRAL = {"temperature": 1, "top_p": 1, "presence_penalty": 0, "frequency_penalty": 0}
 OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
 ANTHROPIC_HOST = "api.anthropic.com"
+OPENROUTER_HOST, DEEPSEEK_HOST = "openrouter.ai", "api.deepseek.com"
 STRICT_HOSTS = (*OPENAI_HOSTS, ".googleapis.com", ANTHROPIC_HOST)
+_ROUTED_BY = {"temperature", "top_p", "top_k", "response_format", "reasoning"}
 
 
 def chosen_fields(sampling: Sampling, host: str, *, is_strict: bool) -> dict[str, Any]:
@@ -27,6 +29,15 @@ def chosen_fields(sampling: Sampling, host: str, *, is_strict: bool) -> dict[str
                 f"Anthropic's OpenAI route would not apply your `{min(ignored)}`; leave it out",
                 min(ignored),
             )
+    if host == DEEPSEEK_HOST and kept.get("thinking") != {"type": "disabled"}:
+        for name in sorted({"temperature", "top_p"} & kept.keys()):
+            raise UnsupportedError(
+                f"DeepSeek ignores `{name}` while it thinks; leave it out, or turn `thinking` off",
+                name,
+            )
+    if host.endswith(OPENROUTER_HOST) and kept.keys() & _ROUTED_BY:
+        # OpenRouter would otherwise pick a provider that ignores them.
+        kept["provider"] = {"require_parameters": True, **kept.get("provider", {})}
     return kept
 
 
@@ -52,8 +63,11 @@ def _thinking(sampling: Sampling, host: str, *, is_strict: bool) -> dict[str, An
     effort, thinking = sampling.reasoning_effort, sampling.thinking
     if effort is None and thinking is None:
         return {}
-    if host.endswith("openrouter.ai"):
+    if host.endswith(OPENROUTER_HOST):
         return {"reasoning": {"effort": effort} if effort else {"enabled": thinking}}
+    if host == DEEPSEEK_HOST:
+        switch = {"thinking": {"type": "enabled" if sampling.thinks else "disabled"}}
+        return switch | ({"reasoning_effort": effort} if effort and sampling.thinks else {})
     if host == ANTHROPIC_HOST and sampling.thinks is False:
         return {"thinking": {"type": "disabled"}}
     if effort or is_strict:

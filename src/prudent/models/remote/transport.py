@@ -28,7 +28,14 @@ MAX_WAIT = 120.0  # seconds
 _SHORTEST_REAL_KEY = 16
 _FILTER_CODES = ("content_filter", "content_policy_violation")
 _FLAGGED = re.compile(r"\b(was|been) flagged|requires moderation|content management policy", re.I)
-_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)|pass a valid API key", re.I)
+_BAD_KEY = re.compile(
+    r"API_KEY_INVALID|API key (not valid|expired)|(pass a valid|incorrect|invalid) API key", re.I
+)
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit balance is too low|spend_limit_reached|specified API usage limits"
+)
+_DAILY_QUOTA = re.compile(r"quotaId\W+[\w-]*PerDay")
+_RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _BACK_OFF = tenacity.wait_exponential(0.375, 8) + tenacity.wait_random(0, 0.125)
 
 
@@ -43,6 +50,7 @@ class RefusedError(RowError):
         self.is_about_logprobs = status == 403 and "logprob" in message.lower()
         self.is_out_of_tokens = status == 400 and "output limit was reached" in message
         self.lacks_images = "image input is not supported" in message  # llama-server's 500
+        self.lacks_provider = status == 404 and "handle the requested parameters" in message
         self.is_filtered = status in (400, 403) and bool(
             complaint.get("code") in _FILTER_CODES or _FLAGGED.search(message)
         )
@@ -141,8 +149,10 @@ class Transport:
         try:
             reply = json.loads(self._without_secrets(text, _SHORTEST_REAL_KEY))
             if isinstance(reply, dict) and reply.get("error"):
-                message = _complaint(self._without_secrets(text))["message"]
-                raise PassingError(f"the endpoint reported: {message}")
+                complaint = _complaint(said := self._without_secrets(text))
+                if re.fullmatch(r"[45]\d\d", code := str(complaint.get("code"))):
+                    raise self._failure(int(code), headers, said)
+                raise PassingError(f"the endpoint reported: {complaint['message']}")
             return read(reply)
         except (ValueError, RecursionError) as error:
             raise PassingError(f"the endpoint's reply is broken: {str(error)[:200]}") from None
@@ -180,9 +190,15 @@ class Transport:
     def _failure(self, status: int, headers: Mapping[str, str], text: str) -> Exception:
         complaint = _complaint(text)
         refused = RefusedError(status, complaint)
-        if refused.is_filtered or refused.is_about_logprobs or refused.lacks_images:
+        if refused.is_filtered or refused.is_about_logprobs:
             return refused
-        if status == 402 or "insufficient_quota" in (complaint.get("code"), complaint.get("type")):
+        if refused.lacks_images or refused.lacks_provider:
+            return refused
+        if status == 402 and "in_flight_budget_exhausted" in text:  # OpenRouter's, under load
+            return PassingError(str(refused), wait=_asked_wait(headers, text))
+        if status == 429 and _DAILY_QUOTA.search(text):
+            return ModelError(f"{refused}; the day's quota is spent, so run the same command later")
+        if status == 402 or _NO_CREDIT.search(text):
             return ModelError(f"{refused}; add credit, then run the same command again")
         if refused.is_bad_key or (status == 403 and not self._has_worked):
             return ModelError(f"{refused}; check the key in {self._where_key_is}")
@@ -191,7 +207,7 @@ class Transport:
             return ModelError(f"{refused}; check the model's name and the base URL {self.url}")
         passing = status in (408, 409, 429) or (status >= 500 and not is_undecodable(refused))
         if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
-            return PassingError(str(refused), wait=_asked_wait(headers))
+            return PassingError(str(refused), wait=_asked_wait(headers, text))
         return refused
 
     def _without_secrets(self, text: str, shortest: int = 4) -> str:
@@ -227,10 +243,14 @@ def _complaint(text: str) -> dict[str, Any]:
         found = found.get("error", found)
     fields = found if isinstance(found, dict) else {}
     message = str(fields.get("message") or fields.get("detail") or found or "no reason given")
+    metadata = fields.get("metadata")
+    if isinstance(metadata, dict) and (raw := metadata.get("raw")):  # the provider's, by OpenRouter
+        inner = _complaint(raw if isinstance(raw, str) else json.dumps(raw))
+        fields, message = inner | fields, f"{message}: {inner['message']}"
     return fields | {"message": " ".join(message.split())[:500]}
 
 
-def _asked_wait(headers: Mapping[str, str]) -> float | None:
+def _asked_wait(headers: Mapping[str, str], text: str) -> float | None:
     readers: list[tuple[str, Callable[[str], float]]] = [
         ("retry-after-ms", lambda value: float(value) / 1000),
         ("retry-after", float),
@@ -239,4 +259,4 @@ def _asked_wait(headers: Mapping[str, str]) -> float | None:
     for name, read in readers:
         with suppress(KeyError, ValueError):
             return max(0.0, read(headers[name]))
-    return None
+    return float(delay[1]) if (delay := _RETRY_DELAY.search(text)) else None  # Gemini's
