@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+import prudent
 from prudent import Sample
 from prudent.parsing import tool_calls
 from prudent.parsing.base import Parsed
@@ -12,6 +13,11 @@ from prudent.parsing.field_vote import vote
 
 CORK, COBH = ("tide", '{"at": "Cork", "days": 2}'), ("tide", '{"at": "Cobh", "days": 2}')
 WRITTEN = '{"name": "tide", "arguments": {"days": 2, "at": "Cork"}}'
+PYTHON = "tide(days=2, at='Cork')"
+INVOKE = (
+    '<@invoke name="tide">\n<@parameter name="at">Cork</@parameter>\n'
+    '<@parameter name="days">2</@parameter>\n</@invoke>'
+)
 
 
 def calling(*calls, **fields):
@@ -45,6 +51,29 @@ def test_calls_are_a_multiset_of_names_and_values():
         f"<function=tide>{CORK[1]}</function>",
         "<tool_call>\n<function=tide>\n<parameter=at>\nCork\n</parameter>\n"
         "<parameter=days>\n2\n</parameter>\n</function>\n</tool_call>",
+        f"[{PYTHON}]",
+        f"I will look.\n[{PYTHON}]\nOne moment.",
+        f"<|python_start|>[{PYTHON}]<|python_end|>",
+        f"<|python_start|>{WRITTEN}<|python_end|>",
+        f"<|tool_call_start|>[{PYTHON}]<|tool_call_end|>",
+        f"<function_calls>{PYTHON}</function_calls>",
+        f"```tool_code\n{PYTHON}\n```",
+        '<|python_tag|>tide.call(at="Cork", days=2)',
+        f"functools[{WRITTEN}]",
+        f"<TOOLCALL>[{WRITTEN}]</TOOLCALL>",
+        f"<|action_start|><|plugin|>\n{WRITTEN}<|action_end|>",
+        f'<|START_ACTION|>[{{"tool_name": "tide", "parameters": {CORK[1]}}}]<|END_ACTION|>',
+        "<tool_call>tide\n<arg_key>days</arg_key>\n<arg_value>2</arg_value>\n"
+        "<arg_key>at</arg_key><arg_value>Cork</arg_value>\n</tool_call>",
+        INVOKE.replace("@", ""),
+        f"<minimax:tool_call>\n{INVOKE.replace('@', '')}\n</minimax:tool_call>",
+        f"<｜DSML｜function_calls>\n{INVOKE.replace('@', '｜DSML｜')}\n</｜DSML｜function_calls>",
+        f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>tide<｜tool▁sep｜>{CORK[1]}<｜tool▁call▁end｜>",
+        f"<｜tool▁call▁begin｜>function<｜tool▁sep｜>tide\n```json\n{CORK[1]}\n```<｜tool▁call▁end｜>",
+        f"<|tool_call_begin|>functions.tide:0<|tool_call_argument_begin|>{CORK[1]}<|tool_call_end|>",
+        f"<|channel|>commentary to=functions.tide <|constrain|>json<|message|>{CORK[1]}<|call|>",
+        "<start_function_call>call:tide{at:<escape>Cork<escape>,days:2}<end_function_call>",
+        '<|tool_call>call:tide{at:<|"|>Cork<|"|>,days:2}<tool_call|>',
     ],
 )
 def test_calls_written_as_text(text):
@@ -64,6 +93,13 @@ def test_calls_written_as_text(text):
         f"<tool_call>{WRITTEN}</tool_call><tool_call>{WRITTEN[:-1]}",
         f"<tool_call>{WRITTEN}</tool_call><tool_call>tide please</tool_call>",
         '<tool_call>{"name": "tide", "at": "Cork"}</tool_call>',
+        Sample("[tide(at='Co", finish="length"),
+        "<|python_start|>[tide('Cork')]",
+        "<|python_start|>[tide(at=open('x').read())]",
+        "<|python_start|>[tide(at='Cork', at='Cobh')]",
+        "<|python_start|>[tide(at={1, 2})]",
+        '<invoke name="tide"><parameter name="at">Cork</parameter>',
+        "<|tool_call>call:tide{at:<escape>Cork}<tool_call|>",
     ],
 )
 def test_broken_calls_assert_nothing(sample):
@@ -78,6 +114,10 @@ def test_broken_calls_assert_nothing(sample):
         "Qwen wraps calls in <tool_call> tags.",
         f"It writes `<tool_call>{WRITTEN}</tool_call>`.",
         f"For example:\n```\n<tool_call>{WRITTEN}</tool_call>\n```",
+        f"```python\n[{PYTHON}]\n```",
+        f"Write [{PYTHON}] to look it up.",
+        "[tide(at=port) for port in ports]",
+        "[tide()](https://example.org) looks it up.",
     ],
 )
 def test_a_mention_is_no_call(text):
@@ -122,3 +162,40 @@ def test_parallel_calls_are_matched_before_their_fields_are_counted():
 def test_calls_are_never_put_together():
     texts = read(*(calling(("f", json.dumps({k: k == odd for k in "abc"}))) for odd in "abc"))
     assert (vote(texts).chosen, vote(texts).confidence) == (texts[0], 1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "calls"),
+    [
+        (
+            '[sea.tide(at="a) ]\\"", on=true, by=None, of=[-1.5, {"k": (1,)}]),\n now()]',
+            [
+                ("sea.tide", {"at": 'a) ]"', "on": True, "by": None, "of": [-1.5, {"k": [1]}]}),
+                ("now", {}),
+            ],
+        ),
+        ("<function_calls>now()\nwait(s=2)</function_calls>", [("now", {}), ("wait", {"s": 2})]),
+        ("<tool_call>now</tool_call><tool_call>wait\n</tool_call>", [("now", {}), ("wait", {})]),
+        (
+            '<invoke name="find"><parameter name="zip" string="true">90210</parameter></invoke>',
+            [("find", {"zip": "90210"})],
+        ),
+        (
+            '<|tool_call>call:say{to:{ids:[1,2]},it:<|"|>a:b, "c"}<|"|>,loud:true}<tool_call|>',
+            [("say", {"to": {"ids": [1, 2]}, "it": 'a:b, "c"}', "loud": True})],
+        ),
+    ],
+)
+def test_values_keep_their_types(text, calls):
+    found = [call["function"] for call in tool_calls.openai_calls(read(text)[0])]
+    assert [(call["name"], json.loads(call["arguments"])) for call in found] == calls
+
+
+def test_python_calls_are_voted_on_unless_code_was_asked_for():
+    samples = [f"[{PYTHON}]", '[tide(at="Cork", days=2)]', '[tide(at="Cork", days=20)]']
+    answer = prudent.answer(prudent.Belief("When is high water in Cork?", samples))
+    assert (answer.parsed, answer.confidence) == ("tool-calls", 2 / 3)
+    assert answer.text in samples[:2]
+    assert answer.tool_calls[0]["function"]["name"] == "tide"
+    as_code = prudent.answer(prudent.Belief("Write Python that lists the tides.", samples))
+    assert (as_code.parsed, as_code.tool_calls) == ("code", None)

@@ -42,7 +42,9 @@ _SQL_SIGN = re.compile(r"[*=;]|\w[_(]|\w\.\w|[<>] ?\d")
 _ENGLISH = re.compile(r"\b(?:the|an|your|my|this|that|these) \w|[^\W\d][.!?]\Z", re.I)
 _STRING = re.compile(r"""'[^']*+'|"[^"]*+"|--[^\n]*+""")
 _DEFINES = re.compile(r"(?:async )?def \w++\(|from [\w.]++ import \w|import [\w., ]++\n\s*+\S")
-_CALLS = re.compile(r"\w\.\w++\(|\b(?:print|sorted|len|range|list|open|input)\(|\[::")
+_CALLS = re.compile(
+    r"\w\.\w++\(|\b(?:print|sorted|len|range|list|open|input)\(|\[::|\b[a-z]\w{3,}+\(\w++="
+)
 _LEAD_IN = re.compile(r"[^\W\d][^\n=(){};]{0,200}?[:：](?:[ \t]*+\n|[ \t]++(?=SELECT |WITH ))")
 _REMARK = re.compile(r"(?:\n|(?<=;))\n(?=\W{0,2}[A-Z][a-z']++(?:\W{0,2}:|,? [a-z]++ [^\n=]{8}))")
 _BRACES = re.compile(r"\)\s*+(?:=>\s*+)?\{|\w\([^()\n]*+\);")
