@@ -340,3 +340,31 @@ sympy.sympify("print('ran')")
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split() == ["True"]
     assert "ValueError" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ("A row has \\boxed{6} seats, and 3 × 6 = 18. The answer is 18.", "18"),
+        ("First \\boxed{17}. I forgot one, so the answer is 18 after we add that one.", "18"),
+        ("<answer>17</answer>\nAdding the driver:\nAnswer: 18", "18"),
+        ("A row has \\boxed{6} seats. Three rows make:\n\n**18**", "18"),
+        ("A row has \\boxed{6} seats.\n#### 18", "18"),
+        ("The answer is 6 for one row, so \\boxed{18}.", "18"),
+        ("\\boxed{Lyon}. No, the answer is Nice.", "Nice"),
+        ("\\boxed{18}. The answer is in metres.", "18"),
+        ("\\boxed{18}. The answer is even.", "18"),
+        ("\\boxed{18}. The answer is 2 more than last year.", "18"),
+        ("\\boxed{18}. If the driver counts, the answer is 19.", "18"),
+        ("\\boxed{18}. With the driver the answer would be 19.", "18"),
+        ("\\boxed{18}\n\n**Well done in 2 steps**", "18"),
+    ],
+)
+def test_the_last_marked_result_counts_and_a_remark_does_not(text, result):
+    assert answers(text) == [result]
+
+
+def test_only_a_letter_of_the_question_tells_equal_values_apart():
+    texts = [Parsed.of(rf"\boxed{{{result}}}") for result in ("A = 12", "S=12", "12", "A = 14")]
+    for question, distinct in ("What's the area?", 2), ("Find S or A.", 3):
+        assert len({text.answer for text in final.final_answers(question, texts)}) == distinct

@@ -106,6 +106,12 @@ def test_numbers_as_texts_and_as_labels():
     assert picks(numbered, "2", "Option 2", "Mars", "②", "Mars has 1 big volcano") == ["2"] * 5
 
 
+def test_a_letter_with_a_value_is_no_label():
+    areas = "What is the area?\nA. 7\nB. 12\nC. 14"
+    texts = ["\\boxed{A = 12}", "So A = 14.", "B = 12", "B - 12", "\\boxed{A = 99}"]
+    assert picks(areas, *texts) == [*"BCBB", ""]
+
+
 def test_an_option_may_deny_or_hold_another():
     prompt = "Is it so? (A) guilty (B) not guilty"
     assert picks(prompt, "He is not guilty.", "He is guilty.") == ["B", "A"]
@@ -128,6 +134,13 @@ def test_with_no_list_letters_are_still_read():
         (PLANETS, "It is Mars.", True),
         ("选哪个？", "选B", True),
         ("Which vitamin?", "It is C.", False),
+        ("What is the area?", "\\boxed{B}", True),
+        ("What is the area?", "\\boxed{B = 12}", False),
+        ("What is the force?", "The answer is F=ma.", False),
+        ("How many ways?", "\\boxed{C(5, 2)}", False),
+        ("Simplify.", "\\boxed{A \\cup B}", False),
+        ("Simplify.", "\\boxed{A + B}", False),
+        ("Simplify.", "\\boxed{E_0/2}", False),
         ("Which vitamin?", "The answer is vitamin C.", False),
         ("Who wrote it?", "The answer is J. K. Rowling.", False),
         ("Who wrote it?", "The answer is C. S. Lewis.", False),

@@ -9,6 +9,7 @@ from prudent.parsing.units import is_known
 
 _LONGEST = 2000
 _MOST_MARKS = 20
+_MOST_WORDS_IN_A_RESULT = 2  # a number and its unit, or a name
 _TAG = re.compile(r"<(answer|final_answer|solution)>|<\|begin_of_box\|>", re.I)
 _TAG_END = re.compile(r"</(?:answer|final_answer|solution)>|<\|end_of_box\|>", re.I)
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox) ?(?:\{|(?<= )(?=[\w-]))|\x08oxed\{")
@@ -56,6 +57,15 @@ _REMARK = re.compile(
     r"|complicated|complex|nuanced|unclear|\W?it depends)\b",
     re.I,
 )
+_SUPPOSES = re.compile(r"\b(?:if|unless|otherwise|would|were|had|suppos\w+|assuming)\b", re.I)
+_RETRACTS = re.compile(
+    r"\b(?:wrong|incorrect|mistake|error|slip|forgot|wait|actually|oops|correction)\b", re.I
+)
+_SHAPES = {
+    "value": re.compile(r"(?:\w ?= ?)?[-−+(\[$€£¥₹.]{0,3}[\d\\√π]|[a-z] ?[-+*/^]"),
+    "letter": re.compile(r"(?i:option )?\(?[A-J]\)?(?:$|[.:] )"),
+    "name": re.compile(r"[^\W\d_a-z]|(?:yes|no|true|false)$"),
+}
 _STYLED = re.compile(
     r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|boldsymbol|boxed) ?\{((?:[^{}]|\{[^{}]*\})*)\}"
 )
@@ -92,7 +102,7 @@ class Marked(NamedTuple):
 
 
 def marked_result(reply: str) -> Marked | None:
-    """The last one. A box or a tag yields only to a later "final answer"."""
+    """Return the last result that the reply marks. A remark after a box does not count."""
     reply = reply.strip()
     candidates = [_tagged(reply), _boxed(reply), _after_hashes(reply)]
     delimited = max(filter(None, candidates), default=None)
@@ -100,14 +110,18 @@ def marked_result(reply: str) -> Marked | None:
         # It answers several questions, and the last answer does not stand for them all.
         return None
     for start, phrase in _phrases(reply):
-        is_final = "final" in reply[max(0, start - 10) : phrase.position].lower()
-        if delimited is None or (is_final and start > delimited.position):
+        if delimited is None or (
+            start > delimited.position and _overrules(phrase, delimited, reply)
+        ):
             return phrase
     if delimited is None and (end := _TAG_END.search(reply)) and not _TAG.search(reply):
         # The prompt opened the tag.
         is_result = end.end() == len(reply) and not re.search(r"\n| $", reply[: end.start()])
         return Marked(end.start(), reply[: end.start()], True) if is_result else None
-    return delimited or _last_line(reply)
+    line = _last_line(reply)
+    if line and delimited and line.position > delimited.position:
+        return line if _overrules(line, delimited, reply) else delimited
+    return delimited or line
 
 
 def without_markup(text: str) -> str:
@@ -131,6 +145,23 @@ def _without_markup(text: str) -> str:
     text = _EMOJI.sub("", text).strip().rstrip(" .。।,;")
     quoted = _QUOTED.fullmatch(text)
     return quoted[1].strip(" .") if quoted else text
+
+
+def _overrules(later: Marked, box: Marked, reply: str) -> bool:
+    """Return whether a phrase after a box or a tag gives a result, and not a remark about one."""
+    between = reply[box.position : later.position][-_LONGEST:]
+    sentence = re.split(r"[.!?]\s|\n(?=.)", between.rstrip())[-1]
+    if "final" in sentence[-30:].lower():
+        return not _SUPPOSES.search(sentence)
+    result = without_markup(re.split(r"[.,;!]\s| \(| (?:because|since) ", later.text)[0])
+    if _SUPPOSES.search(sentence) or _shape(result) != _shape(without_markup(box.text)):
+        return False
+    return len(result.split()) <= _MOST_WORDS_IN_A_RESULT or bool(_RETRACTS.search(between))
+
+
+def _shape(result: str) -> str:
+    """Tell a value from an option's letter, a name and other words, by how it starts."""
+    return next((name for name, start in _SHAPES.items() if start.match(result)), "words")
 
 
 def _last(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:

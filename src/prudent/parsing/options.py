@@ -42,7 +42,7 @@ _AFFIRMED = re.compile(
     r"|correcte?|correcta)\b|正确|正解|✓|✅)",
     re.I,
 )
-_DENIES = re.compile(
+DENIES = re.compile(
     r"\b(?:not|no|never|neither|nor|wrong|incorrect|false|mistake|tempting|fails?|eliminate\w*"
     r"|rule[ds]? out|distractor|unlike|if|whether|nicht"
     r"|falsch|pas|не)\b|n['’]t\b|不|错|排除|ない|❌",
@@ -61,6 +61,8 @@ _SECOND_THOUGHT = re.compile(
 )
 _CONCLUSION = re.compile(rf"{_SECOND_THOUGHT.pattern}|\b(?:so|thus|therefore|hence)\b|所以", re.I)
 _JOINED = re.compile(r" ?(?:,? ?(?:and|und|et|y|&|和)|[,、+]|(?P<doubt>,? ?(?:or|oder|ou|或|/))) ?")
+# A letter that is given a value or worked with is a variable, as in "A = 12" or "C(5, 2)".
+_OF_A_VARIABLE = re.compile(r" ?(?:[=≈≠<>≤≥^×·∪∩]|\\[a-z]{2}|[-+*/] ?[\d(\\])|_\{?\w|\(")
 _LETTERS = ascii_uppercase[:10]
 _WINDOW = 2000
 _MOST_WORDS_AROUND_A_TEXT = 30
@@ -168,9 +170,9 @@ class _Reader:
         if mark := marked_result(reply):
             later = self._reconsidered(reply[mark.position :][-_WINDOW:])
             if label := later or self._named(mark.text) or self._by_text(mark.text):
-                # With no list to go by, "E. coli" and "J. K. Rowling" name no option.
-                is_initial = re.match(r"\W*\w[.,]? \w", mark.text) and not self._listed
-                return _Pick(label, not is_initial)
+                # With no list to go by, "E. coli", "J. K. Rowling" and "A + B" name no option.
+                goes_on = re.match(r"\W*\w(?:[.,]? \w| ?[-+*] ?[A-Z]\b)", mark.text)
+                return _Pick(label, bool(self._listed) or not goes_on)
         if opening := self._opening(reply):
             return _Pick(self._reconsidered(reply[-_WINDOW:]) or opening, bool(self._listed))
         if text.sample.is_cut_off:
@@ -186,14 +188,22 @@ class _Reader:
         return _Pick(label, self._asks_to_choose or _is_same(reply, self._listed[label]))
 
     def _labels(self, text: str) -> Iterator[re.Match[str]]:
-        """Less the words "A" and "I", and numbers that count something."""
+        """Yield the labels, less the words "A" and "I", variables, and numbers that count."""
         for found in self._label.finditer(text):
             after = text[found.end() : found.end() + 12]
             is_bare = found[0] == found["open"]
             could_be_word = self._is_numbered or found[0] in ("A", "I")
             runs_on = re.match(r" (?!(?:is|and|or|because|since|seems|ist|est)\b)[A-Za-z]", after)
-            if not (is_bare and could_be_word and runs_on):
+            is_variable = _OF_A_VARIABLE.match(after) and not self._is_glossed(found, text)
+            if not (is_bare and (is_variable or (could_be_word and runs_on))):
                 yield found
+
+    def _is_glossed(self, label: re.Match[str], text: str) -> bool:
+        """Return whether the option's own text follows its label, as in "B - 12" or "B(Mars)"."""
+        option = self._listed.get(_label_of(label))
+        return bool(
+            option and folded(text[label.end() :].lstrip(" =-(")).startswith(folded(option))
+        )
 
     def _group(self, text: str, first: re.Match[str]) -> tuple[str, int]:
         """The labels joined to `first`, and where they end. "A or B" is no choice."""
@@ -233,7 +243,7 @@ class _Reader:
         others = {_label_of(mark).upper() for mark in _LISTED.finditer(reply[:_WINDOW])}
         following = "2" if self._is_numbered else "B"
         goes_through = label in ("A", "1") and following in others and bool(rest)
-        is_denied = _DENIES.search(rest) and re.search(r"\b(?:wrong|incorrect)\b", rest, re.I)
+        is_denied = DENIES.search(rest) and re.search(r"\b(?:wrong|incorrect)\b", rest, re.I)
         return "" if goes_through or (is_denied and not self._is_inverted) else label
 
     def _clauses(self, text: str) -> Iterator[str]:
@@ -241,9 +251,9 @@ class _Reader:
         for clause in reversed(_CLAUSE_END.split(text)):
             clause = without_markup(clause) if clause and not clause.endswith("?") else ""
             rest = clause.casefold()
-            for option in filter(_DENIES.search, self._listed.values()):
+            for option in filter(DENIES.search, self._listed.values()):
                 rest = re.sub(rf"\b{re.escape(option.casefold())}\b", "", rest)
-            if clause and not _DENIES.search(rest) and not re.match("rather than|instead", rest):
+            if clause and not DENIES.search(rest) and not re.match("rather than|instead", rest):
                 yield clause
 
     def _affirmed(self, text: str) -> str:
@@ -269,7 +279,7 @@ class _Reader:
         """Asked which is not a mammal, a reply picks the option of which it says so."""
         if not self._is_inverted:
             return ""
-        denials = " . ".join(filter(_DENIES.search, _CLAUSE_END.split(text)))
+        denials = " . ".join(filter(DENIES.search, _CLAUSE_END.split(text)))
         named = {*map(_label_of, self._labels(denials)), *self._mentioned(denials)}
         return named.pop() if len(named) == 1 else ""
 

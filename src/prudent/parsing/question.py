@@ -47,6 +47,7 @@ _FOR_ORDER = re.compile(r"\b(?:sort|ordered|sequence|respectively|ascending|desc
 _FOR_CASE = re.compile(
     r"\b(?:(?:upper|lower|camel|title)[- ]?case|capitali[sz]|case.sensitive)", re.I
 )
+_LETTER = re.compile(r"(?<![^\W\d]|['’])[^\W\d](?![^\W\d_])")
 _TURN = re.compile(r"^(Q|Question|Problem|Input|User|Human|Frage|问题?)(?=:)", re.M)
 
 
@@ -56,12 +57,14 @@ class Question(NamedTuple):
     Attributes:
         decimal_comma: Its language writes 1.200 for twelve hundred.
         day_first: 03/04/2020 is in April.
+        variables: The letters that it uses on their own, and the three coordinates.
         wants_set: "1, 2" and "2, 1" are one answer to it.
         turn_label: In a prompt of examples, what each question starts with, such as "Q".
     """
 
     words: frozenset[str]
     numbers: frozenset[str]
+    variables: frozenset[str]
     decimal_comma: bool
     day_first: bool
     turn_label: str | None
@@ -88,6 +91,7 @@ class Question(NamedTuple):
         return cls(
             words=frozenset(re.findall(r"\w+", text.casefold())),
             numbers=frozenset(found.quantity.spelling for found in numbers),
+            variables=frozenset([*_LETTER.findall(text), *"xyz"]),
             decimal_comma=comma,
             day_first="DD/MM" in text.upper() or (comma and "MM/DD" not in text.upper()),
             turn_label=turns[-1][1] if turns else None,

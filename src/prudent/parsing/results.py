@@ -44,7 +44,8 @@ def read_result(text: str, question: Question) -> Result:
     if assigned := _ASSIGNED.fullmatch(text):
         right = read_result(assigned[2].strip(), question)
         if not right.is_words or len(assigned[1]) == 1:
-            variable = assigned[1] if len(assigned[1]) == 1 else None
+            # A letter that the reply chose for itself does not tell two results apart.
+            variable = assigned[1] if assigned[1] in question.variables else None
             return right._replace(spelling=text, variable=variable)
     worked_out = _WORKED_OUT.fullmatch(text)
     written = worked_out[1] if worked_out and not re.search(r"\dx|x\^|^x", text) else text
