@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from prudent.core.belief import Prompt
-from prudent.parsing import code, final, json_answers, options, tool_calls
+from prudent.parsing import code, final, json_answers, labels, options, tool_calls
 from prudent.parsing.base import Parsed, Step, Steps
 from prudent.parsing.refusals import set_refusals_aside
 from prudent.parsing.trimming import as_whole, own_turns, without_thinking
@@ -33,11 +33,6 @@ def _less_broken_remark(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[
     ]
 
 
-def _calls_tools(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
-    """One call is enough, as replies in words stay its rivals."""
-    return any(map(tool_calls.calls_tools, texts))
-
-
 _STEPS: dict[str, tuple[Step, ...]] = {
     "tool-calls": (tool_calls.parse, _as_text),
     "json": (json_answers.parse, _closed),
@@ -46,15 +41,17 @@ _STEPS: dict[str, tuple[Step, ...]] = {
     "choice": (options.options,),
     "final": (final.final_answers,),
     "number": (final.numbers,),
+    "label": (labels.parse,),
     "text": (_as_text,),
 }
 # The first that fits wins.
 _FITS = {
-    "tool-calls": _calls_tools,
+    "tool-calls": tool_calls.fits,
     "json": json_answers.fits,
     "code": code.fits,
     "choice": options.fits,
     "final": final.fits,
+    "label": labels.fits,
 }
 
 

@@ -63,6 +63,7 @@ PARSERS: Registry[Callable[..., Parser]] = Registry(
         "choice": _form("choice"),
         "final": _form("final"),
         "number": _form("number"),
+        "label": _form("label"),
         "text": _form("text"),
         "regex": lambda pattern: _extracting(f"regex:{pattern}", pattern_finder(pattern)),
         "thinking": _step("thinking", "trimming:without_thinking"),

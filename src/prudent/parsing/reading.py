@@ -12,7 +12,7 @@ from prudent.parsing.base import Parsed, Parser
 _BY_FIELD = {"tool-calls", "json", "json:unordered"}
 FOR_A_PROGRAM = {*_BY_FIELD, "json:field", "json:sentence", "code"}
 """The kinds of answer that an added word would break."""
-_EXACT = {*_BY_FIELD, "json:field", "code", "choice", "final", "number"}
+_EXACT = {*_BY_FIELD, "json:field", "code", "choice", "final", "number", "label"}
 
 
 class Reading:

@@ -47,7 +47,7 @@ def _bars(answer: Answer, console: Console) -> Iterator[Text]:
     shown = answer.alternatives
     if len(shown) > _MOST_BARS + 1:
         shown = shown[:_MOST_BARS]
-    is_vote = answer.parsed in ("choice", "final", "number") and not answer.abstained
+    is_vote = answer.parsed in ("choice", "label", "final", "number") and not answer.abstained
     chosen = next((text for text, _ in shown if text), None) if is_vote else answer.answer
     silent = "(no answer)" if answer.unreadable else "(blank or refused)"
     bars = [(" ".join(text.split()) or silent, share, text == chosen) for text, share in shown]

@@ -11,7 +11,7 @@ Name = Annotated[str, Field(max_length=200)]
 LogProbability = Annotated[float, Field(le=0)]
 Parser = Literal[
     "auto", "none", "tool-calls", "json", "json-unordered", "code", "choice", "final", "number",
-    "text", "thinking", "refusals",
+    "label", "text", "thinking", "refusals",
 ]  # fmt: skip
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Context = str | list[Any] | dict[str, Any]
