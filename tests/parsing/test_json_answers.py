@@ -120,7 +120,7 @@ def test_reasoning_may_be_long_where_json_was_asked_for():
         ("[1]", "[true]", False),
         ("[1]", '["1"]', False),
         ('["aB"]', '["ab"]', False),
-        ('{"a": null}', "{}", False),
+        ('{"a": 0}', "{}", False),
         ('{"a.b": 1}', '{"a": {"b": 1}}', False),
         ('{"a": {"0": 1}}', '{"a": [1]}', False),
         ('{"a[0]": 1}', '{"a": [1]}', False),
@@ -204,7 +204,7 @@ def test_a_given_response_is_scored_and_does_not_vote():
 
 
 def test_lists_as_sets():
-    texts = {"t": ["b", "a"]}, {"t": ["a", "b"]}
+    texts = {"t": [2, 1]}, {"t": [1, 2]}
     assert vote(read(*texts)).confidence == 0.5
     assert vote(read(*texts, ordered=False), ordered=False).confidence == 1
 
@@ -233,9 +233,10 @@ def test_one_field(path, answer):
 
 def random_value(rng, depth):
     if not depth:
-        return rng.choice([1, 1, 1, 2, "x", None])
+        return rng.choice([1, 1, 1, 2, "x", False])
     if rng.random() < 0.3:
-        return [random_value(rng, depth - 1) for _ in range(rng.randint(0, 2))]
+        items = [random_value(rng, depth - 1) for _ in range(rng.randint(0, 2))]
+        return [0, *items] if items else []  # with a number in it, a list is no set
     keys = [key for key in ("a", "b", "a.b") if rng.random() < 0.8]
     return {key: random_value(rng, rng.randrange(depth)) for key in keys}
 

@@ -11,6 +11,7 @@ from typing import Any
 from prudent.core import checks
 from prudent.parsing import json_answers, schemas, tool_calls, values
 from prudent.parsing.base import Parsed
+from prudent.parsing.respelling import Respelling
 from prudent.parsing.tally import MISSING, Group, Support, Tally
 
 _MOST_SCHEMA_CHECKS = 32
@@ -43,6 +44,7 @@ def vote(
     response: Parsed | None = None,
     group: Group | None = None,
     ordered: bool = True,
+    respell: Respelling | None = None,
 ) -> Vote | None:
     """None if no sample asserts anything and no `response` is given to be scored instead.
 
@@ -54,11 +56,12 @@ def vote(
     if response is None and not any(sample.answer for sample in samples):
         return None
     texts = [*samples] if response is None else [*samples, response]
+    respell = (respell or Respelling())._replace(response=len(samples))
     if all(
         text.kind in (json_answers.KIND, json_answers.UNORDERED) for text in texts if text.answer
     ):
-        return _vote_on_json(texts, len(samples), schema, group, ordered)
-    return _vote_on_calls(texts, len(samples), group)
+        return _vote_on_json(texts, len(samples), schema, group, ordered, respell)
+    return _vote_on_calls(texts, len(samples), group, respell)
 
 
 def _vote_on_json(
@@ -67,13 +70,20 @@ def _vote_on_json(
     schema: Mapping[str, Any] | None,
     group: Group | None,
     ordered: bool,
+    respell: Respelling,
 ) -> Vote:
     """The first `total` of `texts` vote. One more is a response to be scored."""
     load = cache(values.load)
     held = {i: load(text.shown) for i, text in enumerate(texts) if text.answer}
     if not ordered:
         held = {i: values.with_sorted_lists(value) for i, value in held.items()}
-    tally = Tally(held, _voters(held, total), group)
+    tallies: list[tuple[dict[int, Any], Tally]] = []
+
+    def spelt_like(first: int) -> tuple[dict[int, Any], Tally]:
+        respelt = respell(held, first)
+        if not tallies or tallies[-1][0] != respelt:
+            tallies.append((respelt, Tally(respelt, _voters(held, total), group)))
+        return tallies[-1]
 
     def passes(value: Any) -> bool | None:
         return None if schema is None else schemas.passes(schema, value)
@@ -88,26 +98,34 @@ def _vote_on_json(
         index = None if index == total else index
         return Vote(chosen, index, _fields(supports, total), weakest / total, valid)
 
+    def sample_as_result(index: int, valid: bool | None) -> Vote:
+        return result(held[index], list(spelt_like(index)[1].supports(index)), index, valid)
+
     if total in held:
-        return result(held[total], list(tally.supports(total)), total, passes(held[total]))
-    ranked = _ranked(tally, texts, held)
+        return sample_as_result(total, passes(held[total]))
+    ranked = _ranked(spelt_like(next(iter(held)))[1], texts, held)
+    respelt, tally = spelt_like(ranked[0])
     if (winners := tally.winners(ranked[0])) and _is_readable(winners[0]):
         value, supports = winners
-        valid = passes(value)
         answer = values.canonical(value)
-        index = next((i for i in ranked if texts[i].answer == answer), None)
-        if schema is None or valid or (valid is None and index is not None):
-            return result(value, supports, index, valid)
+        same = next((i for i in ranked if values.canonical(respelt[i]) == answer), None)
+        valid = passes(value if same is None else held[same])
+        if same is not None and valid is not False:
+            return sample_as_result(same, valid)
+        if same is None and (schema is None or valid):
+            return result(value, supports, None, valid)
     for index in ranked[:_MOST_SCHEMA_CHECKS]:
         if (valid := passes(held[index])) is not False:
             break
     else:
         index = ranked[0]
-    return result(held[index], list(tally.supports(index)), index, valid)
+    return sample_as_result(index, valid)
 
 
-def _vote_on_calls(texts: list[Parsed], total: int, group: Group | None) -> Vote:
-    """As `_vote_on_json`. Arguments go to a program, so they are always compared exactly."""
+def _vote_on_calls(
+    texts: list[Parsed], total: int, group: Group | None, respell: Respelling
+) -> Vote:
+    """As `_vote_on_json`. Arguments go to a program, so they are never compared by meaning."""
     calling = {i: t for i, t in enumerate(texts) if t.answer and t.kind == tool_calls.KIND}
     distinct = {text.shown: text for text in calling.values()}
     read = {shown: tool_calls.arguments_by_tool(text) for shown, text in distinct.items()}
@@ -120,21 +138,27 @@ def _vote_on_calls(texts: list[Parsed], total: int, group: Group | None) -> Vote
     @cache
     def tally_beside(reference: int) -> Tally:
         aligned = {i: _aligned(by_tool, calls[reference]) for i, by_tool in calls.items()}
-        return Tally(aligned, _voters(calls, total), None)
+        return Tally(respell(aligned, reference), _voters(calls, total), None)
 
     index = total
     if not is_given:
         counts = Counter(texts[i].answer for i in calls)
         commonest = max(calls, key=lambda i: counts[texts[i].answer])
         # A call is right only as a whole, so agreement by field just breaks ties.
-        ranked = _ranked(tally_beside(commonest), texts, calls)
-        index = max(ranked, key=lambda i: counts[texts[i].answer])
+        tally = tally_beside(commonest)
+        ranked = _ranked(tally, texts, calls)
+        index = max(ranked, key=lambda i: max(counts[texts[i].answer], _whole(tally.supports(i))))
     supports = list(tally_beside(index).supports(index))
-    confidence = reduce(and_, (support.samples for support in supports)).bit_count() / total
+    confidence = _whole(supports) / total
     words_may_win = not is_given and len(words) / total > confidence
     if words_may_win and (in_words := _vote_on_words(words, total, group)).confidence > confidence:
         return in_words
     return Vote(texts[index], None if is_given else index, _fields(supports, total), confidence)
+
+
+def _whole(supports: Iterable[Support]) -> int:
+    """Return how many samples back every one of the fields."""
+    return reduce(and_, (support.samples for support in supports)).bit_count()
 
 
 def _vote_on_words(words: dict[int, Parsed], total: int, group: Group | None) -> Vote:

@@ -17,7 +17,7 @@ Group: TypeAlias = Callable[[list[str]], list[int]]
 MISSING: Any = object()
 
 _UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]")
-_CODE_LIKE = re.compile(r"[={}<>\\|]|\w[(_]|^(?i:select)\b.*\b(?i:from)\b")
+CODE_LIKE = re.compile(r"[={}<>\\|]|\w[(_]|^(?i:select)\b.*\b(?i:from)\b")
 _WORDS_OF_A_SENTENCE = 6
 _UNSPACED_OF_A_SENTENCE = 20
 _MOST_PAIRS = 1_000_000
@@ -115,7 +115,7 @@ class Tally:
 
 def is_sentence(text: str) -> bool:
     """Names, addresses, codes and queries are not: one letter can make them another."""
-    if _CODE_LIKE.search(text):
+    if CODE_LIKE.search(text):
         return False
     words = text.split()
     is_closed = text.rstrip().endswith(tuple(".!?。！？।"))

@@ -3,7 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
-from prudent.compare.meaning.base import Answers
+from prudent.compare.meaning.base import AnswerPair, Answers
 from prudent.parsing.reading import Reading
 from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
@@ -20,6 +20,8 @@ def vote_on(
         return None
     from prudent.parsing.field_vote import vote
     from prudent.parsing.json_answers import UNORDERED
+    from prudent.parsing.respelling import Respelling
+    from prudent.parsing.surroundings import request_in
 
     return vote(
         reading.samples,
@@ -27,7 +29,14 @@ def vote_on(
         response=None if response is None else reading.of(response),
         group=lambda texts: tools.meaning.group([Answers("", texts)])[0],
         ordered=reading.samples[0].kind != UNORDERED,
+        respell=Respelling(request_in(reading.belief.prompt), _clash),
     )
+
+
+def _clash(one: str, other: str) -> bool:
+    from prudent.compare.meaning.guard import pair_clashes
+
+    return pair_clashes(AnswerPair("", one, other))
 
 
 def calls_in(reading: Reading, response: str) -> tuple[dict[str, Any], ...] | None:

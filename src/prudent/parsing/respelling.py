@@ -1,0 +1,164 @@
+"""Rewriting the JSON values of several samples so that those which say the same are equal.
+
+Three differences say nothing: the order of a set, null against a missing key, and the wording of
+a comment. Each is settled in favour of the first sample, which therefore never changes.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+from prudent.core.text import word_count
+from prudent.parsing import values
+from prudent.parsing.tally import CODE_LIKE
+
+Clash: TypeAlias = Callable[[str, str], bool]
+"""Says whether two texts state different values, or one denies what the other states."""
+
+# Keys under which a model comments on its other fields, in its own words.
+_COMMENT = re.compile(
+    r"\b(?:summar(?:y|ies)|synopsis|overview|abstract|gist|tldr|description|desc|details?|reasons?"
+    r"|reasoning|rationale|justification|explanation|analysis|assessment|thoughts?|thinking|why"
+    r"|notes?|comments?|commentary|remarks?|memo|feedback|observations?|evidence"
+    r"|zusammenfassung|beschreibung|begr(?:ü|ue)ndung|grund|erkl(?:ä|ae)rung|notiz|kommentar"
+    r"|r[ée]sum[ée]n?|resumo|raison|motif|explication|commentaire|descrip(?:ci[óo]n|ção)"
+    r"|motivo|raz[óo]n|explicaci[óo]n|coment[aá]rio|nota|причина|описание|комментарий)\b"
+    r"|摘要|总结|概要|要約|理由|原因|说明|説明|描述|备注|備考"
+)
+# Words of a key or a request which say that the order of a list is part of the answer.
+_SEQUENCE = re.compile(
+    r"\b(?:steps?|instructions?|procedure|plan|stages?|phases?|actions?|moves?|sequence|series"
+    r"|sort\w*|rank\w*|top|best|first|priorit\w+|preferences?|ascending|descending|alphabetical\w*"
+    r"|chronolog\w+|timeline|history|queue|pipeline|route|path|itinerary|stops|waypoints"
+    r"|tokens|args|argv|command|cmd|columns|ordered|ordering|revers\w+|shuffl\w+|\w*arrange\w*"
+    r"|reorder\w*|in (?:\w+ ){0,2}order|order (?:by|of|them|these|the)"
+    r"|from \w+ (?:\w+ )?to \w+est|from (?:\w+est|most|least)"
+    r"|schritte?|reihenfolge|sortier\w+|rang\w*folge|[ée]tapes?|ordre|pasos?|passos?|ord[ei]n\w*"
+    r"|шаги|порядо?к\w*)\b|步骤|顺序|排序|排名|手順|順",
+    re.I,
+)
+_LEAST_WORDS_IN_A_COMMENT = 3
+_MOST_WORDINGS = 20
+
+
+class Respelling(NamedTuple):
+    """How to respell the samples of one belief.
+
+    Attributes:
+        request: What the samples answer.
+        clash: Without it, comments keep their wording.
+        response: The number of a value that is being scored, and is no sample itself.
+    """
+
+    request: str = ""
+    clash: Clash | None = None
+    response: int | None = None
+
+    def __call__(self, held: Mapping[int, Any], first: int) -> dict[int, Any]:
+        """Return each sample's value, spelt as sample `first` or else the earliest spells it."""
+        respelt = self._respelt({first: held[first], **held}, _asks_for_order(self.request))
+        return {sample: respelt[sample] for sample in held}
+
+    def _respelt(self, held: dict[int, Any], keeps_order: bool) -> dict[int, Any]:
+        leader = next(iter(held.values()))
+        if all(value == leader for value in held.values()):
+            return held
+        lists = {i: value for i, value in held.items() if isinstance(value, list)}
+        lists = lists if keeps_order else _in_one_order(lists)
+        columns = _columns({i: dict(enumerate(items)) for i, items in lists.items()})
+        columns = {place: self._respelt(column, keeps_order) for place, column in columns.items()}
+        lists = {i: [columns[n][i] for n in range(len(items))] for i, items in lists.items()}
+        objects = {i: value for i, value in held.items() if isinstance(value, dict)}
+        return held | lists | self._objects(objects, keeps_order)
+
+    def _objects(self, objects: dict[int, Any], keeps_order: bool) -> dict[int, Any]:
+        columns = _columns(objects)
+        names = {key: _words_in(key) for key in columns}
+        # Where an object holds nothing but comments, they are the answer.
+        has_data = not all(map(_COMMENT.search, names.values()))
+        # Names that run beside a list of numbers are matched with them by position.
+        parallel = {len(v) for column in columns.values() for v in column.values() if _is_vector(v)}
+        respelt: dict[int, dict[str, Any]] = {i: dict(value) for i, value in objects.items()}
+        for key, column in columns.items():
+            if self.clash and has_data and _COMMENT.search(names[key]):
+                column = column | _in_one_wording(column, self.clash, self.response)
+            is_sequence = bool(names[key] == "order" or _SEQUENCE.search(names[key])) or any(
+                isinstance(value, list) and len(value) in parallel for value in column.values()
+            )
+            for i, value in self._respelt(column, keeps_order or is_sequence).items():
+                respelt[i][key] = value
+            if None in column.values():
+                empty = [i for i in objects if column.get(i) is None]
+                for i in empty:
+                    respelt[i][key] = None
+                    if empty[0] not in column:
+                        del respelt[i][key]
+        return respelt
+
+
+@lru_cache(maxsize=16)
+def _asks_for_order(request: str) -> bool:
+    return bool(_SEQUENCE.search(request))
+
+
+def _columns(containers: Mapping[int, Mapping[Any, Any]]) -> dict[Any, dict[int, Any]]:
+    """Return what each sample holds under each key."""
+    columns: dict[Any, dict[int, Any]] = {}
+    for sample, container in containers.items():
+        for key, value in container.items():
+            columns.setdefault(key, {})[sample] = value
+    return columns
+
+
+def _words_in(key: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", key).lower()
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(v, values.Number | bool) for v in value)
+
+
+def _in_one_order(lists: dict[int, list[Any]]) -> dict[int, list[Any]]:
+    """A list of distinct texts or objects is a set. Numbers and rows mean something by position."""
+    orders: dict[frozenset[str], list[str]] = {}
+    ordered = dict(lists)
+    for sample, items in lists.items():
+        if all(isinstance(item, str | dict) for item in items):
+            by_name = {_name_of(item): item for item in items}
+            if len(by_name) == len(items):
+                order = orders.setdefault(frozenset(by_name), list(by_name))
+                ordered[sample] = [by_name[name] for name in order]
+    return ordered
+
+
+def _name_of(item: str | dict[str, Any]) -> str:
+    """An object is known by its data, so that its comments and nulls can be compared later."""
+    if isinstance(item, dict):
+        data = {
+            k: v for k, v in item.items() if v is not None and not _COMMENT.search(_words_in(k))
+        }
+        return values.canonical(data or item)
+    return values.canonical(item)
+
+
+def _in_one_wording(column: dict[int, Any], clash: Clash, response: int | None) -> dict[int, str]:
+    """Give each comment the first wording that it does not clash with.
+
+    A model seldom repeats its own phrasing. Texts that many samples share were copied or picked
+    from a list, so they are data whatever their key, and stay as they are.
+    """
+    texts = {i: value for i, value in column.items() if isinstance(value, str) and value.strip()}
+    counts = Counter(text for i, text in texts.items() if i != response)
+    own = [text for text, count in counts.items() if count == 1 and not CODE_LIKE.search(text)]
+    is_phrased = sum(word_count(text) >= _LEAST_WORDS_IN_A_COMMENT for text in own)
+    if not own or 2 * len(own) < counts.total() or 2 * is_phrased < len(own):
+        return {}
+    leaders: list[str] = []
+    wordings = {}
+    for text in dict.fromkeys(texts.values()):
+        agreeing = (leader for leader in leaders[:_MOST_WORDINGS] if not clash(leader, text))
+        wordings[text] = next(agreeing, text)
+        leaders += [text] * (wordings[text] == text)
+    return {i: wordings[text] for i, text in texts.items()}
