@@ -26,4 +26,5 @@ def parts() -> dict[str, Any]:
     }
     named = {"rules": RULES, "utilities": UTILITIES, "parsers": PARSERS, "formats": FORMATS}
     others = {kind: registry.names() for kind, registry in named.items()}  # type: ignore[attr-defined]
-    return {"quantifiers": described, "default": DEFAULT_QUANTIFIER, **others, "judges": [*JUDGES]}
+    others |= {"judges": [*JUDGES], "rule_settings": {n: RULES[n].reads for n in RULES.names()}}
+    return {"quantifiers": described, "default": DEFAULT_QUANTIFIER, **others}

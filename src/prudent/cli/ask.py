@@ -21,6 +21,7 @@ from prudent.core.settings.policy import PolicySettings
     flags.JSON,
     flags.ANSWERING,
     flags.THEN,
+    common="model base_url n context threshold policy hedge claims clarify as_json",
 )
 @click.argument("question")
 def ask(question: str, clarify: bool = False, as_json: bool = False, **settings: Any) -> None:

@@ -27,6 +27,7 @@ def _run(name: str, file: str, settings: dict[str, Any]) -> None:
     own("lp", "Of translations, such as en-de: -n 32 --epsilon 0.02 --search 5."),
     flags.BUDGET,
     flags.BATCH,
+    common="output model base_url n max_tokens temperature template columns dry_run overwrite",
     epilog=flags.ABOUT_FILE,
 )
 @flags.file
@@ -44,6 +45,7 @@ def sample(file: str, **settings: Any) -> None:
     declared("Seeing why", Showing),
     [*flags.MEANING, *flags.JUDGE, *flags.BATCH],
     declared("Input", Input, "samples", "logprobs", "references", "merge"),
+    common="output rule utility n source lp references summary report overwrite",
     task="decide",
     epilog=flags.ABOUT_FILE,
 )
@@ -62,6 +64,7 @@ def decide(file: str, **settings: Any) -> None:
     flags.SCORING,
     flags.BUDGET,
     flags.BATCH,
+    common="output quantifiers response model base_url n meaning extract columns overwrite",
     task="quantify",
     epilog=flags.ABOUT_FILE,
 )
@@ -81,6 +84,7 @@ def quantify(file: str, **settings: Any) -> None:
     flags.THEN,
     flags.BUDGET,
     flags.BATCH,
+    common="output model base_url n threshold policy hedge claims columns overwrite",
     epilog=flags.ABOUT_FILE,
 )
 @flags.file
@@ -99,6 +103,7 @@ def answer(file: str, **settings: Any) -> None:
     [*flags.THEN_FILE, *flags.THEN],
     flags.BUDGET,
     flags.BATCH,
+    common="output response hedge scale claims report model base_url n overwrite",
     task="hedge",
     epilog=flags.ABOUT_FILE,
 )

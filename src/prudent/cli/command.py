@@ -1,4 +1,4 @@
-"""A command whose flags are made from declared settings, a section of the help for each group."""
+"""Commands whose flags are made from declared settings, with a short help and a full one."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,6 +13,8 @@ from prudent.core import checks
 from prudent.core.settings.base import Setting, settings_of
 from prudent.core.settings.defaults import TASK_DEFAULTS
 
+_OTHERS = "Options"
+_MOST_COMMON = 10
 _NAMES = {
     **{name: [f"-{name[0]}", f"--{name}"] for name in ("model", "output", "source", "quantifier")},
     **{name: ["-r", "--references"] for name in ("references", "reference")},
@@ -29,6 +31,7 @@ _NAMES = {
     "per_pair": ["--per-pair/--overall"],
     "full": ["--full/--lora"],
 }
+_ESCAPED = ("stop", "template")
 _PAIRS = {
     "columns": ("a column setting", "FIELD=NAME, such as prompt=Frage"),
     "metadata": ("--metadata", "FIELD=VALUE, such as topic=billing"),
@@ -49,20 +52,38 @@ def flags(
 
 
 def own(name: str, help: str, kind: Any = str, **declared: Any) -> list[Flag]:
-    """A flag that is no setting of the library's."""
-    return [Flag("Options", name, Setting(None, help, kind=kind, **declared))]
+    """Declare a flag that is not a setting of the library."""
+    return [Flag(_OTHERS, name, Setting(None, help, kind=kind, **declared))]
 
 
 class Command(click.Command):
-    """Its callback gets only the flags that were given, so that the library supplies the rest."""
+    """A command whose callback gets only the flags that were given; the library supplies the rest.
+
+    `--help` shows the flags that `common` names, or else the first few. `--help-all` adds the rest.
+    """
 
     def __init__(
-        self, name: str, callback: Any, takes: Sequence[Flag], task: str = "answer", **rest: Any
+        self,
+        name: str,
+        callback: Any,
+        takes: Sequence[Flag],
+        common: str = "",
+        task: str = "answer",
+        **rest: Any,
     ) -> None:
         super().__init__(name, callback=partial(self._run, callback), **rest)
         defaults = TASK_DEFAULTS[task]
         self._sections = {_option(flag, defaults): flag.section for flag in takes}
-        self.params += self._sections
+        self._common = common.split() or [flag.name for flag in takes[:_MOST_COMMON]]
+        help_all = click.Option(
+            ["--help-all"],
+            is_flag=True,
+            is_eager=True,
+            expose_value=False,
+            callback=_show_all_help,
+            help="Show every option, in groups, and exit.",
+        )
+        self.params += [*self._sections, help_all]
 
     def _run(self, callback: Callable[..., None], **values: Any) -> None:
         # How this command spells each setting that a message of the library's names.
@@ -79,13 +100,25 @@ class Command(click.Command):
         callback(**given)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
-        for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (entry := parameter.get_help_record(ctx)):
-                sections.setdefault(self._sections.get(parameter, "Options"), []).append(entry)
-        for title, entries in sections.items():
+        options = {p.name: p for p in self.params if isinstance(p, click.Option)}
+        *common, help_all = (options.pop(name) for name in [*self._common, "help_all"])
+        sections = {_OTHERS: [*common, *filter(None, [self.get_help_option(ctx)]), help_all]}
+        if ctx.meta.get(__name__):
+            for option in options.values():
+                title = self._sections.get(option, _OTHERS)
+                sections.setdefault("More options" if title == _OTHERS else title, []).append(
+                    option
+                )
+        for title, shown in sections.items():
             with formatter.section(title):
-                formatter.write_dl(entries)
+                formatter.write_dl([*filter(None, (o.get_help_record(ctx) for o in shown))])
+
+
+def _show_all_help(ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given and not ctx.resilient_parsing:
+        ctx.meta[__name__] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
 
 
 def command(*takes: Sequence[Flag], **rest: Any) -> Callable[[Callable[..., None]], click.Command]:
@@ -94,20 +127,20 @@ def command(*takes: Sequence[Flag], **rest: Any) -> Callable[[Callable[..., None
 
 def _option(flag: Flag, defaults: dict[str, Any]) -> click.Option:
     name, declared = flag.name, flag.setting
-    default, said = defaults.get(name, declared.default), declared.help.removesuffix(".")
+    default, said = defaults.get(name, declared.default), declared.help
     repeats = declared.is_list or declared.kind is dict
     how: dict[str, Any] = {"multiple": repeats, "metavar": declared.metavar}
     if declared.kind is bool:
-        how, default = {"is_flag": True, "default": None}, "yes" if default else None
+        how, default = {"is_flag": True, "default": None}, "on" if default else None
     elif declared.kind is not dict:
         how["type"] = click.Path(path_type=Path) if declared.kind is Path else declared.kind
     if name == "ray":
         how |= {"is_flag": False, "flag_value": "local", "metavar": "[ADDRESS]"}
-    said += "; repeatable" * repeats + r". \n is a newline" * (name in ("stop", "template"))
+    said += " Can be repeated." * repeats + r" Write \n for a newline." * (name in _ESCAPED)
     if default not in (None, (), {}):
-        said += f" ({default[0] if repeats else default})"
+        said += f" Default: {', '.join(default) if isinstance(default, tuple) else default}."
     names = _NAMES.get(name, [f"--{name.replace('_', '-')}"])
-    return click.Option([*names, name], help=f"{said}.", **how)
+    return click.Option([*names, name], help=said, **how)
 
 
 def _pair(given: str, called: str, form: str) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from prudent.core.settings.studies import LabelSettings
     own("extract", "Judge only this part, such as number or json:city.", is_list=True),
     [*declared("Judge", LabelSettings, "judge"), *declared("Judge", PolicySettings, "nli_model")],
     [*flags.JUDGE, *declared("Input", TableSettings), *flags.OUTPUT, *flags.WORKERS],
+    common="output judge response label extract judge_model columns overwrite",
     epilog="FILE is JSONL, JSON, CSV, TSV, xlsx or Parquet; - is standard input.",
 )
 @flags.file

@@ -21,6 +21,7 @@ _SHEET, _PORT, _RISK = Path("marks.csv"), 8001, 0.1
     own("risk", f"The error rate whose certificate it forecasts ({_RISK}).", float),
     own("translations", "FILE is a table of translations; XLIFF, TMX and PO always are.", bool),
     [*flags.CLAIMS, *flags.STUDY],
+    common="output serve port risk claims translations policy columns overwrite",
     epilog=flags.ABOUT_FILE,
 )
 @flags.file

@@ -10,7 +10,7 @@ from prudent.cli.command import command
 
 @command(flags.JSON, name="list")
 def list_parts(as_json: bool = False) -> None:
-    """Show the parts that can be named.
+    """List the quantifiers, rules, judges and other parts.
 
     Example: prudent list
     """
@@ -26,26 +26,33 @@ def list_parts(as_json: bool = False) -> None:
         span = f"{-math.inf if low is None else low:g} to {math.inf if high is None else high:g}"
         needs = ", ".join(own["needs"]) or "nothing"
         rows.append((name + " *" * own["cheap"], own["direction"], span, needs, own["cost"]))
+    rules = [("Rule", "Its own settings")]
+    for name in found.pop("rules"):
+        own_flags = (f"--{setting.replace('_', '-')}" for setting in found["rule_settings"][name])
+        rules.append((name, " ".join(own_flags) or "none"))
+    del found["rule_settings"]
     messages.show(
         *messages.aligned(
             [*rows, ("combined", "confidence", "0 to 1", "labels", "that of its inputs")]
         ),
         "",
-        f"A confidence is higher when surer, an uncertainty lower. {found.pop('default')} is "
-        "the default; * marks the set cheap.",
-        "meaning and similarity are models under --meaning auto or nli; judge is -m or "
-        "--judge-model;",
-        "adequacy is a judge or --verdicts; hidden-states and probe are a local -m;",
-        "the rest are stored.",
+        "A confidence is higher when the model is surer, and an uncertainty is lower.",
+        f"The default is {found.pop('default')}. Those marked * make up `-q cheap`.",
+        "Of the needs, meaning and similarity load a model under --meaning auto or nli, judge is",
+        "-m or --judge-model, adequacy is a judge or --verdicts, and hidden-states and probe need",
+        "a local -m. The others are stored with the samples.",
+        "",
+        *messages.aligned(rules),
+        "",
+        "Every rule also takes --drop, --lp and --glossary. See `prudent decide --help-all`.",
         "",
         *(f"{kind.capitalize()}: {', '.join(names)}" for kind, names in found.items()),
     )
 
 
-@click.command()
+@command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@click.pass_context
-def completion(context: click.Context, shell: str) -> None:
+def completion(shell: str) -> None:
     """Print the script for completion in your shell.
 
     Example: eval "$(prudent completion bash)"
@@ -54,4 +61,5 @@ def completion(context: click.Context, shell: str) -> None:
 
     kind = get_completion_class(shell)
     assert kind is not None
-    print(kind(context.find_root().command, {}, "prudent", "_PRUDENT_COMPLETE").source())
+    program = click.get_current_context().find_root().command
+    print(kind(program, {}, "prudent", "_PRUDENT_COMPLETE").source())

@@ -44,6 +44,7 @@ _optional_files = click.argument("files", metavar="[FILE]...", nargs=-1)
 @command(
     [*_WHICH, *_RUNNING, *_TEXT, *declared("Intervals", IntervalSettings)],
     [*declared("Review", ReviewSettings), *flags.OUTPUT],
+    common="output source translations reference lp metric glossary review coverage report",
     epilog=_ABOUT_COPIES,
 )
 @_optional_files
@@ -61,6 +62,7 @@ def score(files: Sequence[str] = (), **settings: Any) -> None:
     declared("Input", SegmentInput, "lp", *settings_of(TableSettings)),
     [flag for flag in _TEXT if flag.name != "reference"],
     [*declared("Review", ReviewSettings, "glossary", "report"), *flags.OUTPUT],
+    common="output source translations lp glossary report columns overwrite",
     epilog=_ABOUT_COPIES,
 )
 @_optional_files
@@ -78,6 +80,7 @@ def check(files: Sequence[str] = (), **settings: Any) -> None:
     [*_WHICH, *own("all_rows", "Keep the sources that the metric has seen.", bool)],
     [*flags.REPORT, *flags.JSON, *_RUNNING],
     declared("Intervals", IntervalSettings, "coverage", "per_pair"),
+    common="metric lp coverage report all_rows columns device as_json",
     epilog=_ABOUT,
 )
 @_files
@@ -93,7 +96,14 @@ def evaluate(files: Sequence[str], as_json: bool = False, **settings: Any) -> No
     messages.show_either(as_json, found, *messages.aligned(figures_table(found.to_dict())))
 
 
-@command(_WHICH, flags.JSON, _RUNNING, _TEXT, epilog=_ABOUT)
+@command(
+    _WHICH,
+    flags.JSON,
+    _RUNNING,
+    _TEXT,
+    common="source translations reference lp metric columns device as_json",
+    epilog=_ABOUT,
+)
 @_optional_files
 def compare(files: Sequence[str] = (), as_json: bool = False, **settings: Any) -> None:
     """Rank systems, with paired intervals for their differences.
@@ -112,6 +122,7 @@ def compare(files: Sequence[str] = (), as_json: bool = False, **settings: Any) -
     own("calibration", "Calibrate on it.", is_list=True, metavar="FILE"),
     own("test", "Report on it.", is_list=True, metavar="FILE"),
     [*flags.OVERWRITE, *declared("Training", MetricSettings), *_RUNNING],
+    common="output method reference_free encoder fine_tune base lp test device overwrite",
     epilog=_ABOUT,
 )
 @_files
@@ -136,6 +147,7 @@ def train(output: Path, **settings: Any) -> None:
 @command(
     [*_WHICH, *flags.OVERWRITE, *_RUNNING],
     declared("Calibration", MetricSettings, "rescale", "variance_fit"),
+    common="output metric lp rescale columns device overwrite",
     epilog=_ABOUT,
 )
 @_files

@@ -18,6 +18,7 @@ _LABELLED = [*flags.QUANTIFIERS, *flags.RESPONSE, *flags.LABELS, *flags.STUDY]
 @command(
     own("all_rows", "Also use the rows that `calibrate` certifies on.", bool),
     [*flags.REPORT, *flags.JSON, *_LABELLED],
+    common="quantifiers report judge label marks response n meaning columns as_json",
     task="study",
     epilog=flags.ABOUT_FILE,
 )
@@ -44,6 +45,7 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
     own("then", "A larger model's beliefs about the same questions: a cascade.", metavar="FILE"),
     own("then_n", "Read only so many of its samples; 1 is a plain call.", int, metavar="N"),
     [*flags.CLAIMS, *_LABELLED],
+    common="output risk delta plan quantifiers judge label marks by policy",
     task="study",
     epilog=flags.ABOUT_FILE,
 )
@@ -79,6 +81,7 @@ def calibrate(file: str | None = None, plan: bool = False, **settings: Any) -> N
     own("check", "End with status 1 if the promise is shown to be broken.", bool),
     [*declared("Options", Target, "delta"), *declared("Options", Counting)],
     [*flags.JSON, *flags.CLAIMS, *flags.LABELS, *flags.STUDY, *flags.THEN_FILE, *flags.THEN],
+    common="policy check judge label marks by delta sequential columns as_json",
 )
 @flags.file
 def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any) -> None:
@@ -102,6 +105,7 @@ def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any
     own("samples", "Fresh beliefs for FILE's rows, matched by id.", metavar="FILE"),
     [*flags.RESPONSE, *flags.JSON, *declared("Measuring", FaithfulnessSettings)],
     [*flags.ANSWERING, *flags.INPUT],
+    common="model base_url n response samples decisiveness prompt_to_hedge as_json",
     task="hedge",
     epilog=flags.ABOUT_FILE,
 )

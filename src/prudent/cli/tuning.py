@@ -27,7 +27,14 @@ _PAIRS = declared("Examples", Recipe, "pairs", "stride", "margin")
 _PAIRS += declared("Training", TuneSettings, "beta")
 
 
-@command(_TRAINING, _CONFIDENCE, _WORDING, task="fut", epilog=flags.ABOUT_FILE)
+@command(
+    _TRAINING,
+    _CONFIDENCE,
+    _WORDING,
+    common="output model n hedge scale export epochs learning_rate device overwrite",
+    task="fut",
+    epilog=flags.ABOUT_FILE,
+)
 @flags.file
 def fut(**settings: Any) -> None:
     """Teach a model to say how sure it is. FILE holds prompts or beliefs, and needs no labels.
@@ -37,7 +44,13 @@ def fut(**settings: Any) -> None:
     _tune("fut", **settings)
 
 
-@command(_CONFIDENCE, _SOURCE, task="probe", epilog=flags.ABOUT_FILE)
+@command(
+    _CONFIDENCE,
+    _SOURCE,
+    common="output model n quantifier policy columns device overwrite",
+    task="probe",
+    epilog=flags.ABOUT_FILE,
+)
 @flags.file
 @flags.folder
 def probe(**settings: Any) -> None:
@@ -50,7 +63,13 @@ def probe(**settings: Any) -> None:
     _tune("probe", **settings)
 
 
-@command(_TRAINING, flags.RULE, task="sft", epilog=flags.ABOUT_FILE)
+@command(
+    _TRAINING,
+    flags.RULE,
+    common="output model n utility rule export epochs learning_rate device overwrite",
+    task="sft",
+    epilog=flags.ABOUT_FILE,
+)
 @flags.file
 def sft(**settings: Any) -> None:
     """Train a model on the responses that MBR chooses.
@@ -60,7 +79,14 @@ def sft(**settings: Any) -> None:
     _tune("sft", **settings)
 
 
-@command(_TRAINING, _PAIRS, flags.RULE, task="dpo", epilog=flags.ABOUT_FILE)
+@command(
+    _TRAINING,
+    _PAIRS,
+    flags.RULE,
+    common="output model n utility pairs export epochs learning_rate device overwrite",
+    task="dpo",
+    epilog=flags.ABOUT_FILE,
+)
 @flags.file
 def dpo(**settings: Any) -> None:
     """Train a model to prefer the samples that MBR ranks higher.
@@ -74,6 +100,7 @@ def dpo(**settings: Any) -> None:
     own("text", "The field with the text (text).", metavar="FIELD"),
     own("label", "The field with its kind (label or act).", metavar="FIELD"),
     [*flags.OVERWRITE, *declared("Training", StructureSettings), *flags.INPUT],
+    common="output text label model epochs learning_rate device overwrite",
 )
 @flags.file
 @flags.folder
