@@ -149,7 +149,12 @@ def reference():
         return cell((inspect.getdoc(value) or "").partition("\n\n")[0])
 
     lines = ["# Reference", "", "`python -m tests.support.surface` writes this page from the code."]
-    lines += ["`help(prudent.NAME)` and `prudent COMMAND --help` say more.", "", "## Python", ""]
+    lines += [
+        "See also `help(prudent.NAME)` and `prudent COMMAND --help-all`.",
+        "",
+        "## Python",
+        "",
+    ]
     lines += ["| Name | Is |", "| --- | --- |"]
     for name, value in sorted(public().items(), key=lambda item: inspect.isclass(item[1])):
         if not inspect.isclass(value):
