@@ -99,7 +99,7 @@ def test_json_is_made_of_each_fields_winner_and_stays_valid():
 
 
 def test_lists_can_be_sets():
-    samples = ['{"tags": ["x", "y"]}', '{"tags": ["y", "x"]}']
+    samples = ['{"steps": ["x", "y"]}', '{"steps": ["y", "x"]}']
     assert answer(samples).confidence == 0.5
     assert answer(samples, extract="json-unordered").confidence == 1
 
