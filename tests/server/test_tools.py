@@ -31,6 +31,15 @@ def picture(url):
     return [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}]
 
 
+def test_a_chosen_call_comes_with_the_reasoning_that_its_provider_wants_back(agent, endpoint):
+    function = {"name": "weather", "arguments": '{"city": "Oslo"}'}
+    signed = {"id": "c", "type": "function", "function": function, "extra_content": {"sig": "x"}}
+    said = {"tool_calls": [signed], "reasoning_content": "Look it up."}
+    always(endpoint, choice(None, message=said))
+    message = agent.chat("Weather?", tools=[WEATHER]).choices[0].message.model_dump()
+    assert message.items() >= said.items()
+
+
 def test_the_commonest_call_is_made_and_its_result_goes_back(agent, endpoint):
     options = {"tools": [WEATHER], "tool_choice": NAMED, "parallel_tool_calls": False}
     reply = agent.chat("Weather?", **options)

@@ -52,11 +52,13 @@ def message_of(
         is_for_a_program = wants_json or demands_a_call(asked.tools)
         return {"refusal" if is_for_a_program else "content": answer.text}, "stop"
     calls = calls_in(read(), response) if answer.abstained else answer.tool_calls
+    # A tool loop's next request fails at some providers unless it holds this reasoning.
+    reasoning = read().of(response).sample.reasoning_fields if asked.tools else {}
     if asked.tools and calls:
-        return {"tool_calls": _with_unused_ids(calls, asked)}, "tool_calls"
+        return {"tool_calls": _with_unused_ids(calls, asked), **reasoning}, "tool_calls"
     may_be_cut = any(sample.is_cut_off for sample in answer.belief.samples)
     finish = "length" if may_be_cut and is_cut_off(read().shown, response) else "stop"
-    return {"content": response if is_shadow or wants_json else answer.text}, finish
+    return {"content": response if is_shadow or wants_json else answer.text, **reasoning}, finish
 
 
 def fallback_message(sample: Sample, asked: ChatRequest) -> tuple[dict[str, Any], str, str | None]:
@@ -68,7 +70,8 @@ def fallback_message(sample: Sample, asked: ChatRequest) -> tuple[dict[str, Any]
     calls = openai_calls(Parsed.of(sample)) if asked.tools else []
     why_not = why_unusable(asked, sample.text, calls)
     if calls:
-        return {"tool_calls": _with_unused_ids(calls, asked)}, "tool_calls", why_not
+        message = {"tool_calls": _with_unused_ids(calls, asked), **sample.reasoning_fields}
+        return message, "tool_calls", why_not
     if sample.tool_calls:
         why_not = "its tool call is broken"
     return {"content": sample.text}, "length" if sample.is_cut_off else "stop", why_not
