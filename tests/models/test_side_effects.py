@@ -105,6 +105,15 @@ def test_check_cuts_a_chain_at_its_model_and_ask_refuses_it(llm, last, asked):
     assert not done
 
 
+@pytest.mark.parametrize("asked", ["Where?", {"ask": "Where?"}])
+def test_listeners_do_not_hear_of_samples(llm, asked):
+    chain = (PROMPT | llm.with_listeners(on_end=send)).with_listeners(on_end=send)
+    assert prudent.check(chain, asked, "Oslo", **QUICK).confidence == pytest.approx(0.6)
+    assert not done
+    chain.invoke(asked)
+    assert done
+
+
 def test_unknown_code_between_two_models_is_refused_and_harmless_code_is_run(llm):
     with pytest.raises(InputError, match="'send' acts on a model's reply"):
         prudent.check(PROMPT | llm | TEXT | send | llm, {"ask": "Where?"}, "Oslo", **QUICK)

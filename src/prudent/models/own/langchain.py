@@ -39,7 +39,8 @@ def past_its_prompt(
 ) -> tuple[Any, Any]:
     """The chain from its model on, and the messages that its prompt makes of these variables."""
     if is_a(chain, "RunnableBindingBase"):  # its config may choose the prompt or the model
-        bound, messages = past_its_prompt(chain.bound, variables, chain._merge_configs(config))
+        config = _without_listeners(chain)._merge_configs(config)
+        bound, messages = past_its_prompt(chain.bound, variables, config)
         return chain.model_copy(update={"bound": bound}), messages
     steps = list(getattr(chain, "steps", ()))
     prompts = [
@@ -125,10 +126,15 @@ def _rebuilt_when_configured(configurable: Any, change: Callable[[Any], Any]) ->
     return configurable.model_copy(update={"prepare": prepare})
 
 
+def _without_listeners(binding: Any) -> Any:
+    """Code given to `with_listeners` acts on each run, for example by saving its reply."""
+    return binding.model_copy(update={"config_factories": []})
+
+
 def _sampler(part: Any, wanted: Mapping[str, Any], tools: Mapping[str, Any]) -> Any:
     if is_a(part, "RunnableBindingBase"):
         kept = {name: value for name, value in part.kwargs.items() if name not in wanted}
-        return part.model_copy(update={"kwargs": unfixed(kept)})
+        return _without_listeners(part).model_copy(update={"kwargs": unfixed(kept)})
     if not is_a(part, MODEL):
         return part
     own, settings = vars(part), dict(wanted)
