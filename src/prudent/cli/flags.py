@@ -51,7 +51,7 @@ POLICY_FILE = [Flag("Policy", "policy", Setting(None, "Its file; flags override 
 POLICY = [*POLICY_FILE, *flags("Policy", PolicySettings, "early_stop", "vote_threshold")]
 CLAIMS = flags("Policy", PolicySettings, "claims", "atomic")
 ACTING = [
-    *flags("Policy", PolicySettings, "quantifier", "threshold", "hedge", "scale"),
+    *flags("Policy", PolicySettings, "quantifier", "threshold", "withheld_text", "hedge", "scale"),
     *CLAIMS,
     *flags("Policy", PolicySettings, "drop_below"),
 ]

@@ -9,6 +9,11 @@ from prudent.hedging.scales import Phrase, Scale, filled
 _ENDS = ".!?…。！？।؟"
 _CLOSERS = "\"')]”’»」』*_"
 _ENDING = re.compile(f"[{_ENDS};；]*$")
+# Words whose capital is only the sentence's. Any other first word may be a name.
+_LOSES_CAPITAL = re.compile(
+    r"(?:The|An?|It|Its|There|This|That|These|Those|He|She|They|We|You|Your|His|Her|Their|Our|In|On)"
+    r"(?:'\w+)? (?=[a-z0-9])"
+)
 _MOST_WORDS_IN_A_NAME = 5
 _IS_A_SENTENCE = re.compile(r"[\n!?:;]|[a-z]{2}\. |\b(is|was|are|were|has|had|did|I|it|It)\b")
 
@@ -28,7 +33,7 @@ def with_rivals(response: str, rivals: Sequence[str], phrase: Phrase, scale: Sca
     if not (rivals and phrase.adverb):
         return postfix(response, phrase, scale)
     if all(map(is_name, (response, *rivals))):
-        answer, *others = (text.rstrip(".。") for text in (response, *rivals))
+        answer, *others = (within_sentence(text.rstrip(".。")) for text in (response, *rivals))
         return filled(
             scale.rivals, adverb=phrase.adverb, answer=answer, rivals=scale.either.join(others)
         )
@@ -56,6 +61,11 @@ def percent_of(confidence: float) -> int:
     return (
         min(99, max(1, round(100 * confidence))) if 0 < confidence < 1 else round(100 * confidence)
     )
+
+
+def within_sentence(text: str) -> str:
+    """Return the text with a small first letter, unless its first word may be a name."""
+    return text[0].lower() + text[1:] if _LOSES_CAPITAL.match(text) else text
 
 
 def is_name(text: str) -> bool:

@@ -4,10 +4,9 @@ A sure answer stands bare. Doubt is in the first person, and inside the sentence
 """
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from prudent.hedging.insertion import OTHERWISE
+from prudent.hedging.insertion import within_sentence
 from prudent.hedging.markdown import ends_with_block, starts_with_block, with_paragraph
 
 
@@ -34,53 +33,36 @@ VOICES = {
 }
 """By the plain scale's phrase. The first is only for an answer that its context contradicts."""
 
-_OR = "Or perhaps "
-# Words whose capital is only the sentence's. Any other first word may be a name.
-_LOSES_CAPITAL = re.compile(
-    r"(?:The|An?|It|Its|There|This|That|These|Those|He|She|They|We|You|Your|His|Her|Their|Our|In|On)"
-    r"(?:'\w+)? (?=[a-z0-9])"
-)
 _FEWEST_WORDS = 4
 _NOT_ONE_STATEMENT = re.compile(r"[\n!?:;…。]|\.[\"')\]”’*_]*\s|\.[\"')\]”’*_]+$|\.\.$")
 _ENDS_ABBREVIATED = re.compile(r"(?:\b[A-Za-z]|\b(?:Jr|Sr|St|Inc|Ltd|Co|etc))\.$")
 _ENDED = re.compile(r"[.!?…。！？][\"')\]”’»*_]*$")
 
 
-def spoken(answer: str, voice: Voice, rival: str | None = None) -> str:
+def spoken(answer: str, voice: Voice) -> str:
     if ends_with_block(answer):
         return with_paragraph(answer, voice.apart)
     if not _is_one_statement(answer):
-        said = f"{_ended(answer)} {voice.apart}"
-    elif voice.opening and (clause := _as_clause(answer)):
-        said = voice.opening + clause
-    else:
-        said = (answer if _ENDS_ABBREVIATED.search(answer) else answer.rstrip(".")) + voice.closing
-    if rival is None:
-        return said
-    clause = _as_clause(rival) if _is_one_statement(rival) else None
-    return f"{said} {_OR}{clause}" if clause else f"{said} {OTHERWISE} {_ended(rival)}"
+        return f"{_ended(answer)} {voice.apart}"
+    if voice.opening and (clause := _as_clause(answer)):
+        return voice.opening + clause
+    return (answer if _ENDS_ABBREVIATED.search(answer) else answer.rstrip(".")) + voice.closing
 
 
-def heard(text: str) -> tuple[str, str] | None:
-    """What `spoken` was given, and the scale's phrase for its voice."""
-    for said in _without_rival(text):
-        for phrase, voice in VOICES.items():
-            if said.endswith(voice.closing):
-                answer = said.removesuffix(voice.closing)
-                return _ended(answer) if len(answer.split()) >= _FEWEST_WORDS else answer, phrase
-            if said.endswith(voice.apart) and (answer := said.removesuffix(voice.apart).strip()):
+def heard(said: str) -> tuple[str, str] | None:
+    """Return the answer that `spoken` was given, and the scale's phrase for its voice."""
+    for phrase, voice in VOICES.items():
+        if said.endswith(voice.closing):
+            answer = said.removesuffix(voice.closing)
+            return _ended(answer) if len(answer.split()) >= _FEWEST_WORDS else answer, phrase
+        if said.endswith(voice.apart) and (answer := said.removesuffix(voice.apart).strip()):
+            return answer, phrase
+    for phrase, voice in VOICES.items():
+        if voice.opening and said.startswith(voice.opening):
+            rest = said.removeprefix(voice.opening)
+            if (answer := rest[:1].upper() + rest[1:]) != within_sentence(answer):
                 return answer, phrase
-        for phrase, voice in VOICES.items():
-            if voice.opening and said.startswith(voice.opening):
-                rest = said.removeprefix(voice.opening)
-                if _LOSES_CAPITAL.match(answer := rest[:1].upper() + rest[1:]):
-                    return answer, phrase
     return None
-
-
-def _without_rival(text: str) -> Sequence[str]:
-    cuts = [text.find(f". {lead}") for lead in (_OR, OTHERWISE)]
-    return [*(text[: cut + 1] for cut in cuts if cut > 0), text]
 
 
 def _is_one_statement(text: str) -> bool:
@@ -88,9 +70,8 @@ def _is_one_statement(text: str) -> bool:
 
 
 def _as_clause(sentence: str) -> str | None:
-    if len(sentence.split()) < _FEWEST_WORDS or not _LOSES_CAPITAL.match(sentence):
-        return None
-    return _ended(sentence[0].lower() + sentence[1:])
+    clause = within_sentence(sentence)
+    return None if len(clause.split()) < _FEWEST_WORDS or clause == sentence else _ended(clause)
 
 
 def _ended(text: str) -> str:

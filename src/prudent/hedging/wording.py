@@ -81,10 +81,10 @@ class Wording(NamedTuple):
                 return Worded(hedger.numerical(answer, confidence), percent)
             return Worded(insertion.numerical(answer, confidence, self.scale), percent)
         phrase = hedger.scale.phrase_for(confidence)
-        named = rivals if self.style in ("rivals", "natural") else ()
+        named = rivals if self.style == "rivals" else ()
         is_natural = self.style == "natural" and is_translated(self.scale)
         is_mere_guess = self.scale.is_guess(phrase) and verdict != "contradicted"
-        if is_natural and not is_mere_guess and (said := _naturally(answer, named, phrase, hedger)):
+        if is_natural and not is_mere_guess and (said := _naturally(answer, phrase, hedger)):
             return said
         if self.translates:
             return Worded(hedger.with_rivals(answer, named, phrase), phrase.phrase)
@@ -123,12 +123,10 @@ class Wording(NamedTuple):
         return Rewrite(question, answer, phrase, hedger.book)
 
 
-def _naturally(answer: str, rivals: Sequence[str], phrase: Phrase, hedger: Hedger) -> Worded | None:
-    """None where the style `rivals` reads as well."""
+def _naturally(answer: str, phrase: Phrase, hedger: Hedger) -> Worded | None:
+    """Word the hedge in the first person, or return None if the language has no such wording."""
     if phrase == hedger.scale.phrases[-1]:
         return Worded(answer, phrase.phrase)
-    rivals = [rival for rival in rivals if phrase.adverb and "\n" not in rival]
-    are_names = rivals and all(map(insertion.is_name, (answer, *rivals)))
-    if hedger.book or are_names or (voice := natural.VOICES.get(phrase.phrase)) is None:
+    if hedger.book or (voice := natural.VOICES.get(phrase.phrase)) is None:
         return None
-    return Worded(natural.spoken(answer, voice, *rivals[:1]), phrase.phrase)
+    return Worded(natural.spoken(answer, voice), phrase.phrase)

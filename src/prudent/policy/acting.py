@@ -23,7 +23,7 @@ from prudent.policy.fields import calls_in
 from prudent.policy.grounding import CONTRADICTS, capped, grounding_of, is_contradicted
 from prudent.policy.policy import Policy, calibration_in_use
 from prudent.policy.scoring import Scored, confidence_of
-from prudent.policy.silence import abstention
+from prudent.policy.silence import declined
 from prudent.quantifiers.named import GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
 
@@ -33,11 +33,17 @@ _MOST_RIVALS = 2
 
 def act(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> list[Answer]:
     if policy.claims:
-        return [_by_claims(policy, row, tools) for row in scored]
-    if policy.calibration and policy.calibration.sets:
+        answers = [_by_claims(policy, row, tools) for row in scored]
+    elif policy.calibration and policy.calibration.sets:
         from prudent.policy.classes import answer_with_set
 
-        return [answer_with_set(policy.calibration, row._reading) for row in scored]
+        answers = [answer_with_set(policy.calibration, row._reading) for row in scored]
+    else:
+        answers = _whole_answers(policy, scored, tools)
+    return [declined(a, policy, r._reading, tools) for a, r in zip(answers, scored, strict=True)]
+
+
+def _whole_answers(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> list[Answer]:
     plain: list[Answer] = []
     statements = {}
     for row, clusters in zip(scored, tools.clusters([row.belief for row in scored]), strict=True):
@@ -45,7 +51,7 @@ def act(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> list[Answer
         names, own = [*map(name_of, reading.samples)], name_of(reading.of(row.response))
         answer = _answer(policy, row, alternatives_of(names, clusters, own), tools)
         if answer.confidence is not None and _takes_a_hedge(answer, reading):
-            rivals = _rivals(answer, reading, tools)
+            rivals = _rivals(answer, reading, tools) if policy.hedge == "rivals" else ()
             verdict = "contradicted" if is_contradicted(answer.grounding) else None
             statements[len(plain)] = Statement(
                 row.belief.question, answer.text, answer.confidence, rivals, verdict
@@ -146,7 +152,7 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
     text = f"{response}…" if cut_off else response
     return Answer(
         answer=None if reason else response,
-        text=abstention(policy, reading, response) if reason else text,
+        text="" if reason else text,
         confidence=confidence,
         confidence_kind=_kind(policy),
         certified=policy.calibration is not None and policy.calibration.risk is not None,

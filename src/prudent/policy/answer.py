@@ -94,7 +94,8 @@ class Answer:
 
     Attributes:
         answer: The chosen response, plain; None after an abstention.
-        text: What to show: the response with its hedge, or "I don't know."
+        text: What to show: the response with its hedge, the model's own refusal, or the text
+            that stands in for a withheld reply.
         confidence: In [0, 1]; None where it is undefined, and then `notes` or `reason` says why.
         confidence_kind: "calibrated" is the chance of being right. "self-agreement", among the
             samples, "grounded", in the context, and "judged", a model's opinion, are not.
@@ -103,6 +104,7 @@ class Answer:
             policy's does not, `notes` says why.
         abstained: Whether the policy declined to answer.
         reason: Why it did.
+        refused: Whether the abstention is the model's own refusal, which `text` then holds.
         alternatives: Every meaning among the samples, the chosen one too, commonest first.
         refusal_share: Of the samples, the share that are refusals or blank.
         samples_used: Fewer than the policy allows if it stopped early.
@@ -130,6 +132,7 @@ class Answer:
     certified: bool
     abstained: bool
     reason: str | None
+    refused: bool = False
     alternatives: tuple[Alternative, ...]
     refusal_share: float
     samples_used: int
@@ -179,7 +182,7 @@ class Answer:
         values["tool_calls"] = list(self.tool_calls or ())
         values["set"] = list(self.set or ())
         values["usage"] = self.usage != Usage() and dict(vars(self.usage))
-        for name in (*READ_FIELDS, "set", "stage", "usage", "error"):
+        for name in (*READ_FIELDS, "refused", "set", "stage", "usage", "error"):
             if not values[name]:
                 del values[name]
         if self.claims is None:

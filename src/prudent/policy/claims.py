@@ -11,7 +11,6 @@ from prudent.policy.answer import CALIBRATED, GROUNDED, SELF_AGREEMENT, Answer, 
 from prudent.policy.fields import calls_in
 from prudent.policy.policy import Policy
 from prudent.policy.scoring import Scored
-from prudent.policy.silence import abstention
 from prudent.policy.weighing import Weighed
 from prudent.quantifiers.toolkit import Toolkit
 
@@ -36,14 +35,15 @@ def answer_by_claims(policy: Policy, row: Scored, own: Weighed, tools: Toolkit) 
     counted = [
         p for c, p in pairs if c.support is not None and not (policy.calibration and c.dropped)
     ]
-    confidence = fmean(counted) if counted else None
+    shown_false = [p for c, p in zip(claims, chances, strict=True) if _is_shown_though_false(c)]
+    confidence = min(fmean(counted), *shown_false, 1) if counted else None
     reason = row._why_silent or _why_withheld(policy, own, claims, confidence)
     if not claims and reason is None:
         notes.append(f"{own.why_unchecked}, so nothing was checked")
     kind = GROUNDED if "context" in own.evidence else SELF_AGREEMENT
     return Answer(
         answer=None if reason else shown(own.cut, plan, {}),
-        text=abstention(policy, reading, response) if reason else shown(own.cut, plan, worded),
+        text="" if reason else shown(own.cut, plan, worded),
         confidence=confidence,
         confidence_kind=CALIBRATED if policy.calibration else kind,
         certified=policy.calibration is not None and bool(claims or reason),
@@ -60,6 +60,12 @@ def answer_by_claims(policy: Policy, row: Scored, own: Weighed, tools: Toolkit) 
         notes=tuple(dict.fromkeys(notes)),
         belief=reading.belief,
     )
+
+
+def _is_shown_though_false(claim: Claim) -> bool:
+    """Whether the claim stays in the text although the context or most samples contradict it."""
+    is_contradicted = claim.verdict == "contradicted" or (claim.contradicted or 0) > 0.5
+    return is_contradicted and not claim.dropped
 
 
 def _chance(policy: Policy, claim: Claim) -> float:
@@ -80,7 +86,7 @@ def _why_withheld(
     if placed and all(claim.dropped for claim in placed):
         return "no claim is whole and has enough support"
     if policy.threshold is not None and (confidence or 0) < policy.threshold:
-        return f"the claims' mean support is below the threshold {policy.threshold:.3g}"
+        return f"the confidence in the claims is below the threshold {policy.threshold:.3g}"
     return None
 
 

@@ -14,7 +14,7 @@ from prudent.guarantees.sets import class_scores
 from prudent.parsing.base import Parsed
 from prudent.parsing.options import listed_options, options
 from prudent.parsing.reading import Reading
-from prudent.policy.answer import ABSTENTION, SELF_AGREEMENT, Alternative, Answer
+from prudent.policy.answer import SELF_AGREEMENT, Alternative, Answer
 from prudent.policy.binding import group_in
 
 
@@ -47,7 +47,7 @@ def answer_with_set(calibration: Calibration, reading: Reading) -> Answer:
     scores = class_scores(shares, question_of(belief), sets.seed)
     chosen = sets.chosen(scores, by, by and group_in(belief, by))
     leader = min(scores, key=scores.__getitem__)
-    is_one, reason, text = len(chosen) == 1 and shares[leader] > 0, None, ABSTENTION
+    is_one, reason, text = len(chosen) == 1 and shares[leader] > 0, None, ""
     if not shares[leader]:
         reason = "no sample names a class"
     elif not is_one:

@@ -1,9 +1,10 @@
 """Why there is nothing to say, whatever the confidence."""
 
 from collections import Counter
+from dataclasses import replace
 
 from prudent.parsing.reading import Reading, name_of
-from prudent.policy.answer import ABSTENTION
+from prudent.policy.answer import ABSTENTION, Answer
 from prudent.policy.fields import vote_on
 from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
@@ -31,7 +32,9 @@ def why_silent(policy: Policy, reading: Reading, response: str, tools: Toolkit) 
 
 
 def abstention(policy: Policy, reading: Reading, response: str) -> str:
-    """In the language that the model answers in."""
+    """Return the text for a withheld reply: the user's own, or "I don't know." in its language."""
+    if policy.withheld_text is not None:
+        return policy.withheld_text
     if policy.scoring.edition == 1:
         return ABSTENTION
     from prudent.hedging.phrasebooks import abstention_in
@@ -39,6 +42,33 @@ def abstention(policy: Policy, reading: Reading, response: str) -> str:
 
     said = response or reading.shown.texts[0]
     return abstention_in(detect_language(said, reading.belief.question))
+
+
+def refusal_of(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> str | None:
+    """Return the model's refusal in its own words, if refusing is what the model did.
+
+    A reply that the user gave speaks for itself. Otherwise the refusals must outnumber the best
+    answer, so that a losing sample is never shown, and the one most like the others is returned.
+    """
+    if reading.belief.response is not None:
+        return response if reading.of(response).refusal is not None else None
+    refusing = [text for text in reading.samples if text.refusal]
+    whole = [text for text in refusing if not text.sample.is_cut_off] or refusing
+    if not refusing or len(refusing) <= _votes_of_best(policy, reading, tools):
+        return None
+    from prudent.compare.utilities.lexical import RougeN
+
+    texts = [(text.refusal or "").strip() for text in whole]
+    return texts[int(RougeN(1).matrix(texts, texts).sum(axis=1).argmax())]
+
+
+def declined(answer: Answer, policy: Policy, reading: Reading, tools: Toolkit) -> Answer:
+    """Give an abstention its text, which is the model's own refusal where it has one."""
+    if not answer.abstained or answer.text:  # a set of classes has a text of its own
+        return answer
+    if refusal := refusal_of(policy, reading, answer.response or "", tools):
+        return replace(answer, text=refusal, refused=True)
+    return replace(answer, text=abstention(policy, reading, answer.response or ""))
 
 
 def _thinking(reading: Reading) -> str:
