@@ -56,4 +56,4 @@ def test_the_core_runs_in_an_environment_of_only_its_dependencies(endpoint, tmp_
     command = [tmp_path / "env/bin" / Path(sys.executable).name, "-I", "-c", PROGRAM]
     done = subprocess.run([*command, endpoint.url, questions], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout == "1.0\n0.8\nQuite likely Oslo, but it might be Rome.\n"
+    assert done.stdout == "1.0\n0.8\nOslo, I think.\n"

@@ -41,11 +41,8 @@ def test_it_is_worded_and_reads_back_within_its_range(answer, confidence, text):
     assert PLAIN.phrase_for(reading.decisiveness) == PLAIN.phrase_for(confidence)
 
 
-def test_rivals_are_named():
-    assert said("Elmo", 0.7, "Grover").text == "Probably Elmo, but it might be Grover."
-    text = said(PARIS, 0.7, "It is the city of Lyon.").text
-    assert text == "I suspect the capital of France is Paris. Or perhaps it is the city of Lyon."
-    assert read_hedge(text, PLAIN, translates=True)[:2] == (PARIS, 0.625)
+def test_no_rival_is_named():
+    assert said("Elmo", 0.7, "Grover").text == "Elmo, I suspect."
 
 
 def test_published_phrases_and_a_stored_policys_wording_stay(tmp_path):

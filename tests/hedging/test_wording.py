@@ -42,11 +42,11 @@ def test_the_worked_example_in_each_style():
 
 def test_rivals_are_named_when_they_matter():
     assert (
-        hedged([*MUPPETS[:17], *["Oscar."] * 3]).text
+        hedged([*MUPPETS[:17], *["Oscar."] * 3], "rivals").text
         == "Probably Elmo, but it might be Grover or Oscar."
     )
     assert hedged([*MUPPETS[:15], "Oscar"], "rivals").text == "Elmo. It is very likely."
-    assert hedged(MUPPETS, response="elmo!").text.count("Grover") == 1
+    assert hedged(MUPPETS, "rivals", response="elmo!").text.count("Grover") == 1
     sentences = [f"It was {name}." for name in MUPPETS]
     said = hedged(sentences, "rivals").text
     assert said == "It was Elmo. It is likely. Another possibility: It was Grover."

@@ -156,7 +156,8 @@ def test_a_given_response_does_not_sway_the_choice_of_parser():
 def test_hedges_and_abstentions_follow_the_language():
     question = "Wo liegt das Lager?"
     assert "wahrscheinlich" in answer(["Das Lager ist in Ulm."] * 3 + ["Bonn"], question).text
-    assert answer(["Das weiß ich nicht."] * 3, question).text == "Ich weiß es nicht."
+    unsure = answer(["Das Lager ist in Ulm.", "Bonn"], question, threshold=0.9)
+    assert unsure.text == "Ich weiß es nicht."
 
 
 def test_the_strongest_meaning_is_chosen_over_shared_wording():

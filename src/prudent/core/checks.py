@@ -15,11 +15,11 @@ def refuse(name: str, expected: str, value: object) -> NoReturn:
     raise InputError(f"{name} must be {expected}, not {reprlib.repr(value)}")
 
 
-def text(name: str, value: object) -> str:
+def text(name: str, value: object, most: int = MAX_TEXT) -> str:
     if not isinstance(value, str):
         refuse(name, "a string", value)
-    if len(value) > MAX_TEXT:
-        raise InputError(f"{name} has {len(value):,} characters; the limit is {MAX_TEXT:,}")
+    if len(value) > most:
+        raise InputError(f"{name} has {len(value):,} characters; the limit is {most:,}")
     return value
 
 

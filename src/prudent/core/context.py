@@ -8,6 +8,8 @@ from prudent.core import checks
 
 ContextLike: TypeAlias = str | Mapping[str, Any] | list[Any] | tuple[Any, ...]
 
+MOST_CHARACTERS = 5_000_000
+
 _TEXT_KEYS = ("text", "page_content", "content", "passage", "chunk", "snippet", "body")
 _EXPECTED = "a text, a list of passages, or JSON"
 
@@ -27,7 +29,7 @@ class Context(str):
     def __new__(cls, given: Any) -> Self:
         passages = passages_in(given)
         text = "\n\n".join(p.text for p in passages) if passages is not None else _as_json(given)
-        made = super().__new__(cls, checks.text("context", text))
+        made = super().__new__(cls, checks.text("context", text, MOST_CHARACTERS))
         made.given = given
         return made
 
@@ -39,7 +41,7 @@ def context_from(value: object) -> str:
     if isinstance(value, Context):
         return value
     if isinstance(value, str):
-        return checks.text("context", value)
+        return checks.text("context", value, MOST_CHARACTERS)
     value = value.tolist() if hasattr(value, "tolist") else value
     if not isinstance(value, Mapping | list | tuple):
         checks.refuse("context", _EXPECTED, value)

@@ -20,7 +20,7 @@ from prudent.policy.answer import (
 from prudent.policy.binding import group_in
 from prudent.policy.choosing import is_cut_off
 from prudent.policy.fields import calls_in
-from prudent.policy.grounding import CONTRADICTS, capped, grounding_of, is_contradicted
+from prudent.policy.grounding import CONTRADICTS, capped, check_context, is_contradicted
 from prudent.policy.policy import Policy, calibration_in_use
 from prudent.policy.scoring import Scored, confidence_of
 from prudent.policy.silence import declined
@@ -127,13 +127,18 @@ def threshold_for(policy: Policy, belief: Belief) -> tuple[float | None, str | N
 
 
 def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools: Toolkit) -> Answer:
-    reading, response, score = row._reading, row.response, confidence_of(policy, row.scores)
+    reading, response = row._reading, row.response
+    score = confidence_of(policy, row.scores, row._backing)
     cut_off = is_cut_off(reading.shown, response)
     confidence = score.value if response else None
     if row.fields and confidence is not None and not calibration_in_use(policy):
         confidence = min(confidence, *(field["confidence"] for field in row.fields.values()))
-    grounding, remark = grounding_of(policy, reading, response, tools)
-    if confidence is not None and not calibration_in_use(policy):
+    grounding, remark, fields, is_unread = check_context(
+        policy, reading, response, row.fields, tools
+    )
+    if is_unread and not calibration_in_use(policy):
+        confidence = None
+    if confidence is not None and (is_contradicted(grounding) or not calibration_in_use(policy)):
         confidence = capped(confidence, grounding)
     notes = [note for note in (score.note, remark) if note]
     if cut_off:
@@ -143,6 +148,8 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
     reason = row._why_silent or barred
     if reason is None and calibration_in_use(policy) and is_contradicted(grounding):
         reason = CONTRADICTS
+    if reason is None and threshold is not None and row._backing == 0:
+        reason = "no sample agrees with the response"
     if reason is None and threshold is not None:
         if confidence is None or cut_off:
             reason = "the response was cut off" if cut_off else "the confidence is undefined"
@@ -164,7 +171,7 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
         response=response,
         parsed=row.parsed,
         unreadable=reading.unreadable if row.parsed else 0,
-        fields=row.fields,
+        fields=fields,
         tool_calls=None if reason else calls_in(reading, response),
         grounding=grounding,
         notes=tuple(notes),

@@ -1,47 +1,174 @@
 """Joining what the samples say of a whole answer with what its context does."""
 
+import json
+import re
+from collections import Counter
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+from prudent.core.belief import Belief
+from prudent.core.context import Passage
+from prudent.core.sources import has_sources, turns_of
 from prudent.core.text import shortened
-from prudent.parsing.reading import FOR_A_PROGRAM, Reading
+from prudent.parsing.base import Parsed
+from prudent.parsing.reading import Reading
 from prudent.policy.answer import Claim, Grounding
 from prudent.policy.policy import Policy
-from prudent.quantifiers.grounded import NO_CLAIMS, Held, held
+from prudent.quantifiers.grounded import (
+    EMPTY_CONTEXT,
+    NO_CLAIMS,
+    Held,
+    documents_of,
+    held,
+    is_unread,
+)
 from prudent.quantifiers.toolkit import Toolkit
+
+if TYPE_CHECKING:
+    from prudent.compare.claims.grounding import Grounded
+    from prudent.compare.claims.values import Sources
 
 CONTRADICTS = "the context contradicts the response"
 
-_NOT_FROM_A_PASSAGE = {*FOR_A_PROGRAM, "choice", "final", "number"}  # picked, or worked out
 _QUOTED = 160
+_LAST_KEY = re.compile(r"([^.\[\]\"]+)\"?\]?(?:\[\d+\])*$")
+
+Fields = dict[str, dict[str, Any]]
+Verdicts: TypeAlias = "list[tuple[str, Grounded]]"
+
+
+class ContextCheck(NamedTuple):
+    """What the context says of a whole answer, with a note unless all is well.
+
+    Attributes:
+        fields: The answer's fields, each with its verdict and a confidence that heeds it.
+        is_unread: The answer makes claims, and the context could not be read beside them.
+    """
+
+    grounding: Grounding | None = None
+    note: str | None = None
+    fields: Fields | None = None
+    is_unread: bool = False
 
 
 def is_grounded(policy: Policy, reading: Reading) -> bool:
-    return policy.scoring.grounding and reading.belief.context is not None
+    return policy.scoring.grounding and has_sources(reading.belief)
 
 
-def grounding_of(
-    policy: Policy, reading: Reading, response: str, tools: Toolkit
-) -> tuple[Grounding | None, str | None]:
-    """With a note, unless all is well or there was nothing to hold."""
+def check_context(
+    policy: Policy, reading: Reading, response: str, fields: Fields | None, tools: Toolkit
+) -> ContextCheck:
+    """Hold the response against the row's context and its tools' results, whatever its form."""
     if not is_grounded(policy, reading):
-        return None, None
+        return ContextCheck(fields=fields)
     if not (own := reading.of(response)).answer or own.refusal is not None:
-        return None, None
-    if own.kind in _NOT_FROM_A_PASSAGE:
-        return None, f"an answer parsed as {own.kind} is not held against the context"
-    from prudent.compare.claims.grounding import CONTRADICTED, SUPPORTED, groundedness_of
-
+        return ContextCheck(fields=fields)
+    if own.kind == "code":
+        return ContextCheck(note="code cannot be held against the context")
+    if values := _values_of(own, reading, fields):
+        return _check_values(policy, reading, values, fields, own.kind == "tool-calls", tools)
     cut, found, why_not = held(reading.shown, response, tools)
     if not found:
-        return None, None if why_not == NO_CLAIMS else f"{why_not}, so the answer is not held to it"
-    weakest, claim = min(zip(found, cut.claims, strict=True), key=lambda pair: pair[0].chance)
-    grounding = Grounding(groundedness_of(found), weakest.verdict, claim.text, *weakest[2:])
-    said = f"“{shortened(claim.text, _QUOTED)}”"
+        note = None if why_not == NO_CLAIMS else f"{why_not}, so the answer is not held to it"
+        return ContextCheck(None, note, fields, is_unread(why_not))
+    verdicts = [(claim.text, verdict) for claim, verdict in zip(cut.claims, found, strict=True)]
+    if own.kind in ("final", "number"):
+        verdicts = _on_result(own, verdicts, reading.belief)
+    return _by_weakest(verdicts)._replace(fields=fields)
+
+
+def _on_result(own: Parsed, verdicts: Verdicts, belief: Belief) -> Verdicts:
+    """Keep the verdicts that bear on a final result. The steps that lead to it need no source."""
+    from prudent.compare.claims.equations import follows
+    from prudent.compare.claims.gist import gist_of
+    from prudent.compare.claims.grounding import CONTRADICTED, SUPPORTED, judged
+
+    result = next((v for v in reversed(verdicts) if own.answer in v[0]), verdicts[-1])
+    denied = [v for v in verdicts if v is not result and v[1].verdict == CONTRADICTED]
+    context = documents_of(belief)
+    sources = [*context.source.sentences, gist_of(belief.question, context.language)]
+    if not follows(own.answer, own.shown, sources, context.language):
+        return [result, *denied]
+    wordy = [v for v in denied if not gist_of(v[0], context.language).figures]
+    return [(result[0], judged(SUPPORTED, None)), *wordy]
+
+
+def _values_of(own: Parsed, reading: Reading, fields: Fields | None) -> dict[str, Any]:
+    """Return the values that the answer consists of, by their paths. Prose has none."""
+    from prudent.parsing.options import listed_options
+
+    if own.kind == "choice":
+        return {"": listed_options(reading.belief.prompt).get(own.answer, own.answer)}
+    if own.kind in ("json:field", "json:sentence"):
+        return {"": own.answer}
+    return {path: f["value"] for path, f in (fields or {}).items() if not f.get("missing")}
+
+
+def _check_values(
+    policy: Policy,
+    reading: Reading,
+    values: dict[str, Any],
+    fields: Fields | None,
+    are_arguments: bool,
+    tools: Toolkit,
+) -> ContextCheck:
+    from prudent.compare.claims.values import option_verdict, value_verdict
+
+    if not (sources := _sources_of(policy, reading, tools)).context.lines:
+        return ContextCheck(note=f"{EMPTY_CONTEXT}, so the answer is not held to it", fields=fields)
+    keys = {path: key[1] if (key := _LAST_KEY.search(path)) else "" for path in values}
+    uses = Counter(keys.values())
+    verdicts, unchecked = [], []
+    fields = fields and dict(fields)
+    for path, value in values.items():
+        reports = not are_arguments and uses[keys[path]] == 1
+        if path:
+            found = value_verdict(keys[path], value, sources, reports=reports)
+        else:
+            found = option_verdict(value, sources)
+        said = f"{path}: {json.dumps(value, ensure_ascii=False)}" if path else value
+        if found is None:
+            unchecked += [said] * (value not in (None, "", [], {}))
+            continue
+        verdicts.append((said, found))
+        if fields:
+            most = 1 if found.verdict == "supported" else found.chance
+            confidence = min(fields[path]["confidence"], most)
+            fields[path] = fields[path] | {"confidence": confidence, "verdict": found.verdict}
+    check = _by_weakest(verdicts) if verdicts else ContextCheck()
+    if unchecked and check.note is None:
+        listed = shortened("; ".join(unchecked), _QUOTED)
+        check = check._replace(note=f"the context neither states nor contradicts “{listed}”")
+    return check._replace(fields=fields)
+
+
+def _sources_of(policy: Policy, reading: Reading, tools: Toolkit) -> "Sources":
+    from prudent.compare.claims.documents import documents_in
+    from prudent.compare.claims.values import Sources
+
+    belief = reading.belief
+    sampling = belief.origin.sampling if belief.origin else policy.sampling
+    offered = belief.extra.get("tools")
+    schemas = {"response_format": sampling.response_format}
+    schemas["tools"] = json.dumps(offered) if offered else None
+    request = turns_of(belief, "system", "developer", "user")
+    request += [Passage(name, schema) for name, schema in schemas.items() if schema]
+    said = documents_in("", request)
+    return Sources(documents_of(belief), said, belief.question, tools._inference)
+
+
+def _by_weakest(verdicts: Verdicts) -> ContextCheck:
+    from prudent.compare.claims.grounding import CONTRADICTED, SUPPORTED, groundedness_of
+
+    order = {CONTRADICTED: 0, SUPPORTED: 2}
+    claim, weakest = min(verdicts, key=lambda v: (order.get(v[1].verdict, 1), v[1].chance))
+    groundedness = groundedness_of([found for _, found in verdicts])
+    grounding = Grounding(groundedness, weakest.verdict, claim, *weakest[2:])
+    said = f"“{shortened(claim, _QUOTED)}”"
     if weakest.verdict == CONTRADICTED:
         evidence = shortened(weakest.evidence or "", _QUOTED)
-        return grounding, f"the context contradicts {said}: it says “{evidence}”"
-    return (
-        grounding,
-        None if weakest.verdict == SUPPORTED else f"the context does not bear out {said}",
-    )
+        return ContextCheck(grounding, f"the context contradicts {said}: it says “{evidence}”")
+    note = None if weakest.verdict == SUPPORTED else f"the context does not bear out {said}"
+    return ContextCheck(grounding, note)
 
 
 def is_contradicted(grounding: Grounding | None) -> bool:

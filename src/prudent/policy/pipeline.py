@@ -14,6 +14,7 @@ from prudent.core.identity import ModelId, ModelSpec, stored_id
 from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import DEFAULT_MODEL
 from prudent.core.settings.sampling import Sampling
+from prudent.core.sources import has_sources
 from prudent.core.survey import Fact, Survey
 from prudent.models.base import draw_beliefs
 from prudent.models.identity import has_changed
@@ -251,7 +252,7 @@ class Pipeline:
         """For a `Survey`. Stored fields that are not as they should be are refused here."""
         if isinstance(self.then, cascade.Saved) and belief.prompt is not None:
             self.then.beside(belief)
-        if belief.context is not None:
+        if has_sources(belief):
             yield "has", "context"
         if not belief.samples:
             yield "lacks", "samples"

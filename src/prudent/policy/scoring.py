@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from prudent.core.belief import Belief
+from prudent.core.sources import has_sources
 from prudent.parsing.reading import Reading
 from prudent.policy.answer import Claim
 from prudent.policy.choosing import choose_responses
@@ -12,6 +13,7 @@ from prudent.policy.fields import vote_on
 from prudent.policy.grounding import grounded_claims
 from prudent.policy.policy import Policy, calibration_in_use, quantifiers_of
 from prudent.policy.silence import why_silent
+from prudent.policy.unsampled import is_unsampled
 from prudent.quantifiers.applying import apply_quantifier
 from prudent.quantifiers.base import Score
 from prudent.quantifiers.grounded import held
@@ -49,6 +51,7 @@ class Scored:
     _why_silent: str | None = field(repr=False)
     _tools: Toolkit = field(repr=False, compare=False)
     claims: tuple[Claim, ...] | None = None
+    _backing: float = field(default=1, repr=False)
     _weighed: "Weighed | None" = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
@@ -83,12 +86,15 @@ def score(
         vote = vote_on(policy, reading, tools, response)
         if not is_first and (vote or not reading.of(response).answer):
             own |= _shares(own, vote)
-        wanted = {n: confidence_of(policy, own) if n == COMBINED else own[n] for n in quantifiers}
+        backing = _backing_of(policy, reading, response, tools)
+        wanted = {
+            n: confidence_of(policy, own, backing) if n == COMBINED else own[n] for n in quantifiers
+        }
         parsed, fields = None if is_first else reading.parsed, vote.fields if vote else None
         why = why_silent(policy, reading, response, tools)
-        is_held = GROUNDEDNESS in quantifiers and reading.belief.context is not None
+        is_held = GROUNDEDNESS in quantifiers and has_sources(reading.belief)
         claims = grounded_claims(held(reading.shown, response, tools)) if is_held else None
-        read = (parsed, fields or None, reading, why, tools, claims)
+        read = (parsed, fields or None, reading, why, tools, claims, backing)
         scored.append(Scored(reading.belief, response, wanted, *read))
     return scored
 
@@ -114,9 +120,33 @@ def _shares(scores: Mapping[str, Score], vote: "Vote | None") -> dict[str, Score
     }
 
 
-def confidence_of(policy: Policy, scores: Mapping[str, Score]) -> Score:
+def _backing_of(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> float:
+    """Return how far the samples back a given reply, as a share of how far they back their choice.
+
+    A calibrator learns from the policy's own choices, often by scores of the samples alone, such as
+    their entropy. Its chance holds for another reply only as far as the samples agree with it.
+    """
+    belief = reading.belief
+    is_calibrated = calibration_in_use(policy) and not policy.claims
+    if belief.response is None or not is_calibrated or is_unsampled(belief):
+        return 1
+    unanswered = tools.read(replace(belief, response=None))
+    [choice] = choose_responses(policy, [unanswered], tools)
+    if choice == response or not (choice and reading.of(response).answer):
+        return 1
+    if reading.has_fields:
+        votes = (vote_on(policy, reading, tools, text) for text in (response, choice))
+        own, chosen = (vote.confidence if vote else 0 for vote in votes)
+    else:
+        found = tools.clusters([reading.shown] * 2, [response, choice])
+        own, chosen = (labels[:-1].count(labels[-1]) for labels in found)
+    return min(1, own / chosen) if chosen else float(own > 0)
+
+
+def confidence_of(policy: Policy, scores: Mapping[str, Score], backing: float = 1) -> Score:
     if (calibration := calibration_in_use(policy)) is None:
         return scores[policy.quantifier]
     read = {name: scores[name] for name in calibration.calibrator.weights}
     chance = calibration.calibrator.chance({name: score.value for name, score in read.items()})
+    chance = chance and chance * backing
     return Score(chance, "; ".join(score.note for score in read.values() if score.note) or None)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from prudent.core.belief import Belief, Sample
+from prudent.core.sources import has_sources
 from prudent.formats.claims import claims_in, with_response
 from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers.named import COMBINED, GROUNDEDNESS
@@ -25,7 +26,7 @@ def ready_to_judge(
         belief = with_response(belief)
     has_no_model = not can_draw and policy.model is None and policy.scoring.grounding
     needs_none = has_no_model if by_claims else {*names} == {GROUNDEDNESS}
-    if belief.samples or belief.context is None or belief.response is None or not needs_none:
+    if belief.samples or not has_sources(belief) or belief.response is None or not needs_none:
         return belief
     return replace(belief, samples=(Sample(belief.response, extra={_STANDS_IN: True}),))
 

@@ -21,7 +21,7 @@ from prudent.policy.choosing import is_cut_off
 from prudent.policy.grounding import grounded_claims, is_grounded
 from prudent.policy.policy import Policy
 from prudent.policy.unsampled import is_unsampled
-from prudent.quantifiers.grounded import Held, cut_for, held_as, strays_of, why_claimless
+from prudent.quantifiers.grounded import Held, cut_for, held_as, is_unread, strays_of, why_claimless
 from prudent.quantifiers.toolkit import Toolkit
 
 NEVER = -1.0
@@ -80,8 +80,8 @@ def weighed(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> 
     ]
     evidence = " and ".join(["samples"] * bool(others) + ["context"] * bool(held.found))
     never = [NEVER] * len(claims)
-    if not evidence:
-        why_not = f"{held.why_not}, and there are no samples"
+    if not evidence or is_unread(held.why_not):
+        why_not = held.why_not if evidence else f"{held.why_not}, and there are no samples"
         return Weighed(cut, claims, never, "nothing", notes, why_not)
     if not any(claim.hosts for claim in cut.claims):
         return Weighed(

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from prudent.core.belief import Belief
+from prudent.core.sources import tool_results, turns_of
 from prudent.formats.claims import claims_in
 from prudent.parsing.reading import FOR_A_PROGRAM
 from prudent.quantifiers.base import Score
 from prudent.quantifiers.toolkit import Toolkit
 
 if TYPE_CHECKING:
+    from prudent.compare.claims.documents import Documents
     from prudent.compare.claims.grounding import Grounded
     from prudent.compare.claims.placing import Cut
 
 EMPTY_CONTEXT = "the context is empty"
 NO_CLAIMS = "the response makes no claim"
 NOT_PROSE = "the response is JSON, code or a tool call, which has no claims"
+_NONE_GIVEN = "the row's `claims` is empty"
 
 
 class Held(NamedTuple):
@@ -50,15 +53,35 @@ def held(belief: Belief, response: str, tools: Toolkit) -> Held:
 
 def held_as(cut: "Cut", belief: Belief, tools: Toolkit) -> Held:
     from prudent.compare.claims.documents import documents_in
-    from prudent.compare.claims.grounding import grounded, why_unreadable
+    from prudent.compare.claims.grounding import SUPPORTED, UNSUPPORTED, grounded, why_unreadable
 
     if not cut.claims:
         return Held(cut, [], why_claimless(belief, cut.text, tools))
-    if not (documents := documents_in(belief.context or "")).lines:
+    if not (documents := documents_of(belief)).lines:
         return Held(cut, [], EMPTY_CONTEXT)
     asked = ([claim.piece for claim in cut.claims], documents, belief.question, tools._inference)
-    why = why_unreadable(*asked)
-    return Held(cut, [] if why else grounded(*asked), why)
+    if why := why_unreadable(*asked):
+        return Held(cut, [], why)
+    found = grounded(*asked)
+    lacking = [place for place, own in enumerate(found) if own.verdict == UNSUPPORTED]
+    if lacking and (instructions := turns_of(belief, "system", "developer")):
+        pieces = [cut.claims[place].piece for place in lacking]
+        told = grounded(pieces, documents_in("", instructions), belief.question, None)
+        for place, own in zip(lacking, told, strict=True):
+            found[place] = own if own.verdict == SUPPORTED else found[place]
+    return Held(cut, found)
+
+
+def documents_of(belief: Belief) -> "Documents":
+    """Return the row's context and its tools' results, cut into sentences and indexed."""
+    from prudent.compare.claims.documents import documents_in
+
+    return documents_in(belief.context or "", tool_results(belief))
+
+
+def is_unread(why_not: str | None) -> bool:
+    """Return whether there were claims and a context, which could not be held together."""
+    return why_not not in (None, EMPTY_CONTEXT, NO_CLAIMS, NOT_PROSE, _NONE_GIVEN)
 
 
 def cut_for(belief: Belief, response: str, tools: Toolkit) -> "Cut":
@@ -74,7 +97,7 @@ def why_claimless(belief: Belief, response: str, tools: Toolkit) -> str:
     if tools.read(belief).of(response).kind in FOR_A_PROGRAM:
         return NOT_PROSE
     brings_none = belief.response is not None and claims_in(belief) == []
-    return "the row's `claims` is empty" if brings_none else NO_CLAIMS
+    return _NONE_GIVEN if brings_none else NO_CLAIMS
 
 
 def strays_of(cut: "Cut") -> str | None:

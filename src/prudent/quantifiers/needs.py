@@ -6,6 +6,7 @@ from prudent.compare.utilities.encoders import cross_encoder, embedder
 from prudent.core.belief import Belief
 from prudent.core.errors import how_to_install
 from prudent.core.identity import ModelSpec
+from prudent.core.sources import has_sources
 from prudent.models.base import OpenModel
 from prudent.models.loading import identify
 from prudent.models.runtimes import has_encoders
@@ -25,7 +26,7 @@ _IN_A_ROW: dict[str, tuple[str, Callable[[Belief], bool]]] = {
     ),
     "tokens": ("each token's text", lambda b: any(s.tokens for s in b.samples)),
     "related": ("a field 'related'", lambda b: bool(b.extra.get("related"))),
-    "context": ("a field 'context'", lambda b: b.context is not None),
+    "context": ("a field 'context'", has_sources),
 }
 
 

@@ -18,7 +18,7 @@ from prudent.guarantees.calibration import HELPED
 from prudent.parsing.reading import Reading
 from prudent.policy.binding import group_in, traits_of
 from prudent.policy.choosing import is_cut_off
-from prudent.policy.grounding import CONTRADICTS, grounding_of, is_contradicted
+from prudent.policy.grounding import CONTRADICTS, check_context, is_contradicted
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.scoring import Scored
 from prudent.study.families import families_among, wording_of
@@ -158,8 +158,9 @@ class Observer:
         """A calibrated policy abstains where the context contradicts it."""
         if not self.serves:
             return None
-        grounding, _ = grounding_of(self.pipeline.policy, row._reading, row.response, row._tools)
-        return CONTRADICTS if is_contradicted(grounding) else None
+        policy = self.pipeline.policy
+        found = check_context(policy, row._reading, row.response, row.fields, row._tools)
+        return CONTRADICTS if is_contradicted(found.grounding) else None
 
     def labels(
         self, beliefs: Sequence[Belief], responses: Sequence[str], readings: Sequence[Reading] = ()

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,12 +12,11 @@ from prudent.compare.claims.cutting import pieces_of
 from prudent.compare.claims.gist import Gist, gist_of, keys_of
 from prudent.compare.claims.search import Source
 from prudent.compare.claims.weekdays import Hours, hours_in
-from prudent.core.context import as_given, passages_in
+from prudent.core.context import MOST_CHARACTERS, Passage, as_given, passages_in
 from prudent.core.errors import InputError
+from prudent.core.text import words_of
 from prudent.text import detect_language
 from prudent.text.words import rarity
-
-MOST_CHARACTERS = 5_000_000
 
 _BREAK = re.compile(r"\n[ \t\r]*\n\s*")
 _NAMING = ("name", "title", "product", "plan", "label")
@@ -52,17 +51,27 @@ class Documents(NamedTuple):
     switches: dict[str, list[Switch]]  # under a word of each spelling
     hours: Hours
 
+    def line_with(self, words: str) -> Line | None:
+        """Return a line that has these very words, whatever their case and punctuation."""
+        wanted = f" {' '.join(words_of(words))} "
+        near = self.source.near(keys_of(words, self.language)) or range(len(self.lines))
+        lines = (self.lines[place] for place in near)
+        return next((one for one in lines if wanted in f" {' '.join(words_of(one.text))} "), None)
+
 
 @lru_cache(maxsize=8)
-def _read(context: str, given: str) -> Documents:
-    value = json.loads(given)
+def _read(parts: tuple[tuple[str, str, str], ...]) -> Documents:
+    """Each part is a name for its passages, its text, and its value as JSON."""
     switches: list[tuple[Line, str, bool | None]] = []
-    if (passages := passages_in(value)) is not None:
-        lines = [line for name, text in passages for line in _prose(name, text)]
-    elif isinstance(value, dict | list):
-        lines = [*_fields(value, "", (), "", switches)]
-    else:
-        lines = [*_paragraphs(context)]
+    lines: list[Line] = []
+    value = [json.loads(given) for *_, given in parts]
+    for (part, text, _), given in zip(parts, value, strict=True):
+        if (passages := passages_in(given)) is not None:
+            lines += [line for name, own in passages for line in _prose(part or name, own)]
+        elif isinstance(given, dict | list):
+            lines += _fields(given, part, (), "", switches)
+        else:
+            lines += _prose(part, text) if part else _paragraphs(text)
     spread = " ".join(line.statement for line in lines[:: 1 + len(lines) // 6])
     language = detect_language(spread) or "en"
     gists: list[Gist] = [gist_of(line.statement, language, *line[3:]) for line in lines]
@@ -84,16 +93,24 @@ def _spellings(name: str, parents: str, language: str) -> tuple[frozenset[str], 
     return tuple(filter(None, dict.fromkeys(keys_of(form, language) for form in forms)))
 
 
-def documents_in(context: str) -> Documents:
-    """The last few are remembered, as many answers are often held to one."""
-    if len(context) > MOST_CHARACTERS:
+def documents_in(context: str, others: Iterable[Passage] = ()) -> Documents:
+    """Read a context, with other texts that count as one, such as the results of tools.
+
+    The last few are remembered, as many answers are often held to one.
+    """
+    parts = [("", context), *others]
+    if sum(len(text) for _, text in parts) > MOST_CHARACTERS:
         raise InputError(f"the context is over the limit of {MOST_CHARACTERS:,} characters")
-    given = as_given(context)
-    if isinstance(given, str):
-        text, given = given.strip(), None
-        with suppress(ValueError, RecursionError):
-            given = json.loads(text) if text.startswith(("{", "[")) else None
-    return _read(str(context), json.dumps(given))
+    return _read(tuple((str(name), str(text), json.dumps(_value_of(text))) for name, text in parts))
+
+
+def _value_of(context: str) -> Any:
+    """Return the passages or the JSON that it holds, or None if it is plain text."""
+    if not isinstance(given := as_given(context), str):
+        return given
+    with suppress(ValueError, RecursionError):
+        return json.loads(given) if given.lstrip().startswith(("{", "[")) else None
+    return None
 
 
 def _paragraphs(text: str) -> Iterator[Line]:
@@ -127,7 +144,7 @@ def _fields(
         subject = next(own, subject)[:_SHORT_VALUE]
         for key, item in value.items():
             inner = f"{path}.{key}".lstrip(".")
-            yield from _fields(item, inner, (*names, _words(key)), subject, switches)
+            yield from _fields(item, inner, (*names, words_in_key(key)), subject, switches)
     elif isinstance(value, list) and value:
         if name and isinstance(value[0], dict):
             yield Line(path, f"{path}: {len(value)} items", f"{len(value)} {name}", subject, scope)
@@ -151,12 +168,12 @@ def _fields(
 
 def _names(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
-        yield from map(_words, value)
+        yield from map(words_in_key, value)
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _names(item)
 
 
-def _words(key: str) -> str:
+def words_in_key(key: str) -> str:
     spaced = re.sub(r"(?<=[a-z]{2})(?<!Wi)(?=[A-Z])|[_.-]+", " ", key).lower()
     return re.sub(r"^(?:is|has) ", "", spaced).strip()

@@ -7,10 +7,13 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+from prudent.compare.claims.arithmetic import worked_out
 from prudent.compare.claims.cutting import Piece, language_of_claims
-from prudent.compare.claims.documents import Documents
+from prudent.compare.claims.documents import Documents, Line
+from prudent.compare.claims.gist import Gist, gist_of, keys_of
 from prudent.compare.claims.inference import Infer
 from prudent.compare.claims.reading import MOST_FOREIGN_LINES, Read, read
+from prudent.text.words import CONTENT
 
 SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted"
 
@@ -36,8 +39,42 @@ class Grounded(NamedTuple):
 def grounded(
     pieces: Sequence[Piece], documents: Documents, question: str, infer: Infer | None
 ) -> list[Grounded]:
-    found = read(pieces, documents, question, infer)
-    return [_grounded(own, has_nli=infer is not None) for own in found]
+    found = []
+    borne_out: list[Gist] = []
+    for own in read(pieces, documents, question, infer):
+        verdict = _grounded(own, has_nli=infer is not None)
+        if verdict.verdict != SUPPORTED and _is_worked_out(own, borne_out, documents, question):
+            verdict = judged(SUPPORTED, next(iter(own.sighting.lines), None))
+        found.append(verdict)
+        if verdict.verdict == SUPPORTED or not own.sighting.signs.figure:
+            borne_out.append(own.said.gist)
+    return found
+
+
+def judged(verdict: str, evidence: Line | None) -> Grounded:
+    """Return a verdict that a rule gave, for which the fitted model has no chance."""
+    chance = _CLEAR if verdict == SUPPORTED else _CEILINGS[verdict] * _EVEN
+    return Grounded(chance, verdict, *(evidence[:2] if evidence else (None, None)))
+
+
+def _is_worked_out(own: Read, earlier: Sequence[Gist], documents: Documents, question: str) -> bool:
+    """Return whether all that is wrong with a claim is figures that follow from the context's."""
+    claim, signs, source = own.said.gist, own.sighting.signs, documents.source
+    is_otherwise_wrong = signs.names or signs.switch or signs.hours or signs.turned > _CLEAR_TURN
+    says_more = signs.size > _SHORT_CLAIM and signs.anywhere < _MOSTLY_THERE
+    if own.said.is_reply or is_otherwise_wrong or (says_more and len(claim.figures) < 3):
+        return False
+    wanted = [f for f in claim.figures if f.key not in own.said.asked and not source.states(f)]
+    # A result may be a figure that the context also gives for something else.
+    if not (wanted := wanted or [*claim.figures[-1:]] * bool(signs.rival)):
+        return False
+    asked, against = gist_of(question, documents.language), own.sighting.against
+    if against and not asked.figures and len(claim.figures) == len(wanted):
+        there = keys_of(f"{against.scope} {against.statement}", documents.language)
+        said = {key for gist in (claim, asked) for key, w in gist.terms.items() if w >= CONTENT}
+        if said - {figure.key for figure in wanted} <= there:
+            return False  # it only restates that sentence, with another figure
+    return worked_out(wanted, claim, earlier, asked, source)
 
 
 def groundedness_of(found: Sequence[Grounded]) -> float:

@@ -11,6 +11,7 @@ from prudent.core.text import word_count
 
 _FRAGMENT_WORDS = 4
 _LONGEST_QUESTION = 200
+_TRUTH = re.compile(r"(?:true|false)\W*", re.I)  # as JSON writes them
 _WHETHER = re.compile(
     r"(?P<verb>is|are|was|were|am|do|does|did|can|could|will|would|should|may|must|has|have) "
     r"(?P<subject>(?:(?:the|an?|my|your|our|this|these) )?(?:\S+ed )?\S+(?: (?-i:[A-Z\d])\S*)*) "
@@ -32,9 +33,10 @@ class Said(NamedTuple):
 def said_by(piece: Piece, question: str, language: str) -> Said:
     question = asking_part(question)[-_LONGEST_QUESTION:]
     text, asked = piece.standalone, keys_of(question, language)
-    is_denial = bool(cues.NO.fullmatch(text))
-    if question and (is_denial or cues.YES.fullmatch(text)):
+    reply = cues.NO.match(text) or cues.YES.match(text) or _TRUTH.fullmatch(text)
+    if question and reply and not keys_of(text[reply.end() :], language):  # as in "No, you can't."
         statement = _affirmed(question)
+        is_denial = bool(cues.NO.match(text)) or text.lower().startswith("false")
         return Said(gist_of(statement, language), statement, frozenset(), True, is_denial)
     is_alone = piece.block is None or piece.block.parent is None or not piece.block.parent.parent
     is_fragment = is_alone and word_count(text) <= _FRAGMENT_WORDS

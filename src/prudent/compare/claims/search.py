@@ -10,6 +10,7 @@ from prudent.compare.claims.gist import Figure, Gist
 
 _LOOKED_AT = 60  # postings a search, so that its time does not grow with the text
 _WEIGHED = 8
+_SHORT_TEXT = 20  # sentences
 _WORTH_ADDING = 0.12
 _OTHER_SUBJECT = 0.5
 _SAME_BUT_A_WORD = 0.7
@@ -57,12 +58,21 @@ class Source:
         return key in self._holders
 
     def states(self, figure: Figure) -> bool:
-        near = self._near(dict.fromkeys((*_values([figure]), *figure.clause), 1.0))
+        near = self.near((*_values([figure]), *figure.clause))
         return self.has(figure.key) or any(_states(self.sentences[p], figure) for p in near)
 
     @cached_property
     def texts(self) -> dict[str, int]:
         return {sentence.text: place for place, sentence in enumerate(self.sentences)}
+
+    def about(self, words: Collection[str]) -> list[Gist]:
+        """Return the sentences nearest to these words; of a short text, the others follow."""
+        rest = range(len(self.sentences)) if len(self.sentences) <= _SHORT_TEXT else ()
+        return [self.sentences[place] for place in dict.fromkeys([*self.near(words), *rest])]
+
+    def near(self, words: Collection[str]) -> list[int]:
+        """Return the places of the few sentences that have most of these words."""
+        return self._near(dict.fromkeys(words, 1.0))
 
     def find(self, claim: Gist, asked: Collection[str] = ()) -> Found:
         """`asked` are the question's terms, which tell what a bare figure is about."""

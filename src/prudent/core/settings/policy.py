@@ -150,7 +150,7 @@ class PolicySettings(Settings):
     quantifier: str = setting("agreement", "The confidence; until calibrated, one from 0 to 1.")
     threshold: float | None = _share(None, "Abstain below this confidence. It certifies nothing.")
     withheld_text: str | None = setting(
-        None, "The text to show in place of a withheld reply. By default it is “I don't know.”"
+        None, "The text to show in place of a withheld reply, instead of “I don't know”."
     )
     hedge: str = setting(
         "natural", "The hedge's style", choices=STYLES, called="hedge style", absent="rivals"

@@ -1,0 +1,200 @@
+"""Whether a figure that a context does not state was worked out from figures that it does.
+
+Enough figures combine into almost any number. So the search starts from the figures that the claim
+and its question point to, and gives up where a match would be likely by chance.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+from itertools import combinations, product
+from typing import NamedTuple
+
+from prudent.compare.claims.gist import Figure, Gist
+from prudent.compare.claims.search import Source
+
+_MOST_OPERANDS = 4
+_MOST_FIGURES = 6
+_LIKELY_BY_CHANCE = 0.3  # the share of nearby numbers that could be reached as well
+_HOUR, _DAY = 3600, 86400
+_PERIODS_IN_A_YEAR = {"1": 8760, "2": 365, "3": 52, "4": 12, "5": 4, "6": 1}
+_PLAIN = "number"
+_COMPOUND = "compound"  # a product or a quotient of two units, which may stand for any kind
+
+
+class Amount(NamedTuple):
+    """A figure as a number. `size` is that of its unit, in the base unit of its `kind`."""
+
+    kind: str
+    number: float
+    size: float = 1
+
+
+Term = tuple[str, float]
+"""The kind and the value of an expression."""
+
+
+def worked_out(
+    wanted: Collection[Figure],
+    claim: Gist,
+    earlier: Sequence[Gist],
+    question: Gist,
+    source: Source,
+) -> bool:
+    """Return whether each of the claim's `wanted` figures follows from the figures before it.
+
+    Args:
+        earlier: The claims before this one in the same answer, whose figures were borne out.
+    """
+    words = {*claim.terms, *question.terms} - {figure.key for figure in wanted}
+    sentences = source.about(words)
+    stated = [pair for sentence in sentences for pair in _amounts(sentence)]
+    named, others = _by_relevance(stated, words)
+    asked = [amount for _, amount in _amounts(question)] + _period_ratios(
+        claim, question, sentences
+    )
+    own = _amounts(claim)
+    targets = [(figure, amount) for figure, amount in own if figure in wanted]
+    if len(targets) < sum(figure.fact.kind not in ("month", "year") for figure in wanted):
+        return False  # a code, an address or a range is never worked out
+    shown = [amount for gist in earlier for _, amount in _amounts(gist)]
+    beside = [amount for figure, amount in own if figure not in wanted]
+    for _, target in targets:
+        alike = [amount for amount in named if amount.kind == target.kind]
+        pools = [beside, [*beside, *shown[::-1], *asked]]
+        pools += [[*beside, *asked, *more] for more in (alike, named, [*named, *others])]
+        is_reached = any(_is_reachable(target, pool) for pool in dict.fromkeys(map(tuple, pools)))
+        if not (is_reached or _is_total(target, [amount for _, amount in stated])):
+            return False
+        beside = [target, *beside]
+    return bool(targets)
+
+
+def _amounts(gist: Gist) -> list[tuple[Figure, Amount]]:
+    """Dates and times count as durations, so that a duration can be added to them."""
+    found, month = [], 1
+    year = next((int(f.fact.written[0]) for f in gist.figures if f.fact.kind == "year"), 2001)
+    has_day = any(figure.fact.kind == "day" for figure in gist.figures)
+    for figure in gist.figures:
+        kind, value, written, _ = figure.fact
+        if not isinstance(value, str):
+            if len(written) == 1 and not (kind == "year" and has_day):
+                size = value[0] / written[0] if written[0] else 1
+                found.append((figure, Amount(_PLAIN if kind == "year" else kind, written[0], size)))
+        elif kind == "month" and 1 <= int(value) <= 12:
+            month = int(value)
+        elif kind == "day":
+            day = date(year, month, 1).toordinal() + int(value) - 1
+            found.append((figure, Amount("duration", day, _DAY)))
+        elif kind == "time":
+            hour, minute = map(int, value.split(":"))
+            found.append((figure, Amount("duration", hour + minute / 60, _HOUR)))
+    return found
+
+
+def _period_ratios(claim: Gist, question: Gist, sentences: Sequence[Gist]) -> list[Amount]:
+    """Return 12 where a price a month is asked for by the year, and so on."""
+    asked, stated = (
+        {_PERIODS_IN_A_YEAR[str(f.fact.value)] for g in gists for f in g.figures if _is_period(f)}
+        for gists in ((claim, question), sentences)
+    )
+    pairs = (sorted(pair) for pair in product(asked - stated, stated))
+    return [Amount(_PLAIN, round(more / fewer)) for fewer, more in pairs]
+
+
+def _is_period(figure: Figure) -> bool:
+    return figure.fact.kind == "period" and figure.fact.value in _PERIODS_IN_A_YEAR
+
+
+def _by_relevance(
+    stated: Sequence[tuple[Figure, Amount]], words: Collection[str]
+) -> tuple[list[Amount], list[Amount]]:
+    """Return the amounts that the words name, and then the others.
+
+    An amount is left out if the words prefer another that is worded alike: a question about
+    express delivery has no use for the price of standard delivery.
+    """
+    named: list[Amount] = []
+    others: list[Amount] = []
+    for figure, amount in stated:
+        own = figure.clause.intersection(words)
+        is_passed_over = any(
+            own < rival.clause.intersection(words)
+            and theirs.kind == amount.kind
+            and 2 * len(figure.clause & rival.clause) > len(figure.clause)
+            for rival, theirs in stated
+        )
+        if not is_passed_over:
+            (named if own else others).append(amount)
+    return named, others
+
+
+def _is_total(target: Amount, amounts: Sequence[Amount]) -> bool:
+    """Return whether it is the sum or the mean of three or more amounts, all of its kind."""
+    parts = [a.number * a.size / target.size for a in amounts if target.kind in (a.kind, _PLAIN)]
+    return len(parts) > 2 and any(_rounds_to(sum(parts) / n, target) for n in (1, len(parts)))
+
+
+def _is_reachable(target: Amount, pool: Sequence[Amount]) -> bool:
+    """Try two operands, then three and four, for as long as a match still means something."""
+    pool = pool[:_MOST_FIGURES]
+    searches = [_expressions([(a.kind, a.number) for a in pool])]
+    if any(a.size != target.size for a in pool):
+        in_its_unit = (a.number * a.size / target.size if a.size != 1 else a.number for a in pool)
+        searches.append(_expressions([*zip((a.kind for a in pool), in_its_unit, strict=True)]))
+    step = _step_of(target)
+    reach = 15 if target.size == _DAY else max(5 * step, abs(target.number) / 2)
+    is_typed = target.kind != _PLAIN and any(a.kind == target.kind for a in pool)
+    kinds = (target.kind,) if target.kind == "money" else (target.kind, _COMPOUND)
+    for found in zip(*searches, strict=True):
+        values = [v for terms in found for kind, v in terms if not is_typed or kind in kinds]
+        values += [100 * v for terms in found for _, v in terms if target.kind == "share"]
+        near = (value for value in values if abs(value - target.number) <= reach)
+        nearby = {round(v / step) for v in near if step < 1 or math.isclose(v, round(v))}
+        if len(nearby) > _LIKELY_BY_CHANCE * (2 * reach / step + 1):
+            return False
+        if any(_rounds_to(value, target) for value in values):
+            return True
+    return False
+
+
+def _expressions(operands: Sequence[Term]) -> Iterator[set[Term]]:
+    """Yield the values of all expressions of two operands, then of three, and so on."""
+    by_subset = {frozenset([place]): {term} for place, term in enumerate(operands)}
+    for count in range(2, min(len(operands), _MOST_OPERANDS) + 1):
+        found: set[Term] = set()
+        for subset in map(frozenset, combinations(range(len(operands)), count)):
+            by_subset[subset] = {
+                term
+                for size in range(1, count)
+                for left in map(frozenset, combinations(subset, size))
+                for pair in product(by_subset[left], by_subset[subset - left])
+                for term in _combined(*pair)
+            }
+            found |= by_subset[subset]
+        yield found
+
+
+def _combined(left: Term, right: Term) -> Iterator[Term]:
+    (kind, a), (other, b) = left, right
+    if other == "share" != kind:
+        yield from ((kind, a * share / 100) for share in (b, 100 + b, 100 - b))
+        return
+    if kind == other or _COMPOUND in (kind, other):
+        yield from ((other if kind == _COMPOUND else kind, value) for value in (a + b, a - b))
+    scaled = kind if other == _PLAIN or kind == "money" != other else _COMPOUND
+    if (kind not in ("share", _PLAIN) and other != "money") or kind == other == _PLAIN:
+        yield scaled, a * b
+    if b and (kind != _PLAIN or other == _PLAIN):
+        yield _COMPOUND if kind == other != _PLAIN else scaled, a / b
+
+
+def _step_of(amount: Amount) -> float:
+    """Return the size of its last digit."""
+    return 10.0 ** -len(f"{amount.number:.6f}".rstrip("0").partition(".")[2])
+
+
+def _rounds_to(value: float, target: Amount) -> bool:
+    """A whole number must be met exactly, or every division would land on one."""
+    step = _step_of(target)
+    return abs(value - target.number) <= (step / 2 if step < 1 else 0) + 1e-6

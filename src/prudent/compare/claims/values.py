@@ -1,0 +1,161 @@
+"""The verdict of a context on a value that stands alone: a field, an argument or an option."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from prudent.compare.claims.arithmetic import worked_out
+from prudent.compare.claims.cutting import Piece
+from prudent.compare.claims.documents import Documents, Line, words_in_key
+from prudent.compare.claims.gist import Figure, Gist, gist_of, keys_of
+from prudent.compare.claims.grounding import (
+    CONTRADICTED,
+    SUPPORTED,
+    UNSUPPORTED,
+    Grounded,
+    grounded,
+    judged,
+)
+from prudent.compare.claims.inference import Infer
+from prudent.compare.claims.reading import read
+from prudent.core.text import word_count
+
+_MOST_WORDS_IN_A_NAME = 5
+_LONGEST_CODE = 3  # letters, as in a country's or an airport's
+_SCALES = {"money": (100,), "share": (0.01,), "duration": (60,), "number": (), "year": ()}
+_OTHER_SCALES = (1000, 0.001)
+
+
+class Sources(NamedTuple):
+    """Where a value may come from. Only the `context` can contradict one.
+
+    Attributes:
+        request: What the user and the system prompt said, and the request's schemas.
+    """
+
+    context: Documents
+    request: Documents
+    question: str
+    infer: Infer | None
+
+
+def value_verdict(key: str, value: Any, sources: Sources, *, reports: bool) -> Grounded | None:
+    """Return the verdict on one value, or None if it is a judgement that no source could state.
+
+    Args:
+        key: The name of its field, or "" if it has none.
+        reports: Whether it reports what the context says under that name. A tool's argument does
+            not, since it may set a new value.
+    """
+    name, context = words_in_key(key), sources.context
+    if isinstance(value, bool):
+        statement = f"There is {'no ' * (not value)}{name}."
+        return _contradiction(statement, sources, None) if name and reports else None
+    if not isinstance(value, str | int | float) or not (text := _written(value)):
+        return None
+    own = gist_of(text, context.language if isinstance(value, str) else "en")
+    is_prose = word_count(text) > _MOST_WORDS_IN_A_NAME
+    statement = text if is_prose or not name else f"{name}: {text}"
+    absent = [f for f in own.figures if not _is_stated(f, context) | _is_stated(f, sources.request)]
+    holder = None if own.figures else context.line_with(text) or sources.request.line_with(text)
+    if absent and _is_worked_out(absent, own, name, sources):
+        return judged(SUPPORTED, _nearest(statement, context))
+    is_rescaled = any(f not in absent and _is_rescaled(f, context) for f in own.figures)
+    if reports and not (holder or is_rescaled):
+        infer = None if own.figures and not is_prose else sources.infer
+        if found := _contradiction(statement, sources, infer):
+            return found
+    if absent:
+        is_default = value in (0, 1)  # as for a discount or a quantity that goes without saying
+        return None if is_default else judged(UNSUPPORTED, _nearest(statement, context))
+    new = {k for k in own.terms if not (context.source.has(k) or sources.request.source.has(k))}
+    new -= {figure.key for figure in own.figures}
+    if holder or not (new or is_prose):
+        return judged(SUPPORTED, holder or _nearest(statement, context))
+    is_name = not is_prose and not text.islower() and len(text) > _LONGEST_CODE
+    is_told = reports and not is_prose and name and _speaks_of(name, context)
+    if new and (is_name or is_told or (reports and own.names & new and is_prose)):
+        return _currency_verdict(text, context) or judged(UNSUPPORTED, _nearest(statement, context))
+    return _currency_verdict(text, context)
+
+
+def option_verdict(option: str, sources: Sources) -> Grounded | None:
+    """Return the verdict on a chosen option, or on the one field that is the whole answer.
+
+    The request lists the wrong options too, so only its question is read. An option that states
+    no figure or name, and that the context does not contradict, is a judgement.
+    """
+    lines = sources.question.splitlines()
+    question = next((line for line in reversed(lines) if "?" in line), "").rpartition("?")
+    pieces = [Piece(0, 0, option)]
+    [found] = grounded(pieces, sources.context, "".join(question[:2]), sources.infer)
+    own = gist_of(f"- x {option}", sources.context.language)  # a capital now marks a name
+    return found if found.verdict != UNSUPPORTED or own.figures or own.names else None
+
+
+def _written(value: str | float) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    return f"{value:.10f}".rstrip("0").rstrip(".") if abs(value) < 1e15 else str(value)
+
+
+def _is_stated(figure: Figure, documents: Documents) -> bool:
+    return documents.source.states(figure) or _is_rescaled(figure, documents)
+
+
+def _is_rescaled(figure: Figure, documents: Documents) -> bool:
+    """A field often holds a bare number in another unit, such as a price in cents."""
+    is_bare = figure.fact.kind == "number" and len(figure.fact.written) == 1
+    if not is_bare or documents.source.states(figure):
+        return False
+    return any(
+        math.isclose(figure.fact.written[0], number * scale)
+        for sentence in documents.source.sentences
+        for other in sentence.figures
+        for number in other.fact.written
+        for scale in _SCALES.get(other.fact.kind, _OTHER_SCALES)
+    )
+
+
+def _is_worked_out(absent: Sequence[Figure], own: Gist, name: str, sources: Sources) -> bool:
+    """A field that the context states under the same name is not worked out."""
+    context = sources.context
+    if name and _speaks_of(name, context, with_figure=True):
+        return False
+    question = gist_of(f"{name}, {sources.question}", context.language)
+    return worked_out(absent, own, (), question, context.source)
+
+
+def _speaks_of(name: str, documents: Documents, *, with_figure: bool = False) -> bool:
+    """Return whether one sentence or field has all the words of this name."""
+    keys = keys_of(name, documents.language)
+    return bool(keys) and any(
+        keys <= sentence.terms.keys()
+        and (not with_figure or any(keys <= figure.clause for figure in sentence.figures))
+        for sentence in documents.source.about(keys)
+    )
+
+
+def _currency_verdict(text: str, context: Documents) -> Grounded | None:
+    """A currency's code is borne out by any sum of money in that currency."""
+    named = [f.fact for f in gist_of(f"2 {text}", "en").figures if f.fact.kind == "money"]
+    if not named or word_count(text) > 1:
+        return None
+    sums = [
+        (line, figure.fact.system == named[0].system)
+        for line, sentence in zip(context.lines, context.source.sentences, strict=True)
+        for figure in sentence.figures
+        if figure.fact.kind == "money"
+    ]
+    line, is_same = max(sums, key=lambda pair: pair[1], default=(None, False))
+    return line and judged(SUPPORTED if is_same else CONTRADICTED, line)
+
+
+def _contradiction(statement: str, sources: Sources, infer: Infer | None) -> Grounded | None:
+    [found] = grounded([Piece(0, 0, statement)], sources.context, "", infer)
+    return found if found.verdict == CONTRADICTED else None
+
+
+def _nearest(statement: str, context: Documents) -> Line | None:
+    [own] = read([Piece(0, 0, statement)], context, "", None)
+    return next(iter(own.sighting.lines), None)
