@@ -59,7 +59,8 @@ def test_a_given_refusal_stays_as_it_is(claims):
 def test_a_withheld_reply_gives_way_to_the_users_text_and_not_to_a_losing_refusal(cli):
     belief = Belief("Who made it?", ["Ada", "Ada", "Ada", "Bo", HELPLINE[2]])
     assert prudent.answer(belief, meaning="lexical", threshold=0.9).text == "I don't know."
-    prudent.Policy(meaning="lexical", threshold=0.9, withheld_text="Ask our team.").save("p.json")
+    policy = prudent.Policy(meaning="lexical", threshold=0.9, withheld_text="Ask our team.")
+    policy.replace(n=5).save("p.json")
     prudent.write_beliefs("in.jsonl", [belief])
     [row] = cli("answer", "in.jsonl", "--policy", "p.json").rows
     assert (row["text"], "refused" in row) == ("Ask our team.", False)
