@@ -122,15 +122,20 @@ def test_a_server_that_takes_no_temperature_and_repeats_itself_gives_no_confiden
     assert "takes no temperature" in prudent.ask(model, "?", **QUICK).notes[0]
 
 
-def test_rows_with_no_confidence_do_not_break_a_calibration():
-    guesses = itertools.cycle(["red", "blue", "green"])
+@pytest.mark.parametrize("takes_seed", [True, False])
+def test_a_calibration_trusts_unanimous_rows_only_if_their_randomness_was_set(takes_seed):
+    calls = itertools.count()
+    replies = ["red"] * 4, ["red", "red", "red", "blue"], ["a", "b", "c", "d"]
 
-    def bot(question: str) -> str:
-        return next(guesses) if int(question) % 2 else "red"
+    def reply(messages):
+        return replies[int(messages[0]["content"]) % 3][next(calls) % 4]
 
-    rows = [prudent.Belief(str(i), references=["red" if i % 3 else "blue"]) for i in range(120)]
-    policy = prudent.calibrate(prudent.sample(bot, rows, n=4), risk=0.5, meaning="lexical")
-    assert prudent.ask(bot, "1000", policy=policy).abstained
+    function = (lambda messages, seed: reply(messages)) if takes_seed else reply
+    model = prudent.load_model(function, concurrency=1)
+    rows = [prudent.Belief(str(i), references=["red"]) for i in range(240)]
+    policy = prudent.calibrate(prudent.sample(model, rows, n=4), risk=0.2, meaning="lexical")
+    withheld = [prudent.ask(model, str(i), policy=policy).abstained for i in (300, 301, 302)]
+    assert withheld == [not takes_seed, False, True]
 
 
 def router(url, *deployments):
