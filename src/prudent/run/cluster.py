@@ -88,7 +88,6 @@ def private_cluster_environment(home: Path) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",  # without which Ray before 2.59 ignores the token
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, loopback on any system
-        "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_worker_niceness": "0",  # at Ray's 15, any other work on the machine starves them
     }
 

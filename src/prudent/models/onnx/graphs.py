@@ -1,5 +1,6 @@
 """Writing a graph as arithmetic on named values, and starting a session on it."""
 
+import os
 from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any, TypeAlias
@@ -20,6 +21,10 @@ Value: TypeAlias = str
 _LARGE = 4096  # bytes, from which an array is handed over in memory and not within the graph
 _SHARED = 16_384  # bytes, up to which equal constants are stored once
 _MICROSOFT = {"MatMulIntegerToFloat", "BiasGelu", "FusedMatMul", "QuickGelu"}
+
+if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+    # The variable has no effect on Windows, or if the runtime was imported before Prudent.
+    onnxruntime.disable_telemetry_events()
 
 
 class Graph:
