@@ -29,8 +29,10 @@ class SamplingParams:
 class LLM:
     def __init__(self, model, *, dtype="auto", revision=None, trust_remote_code=False, **engine):
         assert engine.keys() <= {"generation_config", "enable_prefix_caching", "logprobs_mode"}
-        self._network = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=dtype)
-        self._tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+        self._network = transformers.AutoModelForCausalLM.from_pretrained(
+            model, dtype=dtype, revision=revision
+        )
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(model, revision=revision)
 
     def generate(self, prompts, sampling_params=None, *, use_tqdm=True):
         asked = zip(prompts, sampling_params, strict=True)

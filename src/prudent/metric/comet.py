@@ -18,6 +18,7 @@ from prudent.formats.documents import RECORD
 from prudent.metric.encoder import LayerEncoder
 from prudent.metric.head import Head
 from prudent.metric.shapes import ACTIVATIONS, Shape
+from prudent.models.licences import note_licence
 from prudent.models.local.files import fetched, optional_file
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.encoders.texts import TextEncoder
@@ -40,6 +41,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 def comet_files(name: str) -> tuple[Path, Path]:
     """The settings and the weights, which are fetched only if the settings can be used."""
+    note_licence(name)
     path = Path(name).absolute()
     found: list[str | Path | None]
     if path.is_file():
@@ -97,7 +99,7 @@ class Checkpoint:
         config, place = hub.load_config(name), hub.pick_device(device)
         with hub.explained(name), no_init_weights():
             network = transformers.AutoModel.from_config(config, dtype=torch.float32)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **hub.source_of(name))
         network.pooler = None
         speed_up_linear_layers(self.filled(network, "encoder.model."))
         texts = TextEncoder(name, network.to(place).eval(), tokenizer)

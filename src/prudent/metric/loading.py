@@ -28,7 +28,8 @@ def load_metric(
 
     Args:
         name: "labse-align", the default, or the smaller "minilm"; a folder from `train_metric`;
-            a COMET, CometKiwi, XCOMET or MetricX checkpoint, as a folder or a Hugging Face id;
+            a COMET, MetricX, CometKiwi or XCOMET checkpoint (the last two are non-commercial),
+            as a folder or a Hugging Face id;
             or "mqm:MODEL", a chat model that is asked for errors.
         dtype: Of the encoder's matrix products. "bfloat16" blurs scores a little. It is faster
             where the processor has it, and slower elsewhere.

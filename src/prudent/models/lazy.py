@@ -16,14 +16,14 @@ class LazyModel(Generic[Loaded]):
         self, name: str, load: Callable[[str | None], Loaded], dtype: str = "float32"
     ) -> None:
         """`load` is given the hub commit that the signature names."""
-        from prudent.models.identity import pinned, revision_of
+        from prudent.models.identity import revision_of
 
         self._load = load
         self._loaded: Loaded | None = None
         self._lock = threading.Lock()
         revision = revision_of(name)
         if revision is None:  # not downloaded yet
-            self._loaded = load(pinned(name))
+            self._loaded = load(None)
             revision = revision_of(name)
         self._commit = None if Path(name).is_dir() else revision
         self.signature = f"{name}@{revision}" + f"|{dtype}" * (dtype != "float32")

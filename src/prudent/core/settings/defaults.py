@@ -19,6 +19,9 @@ PINNED_COMMITS = {
     DEFAULT_BERTSCORE_MODEL: "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
     DEFAULT_METRIC_ENCODER: "836121a0533e5664b21c7aacc5d22951f2b8b25b",
     DEFAULT_STRUCTURE_ENCODER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    # COMET's checkpoints name these for their tokenizer and their shape.
+    "FacebookAI/xlm-roberta-base": "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089",
+    "FacebookAI/xlm-roberta-large": "c23d21b0620b635a76227c604d44e43a9f0ee389",
 }
 """A new upload must not change anybody's verdicts. Changing a commit voids stored certificates."""
 CHECKED_IN_INT8 = (DEFAULT_MODEL, DEFAULT_NLI_MODEL, DEFAULT_BERTSCORE_MODEL)

@@ -63,7 +63,9 @@ class Sampling(Settings):
     extra_body: str | None = setting(
         None, "More fields for each request; null leaves one of ours out.", metavar="JSON"
     )
-    source_language: str | None = setting(None, "For NLLB, M2M100 and mBART.", metavar="CODE")
+    source_language: str | None = setting(
+        None, "For M2M100, mBART and the non-commercial NLLB.", metavar="CODE"
+    )
     target_language: str | None = setting(None, "For those, such as deu_Latn.", metavar="CODE")
 
     def __post_init__(self) -> None:

@@ -12,6 +12,8 @@ from huggingface_hub import hf_hub_download
 
 from prudent.core import checks
 from prudent.core.errors import InputError, ModelError, PrudentError
+from prudent.models.identity import pinned
+from prudent.models.licences import note_licence
 
 
 def require_model(name: str) -> None:
@@ -22,6 +24,7 @@ def require_model(name: str) -> None:
             raise ModelError(f"the folder '{name}' holds no model: it has no config.json")
     elif name.startswith(("/", ".", "~")) or Path(name).exists():
         raise ModelError(f"there is no model folder '{name}'")
+    note_licence(name)
 
 
 def optional_file(name: str, file: str, revision: str | None = None) -> str | None:
@@ -30,7 +33,7 @@ def optional_file(name: str, file: str, revision: str | None = None) -> str | No
         return str(Path(name, file)) if Path(name, file).is_file() else None
     with explained(name):
         try:
-            return hf_hub_download(name, file, revision=revision)
+            return hf_hub_download(name, file, revision=pinned(name, revision))
         except hub_errors.EntryNotFoundError:
             return None
 
@@ -39,7 +42,7 @@ def fetched(name: str, file: str) -> str:
     """The path of a file that a model on the hub must have."""
     with explained(name):
         try:
-            return str(hf_hub_download(name, file))
+            return str(hf_hub_download(name, file, revision=pinned(name)))
         except hub_errors.RemoteEntryNotFoundError as error:
             raise ModelError(f"'{name}' has no {file}") from error
 

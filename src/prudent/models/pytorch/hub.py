@@ -12,6 +12,7 @@ from prudent.core import checks
 from prudent.core.errors import InputError, ModelError
 from prudent.core.identity import DTYPES
 from prudent.core.threads import worker_number
+from prudent.models.identity import pinned
 from prudent.models.local import files
 from prudent.models.local.files import first_line, require_model
 from prudent.models.pytorch.linear import speed_up_linear_layers
@@ -37,12 +38,15 @@ def pick_device(name: str | None) -> torch.device:
     return torch.device(name)
 
 
+def source_of(name: str, revision: str | None = None) -> dict[str, Any]:
+    """Return the arguments that every `from_pretrained` takes, with a default model pinned."""
+    return {"revision": pinned(name, revision), "trust_remote_code": False}
+
+
 def load_config(name: str, revision: str | None = None) -> Any:
     require_model(name)
     with explained(name):
-        return transformers.AutoConfig.from_pretrained(
-            name, revision=revision, trust_remote_code=False
-        )
+        return transformers.AutoConfig.from_pretrained(name, **source_of(name, revision))
 
 
 def usual_dtype(config: Any, device: torch.device) -> str:
@@ -66,8 +70,8 @@ def load_checkpoint(
     """The network, ready to run, and its tokenizer."""
     dtype = checks.one_of("dtype", dtype or usual_dtype(config, device), DTYPES)
     with explained(name):
-        source = {"revision": revision, "trust_remote_code": False}
-        own = {"trust_remote_code": False} if tokenizer_name else source
+        source = source_of(name, revision)
+        own = source_of(tokenizer_name) if tokenizer_name else source
         tokenizer = tokenizer_class.from_pretrained(tokenizer_name or name, **own)
         network, report = auto_class.from_pretrained(
             name, config=config, dtype=dtype, output_loading_info=True, **source, **loading
@@ -85,7 +89,7 @@ def load_checkpoint(
 
 def has_chat_template(name: str, revision: str | None) -> bool:
     with explained(name):
-        source = {"revision": revision, "trust_remote_code": False}
+        source = source_of(name, revision)
         return bool(transformers.AutoTokenizer.from_pretrained(name, **source).chat_template)
 
 

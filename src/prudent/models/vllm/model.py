@@ -31,7 +31,7 @@ class VllmModel:
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec, self._id = spec, identify(spec)
-        source: dict[str, Any] = {"revision": spec.revision, "trust_remote_code": False}
+        source = hub.source_of(spec.name, spec.revision)
         config = hub.load_config(spec.name, spec.revision)
         stated = files.stated(spec.name, "generation_config.json", spec.revision) or vars(config)
         ending = transformers.GenerationConfig(eos_token_id=stated.get("eos_token_id"))
