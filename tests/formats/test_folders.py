@@ -79,3 +79,12 @@ def test_an_edited_file_and_a_linked_folder_are_kept(metric, tmp_path):
     assert (folder / "heads.safetensors.kept-1").read_bytes() == b"edited"
     assert contents(elsewhere) == before
     assert (folder / "encoder-0.kept-1").is_symlink()
+
+
+def test_a_replaced_metrics_files_keep_their_permissions(metric, tmp_path):
+    metric.save(tmp_path / "out")
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    for path in files:
+        path.chmod(0o600)
+    metric.save(tmp_path / "out")
+    assert {path.stat().st_mode & 0o777 for path in files} == {0o600}

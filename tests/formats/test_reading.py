@@ -202,6 +202,17 @@ def test_a_pipe(tmp_path):
         ("这本书是谁写的，是哪一年出版的？", "gbk"),
         ("この本を書いたのは誰ですか。", "cp932"),
         ("Kdo napsal tuto knížku a ve kterém roce vyšla? Řekněte mi to.", "cp1250"),
+        ("Siparişim ne zaman gelecek? Mağazanız açık mı?", "cp1254"),
+        ("Ποιος έγραψε αυτό το βιβλίο;", "cp1253"),
+        ("מי כתב את הספר הזה?", "cp1255"),
+        ("من كتب هذا الكتاب؟", "cp1256"),
+        ("Kas parašė šią knygą ir kuriais metais ji išėjo?", "cp1257"),
+        ("ใครเป็นคนเขียนหนังสือเล่มนี้", "cp874"),
+        ("이 책은 누가 썼습니까?", "cp949"),
+        ("這本書是誰寫的，是哪一年出版的？", "big5"),
+        ("Кто написал эту книгу и когда?", "koi8-r"),
+        ("Wer schrieb über die Größe der Bäume?", "mac-roman"),
+        ("What is ½ of 4?", "cp1252"),
     ],
 )
 def test_other_code_pages_are_read_with_a_note_and_can_be_named(read, text, page, caplog):

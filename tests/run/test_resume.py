@@ -22,6 +22,10 @@ def size_of(name):
     return Path(name).stat().st_size if Path(name).exists() else 0
 
 
+def edit(name, change):
+    Path(name).write_bytes(change(Path(name).read_bytes()))
+
+
 def wait_for(condition, process):
     deadline = time.monotonic() + 120
     while not condition() and process.poll() is None:
@@ -70,6 +74,29 @@ def test_cut_at_any_byte_it_redoes_only_what_is_missing(cli, decided, name):
             assert len(decided) == 9 - whole[:cut].count(b"\n")
 
 
+@pytest.mark.parametrize("name", ["out.jsonl.gz", "out.csv.gz", "out.tsv.gz", "out.csv"])
+@pytest.mark.parametrize("command", ["answer", "hedge"])
+def test_answers_resume_wherever_their_file_was_torn(cli, command, name):
+    write_jsonl("in.jsonl", pools(3))
+    arguments = command, "in.jsonl", "--meaning", "lexical", "-o", name
+    cli(*arguments)
+    whole = Path(name).read_bytes()
+    for cut in (1, 15, len(whole) // 2, len(whole) - 1):
+        os.truncate(name, cut)
+        assert cli(*arguments).status == 0
+        assert Path(name).read_bytes() == whole
+
+
+def test_a_tables_last_row_that_was_shortened_by_hand_is_not_taken_for_a_torn_one(cli):
+    write_jsonl("in.jsonl", pools(3))
+    cli("decide", "in.jsonl", "-o", "out.csv")
+    edit(
+        "out.csv",
+        lambda text: text[:-2].rpartition(b"\n")[0] + b"\n" + text.split(b"\n")[-2][:12] + b"\r\n",
+    )
+    assert "changed from row 3 on" in cli("decide", "in.jsonl", "-o", "out.csv").error
+
+
 def test_a_finished_run_is_not_redone(cli, decided):
     write_jsonl("in.jsonl", pools(5))
     cli(*DECIDE)
@@ -83,6 +110,7 @@ def test_a_full_disk_is_named_and_resumed_from(cli):
     full = subprocess.run(
         [*PRUDENT, *DECIDE],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},  # which the limit would cut short
         capture_output=True,
         text=True,
     )
@@ -123,6 +151,8 @@ def test_ctrl_c_ends_at_once_and_a_twin_is_refused_meanwhile(cli, endpoint):
         (lambda: write_jsonl("in.jsonl", pools(4)), [], "from another input"),
         (lambda: Path("out.jsonl").write_text("mine"), [], "changed from row 1 on"),
         (lambda: write_jsonl("out.jsonl", [*read_jsonl("out.jsonl"), {}]), [], "from row 4 on"),
+        (lambda: edit("out.jsonl", lambda text: text + b"a note"), [], "from row 4 on"),
+        (lambda: edit("out.jsonl", lambda text: text[:-12] + b"}\n"), [], "from row 3 on"),
         (lambda: Path(".out.jsonl.prudent/run.json").unlink(), [], "not from a run"),
     ],
 )

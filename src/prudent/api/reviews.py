@@ -1,5 +1,6 @@
 """Checking and reviewing translations, as values and as files."""
 
+import gzip
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -98,7 +99,7 @@ def check_files(files: Sequence[str], **settings: Any) -> None:
             )
             for place, (segment, own) in enumerate(zip(segments, findings, strict=True))
         )
-        _write(options.output, _copy(reader, items, len(segments)) if is_copy else pieces)
+        _write(options.output, _copy(reader, items, len(segments), layout) if is_copy else pieces)
     _conclude(summary_of(findings, chosen), items, asked.report)
 
 
@@ -147,7 +148,10 @@ def score_files(files: Sequence[str], metric: str | None = None, **settings: Any
         items |= {
             i: Item(segments[i], found.scores[i].findings, found.scores[i]) for i in found.to_read
         }
-        _write(options.output, _copy(reader, items, total) if is_copy else rendered(found.scores))
+        _write(
+            options.output,
+            _copy(reader, items, total, layout) if is_copy else rendered(found.scores),
+        )
     return _conclude(found.summary, items, asked.report)
 
 
@@ -200,8 +204,11 @@ def _tallied(scores: Iterable[SegmentScore], total: int) -> Iterator[SegmentScor
         logger.warning(f"of {total:,} rows, flagged: {counts}")
 
 
-def _copy(reader: SegmentReader, items: Mapping[int, Item], total: int) -> list[bytes]:
-    return [reader.annotated([notes_on(items[i]) if i in items else [] for i in range(total)])]
+def _copy(
+    reader: SegmentReader, items: Mapping[int, Item], total: int, layout: Layout
+) -> list[bytes]:
+    copy = reader.annotated([notes_on(items[i]) if i in items else [] for i in range(total)])
+    return [gzip.compress(copy, mtime=0) if layout.zipped else copy]
 
 
 def _write(output: Path | None, pieces: Iterable[bytes]) -> None:

@@ -1,7 +1,9 @@
 """The `prudent` program: its commands, and how each kind of failure ends it."""
 
+import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -62,7 +64,7 @@ def run(arguments: Sequence[str]) -> int:
             return BAD_INPUT if terminal.rows["bad_input"] == terminal.rows["all"] else 1
         return 1 if terminal.rows["left"] else status
     except click.Abort:
-        say("interrupted; a run with -o resumes if you repeat it, without --overwrite")
+        say("interrupted; if this command can resume, repeat it without --overwrite")
         return INTERRUPTED
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
@@ -78,14 +80,24 @@ def run(arguments: Sequence[str]) -> int:
     return BAD_INPUT
 
 
+def _interrupt(*_: object) -> None:
+    """Treat SIGTERM as Ctrl-C, so that temporary files are removed. A second one ends at once."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     # numba and torch create a great many lasting objects, which collection would keep revisiting.
     gc.set_threshold(50_000)
+    signal.signal(signal.SIGTERM, _interrupt)
     status = run(sys.argv[1:])
     if status in (BAD_INPUT, INTERRUPTED):
         # Requests may still be in flight, and an ordinary exit would wait for their threads.
         with suppress(OSError):
             sys.stdout.flush()
+        atexit._run_exitfuncs()  # libraries remove their temporary files there
+        if status == INTERRUPTED and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.raise_signal(signal.SIGTERM)  # so that whoever sent it sees it take effect
         os._exit(status)
     gc.freeze()
     sys.exit(status)

@@ -36,6 +36,16 @@ class UndefinedScoreError(PrudentError):
     """A score has no value for this belief, such as agreement within a single sample."""
 
 
+def in_temporary_folder(error: Exception) -> str:
+    """Return the end of a message about a file that could not be written there."""
+    import tempfile
+
+    return (
+        f"in the temporary folder '{tempfile.gettempdir()}': {getattr(error, 'strerror', error)}; "
+        "free some space there, or set TMPDIR to another folder"
+    )
+
+
 def how_to_install(extra: str) -> str:
     """From where Prudent itself came, if that was a wheel or a repository (PEP 610)."""
     import json

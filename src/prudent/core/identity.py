@@ -123,13 +123,14 @@ def difference(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
     return None
 
 
-def fingerprint(files: Iterable[Path]) -> str:
+def fingerprint(files: Iterable[Path], *, whole: bool = False) -> str:
+    """Return a digest of the files. Unless `whole`, only 4 MiB of each is sampled."""
     digest = hashlib.blake2b(digest_size=10)
     for path in files:
         # Reading gigabytes would take long, and training changes weights throughout.
         size = path.stat().st_size
         with path.open("rb") as file:
-            for offset in range(0, size, max(size // 1024, 4096)):
+            for offset in range(0, size, 4096 if whole else max(size // 1024, 4096)):
                 file.seek(offset)
                 digest.update(file.read(4096))
     return digest.hexdigest()

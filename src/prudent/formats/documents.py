@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -50,18 +52,49 @@ def write_document(path: Path, kind: str, version: int, values: dict[str, Any]) 
 
 
 def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
-    """Replace the file in one step, so that a failure leaves the old one as it was."""
+    """Replace the file in one step, so that a failure leaves the old one as it was.
+
+    A link is followed, the permissions are kept, and a pipe or a device is written into.
+    """
+    try:
+        if is_stream(path):
+            with path.open("wb") as stream:
+                stream.writelines(pieces)
+        else:
+            _replace(Path(os.path.realpath(path)), pieces)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
+            copy_access(path, draft)
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_stream(path: Path) -> bool:
+    """Return whether the path names a pipe or a device, which cannot be replaced."""
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
+def copy_access(old: Path, new: Path) -> None:
+    """Give `new` the permissions of the file it will replace, and its owners where allowed."""
+    if not old.is_file():
+        return
+    status = old.stat()
+    for owners in ((-1, status.st_gid), (status.st_uid, -1)):
+        with suppress(OSError, AttributeError):  # Windows has no chown
+            os.chown(new, *owners)
+    with suppress(PermissionError):  # some file systems have no permissions to set
+        shutil.copystat(old, new)  # which takes an access control list along
+        os.utime(new)
 
 
 def set_aside(path: Path) -> None:

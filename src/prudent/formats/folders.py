@@ -11,7 +11,7 @@ from typing import Any
 
 from prudent.core.errors import InputError
 from prudent.core.identity import fingerprint
-from prudent.formats.documents import RECORD, set_aside, write_document
+from prudent.formats.documents import RECORD, copy_access, set_aside, write_document
 
 _KINDS = ("metric", "structure", "tuned model")
 # What a record that lists no files stands for.
@@ -50,6 +50,8 @@ def replacing(folder: Path, kind: str, version: int, record: dict[str, Any]) -> 
         files = _files_in(draft)
         listed = {name: fingerprint([path]) for name, path in files.items()}
         write_document(draft / RECORD, kind, version, record | {"files": listed})
+        for name in [*files, RECORD]:
+            copy_access(folder / name, draft / name)
         folder.mkdir(exist_ok=True)
         for path in _ours(folder):
             path.unlink()

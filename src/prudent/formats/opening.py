@@ -14,7 +14,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, cast
 
-from prudent.core.errors import InputError
+from prudent.core.errors import InputError, in_temporary_folder
 from prudent.core.notes import warn_once
 
 MAX_LINE = 64 << 20  # characters; in UTF-8 JSONL, bytes
@@ -22,7 +22,9 @@ MAX_LINE = 64 << 20  # characters; in UTF-8 JSONL, bytes
 _CHUNK = 1 << 20
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le"),
-    *("utf-32-be", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"),
+    *("utf-32-be", "cp874", "cp932", "cp949", "gb18030", "big5hkscs"),
+    *(f"cp{number}" for number in range(1250, 1259)),
+    *("mac-roman", "cp850", "cp866", "koi8-r", "euc_jis_2004", "iso8859-2", "iso8859-5"),
 )
 
 
@@ -121,7 +123,8 @@ class File:
             words = re.findall(r"\w{0,12}[^\0-\x7f]\w{0,12}", self.head.decode(found, "replace"))
             warn_once(
                 f"{self.name} is not UTF-8 and is read as {found}, which gives "
-                f"'{' '.join(words[:3])}'; if that is wrong, name the code page with `encoding`"
+                f"'{' '.join(words[:3])}'; if that is wrong, save the file as UTF-8, or name its "
+                "code page with `encoding`"
             )
         return str(found)
 
@@ -147,10 +150,15 @@ def opened(name: str, encoding: str | None = None) -> Iterator[File]:
     with ExitStack() as stack:
         try:
             pipe = sys.stdin.buffer if name == "-" else stack.enter_context(path.open("rb"))
+        except OSError as error:
+            raise InputError(f"cannot read {label}: {error.strerror}") from error
+        try:
             copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="prudent-"))) / "in"
             _spool(pipe, copy, label)
         except OSError as error:
-            raise InputError(f"cannot read {label}: {error.strerror}") from error
+            raise InputError(
+                f"cannot keep a copy of {label} {in_temporary_folder(error)}"
+            ) from error
         yield File(label, copy, encoding)
 
 

@@ -66,7 +66,9 @@ class SegmentReader:
 
     def is_copied_to(self, output: Path | None, format: str | None) -> bool:
         """Whether the output's name asks for a copy of the delivery, with notes in it."""
-        suffix = output.suffix.lower() if output and not format else ""
+        suffix = (
+            Path(output.name.lower().removesuffix(".gz")).suffix if output and not format else ""
+        )
         kind = next((kind for kind, suffixes in SUFFIXES.items() if suffix in suffixes), None)
         kinds = [reader.format for reader in self._tables]
         if suffix == ".xml" and kinds in (["xliff"], ["tmx"]):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from prudent.core.errors import InputError
+from prudent.core.errors import InputError, in_temporary_folder
 from prudent.core.printing import printable
 from prudent.formats.documents import write_whole
 from prudent.formats.output import Layout
@@ -56,5 +56,8 @@ def _workbook(rows: Sequence[Sequence[str]]) -> bytes:
             cell = sheet.cell(row, column, text.replace("\ufffe", "").replace("\uffff", ""))
             cell.data_type, cell.alignment = "s", wrapped
     buffer = io.BytesIO()
-    book.save(buffer)
+    try:
+        book.save(buffer)
+    except Exception as error:  # where lxml is installed, a full disk is an error of its own
+        raise InputError(f"cannot build the workbook {in_temporary_folder(error)}") from error
     return buffer.getvalue()

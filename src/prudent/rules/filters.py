@@ -148,7 +148,7 @@ def _usual_pair(source: str, samples: tuple[str, ...]) -> str | None:
 def glossary_signature(path: str) -> str:
     """Of its content, on which a certificate rests. This checks that it can be read."""
     _glossary(path, _changed_at(path))
-    return fingerprint([Path(path)])
+    return fingerprint([Path(path)], whole=True)
 
 
 def _changed_at(path: str) -> int | None:

@@ -54,11 +54,9 @@ class Ledger:
                 size += entry.length
                 journal_size += entry.line_length
             file.seek(size)
-            rest = file.read((broken.length if broken else 0) + (1 << 16))
-            at_end = not file.read(1)
+            rest = file.read(broken.length if broken else 1)
         begun = broken and len(rest) < broken.length and broken.head.startswith(rest[:_HEAD_BYTES])
-        unfinished_line = size and at_end and b"\n" not in rest
-        if rest and not (begun or unfinished_line):
+        if rest and (not begun or _is_whole_row(rest, is_first=not size)):
             raise ForeignContentError(f"row {counts.total() + 1:,}")
         self.journal.touch()
         for path, length in ((self.path, size), (self.journal, journal_size)):
@@ -67,10 +65,12 @@ class Ledger:
         return counts
 
     def rows(self) -> Iterator[Stored]:
-        """Of a recovered file."""
+        """Yield the file's rows, up to the first that is torn or changed."""
         with self.path.open("rb") as file:
             for entry in self._entries():
-                yield Stored(file.read(entry.length), entry.sample_count, entry.summary)
+                if zlib.crc32(output := file.read(entry.length)) != entry.checksum:
+                    return
+                yield Stored(output, entry.sample_count, entry.summary)
 
     def append(self, rows: Iterable[Stored]) -> None:
         rows = list(rows)
@@ -94,3 +94,11 @@ class Ledger:
                     return
                 if line.endswith(b"\n"):
                     yield entry
+
+
+def _is_whole_row(text: bytes, *, is_first: bool) -> bool:
+    """Return whether a row of JSON or of a table has its end, and so was shortened and not torn."""
+    if text.startswith(b'{"id"'):
+        return text.endswith(b"}\n")
+    may_be_record = not (is_first or text.startswith(b"\x1f\x8b"))  # the first has a header too
+    return may_be_record and text.endswith(b"\r\n") and text.count(b'"') % 2 == 0

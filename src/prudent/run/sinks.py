@@ -5,8 +5,8 @@ appended to FILE. When rows in its middle must be redone, a whole new file is bu
 folder and takes FILE's place at the end, so that nothing in FILE is lost meanwhile.
 """
 
+import gzip
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -19,8 +19,7 @@ from filelock import FileLock, Timeout
 from prudent.core.errors import InputError
 from prudent.core.printing import printable
 from prudent.core.settings.files import RunOptions
-from prudent.formats.documents import read_document, write_document
-from prudent.formats.opening import opened
+from prudent.formats.documents import copy_access, is_stream, read_document, write_document
 from prudent.policy.certificate import as_json, stored_difference
 from prudent.run.ledger import ForeignContentError, Ledger, Stored
 
@@ -106,6 +105,7 @@ class FileSink:
             self.kept = counts.total()
         else:
             self._next.path.touch()
+            copy_access(self._path, self._next.path)
             self._target = self._next
 
     def earlier(self) -> Iterator[Stored]:
@@ -149,7 +149,7 @@ class FileSink:
     def _swap(self) -> None:
         with self._next.path.open("ab") as file:
             os.fsync(file.fileno())
-        shutil.copymode(self._path, self._next.path)
+        copy_access(self._path, self._next.path)
         self._next.path.replace(self._path)
         self._next.journal.replace(self._current.journal)
 
@@ -161,7 +161,7 @@ def open_sink(options: RunOptions, settings: dict[str, Any], sample_count: int) 
     with ExitStack() as stack:
         if path is None:
             yield StreamSink(sys.stdout.buffer)
-        elif path.exists() and not (path.is_file() or path.is_dir()):  # a pipe or a device
+        elif is_stream(path):
             yield StreamSink(stack.enter_context(path.open("wb")))
         else:
             path = path.resolve() if path.is_symlink() else path
@@ -189,8 +189,12 @@ def has_column(options: RunOptions, name: str) -> bool:
     """Whether the table that it resumes has this as its last column; True if it resumes none."""
     if options.output is None or resumed_settings(options) is None:
         return True
-    with opened(str(options.output), None) as file:
-        return file.head.partition(b"\n")[0].rstrip().endswith(name.encode())
+    path = options.output.resolve()
+    # The file's end may be torn, so only a row that its journal vouches for is read.
+    if (first := next(Ledger(path, _folder_of(path) / "journal").rows(), None)) is None:
+        return True
+    text = gzip.decompress(first.output) if first.output.startswith(b"\x1f\x8b") else first.output
+    return text.partition(b"\n")[0].rstrip().endswith(name.encode())
 
 
 def _folder_of(path: Path) -> Path:

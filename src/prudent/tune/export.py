@@ -37,5 +37,7 @@ def write_dataset(path: Path, rows: Sequence[dict[str, Any]], *, overwrite: bool
         raise InputError(f"a dataset is written as JSONL; name the file .jsonl, not {path}")
     content = b"".join(layout.render(row, (), first=False) for row in rows)
     if not overwrite and path.is_file() and path.read_bytes() not in (b"", content):
+        path, mode = path.resolve(), path.stat().st_mode
         set_aside(path)  # an earlier export looks just like a user's own dataset
+        path.touch(mode)
     write_whole(path, [content])
