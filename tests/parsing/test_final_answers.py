@@ -351,6 +351,10 @@ sympy.sympify("print('ran')")
         ("A row has \\boxed{6} seats. Three rows make:\n\n**18**", "18"),
         ("A row has \\boxed{6} seats.\n#### 18", "18"),
         ("The answer is 6 for one row, so \\boxed{18}.", "18"),
+        ("One root is \\boxed{3} and the other is \\boxed{8}.", "3, 8"),
+        ("It is \\boxed{3} or perhaps \\boxed{8}.", "3, 8"),
+        ("A row has \\boxed{6} seats and the total is \\boxed{18}.", "18"),
+        ("A row has \\boxed{6} seats, and 3 rows have \\boxed{18}.", "18"),
         ("\\boxed{Lyon}. No, the answer is Nice.", "Nice"),
         ("\\boxed{18}. The answer is in metres.", "18"),
         ("\\boxed{18}. The answer is even.", "18"),
@@ -362,6 +366,10 @@ sympy.sympify("print('ran')")
 )
 def test_the_last_marked_result_counts_and_a_remark_does_not(text, result):
     assert answers(text) == [result]
+
+
+def test_a_root_may_have_round_brackets():
+    assert len(set(boxed(r"5\sqrt(3)", r"\sqrt{75}"))) == 1
 
 
 def test_only_a_letter_of_the_question_tells_equal_values_apart():

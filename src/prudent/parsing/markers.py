@@ -17,6 +17,11 @@ _BETWEEN_BOXES = re.compile(
     r"(?:[\s$,]|\\[()\[\]]|\\q?quad|\\text\{|\}){0,20}(?:(?:and|or)(?:[\s$}]|\\\(|\\q?quad){0,20})?"
     r"(?:\w(?:_\w)? ?= ?)?"
 )
+_JOINS = re.compile(r"[^.!?\n]{0,20}\b(?:and|or|while)\b[^.!?:\n\d]{0,40}")
+_LEADS_ON = re.compile(
+    r"\b(?:so|then|thus|therefore|hence|total|sum|altogether|final\w*|answer|result|after|with"
+    r"|gives?|makes?|get|leaves?|\w+ing|not|but)\b"
+)
 _NEXT_PART = re.compile(
     r"^[#* ]{0,9}(?:\(?[b-f]\)|(?:Part|Question|Problem) \(?[b-fB-F2-9]\b)", re.M
 )
@@ -104,8 +109,7 @@ class Marked(NamedTuple):
 def marked_result(reply: str) -> Marked | None:
     """Return the last result that the reply marks. A remark after a box does not count."""
     reply = reply.strip()
-    candidates = [_tagged(reply), _boxed(reply), _after_hashes(reply)]
-    delimited = max(filter(None, candidates), default=None)
+    delimited = delimited_result(reply)
     if delimited is None and len(_NUMBERED_ANSWER.findall(reply)) > 1:
         # It answers several questions, and the last answer does not stand for them all.
         return None
@@ -122,6 +126,11 @@ def marked_result(reply: str) -> Marked | None:
     if line and delimited and line.position > delimited.position:
         return line if _overrules(line, delimited, reply) else delimited
     return delimited or line
+
+
+def delimited_result(reply: str) -> Marked | None:
+    """Return the last result in a box, in a tag or after GSM8K's hashes."""
+    return max(filter(None, [_tagged(reply), _boxed(reply), _after_hashes(reply)]), default=None)
 
 
 def without_markup(text: str) -> str:
@@ -192,7 +201,7 @@ def _boxed(reply: str) -> Marked | None:
         if end is None or not (inside := reply[box.end() : end].strip()):
             continue
         between = reply[end + 1 : following]
-        if parts and not (_BETWEEN_BOXES.fullmatch(between[:200]) or _NEXT_PART.search(between)):
+        if parts and not (_are_listed(between[:200]) or _NEXT_PART.search(between)):
             break
         position, following = position or end, box.start()
         if inside not in parts:
@@ -202,6 +211,15 @@ def _boxed(reply: str) -> Marked | None:
         if parts[0][-1].isdigit() and word not in ("$", "A") and is_known(word):
             parts[0] += f" {word}"
     return Marked(position, ", ".join(parts), True) if parts else None
+
+
+def _are_listed(between: str) -> bool:
+    """Return whether the words between two boxes list them, and do not lead on to the second."""
+    if _BETWEEN_BOXES.fullmatch(between):
+        return True
+    return bool(_JOINS.fullmatch(between)) and not (
+        _LEADS_ON.search(between) or _RETRACTS.search(between)
+    )
 
 
 def _box_end(reply: str, box: re.Match[str]) -> int | None:

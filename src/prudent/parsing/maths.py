@@ -146,6 +146,7 @@ def as_latex(text: str) -> str | None:
         return None  # a code, in which the order matters
     for symbol, command in _SYMBOLS.items():
         text = text.replace(symbol, command)
+    text = text.replace("\\sqrt(", "sqrt(")
     text = re.sub(r"(?<!\\)sqrt ?(?:\(([^()]*)\)|(\w+))", r"\\sqrt{\1\2}", text)
     text = re.sub(rf"(?<![\\a-z])({_FUNCTIONS})(?![a-z])", r"\\\1 ", text)
     text = re.sub(r"\^(?:\(([^()]*)\)|(-?\d+))", r"^{\1\2}", text)
