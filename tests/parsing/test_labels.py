@@ -27,6 +27,7 @@ def read(prompt, *texts):
         f"Reason: {WHY}\n**Team:** @",
         f"{WHY} @.",
         f"{WHY} So the answer is @.",
+        f"{WHY} Overall, this belongs to @.",
         "I would send this to @ since the app will not open.",
     ],
 )
@@ -43,6 +44,7 @@ def test_the_label_is_found_beside_its_reason(dress):
         ("Send it to sales or to legal?", ["Sales", "Legal"]),
         ("Is the risk very high, high or low?", ["Very high", "High", "Low"]),
         ("Reply with one of: warm, neutral, cold", ["Warm", "Neutral", "Cold"]),
+        ("Classify this ticket.", ["Billing", "Lost parcel"]),
         ("Rate the tone (warm/neutral/cold).", ["Warm", "Neutral", "Cold"]),
         ("Labels: 'bug_report', 'idea', 'other'\nIt crashes.", ["bug_report", "Idea", "Other"]),
         ("Sort it.\n- Keep: we need it\n- Throw away: we do not", ["Keep", "Throw away"]),
@@ -61,9 +63,10 @@ def test_a_shared_reason_does_not_hide_other_labels(prompt, given):
     assert answer.confidence == pytest.approx(2 / len(samples))
 
 
-def test_other_reasons_do_not_split_one_label():
-    samples = ["Legal. A contract is named.", "Legal: they may sue.", "**Legal** (a threat)"]
-    assert prudent.answer(prudent.Belief(TEAMS, samples), meaning="overlap").confidence == 1
+@pytest.mark.parametrize("prompt", [TEAMS, "Sales or legal? Explain.", "Sales or legal, and why?"])
+def test_other_reasons_do_not_split_one_label(prompt):
+    samples = ["Legal. Clause 4 is named.", "Legal: they may sue.", "**Legal** (a threat)"]
+    assert prudent.answer(prudent.Belief(prompt, samples), meaning="overlap").confidence == 1
 
 
 @pytest.mark.parametrize(

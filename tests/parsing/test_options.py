@@ -139,6 +139,7 @@ def test_with_no_list_letters_are_still_read():
         ("What is the force?", "The answer is F=ma.", False),
         ("How many ways?", "\\boxed{C(5, 2)}", False),
         ("Simplify.", "\\boxed{A \\cup B}", False),
+        ("Where do they meet?", "\\boxed{C (5, 2)}", False),
         ("Simplify.", "\\boxed{A + B}", False),
         ("Simplify.", "\\boxed{E_0/2}", False),
         ("Which vitamin?", "The answer is vitamin C.", False),

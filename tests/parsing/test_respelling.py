@@ -25,9 +25,16 @@ def test_comments_in_other_words_agree(key):
     assert json.loads(result.text)[key] in REMARKS
 
 
+def test_comments_may_be_nested_listed_or_repeated():
+    assert answer(*({"id": 7, "more": {"summary": remark}} for remark in REMARKS)).confidence == 1
+    assert answer(*({"id": 7, "reasons": [remark]} for remark in REMARKS)).confidence == 1
+    assert answer(*({"id": 7, "summary": remark} for remark in REMARKS[:2] * 2)).confidence == 1
+
+
 @pytest.mark.parametrize(
     ("records", "confidence"),
     [
+        ([{"id": 7, "reason": r} for r in ("item was lost", "item came broken") * 2], 0.5),
         ([{"summary": remark} for remark in REMARKS], 0.25),
         ([{"id": 7, "action": remark} for remark in REMARKS], 0.25),
         ([{"id": 7, "reason": label} for label in ("damaged", "late", "wrong size", "lost")], 0.25),

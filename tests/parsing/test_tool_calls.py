@@ -51,6 +51,7 @@ def test_calls_are_a_multiset_of_names_and_values():
         f"<function=tide>{CORK[1]}</function>",
         "<tool_call>\n<function=tide>\n<parameter=at>\nCork\n</parameter>\n"
         "<parameter=days>\n2\n</parameter>\n</function>\n</tool_call>",
+        PYTHON,
         f"[{PYTHON}]",
         f"I will look.\n[{PYTHON}]\nOne moment.",
         f"<|python_start|>[{PYTHON}]<|python_end|>",
@@ -116,6 +117,7 @@ def test_broken_calls_assert_nothing(sample):
         f"For example:\n```\n<tool_call>{WRITTEN}</tool_call>\n```",
         f"```python\n[{PYTHON}]\n```",
         f"Write [{PYTHON}] to look it up.",
+        "table.dropna(inplace=True)",
         "[tide(at=port) for port in ports]",
         "[tide()](https://example.org) looks it up.",
     ],

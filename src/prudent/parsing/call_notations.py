@@ -41,7 +41,10 @@ _START = re.compile(
     rf"|({_TOOL})(?:\[CALL_ID\]\w++)?(?:\[ARGS\]|\s*+(?=\{{|<arg_key>|</tool_call>))\s*+))",
     re.I | re.M,
 )
-_BARE_LIST = re.compile(rf"^\[(?=\s*+{_TOOL}\(\s*+(?:\w++\s*+=|\)))", re.M)
+# With no tag, calls are a list on a line of its own, or one plain call that is the whole reply.
+_BARE_CALLS = re.compile(
+    rf"^\[(?=\s*+{_TOOL}\(\s*+(?:\w++\s*+=|\)))|\A[a-z]\w{{3,}}+\((?=\w++=[^\n]*\)\s*\Z)", re.M
+)
 _PYTHON_CALL = re.compile(rf"\[?\s*+{_TOOL}\(")
 _NEXT_CALL = re.compile(rf"[\s;,]*+(?=\{{|{_TOOL}\()")
 _LEFT_OVER = re.compile(r"\s*+[}\]]")
@@ -67,7 +70,7 @@ def has_tagged_call(text: str) -> bool:
 
 
 def has_bare_calls(text: str, is_cut_off: bool) -> bool:
-    """Return whether a line is a Python list of calls with keyword arguments, and has no tag."""
+    """Return whether a line holds Python calls with keyword arguments, and has no tag."""
     try:
         return bool(_bare_calls(text))
     except ValueError:
@@ -110,7 +113,7 @@ def _first_start(text: str) -> re.Match[str] | None:
 def _bare_calls(text: str) -> list[ToolCall]:
     calls: list[ToolCall] = []
     end = 0
-    while len(calls) <= MAX_CALLS and (start := _BARE_LIST.search(text, end)):
+    while len(calls) <= MAX_CALLS and (start := _BARE_CALLS.search(text, end)):
         if "```" in text[end : start.start()]:
             return []
         more, end = _python_calls(text, start.start())

@@ -29,11 +29,14 @@ _SEPARATOR = re.compile(rf"[,，]? ?(?:{_OR})|[,，、/|]", re.I)
 _BOUNDARY = re.compile(r"[.?!:;。？！：；()\[\]{}<>\n]")
 _BULLETS = re.compile(r"(?:^[ \t]*+[-*•] [^\n]++(?:\n|\Z)){2,}", re.M)
 _GLOSS = re.compile(r"[:：(]| [-–—] ")
+_CLASSIFY = r"\b(?:[ck]lass?ifi?\w*|[ck]at[eé]gor\w*|labels?|triage|sentiment)\b|分类|分類"
 _ASKS_FOR_A_LABEL = re.compile(
-    r"\b(?:[ck]lass?ifi?\w*|[ck]at[eé]gor\w*|labels?|triage|sentiment"
-    r"|reasons?|justif\w*|rationale|begründ\w*|raison|razón)\b|分类|分類|理由",
+    rf"{_CLASSIFY}|\b(?:reasons?|justif\w*|rationale|begründ\w*|raison|razón)\b|理由"
+    r"|\b(?:explain|why)(?=[.?:\n]|$| (?:why|briefly|your)\b)",
     re.I,
 )
+_CONCLUDES = re.compile(r"\W*(?:overall|so|thus|therefore|hence|in (?:short|conclusion)),? ", re.I)
+_OWN_LABEL = re.compile(r"\A([^.!,:\n]{1,40})(?:\.\s|\n| [-–—] )\s*\S|\w:[ *]+([^\n:,]{1,40})\Z")
 _ANNOUNCES = re.compile(r"\b(?:one of|options|choices|choose|pick|select)\b", re.I)
 _PAUSE = re.compile(r"[.!;:。！；：(\n—–]| - |\b(?:because|since|weil|car|porque)\b|因为", re.I)
 _AFTER_A_NAME = re.compile(r"[:：][ *\n]*+([^\n]{1,80})")
@@ -72,18 +75,37 @@ def parse(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
 def _columns(request: str, replies: Sequence[str]) -> list[tuple[str, ...]]:
     """For each list that most replies choose from, return each reply's label, or "" for none."""
     is_asked = bool(_ASKS_FOR_A_LABEL.search(request))
-    columns = []
-    for labels in _lists_in(request):
-        # Of two labels, neither has both of its ends marked, so any word near "or" could pass.
-        in_clauses = is_asked and len(set(labels.values())) > 2
-        chosen = {reply: _chosen(reply, labels, in_clauses) for reply in dict.fromkeys(replies)}
-        if is_most([bool(chosen[reply]) for reply in replies]):
-            names: dict[int, str] = {}
-            for words in sorted({words for found in chosen.values() for words in found}, key=len):
-                names.setdefault(labels[words], _written(words))
-            given = (sorted({names[labels[words]] for words in chosen[r]}) for r in replies)
-            columns.append(tuple(map(", ".join, given)))
-    return list(dict.fromkeys(columns))
+    # Of two labels, neither has both of its ends marked, so any word near "or" could pass.
+    columns = [
+        _column(replies, labels, in_clauses=is_asked and len(set(labels.values())) > 2)
+        for labels in _lists_in(request)
+    ]
+    if not any(columns) and re.search(_CLASSIFY, request, re.I):
+        columns = [_column(replies, _labels_given(replies), in_clauses=False)]
+    return list(dict.fromkeys(filter(None, columns)))
+
+
+def _column(replies: Sequence[str], labels: _Labels, *, in_clauses: bool) -> tuple[str, ...]:
+    chosen = {reply: _chosen(reply, labels, in_clauses) for reply in dict.fromkeys(replies)}
+    if not is_most([bool(chosen[reply]) for reply in replies]):
+        return ()
+    names: dict[int, str] = {}
+    for words in sorted({words for found in chosen.values() for words in found}, key=_by_length):
+        names.setdefault(labels[words], _written(words))
+    return tuple(", ".join(sorted({names[labels[w]] for w in chosen[r]})) for r in replies)
+
+
+def _by_length(words: _Words) -> tuple[int, _Words]:
+    return len(words), words
+
+
+def _labels_given(replies: Sequence[str]) -> _Labels:
+    """Where a request lists no labels, return those that the replies open or close with."""
+    found = (_OWN_LABEL.search(reply.strip()[:_WINDOW]) for reply in replies)
+    given = dict.fromkeys(_words(label[1] or label[2]) for label in found if label)
+    labels = {words: place for place, words in enumerate(given) if _is_short(words)}
+    # One opening that all replies share may be a courtesy, and tells none of them apart.
+    return labels if len(labels) > 1 else {}
 
 
 @lru_cache(maxsize=64)
@@ -136,10 +158,19 @@ def _chosen(reply: str, labels: _Labels, in_clauses: bool) -> list[_Words]:
     places = [_named(mark.text, labels) if mark else [], _named(opening, labels), *named[::-1]]
     if found := next(filter(None, [*places, _named(closing, labels)]), None):
         return found
-    clause = _PAUSE.split(opening, maxsplit=1)[0].partition(",")[0]
+    if not in_clauses:
+        return []
+    conclusion = _CONCLUDES.match(closing)
+    concluded = _mentioned(closing[conclusion.end() :], labels) if conclusion else []
+    return concluded or _mentioned(opening, labels)
+
+
+def _mentioned(text: str, labels: _Labels) -> list[_Words]:
+    """Return the one label that the text's first clause asserts, if there is one."""
+    clause = _PAUSE.split(text, maxsplit=1)[0].partition(",")[0]
     found, others = _split(_words(clause), labels)
     is_plain = len(others) <= _MOST_WORDS_IN_A_CLAUSE and not _is_unsure(clause, others)
-    return found if in_clauses and is_plain and len({labels[w] for w in found}) == 1 else []
+    return found if is_plain and len({labels[words] for words in found}) == 1 else []
 
 
 def _named(text: str, labels: _Labels) -> list[_Words]:

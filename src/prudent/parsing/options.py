@@ -171,7 +171,7 @@ class _Reader:
             later = self._reconsidered(reply[mark.position :][-_WINDOW:])
             if label := later or self._named(mark.text) or self._by_text(mark.text):
                 # With no list to go by, "E. coli", "J. K. Rowling" and "A + B" name no option.
-                goes_on = re.match(r"\W*\w(?:[.,]? \w| ?[-+*] ?[A-Z]\b)", mark.text)
+                goes_on = re.match(r"\W*\w(?:[.,]? \w| ?[-+*] ?[A-Z]\b|[ :(]+-?\d)", mark.text)
                 return _Pick(label, bool(self._listed) or not goes_on)
         if opening := self._opening(reply):
             return _Pick(self._reconsidered(reply[-_WINDOW:]) or opening, bool(self._listed))

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from prudent.core.text import word_count
@@ -27,6 +28,11 @@ _COMMENT = re.compile(
     r"|motivo|raz[óo]n|explicaci[óo]n|coment[aá]rio|nota|причина|описание|комментарий)\b"
     r"|摘要|总结|概要|要約|理由|原因|说明|説明|描述|备注|備考"
 )
+# Of those keys, these may also hold a text that was copied from the request.
+_MAY_BE_COPIED = re.compile(
+    r"desc|detail|not[aei]|[ck]omm?ent|remark|memo|feedback|evidence|beschreibung|описание"
+    r"|комментарий|描述|备注|備考"
+)
 # Words of a key or a request which say that the order of a list is part of the answer.
 _SEQUENCE = re.compile(
     r"\b(?:steps?|instructions?|procedure|plan|stages?|phases?|actions?|moves?|sequence|series"
@@ -41,6 +47,13 @@ _SEQUENCE = re.compile(
 )
 _LEAST_WORDS_IN_A_COMMENT = 3
 _MOST_WORDINGS = 20
+
+
+class _Place(NamedTuple):
+    """What the objects around a value say about it."""
+
+    keeps_order: bool
+    is_beside_data: bool = False
 
 
 class Respelling(NamedTuple):
@@ -58,36 +71,38 @@ class Respelling(NamedTuple):
 
     def __call__(self, held: Mapping[int, Any], first: int) -> dict[int, Any]:
         """Return each sample's value, spelt as sample `first` or else the earliest spells it."""
-        respelt = self._respelt({first: held[first], **held}, _asks_for_order(self.request))
+        respelt = self._respelt({first: held[first], **held}, _Place(_asks_for_order(self.request)))
         return {sample: respelt[sample] for sample in held}
 
-    def _respelt(self, held: dict[int, Any], keeps_order: bool) -> dict[int, Any]:
+    def _respelt(self, held: dict[int, Any], place: _Place) -> dict[int, Any]:
         leader = next(iter(held.values()))
         if all(value == leader for value in held.values()):
             return held
         lists = {i: value for i, value in held.items() if isinstance(value, list)}
-        lists = lists if keeps_order else _in_one_order(lists)
+        lists = lists if place.keeps_order else _in_one_order(lists)
         columns = _columns({i: dict(enumerate(items)) for i, items in lists.items()})
-        columns = {place: self._respelt(column, keeps_order) for place, column in columns.items()}
+        columns = {n: self._respelt(column, place) for n, column in columns.items()}
         lists = {i: [columns[n][i] for n in range(len(items))] for i, items in lists.items()}
         objects = {i: value for i, value in held.items() if isinstance(value, dict)}
-        return held | lists | self._objects(objects, keeps_order)
+        return held | lists | self._objects(objects, place)
 
-    def _objects(self, objects: dict[int, Any], keeps_order: bool) -> dict[int, Any]:
+    def _objects(self, objects: dict[int, Any], place: _Place) -> dict[int, Any]:
         columns = _columns(objects)
         names = {key: _words_in(key) for key in columns}
-        # Where an object holds nothing but comments, they are the answer.
-        has_data = not all(map(_COMMENT.search, names.values()))
+        # Where a value holds nothing but comments, they are the answer.
+        has_data = place.is_beside_data or not all(map(_COMMENT.search, names.values()))
         # Names that run beside a list of numbers are matched with them by position.
         parallel = {len(v) for column in columns.values() for v in column.values() if _is_vector(v)}
         respelt: dict[int, dict[str, Any]] = {i: dict(value) for i, value in objects.items()}
         for key, column in columns.items():
             if self.clash and has_data and _COMMENT.search(names[key]):
-                column = column | _in_one_wording(column, self.clash, self.response)
+                column = column | self._in_one_wording(column, names[key], self.clash)
             is_sequence = bool(names[key] == "order" or _SEQUENCE.search(names[key])) or any(
                 isinstance(value, list) and len(value) in parallel for value in column.values()
             )
-            for i, value in self._respelt(column, keeps_order or is_sequence).items():
+            is_beside_data = place.is_beside_data or (has_data and len(columns) > 1)
+            below = _Place(place.keeps_order or is_sequence, is_beside_data)
+            for i, value in self._respelt(column, below).items():
                 respelt[i][key] = value
             if None in column.values():
                 empty = [i for i in objects if column.get(i) is None]
@@ -96,6 +111,19 @@ class Respelling(NamedTuple):
                     if empty[0] not in column:
                         del respelt[i][key]
         return respelt
+
+    def _in_one_wording(self, column: dict[int, Any], key: str, clash: Clash) -> dict[int, Any]:
+        """Give each comment the first wording that it does not clash with."""
+        texts = {i: text for i, value in column.items() if (text := _text_of(value))}
+        if not _are_comments([text for i, text in texts.items() if i != self.response], key):
+            return {}
+        leaders: dict[str, Any] = {}
+        wordings: dict[str, Any] = {}
+        for i, text in texts.items():
+            if text not in wordings:
+                agreeing = (one for one in islice(leaders, _MOST_WORDINGS) if not clash(one, text))
+                wordings[text] = leaders.setdefault(next(agreeing, text), column[i])
+        return {i: wordings[text] for i, text in texts.items()}
 
 
 @lru_cache(maxsize=16)
@@ -143,22 +171,22 @@ def _name_of(item: str | dict[str, Any]) -> str:
     return values.canonical(item)
 
 
-def _in_one_wording(column: dict[int, Any], clash: Clash, response: int | None) -> dict[int, str]:
-    """Give each comment the first wording that it does not clash with.
+def _text_of(value: Any) -> str:
+    """Return a string, or a list of strings as one text, and "" for any other value."""
+    parts = value if isinstance(value, list) else [value]
+    return "\n".join(parts).strip() if all(isinstance(part, str) for part in parts) else ""
 
-    A model seldom repeats its own phrasing. Texts that many samples share were copied or picked
-    from a list, so they are data whatever their key, and stay as they are.
+
+def _are_comments(texts: list[str], key: str) -> bool:
+    """Return whether the texts are in the model's own words, and not labels or copied data.
+
+    Texts that many samples repeat may have been copied or picked from a list. They count only if
+    they are longer than a label, and their key does not name something that could be copied.
     """
-    texts = {i: value for i, value in column.items() if isinstance(value, str) and value.strip()}
-    counts = Counter(text for i, text in texts.items() if i != response)
-    own = [text for text, count in counts.items() if count == 1 and not CODE_LIKE.search(text)]
-    is_phrased = sum(word_count(text) >= _LEAST_WORDS_IN_A_COMMENT for text in own)
-    if not own or 2 * len(own) < counts.total() or 2 * is_phrased < len(own):
-        return {}
-    leaders: list[str] = []
-    wordings = {}
-    for text in dict.fromkeys(texts.values()):
-        agreeing = (leader for leader in leaders[:_MOST_WORDINGS] if not clash(leader, text))
-        wordings[text] = next(agreeing, text)
-        leaders += [text] * (wordings[text] == text)
-    return {i: wordings[text] for i, text in texts.items()}
+    counts = Counter(texts)
+    are_repeated = 2 * sum(count == 1 for count in counts.values()) < len(texts)
+    if are_repeated and _MAY_BE_COPIED.search(key):
+        return False
+    least = _LEAST_WORDS_IN_A_COMMENT + are_repeated
+    phrased = sum(word_count(text) >= least and not CODE_LIKE.search(text) for text in counts)
+    return 2 * phrased >= len(counts) > 0
