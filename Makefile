@@ -47,6 +47,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.guarantees.edge
 	$(BIN)/python -m benchmarks.guarantees.claim_worlds
 	$(BIN)/python -m benchmarks.speed.awaiting
+	$(BIN)/python -m benchmarks.speed.text
 	for name in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
 	done

@@ -13,14 +13,6 @@ from prudent.review.checking import pair_of
 from prudent.text import language
 
 
-@pytest.mark.parametrize("mark", ["!", ".", "…"])
-def test_a_run_of_stops_is_tried_as_a_sentence_end_only_from_its_first(mark):
-    text = f"Bitte sofort hier unterschreiben{mark * 50} Danke für Ihre schnelle Hilfe."
-    tried = [start for start in range(len(text)) if sentences._END.match(text, start)]
-    assert tried == [text.index(mark)]
-    assert sentences.sentence_spans(text) == [(0, 82), (83, len(text))]
-
-
 @pytest.mark.parametrize("unit", ["\n", ". ", ".\n"])
 def test_cutting_into_sentences_measures_each_character_about_once(unit, monkeypatch):
     measured, size_of = [], sentences.size_of

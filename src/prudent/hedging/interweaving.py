@@ -1,6 +1,5 @@
 """Having a language model work a phrase into an answer, and checking what it wrote."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,9 +9,9 @@ from prudent.core.text import word_count, words_of
 from prudent.hedging.decisiveness import new_words, read_hedge, read_inline
 from prudent.hedging.phrasebooks import Phrasebook
 from prudent.hedging.scales import Phrase, Scale
+from prudent.text.negation import negations_in
 
 _MOST_WORDS = 60
-_DENIAL = re.compile(r"\b(?:not|no|never|cannot)\b|n['’]t\b", re.I)
 
 
 class Rewrite(NamedTuple):
@@ -46,5 +45,5 @@ def survives(wanted: Rewrite, text: str, scale: Scale) -> bool:
     rest = iter(words_of(f"_ {reading.assertion}"))
     in_order = all(word in rest for word in words_of(wanted.answer))
     added = new_words(reading.assertion, f"{wanted.question} {wanted.answer}")
-    denials = len(_DENIAL.findall(reading.assertion)) - len(_DENIAL.findall(wanted.answer))
+    denials = len(negations_in(reading.assertion, "en")) - len(negations_in(wanted.answer, "en"))
     return in_order and not added and not denials

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from prudent.hedging.insertion import within_sentence
-from prudent.hedging.markdown import ends_with_block, starts_with_block, with_paragraph
+from prudent.text.markdown import ends_with_block, starts_with_block, with_paragraph
 
 
 class Voice(NamedTuple):

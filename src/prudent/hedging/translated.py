@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from prudent.core.text import word_count
 from prudent.hedging import insertion
-from prudent.hedging.markdown import ends_with_block, starts_with_block, with_paragraph
 from prudent.hedging.phrasebooks import Phrasebook
 from prudent.hedging.scales import Phrase, Scale, filled
 from prudent.text.language import is_bare
+from prudent.text.markdown import ends_with_block, starts_with_block, with_paragraph
 
 _ENDS = ".!?…。！？।؟۔"
 _CLOSERS = "\"')]”“’»」』）*_"

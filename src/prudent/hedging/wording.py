@@ -6,11 +6,11 @@ from typing import NamedTuple
 from prudent.compare.judges.lm import LmJudge
 from prudent.hedging import insertion, natural
 from prudent.hedging.interweaving import Rewrite, interwoven
-from prudent.hedging.markdown import ends_with_block
 from prudent.hedging.phrasebooks import VERDICTS, is_translated, phrasebook_of
 from prudent.hedging.scales import Phrase, Scale
 from prudent.hedging.translated import Hedger, only_asks, with_brackets, with_number
 from prudent.text import detect_language
+from prudent.text.markdown import ends_with_block
 
 NOT_INTERWOVEN = "the rewrite lost the answer or the phrase, so the hedge is appended instead"
 

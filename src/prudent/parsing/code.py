@@ -11,10 +11,10 @@ from typing import NamedTuple
 from prudent.core.belief import Prompt
 from prudent.parsing import python_form
 from prudent.parsing.base import Parsed
-from prudent.parsing.fences import blocks_in, prose_around
 from prudent.parsing.spacing import BRACED, spaced_form
 from prudent.parsing.surroundings import asks, is_aside, is_most, request_in
 from prudent.parsing.values import nfc
+from prudent.text.markdown import fences_in, prose_around
 
 KIND = "code"
 MAX_BLOCKS = 16
@@ -138,7 +138,7 @@ def _sql_form(source: str) -> str:
 
 
 def _reply(text: Parsed) -> _Reply | None:
-    blocks = blocks_in(text.shown)
+    blocks = fences_in(text.shown)
     if not blocks or len(blocks) > MAX_BLOCKS:
         return None if blocks else _unfenced(text)
     prose = prose_around(text.shown, blocks)

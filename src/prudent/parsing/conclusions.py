@@ -8,12 +8,9 @@ from prudent.parsing.markers import without_markup
 from prudent.parsing.numbers import Mention, mentions, words_as_digits
 from prudent.parsing.question import Question
 from prudent.parsing.results import VERDICT, Result, read_result
+from prudent.text import analyse
+from prudent.text.sentences import sentence_texts
 
-_SENTENCE_END = re.compile(
-    r"(?<!\b[A-Z])(?<!\b(?:Mr|Dr|St|Mt|Jr|vs|Rs|ca))(?<!\bMrs)(?<!\bapprox)(?<!\b[ap]\.m)"
-    r"(?:\.(?<!\d\.)|\.(?! (?:Jan|Feb|Mär|Apr|Mai|Ju[nl]|Aug|Sep|Okt|Nov|Dez))|[!?])[*\"”]{0,3} +"
-    r"(?![a-z\d])|[。।\n]"
-)
 _EXPLANATION = re.compile(
     r"(?<!\d),|,(?!\d)|;| \(| [—–] | - (?=[a-z]{2})|—"
     r"| (?:because|since|as|which|when|if|for|from|after|with|weil|car|porque) |因为|です|입니다",
@@ -38,9 +35,7 @@ _UNDER_WAY = re.compile(
     r"\W*(?:first|step|let|next|then|now|we (?:need|start|have)|to find)\b", re.I
 )
 _NOT_PLAIN = re.compile(
-    r"\b(?:not|no|never|cannot|than|least|most|up to|over|under|between|or|if|unless|but|however"
-    r"|nicht|pas|не)\b|n['’]t\b|[<>?]|不|ない",
-    re.I,
+    r"\b(?:than|least|most|up to|over|under|between|or|if|unless|but|however)\b|[<>?]", re.I
 )
 _STATES = re.compile(
     r"(?:[=≈:]|\b(?:is|are|was|were|be|equals|get|gives))(?: about| approx\w*)? ?$"
@@ -54,7 +49,7 @@ _MOST_WORDS_AROUND_A_NUMBER = 50
 
 
 def sentences(text: str) -> list[str]:
-    return [part.strip() for part in _SENTENCE_END.split(text) if not _CLOSING.match(part)]
+    return [part for part in sentence_texts(text) if not _CLOSING.match(part)]
 
 
 def is_worked(reply: str) -> bool:
@@ -92,7 +87,7 @@ def stated_result(sentence: str, question: Question) -> Result | None:
             start, end, day = dates[-1]
             return None if re.search(r"\bnot?\b", text[:start]) else Result(text[start:end], day)
         return None
-    if not question.wants_number or _NOT_PLAIN.search(text):
+    if not question.wants_number or _NOT_PLAIN.search(text) or analyse(text).negations:
         return None
     text, found = _numbers(text, question)
     new = [number for number in found if number.quantity.spelling not in question.numbers]

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from prudent.core.belief import Prompt
 from prudent.parsing import values
 from prudent.parsing.base import Parsed
-from prudent.parsing.fences import Block, blocks_in, prose_around
 from prudent.parsing.surroundings import asks, is_aside, is_most, request_in
 from prudent.parsing.tally import is_sentence
+from prudent.text.markdown import Fence, fences_in, prose_around
 
 KIND, UNORDERED = "json", "json:unordered"
 
@@ -81,7 +81,7 @@ def find(text: str, is_asked: bool = False) -> Found | None:
     """None if there is no object or array. Several that differ are no one answer."""
     is_bare = text.lstrip().startswith(("{", "["))
     found = _among_words(text, is_asked) if is_bare else None
-    if not (found and found.source) and (blocks := blocks_in(text)):
+    if not (found and found.source) and (blocks := fences_in(text)):
         return _in_blocks(text, blocks, is_asked) or found or _among_words(text, is_asked)
     return found if is_bare else _among_words(text, is_asked)
 
@@ -132,7 +132,7 @@ def _is_value(text: str) -> bool:
     return True
 
 
-def _in_blocks(text: str, blocks: list[Block], is_asked: bool) -> Found | None:
+def _in_blocks(text: str, blocks: list[Fence], is_asked: bool) -> Found | None:
     held = [block for block in blocks if block.content.lstrip().startswith(("{", "["))]
     held = [block for block in held if block.language in _LABELS] or held
     if not held or len(held) > _MOST_STARTS:

@@ -14,7 +14,7 @@ from prudent.core.belief import Prompt
 from prudent.core.text import UNSPACED_LETTERS, words_of
 from prudent.parsing.base import Parsed
 from prudent.parsing.markers import marked_result, without_markup
-from prudent.parsing.options import DENIES
+from prudent.parsing.options import rejects
 from prudent.parsing.surroundings import is_most, request_in
 
 KIND = "label"
@@ -135,7 +135,7 @@ def _lists_of(items: list[_Words]) -> Iterator[_Labels]:
         lengths = range(1, _MOST_WORDS_IN_A_LABEL + 1)
         closing = _less_lead_in(items[last])
         # The "not" of "spam or not spam" names nothing.
-        shortest = 2 if DENIES.fullmatch(closing[0]) else 1
+        shortest = 2 if rejects(closing[0]) else 1
         labels = {closing[:length]: last for length in lengths[shortest - 1 :]}
         labels |= {_less_lead_in(items[first][-length:]): first for length in lengths}
         yield labels | {_less_lead_in(items[place]): place for place in range(first + 1, last)}
@@ -201,7 +201,7 @@ def _split(words: _Words, labels: _Labels) -> tuple[list[_Words], list[str]]:
 
 def _is_unsure(text: str, others: list[str]) -> bool:
     rest = _written(tuple(others))
-    return bool(DENIES.search(rest) or re.search(_OR, rest) or _SETS_ASIDE.search(text))
+    return bool(rejects(rest) or re.search(_OR, rest) or _SETS_ASIDE.search(text))
 
 
 def _words(text: str) -> _Words:

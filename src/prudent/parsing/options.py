@@ -13,6 +13,8 @@ from prudent.parsing.markers import marked_result, without_markup
 from prudent.parsing.numbers import plain_digits, quantity
 from prudent.parsing.question import Question, last_turn
 from prudent.parsing.results import folded
+from prudent.text import detect_language
+from prudent.text.negation import negations_in
 
 _LISTED = re.compile(
     rf"(?:(?<![^\s*:?,;。、{UNSPACED_LETTERS}])|(?=[(\[【]))(?:[Oo]ption )?"
@@ -42,10 +44,9 @@ _AFFIRMED = re.compile(
     r"|correcte?|correcta)\b|正确|正解|✓|✅)",
     re.I,
 )
-DENIES = re.compile(
-    r"\b(?:not|no|never|neither|nor|wrong|incorrect|false|mistake|tempting|fails?|eliminate\w*"
-    r"|rule[ds]? out|distractor|unlike|if|whether|nicht"
-    r"|falsch|pas|не)\b|n['’]t\b|不|错|排除|ない|❌",
+_REJECTS = re.compile(
+    r"\b(?:wrong|incorrect|false|mistake|tempting|fails?|eliminate\w*|rule[ds]? out|distractor"
+    r"|unlike|if|whether|falsch)\b|错|排除|❌",
     re.I,
 )
 _INVERTED = re.compile(
@@ -243,7 +244,7 @@ class _Reader:
         others = {_label_of(mark).upper() for mark in _LISTED.finditer(reply[:_WINDOW])}
         following = "2" if self._is_numbered else "B"
         goes_through = label in ("A", "1") and following in others and bool(rest)
-        is_denied = DENIES.search(rest) and re.search(r"\b(?:wrong|incorrect)\b", rest, re.I)
+        is_denied = rejects(rest) and re.search(r"\b(?:wrong|incorrect)\b", rest, re.I)
         return "" if goes_through or (is_denied and not self._is_inverted) else label
 
     def _clauses(self, text: str) -> Iterator[str]:
@@ -251,9 +252,9 @@ class _Reader:
         for clause in reversed(_CLAUSE_END.split(text)):
             clause = without_markup(clause) if clause and not clause.endswith("?") else ""
             rest = clause.casefold()
-            for option in filter(DENIES.search, self._listed.values()):
+            for option in filter(rejects, self._listed.values()):
                 rest = re.sub(rf"\b{re.escape(option.casefold())}\b", "", rest)
-            if clause and not DENIES.search(rest) and not re.match("rather than|instead", rest):
+            if clause and not rejects(rest) and not re.match("rather than|instead", rest):
                 yield clause
 
     def _affirmed(self, text: str) -> str:
@@ -279,7 +280,7 @@ class _Reader:
         """Asked which is not a mammal, a reply picks the option of which it says so."""
         if not self._is_inverted:
             return ""
-        denials = " . ".join(filter(DENIES.search, _CLAUSE_END.split(text)))
+        denials = " . ".join(filter(rejects, _CLAUSE_END.split(text)))
         named = {*map(_label_of, self._labels(denials)), *self._mentioned(denials)}
         return named.pop() if len(named) == 1 else ""
 
@@ -328,3 +329,9 @@ def _is_same(text: str, option: str) -> bool:
     return (
         one.agrees_with(other) if one and other else bool(option) and folded(text) == folded(option)
     )
+
+
+def rejects(clause: str) -> bool:
+    """Return whether a clause denies, doubts or dismisses what it names."""
+    language = detect_language(clause)
+    return bool(_REJECTS.search(clause) or negations_in(clause, language, excluding=True))

@@ -17,6 +17,7 @@ from prudent.core.text import word_count
 from prudent.parsing.asked_words import Request
 from prudent.parsing.base import Parsed
 from prudent.parsing.declining import Phrases, folded, languages_cued_by, phrases_of
+from prudent.text.sentences import CLOSERS, STOPS, sentence_texts, split_sentences
 
 _LONGEST = 2000  # characters, with repeats left out; a longer reply has said something
 _LONGEST_REASONING = 450  # characters before "Therefore, I cannot answer"
@@ -31,12 +32,7 @@ _QUOTATION = re.compile(
 )
 # A run of capitalised words in a sentence, or before "by", is a title even without quotes.
 _TITLE = re.compile(r"\bI(?:['’]m)?(?: [A-Z][\w'’]*){2,9}(?=(?: [\w'’]+){0,5} by [A-Z])")
-_BREAK = re.compile(
-    r"(?P<stop>(?<!\b[A-Z])(?<!\b[DM]r)(?<!\bSt)(?<!\bvs)(?<!\b[a-z]\.[a-z])[.!?…]+(?=[\s*_\"]|$)"
-    r"|[。！？।؟\n;；؛：]|:(?=[\s*]))"
-    r"|,(?!\d)|[，、،()（）—]| [-–] "
-)
-_SENTENCE_END = re.compile(r"(?<=[.!?。！？।؟\n])")
+_BREAK = re.compile(r"(?P<stop>[\n;；؛：]|:(?=[\s*]))|,(?!\d)|[，、،()（）—]| [-–] ")
 _LIST_ITEM = re.compile(r"^ *(?:[-*•]|\d+[.)]) ", re.M)
 _IT_IS = re.compile(
     r"(?:(?:it['’]s|it is|it was|es ist|es war|c['’]est|es|è|é|это) )(?=[A-ZА-Я\d])"
@@ -93,7 +89,7 @@ def _asserted(text: str) -> str:
         composed = unicodedata.normalize("NFC", text)
         part = _asserted_in_short(composed)
         return text if part == composed else part
-    once = "".join(dict.fromkeys(_SENTENCE_END.split(text)))  # a small model may loop
+    once = "\n".join(dict.fromkeys(sentence_texts(text)))  # a small model may loop
     return "" if len(once) <= _LONGEST and is_refusal(once) else text
 
 
@@ -134,6 +130,9 @@ def _blanked(quotation: re.Match[str]) -> str:
 def _clauses(text: str, phrases: Phrases) -> Iterator[_Clause]:
     breaks = [(*found.span(), "stop" if found["stop"] else "") for found in _BREAK.finditer(text)]
     breaks += [(*found.span(), "turn") for found in phrases.turns.finditer(text)]
+    for first, end in split_sentences(text):
+        sentence = text[first:end].rstrip(CLOSERS)
+        breaks.append((first + len(sentence.rstrip(STOPS)), first + len(sentence), "stop"))
     start, opens, is_turn = 0, True, False
     for end, after, kind in [*sorted(breaks), (len(text), len(text), "stop")]:
         words = folded(text[start:end])
@@ -183,7 +182,7 @@ def _roles(clauses: Sequence[_Clause], phrases: Phrases) -> Iterator[_Role]:
 
 def _ends_by_declining(text: str, roles: list[_Role], phrases: Phrases) -> bool:
     """What led to "Therefore, I cannot answer" was no answer, if it was brief or kept declining."""
-    last = [sentence for sentence in _SENTENCE_END.split(text) if sentence.strip()][-1]
+    last = sentence_texts(text)[-1]
     is_brief = len(text) - len(last) <= _LONGEST_REASONING
     if phrases.turns.search(last) or _LIST_ITEM.search(text):
         return False

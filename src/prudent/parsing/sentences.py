@@ -1,19 +1,11 @@
 """Cutting a long answer into sentences, and telling which of them claim something."""
 
 import re
-from collections.abc import Iterator
 
 from prudent.parsing.base import Sentence
+from prudent.text import analyse
+from prudent.text.sentences import CLOSERS, sentences_in
 
-_CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1[ \t]*$|\Z)", re.M | re.S)
-_LINE = re.compile(r"^[ \t>]*(?:(?:[-*•]|\d+[.)])[ \t]+)?(\S[^\n]*)", re.M)
-_CLOSERS = "\"')\\]”’»」』）*_"
-_END = re.compile(
-    rf"`[^`]*`|「[^「」]*」|(?P<end>[.!?;…।؟]+[{_CLOSERS}]*(?=\s)|[。！？；]+[{_CLOSERS}]*)"
-)
-_SHORTENED = re.compile(
-    r"(?:\b(?:Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|Gen|No|vs|approx|ca|cf|Inc|Ltd|Co)|(?<![\w°'’])[^\W\d])\.$"
-)
 _OPINION = re.compile(
     r"(?:in my (?:opinion|view)|personally|i (?:hope|like|love|prefer|recommend|suggest|feel)"
     r"|let me know|sure\W*$|thanks?\b|私見|我觉得|希望)",
@@ -32,9 +24,10 @@ _NO_SUBJECT = re.compile(
 def sentences_of(text: str) -> list[Sentence]:
     """Code is no sentence. Questions, headings, lead-ins and opinions are not claims."""
     found, subject = [], None
-    for start, end in _spans(text):
+    blocks = analyse(text).blocks.walk()
+    for kind, (start, end) in ((b.kind, s) for b in blocks for s in sentences_in(text, b.lines)):
         sentence = text[start:end]
-        if not _is_claim(sentence):
+        if kind != "paragraph" or not _is_claim(sentence):
             found.append(Sentence(start, end, None))
             continue
         if pronoun := _PRONOUN.match(sentence):
@@ -46,23 +39,7 @@ def sentences_of(text: str) -> list[Sentence]:
     return found
 
 
-def _spans(text: str) -> Iterator[tuple[int, int]]:
-    prose = _CODE.sub(lambda block: "\n" * len(block[0]), text)
-    for line in _LINE.finditer(prose):
-        start, stop = line.start(1), line.start(1) + len(line[1].rstrip())
-        for mark in _END.finditer(prose, start, stop):
-            rest = prose[mark.end() : min(stop, mark.end() + 20)].lstrip()
-            goes_on = mark[0] == "." and (
-                rest[:1].islower()
-                or _SHORTENED.search(prose, max(start, mark.end() - 9), mark.end())
-            )
-            if mark["end"] and rest and not goes_on:
-                yield start, mark.end()
-                start = prose.index(rest[0], mark.end())
-        yield start, stop
-
-
 def _is_claim(sentence: str) -> bool:
-    bare = sentence.rstrip("\"')]”’»」』）*_")
-    is_layout = bare.startswith(("#", "|")) or bare.endswith((":", "：", "?", "？", "؟", "か。"))
+    bare = sentence.rstrip(CLOSERS)
+    is_layout = bare.endswith((":", "：", "?", "？", "؟", "か。"))
     return not is_layout and any(map(str.isalnum, bare)) and not _OPINION.match(bare)

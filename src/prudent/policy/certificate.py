@@ -23,6 +23,7 @@ from prudent.quantifiers.toolkit import Toolkit
 from prudent.rules.filters import glossary_signature
 from prudent.rules.kinds import structure_signature
 from prudent.rules.named import RULES, reads
+from prudent.text import VERSION as TEXT_VERSION
 
 ANSWERING_VERSION = 1
 """Raise it when a rule, the stopping rule or the normal form of answers changes its results."""
@@ -58,7 +59,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         SEAL: policy.calibration and policy.calibration.seal,
     }
     if policy.claims or scoring.grounding:
-        settings["claims version"] = CLAIMS_VERSION
+        settings["claims version"] = f"{CLAIMS_VERSION}:text-{TEXT_VERSION}"
     if policy.claims:
         settings |= {name: getattr(policy, name) for name in _OF_CLAIMS}
         settings |= models_of((), tools, meaning=True)
@@ -109,7 +110,18 @@ def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         settings["structure"] = structure_signature(policy.choosing.structure, tools.device)
     if reads(rule, "meaning"):
         settings["rule's meaning"] = tools.meaning.signature
+    if _reads_text(policy):
+        settings["text version"] = TEXT_VERSION
     return settings
+
+
+def _reads_text(policy: Policy) -> bool:
+    """Return whether a parser, claims or checks read text. A meaning's signature says so itself."""
+    extract, choosing = policy.scoring.extract, policy.choosing
+    forms = [extract] if isinstance(extract, str) else extract or ()
+    parses = any(form.partition(":")[0] not in ("none", "regex", "thinking") for form in forms)
+    checks = choosing.glossary or {*choosing.drop} - {"cut-off", "empty"}
+    return bool(parses or policy.claims or (choosing.checks and checks))
 
 
 def models_of(

@@ -8,6 +8,7 @@ import regex
 from prudent.review.findings import Finding, Pair, Severity, Side, Span
 from prudent.review.locales import USUAL_LENGTH, WORD, note_skipped, size_of
 from prudent.review.sentences import sentence_spans
+from prudent.text.sentences import is_closed
 
 # A translation runs longer than an original, and most where that leaves much unsaid.
 _GROWTH, _GROWTH_FROM = 1.04, {"ja": 1.3, "zh": 1.13}
@@ -18,7 +19,6 @@ _LIMITS = {"omission": (2.7, 3.7, 14, 16), "addition": (2.9, 4.0, 22, 34)}
 _BROKEN_OFF = 1.2  # spreads, for a translation that ends in mid-sentence
 _LONE_SENTENCE = 25  # letters
 _DENSE = ("zh", "ja", "ko")
-_FULL_STOP = regex.compile(r"[.!?。！？।][\"'”’“»」)]*$")
 _OPEN_END = regex.compile(r"[\p{L}\p{M}\p{N},，、]")
 
 
@@ -73,7 +73,7 @@ def length_findings(pair: Pair) -> Iterator[Finding]:
 def _ends_early(pair: Pair) -> bool:
     """Thai writes no full stop."""
     is_open = bool(_OPEN_END.match(pair.mt.prose[-1:]))
-    return is_open and pair.mt.language != "th" and bool(_FULL_STOP.search(pair.src.text))
+    return is_open and pair.mt.language != "th" and is_closed(pair.src.text.removesuffix("…"))
 
 
 def _left_over(pair: Pair, longer: Side, place: int, *, guesses: bool) -> list[Span]:

@@ -1,4 +1,4 @@
-"""Cutting a paragraph into sentences, and aligning two by length (Gale and Church 1993)."""
+"""Aligning the sentences of two paragraphs by length (Gale and Church 1993)."""
 
 import math
 import re
@@ -7,16 +7,8 @@ from itertools import accumulate, pairwise
 
 from prudent.review.findings import Span
 from prudent.review.locales import size_of
+from prudent.text.sentences import split_sentences
 
-_CLOSERS = "\"')\\]”’“»«」』）*_"
-_STOP = "[.!?…।؟۔։።។။]"
-# A run of stops is tried only from its first, which keeps the time linear.
-_END = re.compile(rf"(?<!{_STOP}){_STOP}+[{_CLOSERS}]*(?=\s)|[。！？]+[\"')”’」』）]*|(?=\n)")
-_SHORTENED = re.compile(
-    r"(?:\b(?:Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|Sra|Gen|Gov|Sen|Rep|Lt|Col|Sgt|Rev|No|Nr|vs|approx|ca|cf"
-    r"|Inc|Ltd|Co|Corp|bzw|ggf|inkl|Mio|Mrd|Abs|Art|Fig|Jan|Feb|Aug|Sept?|Oct|Nov|Dec|им|ул|डा|डॉ)"
-    r"|(?<![\w°'’])(?:[^\W\d]|\d{1,2}|[IVX]{2,4}))\.$"
-)
 _ANCHOR = re.compile(r"\d+|[A-Z][A-Za-z]{3}|[?？]")
 _SHORTEST = 12  # letters; less is joined to a neighbour
 _COSTS = {(1, 1): 0.0, (1, 2): 2.5, (2, 1): 2.5, (1, 3): 4.0, (3, 1): 4.0, (2, 2): 4.5}
@@ -26,25 +18,19 @@ _BAND = 12  # sentences off the diagonal
 
 
 def sentence_spans(text: str) -> list[Span]:
-    """They cover the text, but for the white space between them. There is at least one."""
-    cuts, size, measured = [0], 0.0, 0
-    for mark in _END.finditer(text):
-        end = mark.end()
-        size, measured = size + size_of(text[measured:end]), end
-        following = text[end : end + 80].lstrip()
-        goes_on = following[:1].islower() or _SHORTENED.search(text, max(0, end - 8), end)
-        if not goes_on and size >= _SHORTEST:
-            cuts.append(end)
+    """Return at least one sentence. A very short one is joined to a neighbour."""
+    spans: list[Span] = []
+    size = 0.0  # of the last one
+    for start, end in split_sentences(text):
+        if spans and size < _SHORTEST:
+            spans[-1] = spans[-1][0], end
+        else:
+            spans.append((start, end))
             size = 0.0
-    if len(cuts) > 1 and size_of(text[cuts[-1] :]) < _SHORTEST:
-        cuts.pop()
-    return [trimmed(text, span) for span in pairwise([*cuts, len(text)])]
-
-
-def trimmed(text: str, span: Span) -> Span:
-    piece = text[span[0] : span[1]]
-    start = span[1] - len(piece.lstrip())
-    return start, start + len(piece.strip())
+        size += size_of(text[start:end])
+    if len(spans) > 1 and size < _SHORTEST:
+        spans[-2:] = [(spans[-2][0], spans[-1][1])]
+    return spans or [(len(text), len(text))]
 
 
 def aligned(source: str, translation: str, ratio: float | None = None) -> list[tuple[Span, Span]]:

@@ -9,6 +9,7 @@ from prudent.core.errors import InputError
 from prudent.core.survey import Fact, Survey
 from prudent.run.jobs import SUMMARY, Job, Row, with_extra
 from prudent.study.verdicts import Judging
+from prudent.text import VERSION as TEXT_VERSION
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class JudgeJob(Job):
         if self.loads_model:
             model = tools.nli() if judge.name == "nli" else tools.judge()
             return settings | {"judge_model": model.signature}
-        return settings | {"judge's version": learned.VERSION}
+        return settings | {"judge's version": learned.VERSION, "text version": TEXT_VERSION}
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         return [

@@ -11,5 +11,6 @@ VERSION = 1
 
 It is in the signature of every part that reads text, so certificates on the old reading lapse.
 """
+SIGNATURE = f"text-{VERSION}"
 
-__all__ = ["VERSION", "Text", "analyse", "detect_language"]
+__all__ = ["SIGNATURE", "VERSION", "Text", "analyse", "detect_language"]

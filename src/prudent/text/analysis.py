@@ -1,9 +1,12 @@
 """One analysis of a text, which every part of Prudent shares."""
 
 from functools import cached_property, lru_cache
+from itertools import chain
 
 from prudent.text.language import detect_language
 from prudent.text.markdown import Block, Span, blocks_of
+from prudent.text.negation import negations_in
+from prudent.text.sentences import sentences_in
 from prudent.text.words import WORD
 
 _LONG = 4000  # characters; only a few texts that are longer stay in the cache
@@ -28,6 +31,17 @@ class Text:
     def blocks(self) -> Block:
         """The root of the text's Markdown blocks."""
         return blocks_of(self.string)
+
+    @cached_property
+    def sentences(self) -> tuple[Span, ...]:
+        """The sentences of its paragraphs, headings and table cells. Code has none."""
+        own = (sentences_in(self.string, b.lines, self._language) for b in self.blocks.walk())
+        return tuple(chain.from_iterable(own))
+
+    @cached_property
+    def negations(self) -> tuple[Span, ...]:
+        """The words that deny something, as "not" does, though not in "not only"."""
+        return tuple(negations_in(self.string, self.language))
 
     @cached_property
     def words(self) -> tuple[Span, ...]:

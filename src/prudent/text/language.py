@@ -8,8 +8,10 @@ import re
 import tempfile
 import threading
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import cache, lru_cache
+from itertools import filterfalse, repeat
+from math import fsum
 from typing import Any
 
 from prudent.core.errors import ModelError
@@ -101,12 +103,15 @@ def is_bare(text: str) -> bool:
         is_short = len(text.split()) <= _MOST_WORDS_IN_A_NAME
     if not is_short or script in ("zh", "ko"):
         return is_short and not _UNSPACED_GRAMMAR.search(text)
-    return not any(
-        weight >= _GRAMMAR
-        for word in _WORD.findall(text)
-        if word == word.lower()
-        for _, weight in _weights(script).get(word, ())
-    )
+    words = [word for word in _WORD.findall(text) if word == word.lower()]
+    lists = map(_common_words, script.split()) if words else ()
+    return not any(common.get(word, 0) >= _GRAMMAR for common in lists for word in words)
+
+
+def language_of_word(word: str) -> str:
+    """Return the language in which a lower-case word is commonest, or else its script's first."""
+    languages = _script(word * 3).split()
+    return max(languages, key=lambda language: _common_words(language).get(word, 0))
 
 
 @lru_cache(maxsize=256)
@@ -149,10 +154,13 @@ def _detect(prose: str, expected: str | None) -> str | None:
 
 
 def _by_words(prose: str, words: set[str], script: str, expected: str | None) -> str | None:
-    scores = _summed_weights(words, script)
-    letters = {f"-{letter}" for letter in "".join(words) if not letter.isascii()}
-    for language, weight in _summed_weights(letters, script).items():
-        scores[language] += weight
+    letters = {letter for letter in "".join(words) if not letter.isascii()}
+    letter_weight = _LEAD / 2 if script == _LATIN else _LEAD
+    scores = {
+        language: fsum(map(_common_words(language).get, words, repeat(0)))
+        + (letter_weight * len(letters & _alphabet(language)) if letters else 0)
+        for language in script.split()
+    }
     usual = expected if expected in scores else next(iter(scores))
     best = max(scores, key=lambda language: scores[language])
     unlisted = _NEIGHBOURS[script].split()
@@ -180,14 +188,6 @@ def _by_words(prose: str, words: set[str], script: str, expected: str | None) ->
     return usual if script != _LATIN or scores[usual] >= _GRAMMAR else None
 
 
-def _summed_weights(words: set[str], script: str) -> dict[str, float]:
-    scores, weights = dict.fromkeys(script.split(), 0.0), _weights(script)
-    for word in sorted(words):  # so that rounding never depends on the order of a set
-        for language, weight in weights.get(word, ()):
-            scores[language] += weight
-    return scores
-
-
 def _telling_words(prose: str) -> set[str]:
     """Return the words in lower case. Within a sentence a capital marks a name, so that is none."""
     words, opens = set(), True
@@ -213,20 +213,19 @@ def _script(text: str) -> str:
 
 
 @cache
-def _weights(script: str) -> dict[str, list[tuple[str, float]]]:
-    """Return each common word's languages and weights. "-é" is a letter that they use."""
-    weights = defaultdict(list)
-    for language in script.split():
-        letters: Counter[str] = Counter()
-        for centibels, words in enumerate(words_by_frequency(language, _COMMON)):
-            weight = language, (_COMMON - centibels) / 100
-            letters.update("".join(word for word in words if not word.isascii()))
-            for word in words:
-                weights[word].append(weight)
-        for letter, count in letters.items():
-            if count >= 20:  # a few loans do not make a letter the language's own
-                weights[f"-{letter}"].append((language, _LEAD if script != _LATIN else 1.0))
-    return dict(weights)
+def _common_words(language: str) -> dict[str, float]:
+    """Return each common word's weight, which is by how many bels it is above the rarest."""
+    weights: dict[str, float] = {}
+    for centibels, words in enumerate(words_by_frequency(language, _COMMON)):
+        weights |= dict.fromkeys(words, (_COMMON - centibels) / 100)
+    return weights
+
+
+@cache
+def _alphabet(language: str) -> frozenset[str]:
+    """Return the letters of the common words. A few loans do not make a letter the language's."""
+    counts = Counter("".join(filterfalse(str.isascii, _common_words(language))))
+    return frozenset(letter for letter, count in counts.items() if count >= 20)
 
 
 @cache

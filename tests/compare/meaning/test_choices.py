@@ -16,6 +16,7 @@ from prudent.compare.meaning.overlap import OverlapMeaning
 from prudent.core.cache import ComparisonCache
 from prudent.core.identity import is_same
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL
+from prudent.text import SIGNATURE
 from tests.support.judge import saying
 from tests.support.nli import CONTRADICTS, ENTAILS, TableNli
 
@@ -80,7 +81,7 @@ def test_without_torch_auto_is_overlap_and_says_so_once(models, monkeypatch, cap
     assert [prudent.answer(CAUSE).confidence for _ in range(2)] == [0.5, 0.5]
     assert caplog.text.count("compared by overlap alone") == 1
     without = Pipeline(Policy()).depends_on("certificate")
-    assert without["meaning model"] == "overlap-1" != with_nli["meaning model"]
+    assert without["meaning model"] == f"overlap-1:{SIGNATURE}" != with_nli["meaning model"]
 
 
 def test_the_answer_has_the_commonest_meaning_and_not_the_commonest_courtesy():

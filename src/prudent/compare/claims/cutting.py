@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from prudent.compare.claims.splitting import sentences_in
 from prudent.compare.meaning.plain import less_courtesy, unmarked
 from prudent.text import detect_language
 from prudent.text.markdown import Block, blocks_of
+from prudent.text.sentences import sentence_texts, sentences_in
 from prudent.text.words import rarity
 
 _LABEL = re.compile(r"(\*\*|__)[^*_\n]{1,60}?(?:[:：.]\1|\1 ?[:：]|\1 [-–—])\s*")
@@ -35,6 +35,8 @@ _OF_THE_SOURCES = re.compile(
 PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!'| is (?:\w+ )?(?:to|that)\b)|(His|Her|Its|Their)\b")
 _NAME = r"[^\W\d_a-z][\w.'-]*"
 _SUBJECT = re.compile(rf"((?:{_NAME} (?:(?:of|the|van|de|von) )*){{0,4}}{_NAME})(?:,| \(| [a-z])")
+_CLAUSE = re.compile(r".*(?:[;；]\s*|\.\s+)|.*[,，、]\s*|.*\s", re.S)
+_LONGEST_SENTENCE = 600  # characters
 _NAME_RARITY = 2.3
 _LABEL_WORDS = 6
 _FRAGMENT_WORDS = 4
@@ -104,7 +106,9 @@ def _sentences(text: str, block: Block) -> Iterator[tuple[int, int, int]]:
         m.span() for m in re.compile(r"\S.*").finditer(text, block.start, block.end)
     ]
     waiting: tuple[int, int] | None = None
-    for start, end in sentences_in(text, lines):
+    for start, end in (
+        part for span in sentences_in(text, lines) for part in _bounded(text, *span)
+    ):
         if waiting and "\n" in text[waiting[1] : start]:
             yield *waiting, 0
         elif waiting:
@@ -115,6 +119,20 @@ def _sentences(text: str, block: Block) -> Iterator[tuple[int, int, int]]:
             yield start, end, label.end() - start if label else 0
     if waiting:
         yield *waiting, 0
+
+
+def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Cut a long sentence at its clauses, so that every piece fits an NLI model."""
+    is_dense = len(text[start : start + 20].encode(errors="ignore")) > 40
+    most = _LONGEST_SENTENCE // 3 if is_dense else _LONGEST_SENTENCE
+    while end - start > most:
+        clause = _CLAUSE.match(text, start + most // 4, start + most)
+        cut = clause.end() if clause else start + most
+        if piece := text[start:cut].rstrip():
+            yield start, start + len(piece)
+        start = cut
+    if text[start:end].strip():
+        yield start, end
 
 
 def _claims(said: str, block: Block, end: int) -> bool:
@@ -158,7 +176,7 @@ def _scope(text: str, paragraph: Block) -> str:
     start, end = _extent(before)
     if before.parent and before.parent.kind == "item":
         return _plain(text, before)[:80]
-    last = re.split(r"(?<=[.!?。])\s", text[max(start, end - 160) : end])[-1]
+    last = ["", *sentence_texts(text[max(start, end - 160) : end])][-1]
     return unmarked(last).rstrip(":：") if is_lead_in(last) else ""
 
 

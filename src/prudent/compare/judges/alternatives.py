@@ -82,7 +82,7 @@ def picks_the_other(overlap: Overlap) -> bool:
     own_clause = {
         response.terms[p] for p in around if response.clauses[p] == response.clauses[first]
     }
-    is_reversed ^= not own_clause.isdisjoint(known.NEGATIONS)
+    is_reversed ^= not own_clause.isdisjoint(response.negations)
     return (ours[0] == first) == is_reversed
 
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from prudent.compare.judges import matching, numerals, polarity
 from prudent.compare.judges.terms import read
+from prudent.text.markdown import fences_in
 
 RIGHT, LIKELY, UNLIKELY, WRONG = 0.99, 0.75, 0.25, 0.01
 _LONGEST_FORMULA = 2000
 
 _RESULT = re.compile(r"^#### *(\S.*)\Z|<answer>([^<]*)</answer>", re.MULTILINE)
 _STATED = re.compile(r"\banswer\**(?: is\b:?|:)\** *([^\n]{1,200})", re.IGNORECASE)
-_FENCE = re.compile(r"```[\w+]{0,20}\n(.*?)(?:```|\Z)", re.DOTALL)
 _SQL = re.compile(
     r"(?is)select\s.{1,2000}?\sfrom\s|insert into \w|update \w+ set |delete from \w|create table \w"
 )
@@ -98,8 +98,8 @@ def _typed(value: Any) -> Any:
 
 
 def _unfenced(text: str) -> str:
-    fenced = _FENCE.search(text)
-    return (fenced[1] if fenced else text).strip().strip("`")
+    fenced = fences_in(text)
+    return (fenced[0].content if fenced else text).strip().strip("`")
 
 
 def _by_code(gold: str, response: str) -> float | None:

@@ -86,8 +86,8 @@ def differs_in_order(overlap: Overlap) -> bool:
 def denies(overlap: Overlap) -> bool:
     """Every mention of the gold answer is negated, or the gold answer's own negation is lost."""
     gold, response = overlap.gold, overlap.response
-    if not gold.all.isdisjoint(known.NEGATIONS | {"no"}):
-        is_kept = response.all & (known.NEGATIONS | {"no", "without", "none"})
+    if gold.negations or "no" in gold.all:
+        is_kept = response.negations or "no" in response.all
         return not is_kept and gold.terms[0] in ("not", "no", "non") and not gold.numbers
     spans = [(start, start + len(overlap.phrase)) for start in overlap.mentions]
     spans = spans or [(place, place + 1) for place in overlap.places[:1]]
@@ -96,7 +96,7 @@ def denies(overlap: Overlap) -> bool:
 
 def _is_denied(overlap: Overlap, start: int, end: int) -> bool:
     response, asked = overlap.response, overlap.question.all
-    is_asked_negatively = not asked.isdisjoint(known.NEGATIONS)
+    is_asked_negatively = bool(overlap.question.negations)
     if not is_asked_negatively and _DENIAL_AFTER.match(" ".join(response.terms[end : end + 6])):
         return response.clauses[end] == response.clauses[start]
     for place in range(start - 1, max(start - 1 - _NEGATION_REACH, -1), -1):
@@ -105,7 +105,7 @@ def _is_denied(overlap: Overlap, start: int, end: int) -> bool:
             return False
         if " ".join(response.terms[max(place - 5, 0) : place + 1]).endswith(_DENIAL_BEFORE):
             return True
-        if term in known.NEGATIONS or (
+        if term in response.negations or (
             term == "no" and place == start - 1 and not overlap.gold.numbers
         ):
             return not is_asked_negatively or place == start - 1

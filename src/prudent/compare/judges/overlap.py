@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from prudent.compare.judges import numerals, polarity
-from prudent.compare.judges import vocabulary as known
 from prudent.compare.judges.terms import Terms, is_number, stem
 
 _DERIVED = {"", "n", "an", "ian", "ic", "al", "ly", "ish", "ese", "ism", "ist", "ion", "ation"}
@@ -256,7 +255,7 @@ class Overlap:
             "asks_who": "who" in question.all,
             "asks_when": bool(question.all & {"when", "year", "date"}),
             "asks_where": "where" in question.all,
-            "opening_negates": bool(opening & known.NEGATIONS - question.all - gold.all),
+            "opening_negates": bool(opening & response.negations - question.all - gold.all),
             "declines": bool(polarity.DECLINES.search(polarity.folded(response.text[:300]))),
         }
 

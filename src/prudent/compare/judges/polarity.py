@@ -3,6 +3,9 @@
 import re
 import unicodedata
 
+from prudent.text import analyse
+from prudent.text.sentences import sentence_texts
+
 _YES = (
     "yes|true|ja|oui|sí|sì|si|sim|да|так|tak|ano|evet|igen|kyllä|ναι|نعم|بله|כן|हाँ|हां|はい|是的"
     "|是|对|對|네|예|có|ใช่|wahr|vrai|verdadero"
@@ -31,10 +34,6 @@ _BOTH = re.compile(
 )
 _COURTESY = re.compile(
     r"\b(?:no|not a) (?:problem|worries|doubt|(?:need|reason) to worry)\b|\bdon't worry\b"
-)
-_NEGATION = re.compile(
-    r"n't\b|\b(?:not|no|never|cannot|neither|none|nicht|kein\w*|pas|não|non|не|нет|nie|niet)\b"
-    r"|[不没沒]|ません|ない|않|아니|नहीं"
 )
 DECLINES = re.compile(
     r"\b(?:(?:do not|don't|dont) (?:know|have (?:\w+ ){0,3}(?:information|access|data))"
@@ -73,11 +72,12 @@ def implied_polarity(response: str) -> bool | None:
     text = _COURTESY.sub("", folded(response[:_OPENING]))
     if DECLINES.search(text) or _BOTH.match(text) or re.match(r"\W*(?:maybe|perhaps)\b", text):
         return None
-    statements = [s for s in re.split(r"[.!\n。！]|\bbut\b", _ASSENTS.sub("", text)) if s.strip()]
+    statements = sentence_texts(re.sub(r"\bbut\b", "\n", _ASSENTS.sub("", text)))
+    statements = [statement for statement in statements if any(map(str.isalnum, statement))]
     if not statements:
         return True if _ASSENTS.search(text) else None
     first = next((s for s in statements if len(s.split()) > 2), statements[0])
-    return None if "?" in first else not _NEGATION.search(first)
+    return None if "?" in first else not analyse(first).negations
 
 
 def assents(response: str) -> bool:

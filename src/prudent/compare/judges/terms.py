@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property, lru_cache
-from itertools import pairwise
+from itertools import count, pairwise
 
 from prudent.compare.judges import numerals
 from prudent.compare.judges import vocabulary as known
 from prudent.compare.judges.matching import opens_with_letter_a, pieces
+from prudent.text.negation import is_negation
+from prudent.text.sentences import sentence_texts
 
 Date = tuple[str | None, str | None, str | None]
 """Year, month and day, where given."""
 
-_BREAK = re.compile(r"((?<!\b[A-Z])[.!?](?!\S)|[\n。！？।])|[,;:](?!\S)|[，、；()—|]| / ")
+_BREAK = re.compile(r"[,;:](?!\S)|[，、；()—|]| / ")
 _YEAR_FIRST = re.compile(r"(?<![\d-])(\d{4}) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d\d?)(?!\d)[日일]?")
 _YEAR_LAST = re.compile(r"(?<![\d./-])(\d\d?)([-/.])(\d\d?)\2(\d{4})(?!\d)")
 _SHORT_RANGE = re.compile(r"\b(1\d|20)(\d\d)[-/](\d\d)\b(?!-)")
@@ -50,14 +52,14 @@ class Terms:
         self.terms: list[str] = []
         self.clauses: list[int] = []
         self.sentences: list[int] = []
-        parts = _BREAK.split(_prepared(text))
-        sentence = 0
-        for clause, (part, end) in enumerate(zip(parts[::2], [*parts[1::2], None], strict=True)):
-            found = list(_terms(pieces(part))) if part else []
-            self.terms += found
-            self.clauses += [clause] * len(found)
-            self.sentences += [sentence] * len(found)
-            sentence += bool(end and self.sentences[-1:] == [sentence])
+        clauses = count()
+        for sentence in sentence_texts(_prepared(text)):
+            place = self.sentences[-1] + 1 if self.sentences else 0
+            for part, clause in zip(_BREAK.split(sentence), clauses, strict=False):
+                found = list(_terms(pieces(part))) if part else []
+                self.terms += found
+                self.clauses += [clause] * len(found)
+                self.sentences += [place] * len(found)
         self.all = frozenset(self.terms)
         self.numbers = [term for term in self.terms if is_number(term)]
 
@@ -68,6 +70,11 @@ class Terms:
         has_letter_a = self.terms[-1:] == ["a"] or opens_with_letter_a(self.text)
         kept = [t for t in distinct if t not in known.FUNCTION_WORDS or (t == "a" and has_letter_a)]
         return kept or distinct
+
+    @cached_property
+    def negations(self) -> frozenset[str]:
+        """The terms that deny something. "No" is left out, as it may be an answer or a number."""
+        return frozenset(filter(is_negation, self.all - {"no"}))
 
     @cached_property
     def stems(self) -> frozenset[str]:

@@ -19,10 +19,6 @@ FUNCTION_WORDS = _set(
     "does did has have had there s i you we about approximately around roughly also "
     "der die das ist le la les de el es est"
 )
-NEGATIONS = _set(
-    "not never neither nor isnt wasnt arent werent doesnt didnt dont cant cannot wont non "
-    "nicht kein keine pas não не niet nie 不 没 非 ليس ليست לא bukan không inte ikke není"
-)
 ALTERNATIVES = _set("or oder ou или 或")
 CARDINALS = (
     _numbered(

@@ -1,4 +1,4 @@
-"""The words that deny, affirm, ask or oppose."""
+"""The words that affirm, ask or oppose."""
 
 import re
 
@@ -7,44 +7,6 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-NEGATIONS = {
-    "en": _words("not no never cannot neither nor none nothing nobody non without"),
-    "de": _words("nicht kein keine keinen keinem keiner keines nie niemals nichts weder ohne"),
-    "fr": _words("pas jamais aucun aucune rien non ni sans"),
-    "es": _words("no nunca jamás ningún ninguna ninguno nada ni tampoco sin"),
-    "pt": _words("não nunca jamais nenhum nenhuma nada nem sem"),
-    "it": _words("non mai nessun nessuna nessuno niente senza"),
-    "nl": _words("niet geen nooit niets zonder"),
-    "pl": _words("nie nigdy bez"),
-    "tr": _words("değil değildir yok yoktur"),
-    "sv": _words("inte ingen inget inga aldrig"),
-    "da": _words("ikke ingen aldrig"),
-    "nb": _words("ikke ingen aldri"),
-    "fi": _words("ei eivät emme et"),
-    "cs": _words("ne není nelze nejsou"),
-    "ro": _words("nu niciodată"),
-    "hu": _words("nem nincs"),
-    "id": _words("tidak bukan belum"),
-    "vi": _words("không chưa"),
-    "ru": _words("не нет нельзя никогда ни невозможно без"),
-    "uk": _words("не ні немає ніколи без"),
-    "bg": _words("не няма"),
-    "el": _words("δεν μην"),
-    "he": _words("לא אין"),
-    "hi": _words("नहीं नही न मत"),
-    "bn": _words("না নয় নেই"),
-    "ar": _words("لا ليس ليست لم لن غير ولا"),
-    "fa": _words("نیست نمی نه"),
-    "ur": _words("نہیں"),
-}
-UNSPACED_NEGATION = re.compile(
-    r"ません|ない|なかっ|不(?![过過仅但同错少动])|[没沒]有?|无法|無法|无需|않|없|못|아니|아닙|불가|ไม่"
-)
-NO_DENIAL = re.compile(
-    r"\b(?:not (?:only|just)|or not|if not|no (?=doubt|matter)|nicht nur|no solo|не только)\b"
-    r"|\bno(?=\. ?\d)|(?<=可)不(?=可)|(?<=是)不(?=是)|(?<=能)不(?=能)|申し訳.{0,4}ません",
-    re.I,
-)
 NEGATIVE_PREFIX = re.compile(
     r"(?:un|in|im|non)(\w{3,}[ai]ble|valid|active|correct|safe|able)|un(\w{4,}e[dt]|\w{3,}(?:lich|ig|bar))"
 )

@@ -16,6 +16,7 @@ from prudent.compare.meaning.questions import Question
 from prudent.compare.meaning.statements import Statement, statement_of
 from prudent.compare.meaning.tokens import Clause, Token
 from prudent.core.stats.arrays import Scores
+from prudent.text import SIGNATURE
 
 MOST_DETAILS = 60
 """Of those that two answers do not share, so that the time to compare them is bounded."""
@@ -36,7 +37,7 @@ class Guarded:
 
     @property
     def signature(self) -> str:
-        return f"guarded-1:{self._meaning.signature}"
+        return f"guarded-1:{SIGNATURE}:{self._meaning.signature}"
 
     def group(self, sets: Sequence[Answers]) -> list[list[int]]:
         return [*map(_parted, sets, self._meaning.group(sets))]

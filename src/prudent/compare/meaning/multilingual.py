@@ -11,6 +11,7 @@ from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import MULTILINGUAL_NLI_MODEL, PINNED_COMMITS
 from prudent.core.stats.arrays import Scores
+from prudent.text import SIGNATURE
 
 # Bytes follow tokens across scripts more closely than characters do.
 _ANSWER_BYTES = 600
@@ -32,7 +33,7 @@ class SentenceNli(NliMeaning):
     @property
     def signature(self) -> str:
         other = f"+{MULTILINGUAL_NLI_MODEL}@{PINNED_COMMITS[MULTILINGUAL_NLI_MODEL]}"
-        return f"sentences-1:{super().signature}{other if self._multilingual else ''}"
+        return f"sentences-1:{SIGNATURE}:{super().signature}{other if self._multilingual else ''}"
 
     def relate(self, pairs: Sequence[AnswerPair]) -> Scores:
         rows = np.empty((len(pairs), 3))

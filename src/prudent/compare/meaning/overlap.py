@@ -13,6 +13,7 @@ from prudent.compare.meaning.guard import MOST_DETAILS, clash, states
 from prudent.compare.meaning.statements import NAME_WEIGHT, Statement, statement_of
 from prudent.compare.meaning.tokens import FACT_RARITY, Token
 from prudent.core.stats.arrays import Scores
+from prudent.text import SIGNATURE
 from prudent.text.words import RARE
 
 _ENOUGH = 0.6
@@ -34,7 +35,7 @@ Referee = Callable[[Sequence[AnswerPair]], list[bool]]
 class OverlapMeaning:
     """The guard is built in. A pair that the words leave open counts as two meanings."""
 
-    signature = "overlap-1"
+    signature = f"overlap-1:{SIGNATURE}"
 
     def group(self, sets: Sequence[Answers]) -> list[list[int]]:
         return grouped(sets, lambda pairs: [False] * len(pairs))

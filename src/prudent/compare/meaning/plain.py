@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from prudent.text.sentences import sentence_texts
+
 _MARKUP = re.compile(
     r"\[\^?(?:(?:doc|source|ref|passage)\w{0,5}[ :_]{0,2})?\d{1,3}(?:[,;–-] ?\d{1,3}){0,9}\]"
     r"(?:\([^()\s]{1,300}\))?|【[^【】]{0,20}†[^【】]{0,60}】|【\d{1,3}】"
@@ -14,12 +16,6 @@ _MARKUP = re.compile(
 )
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\(([^()\s]{1,500})\)")
 _BULLET = re.compile(r"(?:[-•+>]|#{1,6}|\d{1,2}[.)]|step \d{1,2}[:.]) +(?=\S)", re.I)
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?])(?<!\b\w\.)(?<!\d\d\.(?= [A-Z][a-zä]{2,8} \d{4}))"
-    r"(?<!\b(?:Mr|Ms|Dr|St|Mt|Jr|No(?=\. \d)|vs|ca|Nr)\.)"
-    r"(?<!\b(?:Mrs|Inc|Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\.)(?<!Sept\.)"
-    r" (?![a-z])|(?<=[。！？।؟])"
-)
 _CLAUSE_END = re.compile(r"(?<=[,;:]) |(?<=[，、；：،])| [-–—] |—| (?=but )")
 
 # It starts a clause that says nothing.
@@ -62,8 +58,8 @@ def plain_sentences(text: str) -> list[str]:
     text = _in_one_form(text)
     bare = _LINK.sub(r"\1 (\2)", _MARKUP.sub("", text))
     lines = (bare if any(map(str.isalnum, bare)) else text).splitlines()
-    sentences = [s for line in lines for s in _SENTENCE_END.split(_unlisted(line, len(lines))) if s]
-    said = [kept for sentence in sentences if (kept := less_courtesy(sentence.strip()))]
+    sentences = sentence_texts("\n".join(_unlisted(line, len(lines)) for line in lines))
+    said = [kept for sentence in sentences if (kept := less_courtesy(sentence))]
     stated = [s for s in said if not s.endswith(("?", "？", "؟")) or _FIGURE.search(s)]
     return stated or said or sentences
 

@@ -13,6 +13,7 @@ from prudent.compare.meaning.tokens import (
     Token,
     tokens_of,
 )
+from prudent.text.sentences import sentence_texts
 from prudent.text.words import unaccented
 
 _QUESTION_CHARACTERS = 600
@@ -39,7 +40,7 @@ def asking_part(prompt: str) -> str:
     line = next(
         (line for line in reversed(lines) if line.rstrip().endswith(("?", "？"))), lines[-1]
     )
-    return line if len(line) < _QUESTION_CHARACTERS else re.split(r"[.!。] ?", line[-300:])[-1]
+    return line if len(line) < _QUESTION_CHARACTERS else sentence_texts(line[-300:])[-1]
 
 
 @lru_cache(maxsize=256)

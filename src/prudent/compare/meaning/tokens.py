@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from prudent.compare.meaning import cues
 from prudent.compare.meaning.facts import Fact, split_facts
+from prudent.text.negation import is_marked, negations_in, without_idioms
 from prudent.text.words import CONTENT, LETTER, UNSPACED, rarity, stem, unaccented
 
 FACT_RARITY = 3.0
 _PIECE = re.compile(
-    rf"(?P<no>{cues.UNSPACED_NEGATION.pattern})|[습입합됩]니다|[이예]에?요"
+    r"[습입합됩]니다|[이예]에?요"
     rf"|(?P<character>[{UNSPACED}])"
     rf"|(?P<word>(?:[A-Z]\.){{2,5}}|[A-Z]{{2,5}}-[A-Z]\b|[a-z]{{2,9}}-[A-Z]{{2,5}}\b"
     rf"|{LETTER}+(?:'(?:t|s|re|ll|ve|d|m)\b|[+#]{{1,2}}(?!\w))?)"
@@ -58,30 +59,38 @@ class Clause(NamedTuple):
 
 def tokens_of(sentence: str, language: str) -> list[Token]:
     tokens: list[Token] = []
-    for part in split_facts(cues.NO_DENIAL.sub(" ", sentence), language):
+    for part in split_facts(without_idioms(sentence, language), language):
         if isinstance(part, Fact):
             key = f"{part.kind}:{part.value}{part.system if part.kind == 'money' else ''}"
             tokens.append(Token(key, rarity=FACT_RARITY, fact=part))
             continue
-        for piece in _PIECE.finditer(part):
-            if piece["word"]:
-                tokens.append(
-                    word_token(piece["word"], language, not tokens or tokens[-1].key == ":")
-                )
-            elif piece["character"]:
-                weight = 0 if _HIRAGANA.match(piece[0]) else rarity(piece[0], language)
-                tokens.append(Token(piece[0], piece[0], weight, is_character=True))
-            else:
-                tokens.append(Token(DENIAL if piece["no"] else piece[0], piece[0]))
+        start = 0
+        for first, end in negations_in(part, language, excluding=True):
+            _add_words(tokens, part[start:first], language)
+            tokens.append(Token(DENIAL, part[first:end].casefold()))
+            is_verb = (
+                is_marked(language, "inflects") and rarity(tokens[-1].word, language) > CONTENT
+            )
+            start = first if is_verb else end
+        _add_words(tokens, part[start:], language)
     return tokens
+
+
+def _add_words(tokens: list[Token], text: str, language: str) -> None:
+    for piece in _PIECE.finditer(text):
+        if piece["word"]:
+            tokens.append(word_token(piece["word"], language, not tokens or tokens[-1].key == ":"))
+        elif piece["character"]:
+            weight = 0 if _HIRAGANA.match(piece[0]) else rarity(piece[0], language)
+            tokens.append(Token(piece[0], piece[0], weight, is_character=True))
+        else:
+            tokens.append(Token(piece[0], piece[0]))
 
 
 @lru_cache(maxsize=16384)
 def word_token(written: str, language: str, is_first: bool) -> Token:
     word = written.replace(".", "").casefold()
     is_capital = written[0].isupper() and word.partition("'")[0] != "i"
-    if word.endswith("n't") or word in cues.NEGATIONS.get(language, ()):
-        return Token(DENIAL, word)
     word = word.partition("'")[0]
     weight = rarity(word, language)
     # German gives every noun a capital, and every language the first word.

@@ -1,0 +1,14 @@
+"""Reading the word lists in `data/`."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+
+@cache
+def read_table(name: str) -> dict[str, Any]:
+    """Return a list's entries by language. A key such as "da_nb" serves both languages."""
+    path = Path(__file__).with_name("data") / f"{name}.toml"
+    entries = tomllib.loads(path.read_text(encoding="utf-8"))
+    return {code: entry for codes, entry in entries.items() for code in codes.split("_")}
