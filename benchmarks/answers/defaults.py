@@ -106,8 +106,9 @@ def report(title, results, statistic):
 
 
 def in_eight_bits(data, rows):
-    """`ask` as it is, beside the first release's: float32, and edition 1."""
-    ways = {"62d6b9b": ("float32", {"edition": 1, "precision": "float32"}), "Now": ("int8", {})}
+    """`ask` as it is, beside raw text that is compared by NLI alone, in float32."""
+    plain = {"extract": "none", "meaning": "nli-plain", "grounding": False, "precision": "float32"}
+    ways = {"Plain": ("float32", plain), "Default": ("int8", {})}
     results = {}
     for name in DRAWN:
         runs = {

@@ -69,7 +69,7 @@ def report(title, sets, combinations):
 
 def beside_the_vote(beliefs):
     """`quantify` with no settings, on the commonest answer as it is written."""
-    rows = observed(beliefs, [VOTE], edition=1, meaning="lexical").observations
+    rows = observed(beliefs, [VOTE], extract="none", meaning="lexical").observations
     scores = [prudent.quantify(b, response=r.response) for b, r in zip(beliefs, rows, strict=True)]
     default = Ranked(np.round(scores, 9), None)
     return rows, {DEFAULT_QUANTIFIER: default, VOTE: rank_rows(rows, [VOTE])[VOTE]}

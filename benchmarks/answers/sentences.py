@@ -106,7 +106,9 @@ def lacking(path, sets):
 def first_release_scores(sets):
     path = WORK / "sentences-62d6b9b.jsonl"
     missing = lacking(path, sets)
-    for row, scores in zip(missing, timed_scores(missing, edition=1), strict=True):
+    for row, scores in zip(
+        missing, timed_scores(missing, extract="none", meaning="nli-plain"), strict=True
+    ):
         with path.open("a") as file:
             print(json.dumps({"key": row.key, "scores": scores}), file=file)
     known = kept(path)

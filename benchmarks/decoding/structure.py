@@ -103,7 +103,10 @@ def main():
     weights = np.vstack([np.ones(len(pools["test"])), *resamples(range(len(pools["test"])))])
     plain, table = scored("test", "mbr")[:, 0], []
     rules = {"structure-clusters": tuned, "structure-weights": tuned, "cutoff": {}}
-    runs = [("mbr", {}), *((r, how | {"edition": e}) for e in (2, 1) for r, how in rules.items())]
+    runs = [
+        ("mbr", {}),
+        *((r + end, how) for end in ("", "-published") for r, how in rules.items()),
+    ]
     runs.append(("structure-clusters", {"structure": "field:act"}))  # what perfect labels allow
     for rule, how in runs:
         optimal, corc, in_largest = scored("test", rule, **how).T
@@ -111,9 +114,7 @@ def main():
         gap = "{:+.1f} ({:+.1f} to {:+.1f})".format(gaps[0], *interval(gaps[1:]))
         figures = [f"{scored('dev', rule, **how)[:, 0].mean():.1%}", f"{optimal.mean():.1%}", gap]
         figures += [f"{np.nanmean(corc):.2f}", f"{in_largest.mean():.0%}"]
-        form = "published" * (how.get("edition") == 1) or "true acts" * (
-            "field:act" in how.values()
-        )
+        form = "true acts" * ("field:act" in how.values())
         table.append([rule, form, *figures])
     titles = [
         "Form",

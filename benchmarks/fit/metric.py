@@ -147,7 +147,8 @@ def main():
         for seed in range(HEADS)
     ]
     record = {
-        "edition": 2,
+        "follows_checks": True,
+        "by_sentence": True,
         "scale": scale_of(material.rows[: len(material.da)]),
         "rows": dict(zip(("da", "mqm", "damaged"), map(len, material[1:]), strict=True)),
     }

@@ -18,7 +18,7 @@ from benchmarks.common import (
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 
 SAMPLES = 10
-EVERY_PAIR = {"meaning": "nli", "edition": 1, "extract": None}  # the peer's method
+EVERY_PAIR = {"meaning": "nli-plain", "extract": None}  # the peer's method
 
 
 def entropies(beliefs, **settings):

@@ -149,7 +149,6 @@ def test_translations_are_chosen_by_the_mean_of_chrf_and_bleu(cli):
     [
         {},
         {"lp": "en-de", "utility": "chrf"},
-        {"lp": "en-de", "edition": 1},
         {"lp": "en-de", "rule": "aggregate"},
         {"lp": "en-zh"},
         {"lp": "en_US-ja_JP"},

@@ -11,11 +11,12 @@ import prudent
 from prudent import Policy
 from tests.support.files import read_jsonl
 
+AS_THEN = "--extract none --no-grounding"
 RUNS = {
     "beliefs": "sample prompts.jsonl -m probe -n 6 --max-tokens 10 --temperature 0.7",
     "answers": "answer prompts.jsonl --policy policy.json",
-    "plain": "answer whole-beliefs.jsonl --meaning lexical",
-    "scores": "quantify whole-beliefs.jsonl --meaning lexical -q probe -q cheap",
+    "plain": "answer whole-beliefs.jsonl --meaning lexical -q agreement --hedge rivals " + AS_THEN,
+    "scores": "quantify whole-beliefs.jsonl --meaning lexical -q probe -q cheap " + AS_THEN,
     "picks": "decide whole-beliefs.jsonl",
 }
 

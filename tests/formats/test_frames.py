@@ -12,7 +12,12 @@ from tests.support.files import write_jsonl
 from tests.support.questions import questions
 
 ROWS = [
-    {"id": "a", "question": "Where?", "samples": ["Oslo", "Oslo", "Rome"], "contexts": ["x", "y"]},
+    {
+        "id": "a",
+        "question": "Where?",
+        "samples": ["Oslo", "Oslo", "Rome"],
+        "contexts": ["Oslo", "y"],
+    },
     {"id": "b", "question": "<b>When?", "samples": ["1990", "1991", "1992"], "contexts": None},
 ]
 MAKERS = {

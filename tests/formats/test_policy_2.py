@@ -1,10 +1,7 @@
 """Policies of format version 2 keep their answers and their certificates."""
 
-import json
 import shutil
 from pathlib import Path
-
-import pytest
 
 import prudent
 from prudent import Belief, Policy
@@ -39,9 +36,3 @@ def test_a_cascade():
     policy, then = STORED / "policy-2-cascade.json", [Belief("Q?", SURE)]
     answer = prudent.answer(Belief("Q?", LOST), policy=policy, then=then)
     assert (answer.answer, answer.stage, answer.certified) == ("gold", 2, True)
-
-
-@pytest.mark.parametrize(("name", "version"), [("1-calibrated", 1), ("2-sets", 2)])
-def test_a_file_has_the_lowest_version_that_holds_it(tmp_path, name, version):
-    Policy.load(STORED / f"policy-{name}.json").save(path := tmp_path / "p.json")
-    assert json.loads(path.read_text())["format_version"] == version

@@ -54,7 +54,7 @@ def test_files_of_format_version_one_open_whole():
         quantifier="non-contradiction",
         threshold=0.5,
         hedge="postfix",
-    ).replace(meaning="nli", extract=None, edition=1, checks=False, grounding=False)
+    ).replace(meaning="nli-plain", extract=None, checks=False, grounding=False)
     assert Policy.load(STORED / "policy-1.json") == expected.replace(precision="float32")
 
 

@@ -1,4 +1,3 @@
-import random
 from types import SimpleNamespace
 
 import pytest
@@ -16,8 +15,8 @@ from tests.support.talks import TALKS
 PLAIN = SCALES["plain"]
 
 
-def said(style, *statement, scale=PLAIN, as_claims=False, translates=True):
-    wording = Wording(style, scale, None, translates)
+def said(style, *statement, scale=PLAIN, as_claims=False):
+    wording = Wording(style, scale, None)
     return wording.of([Statement(*statement)], as_claims=as_claims)[0].text
 
 
@@ -53,7 +52,7 @@ def test_worked_examples(style, language, answer, rivals, text):
 
 def test_a_bare_claim_takes_the_language_of_the_others():
     claims = [Statement("", "秘鲁的首都是利马。", 0.1), Statement("", "1535", 0.6)]
-    worded = Wording("postfix", PLAIN, None, True).of(claims, as_claims=True)
+    worded = Wording("postfix", PLAIN, None).of(claims, as_claims=True)
     assert [one.text for one in worded] == ["秘鲁的首都是利马（未经证实）。", "1535（多半正确）"]
 
 
@@ -68,7 +67,7 @@ def test_every_hedge_reads_back(language, style):
             for answer, is_claim in forms:
                 statement = (question, answer, phrase.high, ("Cusco",))
                 text = said(style, *statement, scale=scale, as_claims=is_claim)
-                found = read_hedge(text, scale, translates=True)
+                found = read_hedge(text, scale)
                 value = 1 if text == answer else phrase.high if is_number else phrase.value
                 assert found.decisiveness == pytest.approx(value), text
                 assert words_of(found.assertion) == words_of(answer), text
@@ -77,32 +76,13 @@ def test_every_hedge_reads_back(language, style):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_an_abstention_is_a_refusal_in_its_language(language):
     assert is_refusal(abstention_in(language))
-    assert read_hedge(abstention_in(language), PLAIN, translates=True).assertion == ""
+    assert read_hedge(abstention_in(language), PLAIN).assertion == ""
     assert len(set(map(abstention_in, (*LANGUAGES, "fi", None)))) == len(LANGUAGES)
 
 
-def test_only_the_default_scale_is_translated_and_only_if_asked():
+def test_only_the_default_scale_is_translated():
     question, answer = TALKS["de"]
-    assert said("postfix", question, answer, 0.7, translates=False) == f"{answer} It is likely."
     assert said("postfix", question, answer, 0.7, scale=SCALES["fut"]) == f"{answer} It is likely."
-    assert read_hedge(said("postfix", question, answer, 0.7), PLAIN).decisiveness == 1
-
-
-def test_plain_english_is_worded_alike_either_way():
-    rng, texts = random.Random(0), ["Elmo", "It was Elmo.", '"Elmo"', "3.5", "One.\n\nAnd two"]
-    for _ in range(300):
-        style, scale = (
-            rng.choice(["rivals", "postfix", "numerical"]),
-            rng.choice([*SCALES.values()]),
-        )
-        statement = (
-            "Who was it?",
-            rng.choice(texts),
-            rng.random(),
-            tuple(rng.sample(texts[:4], 2)),
-        )
-        how = {"scale": scale, "as_claims": rng.random() < 0.3}
-        assert said(style, *statement, **how) == said(style, *statement, **how, translates=False)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +127,6 @@ def test_a_question_back_is_not_hedged_but_a_title_is():
 def test_an_adverb_is_interwoven_only_if_nothing_else_changes(rewrite, survives):
     writer = SimpleNamespace(replies=lambda *_: [Sample(rewrite)])
     statement = Statement(*TALKS["de"], 0.7)
-    (found,) = Wording("interweave", PLAIN, lambda: writer, True).of([statement])
+    (found,) = Wording("interweave", PLAIN, lambda: writer).of([statement])
     assert (found.text == rewrite, found.note) == (survives, None if survives else NOT_INTERWOVEN)
-    assert read_hedge(found.text, PLAIN, translates=True).decisiveness == 0.625
+    assert read_hedge(found.text, PLAIN).decisiveness == 0.625

@@ -29,13 +29,13 @@ CASES = [
 
 
 def said(answer, confidence, *rivals):
-    wording = Wording("natural", PLAIN, None, translates=True)
+    wording = Wording("natural", PLAIN, None)
     return wording.of([Statement("Which?", answer, confidence, rivals)])[0]
 
 
 @pytest.mark.parametrize(("answer", "confidence", "text"), CASES)
 def test_it_is_worded_and_reads_back_within_its_range(answer, confidence, text):
-    worded, reading = said(answer, confidence), read_hedge(text, PLAIN, translates=True)
+    worded, reading = said(answer, confidence), read_hedge(text, PLAIN)
     assert (worded.text, reading.assertion) == (text, answer)
     assert worded.phrase == PLAIN.phrase_for(confidence).phrase
     assert PLAIN.phrase_for(reading.decisiveness) == PLAIN.phrase_for(confidence)
@@ -57,4 +57,4 @@ def test_an_answer_that_its_context_contradicts_says_so():
     samples, context = ["You have 60 days to return it."] * 4, "You have 14 days to return it."
     found = prudent.answer(prudent.Belief("How long?", samples, context=context), meaning="lexical")
     assert found.text == "You have 60 days to return it, but the sources say otherwise."
-    assert read_hedge(found.text, PLAIN, translates=True)[:2] == (samples[0], 0.1)
+    assert read_hedge(found.text, PLAIN)[:2] == (samples[0], 0.1)

@@ -16,7 +16,8 @@ POOR = "Bad a bad bad c bad d bad b!"
 @pytest.fixture(scope="module")
 def metric(trained):
     loaded = prudent.load_metric(trained)
-    return replace(loaded, record={"edition": 2})  # with no scale, no finding lowers a score
+    # With no scale, no finding lowers a score.
+    return replace(loaded, record={"follows_checks": True, "by_sentence": True})
 
 
 def test_a_paragraph_gets_the_score_of_its_worst_sentence(metric):

@@ -215,17 +215,6 @@ def test_half_a_reply_with_no_finish_is_not_hedged(endpoint):
     assert (found.text, found.phrase) == ("The refund is paid within…", None)
 
 
-def test_a_policy_of_the_first_edition_reads_as_it_did(tmp_path):
-    path = tmp_path / "policy.json"
-    prudent.Policy(**WORDS).replace(extract="number", n=2).save(path)
-    belief = Belief("Share?", ["1/4", "3/4"])
-    assert prudent.answer(belief, policy=path).confidence == 0.5
-    stored = json.loads(path.read_text())
-    del stored["scoring"]["edition"]
-    path.write_text(json.dumps(stored))
-    assert prudent.answer(belief, policy=path).confidence == 1
-
-
 PIECES = ["<think>", "</think>", "{", "}", '"a":', "1", "```", "\n", "Answer: ", "B", " ", "[", "-"]
 PIECES += ["I don't know", "SELECT ", "<tool_call>", "####", "/", "0", "é", "不", "def f():"]
 

@@ -84,12 +84,6 @@ def test_a_model_that_cannot_restate_is_called_too_weak(endpoint):
     assert found.notes == (TOO_WEAK,)
 
 
-def test_edition_1_still_asks_the_judge(endpoint):
-    model = script(endpoint, ONE_BANK)
-    found = prudent.ask(model, "Where?", clarify=lambda _: "", meaning="lexical", edition=1)
-    assert found.clarification.ambiguity == pytest.approx(0.8)
-
-
 def test_with_no_reply_it_says_that_the_question_stood(endpoint):
     model = script(endpoint, TWO_BANKS, asked_back="Where?")
     found = prudent.ask(model, "Where?", clarify=lambda _: "", meaning="lexical")

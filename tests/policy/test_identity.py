@@ -100,7 +100,10 @@ def test_an_endpoints_judge_is_asked_for_by_the_library(cli, endpoint, has_its_o
         questions(99), "p-true", risk=0.4, judge_model=judge, output="p.json", **LEXICAL
     )
     stored = json.loads(Path("p.json").read_text())
-    write_jsonl("p.json", [{k: v for k, v in stored.items() if has_its_own_key or k != "judge"}])
+    if not has_its_own_key:  # as in a file from before there was one
+        stored = {k: v for k, v in stored.items() if k != "judge"} | {"format_version": 3}
+        stored["scoring"]["edition"] = stored["calibration"]["settings"]["edition"] = 2
+    write_jsonl("p.json", [stored])
     [belief], policy = questions(1, seed=1), Policy.load("p.json")
     with pytest.raises(InputError, match=f"judge_base_url` {endpoint.url}"):
         prudent.answer(belief, policy=policy)

@@ -89,7 +89,7 @@ def test_a_policy_survives_its_file(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"format_version": 4}, "format version 4 .* upgrade Prudent"),
+        ({"format_version": 5}, "format version 5 .* upgrade Prudent"),
         ({"treshold": 0.5}, "did you mean 'threshold'"),
         ({"sampling": {"n": 0}}, "at least 1"),
         ({"quantifier": "semantic-entropy"}, "not a confidence"),

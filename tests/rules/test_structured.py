@@ -111,7 +111,7 @@ def opposed(monkeypatch):
 
 def test_by_default_a_vote_counts_by_its_excess_over_the_upper_quartile():
     assert decided("cutoff").scores == pytest.approx([0.075, 0.075, 0, 0.05, 0.05])  # over 0.6
-    assert decided("cutoff", edition=1).scores == pytest.approx([0.225, 0.375, 0.15, 0.2, 0.2])
+    assert decided("cutoff-published").scores == pytest.approx([0.225, 0.375, 0.15, 0.2, 0.2])
 
 
 def test_estimated_weights_go_by_the_excess_so_an_offset_changes_nothing(opposed):
@@ -119,11 +119,11 @@ def test_estimated_weights_go_by_the_excess_so_an_offset_changes_nothing(opposed
     for offset in (0, 7):
         found = decided("structure-weights", np.array(ROWS) + offset, **opposed)
         assert found.scores == pytest.approx(due)  # the neutral utility is 0.5
-    first = decided("structure-weights", edition=1, **opposed)
+    first = decided("structure-weights-published", **opposed)
     assert first.scores == pytest.approx([0.35, 0.375, 0.275, 0.2, 0.2])
 
 
 def test_an_estimated_cluster_of_half_the_size_competes(opposed):
     found = decided("structure-clusters", **opposed)
     assert found.scores == pytest.approx([0.7, 0.75, 0.55, 0.8, 0.8])
-    assert (found.index, decided("structure-clusters", edition=1, **opposed).index) == (3, 1)
+    assert (found.index, decided("structure-clusters-published", **opposed).index) == (3, 1)

@@ -84,16 +84,16 @@ def test_from_a_sheet_of_marks_to_hedged_answers(cli):
         )
     done = cli("calibrate", "b.jsonl", *FLAGS, "--risk", "0.2", "--marks", "s.csv", "-o", "p.json")
     assert done.status == 0, done.err
-    assert json.loads(Path("p.json").read_text())["format_version"] == 3
+    assert json.loads(Path("p.json").read_text())["format_version"] == 4
     for row in cli("hedge", "b.jsonl", "--policy", "p.json").rows:
         assert all(c["dropped"] != truth[row["id"], c["text"]] for c in row["claims"])
 
 
-def test_a_stored_policy_of_version_three_keeps_its_answers():
+def test_a_stored_policy_of_version_three_keeps_its_answers_and_not_its_certificate():
     sample = "The bridge spans 70 metres. A ticket costs $9."
     belief = Belief("Describe it.", [sample] * 2, response=sample.replace("9", "4"))
     answer = prudent.hedge(belief, "none", policy=Policy.load(STORED))
-    assert (answer.text, answer.certified) == ("The bridge spans 70 metres.", True)
+    assert (answer.text, answer.certified) == ("The bridge spans 70 metres.", False)
 
 
 def test_the_promise_holds_when_an_answer_s_claims_fail_together():

@@ -61,11 +61,7 @@ def pipeline_for(
     then_options = taken(ModelSpec, changes, "then_")
     start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
     if start is None:
-        start = (
-            Policy(sampling=origin.sampling)
-            if origin
-            else default_policy(task, changes.get("edition"))
-        )
+        start = Policy(sampling=origin.sampling) if origin else default_policy(task)
         start = start.replace(**CLAIM_DEFAULTS) if changes.get("claims") else start
         start = start.replace(**_translation_choice(start, changes))
     elif not isinstance(start, Policy):
@@ -128,7 +124,7 @@ def for_translation(settings: dict[str, Any], model: ModelSource | None) -> dict
 def _translation_choice(usual: Policy, changes: Mapping[str, Any]) -> dict[str, Any]:
     """Given `lp`, the utility for translations, where plain MBR would otherwise go by chrF."""
     is_usual = (changes.get("rule", usual.rule), usual.utility) == ("mbr", "chrf")
-    is_open = is_usual and "utility" not in changes and usual.scoring.edition > 1
+    is_open = is_usual and "utility" not in changes
     if not (is_open and isinstance(lp := changes.get("lp"), str)):
         return {}
     target = (language_pair(lp) or "").partition("-")[2]

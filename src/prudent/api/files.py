@@ -33,7 +33,7 @@ from prudent.run.decide_job import DecideJob
 from prudent.run.jobs import Job, SampleJob
 from prudent.run.policy_jobs import AnswerJob, HedgeJob, QuantifyJob
 from prudent.run.runner import RunSummary, run
-from prudent.run.sinks import has_column, is_of_first_edition, resumed_settings
+from prudent.run.sinks import has_column, resumed_settings
 
 _COMMANDS = ("sample", "decide", "quantify", "answer", "hedge", "judge")
 
@@ -61,8 +61,6 @@ def run_file(
     options = RunOptions(**taken(RunOptions, settings), output=output)  # type: ignore[arg-type]
     lines_are = {"sample": "prompts", "decide": "samples", "quantify": "samples"}.get(command)
     layout = input_for(path, settings, lines_are)
-    if policy is None and command not in ("sample", "judge") and is_of_first_edition(options):
-        settings.setdefault("edition", 1)
     if command == "decide":
         if policy or model:
             raise InputError("decide takes a rule and its settings, not a policy or a model")

@@ -97,7 +97,4 @@ def shared_among(settings: dict[str, Any]) -> list[Any]:
 
 def is_by_claims(policy: PolicyLike, settings: dict[str, Any]) -> bool:
     start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
-    by_claims = bool(settings.get("claims", getattr(start, "claims", False)))
-    if by_claims and settings.get("edition", start.scoring.edition if start else None) == 1:
-        raise InputError("a policy of edition 1 cannot be calibrated on claims; leave out `policy`")
-    return by_claims
+    return bool(settings.get("claims", getattr(start, "claims", False)))

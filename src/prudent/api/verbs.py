@@ -219,7 +219,7 @@ def decide(
 def deciding(settings: dict[str, Any], device: str | None) -> Pipeline:
     pipeline = pipeline_for("decide", settings, device=device)
     policy = pipeline.policy
-    read = {"rule", "choosing", "n", "seed", "extract", "edition", "precision", *RULE_SETTINGS}
+    read = {"rule", "choosing", "n", "seed", "extract", "precision", *RULE_SETTINGS}
     read |= {*RULES[policy.rule].reads}
     read |= options_of(policy.utility, policy.choosing.coarse)
     read |= {"judge_base_url", "judge_api_key_env"} if "judge_model" in read else set()

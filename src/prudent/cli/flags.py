@@ -66,7 +66,7 @@ THEN = [
 ]
 THEN_FILE = [Flag("Cascade", "then", Setting(None, "The second stage's beliefs.", metavar="FILE"))]
 
-_QUANTIFYING = flags("Scoring", Scoring, but=["judge_model", "edition", "precision"])
+_QUANTIFYING = flags("Scoring", Scoring, but=["judge_model", "precision"])
 _QUANTIFYING += flags("Scoring", Sampling, "stop")
 SCORING = [*COMMON, *POLICY, *MODEL, *RULE, *MEANING, *_QUANTIFYING, *JUDGE]
 ANSWERING = [*SCORING, *ACTING, *(flag for flag in SAMPLING if flag.name != "stop")]

@@ -16,8 +16,6 @@ DTYPES = ("float32", "float16", "bfloat16")
 INT8 = "int8"
 FOLDER = "folder-"
 
-# Stored signatures may name the multilingual NLI model alone. It was then at this commit.
-_COMMIT_ONCE_UNNAMED = ("-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce", "-2mil7")
 _LOCAL_ONLY = ("dtype", "revision", "batch_memory", "runtime")
 _REMOTE_ONLY = ("api_key_env", "concurrency", "timeout", "retries")
 _SECOND_RECIPE = re.compile(r"folder-v2-([0-9a-f]+)-[0-9a-f]+")
@@ -108,7 +106,6 @@ class ModelSpec(Settings):
 def is_same(before: object, now: object) -> bool:
     """A folder's first fingerprint is a part of its second, and is held against that part."""
     if isinstance(before, str) and isinstance(now, str) and before != now:
-        before, now = (text.replace(*_COMMIT_ONCE_UNNAMED) for text in (before, now))
         first_before, first_now = (_SECOND_RECIPE.sub(r"folder-\1", t) for t in (before, now))
         return before in (now, first_now) or first_before == now
     return before == now

@@ -12,7 +12,6 @@ from prudent.core.context import as_given
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.replies import as_reply, other_fields, reply_fields, tool_calls_in
-from prudent.core.settings.base import as_stored
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import require_known_version
 
@@ -129,7 +128,7 @@ def _origin_from(stored: object) -> Origin | None:
     if not isinstance(settings, Mapping):
         checks.refuse("origin.sampling", "an object", settings)
     model = checks.text("origin.model", known.pop("model", None))
-    return Origin(model, Sampling().replace(**as_stored(Sampling, settings)), **known)
+    return Origin(model, Sampling().replace(**settings), **known)
 
 
 def _extra(unknown: dict[str, Any]) -> dict[str, Any]:

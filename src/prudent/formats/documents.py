@@ -13,6 +13,7 @@ from typing import Any
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.notes import logger
+from prudent.formats.migrate import migrate
 
 RECORD = "prudent.json"  # in the folder of a model that we tuned
 TUNED_MODEL = ("tuned model", 1)  # its kind and format version
@@ -29,7 +30,7 @@ def require_known_version(kind: str, version: object, newest: int) -> None:
 
 
 def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
-    """The object's fields, less its kind and version."""
+    """Return the object's fields in the newest format, less its kind and version."""
     try:
         with path.open("rb") as file:
             stored = json.loads(file.read(_MAX_BYTES))  # finds the encoding and any BOM itself
@@ -40,10 +41,12 @@ def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
     if not isinstance(stored, dict) or stored.pop("kind", None) != kind:
         raise InputError(f'{path} is not a {kind}: it lacks "kind": "{kind}"')
     try:
-        require_known_version(kind, stored.pop("format_version", None), newest)
+        require_known_version(kind, version := stored.pop("format_version", None), newest)
+        return migrate(kind, version, stored)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return stored
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: a field is missing or malformed ({error})") from error
 
 
 def write_document(path: Path, kind: str, version: int, values: dict[str, Any]) -> None:

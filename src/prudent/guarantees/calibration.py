@@ -1,6 +1,5 @@
 """What calibrating adds to a policy: the calibrator, the certificate, and what they rest on."""
 
-import json
 from collections.abc import Collection, Mapping
 from dataclasses import MISSING, asdict, dataclass, field, fields
 from functools import cached_property
@@ -8,9 +7,9 @@ from typing import Any, Self
 
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.settings.base import as_stored
 from prudent.core.settings.sampling import Sampling
-from prudent.core.stats.split import digest, digests_in
+from prudent.core.stats.split import digests_in
+from prudent.formats.migrate import seal_of
 from prudent.guarantees.calibrator import Calibrator
 from prudent.guarantees.ledger import Ledger
 from prudent.guarantees.sets import EACH_CLASS, Sets
@@ -23,7 +22,6 @@ UNITS = {
 HELPED = ", helped by "
 _LENIENT = "; they forgive a wrong figure or name, and so does the policy"
 SUPPORT = "support"  # what a policy on claims is calibrated on, in place of a quantifier
-SEAL = "calibrator and promise"  # the seal's name among the settings
 
 _MOST_NAMED = 5
 
@@ -183,24 +181,12 @@ class Calibration:
     @cached_property
     def seal(self) -> str:
         """Changes when the calibrator or the promise is edited."""
-        stored = self.to_dict()
-        if then := self.then:  # not as it is stored, as a later release may add settings
-            own = then.calibration
-            stored["then"] = [then.threshold, then.passed, own.seal, own.settings, own.sources]
-        added = [stored[name] for name in _ADDED if name in stored]
-        sealed = [stored["calibrator"], self.risk, self.delta, *added]
-        return digest(json.dumps([*sealed, self.labels] if added else sealed, sort_keys=True))
+        return seal_of(self.to_dict())
 
     @property
     def groups(self) -> Collection[str]:
         """The values of `by` that it saw."""
         return self.sets.bars if self.sets else self.thresholds or ()
-
-    @property
-    def format_version(self) -> int:
-        """Of a policy file that holds it."""
-        is_first = all(getattr(self, name) is None for name in _ADDED)
-        return 3 if self.claims else 1 if is_first else 2
 
     def has_seen(self, question: str) -> bool:
         """Of a question's digest."""
@@ -251,7 +237,7 @@ def _stage(stored: dict[str, Any]) -> Stage:
     sampling = checks.fields_among("sampling setting", stored["sampling"], vars(Sampling()))
     return Stage(
         model=stored["model"],
-        sampling=Sampling(**as_stored(Sampling, sampling)),
+        sampling=Sampling(**sampling),
         threshold=checks.number("threshold", stored["threshold"], 0, 1),
         passed=checks.number("passed", stored["passed"], 0, 1),
         calibration=Calibration.from_dict(stored["calibration"]),

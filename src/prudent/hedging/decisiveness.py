@@ -45,13 +45,13 @@ class Reading(NamedTuple):
     inline: bool = False
 
 
-def read_hedge(text: str, scale: Scale, *, translates: bool = False) -> Reading:
+def read_hedge(text: str, scale: Scale) -> Reading:
     """A text with no hedge is wholly decisive. Of several in a sentence, the lowest counts.
 
-    With `translates`, it reads all that `Wording` writes with it, and refusals in any language.
+    It reads all that `Wording` writes, and refusals in any language.
     """
     text = text.replace("’", "'").strip()
-    if translates and (reading := _read_translated(text, scale)):
+    if reading := _read_translated(text, scale):
         return reading
     values, framed, within = _patterns(scale)
     if _DECLINES.fullmatch(text):

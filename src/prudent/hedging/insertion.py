@@ -24,10 +24,6 @@ def postfix(response: str, phrase: Phrase, scale: Scale) -> str:
     return _followed_by(response, filled(scale.postfix, phrase=phrase.phrase))
 
 
-def numerical(response: str, confidence: float, scale: Scale) -> str:
-    return _followed_by(response, filled(scale.numerical, percent=percent_of(confidence)))
-
-
 def with_rivals(response: str, rivals: Sequence[str], phrase: Phrase, scale: Scale) -> str:
     """Such as "Probably Elmo, but it might be Grover." Whole sentences do not fit that frame."""
     if not (rivals and phrase.adverb):

@@ -30,13 +30,11 @@ class Worded(NamedTuple):
 
 
 class Wording(NamedTuple):
-    """With `translates`, the default scale follows each statement's language. Any scale then
-    leaves Markdown whole, and a question back unhedged."""
+    """A style and a scale. The default scale follows each statement's language."""
 
     style: str
     scale: Scale
     writer: Callable[[], LmJudge]
-    translates: bool = False
 
     def of(self, statements: Sequence[Statement], *, as_claims: bool = False) -> list[Worded]:
         """A claim's hedge is an aside, and one in the surest range gets none."""
@@ -62,7 +60,7 @@ class Wording(NamedTuple):
 
     def _hedger(self, answer: str, question: str) -> Hedger | None:
         """None where there are no phrases for the language."""
-        follows = self.translates and is_translated(self.scale)
+        follows = is_translated(self.scale)
         language = detect_language(answer, question) if follows else None
         if language in (None, "en"):
             return Hedger(self.scale)
@@ -72,27 +70,23 @@ class Wording(NamedTuple):
     def _answer(self, statement: Statement, hedger: Hedger | None) -> Worded:
         _, answer, confidence, rivals, verdict = statement
         percent = f"{insertion.percent_of(confidence)}%"
-        if self.translates and only_asks(answer):
+        if only_asks(answer):
             return Worded(answer)
         if hedger is None:
             return Worded(with_number(answer, confidence), percent)
         if self.style == "numerical":
-            if self.translates:
-                return Worded(hedger.numerical(answer, confidence), percent)
-            return Worded(insertion.numerical(answer, confidence, self.scale), percent)
+            return Worded(hedger.numerical(answer, confidence), percent)
         phrase = hedger.scale.phrase_for(confidence)
         named = rivals if self.style == "rivals" else ()
         is_natural = self.style == "natural" and is_translated(self.scale)
         is_mere_guess = self.scale.is_guess(phrase) and verdict != "contradicted"
         if is_natural and not is_mere_guess and (said := _naturally(answer, phrase, hedger)):
             return said
-        if self.translates:
-            return Worded(hedger.with_rivals(answer, named, phrase), phrase.phrase)
-        return Worded(insertion.with_rivals(answer, named, phrase, self.scale), phrase.phrase)
+        return Worded(hedger.with_rivals(answer, named, phrase), phrase.phrase)
 
     def _claim(self, statement: Statement, hedger: Hedger | None) -> Worded:
         _, claim, confidence, _, verdict = statement
-        if self.translates and claim.endswith((":", "：")):  # a lead-in
+        if claim.endswith((":", "：")):  # a lead-in
             worded = self._claim(statement._replace(answer=claim[:-1]), hedger)
             return worded._replace(text=worded.text + claim[-1])
         scale = hedger.scale if hedger else self.scale
@@ -112,7 +106,7 @@ class Wording(NamedTuple):
         question, answer, confidence, _, verdict = statement
         if verdict in VERDICTS:
             return None
-        if hedger is None or (self.translates and ("\n" in answer or ends_with_block(answer))):
+        if hedger is None or "\n" in answer or ends_with_block(answer):
             return None
         phrase = hedger.scale.phrase_for(confidence)
         if hedger.scale.is_guess(phrase) or (hedger.book and not phrase.adverb):

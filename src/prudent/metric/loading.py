@@ -6,7 +6,7 @@ from typing import Any
 
 from prudent.core import checks
 from prudent.core.notes import warn_once
-from prudent.core.settings.metric import DEFAULT_METRIC, ENDPOINT_SETTINGS, FIRST_METRIC
+from prudent.core.settings.metric import BUILT_IN_METRICS, DEFAULT_METRIC, ENDPOINT_SETTINGS
 from prudent.formats.documents import RECORD
 from prudent.metric.model import Metric
 from prudent.metric.outside.base import OutsideModel
@@ -74,5 +74,5 @@ def folder_of(name: str | os.PathLike[str] | None) -> Path:
     if name in (None, DEFAULT):
         return built_in / DEFAULT_METRIC
     path = Path(name if isinstance(name, os.PathLike) else checks.text("metric", name))
-    is_ours = name in (DEFAULT_METRIC, FIRST_METRIC) and not (path / RECORD).is_file()
+    is_ours = name in BUILT_IN_METRICS and not (path / RECORD).is_file()
     return built_in / path if is_ours else path

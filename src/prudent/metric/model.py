@@ -22,7 +22,7 @@ from prudent.metric.novelty import FEWEST_SOURCES, MOST_SOURCES, UsualSources
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
 from prudent.metric.rows import has_paragraphs, read_rows
 from prudent.metric.scale import on_peoples_scale, scale_of
-from prudent.metric.scoring import reads_by_sentence, scores_of
+from prudent.metric.scoring import scores_of
 from prudent.review.terms import Glossary, GlossaryLike, glossary_of
 
 if TYPE_CHECKING:
@@ -163,13 +163,13 @@ def usual_among(metric: Metric, rows: Sequence[Segment]) -> UsualSources | None:
     distinct = sorted({row.src: row for row in rows}.values(), key=parts.source_key)
     if not predictor.estimators or len(distinct) < FEWEST_SOURCES:
         return None
-    by_sentence = reads_by_sentence(metric.record)
+    by_sentence = bool(metric.record.get("by_sentence"))
     read = read_rows(predictor, distinct[:MOST_SOURCES], by_sentence=by_sentence).deciding
     return UsualSources.fit(read, predictor.source_vectors(read))
 
 
 def errors_on(metric: Metric, rows: Sequence[Segment]) -> Errors:
-    by_sentence = reads_by_sentence(metric.record)
+    by_sentence = bool(metric.record.get("by_sentence"))
     mean, spread, *_ = read_rows(metric._predictor, rows, by_sentence=by_sentence).prediction
     return Errors(np.array([s.score for s in rows]) - mean, spread, [s.lp for s in rows])
 

@@ -12,7 +12,6 @@ from prudent.core.notes import warn_once
 from prudent.core.segment import Segment
 from prudent.core.stats.measures import pearson
 from prudent.metric.rows import read_rows
-from prudent.metric.scoring import reads_by_sentence
 
 if TYPE_CHECKING:
     from prudent.metric.predicting import Predictor
@@ -28,7 +27,7 @@ def on_peoples_scale(
     Stored scores that fall as people's rise, as counts of errors do, are negated.
     """
     steady = replace(predictor, method="fixed", errors=None)
-    said = read_rows(steady, rows, by_sentence=reads_by_sentence(record)).prediction.mean
+    said = read_rows(steady, rows, by_sentence=bool(record.get("by_sentence"))).prediction.mean
     human = np.array([segment.score for segment in rows], dtype=float)
     # Beyond what chance gives, at about the 1% level.
     if pearson(said, human)[0] < -math.tanh(2.33 / math.sqrt(max(len(rows) - 3, 1))):

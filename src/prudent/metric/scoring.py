@@ -19,27 +19,16 @@ from prudent.review.terms import Glossary
 if TYPE_CHECKING:
     from prudent.metric.predicting import Predictor
 
-_FIRST_FLAGS = {"empty", "copy"}  # an earlier metric gave these, and kept its guarantee beside them
-
-
-def follows_checks(record: Mapping[str, Any]) -> bool:
-    """Whether a critical finding lowers its score.
-
-    One that was stored earlier, or is another's, keeps the scores that it gave.
-    """
-    return bool(record.get("edition", 1) > 1)
-
-
-def reads_by_sentence(record: Mapping[str, Any]) -> bool:
-    """One that learned from whole paragraphs scores them whole."""
-    return follows_checks(record) and not record.get("whole_rows")
+_UNMISTAKABLE = {"empty", "copy"}  # a metric that ignores the checks still scores these rightly
 
 
 def fitted_cap(predictor: "Predictor", record: Mapping[str, Any], rows: Sequence[Segment]) -> float:
     """From scored rows that the networks did not learn from."""
     if not (flagged := [row for row in rows if critical_flags(findings_of(row, None))]):
         return 1.0
-    said = read_rows(predictor, flagged, by_sentence=reads_by_sentence(record)).prediction.mean
+    said = read_rows(
+        predictor, flagged, by_sentence=bool(record.get("by_sentence"))
+    ).prediction.mean
     return cap_share(said.tolist(), [row.score or 0 for row in flagged], record["scale"])
 
 
@@ -52,8 +41,8 @@ def scores_of(
 ) -> Iterator[SegmentScore]:
     if not predictor.reads_references and any(row.ref for row in rows):
         warn_once("this metric is reference-free, so the references are not read")
-    is_checked = follows_checks(record)
-    read = read_rows(predictor, rows, by_sentence=reads_by_sentence(record))
+    is_checked = record.get("follows_checks")
+    read = read_rows(predictor, rows, by_sentence=bool(record.get("by_sentence")))
     scale = record.get("scale") if is_checked and predictor.members else None
     means, spreads, aleatoric, epistemic = read.prediction[:4]
     novelties = bounding.novelty_of(predictor, read.deciding) if bounding else []
@@ -81,7 +70,7 @@ def scores_of(
             float(spreads[place]),
             aleatoric=None if aleatoric is None else float(aleatoric[place]),
             epistemic=None if epistemic is None else float(epistemic[place]),
-            is_usual=is_known and not (critical if is_checked else critical - _FIRST_FLAGS),
+            is_usual=is_known and not (critical if is_checked else critical - _UNMISTAKABLE),
             is_kept=not findings and is_rightly_kept(row),
         )
         yield bounding.added(replace(score, novelty=novelty), estimate, row.locales)

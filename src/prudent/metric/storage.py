@@ -24,7 +24,7 @@ from prudent.metric.shapes import Estimator, Shape
 from prudent.models.encoders import for_onnx
 from prudent.models.runtimes import require
 
-FORMAT_VERSION = 3  # 2 added alignment cues and outside models, and 3 the usual sources
+FORMAT_VERSION = 4
 _WEIGHTS = "heads.safetensors"
 
 

@@ -114,7 +114,11 @@ class Trainer:
 
     def _way_of_scoring(self, fitted: Sequence[Segment]) -> dict[str, Any]:
         """What `scoring` reads in a record. A base keeps its own way, and so its scores."""
-        own = {"edition": 2, "scale": scale_of(fitted), "whole_rows": has_paragraphs(fitted)}
+        own = {
+            "follows_checks": True,
+            "scale": scale_of(fitted),
+            "by_sentence": not has_paragraphs(fitted),
+        }
         if self._settings.base is None:
             return own
         earlier = self._earlier.record if self._earlier else {}

@@ -11,7 +11,7 @@ from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.identity import fingerprint
 from prudent.core.segment import Segment
-from prudent.core.settings.metric import DEFAULT_METRIC, FIRST_METRIC
+from prudent.core.settings.metric import DEFAULT_METRIC
 from prudent.core.stats.arrays import Scores
 from prudent.formats.documents import RECORD
 
@@ -40,8 +40,7 @@ class MetricUtility(BuiltIn):
             raise InputError(f"{name} has no sigma yet; add one with `prudent metric train --base`")
         folder = folder_of(name)
         if (folder / RECORD).is_file():
-            called = DEFAULT if name == FIRST_METRIC else name  # as stored certificates have it
-            which = f"{called}@{fingerprint(sorted(folder.rglob('*.*')))}"
+            which = f"{name}@{fingerprint(sorted(folder.rglob('*.*')))}"
         elif self._predictor.outside:
             which = str(self._predictor.outside.id)
         else:

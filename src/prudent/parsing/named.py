@@ -8,7 +8,6 @@ from pkgutil import resolve_name
 
 from prudent.core.errors import InputError
 from prudent.core.registry import Registry
-from prudent.parsing import first_edition
 from prudent.parsing.base import Parsed, Parser, Steps
 from prudent.parsing.patterns import pattern_finder
 from prudent.parsing.sentences import sentences_of
@@ -40,11 +39,6 @@ def _json(path: str = "") -> Parser:
     return _made("auto:json_form", path)
 
 
-def _first_json(path: str = "") -> Parser:
-    find = partial(first_edition.json_field, path.split(".") if path else [])
-    return _extracting(f"json:{path}" if path else "json", find)
-
-
 def _step(signature: str, name: str) -> Callable[[], Parser]:
     return lambda: Steps(signature, (resolve_name(f"prudent.parsing.{name}"),))
 
@@ -72,26 +66,21 @@ PARSERS: Registry[Callable[..., Parser]] = Registry(
     },
     wrap=lambda plugin: plugin if callable(plugin) else lambda: plugin,
 )
-_FIRST_EDITION: dict[str, Callable[..., Parser]] = {
-    "number": lambda: _extracting("number", first_edition.final_number),
-    "choice": lambda: _extracting("choice", first_edition.final_choice),
-    "json": _first_json,
-}
 
 
 @lru_cache(maxsize=256)
-def parsers_for(extract: str | tuple[str, ...] | None, edition: int) -> tuple[Parser, ...]:
+def parsers_for(extract: str | tuple[str, ...] | None) -> tuple[Parser, ...]:
     forms = [extract] if isinstance(extract, str) else extract or ()
-    return tuple(_parser(form, edition) for form in forms)
+    return tuple(map(_parser, forms))
 
 
 def stopping_at(stop: tuple[str, ...]) -> Parser:
     return Steps("", (partial(resolve_name("prudent.parsing.trimming:up_to_stop"), stop),))
 
 
-def _parser(form: str, edition: int) -> Parser:
+def _parser(form: str) -> Parser:
     name, _, argument = form.partition(":")
-    build = _FIRST_EDITION.get(name, PARSERS[name]) if edition == 1 else PARSERS[name]
+    build = PARSERS[name]
     arguments = [argument] if argument else []
     try:
         inspect.signature(build).bind(*arguments)

@@ -66,16 +66,14 @@ def _whole_answers(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> 
 
 def _by_claims(policy: Policy, row: Scored, tools: Toolkit) -> Answer:
     from prudent.policy.claims import answer_by_claims
-    from prudent.policy.first_claims import answer_as_at_first
 
-    if row._weighed is None:
-        return answer_as_at_first(policy, row, tools)
+    assert row._weighed is not None
     return answer_by_claims(policy, row, row._weighed, tools)
 
 
 def wording_of(policy: Policy, tools: Toolkit) -> Wording:
     scale = scale_for(policy.scale, calibrated=calibration_in_use(policy) is not None)
-    return Wording(policy.hedge, scale, tools.judge, translates=policy.scoring.edition > 1)
+    return Wording(policy.hedge, scale, tools.judge)
 
 
 def _takes_a_hedge(answer: Answer, reading: Reading) -> bool:

@@ -128,5 +128,6 @@ def _outside(name: str, value: str, known: list[str]) -> str | None:
     return f"with {'other' if name == TOOLS else 'another'} {name}"
 
 
-def has_contexts(binding: Mapping[str, Sequence[str]]) -> bool:
-    return _ANY in binding.get(CONTEXT, ())
+def may_have_sources(binding: Mapping[str, Sequence[str]]) -> bool:
+    """Return whether the rows that it covers may have a context, or turns with tools' results."""
+    return _ANY in binding.get(CONTEXT, ()) or [*binding.get(TURNS, "1")] != ["1"]

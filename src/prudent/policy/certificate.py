@@ -4,33 +4,33 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from prudent import text
 from prudent.compare.utilities.base import Utility
 from prudent.core.belief import Belief
 from prudent.core.identity import difference
 from prudent.core.settings.base import settings_of
 from prudent.core.settings.policy import Choosing, Scoring
 from prudent.core.settings.sampling import Sampling
-from prudent.guarantees.calibration import SEAL, Calibration
+from prudent.formats.migrate import SEAL
+from prudent.guarantees.calibration import Calibration
 from prudent.parsing.named import parsers_for
-from prudent.policy.binding import Traits, why_unbound, why_ungrouped
-from prudent.policy.choosing import goes_by_meaning, rule_options
+from prudent.policy.binding import Traits, may_have_sources, why_unbound, why_ungrouped
+from prudent.policy.choosing import goes_by_meaning, rule_options, with_checks
 from prudent.policy.policy import Policy, quantifiers_of
 from prudent.policy.unsampled import NOBODY, is_unsampled
 from prudent.quantifiers import needs
 from prudent.quantifiers.base import Need
-from prudent.quantifiers.named import COMBINED, QUANTIFIERS
+from prudent.quantifiers.named import COMBINED, GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.rules.filters import glossary_signature
 from prudent.rules.kinds import structure_signature
 from prudent.rules.named import RULES, reads
-from prudent.text import VERSION as TEXT_VERSION
 
 ANSWERING_VERSION = 1
 """Raise it when a rule, the stopping rule or the normal form of answers changes its results."""
 
-CLAIMS_VERSION = 1
-OF_GROUNDING = ("grounding", "claims version")
-"""Raise it when cutting, support or grounding changes its results."""
+READING = "reading version"
+"""The name under which a certificate or a run records `text.VERSION`, if its scores rest on it."""
 
 _CHOICES = ("quantifier", "threshold", "early_stop", "vote_threshold")
 _OF_CLAIMS = ("claims", "atomic", "drop_below")
@@ -48,7 +48,6 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "n": policy.sampling.n,
         "meaning": policy.meaning if isinstance(policy.meaning, str) else tools.meaning.signature,
         "extract": extract_signature(policy),
-        "edition": scoring.edition,
         "clusters": scoring.clusters,
         "precision": tools.precision,
         "verdicts": scoring.verdicts if "adequacy" in used else None,
@@ -58,8 +57,9 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "grounding": scoring.grounding,
         SEAL: policy.calibration and policy.calibration.seal,
     }
-    if policy.claims or scoring.grounding:
-        settings["claims version"] = f"{CLAIMS_VERSION}:text-{TEXT_VERSION}"
+    binding = policy.calibration and policy.calibration.binding
+    if _reads_text(policy, names) or (scoring.grounding and may_have_sources(binding or {})):
+        settings[READING] = text.VERSION
     if policy.claims:
         settings |= {name: getattr(policy, name) for name in _OF_CLAIMS}
         settings |= models_of((), tools, meaning=True)
@@ -72,23 +72,42 @@ def task_settings(
 ) -> dict[str, Any]:
     """What a resumed run must share with the one before."""
     rule = rule_settings(policy, tools)
-    rule |= {"extract": extract_signature(policy), "edition": policy.scoring.edition}
+    rule |= {"extract": extract_signature(policy)}
     if task == "decide":
-        return as_json(rule | {"n": first_n, "seed": policy.sampling.seed})
+        reading = {READING: text.VERSION} if _chooses_by_text(policy) else {}
+        return as_json(rule | reading | {"n": first_n, "seed": policy.sampling.seed})
     settings: dict[str, Any] = policy.to_dict() | {"first_n": first_n}
     del settings["choosing"]["checks"]  # the rule's settings have it where it has an effect
     del settings["ambiguity_threshold"]  # no file is asked back about
     del settings["scoring"]["precision"]  # and the models' signatures have this
     settings |= settings.pop("sampling") | settings.pop("choosing") | settings.pop("scoring") | rule
+    settings["max_tokens"] = policy.sampling.max_tokens
     settings["calibration"] = policy.calibration and policy.calibration.seal
     own = quantifiers_of(policy) if task == "answer" or COMBINED in names else ()
     settings |= models_of([name for name in (*names, *own) if name != COMBINED], tools)
+    if _reads_text(policy, [*names, *own]):
+        settings[READING] = text.VERSION
     if task == "quantify":
+        del settings["quantifier"], settings["hedge"]
         return as_json({"quantifiers": names} | settings)
     settings["meaning"] = tools.meaning.signature
     if policy.hedge == "interweave" or policy.atomic:
         settings |= {"rewriter": tools.judge().signature, "rewriter dtype": tools.judge().id.dtype}
     return as_json(settings)
+
+
+def _reads_text(policy: Policy, quantifiers: Sequence[str]) -> bool:
+    """Return whether its choice or its scores rest on how Prudent reads sentences and values."""
+    by_meaning = policy.meaning not in ("lexical", "nli-plain") and isinstance(policy.meaning, str)
+    return by_meaning or policy.claims or GROUNDEDNESS in quantifiers or _chooses_by_text(policy)
+
+
+def _chooses_by_text(policy: Policy) -> bool:
+    extract = policy.scoring.extract
+    forms = [extract] if isinstance(extract, str) else extract or ()
+    is_parsed = any(not form.startswith("regex:") for form in forms)
+    by_meaning = reads(policy.rule, "meaning") and policy.meaning not in ("lexical", "nli-plain")
+    return is_parsed or by_meaning or with_checks(policy).checks
 
 
 def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
@@ -97,8 +116,8 @@ def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
     A setting at its default is left out, so that adding one voids no older certificate.
     """
     rule, options = policy.rule, rule_options(policy, tools)
-    declared = settings_of(Choosing)
-    chosen = {k: v for k, v in vars(options.choosing).items() if v != declared[k].absent}
+    usual = vars(Choosing(checks=False))  # the checks count only where they have an effect
+    chosen = {name: value for name, value in vars(options.choosing).items() if value != usual[name]}
     settings = {"rule": rule, "diagonal": policy.diagonal, **chosen}
     if reads(rule, "utility"):
         settings |= _signed("utility", options.utility())
@@ -110,18 +129,7 @@ def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         settings["structure"] = structure_signature(policy.choosing.structure, tools.device)
     if reads(rule, "meaning"):
         settings["rule's meaning"] = tools.meaning.signature
-    if _reads_text(policy):
-        settings["text version"] = TEXT_VERSION
     return settings
-
-
-def _reads_text(policy: Policy) -> bool:
-    """Return whether a parser, claims or checks read text. A meaning's signature says so itself."""
-    extract, choosing = policy.scoring.extract, policy.choosing
-    forms = [extract] if isinstance(extract, str) else extract or ()
-    parses = any(form.partition(":")[0] not in ("none", "regex", "thinking") for form in forms)
-    checks = choosing.glossary or {*choosing.drop} - {"cut-off", "empty"}
-    return bool(parses or policy.claims or (choosing.checks and checks))
 
 
 def models_of(
@@ -135,8 +143,7 @@ def models_of(
 
 
 def extract_signature(policy: Policy) -> str | list[str] | None:
-    scoring = policy.scoring
-    signatures = [parser.signature for parser in parsers_for(scoring.extract, scoring.edition)]
+    signatures = [parser.signature for parser in parsers_for(policy.scoring.extract)]
     return signatures[0] if len(signatures) == 1 else signatures or None
 
 
@@ -156,9 +163,32 @@ def source_of(belief: Belief) -> dict[str, Any]:
 def why_void(calibration: Calibration, settings: Mapping[str, Any], belief: Belief) -> str | None:
     """Why the calibration does not cover this belief under these `certified_settings`."""
     if changed := stored_difference(calibration.settings, settings):
+        is_outdated = calibration.settings.get(READING) != settings.get(READING)
+        if is_outdated and _has_same_choices(calibration.settings, settings):
+            return _lapsed(calibration)
         return f"the policy was calibrated with {changed}"
     changes = [stored_difference(seen, source_of(belief)) for seen in calibration.sources]
     return f"the policy was calibrated on samples with {changes[0]}" if all(changes) else None
+
+
+def _has_same_choices(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Return whether the user changed none of the settings that decide how text is read."""
+    return all(before.get(name) == now.get(name) for name in ("meaning", "extract", "quantifier"))
+
+
+def _lapsed(calibration: Calibration) -> str:
+    """Say that a release has changed the scores, and name the command that certifies them again."""
+    risk, sets = calibration.risk, calibration.sets
+    target = "--cost-wrong COST --cost-silence COST" if risk is None else f"--risk {risk:g}"
+    if sets and risk is not None:
+        target = f"--classes {','.join(sets.classes)} --coverage {1 - risk:g}"
+    target += f" --delta {calibration.delta:g}" if calibration.delta is not None else ""
+    target += f" --by {calibration.by}" * bool(calibration.by)
+    target += " --then SECOND" * bool(calibration.then)
+    return (
+        "Prudent has changed how it reads answers since this policy was calibrated; certify it "
+        f"again with `prudent calibrate LABELLED --policy POLICY {target} -o POLICY`"
+    )
 
 
 def why_outside(calibration: Calibration, belief: Belief, traits: Traits) -> str | None:
@@ -167,10 +197,10 @@ def why_outside(calibration: Calibration, belief: Belief, traits: Traits) -> str
 
 
 def stored_difference(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """A setting that a file lacks means what was done before there was one."""
+    """Return the first difference in words. A setting that a file lacks had its default."""
     declared = [settings_of(group) for group in (Sampling, Choosing, Scoring, Policy)]
-    absent = as_json({name: s.absent for group in declared for name, s in group.items()})
-    lacking = {name: absent[name] for name in now if name in absent and name not in before}
+    usual = as_json({name: s.default for group in declared for name, s in group.items()})
+    lacking = {name: usual[name] for name in now if name in usual and name not in before}
     return difference({**before, **lacking}, now)
 
 

@@ -30,22 +30,21 @@ def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> 
         utility=cache(partial(build_utility, policy.utility, helpers)),
         coarse=cache(partial(build_utility, policy.choosing.coarse, helpers)),
         meaning=lambda: tools.meaning,
-        choosing=_with_checks(policy),
+        choosing=with_checks(policy),
         diagonal=policy.diagonal,
         seed=policy.sampling.seed,
         device=tools.device,
         resamples=resamples,
-        edition=policy.scoring.edition,
     )
 
 
-def _with_checks(policy: Policy) -> Choosing:
+def with_checks(policy: Policy) -> Choosing:
     """Known translations get all the checks, unless a filter names some.
 
     `checks` is left on only where it has an effect, so that it voids no other certificate.
     """
     choosing, comet = policy.choosing, UTILITIES["comet"]
-    is_on = choosing.checks and policy.scoring.edition > 1
+    is_on = choosing.checks
     is_scored = isinstance(policy.utility, str) and comet in specs_of(policy.utility)
     are_translations = choosing.lp or choosing.glossary or (is_scored and is_on)
     drop = choosing.drop

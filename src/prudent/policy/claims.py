@@ -112,7 +112,7 @@ def _worded(
 ) -> tuple[dict[Part, str], list[Claim]]:
     """A pinned claim is marked whatever the style, and whatever its support."""
     scale = scale_for(policy.scale, calibrated=policy.calibration is not None)
-    wording = Wording(policy.hedge, scale, tools.judge, translates=True)
+    wording = Wording(policy.hedge, scale, tools.judge)
     marking = wording._replace(style="postfix") if policy.hedge == "none" else wording
     parts = [part for own in plan.values() for part in own if part.claim is not None]
     texts, claims = {}, list(claims)

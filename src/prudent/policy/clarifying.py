@@ -1,7 +1,7 @@
 """Spotting an ambiguous question, and asking back (CLAM; Kuhn, Gal and Farquhar 2022)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
 from prudent.compare.judges.lm import LmJudge
@@ -9,7 +9,6 @@ from prudent.compare.judges.prompts import asked
 from prudent.core.belief import Belief
 from prudent.core.chats import rewritten
 from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD
-from prudent.core.stats.arrays import Scores
 from prudent.core.text import quoted
 from prudent.policy.answer import Answer, Clarification, uncertified
 from prudent.policy.pipeline import Pipeline
@@ -36,7 +35,7 @@ def answer_after_asking(
     """Ask back once if the question seems ambiguous."""
     judge, stated = pipeline.tools().judge(), pipeline.policy.ambiguity_threshold
     threshold = DEFAULT_AMBIGUITY_THRESHOLD if stated is None else stated
-    chance, doubt = scored(belief, judge, pipeline.policy.scoring.edition)
+    chance, doubt = scored(belief, judge)
     question = reply = note = None
     if math.isnan(chance):
         note = "the model did not say whether the question is ambiguous"
@@ -57,25 +56,12 @@ def answer_after_asking(
     return uncertified(answer, why) if answer.certified else answer
 
 
-def scored(belief: Belief, judge: LmJudge, edition: int) -> tuple[float, str | None]:
-    """From 0 to 1, with any reason to doubt it. Edition 1 puts the question to the judge."""
-    if edition == 1:
-        return float(ambiguity([belief], judge)[0]), None
+def scored(belief: Belief, judge: LmJudge) -> tuple[float, str | None]:
+    """From 0 to 1, with any reason to doubt it."""
     from prudent.policy.readings import ambiguity_of
 
     found = ambiguity_of(belief, judge)
     return found.score, None if found.is_restated else TOO_WEAK
-
-
-def ambiguity(beliefs: Sequence[Belief], judge: LmJudge) -> Scores:
-    """The judge's chance that each question can be read in several ways; NaN if it gave none."""
-    cue = "Is the question ambiguous?"
-    shown = "".join(
-        f"Question: {quoted(question)}\n{cue} {'Yes' if back else 'No'}\n\n"
-        for question, back in _EXAMPLES.items()
-    )
-    opening = "A question is ambiguous if it could mean several things. Reply Yes or No.\n\n"
-    return judge.chance([f"{opening}{shown}{asked(b)}{cue}" for b in beliefs], "Yes", "No")
 
 
 def clarifying_question(belief: Belief, judge: LmJudge) -> str:

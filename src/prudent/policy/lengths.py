@@ -85,12 +85,12 @@ def note_cuts(beliefs: Sequence[Belief], sampling: Sampling) -> None:
 
 
 def _is_free(policy: Policy) -> bool:
-    """A policy's file states its length, and must go on giving the answers that it gave."""
-    return not (policy.calibration or policy._was_loaded) and policy.scoring.edition > 1
+    """A certificate holds only for the way of drawing that it was calibrated on."""
+    return policy.calibration is None
 
 
 def is_length_set(policy: Policy) -> bool:
-    return policy._has_chosen_length or policy.sampling.max_tokens != Sampling.max_tokens
+    return policy._has_chosen_length
 
 
 def lengthened(

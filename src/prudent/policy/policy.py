@@ -1,7 +1,6 @@
 """A policy: every setting between a prompt and an answer, and its file."""
 
 import os
-import re
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -9,10 +8,11 @@ from typing import Any, Self
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId, stored_id
-from prudent.core.settings.base import as_stored, taken
+from prudent.core.settings.base import taken
 from prudent.core.settings.defaults import TASK_DEFAULTS
-from prudent.core.settings.metric import DEFAULT_METRIC, FIRST_METRIC
+from prudent.core.settings.metric import DEFAULT_METRIC
 from prudent.core.settings.policy import GROUPS, Choosing, PolicySettings, Scoring
+from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import read_document, write_document
 from prudent.guarantees.calibration import Calibration
 from prudent.hedging.scale_files import resolved_scale
@@ -22,7 +22,7 @@ from prudent.quantifiers.named import COMBINED, QUANTIFIERS
 from prudent.rules.named import RULES, reads, why_unread
 from prudent.rules.utilities import options_of, runs_code, with_metric_named
 
-FORMAT_VERSION = 3  # a policy is written in the earliest that has all it needs
+FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +36,7 @@ class Policy(PolicySettings):
 
     calibration: Calibration | None = None
     _judge: ModelId | None = field(default=None, repr=False, compare=False)  # when it was saved
-    _has_chosen_length: bool = field(default=False, repr=False, compare=False)
-    _was_loaded: bool = field(default=False, repr=False, compare=False)
+    _has_chosen_length: bool = field(default=False, repr=False)  # else it is as the request needs
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,9 +49,13 @@ class Policy(PolicySettings):
         self._check_claims()
         vars(self)["scale"] = resolved_scale(self.scale)
         if self.scoring.extract != Scoring.extract:  # which is sound, and slow to import
-            parsers_for(self.scoring.extract, self.scoring.edition)
-        metric = FIRST_METRIC if self.scoring.edition == 1 else DEFAULT_METRIC
-        vars(self).update(_naming_metric(vars(self), metric))
+            parsers_for(self.scoring.extract)
+        vars(self)["_has_chosen_length"] |= self.sampling.max_tokens != Sampling.max_tokens
+        vars(self)["utility"] = with_metric_named(self.utility, DEFAULT_METRIC)
+        if (
+            coarse := with_metric_named(self.choosing.coarse, DEFAULT_METRIC)
+        ) != self.choosing.coarse:
+            vars(self)["choosing"] = replace(self.choosing, coarse=coarse)
         self._check_rule()
         self._check_quantifier()
 
@@ -109,8 +112,9 @@ class Policy(PolicySettings):
             raise InputError("a policy with your own function as `meaning` cannot be stored")
         if not isinstance(self.nli_model, str):
             raise InputError("a policy with your own Entailment object cannot be stored")
+        length = self.sampling.max_tokens if self._has_chosen_length else None
         return {name: getattr(self, name) for name in _FIELDS} | {
-            "sampling": self.sampling.to_dict(),
+            "sampling": self.sampling.to_dict() | {"max_tokens": length},
             "choosing": {k: v for k, v in vars(self.choosing).items() if reads(self.rule, k)},
             "scoring": self.scoring.to_dict(),
             "scale": self.scale if isinstance(self.scale, str) else self.scale.to_dict(),
@@ -122,23 +126,26 @@ class Policy(PolicySettings):
         stored, judge = self._without_code().to_dict(), self.scoring.judge_model
         if saved := self._judge if isinstance(judge, str | None) else identify(judge):
             stored["judge"] = saved.to_dict()
-        version = self.calibration.format_version if self.calibration else 1
-        write_document(Path(path), "policy", version, stored)
+        write_document(Path(path), "policy", FORMAT_VERSION, stored)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a policy file. A setting that it leaves out is as it was in the first release."""
+        """Read a policy file. A setting that it leaves out has its default."""
         stored = read_document(Path(path), "policy", FORMAT_VERSION)
         try:
-            own = as_stored(cls, checks.fields_among("setting", stored, [*_FIELDS, "judge"]))
+            own = checks.fields_among("setting", stored, [*_FIELDS, "judge"])
             for group, usual in GROUPS.items():
                 theirs = checks.fields_among(f"{group} setting", own.get(group, {}), vars(usual))
-                own[group] = replace(usual, **as_stored(type(usual), theirs))
+                if "max_tokens" in theirs and theirs["max_tokens"] is None:
+                    del theirs["max_tokens"]
+                own["_has_chosen_length"] = own.get("_has_chosen_length") or "max_tokens" in theirs
+                own[group] = replace(usual, **theirs)
             if own.get("calibration") is not None:
                 own["calibration"] = Calibration.from_dict(own["calibration"])
-            judge = _saved_judge(own.pop("judge", None), own["scoring"], own.get("calibration"))
-            own |= _naming_metric(own, FIRST_METRIC)
-            return cls(**own, _judge=judge, _was_loaded=True)._without_code()
+            if (judge := own.pop("judge", None)) is not None:
+                judge = stored_id(checks.fields_among("judge field", judge, ModelId("").to_dict()))
+                own["_judge"] = judge if judge.name == own["scoring"].judge_model else None
+            return cls(**own)._without_code()
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
@@ -155,11 +162,10 @@ class Policy(PolicySettings):
 _FIELDS = tuple(member.name for member in fields(Policy) if member.repr)
 
 
-def default_policy(task: str, edition: object = None) -> Policy:
-    """Of edition 1, with the defaults that the first release had."""
-    earlier = as_stored(Policy, {}) | as_stored(Scoring, {}) if edition == 1 else {}
+def default_policy(task: str) -> Policy:
+    """Return the policy that a task starts from."""
     own = {name: value for name, value in TASK_DEFAULTS[task].items() if name != "quantifiers"}
-    return Policy().replace(**earlier | own)
+    return Policy().replace(**own)
 
 
 def calibration_in_use(policy: Policy) -> Calibration | None:
@@ -180,27 +186,3 @@ def model_of(policy: Policy) -> ModelId | None:
     if policy.model is None:
         return None
     return stored_id(source) if source.get("model") == policy.model else ModelId(policy.model)
-
-
-def _naming_metric(settings: dict[str, Any], metric: str) -> dict[str, Any]:
-    choosing = settings["choosing"]
-    if (coarse := with_metric_named(choosing.coarse, metric)) != choosing.coarse:
-        choosing = replace(choosing, coarse=coarse)
-    utility = with_metric_named(settings.get("utility", Policy.utility), metric)
-    return {"utility": utility, "choosing": choosing}
-
-
-def _saved_judge(
-    stored: object, scoring: Scoring, calibration: Calibration | None
-) -> ModelId | None:
-    """A file with no `judge` says which it was only within its certificate's signatures."""
-    if stored is not None:
-        saved = stored_id(checks.fields_among("judge field", stored, ModelId("").to_dict()))
-        return saved if saved.name == scoring.judge_model else None
-    for signature in calibration.settings.values() if calibration and scoring.judge_model else ():
-        name = scoring.judge_model
-        if found := re.search(rf"(?:^|\|){re.escape(name)}@([^|]+)", str(signature)):
-            return (
-                ModelId(name, endpoint=found[1]) if "://" in found[1] else ModelId(name, found[1])
-            )
-    return None

@@ -71,7 +71,7 @@ def score(
     policy: Policy, readings: Sequence[Reading], quantifiers: Sequence[str], tools: Toolkit
 ) -> list[Scored]:
     """`combined` is the calibrated policy's chance of being right."""
-    beliefs, is_first = [reading.shown for reading in readings], policy.scoring.edition == 1
+    beliefs = [reading.shown for reading in readings]
     unanswered = [reading for reading in readings if reading.shown.response is None]
     chosen = iter(choose_responses(policy, unanswered, tools))
     responses = [next(chosen) if b.response is None else b.response for b in beliefs]
@@ -84,13 +84,13 @@ def score(
     for place, (reading, response) in enumerate(zip(readings, responses, strict=True)):
         own = {name: column[place] for name, column in columns.items()}
         vote = vote_on(policy, reading, tools, response)
-        if not is_first and (vote or not reading.of(response).answer):
+        if vote or not reading.of(response).answer:
             own |= _shares(own, vote)
         backing = _backing_of(policy, reading, response, tools)
         wanted = {
             n: confidence_of(policy, own, backing) if n == COMBINED else own[n] for n in quantifiers
         }
-        parsed, fields = None if is_first else reading.parsed, vote.fields if vote else None
+        parsed, fields = reading.parsed, vote.fields if vote else None
         why = why_silent(policy, reading, response, tools)
         is_held = GROUNDEDNESS in quantifiers and has_sources(reading.belief)
         claims = grounded_claims(held(reading.shown, response, tools)) if is_held else None
@@ -100,12 +100,10 @@ def score(
 
 
 def score_claims(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[Scored]:
-    """No quantifier scores the whole. In edition 1 the claims are left to the last step."""
+    """Score each response claim by claim. No quantifier scores the whole."""
     from prudent.policy.weighing import weighed
 
     scored = score(policy, readings, (), tools)
-    if policy.scoring.edition == 1:
-        return scored
     return [replace(r, _weighed=weighed(policy, r._reading, r.response, tools)) for r in scored]
 
 

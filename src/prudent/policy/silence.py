@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from prudent.parsing.reading import Reading, name_of
-from prudent.policy.answer import ABSTENTION, Answer
+from prudent.policy.answer import Answer
 from prudent.policy.fields import vote_on
 from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
@@ -12,7 +12,7 @@ from prudent.quantifiers.toolkit import Toolkit
 
 def why_silent(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> str | None:
     """None if there is something."""
-    share, is_read = reading.refusal_share, policy.scoring.edition > 1 and reading.parsed != "none"
+    share, is_read = reading.refusal_share, reading.parsed != "none"
     if is_read and not response and all(text.sample.is_cut_off for text in reading.samples):
         return "every sample was cut off before its answer; raise max_tokens" + _thinking(reading)
     if share > 0.5:
@@ -35,8 +35,6 @@ def abstention(policy: Policy, reading: Reading, response: str) -> str:
     """Return the text for a withheld reply: the user's own, or "I don't know." in its language."""
     if policy.withheld_text is not None:
         return policy.withheld_text
-    if policy.scoring.edition == 1:
-        return ABSTENTION
     from prudent.hedging.phrasebooks import abstention_in
     from prudent.text import detect_language
 

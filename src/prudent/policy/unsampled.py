@@ -19,7 +19,7 @@ def ready_to_judge(
     policy: Policy, belief: Belief, quantifiers: Sequence[str], *, can_draw: bool
 ) -> Belief:
     """Where no sample is needed the response stands in for one, to be parsed as any other is."""
-    by_claims = policy.claims and not quantifiers and policy.scoring.edition > 1
+    by_claims = policy.claims and not quantifiers
     names = quantifiers_of(policy) if {*quantifiers} <= {COMBINED} else quantifiers
     if by_claims or GROUNDEDNESS in names:
         claims_in(belief)  # which refuses a field that is not as it should be

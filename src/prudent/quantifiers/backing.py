@@ -33,7 +33,7 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
 
     Exact answers vote by equality, as in the first formula.
     """
-    is_first = tools.scoring.edition == 1 or tools.method in ("lexical", "nli")
+    is_first = tools.method in ("lexical", "nli", "nli-plain")
     readings = [*map(tools.read, beliefs)]
     votes = [is_first or (r.is_exact and not _are_worded_figures(r, tools)) for r in readings]
     values: dict[int, float | Score] = {}

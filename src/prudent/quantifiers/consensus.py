@@ -1,4 +1,4 @@
-"""Consensus as edition 1 has it, and as it is under the meanings lexical and nli."""
+"""Consensus by vote, for exact answers and under the meanings lexical, nli and nli-plain."""
 
 import math
 from collections import Counter

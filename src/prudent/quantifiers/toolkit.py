@@ -53,10 +53,7 @@ class Toolkit:
 
     @cached_property
     def meaning(self) -> Meaning:
-        edition = self.scoring.edition
-        return load_meaning(
-            self.comparing, self.nli_model, self.device, self.judge, edition, self.precision
-        )
+        return load_meaning(self.comparing, self.nli_model, self.device, self.judge, self.precision)
 
     @property
     def precision(self) -> str:
@@ -71,7 +68,7 @@ class Toolkit:
     @property
     def uses_nli(self) -> bool:
         """Whether the meaning may ask an NLI model. Finding out loads none."""
-        return self.method in ("auto", "nli")
+        return self.method in ("auto", "nli", "nli-plain")
 
     def nli(self) -> NliMeaning:
         """The NLI model, also where samples are compared without it."""
@@ -107,9 +104,8 @@ class Toolkit:
     def read(self, belief: Belief) -> Reading:
         """A belief is parsed once, whoever asks, and also if they hold it as it is shown."""
         if id(belief) not in self._readings:
-            parsers = parsers_for(self.scoring.extract, self.scoring.edition)
-            cuts = self.stop and self.scoring.edition > 1
-            reading = Reading(belief, (stopping_at(self.stop), *parsers) if cuts else parsers)
+            parsers = parsers_for(self.scoring.extract)
+            reading = Reading(belief, (stopping_at(self.stop), *parsers) if self.stop else parsers)
             self._readings[id(belief)] = self._readings[id(reading.shown)] = reading
         return self._readings[id(belief)]
 

@@ -19,7 +19,6 @@ class RuleOptions:
 
     Attributes:
         resamples: Whether to work out how sure the pick is, where the rule can.
-        edition: The policy's; a rule that has changed keeps its first way for 1.
     """
 
     utility: Callable[[], Utility]
@@ -30,7 +29,6 @@ class RuleOptions:
     seed: int
     device: str | None
     resamples: bool
-    edition: int = 2
 
 
 class Ranking(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from prudent.core.belief import Belief, require_samples
 from prudent.core.errors import InputError
@@ -22,6 +23,11 @@ from prudent.rules.base import (
 from prudent.rules.pool import Pool, pooled
 
 _MBR = ("utility", "tokenizer", "diagonal", "weights")
+_BY_STRUCTURE: tuple[tuple[str, Callable[..., Ranking], *tuple[str, ...]], ...] = (
+    ("cutoff", structured.cutoff, "cutoff"),
+    ("structure-clusters", structured.structure_clusters, "structure", "silhouette"),
+    ("structure-weights", structured.structure_weights, "structure", "likeness"),
+)
 RULE_SETTINGS = ("utility", "tokenizer", "diagonal", *settings_of(Choosing))
 
 
@@ -61,9 +67,11 @@ RULES: Registry[RuleSpec] = Registry(
         "centroids": _mbr(summaries.centroids, "centroids"),
         "medoids": _mbr(summaries.medoids, "centroids"),
         "low-rank": _mbr(completion.low_rank, "fraction", "rank"),
-        "cutoff": _mbr(structured.cutoff, "cutoff"),
-        "structure-clusters": _mbr(structured.structure_clusters, "structure", "silhouette"),
-        "structure-weights": _mbr(structured.structure_weights, "structure", "likeness"),
+        **{
+            f"{name}{form}": _mbr(partial(rank, as_published=bool(form)), *settings)
+            for name, rank, *settings in _BY_STRUCTURE
+            for form in ("", "-published")
+        },
     },
     wrap=RuleSpec,
 )
@@ -74,7 +82,7 @@ def reads(rule: str, setting: str) -> bool:
 
 
 def why_unread(rule: str, setting: str) -> str:
-    readers = [name for name in RULES.built_in if reads(name, setting)]
+    readers = [name for name in RULES.built_in if reads(name, setting) and "-published" not in name]
     listed = " or ".join(readers) if len(readers) < 3 else f"{readers[0]} and its kin"
     return f"`{setting}` applies to `rule` {listed}, not {rule}"
 

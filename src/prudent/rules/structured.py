@@ -22,18 +22,18 @@ _NEUTRAL_QUANTILE = 0.65  # a weighted vote below it counts against the candidat
 _RIVAL_SIZE = 0.5  # of the largest estimated cluster
 
 
-def cutoff(pool: Pool) -> Ranking:
+def cutoff(pool: Pool, *, as_published: bool = False) -> Ranking:
     """Only samples that are close to a candidate vote for it."""
     matrix, bar = pool.block(pool.rows, pool.columns), pool.options.choosing.cutoff
     rule = "cutoff" if bar is None else f"cutoff:{bar:g}"
     if bar is None:
         bar = _quantile(pool, matrix, _CUTOFF_QUANTILE)
-        if pool.options.edition > 1 and (matrix[_differ(pool)] > bar).any():
+        if not as_published and (matrix[_differ(pool)] > bar).any():
             return _voted(pool, f"{rule}|excess", np.maximum(matrix - bar, 0))
     return _reshaped(pool, rule, matrix, ~(matrix < bar))
 
 
-def structure_weights(pool: Pool) -> Ranking:
+def structure_weights(pool: Pool, *, as_published: bool = False) -> Ranking:
     """A sample's vote counts by how alike its structure is to the candidate's."""
     choosing, width = pool.options.choosing, len(pool.references)
     labels, vectors, _ = _kinds(pool)
@@ -46,14 +46,14 @@ def structure_weights(pool: Pool) -> Ranking:
         likeness[likeness < choosing.likeness - 1e-6] = 0
     rule = f"structure-weights:{choosing.likeness:g}|structure:({_signature(pool)})"
     matrix = pool.block(pool.rows, pool.columns)
-    if labels is None and pool.options.edition > 1 and likeness[_differ(pool)].any():
+    if labels is None and not as_published and likeness[_differ(pool)].any():
         excess = matrix - _quantile(pool, matrix, _NEUTRAL_QUANTILE)
         if np.abs(excess[_differ(pool)]).max() > 0:
             return _voted(pool, f"{rule}|excess", excess * likeness**2)
     return _reshaped(pool, rule, matrix, likeness)
 
 
-def structure_clusters(pool: Pool) -> Ranking:
+def structure_clusters(pool: Pool, *, as_published: bool = False) -> Ranking:
     """MBR within each cluster, the largest first; of equal ones, the first seen."""
     choosing, width = pool.options.choosing, len(pool.references)
     rule = f"structure-clusters:{choosing.silhouette:g}|structure:({_signature(pool)})"
@@ -62,7 +62,7 @@ def structure_clusters(pool: Pool) -> Ranking:
         assert vectors is not None
         labels = best_clusters(vectors, pool.column_of, choosing.silhouette, pool.options.seed)
     labels = np.array(number_distinct(labels.tolist())[1])
-    if vectors is not None and pool.options.edition > 1 and labels.any():
+    if vectors is not None and not as_published and labels.any():
         return _among_estimated(pool, f"{rule}|soft", labels, _likeness(vectors, width))
     of_voter, of_row = labels[pool.column_of], labels[width:]
     means = within_clusters(pool, of_voter, of_row)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+from prudent import text
 from prudent.core.belief import Belief, require_samples
 from prudent.core.notes import warn_once
 from prudent.core.survey import Survey
@@ -12,6 +13,7 @@ from prudent.guarantees.drift import Drift
 from prudent.hedging.wording import NOT_INTERWOVEN
 from prudent.models.loading import ModelSource
 from prudent.policy.answer import CONFIDENCE_MEANS, READ_FIELDS, UNCERTIFIED, is_void
+from prudent.policy.certificate import READING
 from prudent.policy.pipeline import UNCHECKED
 from prudent.policy.policy import quantifiers_of
 from prudent.quantifiers.named import GROUNDEDNESS
@@ -31,9 +33,8 @@ class QuantifyJob(Job):
     @property
     def columns(self) -> tuple[str, ...]:
         scores = [f"scores.{name}" for name in self.quantifiers]
-        read = ("parsed", "fields") if self.pipeline.policy.scoring.edition > 1 else ()
         claims = ("claims",) * (GROUNDEDNESS in self.quantifiers)
-        return ("id", "response", *scores, *read, *claims, "notes", "extra", "error")
+        return ("id", "response", *scores, "parsed", "fields", *claims, "notes", "extra", "error")
 
     def admit(self, belief: Belief) -> Belief:
         require_samples(belief := self.pipeline.admit(belief, self.quantifiers))
@@ -72,7 +73,6 @@ class AnswerJob(Job):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        read = READ_FIELDS if self.pipeline.policy.scoring.edition > 1 else ()
         own = self.pipeline.policy.calibration
         kinds: dict[str, object] = {"set": own and own.sets, "stage": own and own.then}
         kinds |= {"grounding": self.has_contexts and self.pipeline.policy.scoring.grounding}
@@ -84,7 +84,7 @@ class AnswerJob(Job):
                 "samples_used",
                 "response",
                 "claims",
-                *read,
+                *READ_FIELDS,
                 *filter(kinds.get, kinds),
             ),
             *("notes", "extra", "error"),
@@ -130,7 +130,8 @@ class AnswerJob(Job):
         return replace(self, pipeline=fitted, draws=draws, has_contexts=has_contexts)
 
     def settings(self) -> Row:
-        return self.pipeline.depends_on("answer")
+        is_grounded = self.has_contexts and self.pipeline.policy.scoring.grounding
+        return self.pipeline.depends_on("answer") | ({READING: text.VERSION} if is_grounded else {})
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         answers = self.pipeline.answer(beliefs, keep_responses=self.keeps_responses)

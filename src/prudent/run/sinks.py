@@ -26,7 +26,7 @@ from prudent.run.ledger import ForeignContentError, Ledger, Stored
 USUAL_DTYPE = "\0usual dtype"
 """Among a run's settings: whether it may go on from one that did not record its dtype."""
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _REMEDY = "choose another output, or add `overwrite` to start afresh"
 
 
@@ -169,11 +169,6 @@ def open_sink(options: RunOptions, settings: dict[str, Any], sample_count: int) 
             sink = FileSink(path, folder)
             sink.start(settings, sample_count, overwrite=overwrite)
             yield sink
-
-
-def is_of_first_edition(options: RunOptions) -> bool:
-    """Whether it resumes a run that began before there were editions, and so other defaults."""
-    return (settings := resumed_settings(options)) is not None and settings.get("edition", 1) == 1
 
 
 def resumed_settings(options: RunOptions) -> dict[str, Any] | None:

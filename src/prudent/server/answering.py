@@ -56,7 +56,7 @@ def answer_to(served: Pipeline, asked: ChatRequest) -> tuple[Answer, Pipeline, S
     is_read = answer.parsed == "tool-calls" and not asked.policy.claims
     if asked.tools and not is_read and any(map(_calls_tools, said)):
         # A policy for numbers, JSON or claims takes a call for a blank.
-        pipeline = pipeline.changed(extract="tool-calls", edition=2, claims=False, drop_below=None)
+        pipeline = pipeline.changed(extract="tool-calls", claims=False, drop_below=None)
         [again] = pipeline.answer([answer.belief], keep_responses=True)
         answer = replace(again, usage=answer.usage)
     return answer, pipeline, greedy

@@ -33,7 +33,6 @@ def decide(service: Service, body: schemas.Deciding) -> dict[str, Any]:
         scoring=Scoring(
             judge_model=own.scoring.judge_model,
             extract=body.extract,
-            edition=own.scoring.edition,
             precision=pipeline.tools().precision,
         ),
         _judge=own._judge,

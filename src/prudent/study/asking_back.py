@@ -25,7 +25,7 @@ def calibrate(pipeline: Pipeline, clear: Sequence[Belief], rate: float, delta: f
         )
     judge, scores, doubts = pipeline.tools().judge(), [], 0
     for done, belief in enumerate(questions, 1):
-        score, doubt = scored(belief, judge, pipeline.policy.scoring.edition)
+        score, doubt = scored(belief, judge)
         scores.append(0.0 if math.isnan(score) else score)  # which is never asked back
         doubts += doubt is not None
         current_scope().advanced("finding readings", done, len(questions))

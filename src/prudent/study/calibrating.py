@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 from prudent.core.errors import InputError, UnreachableError
 from prudent.core.notes import warn_once
 from prudent.core.settings.studies import Counting, Target
-from prudent.guarantees.calibration import HELPED, SEAL, Calibration
+from prudent.formats.migrate import SEAL
+from prudent.guarantees.calibration import HELPED, Calibration
 from prudent.guarantees.calibrator import Calibrator
 from prudent.guarantees.drift import levels_of
 from prudent.guarantees.forecast import LIKELY, Forecast
 from prudent.guarantees.ledger import Ledger
-from prudent.policy.binding import has_contexts
-from prudent.policy.certificate import OF_GROUNDING, stored_difference
+from prudent.policy.binding import may_have_sources
+from prudent.policy.certificate import stored_difference
 from prudent.policy.policy import Policy
 from prudent.study import assisting, sequential
 from prudent.study.certifying import AT_BEST, Certifier, marked_in, require_enough
@@ -145,7 +146,7 @@ def _in_sequence(
 
 
 def _require_same_policy(before: Calibration, now: Calibration) -> None:
-    free = {"threshold", SEAL, *(() if has_contexts(now.binding or {}) else OF_GROUNDING)}
+    free = {"threshold", SEAL, *(() if may_have_sources(now.binding or {}) else ("grounding",))}
     then = {**before.settings, **{name: now.settings[name] for name in free & {*now.settings}}}
     changes = [stored_difference(then, now.settings)]
     for source in now.sources:

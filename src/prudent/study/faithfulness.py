@@ -83,7 +83,7 @@ def _measured(
     pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
 ) -> list[Measured]:
     policy, tools = pipeline.policy, pipeline.tools()
-    read = partial(read_hedge, scale=scale_for(policy.scale), translates=policy.scoring.edition > 1)
+    read = partial(read_hedge, scale=scale_for(policy.scale))
     responses = [belief.response or "" for belief in beliefs]
     pieces = [_pieces(text, by_claims=policy.claims) for text in responses]
     readings = [[*map(read, own)] for own in pieces]

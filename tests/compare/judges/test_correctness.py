@@ -152,29 +152,9 @@ def test_real_judges(settings):
     assert not verdict(judge, "It is Madrid.", "Paris", **asked)
 
 
-@pytest.mark.parametrize(
-    ("form", "text", "due"),
-    [
-        ("number", "12 - 5 = 7.", "7"),
-        ("number", "10-3", "3"),
-        ("number", "#### 1,234.50\nin 2 steps", "1234.5"),
-        ("number", r"\boxed{−.5}", "-0.5"),
-        ("number", "100", "100"),
-        ("number", "none", ""),
-        ("choice", "A good guess: the answer is (C).", "C"),
-        ("choice", "B) Paris", "B"),
-        ("choice", "d", "D"),
-        ("choice", "A dog, I think", ""),
-        ("json:a.b", 'Sure {"x": 1}\n```json\n{"a": {"b": 2.0}}\n```', "2"),
-        ("json:a.1", '{"a": [1, {"z": true, "y": "é"}]}', '{"y": "é", "z": true}'),
-        ("json:a", '{"a": ', ""),
-        ("json:a", "{" * 100_000, ""),
-        (r"regex:Final: (\w+)", "Final: x. Final: y.", "y"),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_extraction_in_the_first_edition(form, text, due):
-    assert parsers_for(form, 1)[0].parse(None, [prudent.Parsed.of(text)])[0].answer == due
+def test_a_pattern_takes_its_last_match():
+    [parser] = parsers_for(r"regex:Final: (\w+)")
+    assert parser.parse(None, [prudent.Parsed.of("Final: x. Final: y.")])[0].answer == "y"
 
 
 @pytest.mark.parametrize(("form", "cause"), [("xml", "unknown parser"), ("regex:(", "not valid")])

@@ -14,7 +14,6 @@ from prudent.compare.meaning.entailment import NliMeaning
 from prudent.compare.meaning.facts import Fact, FactIndex, split_facts
 from prudent.compare.meaning.overlap import OverlapMeaning
 from prudent.core.cache import ComparisonCache
-from prudent.core.identity import is_same
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL
 from prudent.text import SIGNATURE
 from tests.support.judge import saying
@@ -69,10 +68,10 @@ def test_other_languages_go_to_the_multilingual_model(models, meaning):
     assert (len(english.pairs), len(other.pairs)) == (0, 2)
 
 
-def test_a_differing_unit_overrules_nli_except_in_a_first_edition_policy(models):
+def test_a_differing_unit_overrules_nli_unless_it_is_plain(models):
     assert prudent.clusters(LIMIT, meaning="nli") == [0, 1, 0]
     assert prudent.quantify(LIMIT, "non-contradiction", meaning="nli") == pytest.approx(2 / 3)
-    assert prudent.quantify(LIMIT, "agreement", meaning="nli", edition=1) == 1
+    assert prudent.quantify(LIMIT, "agreement", meaning="nli-plain", extract="none") == 1
 
 
 def test_without_torch_auto_is_overlap_and_says_so_once(models, monkeypatch, caplog):
@@ -87,7 +86,7 @@ def test_without_torch_auto_is_overlap_and_says_so_once(models, monkeypatch, cap
 def test_the_answer_has_the_commonest_meaning_and_not_the_commonest_courtesy():
     found = prudent.answer(LEASE, meaning="overlap")
     assert (found.answer in LEASE.texts[:3], found.confidence) == (True, 0.6)
-    assert prudent.answer(LEASE, meaning="overlap", edition=1).answer in LEASE.texts[3:]
+    assert prudent.answer(LEASE, meaning="overlap", extract="none").answer in LEASE.texts[3:]
 
 
 def test_consensus_worked_example():
@@ -164,22 +163,11 @@ def test_a_function_is_a_meaning_but_cannot_be_stored(tmp_path):
         Policy(meaning=3)
 
 
-def test_a_policy_file_that_names_no_meaning_keeps_nli(tmp_path):
-    Policy().save(path := tmp_path / "policy.json")
-    stored = json.loads(path.read_text())
-    assert stored.pop("meaning") == "auto"
-    path.write_text(json.dumps(stored))
-    assert Policy.load(path).meaning == "nli"
-
-
-def test_the_signature_has_the_multilingual_commit_and_matches_one_stored_without(models):
+def test_the_signature_has_the_multilingual_commit(models):
     signature = Pipeline(Policy()).tools().meaning.signature
     stored, _, commit = signature.rpartition("@")
     assert stored.endswith(MULTILINGUAL_NLI_MODEL)
     assert commit == "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
-    assert is_same(stored, signature)
-    assert not is_same(stored, f"{stored}@{'0' * 40}")
-    assert not is_same(signature, f"{stored}@{'0' * 40}")
 
 
 def test_answering_clusters_a_row_once(monkeypatch):

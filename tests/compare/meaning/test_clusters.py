@@ -120,4 +120,4 @@ def test_real_clusters_and_no_silent_truncation(caplog):
     prudent.clusters(long, meaning="nli")
     assert "only the start" in caplog.text
     with pytest.raises(InputError, match="reads 512"):
-        prudent.quantify(long, "agreement", edition=1)
+        prudent.quantify(long, "agreement", meaning="nli-plain")

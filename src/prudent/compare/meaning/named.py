@@ -28,10 +28,9 @@ def load_meaning(
     nli_model: str | Entailment,
     device: str | None,
     judge: Callable[[], Replier],
-    edition: int,
     precision: str,
 ) -> Meaning:
-    """In edition 1, nli is the model's verdict alone."""
+    """Return the way of comparing meanings that has this name."""
     from prudent.compare.meaning.combined import CombinedMeaning
     from prudent.compare.meaning.guard import Guarded
     from prudent.compare.meaning.multilingual import SentenceNli
@@ -49,7 +48,7 @@ def load_meaning(
             warn_once("samples are compared by overlap alone, as NLI needs the 'onnx' extra")
         return OverlapMeaning()
     nli = load_nli(nli_model, device, precision)
-    if name == "nli" and edition == 1:
+    if name == "nli-plain":
         return nli
     # A model that the user chose is given every language.
     multilingual = partial(load_nli, MULTILINGUAL_NLI_MODEL, device)

@@ -1,8 +1,8 @@
 """Declaring a setting. Its checks, flag, help and reference entry all come from that one line."""
 
 import os
-from collections.abc import Collection, Mapping
-from dataclasses import MISSING, field, fields
+from collections.abc import Collection
+from dataclasses import field, fields
 from functools import cache
 from pathlib import Path
 from types import NoneType, UnionType
@@ -22,8 +22,6 @@ class Setting(NamedTuple):
     Attributes:
         called: Its name in messages, where its own would not do.
         certifies: Whether a change to it voids a certificate.
-        absent: What a stored file that lacks it means. Give it when a default changes, and for a
-            new setting whose default is not what was done before.
         kind: Its type, or for a list that of an item. This and the rest are read from the class.
     """
 
@@ -35,7 +33,6 @@ class Setting(NamedTuple):
     called: str | None = None
     metavar: str | None = None
     certifies: bool = True
-    absent: Any = MISSING
     kind: Any = str
     is_list: bool = False
     also: tuple[Any, ...] = ()
@@ -69,7 +66,7 @@ def setting(default: Any, help: str, **declared: Any) -> Any:
     """A field of a `Settings` dataclass. `declared` are the other fields of `Setting`."""
     if choices := declared.get("choices"):
         help = f"{help}: {', '.join(choices)}."
-    metadata = {"setting": Setting(default, help, **{"absent": default, **declared})}
+    metadata = {"setting": Setting(default, help, **declared)}
     if default == {}:
         return field(default_factory=dict, metadata=metadata)
     return field(default=default, metadata=metadata)
@@ -113,9 +110,3 @@ def taken(group: Any, settings: dict[str, Any], prefix: str = "") -> dict[str, A
 
 def taken_for(group: type[Group], settings: dict[str, Any]) -> Group:
     return group(**taken(group, settings))
-
-
-def as_stored(group: Any, stored: Mapping[str, Any]) -> dict[str, Any]:
-    """With each changed default that the file lacks filled in as it was when that was written."""
-    declared = settings_of(group).items()
-    return {name: s.absent for name, s in declared if s.absent != s.default} | dict(stored)

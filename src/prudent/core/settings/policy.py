@@ -13,7 +13,7 @@ from prudent.core.settings.defaults import (
 )
 from prudent.core.settings.sampling import Sampling
 
-MEANINGS = ("auto", "nli", "overlap", "lm", "lexical")
+MEANINGS = ("auto", "nli", "nli-plain", "overlap", "lm", "lexical")
 STYLES = ("natural", "rivals", "postfix", "numerical", "interweave", "none")
 
 # Left to itself a chat model rambles, and no two of its samples mean quite the same.
@@ -37,7 +37,7 @@ class Choosing(Settings):
     drop: tuple[str, ...] = setting((), "Never choose these", choices=_FILTERS, called="filter")
     lp: str | None = setting(None, "Of translations, such as en-de; the checks then filter them.")
     glossary: str | None = setting(None, "Terms that translations must use.", metavar="FILE")
-    checks: bool = setting(True, "Use the checks for the utility comet, and markup.", absent=False)
+    checks: bool = setting(True, "Use the checks for the utility comet, and markup.")
     weights: str = setting("count", "Samples vote by", choices=("count", "model", "model-per-word"))
     budget: int | None = setting(None, "For mbr: the most utility calls for a row.", low=10)
     subset: int = setting(32, "For n-by-s: how many samples vote.", low=2)
@@ -71,7 +71,6 @@ class Scoring(Settings):
         "Read each sample by these parsers, in order: auto, none, or one that `prudent list` "
         "shows, such as number, choice, json[:FIELD] or regex:PATTERN.",
         metavar="PARSER",
-        absent=None,
     )
     clusters: str | None = setting(None, "Each sample's stored meaning cluster.", metavar="FIELD")
     verdicts: str | None = setting(None, "For probar: each sample's adequacy.", metavar="FIELD")
@@ -89,12 +88,8 @@ class Scoring(Settings):
         "auto",
         "Of the default NLI and BERTScore models; auto is int8 on a CPU",
         choices=("auto", "int8", "float32"),
-        absent="float32",
     )
-    grounding: bool = setting(True, "Hold an answer against its row's context.", absent=False)
-    edition: int = setting(
-        2, "Of the ways to read and score; a stored policy keeps its own.", low=1, high=2, absent=1
-    )
+    grounding: bool = setting(True, "Hold an answer against its row's context.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -144,7 +139,7 @@ class PolicySettings(Settings):
     )
     diagonal: bool = setting(False, "For mbr: a sample votes for itself too, as in mbrs.")
     choosing: Choosing = Choosing()
-    meaning: str | Own = setting("auto", "How samples are compared", choices=MEANINGS, absent="nli")
+    meaning: str | Own = setting("auto", "How samples are compared", choices=MEANINGS)
     nli_model: str | Own = setting(DEFAULT_NLI_MODEL, "A Hugging Face id or a folder.")
     scoring: Scoring = Scoring()
     quantifier: str = setting("agreement", "The confidence; until calibrated, one from 0 to 1.")
@@ -152,9 +147,7 @@ class PolicySettings(Settings):
     withheld_text: str | None = setting(
         None, "The text to show in place of a withheld reply, instead of “I don't know”."
     )
-    hedge: str = setting(
-        "natural", "The hedge's style", choices=STYLES, called="hedge style", absent="rivals"
-    )
+    hedge: str = setting("natural", "The hedge's style", choices=STYLES, called="hedge style")
     scale: str | Own = setting("plain", "The hedge's phrases: plain, fut, survey, ipcc or a file.")
     claims: bool = setting(False, "A long answer: hedge each claim by its own support.")
     atomic: bool = setting(False, "With claims: the judge splits each sentence into its facts.")

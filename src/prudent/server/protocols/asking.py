@@ -143,5 +143,5 @@ def _changes(chat: Conversation, policy: Policy, serving: ServerSettings) -> dic
         changes["hedge"] = "none"
         is_calibrated_on = policy.calibration and "response_format" not in changes
         if not (is_calibrated_on or str(policy.scoring.extract).startswith("json")):
-            changes |= {"extract": "json", "edition": 2}
+            changes |= {"extract": "json"}
     return changes
