@@ -5,7 +5,7 @@ BENCHMARKS := \
 	$(addprefix speed.,kernels command sampler installing corpus serving) \
 	$(addprefix answers.,defaults sentences worked structured refusals languages) \
 	$(addprefix answers.,quantifiers probar judges stopping ambiguity) \
-	$(addprefix claims.,samples grounding) \
+	$(addprefix claims.,samples grounding forms) \
 	$(addprefix guarantees.,certificates traffic) \
 	$(addprefix decoding.,approximations search structure) \
 	$(addprefix translation.,checks reviewing metric_quality metric_methods metric_intervals) \
