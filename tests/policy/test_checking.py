@@ -39,7 +39,15 @@ def test_a_reply_gets_the_share_of_samples_that_agree_and_is_not_changed(
     assert (answer.text, answer.confidence) == (reply, pytest.approx(share))
     assert answer.usage == prudent.Usage(1, 5, 10)
     [request] = endpoint.requests
-    assert (request.prompt, request.body["max_tokens"]) == ("Where?", 256)
+    assert (request.prompt, request.body.get("max_tokens")) == ("Where?", None)
+
+
+@pytest.mark.parametrize("settings", [{}, {"claims": True}, {"max_tokens": 64}])
+def test_samples_are_drawn_once_and_cut_only_at_a_chosen_length(endpoint, pipeline, settings):
+    cut = choice("It began", finish="length")
+    endpoint.respond = lambda request: completion(*[cut] * request.body["n"])
+    prudent.check(pipeline.model, "Why?", "It began long ago.", meaning="lexical", **settings)
+    assert [r.body.get("max_tokens") for r in endpoint.requests] == [settings.get("max_tokens")]
 
 
 def test_a_reply_below_the_threshold_keeps_its_text(endpoint, pipeline):
@@ -58,7 +66,7 @@ def test_a_tool_call_is_held_against_sampled_ones(endpoint, pipeline, city, shar
     assert answer.confidence == pytest.approx(share)
     assert answer.tool_calls == (call(city, "mine"),)
     body = endpoint.requests[0].body
-    assert (body["tools"], body["tool_choice"], body["max_tokens"]) == ([WEATHER], "required", 1024)
+    assert (body["tools"], body["tool_choice"]) == ([WEATHER], "required")
 
 
 def test_a_context_that_the_messages_quote_is_not_sent_twice(endpoint, pipeline):

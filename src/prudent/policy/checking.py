@@ -3,34 +3,40 @@
 import json
 from copy import copy
 from dataclasses import replace
-from typing import Any
 
 from prudent.core.belief import Belief, Sample
 from prudent.core.context import as_given, passages_in
 from prudent.core.errors import InputError
-from prudent.core.settings.policy import BRIEFLY
-from prudent.core.usage import tokens_in_text
-from prudent.models.loading import model_for
-from prudent.policy import lengths
 from prudent.policy.answer import Answer
-from prudent.policy.drawing import draw
+from prudent.policy.drawing import draw, whole_replies
+from prudent.policy.lengths import chosen_limit, without_default_instruction
 from prudent.policy.metering import metered
 from prudent.policy.pipeline import Pipeline
-
-_SPARE = 3  # samples may run this many times as long as the reply
-_FEWEST_TOKENS, _MOST_TOKENS = 256, 4096
+from prudent.policy.policy import Policy
 
 
-def check(pipeline: Pipeline, belief: Belief, reply: Sample, *, hedged: bool = False) -> Answer:
-    """Its `text` is the reply's own, also where it is `abstained`, unless it is to be `hedged`."""
+def check(
+    pipeline: Pipeline,
+    belief: Belief,
+    reply: Sample,
+    *,
+    hedged: bool = False,
+    limit: int | None = None,
+) -> Answer:
+    """Judge `reply`. The answer's `text` is the reply's own, unless it is to be `hedged`.
+
+    Args:
+        limit: The most tokens in a sample. By default only a length that the user chose applies.
+    """
     said = written_calls(reply) if reply.tool_calls else reply.text or reply.refusal or ""
     if not said.strip():
         raise InputError("the reply is empty, so there is nothing to check")
     fitted = copy(pipeline)
-    vars(fitted)["policy"] = pipeline.policy.replace(**_changes(pipeline, belief, reply, hedged))
-    [answer] = answer_in_context(fitted, replace(belief, response=said))
+    vars(fitted)["policy"] = _policy_for(pipeline.policy, reply, hedged)
+    with whole_replies(limit or chosen_limit(pipeline.policy)):
+        [answer] = answer_in_context(fitted, replace(belief, response=said))
     if reply.refusal is not None:
-        answer = replace(answer, abstained=True, reason="the response is a refusal")
+        answer = replace(answer, abstained=True, refused=True, reason="the response is a refusal")
     if reply.is_cut_off:
         answer = replace(answer, notes=(*answer.notes, "the reply was cut off"))
     own = reply.text if reply.tool_calls else said
@@ -58,22 +64,12 @@ def quotes_context(belief: Belief) -> bool:
     return all(" ".join(line.split()) in asked for text in texts for line in text.splitlines()[-1:])
 
 
-def _changes(pipeline: Pipeline, belief: Belief, reply: Sample, hedged: bool) -> dict[str, Any]:
-    """The samples answer the very request that the reply did, with room to say as much."""
-    policy = pipeline.policy
-    changes: dict[str, Any] = {} if hedged else {"hedge": "none"}
-    if policy.calibration:
-        return changes
-    if reply.tool_calls and policy.scoring.extract == "auto":
+def _policy_for(policy: Policy, reply: Sample, hedged: bool) -> Policy:
+    """The samples must answer the very request that the reply did."""
+    changes = {} if hedged else {"hedge": "none"}
+    if reply.tool_calls and policy.scoring.extract == "auto" and not policy.calibration:
         changes["extract"] = "tool-calls"
-    if belief.samples or pipeline.model is None:
-        return changes
-    model = model_for(pipeline.model)
-    usual = lengths.sampling_for(policy, belief, model).max_tokens
-    written = reply.text + "".join(call.arguments for call in reply.tool_calls)
-    room = max(usual, _FEWEST_TOKENS, min(_SPARE * tokens_in_text(written), _MOST_TOKENS))
-    changes["max_tokens"] = lengths.lengthened(policy, policy.sampling, model, room).max_tokens
-    return changes | ({"template": None} if policy.sampling.template == BRIEFLY else {})
+    return without_default_instruction(policy).replace(**changes)
 
 
 def written_calls(reply: Sample) -> str:

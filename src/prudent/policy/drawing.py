@@ -1,19 +1,37 @@
 """The first step: the samples that a policy goes by."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 
 from prudent.compare.meaning.clusters import assertions
-from prudent.core.belief import Belief
+from prudent.core.belief import Belief, Sample
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.core.settings.sampling import Sampling
-from prudent.models.base import IncompleteError, draw_beliefs
-from prudent.policy.lengths import longer, sampling_for
+from prudent.core.settings.sampling import UNLIMITED, Sampling
+from prudent.core.usage import tokens_in_text
+from prudent.models.base import IncompleteError, LanguageModel, NoRoomError, draw_beliefs, draw_for
+from prudent.models.loading import requests_at_once
+from prudent.policy.lengths import STRUCTURE_TOKENS, longer, sampling_for
 from prudent.policy.policy import Policy
 from prudent.policy.stopping import is_settled, rounds
 from prudent.quantifiers.toolkit import Toolkit
+
+_CUSTOM_MODEL_TOKENS = 4096  # a user's own model class may not know what `UNLIMITED` means
+
+_limit: ContextVar[int | None] = ContextVar("limit", default=None)
+
+
+@contextmanager
+def whole_replies(limit: int) -> Iterator[None]:
+    """Within this block, every sample is drawn once and may run to `limit` tokens."""
+    token = _limit.set(limit)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Belief]:
@@ -35,6 +53,11 @@ def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Beli
         for own in dict.fromkeys(drawing.values()):
             sampling = own if count >= own.n else own.replace(n=count)
             places = [place for place in drawing if drawing[place] == own]
+            if (limit := _limit.get()) and not hasattr(tools.generator(), "is_own_program"):
+                how = sampling, limit, policy.calibration is not None
+                for place in places:
+                    gathered[place] = draw_whole(tools.generator(), gathered[place], *how)
+                continue
             drawn = draw_beliefs(tools.generator(), [gathered[i] for i in places], sampling)
             for place, belief in zip(places, drawn, strict=True):
                 gathered[place], samplings[place] = _with_room(policy, belief, own, tools)
@@ -48,6 +71,66 @@ def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Beli
             if not is_settled(cast, count, caps[place], threshold or 0)
         ]
     return gathered
+
+
+def draw_whole(
+    model: LanguageModel, belief: Belief, sampling: Sampling, limit: int, is_calibrated: bool
+) -> Belief:
+    """Top the belief up with samples that only `limit` and the model's context can cut.
+
+    If all of them end within `sampling.max_tokens`, they are what that length would have given.
+    Their origin then says so, and a certificate that is bound to the length still holds.
+    """
+    is_in_process = hasattr(model, "spare_tokens")
+    if limit == UNLIMITED and not (sampling.chat and getattr(model, "reads_chats", True)):
+        # A model that only continues a text has no turn to end, and so would never stop.
+        limit = sampling.max_tokens if is_calibrated else STRUCTURE_TOKENS
+    elif limit == UNLIMITED and not (is_in_process or requests_at_once(model)):
+        limit = _CUSTOM_MODEL_TOKENS
+    tokens = min(limit, STRUCTURE_TOKENS) if is_in_process else limit
+    while True:
+        roomy = sampling.replace(max_tokens=tokens)
+        try:
+            if len(belief.samples) < sampling.n:
+                [belief] = draw_beliefs(model, [_drawn_with(belief, roomy)], roomy)
+            else:
+                belief = _continued(model, belief, roomy)
+        except NoRoomError as error:
+            if not 0 < error.room < tokens:
+                raise
+            tokens = limit = error.room
+            continue
+        if tokens == limit or all(sample.finish != "length" for sample in belief.samples):
+            break
+        tokens = min(4 * tokens, limit)
+    fits = all(
+        sample.finish != "length" and _tokens_in(sample) <= sampling.max_tokens
+        for sample in belief.samples
+    )
+    return _drawn_with(belief, sampling if fits else roomy)
+
+
+def _continued(model: LanguageModel, drawn: Belief, sampling: Sampling) -> Belief:
+    """Give more room to the samples that ran out of it.
+
+    A local model reserves memory for the whole length, so it gets that in steps. Each sample has
+    its own random stream, and so goes on as it began.
+    """
+    cut = [place for place, sample in enumerate(drawn.samples) if sample.finish == "length"]
+    draws = [draw_for(replace(drawn, samples=drawn.samples[:place]), place + 1) for place in cut]
+    samples = list(drawn.samples)
+    for place, [sample] in zip(cut, model.draw(draws, sampling), strict=True):
+        samples[place] = sample
+    return replace(drawn, samples=tuple(samples))
+
+
+def _drawn_with(belief: Belief, sampling: Sampling) -> Belief:
+    return replace(belief, origin=belief.origin and replace(belief.origin, sampling=sampling))
+
+
+def _tokens_in(sample: Sample) -> int:
+    written = sample.text + "".join(call.arguments for call in sample.tool_calls)
+    return len(sample.token_ids or sample.token_logprobs or ()) or tokens_in_text(written)
 
 
 def _with_room(

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from prudent.core.belief import Belief
 from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import CLAIM_DEFAULTS
 from prudent.core.settings.policy import BRIEFLY
-from prudent.core.settings.sampling import Sampling
+from prudent.core.settings.sampling import UNLIMITED, Sampling
 from prudent.core.tools import tools_among
 from prudent.models.loading import ModelSource, requests_at_once
 from prudent.policy.binding import TOOLS
@@ -91,6 +92,23 @@ def _is_free(policy: Policy) -> bool:
 
 def is_length_set(policy: Policy) -> bool:
     return policy._has_chosen_length
+
+
+def chosen_limit(policy: Policy) -> int:
+    """Return the length that the user chose, or `UNLIMITED` if the policy holds only a default."""
+    tokens = policy.sampling.max_tokens
+    is_task_default = (policy.claims and tokens == CLAIM_DEFAULTS["max_tokens"]) or (
+        policy.calibration and tokens == STORED_TOKENS
+    )
+    return tokens if is_length_set(policy) and not is_task_default else UNLIMITED
+
+
+def without_default_instruction(policy: Policy) -> Policy:
+    """Return the policy without the request for one short sentence, unless it was calibrated so."""
+    sources = policy.calibration.sources if policy.calibration else ()
+    is_calibrated_on = any(source.get("template") == BRIEFLY for source in sources)
+    is_default = policy.sampling.template == BRIEFLY and not is_calibrated_on
+    return policy.replace(template=None) if is_default else policy
 
 
 def lengthened(

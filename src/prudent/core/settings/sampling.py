@@ -11,6 +11,8 @@ from prudent.core.settings.base import Settings, setting, settings_of
 
 MAX_SAMPLES = 100_000
 THINKING_TOKENS = 4096
+UNLIMITED = 10**6
+"""The highest `max_tokens`. An endpoint is then sent no limit at all."""
 
 THINKING_SETTINGS = ("thinking", "reasoning_effort", "thinking_tokens", "extra_body")
 _SPECIAL = (*THINKING_SETTINGS, "source_language", "target_language", "search")

@@ -39,6 +39,7 @@ class AnthropicTransport(ClientTransport):
 
 def _request(body: Mapping[str, Any]) -> dict[str, Any]:
     request = {n: v for n, v in body.items() if n not in ("temperature", "top_p") or v != 1}
+    request.setdefault("max_tokens", 16_384)  # Anthropic takes no request without a limit
     turns = request.pop("messages")
     told = [
         _marked(_blocks(turn["content"]), turn)

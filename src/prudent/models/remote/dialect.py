@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from prudent.core.belief import Message, Sample
 from prudent.core.chats import CARRIED, without_carried
 from prudent.core.errors import InputError
-from prudent.core.settings.sampling import Sampling
+from prudent.core.settings.sampling import UNLIMITED, Sampling
 from prudent.models.base import NotTakenError, UnsupportedError
 from prudent.models.randomness import Variation
 from prudent.models.remote.requests import (
@@ -106,7 +106,8 @@ class Dialect:
             route, body["prompt"], optional = "/completions", chat[0].content, {"logprobs": 1}
         else:
             raise InputError("a prompt of several chat messages needs the chat template on")
-        body[self._length_field] = sampling.max_tokens + self.room(sampling)
+        if sampling.max_tokens < UNLIMITED:
+            body[self._length_field] = sampling.max_tokens + self.room(sampling)
         is_routed = _is_routed(chosen)
         # Some models refuse any n, even 1; vLLM refuses more than 1 at temperature 0.
         if (
@@ -183,7 +184,7 @@ class Dialect:
         room = limit - sampling.max_tokens
         if refusal.is_out_of_tokens:
             self.thinks = True
-            return self.room(sampling) > room
+            return self.room(sampling) > room >= 0
         if _ABOUT_LENGTH.search(refusal.message):
             if sampling.thinking_tokens is not None or room <= _LEAST_ROOM:
                 return False

@@ -18,7 +18,7 @@ from prudent.core.errors import InputError, RowError
 from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
-from prudent.core.settings.sampling import Sampling
+from prudent.core.settings.sampling import UNLIMITED, Sampling
 from prudent.core.threads import threaded
 from prudent.core.tools import require_no_provider_tool
 from prudent.core.usage import spend, stated_tokens, tokens_in_chat, tokens_in_text
@@ -160,9 +160,8 @@ class RemoteModel:
                 is_alone = not (draw.start or samples) and dialect.must_try_alone(chat)
                 for some in self._round(draw, sampling, len(samples), 1 if is_alone else missing):
                     samples += some
-                if dialect.room(sampling) > room and any(
-                    s.is_cut_off or s.is_silent for s in samples
-                ):
+                was_cramped = dialect.room(sampling) > room and sampling.max_tokens < UNLIMITED
+                if was_cramped and any(s.is_cut_off or s.is_silent for s in samples):
                     samples, room = [], dialect.room(sampling)  # it turns out to think
         except RowError as error:
             return samples, error
