@@ -76,7 +76,7 @@ def test_answer(case, cli, serve, endpoint):
     by_command = cli("answer", "rows.jsonl", *flags).rows
     assert by_command == [{"id": place, **row} for place, row in enumerate(by_function)]
     replay(endpoint, ROWS)
-    served = serve(*endpoint.flags, "-n", N, *flags)
+    served = serve(*endpoint.flags, "-n", N, "--hedge", "natural", *flags)
     for belief, row in zip(ROWS, by_function, strict=True):
         assert {
             "prompt": belief.prompt,

@@ -1,6 +1,7 @@
-"""The server on loopback: its overhead, shared batches, a long run with faults, and fuzzing."""
+"""The server on loopback: the first token, overhead, shared batches, faults and fuzzing."""
 
 import json
+import os
 import random
 import re
 import statistics
@@ -18,10 +19,11 @@ from pathlib import Path
 import urllib3
 
 from benchmarks.common import PRUDENT, SMALL_MODEL, first_rows, parser, print_table, require, timed
+from prudent.core.settings.policy import BRIEFLY
 
 HTTP = urllib3.PoolManager(maxsize=64, retries=False, timeout=120)
 TIMED = 200  # requests of each kind
-PARTS = ("overhead", "batching", "faults", "fuzzing")
+PARTS = ("first_token", "overhead", "batching", "faults", "fuzzing")
 
 
 SCHEMA = {"type": "object", "properties": {"said": {"type": "string"}}, "required": ["said"]}
@@ -45,6 +47,9 @@ class Upstream(BaseHTTPRequestHandler):
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         prompt = asked["messages"][-1]["content"]
+        if asked.get("stream"):
+            self.stream(prompt)
+            return
         fate = random.randrange(20) if "flaky" in prompt else None
         if fate == 0:
             self.close_connection = True
@@ -65,6 +70,19 @@ class Upstream(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+
+    def stream(self, prompt):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        parts = [{"delta": {"content": word}} for word in prompt.split()]
+        chunks = ({"choices": [part]} for part in [*parts, {"delta": {}, "finish_reason": "stop"}])
+        for data in [*map(json.dumps, chunks), "[DONE]"]:
+            event = f"data: {data}\n\n".encode()
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(event), event))
+            time.sleep(0.002)
+        self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, *_):
         """Nothing."""
@@ -87,7 +105,7 @@ def running(*command):
 def proxied(*flags):
     with running(sys.executable, "-m", "benchmarks.speed.serving", "upstream") as upstream:
         model = ["-m", "mock", "--base-url", f"{upstream}/v1", "--meaning", "lexical", "-n", "16"]
-        with running(PRUDENT, "serve", "--port", "0", *model, *flags) as url:
+        with running(PRUDENT, "serve", "--port", "0", *model, "--hedge", "natural", *flags) as url:
             yield upstream, url
 
 
@@ -100,6 +118,42 @@ def gauge(url, name):
     return float(
         re.search(rf"^{name} (.*)", HTTP.request("GET", f"{url}/metrics").data.decode(), re.M)[1]
     )
+
+
+def stream_times(url):
+    """Return the seconds until a stream's first word and until its end, and the stream."""
+    question = {"role": "user", "content": "What is the capital of France?"}
+    body = {"messages": [question], "stream": True, "temperature": 0, "max_tokens": 16}
+    start, received, first = time.perf_counter(), b"", None
+    reply = HTTP.request("POST", f"{url}/v1/chat/completions", json=body, preload_content=False)
+    while piece := reply.read1():
+        received += piece
+        if first is None and re.search(rb'"content": ?"\w', received):
+            first = time.perf_counter() - start
+    return first, time.perf_counter() - start, received
+
+
+def first_token(_):
+    """Direct and passed-through streams take turns. Under `llama_server`, that is timed too."""
+    rows = []
+    with running(sys.executable, "-m", "benchmarks.speed.serving", "upstream") as mock:
+        upstreams = [("A mock", mock, TIMED)]
+        if llama := os.environ.get("PRUDENT_TEST_LLAMA_URL"):
+            upstreams.append(("llama-server", llama.removesuffix("/v1"), 40))
+        for name, upstream, count in upstreams:
+            model = ["-m", "mock", "--base-url", f"{upstream}/v1", "--meaning", "lexical"]
+            with running(PRUDENT, "serve", "--port", "0", *model) as url:
+                pairs = [(stream_times(upstream), stream_times(url)) for _ in range(count + 3)][3:]
+            judged = all(b'"samples_used": 10' in through[2] for _, through in pairs)
+            require(judged, "a stream was not judged")
+            seconds = [
+                statistics.median(direct[0] for direct, _ in pairs),
+                statistics.median(through[0] - direct[0] for direct, through in pairs),
+                statistics.median(direct[1] for direct, _ in pairs),
+                statistics.median(through[1] - direct[1] for direct, through in pairs),
+            ]
+            rows.append([name, count, *(f"{1000 * value:.1f}" for value in seconds)])
+    print_table(["Upstream", "Pairs", "First token, ms", "Added", "Last chunk, ms", "Added"], rows)
 
 
 def overhead(_):
@@ -140,7 +194,8 @@ def overhead(_):
 
 def batching(data):
     prompts, rows = [b.question for b in first_rows(data / "qa/nq_open.jsonl", 32)], []
-    with running(PRUDENT, "serve", "--port", "0", "-m", SMALL_MODEL, "--meaning", "lexical") as url:
+    model = ["-m", SMALL_MODEL, "--meaning", "lexical", "--max-tokens", "64", "--template", BRIEFLY]
+    with running(PRUDENT, "serve", "--port", "0", *model) as url:
         chat(url, "Hello?")
         for callers in (1, 8):
             with ThreadPoolExecutor(callers) as pool:

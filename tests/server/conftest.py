@@ -8,9 +8,10 @@ from tests.support.questions import questions
 
 @pytest.fixture
 def proxy(serve, endpoint):
-    """In front of the mock endpoint, which says Elmo 7 times in 10."""
+    """A server that chooses, in front of the mock endpoint, which says Elmo 7 times in 10."""
     endpoint.respond = lambda request: saying(request, *["Elmo"] * 7, *["Grover"] * 3)
-    return lambda *flags: serve(*endpoint.flags, "--meaning", "lexical", "--retries", 0, *flags)
+    usual = [*endpoint.flags, "--meaning", "lexical", "--retries", 0, "--hedge", "natural"]
+    return lambda *flags: serve(*usual, *flags)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from tests.support.judge import saying
 from tests.support.llama_server import URL_VARIABLE
 from tests.support.questions import questions
 
-HEDGED = "Probably Elmo, but it might be Grover."
+HEDGED = "Elmo, I suspect."
 SCHEMA = {
     "type": "object",
     "properties": {"city": {"enum": ["Paris", "Rome"]}},
@@ -120,7 +120,7 @@ def test_fields_that_change_no_answer_keep_the_request_and_the_certificate(
         **harmless,
     )
     assert (last.prudent, plain["certified"]) == (plain, True)
-    assert endpoint.requests[0].body == endpoint.requests[1].body
+    assert endpoint.requests[0].body | {"max_tokens": 8192} == endpoint.requests[1].body
 
 
 def test_replies_come_back_as_history(proxy, endpoint):
@@ -149,6 +149,68 @@ def test_max_tokens_is_lowered_to_the_limit_and_to_a_local_models_room(
     assert max(len(text.split()) for text in said) == 12 - 10
     with pytest.raises(openai.BadRequestError, match="shorten the prompt"):
         served.chat("a " * 12, max_tokens=8192)
+
+
+def writing(request):
+    """Its guide takes 1,500 tokens, and anything else takes one."""
+    words = ["peg"] * (1500 if "guide" in request.prompt else 1)
+    limit = request.body.get("max_tokens", len(words))
+    said = choice(" ".join(words[:limit]), finish="length" if limit < len(words) else "stop")
+    return completion(*[said] * request.body.get("n", 1))
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--hedge", "natural"], ["--policy", "p.json"], ["--hedge", "none", "--claims"]]
+)
+def test_nothing_is_appended_redrawn_or_cut_unasked(serve, endpoint, flags):
+    prudent.Policy().save("p.json")
+    endpoint.respond = writing
+    served = serve(*endpoint.flags, "--meaning", "lexical", *flags)
+    assert text_of(served.chat("A guide?")).count("peg") == 1500
+    assert {(r.prompt, r.body.get("max_tokens")) for r in endpoint.requests} == {("A guide?", None)}
+    assert sum(request.body.get("n", 0) for request in endpoint.requests) == 10
+    cut = served.chat("A guide?", max_tokens=64).choices[0]
+    assert (cut.message.content or "").count("peg") <= 64
+
+
+def test_a_length_that_the_operator_chose_is_kept(proxy, endpoint):
+    prudent.Policy().replace(max_tokens=20).save("p.json")
+    endpoint.respond = writing
+    for flags, tokens in ((["--max-tokens", 64], 64), (["--policy", "p.json"], 20)):
+        reply = proxy(*flags).chat("A guide?").choices[0]
+        assert (reply.message.content.count("peg"), reply.finish_reason) == (tokens, "length")
+
+
+def test_an_answer_past_the_calibrated_length_is_whole_and_uncertified(proxy, endpoint, certified):
+    served, endpoint.respond = proxy(*certified), writing
+    assert served.chat("A word?").prudent["certified"]
+    reply = served.chat("A guide?")
+    assert (text_of(reply).count("peg"), reply.prudent["certified"]) == (1500, False)
+    assert "max_tokens 64" in reply.prudent["notes"][-1]
+
+
+def test_a_local_model_is_not_hedged_or_cut_unasked(serve, monkeypatch):
+    """Its samples get their room in steps, and must be those of one draw with all the room."""
+    model = tiny.model(tiny.network(**tiny.LLAMA, max_position_embeddings=6))
+    whole = prudent.sample(model, "a b", n=10, max_tokens=3)
+    assert max(len(text.split()) for text in whole.texts) == 3
+    monkeypatch.setattr(loading, "load", lambda _: model)
+    monkeypatch.setattr(model, "reads_chats", True)
+    monkeypatch.setattr("prudent.policy.drawing.STRUCTURE_TOKENS", 1)
+    reply = serve("--meaning", "lexical").chat("a b", extras={"samples": True})
+    drawn = [text for one in reply.prudent["alternatives"] for text in one["samples"]]
+    assert sorted(drawn) == sorted(whole.texts)
+    assert text_of(reply) in whole.texts
+
+
+def test_a_refusal_is_not_replaced_by_the_withheld_text_or_the_fallback(proxy, endpoint):
+    refusal = "I'm sorry, but I can't help with that. Please call 116 123."
+    fallback = ["--fallback-model", "big", "--fallback-base-url", endpoint.url]
+    assert text_of(proxy("--threshold", 0.9, "--withheld-text", "Ask us.").chat()) == "Ask us."
+    endpoint.respond = lambda request: saying(request, refusal)
+    for flags in (["--withheld-text", "Ask us."], fallback, ["--shadow"]):
+        assert text_of(proxy("--threshold", 0.9, *flags).chat()) == refusal
+    assert {request.body["model"] for request in endpoint.requests} == {"mock"}
 
 
 def test_a_client_does_not_repeat_what_the_server_gave_up_on(proxy, endpoint):
@@ -305,7 +367,8 @@ def test_a_real_local_model_gives_each_caller_its_own_answer(serve, small_model,
 @pytest.mark.skipif(URL_VARIABLE not in os.environ, reason=f"needs {URL_VARIABLE}")
 def test_in_front_of_a_real_llama_server(serve):
     served = serve(
-        "-m", "any", "--base-url", os.environ[URL_VARIABLE], "--meaning", "lexical", "-n", 6
+        *("-m", "any", "--base-url", os.environ[URL_VARIABLE], "--meaning", "lexical", "-n", 6),
+        *("--hedge", "natural"),
     )
     chunks = served.chat("What is the capital of France?", stream=True, max_tokens=16)
     assert "Paris" in "".join(chunk.choices[0].delta.content or "" for chunk in chunks)

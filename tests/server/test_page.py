@@ -20,7 +20,7 @@ def test_a_moved_threshold_shows_what_the_api_gives_and_lasts_one_answer(proxy, 
     page.goto(served.url)
     expect(page.locator("#question")).to_be_focused()
     page.keyboard.type("Who pushed Big Bird?\n")
-    expect(answer).to_have_text(hedged := "Probably Elmo, but it might be Grover.")
+    expect(answer).to_have_text(hedged := "Elmo, I suspect.")
     expect(page.locator("#details summary")).to_have_text(["60%Elmo", "30%Grover", f"10%{TRAP}"])
     expect(page.locator("#cost")).to_contain_text("10 samples, 25 tokens, 1 request")
     expect(page.locator("#why")).to_contain_text("Not certified: this server's policy promises no")
@@ -36,6 +36,18 @@ def test_a_moved_threshold_shows_what_the_api_gives_and_lasts_one_answer(proxy, 
     ask(page, "Who else?")
     expect(answer).to_have_text(hedged)
     expect(page.locator("#threshold")).to_have_value("0")
+
+
+def test_the_page_shows_a_passed_through_reply_and_moves_its_threshold(serve, endpoint, page):
+    endpoint.respond = lambda request: saying(request, *["Elmo"] * 6, *["Grover"] * 4)
+    page.goto(serve(*endpoint.flags, "--meaning", "lexical").url)
+    ask(page, "Who?")
+    expect(page.locator("#answer")).to_have_text("Elmo")
+    expect(page.locator("#details summary")).to_have_text(["60%Elmo", "40%Grover"])
+    expect(page.locator("#cost")).to_contain_text("10 samples, 32 tokens, 2 requests")
+    page.locator("#threshold").fill("61")
+    expect(page.locator("#answer")).to_have_text("I don't know.")
+    assert len(endpoint.requests) == 2
 
 
 def test_a_lowered_threshold_keeps_the_hedge_and_loses_the_certificate(

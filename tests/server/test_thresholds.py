@@ -10,7 +10,7 @@ def test_reused_samples_give_what_fresh_ones_do_and_cost_nothing(proxy, endpoint
     served = proxy()
     kept = served.chat(extras={"samples": True}).prudent["samples_id"]
     for threshold, said in (
-        (0.7, "Probably Elmo, but it might be Grover."),
+        (0.7, "Elmo, I suspect."),
         (0.71, "I don't know."),
     ):
         fresh, sent = served.chat(extras={"threshold": threshold}), len(endpoint.requests)

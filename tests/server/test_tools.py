@@ -44,10 +44,7 @@ def test_the_commonest_call_is_made_and_its_result_goes_back(agent, endpoint):
     options = {"tools": [WEATHER], "tool_choice": NAMED, "parallel_tool_calls": False}
     reply = agent.chat("Weather?", **options)
     assert endpoint.requests[0].body.items() >= options.items()
-    assert (endpoint.requests[0].prompt, endpoint.requests[0].body["max_tokens"]) == (
-        "Weather?",
-        1024,
-    )
+    assert endpoint.requests[0].prompt == "Weather?"
     [chosen] = reply.choices
     assert (calls_in(reply), chosen.finish_reason) == (
         [("weather", {"city": "Oslo"})],
@@ -150,7 +147,7 @@ def test_a_certificate_for_text_covers_no_tools_and_no_images(proxy, endpoint, c
     served = proxy(*certified)
     always(endpoint, calling(call(city="Oslo")))
     found = served.chat(tools=[WEATHER], max_tokens=2000).prudent
-    assert (found["certified"], endpoint.requests[0].body["max_tokens"]) == (False, 1024)
+    assert (found["certified"], endpoint.requests[0].body["max_tokens"]) == (False, 2000)
     always(endpoint, choice("Elmo"))
     assert served.chat(tools=[WEATHER], tool_choice="none").prudent["certified"]
     found = served.chat(picture("data:image/png;base64,AAAA")).prudent

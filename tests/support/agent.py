@@ -5,7 +5,7 @@ import json
 from tests.support.endpoint import choice, completion, failure
 
 CITIES = ["Oslo"] * 7 + ["Bergen"] * 3
-HEDGED = "Probably Oslo, but it might be Bergen."
+HEDGED = "Oslo, I suspect."
 PLACE = {
     "type": "object",
     "properties": {"city": {"type": "string"}},

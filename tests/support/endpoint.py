@@ -3,8 +3,10 @@
 import json
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from typing import Any, NamedTuple
 
 
@@ -62,6 +64,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         time.sleep(reply.delay)
+        if isinstance(reply.body, Iterator):
+            self.stream(reply.body)
+            return
         payload = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         with suppress(ConnectionError):
             self.send_response(reply.status)
@@ -69,6 +74,14 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(payload)
+
+    def stream(self, pieces):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for piece in chain(pieces, [b""]):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
 
     def log_message(self, *_):
         """Stay out of the output that tests read."""

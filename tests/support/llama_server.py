@@ -22,6 +22,7 @@ from safetensors.torch import load_file
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 URL_VARIABLE = "PRUDENT_TEST_LLAMA_URL"
+FILES_VARIABLE = "PRUDENT_TEST_LLAMA_FILES"  # the program and the model, to start another
 SLOTS = 4
 
 
@@ -113,6 +114,7 @@ def main(program, *command):
         convert(model := Path(folder, "model.gguf"))
         with serving(program, model, f"-np {SLOTS} -c 2048 -t 1".split()) as address:
             environment = os.environ | {URL_VARIABLE: f"{address}/v1"}
+            environment[FILES_VARIABLE] = os.pathsep.join([program, str(model)])
             return subprocess.run(command, env=environment).returncode
 
 

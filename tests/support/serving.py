@@ -28,7 +28,8 @@ class Served:
     def call(self, path, body=None, method=None, **options):
         method = method or ("GET" if body is None else "POST")
         given = {"body": body} if isinstance(body, bytes) else {"json": body}
-        return urllib3.request(method, self.url + path, retries=False, **given, **options)
+        options = {"retries": False, "timeout": 60} | given | options
+        return urllib3.request(method, self.url + path, **options)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """What a server runs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from prudent.api.arguments import FileName, pipeline_for
@@ -8,7 +9,14 @@ from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.core.settings.base import taken
 from prudent.core.settings.server import ServerSettings
+from prudent.policy.lengths import without_default_instruction
 from prudent.policy.pipeline import Pipeline
+
+# Each of these changes the request or the reply, so naming one asks Prudent to write the answer.
+_ASK_TO_CHOOSE = {
+    *("hedge", "scale", "drop_below", "rule", "utility", "template", "stop", "chat"),
+    *("response_format", "thinking", "reasoning_effort", "extra_body"),
+}
 
 
 def served_models(
@@ -18,10 +26,14 @@ def served_models(
     device: str | None = None,
     fallback_model: str | None = None,
     **settings: Any,
-) -> tuple[Callable[[], Pipeline], ModelSpec | None]:
-    """What reads the policy afresh and gives its pipeline; and the fallback, if there is one."""
+) -> tuple[Callable[[], Pipeline], ModelSpec | None, bool]:
+    """Return what reads the pipeline afresh, the fallback model, and whether to pass through."""
+    named = {name for name, value in settings.items() if (name, value) != ("template", "{prompt}")}
+    passes_through = "base_url" in named and policy is None and not named & _ASK_TO_CHOOSE
+    if policy is None and "scale" not in named:
+        settings.setdefault("hedge", "none")
     # A caller waits, so an upstream gets fewer retries than in a batch.
-    upstream = {"concurrency": serving.active, "retries": 2}
+    upstream = {"concurrency": serving.active, "retries": 2, "timeout": serving.deadline}
     patience = {name: settings.get(name, usual) for name, usual in upstream.items()}
     fallback, endpoint = None, taken(ModelSpec, settings, "fallback_")
     if fallback_model is not None:
@@ -32,4 +44,11 @@ def served_models(
     settings |= patience if "base_url" in settings else {}
     if "then_base_url" in settings:
         settings |= {f"then_{name}": value for name, value in patience.items()}
-    return lambda: pipeline_for("answer", settings, policy, model, device).with_model(), fallback
+
+    def source() -> Pipeline:
+        pipeline = pipeline_for("answer", settings, policy, model, device).with_model()
+        if "template" in settings:
+            return pipeline
+        return replace(pipeline, policy=without_default_instruction(pipeline.policy))
+
+    return source, fallback, passes_through

@@ -1,5 +1,6 @@
 """`prudent serve`."""
 
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -20,9 +21,9 @@ from prudent.core.settings.server import ServerSettings
     flags.THEN,
 )
 def serve(**settings: Any) -> None:
-    """Run a policy behind OpenAI's API, with a page to try.
+    """Add a confidence to an upstream's replies, or serve a policy, behind OpenAI's API.
 
-    Example: prudent serve --policy policy.json --port 8000
+    Example: prudent serve -m llama --base-url http://localhost:8080/v1 --threshold 0.6
     """
     from prudent.api.serving import served_models
 
@@ -30,7 +31,13 @@ def serve(**settings: Any) -> None:
     if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
         raise MissingExtraError("the server", "serve")
     from prudent.server import listening
+    from prudent.server.service import Service
 
-    source, fallback = served_models(serving, **settings)
-    said = "serving on {0}; the API is at {0}/v1"
-    listening.serve(source, serving, fallback, lambda url: messages.say(said.format(url)))
+    source, fallback, passes = served_models(serving, **settings)
+
+    def started(url: str) -> None:
+        replies = "passing the upstream's replies through" if passes else "choosing among samples"
+        messages.say(f"serving on {url}; {replies}; the API is at {url}/v1")
+
+    service = partial(Service, source, serving, fallback, passes_through=passes)
+    listening.serve(service, serving, started)

@@ -7,11 +7,12 @@ from typing import TypeVar
 from prudent.core.belief import Sample
 from prudent.core.settings.sampling import Sampling
 from prudent.core.tools import TOOL_FIELDS
-from prudent.models.base import NoRoomError, NotTakenError, UnsupportedError, draw_beliefs
+from prudent.models.base import NotTakenError, UnsupportedError
 from prudent.models.loading import ModelSource, model_for
 from prudent.parsing.base import Parsed
 from prudent.policy.answer import Answer
 from prudent.policy.checking import answer_in_context, quotes_context, written_calls
+from prudent.policy.drawing import draw_whole, whole_replies
 from prudent.policy.lengths import sampling_for
 from prudent.policy.pipeline import Pipeline
 from prudent.server.protocols.asking import ChatRequest
@@ -19,14 +20,13 @@ from prudent.server.protocols.turns import demands_a_call
 
 Result = TypeVar("Result")
 
-_FALLBACK_TOKENS = 1024
 _NO_TEMPERATURE = "the model takes no temperature, so a sample stands in for its likeliest reply"
 
 
 def giving_way(
     attempt: Callable[[ChatRequest], Result], asked: ChatRequest
 ) -> tuple[Result, ChatRequest]:
-    """Tools that need not be called and `max_tokens` only allow; temperature 0 only words."""
+    """Try again without tools that need not be called, or without temperature 0."""
     while True:
         try:
             return attempt(asked), asked
@@ -34,11 +34,6 @@ def giving_way(
             if error.field not in TOOL_FIELDS or not asked.tools or demands_a_call(asked.tools):
                 raise
             asked = asked.without_tools(str(error))
-        except NoRoomError as error:
-            if not 0 < error.room < (asked.most_tokens or 0):
-                raise
-            policy = asked.policy.replace(max_tokens=error.room)
-            asked = asked._replace(policy=policy, most_tokens=error.room)
         except UnsupportedError as error:
             if error.field != "temperature" or not asked.is_greedy:
                 raise
@@ -51,7 +46,8 @@ def answer_to(served: Pipeline, asked: ChatRequest) -> tuple[Answer, Pipeline, S
     if asked.is_greedy and (model := pipeline.model) is not None:
         greedy = _one(model, asked, sampling_for(asked.policy, belief, model_for(model)))
         belief = replace(belief, response=written_calls(greedy) or greedy.text)
-    [answer] = answer_in_context(pipeline, belief)
+    with whole_replies(asked.most_tokens):
+        [answer] = answer_in_context(pipeline, belief)
     said = [*answer.belief.samples, *filter(None, [greedy])]
     is_read = answer.parsed == "tool-calls" and not asked.policy.claims
     if asked.tools and not is_read and any(map(_calls_tools, said)):
@@ -66,12 +62,10 @@ def running_for(served: Pipeline, asked: ChatRequest) -> Pipeline:
     return replace(served, policy=asked.policy, first_n=None)
 
 
-def fallback_to(model: ModelSource, is_remote: bool, asked: ChatRequest) -> Sample:
+def fallback_to(model: ModelSource, asked: ChatRequest) -> Sample:
     """Its reply to the request as it came, with no added instruction."""
     given = sampling_for(asked.policy, asked.belief, model_for(model))
-    length = max(given.max_tokens, _FALLBACK_TOKENS if is_remote else 0)
-    length = min(length, asked.most_tokens or length)
-    return _one(model, asked, given.replace(template=None, max_tokens=length))
+    return _one(model, asked, given.replace(template=None))
 
 
 def _calls_tools(sample: Sample) -> bool:
@@ -83,4 +77,4 @@ def _calls_tools(sample: Sample) -> bool:
 def _one(model: ModelSource, asked: ChatRequest, sampling: Sampling) -> Sample:
     belief = replace(asked.belief, context=None) if quotes_context(asked.belief) else asked.belief
     once = sampling.replace(n=1, temperature=0 if asked.is_greedy else 1)
-    return draw_beliefs(model_for(model), [belief], once)[0].samples[0]
+    return draw_whole(model_for(model), belief, once, asked.most_tokens, False).samples[0]

@@ -1,19 +1,20 @@
 """The routes."""
 
 import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import prometheus_client
 from fastapi import FastAPI, Request
 from starlette.middleware.cors import CORSMiddleware
-from starlette.responses import HTMLResponse, Response, StreamingResponse
+from starlette.responses import HTMLResponse, Response
 
 from prudent._version import __version__
 from prudent.report.pages import rendered
 from prudent.server import own_samples, schemas
 from prudent.server.faults import Json
+from prudent.server.forwarding import Forwarder
 from prudent.server.guards import Guards
 from prudent.server.monitor import Counting
 from prudent.server.pages import add_page
@@ -28,7 +29,9 @@ from prudent.server.service import Service
 def build_app(service: Service) -> FastAPI:
     serving, metrics = service.serving, service.metrics
     queue, recent = Queue(serving.active, serving.queue), Recent()
-    metrics.gauge("requests_admitted", "Running or waiting.").set_function(lambda: queue.admitted)
+    forwarder = Forwarder(service) if service.passes_through else None
+    admitted = metrics.gauge("requests_admitted", "Running or waiting.")
+    admitted.set_function(lambda: queue.admitted + (forwarder.queue.admitted if forwarder else 0))
     drifting = metrics.gauge("abstention_drift", "1 while confidences differ from calibration's.")
     drifting.set_function(lambda: bool(service.running.drift.warning))
     # FastAPI's own pages load their scripts from a CDN.
@@ -51,23 +54,24 @@ def build_app(service: Service) -> FastAPI:
         is_over = await work.finishes_for(request, protocol.KEEP_ALIVE if is_streamed else math.inf)
         return work, work.result() if is_over else None
 
-    @app.post("/v1/chat/completions")
     async def chat(body: schemas.Chat, request: Request) -> Response:
         """OpenAI's route. The text is the policy's answer, and the field `prudent` says why."""
         work, reply = await begun(body, request, is_streamed=bool(body.stream))
         if reply and not body.stream:
-            return Json(protocol.completion(reply), headers=reply.headers)
+            return Json(protocol.completion(reply), headers=protocol.verdict_headers(reply.prudent))
         usage = bool(body.stream_options and body.stream_options.include_usage)
-        return _streamed(protocol.events(work, include_usage=usage))
+        return protocol.streamed(protocol.events(work, include_usage=usage))
 
-    @app.post("/v1/responses")
     async def respond(body: schemas.Responding, request: Request) -> Response:
         """OpenAI's Responses API, with the same answers as the chat route."""
         exchange = Exchange(body, service.running.model, recent, serving)
         work, reply = await begun(exchange.conversation(), request, is_streamed=bool(body.stream))
         if reply and not body.stream:
-            return Json(exchange.response(reply), headers=reply.headers)
-        return _streamed(exchange.events(work))
+            return Json(exchange.response(reply), headers=protocol.verdict_headers(reply.prudent))
+        return protocol.streamed(exchange.events(work))
+
+    app.post("/v1/chat/completions")(forwarder.chat if forwarder else chat)
+    app.post("/v1/responses")(forwarder.respond if forwarder else respond)
 
     @app.post("/v1/check")
     async def check(body: schemas.Checking, request: Request) -> Response:
@@ -130,8 +134,3 @@ def build_app(service: Service) -> FastAPI:
         app.add_middleware(CORSMiddleware, allow_origins=serving.allow_origin, **allowed)  # type: ignore[arg-type]
     app.add_middleware(Counting, metrics=metrics)
     return app
-
-
-def _streamed(events: AsyncIterator[str]) -> Response:
-    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingResponse(events, headers=headers, media_type="text/event-stream")

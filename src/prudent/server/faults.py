@@ -1,6 +1,7 @@
 """Every failure as an HTTP status and a body in OpenAI's shape."""
 
 import json
+import re
 from typing import Any
 
 from starlette.responses import JSONResponse
@@ -10,6 +11,10 @@ from prudent.core.notes import logger
 from prudent.models.base import NotTakenError, UnsupportedError
 
 _KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_CAUSE = re.compile(
+    r"the endpoint answered \d+|cannot reach \S+(?=: )|no reply within the timeout"
+    r"|the connection failed|the endpoint's reply is broken"
+)
 
 
 class Json(JSONResponse):
@@ -38,6 +43,10 @@ def unsupported(parameter: str, why: str = "Prudent cannot honour it") -> FaultE
     )
 
 
+def log_upstream_failure(cause: str) -> None:
+    logger.warning(f"a request failed: {cause}")
+
+
 def fault_for(error: Exception) -> FaultError:
     if isinstance(error, FaultError):
         return error
@@ -45,6 +54,9 @@ def fault_for(error: Exception) -> FaultError:
         return FaultError(400, "unsupported_parameter", str(error), error.field or None)
     if isinstance(error, InputError | UtilityError | MissingExtraError):
         return FaultError(400, "invalid_request", str(error))
+    if isinstance(error, PrudentError):  # an upstream's own words could quote the prompt
+        found = _CAUSE.search(str(error))
+        log_upstream_failure(found[0] if found else f"the model failed ({type(error).__name__})")
     if getattr(error, "status", None) in (400, 413, 422):  # such as a prompt past its context
         return FaultError(400, "upstream_refused", str(error))
     if isinstance(error, PrudentError):

@@ -14,7 +14,7 @@ from prudent.server.faults import FaultError
 _PAGE = ("/", "/page.js", "/common.js", "/evidence.js", "/page.css")
 _OPEN = (*_PAGE, "/docs", "/openapi.json", "/health")
 _TAKE_IMAGES = ("/v1/chat/completions", "/v1/responses", "/v1/check")
-_INLINE = re.compile(rb'"data:[^";]{0,100};base64,[\w+/=\\-]*+"')
+_INLINE = re.compile(rb'"data(?::[^";]{0,100};base64,|": ?")[\w+/=\\-]*+"')
 
 
 class Guards:

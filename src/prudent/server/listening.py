@@ -9,22 +9,17 @@ from typing import Any
 import uvicorn
 
 from prudent.core.errors import InputError, PrudentError
-from prudent.core.identity import ModelSpec
 from prudent.core.notes import logger
 from prudent.core.settings.server import ServerSettings
-from prudent.policy.pipeline import Pipeline
 from prudent.server.app import build_app
 from prudent.server.service import Service
 
 
 def serve(
-    source: Callable[[], Pipeline],
-    serving: ServerSettings,
-    fallback: ModelSpec | None,
-    started: Callable[[str], None],
+    service_for: Callable[[], Service], serving: ServerSettings, started: Callable[[str], None]
 ) -> None:
     with bound(serving) as listener:
-        listen(Service(source, serving, fallback), listener, started)
+        listen(service_for(), listener, started)
 
 
 def bound(serving: ServerSettings) -> socket.socket:

@@ -2,14 +2,16 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from starlette.requests import Request
 
 from prudent.core.scope import AbandonedError, Scope
 from prudent.server.faults import FaultError, fault_for
+
+Result = TypeVar("Result")
 
 
 class PendingRequest:
@@ -28,17 +30,7 @@ class PendingRequest:
 
     async def finishes_for(self, request: Request, seconds: float) -> bool:
         """Like `finishes_within`, unless the caller hangs up first."""
-        leaving = asyncio.ensure_future(_hanging_up(request))
-        waiting = asyncio.ensure_future(self.finishes_within(seconds))
-        try:
-            await asyncio.wait([leaving, waiting], return_when=asyncio.FIRST_COMPLETED)
-            if not waiting.done():
-                self.end()
-                raise FaultError(499, "caller_left", "the caller hung up")
-            return waiting.result()
-        finally:
-            leaving.cancel()
-            waiting.cancel()
+        return await unless_caller_leaves(request, self.finishes_within(seconds), self)
 
     def result(self) -> Any:
         is_late = not self._future.done()
@@ -74,6 +66,23 @@ class Queue:
     def _leave(self, _: Future[Any]) -> None:
         with self._lock:
             self.admitted -= 1
+
+
+async def unless_caller_leaves(
+    request: Request, awaited: Awaitable[Result], work: PendingRequest
+) -> Result:
+    """Return the result of `awaited`, or end the work if the caller hangs up first."""
+    leaving = asyncio.ensure_future(_hanging_up(request))
+    waiting = asyncio.ensure_future(awaited)
+    try:
+        await asyncio.wait([leaving, waiting], return_when=asyncio.FIRST_COMPLETED)
+        if not waiting.done():
+            work.end()
+            raise FaultError(499, "caller_left", "the caller hung up")
+        return waiting.result()
+    finally:
+        leaving.cancel()
+        waiting.cancel()
 
 
 async def _hanging_up(request: Request) -> None:

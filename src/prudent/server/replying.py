@@ -48,7 +48,7 @@ def message_of(
 ) -> tuple[dict[str, Any], str]:
     """With its finish reason."""
     response, wants_json = answer.response or "", asked.policy.sampling.response_format is not None
-    if answer.abstained and not is_shadow:
+    if answer.refused or (answer.abstained and not is_shadow):
         is_for_a_program = wants_json or demands_a_call(asked.tools)
         return {"refusal" if is_for_a_program else "content": answer.text}, "stop"
     calls = calls_in(read(), response) if answer.abstained else answer.tool_calls

@@ -87,6 +87,14 @@ class Chat(Conversation):
     stream_options: StreamOptions | None = None
 
 
+class Forwarded(_Open):
+    """A request that is passed through. Every other field goes to the upstream unread."""
+
+    model: str | None = Field(None, description="The upstream's name; prudent is the served one.")
+    context: Context | None = Field(None, description=_CONTEXT)
+    prudent: Extras = Field(Extras(), description=_EXTRAS)  # type: ignore[call-arg]
+
+
 class Checking(Conversation):
     completion: Text | dict[str, Any] = Field(
         description="The reply to score: its text, its message, or all that the API gave back."

@@ -1,6 +1,7 @@
 """What the server does for a request, on a worker's thread. Knows nothing of HTTP."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ from prudent.core.identity import ModelSpec
 from prudent.core.notes import logger
 from prudent.core.printing import json_line
 from prudent.core.scope import current_scope
+from prudent.core.settings.policy import BRIEFLY
 from prudent.core.settings.server import ServerSettings
 from prudent.guarantees.drift import Drift
 from prudent.metric.loading import load_metric
@@ -50,12 +52,18 @@ class Running(NamedTuple):
 
 class Service:
     def __init__(
-        self, source: Callable[[], Pipeline], serving: ServerSettings, fallback: ModelSpec | None
+        self,
+        source: Callable[[], Pipeline],
+        serving: ServerSettings,
+        fallback: ModelSpec | None,
+        *,
+        passes_through: bool,
     ) -> None:
         """`source` reads the policy afresh."""
+        self.passes_through = passes_through
         self.serving, self.metrics = serving, Metrics()
-        self._source, self._fallback = source, fallback
-        self.running, self._drawn = self._ready(), Drawn()
+        self._source, self.fallback = source, fallback
+        self.running, self.drawn = self._ready(), Drawn()
         self._metric: Metric | None = None
         self._loading = threading.Lock()
         if fallback:
@@ -66,7 +74,7 @@ class Service:
     def reload(self) -> dict[str, Any]:
         """A policy that does not load or run leaves the old one in place."""
         with self._loading:
-            self.running, self._drawn = self._ready(), Drawn()
+            self.running, self.drawn = self._ready(), Drawn()
         logger.warning("the policy was reloaded")
         return self.described()
 
@@ -82,13 +90,14 @@ class Service:
             **({"by": own.by, "thresholds": own.thresholds} if own and own.by else {}),
             **({"drift": drift.warning} if drift.warning else {}),
             "shadow": self.serving.shadow,
+            "passes_through": self.passes_through,
         }
 
     def chat(self, asked: ChatRequest, running: Running, *, with_samples: bool) -> Reply:
         given = asked
-        with self._counting():
+        with self.counting():
             (answer, pipeline, greedy), asked = giving_way(
-                partial(answer_to, running.pipeline), self._drawn.with_samples(asked)
+                partial(answer_to, running.pipeline), self._with_kept_samples(asked)
             )
             answer = self._vouched_for(answer, asked, running)
             second = pipeline.second() if answer.stage == 2 else None
@@ -98,22 +107,27 @@ class Service:
             reply = self._reply(
                 answer, partial(tools.read, answer.belief), asked, model, is_cut_off
             )
-        self._finish(reply.prudent, answer, tools if with_samples else None)
+        self.finish(reply.prudent, answer, tools if with_samples else None)
         if with_samples:
-            reply.prudent["samples_id"] = self._drawn.keep(given, answer.belief)
-        abstained, fallback = reply.prudent["abstained"], reply.prudent["fallback"]
-        outcome = "fallback" if fallback else "abstained" if abstained else "answered"
-        self.metrics.answers.labels(outcome, str(reply.prudent["certified"]).lower()).inc()
+            reply.prudent["samples_id"] = given.reuse or self.drawn.keep(
+                given.drawing, answer.belief
+            )
+        self.count_outcome(reply.prudent)
         return reply
+
+    def count_outcome(self, row: dict[str, Any]) -> None:
+        outcome = "fallback" if row["fallback"] else "abstained" if row["abstained"] else "answered"
+        self.metrics.answers.labels(outcome, str(row["certified"]).lower()).inc()
 
     def check(
         self, asked: ChatRequest, given: Sample, running: Running, *, with_samples: bool
     ) -> dict[str, Any]:
         def attempt(asked: ChatRequest) -> Answer:
-            return check(running_for(running.pipeline, asked), asked.belief, given)
+            pipeline = running_for(running.pipeline, asked)
+            return check(pipeline, asked.belief, given, limit=asked.most_tokens)
 
-        asked = self._drawn.with_samples(asked)
-        with self._counting():
+        asked = self._with_kept_samples(asked)
+        with self.counting():
             # Samples that could call no tool would say nothing about a call.
             answer, asked = (
                 (attempt(asked), asked) if given.tool_calls else giving_way(attempt, asked)
@@ -125,7 +139,7 @@ class Service:
             answer = uncertified(answer, asked.voids)
         row = described(answer, asked.policy)
         tools = running_for(running.pipeline, asked).tools() if with_samples else None
-        self._finish(row, answer, tools)
+        self.finish(row, answer, tools)
         return row
 
     def require_certifiable(self, why_not: str | None) -> None:
@@ -151,6 +165,11 @@ class Service:
         policy = pipeline.policy
         if not policy.sampling.is_random:
             raise InputError("a server needs random samples; leave out `greedy` and `beam`")
+        if policy.sampling.template == BRIEFLY and policy.calibration:
+            logger.warning(
+                "the policy was calibrated with a template that asks for one short sentence, so "
+                "that is added to every request; calibrate on what `prudent sample` draws instead"
+            )
         pipeline.load()
         is_certified = policy.calibration is not None and policy.calibration.risk is not None
         if why := pipeline.why_uncertified() if is_certified else None:
@@ -161,7 +180,7 @@ class Service:
         return Running(pipeline, name, Drift(policy.calibration), why)
 
     @contextmanager
-    def _counting(self) -> Iterator[None]:
+    def counting(self) -> Iterator[None]:
         scope = current_scope()
         try:
             yield
@@ -190,14 +209,9 @@ class Service:
         answer = withheld_if_unusable(answer, read, asked)
         row = described(answer, asked.policy)
         row |= {"fallback": None, "shadow": is_shadow}
-        if answer.abstained and not is_shadow and (spec := self._fallback):
-            attempt = partial(fallback_to, spec, bool(spec.base_url))
-            sample, met = giving_way(attempt, asked._replace(is_greedy=True, notes=()))
-            message, finish, why_not = fallback_message(sample, met)
-            row["notes"] += [f"of the fallback: {n}" for n in (*met.notes, why_not) if n]
-            if why_not is None:
-                row |= {"fallback": spec.name, "certified": False}
-                return Reply(spec.name, message, finish, usage, row)
+        is_withheld = answer.abstained and not (is_shadow or answer.refused)
+        if is_withheld and (found := self.fallback_reply(asked, row, usage)):
+            return found
         message, finish = message_of(answer, read, asked, is_shadow=is_shadow)
         if is_cut_off and not answer.abstained:
             finish = "length"
@@ -207,7 +221,30 @@ class Service:
             row["tool_calls"] = message.get("tool_calls", row["tool_calls"])
         return Reply(model, message, finish, usage, row)
 
-    def _finish(self, row: dict[str, Any], answer: Answer, listing: Toolkit | None) -> None:
+    def fallback_reply(
+        self, asked: ChatRequest, row: dict[str, Any], usage: Counter[str]
+    ) -> Reply | None:
+        """Return the fallback model's reply if it has a usable one, and say so in `row`."""
+        if (spec := self.fallback) is None:
+            return None
+        attempt = partial(fallback_to, spec)
+        sample, met = giving_way(attempt, asked._replace(is_greedy=True, notes=()))
+        message, finish, why_not = fallback_message(sample, met)
+        row["notes"] += [f"of the fallback: {n}" for n in (*met.notes, why_not) if n]
+        if why_not:
+            return None
+        row |= {"fallback": spec.name, "certified": False}
+        return Reply(spec.name, message, finish, usage, row)
+
+    def _with_kept_samples(self, asked: ChatRequest) -> ChatRequest:
+        if asked.reuse is None:
+            return asked
+        drawn = self.drawn.find(asked.reuse, asked.drawing)
+        return asked._replace(
+            belief=replace(asked.belief, samples=drawn.samples, origin=drawn.origin)
+        )
+
+    def finish(self, row: dict[str, Any], answer: Answer, listing: Toolkit | None) -> None:
         if listing:
             _list_samples(row["alternatives"], answer.belief, listing)
         if current_scope().usage["uncounted_requests"]:

@@ -20,16 +20,21 @@ class ServerSettings(Settings):
     allow_host: tuple[str, ...] = setting((), "A name that it goes by.", metavar="NAME")
     allow_origin: tuple[str, ...] = setting((), "A site that may call it.", metavar="URL")
     log_prompts: bool = setting(False, "Print each prompt and its answer.")
-    shadow: bool = setting(False, "Never hedge or abstain; only say so in the field prudent.")
+    shadow: bool = setting(False, "Never hedge or withhold; only say so in the field prudent.")
     strict: bool = setting(False, "Refuse a policy, request or answer whose certificate is void.")
     metric: str | None = setting(None, "For scoring translations; else the built-in one.")
-    deadline: float = setting(120.0, "Seconds for a request and its wait.", low=0.001, high=86_400)
+    deadline: float = setting(
+        600.0,
+        "Seconds for a request and its wait; when passing through, for a silence and for judging.",
+        low=0.001,
+        high=86_400,
+    )
     active: int = setting(16, "Requests worked on at once.", low=1, high=1024)
     queue: int = setting(64, "Requests that may wait; more get 429.")
     body_limit: int = setting(1_000_000, "Bytes in a request, but for inline images.", low=1)
     image_limit: int = setting(20_000_000, "Bytes of inline images in a request.")
     sample_limit: int = setting(128, "Samples in a request.", low=1)
-    token_limit: int = setting(4096, "A higher max_tokens is lowered to this.", low=1)
+    token_limit: int | None = setting(None, "The most tokens in any reply.", low=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 from prudent.core.belief import Belief
 from prudent.core.settings.defaults import CLAIM_DEFAULTS
+from prudent.core.settings.sampling import UNLIMITED
 from prudent.core.settings.server import ServerSettings
 from prudent.core.tools import TOOL_FIELDS, tools_among
 from prudent.models.base import require_prompt
-from prudent.policy.lengths import sampling_for
+from prudent.policy.lengths import chosen_limit
 from prudent.policy.policy import Policy
 from prudent.server.faults import FaultError, unsupported
 from prudent.server.guards import require_short
 from prudent.server.protocols.turns import prompt_of, tools_of
-from prudent.server.schemas import Conversation
+from prudent.server.schemas import Conversation, Extras
 
 ANOTHER_MODEL = "the request names another model"
 
@@ -38,13 +39,18 @@ class ChatRequest(NamedTuple):
     policy: Policy
     is_greedy: bool
     voids: str | None
-    most_tokens: int | None
+    most_tokens: int
     notes: tuple[str, ...] = ()
     reuse: str | None = None
 
     @property
     def tools(self) -> dict[str, Any]:
         return tools_among(self.belief.extra)
+
+    @property
+    def drawing(self) -> object:
+        """All that its samples depend on."""
+        return self.belief, self.policy.sampling, self.most_tokens
 
     def noting(self, note: str) -> "ChatRequest":
         return self._replace(notes=(*self.notes, note))
@@ -70,14 +76,13 @@ def asked_by(
     bar, given = "drop_below" if changed.claims else "threshold", chat.prudent.threshold
     is_moved = given is not None and given != getattr(changed, bar)
     changed = changed.replace(**{bar: given}) if is_moved else changed
-    length = chat.max_completion_tokens or chat.max_tokens
+    length = chat.max_completion_tokens or chat.max_tokens or chosen_limit(policy)
+    length = min(length, serving.token_limit or UNLIMITED)
     asked = ChatRequest(
         belief, changed, chat.temperature == 0, None, length, (), chat.prudent.reuse
     )
     if chat.tool_choice == "none" and asked.tools and not _has_calls(chat):
         asked = asked.without_tools("tool_choice is none")
-    if length:
-        asked = _bounded(asked, min(length, serving.token_limit))
     before, now = vars(policy.sampling), vars(asked.policy.sampling)
     if chat.model not in (None, served, "prudent"):
         voids = f"{ANOTHER_MODEL}, and {served} answered"
@@ -88,6 +93,12 @@ def asked_by(
     elif is_moved:
         voids = "the request changes the policy's threshold"
     return asked._replace(voids=voids)
+
+
+def require_few_samples(extras: Extras, serving: ServerSettings) -> None:
+    if (extras.n or 0) > (limit := serving.sample_limit):
+        said = f"prudent.n is over the limit of {limit:,}"
+        raise FaultError(400, "over_limit", said, "prudent.n")
 
 
 def _belief(chat: Conversation, policy: Policy, serving: ServerSettings) -> Belief:
@@ -106,20 +117,9 @@ def _has_calls(chat: Conversation) -> bool:
     return any(turn.role == "tool" for turn in chat.messages)
 
 
-def _bounded(asked: ChatRequest, length: int) -> ChatRequest:
-    """It is only an upper bound, which a calibrated policy's own length may meet."""
-    policy, asked = asked.policy, asked._replace(most_tokens=length)
-    if policy.calibration and length >= sampling_for(policy, asked.belief, None).max_tokens:
-        return asked
-    return asked._replace(policy=policy.replace(max_tokens=length))
-
-
 def _changes(chat: Conversation, policy: Policy, serving: ServerSettings) -> dict[str, Any]:
     sampling = policy.sampling
-    if (chat.prudent.n or 0) > (limit := serving.sample_limit):
-        raise FaultError(
-            400, "over_limit", f"prudent.n is over the limit of {limit:,}", "prudent.n"
-        )
+    require_few_samples(chat.prudent, serving)
     stop = [chat.stop] if isinstance(chat.stop, str) else chat.stop or []
     changes: dict[str, Any] = {
         "n": chat.prudent.n,

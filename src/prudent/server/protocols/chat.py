@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, NamedTuple
 
+from starlette.responses import Response, StreamingResponse
+
 from prudent.server.faults import FaultError
 from prudent.server.queueing import PendingRequest
 
@@ -22,11 +24,16 @@ class Reply(NamedTuple):
     usage: Counter[str]
     prudent: dict[str, Any]
 
-    @property
-    def headers(self) -> dict[str, str]:
-        """For clients that drop a field they do not know."""
-        names = ("confidence", "abstained", "certified")
-        return {f"prudent-{name}": json.dumps(self.prudent[name]) for name in names}
+
+def verdict_headers(verdict: dict[str, Any]) -> dict[str, str]:
+    """Return the verdict as headers, for clients that drop a field they do not know."""
+    names = ("confidence", "abstained", "certified")
+    return {f"prudent-{name}": json.dumps(verdict[name]) for name in names}
+
+
+def streamed(events: AsyncIterator[Any], headers: dict[str, str] | None = None) -> Response:
+    unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingResponse(events, 200, unbuffered | (headers or {}), "text/event-stream")
 
 
 def completion(reply: Reply) -> dict[str, Any]:
@@ -47,12 +54,16 @@ async def events(work: PendingRequest, *, include_usage: bool) -> AsyncIterator[
     try:
         async for comment in keeping_alive(work):
             yield comment
-        chunks = [*map(json.dumps, _chunks(work.result(), include_usage)), "[DONE]"]
-        yield "".join(f"data: {chunk}\n\n" for chunk in chunks)
+        yield whole_stream(work.result(), include_usage)
     except FaultError as fault:
         yield f"data: {json.dumps(fault.body)}\n\n"
     finally:
         work.end()
+
+
+def whole_stream(reply: Reply, include_usage: bool) -> str:
+    chunks = [*map(json.dumps, _chunks(reply, include_usage)), "[DONE]"]
+    return "".join(f"data: {chunk}\n\n" for chunk in chunks)
 
 
 def _chunks(reply: Reply, include_usage: bool) -> Iterator[dict[str, Any]]:
@@ -69,7 +80,7 @@ def _chunks(reply: Reply, include_usage: bool) -> Iterator[dict[str, Any]]:
     yield chunk(said)
     yield chunk({}, reply.finish) | {"prudent": reply.prudent}
     if include_usage:
-        yield heading | {"choices": [], "usage": _usage(reply)}
+        yield heading | {"choices": [], "usage": _usage(reply), "prudent": reply.prudent}
 
 
 def _heading(kind: str, model: str) -> dict[str, Any]:

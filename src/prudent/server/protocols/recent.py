@@ -1,6 +1,7 @@
 """Recent responses, in memory only, as clients of the Responses API send back just their ids."""
 
 import json
+import threading
 from typing import Any
 
 from prudent.server.faults import FaultError
@@ -10,27 +11,33 @@ _BYTES_AN_ENTRY = 200
 
 
 class Recent:
-    """Used on the event loop alone. What was used longest ago goes first."""
+    """When it is full, what was used longest ago goes first."""
 
     def __init__(self) -> None:
         self._items: dict[str, str] = {}
         self._size = 0
+        self._lock = threading.Lock()
+
+    def __contains__(self, identity: object) -> bool:
+        return isinstance(identity, str) and identity in self._items
 
     def keep(self, identity: str, items: list[dict[str, Any]]) -> None:
-        self._items[identity] = text = json.dumps(items)
-        self._size += len(text) + _BYTES_AN_ENTRY
-        while self._size > MOST_BYTES:
-            self._size -= len(self._items.pop(next(iter(self._items)))) + _BYTES_AN_ENTRY
+        with self._lock:
+            self._items[identity] = text = json.dumps(items)
+            self._size += len(text) + _BYTES_AN_ENTRY
+            while self._size > MOST_BYTES:
+                self._size -= len(self._items.pop(next(iter(self._items)))) + _BYTES_AN_ENTRY
 
     def items_of(self, identity: str, parameter: str) -> list[dict[str, Any]]:
-        if identity not in self._items:
-            code = "item" if parameter == "input" else "previous_response"
-            raise FaultError(
-                400,
-                f"{code}_not_found",
-                f"{identity[:80]!r} is not among the responses that this server remembers; send "
-                "the earlier turns whole, as clients do under store: false",
-                parameter,
-            )
-        self._items[identity] = text = self._items.pop(identity)
-        return list(json.loads(text))
+        with self._lock:
+            if identity in self._items:
+                self._items[identity] = text = self._items.pop(identity)
+                return list(json.loads(text))
+        code = "item" if parameter == "input" else "previous_response"
+        raise FaultError(
+            400,
+            f"{code}_not_found",
+            f"{identity[:80]!r} is not among the responses that this server remembers; send "
+            "the earlier turns whole, as clients do under store: false",
+            parameter,
+        )

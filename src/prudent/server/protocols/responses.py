@@ -4,6 +4,7 @@ import json
 import time
 import uuid
 from collections.abc import AsyncIterator, Iterator
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -14,6 +15,7 @@ from prudent.formats.responses import messages_of
 from prudent.server.faults import FaultError, unsupported
 from prudent.server.guards import require_short
 from prudent.server.protocols.chat import Reply, keeping_alive
+from prudent.server.protocols.forwarded import ForwardedRequest
 from prudent.server.protocols.recent import Recent
 from prudent.server.queueing import PendingRequest
 from prudent.server.schemas import Asking, Chat, Conversation, Responding
@@ -21,6 +23,7 @@ from prudent.server.schemas import Asking, Chat, Conversation, Responding
 Event = tuple[str, dict[str, Any]]
 
 _LOGPROBS = "message.output_text.logprobs"
+_ECHOED = ("instructions", "max_output_tokens", "previous_response_id", "temperature", "top_p")
 
 
 class Exchange:
@@ -69,29 +72,16 @@ class Exchange:
             self._recent.keep(self._id, [*self._input, *output])
             for item in output:
                 self._recent.keep(item["id"], [item])
-        read, written = reply.usage["prompt_tokens"], reply.usage["completion_tokens"]
-        usage = {
-            "input_tokens": read,
-            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-            "output_tokens": written,
-            "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": read + written,
-        }
         return self._heading(status) | {
             "model": reply.model,
             "output": output,
             "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
-            "usage": usage,
+            "usage": _usage(reply),
             "prudent": reply.prudent,
         }
 
     async def events(self, work: PendingRequest) -> AsyncIterator[str]:
-        numbers = count()
-
-        def written(*events: Event) -> str:
-            numbered = [{**v, "type": k, "sequence_number": next(numbers)} for k, v in events]
-            return "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in numbered)
-
+        written = partial(_written, count())
         try:
             begun = {"response": self._heading("in_progress")}
             yield written(("response.created", begun), ("response.in_progress", begun))
@@ -125,7 +115,6 @@ class Exchange:
 
     def _heading(self, status: str) -> dict[str, Any]:
         body = self._body
-        echoed = ("instructions", "max_output_tokens", "previous_response_id", "temperature")
         metadata = (body.model_extra or {}).get("metadata")
         labels = metadata.items() if isinstance(metadata, dict) else ()
         return {
@@ -137,7 +126,7 @@ class Exchange:
             "output": [],
             "error": None,
             "incomplete_details": None,
-            **{name: getattr(body, name) for name in (*echoed, "top_p")},
+            **{name: getattr(body, name) for name in _ECHOED},
             "metadata": {name: value for name, value in labels if isinstance(value, str)},
             "parallel_tool_calls": body.parallel_tool_calls is not False,
             "text": (body.text.model_dump(exclude_none=True) if body.text else None)
@@ -147,7 +136,81 @@ class Exchange:
         }
 
 
-def _items(message: dict[str, Any], status: str) -> Iterator[dict[str, Any]]:
+def in_place_of(request: ForwardedRequest, reply: Reply, withheld: Recent) -> dict[str, Any]:
+    """Return the response that stands in for a withheld one.
+
+    It has an id of its own, so that the next turn goes on from what the end user saw.
+    """
+    body, identity, output = request.body, f"resp_{uuid.uuid4().hex}", [*_items(reply.message)]
+    if body.get("store") is not False:
+        said = [_as_input(item) for item in output]
+        earlier = {"previous_response_id": body.get("previous_response_id")}
+        withheld.keep(identity, [earlier, *request.turns(), *said])
+        for item, turn in zip(output, said, strict=True):
+            withheld.keep(item["id"], [turn])
+    return {
+        "id": identity,
+        "object": "response",
+        "created_at": int(time.time()),
+        "status": "completed",
+        "model": reply.model,
+        "output": output,
+        "error": None,
+        "incomplete_details": None,
+        "parallel_tool_calls": body.get("parallel_tool_calls") is not False,
+        "tool_choice": body.get("tool_choice") or "auto",
+        "tools": [],
+        **{name: body[name] for name in _ECHOED if name in body},
+        "usage": _usage(reply),
+        "prudent": reply.prudent,
+    }
+
+
+def with_withheld_turns(body: dict[str, Any], withheld: Recent) -> dict[str, Any]:
+    """Spell out the turns that a request names by an id of ours, which the upstream lacks."""
+    given, previous = body.get("input"), body.get("previous_response_id")
+    if isinstance(given, list):
+        ids = [item.get("id") if isinstance(item, dict) else None for item in given]
+        known = {one: withheld.items_of(str(one), "input")[0] for one in ids if one in withheld}
+        body = body | {"input": [known.get(str(i), x) for i, x in zip(ids, given, strict=True)]}
+    if previous not in withheld:
+        return body
+    earlier, *turns = withheld.items_of(str(previous), "previous_response_id")
+    own = body["input"] if isinstance(given, list) else [{"role": "user", "content": given}]
+    return body | earlier | {"input": [*turns, *own]}
+
+
+def whole_stream(response: dict[str, Any]) -> str:
+    begun = {name: v for name, v in response.items() if name not in ("usage", "prudent")}
+    opening = {"response": begun | {"status": "in_progress", "output": []}}
+    events = ("response.created", opening), ("response.in_progress", opening)
+    return _written(count(), *events, *_events_of(response))
+
+
+def _written(numbers: Iterator[int], *events: Event) -> str:
+    numbered = [{**v, "type": k, "sequence_number": next(numbers)} for k, v in events]
+    return "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in numbered)
+
+
+def _usage(reply: Reply) -> dict[str, Any]:
+    read, written = reply.usage["prompt_tokens"], reply.usage["completion_tokens"]
+    return {
+        "input_tokens": read,
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "output_tokens": written,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": read + written,
+    }
+
+
+def _as_input(item: dict[str, Any]) -> dict[str, Any]:
+    if item["type"] != "message":
+        return {name: value for name, value in item.items() if name not in ("id", "status")}
+    [part] = item["content"]
+    return {"role": "assistant", "content": part.get("text", part.get("refusal"))}
+
+
+def _items(message: dict[str, Any], status: str = "completed") -> Iterator[dict[str, Any]]:
     for call in message.get("tool_calls", ()):
         heading = {"id": f"fc_{uuid.uuid4().hex}", "type": "function_call", "status": status}
         yield heading | {"call_id": call["id"], **call["function"]}

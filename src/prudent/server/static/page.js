@@ -76,6 +76,7 @@ function show({ choices: [{ message }], prudent: answer }) {
   const lines = [
     calls.length && "The model calls a tool.",
     answer.abstained && `${answer.shadow ? "The policy would abstain" : "Abstained"}: ${answer.reason}.`,
+    !answer.abstained && answer.reason && sentence(answer.reason),
     answer.fallback && `This is from the fallback, ${answer.fallback}.`,
     answer.confidence !== null && `Confidence ${percent(answer.confidence)}: ${MEANS[answer.mode]}.`,
     certificateOf(answer),
@@ -93,8 +94,9 @@ function show({ choices: [{ message }], prudent: answer }) {
 function showOwn() {
   waiting?.abort();
   const { prudent: answer } = asked.reply;
-  const own = answer.claims ? answer.drop_below : answer.threshold;
-  byId("threshold-name").textContent = answer.claims ? "Drop claims below" : "Abstain below";
+  const dropsClaims = "drop_below" in answer;
+  const own = dropsClaims ? answer.drop_below : answer.threshold;
+  byId("threshold-name").textContent = dropsClaims ? "Drop claims below" : "Abstain below";
   byId("threshold").value = Math.round(100 * (own ?? 0));
   byId("threshold-value").textContent = `${percent(own ?? 0)} (the policy's own)`;
   byId("reset").hidden = true;
@@ -102,10 +104,14 @@ function showOwn() {
 }
 
 function showCost({ usage, prudent: answer }, seconds) {
-  const requests = answer.usage?.requests;
+  // A reply that was passed through has the upstream's usage, which leaves out the samples.
+  const isForwarded = "withheld" in answer;
+  const tokensIn = (counts) => (counts?.prompt_tokens ?? 0) + (counts?.completion_tokens ?? 0);
+  const tokens = tokensIn(usage) + (isForwarded ? tokensIn(answer.usage) : 0);
+  const requests = (answer.usage?.requests ?? 0) + Number(isForwarded);
   const parts = [
     `${answer.samples_used} samples`,
-    `${usage.total_tokens.toLocaleString("en")} tokens`,
+    `${tokens.toLocaleString("en")} tokens`,
     requests && `${requests} request${requests === 1 ? "" : "s"} to the model`,
     `${seconds.toFixed(1)} s`,
   ];

@@ -1,0 +1,264 @@
+"""Passing a request through to the upstream, and its reply back with the verdict added."""
+
+import asyncio
+import json
+import math
+import threading
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import Any, cast
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from prudent.core.belief import Belief
+from prudent.core.identity import ModelSpec
+from prudent.core.scope import AbandonedError, Scope, current_scope
+from prudent.core.settings.sampling import UNLIMITED
+from prudent.core.usage import stated_tokens
+from prudent.policy.pipeline import Pipeline
+from prudent.server.faults import FaultError, fault_for, log_upstream_failure
+from prudent.server.protocols import chat, responses
+from prudent.server.protocols.asking import ChatRequest, require_few_samples
+from prudent.server.protocols.forwarded import Body, ForwardedRequest, ForwardedResponsesRequest
+from prudent.server.protocols.recent import Recent
+from prudent.server.protocols.streams import ChatStream, ResponsesStream, events_in
+from prudent.server.queueing import Queue, unless_caller_leaves
+from prudent.server.replying import described
+from prudent.server.schemas import Forwarded
+from prudent.server.service import Service
+from prudent.server.upstream import Upstream, reply_headers, upstream_fault
+from prudent.server.verdicts import Judged, judge, unjudged, withheld_text
+
+Output = Response | dict[str, str] | bytes
+"""A whole response; or a stream's headers, and then its bytes."""
+
+# The rest of a verdict quotes the reply, or samples that may say the same.
+_KEPT_WHEN_WITHHELD = (
+    *("text", "confidence", "confidence_kind", "mode", "certified", "abstained", "reason"),
+    *("refusal_share", "samples_used", "parsed", "usage", "threshold", "shadow"),
+    *("withheld", "fallback", "choices"),
+)
+
+
+class Forwarder:
+    """Serves the chat and Responses routes when the server passes through."""
+
+    def __init__(self, service: Service) -> None:
+        serving, spec = service.serving, cast(ModelSpec, service.running.pipeline.model)
+        self.service, self.upstream = service, Upstream(spec, serving.deadline)
+        # A stream mostly waits, so it gets a thread at once. Only samples wait their turn.
+        self.queue = Queue(serving.active + serving.queue, 0)
+        self.withheld = Recent()
+
+    async def chat(self, body: Forwarded, request: Request) -> Response:
+        """OpenAI's chat route. The reply is the upstream's own, with the field `prudent` added."""
+        asked = ForwardedRequest(await request.json(), body, self.service.running.model)
+        return await self._relay(asked, request)
+
+    async def respond(self, body: Forwarded, request: Request) -> Response:
+        """OpenAI's Responses API, passed through in the same way."""
+        given = responses.with_withheld_turns(await request.json(), self.withheld)
+        asked = ForwardedResponsesRequest(given, body, self.service.running.model)
+        return await self._relay(asked, request)
+
+    async def _relay(self, asked: ForwardedRequest, request: Request) -> Response:
+        exchange = _Exchange(self, asked, request.headers)
+        loop, outputs = asyncio.get_running_loop(), asyncio.Queue[Output | None]()
+
+        def work() -> None:
+            try:
+                for output in exchange.outputs():
+                    loop.call_soon_threadsafe(outputs.put_nowait, output)
+            finally:
+                with suppress(RuntimeError):  # the server has stopped
+                    loop.call_soon_threadsafe(outputs.put_nowait, None)
+
+        async def rest() -> AsyncIterator[Any]:
+            try:
+                while True:
+                    try:
+                        async with asyncio.timeout(chat.KEEP_ALIVE):
+                            output = await outputs.get()
+                    except TimeoutError:
+                        output = b": keep-alive\n\n"
+                    if output is None:
+                        return
+                    yield output
+            finally:
+                pending.end()
+
+        pending = self.queue.start(work, math.inf)
+        first = await unless_caller_leaves(request, outputs.get(), pending)
+        return first if isinstance(first, Response) else chat.streamed(rest(), first)  # type: ignore[arg-type]
+
+
+class _Exchange:
+    """One request and its reply. Everything after the constructor runs on a worker's thread."""
+
+    def __init__(
+        self, forwarder: Forwarder, asked: ForwardedRequest, headers: Mapping[str, str]
+    ) -> None:
+        self._forwarder, self._service, self._asked = forwarder, forwarder.service, asked
+        serving, extras = self._service.serving, asked.extras
+        require_few_samples(extras, serving)
+        if extras.reuse and asked.body.get("stream"):
+            raise FaultError(400, "invalid_request", "a reused reply cannot be streamed", "stream")
+        if serving.token_limit:
+            asked.limit_length(serving.token_limit, forwarder.upstream.url)
+        changes = extras.model_dump(include={"n", "threshold"}, exclude_none=True)
+        changes |= {"claims": True, "early_stop": False} if extras.claims else {}
+        self._pipeline: Pipeline = self._service.running.pipeline.changed(**changes)
+        self._may_withhold = self._pipeline.policy.threshold is not None and not serving.shadow
+        self._upstream = forwarder.upstream.serving(asked, headers)
+        self._is_chat = not isinstance(asked, ForwardedResponsesRequest)
+
+    def outputs(self) -> Iterator[Output]:
+        stream = None
+        try:
+            if name := self._asked.extras.reuse:
+                yield self._whole(*self._service.drawn.find(name, self._asked.body))
+                return
+            response = self._upstream.send()
+            if response.status // 100 != 2:
+                yield self._upstream.error_response(response)
+                return
+            pieces, headers = self._upstream.pieces(response), reply_headers(response)
+            first = next(pieces, b"")
+            if not self._asked.body.get("stream") or first.lstrip().startswith(b"{"):
+                whole = self._whole(_parsed(first + b"".join(pieces)))
+                whole.headers.update(headers)
+                yield whole
+                return
+            stream = ChatStream() if self._is_chat else ResponsesStream()
+            yield headers
+            yield from self._streamed(stream, chain([first], pieces))
+        except Exception as error:
+            fault = fault_for(error)
+            yield stream.error(fault).raw if stream else fault.response()
+
+    def _whole(self, reply: Body, drawn: Belief | None = None) -> Response:
+        if reply.get("error"):  # some servers fail with the status 200
+            log_upstream_failure("the upstream reported an error")
+            return _json({"error": reply["error"]} if self._may_withhold else reply, {})
+        verdict, replacement = self._conclude(reply, drawn)
+        if replacement is None:
+            whole = reply | {"prudent": verdict}
+        else:
+            whole = chat.completion(replacement) if self._is_chat else self._response(replacement)
+        return _json(whole, chat.verdict_headers(verdict))
+
+    def _streamed(self, stream: ChatStream, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        passing: Any = (event.raw for event in stream.passing(events_in(pieces)))
+        if self._may_withhold:
+            passing = list(passing)
+        else:
+            yield from passing
+        if stream.failure:
+            log_upstream_failure("the upstream reported an error within a stream")
+            yield from (event.raw for event in stream.failing(bare=self._may_withhold))
+            return
+        if stream.reply is None:
+            raise upstream_fault("the upstream's stream ended before its reply did")
+        verdict, replacement = self._conclude(stream.reply, None)
+        if replacement is None:
+            yield b"".join([*passing, *(event.raw for event in stream.ending(verdict))])
+        elif self._is_chat:
+            options = self._asked.body.get("stream_options")
+            has_usage = isinstance(options, dict) and bool(options.get("include_usage"))
+            yield chat.whole_stream(replacement, has_usage).encode()
+        else:
+            yield responses.whole_stream(self._response(replacement)).encode()
+
+    def _conclude(self, reply: Body, drawn: Belief | None) -> tuple[Body, chat.Reply | None]:
+        """Return the verdict, and what is sent in place of the reply if that is withheld."""
+        service, asked = self._service, self._asked
+        stated = (None if asked.extras.reuse else stated_tokens(reply.get("usage"))) or (0, 0)
+        usage = Counter(prompt_tokens=stated[0], completion_tokens=stated[1])
+        service.metrics.count_tokens(usage)
+        try:
+            with self._deadline():
+                judged = judge(self._pipeline, self._upstream, asked, reply, drawn)
+        except Exception as error:
+            judged = unjudged(self._pipeline, asked, reply, str(fault_for(error)))
+        answer = judged.weakest
+        verdict = described(answer, judged.pipeline.policy)
+        verdict.pop("drop_below", None)
+        is_withheld = self._may_withhold and answer.abstained and not answer.refused
+        verdict |= {"withheld": is_withheld, "fallback": None, "shadow": service.serving.shadow}
+        if len(judged.answers) > 1:
+            verdict["choices"] = [one.confidence for one in judged.answers]
+        service.finish(verdict, answer, judged.pipeline.tools() if asked.extras.samples else None)
+        if asked.extras.samples:
+            kept = reply, answer.belief if answer.belief.samples else None
+            verdict["samples_id"] = asked.extras.reuse or service.drawn.keep(asked.body, kept)
+        replacement = self._replacement(reply, judged, verdict, usage) if is_withheld else None
+        service.count_outcome(verdict)
+        return verdict, replacement
+
+    def _replacement(
+        self, reply: Body, judged: Judged, verdict: Body, usage: Counter[str]
+    ) -> chat.Reply:
+        asked, service = self._asked, self._service
+        refusal = next((answer.text for answer in judged.answers if answer.refused), None)
+        verdict["text"] = text = refusal or withheld_text(judged.pipeline, judged.weakest)
+        if not asked.extras.samples:
+            for name in verdict.keys() - _KEPT_WHEN_WITHHELD:
+                del verdict[name]
+            verdict |= {"answer": None, "response": None, "alternatives": [], "notes": []}
+        if service.fallback and not refusal and not asked.why_not_repeatable(reply):
+            try:
+                with self._deadline():
+                    if found := service.fallback_reply(self._for_fallback(), verdict, usage):
+                        return found
+            except Exception as error:
+                verdict["notes"].append(f"the fallback failed: {fault_for(error)}")
+        is_for_a_program = asked.response_format or asked.body.get("tool_choice") not in (
+            None,
+            "auto",
+            "none",
+        )
+        message = {"refusal" if is_for_a_program else "content": text}
+        return chat.Reply(str(reply.get("model") or asked.model), message, "stop", usage, verdict)
+
+    def _for_fallback(self) -> ChatRequest:
+        asked = self._asked
+        if asked.body.get("previous_response_id"):
+            raise FaultError(400, "invalid_request", "it cannot read the upstream's stored turns")
+        policy = self._pipeline.policy.replace(response_format=asked.response_format)
+        return ChatRequest(
+            asked.belief(), policy, True, None, min(asked.length or UNLIMITED, UNLIMITED)
+        )
+
+    def _response(self, replacement: chat.Reply) -> Body:
+        return responses.in_place_of(self._asked, replacement, self._forwarder.withheld)
+
+    @contextmanager
+    def _deadline(self) -> Iterator[None]:
+        """Stop the work within at the deadline, but keep the caller's request alive."""
+        seconds = min(self._service.serving.deadline, self._asked.extras.deadline or math.inf)
+        outer, inner = current_scope(), Scope()
+        timer = threading.Timer(seconds, inner.abandon)
+        timer.start()
+        try:
+            with outer.interrupted_by(inner.abandon), inner.entered(), self._service.counting():
+                yield
+        except AbandonedError:
+            outer.check()
+            raise FaultError(504, "deadline_exceeded", f"no answer within {seconds:g} s") from None
+        finally:
+            timer.cancel()
+
+
+def _parsed(text: bytes) -> Body:
+    with suppress(ValueError, RecursionError):
+        if isinstance(reply := json.loads(text), dict):
+            return reply
+    raise upstream_fault("the upstream's reply is not a JSON object")
+
+
+def _json(body: Body, headers: dict[str, str]) -> Response:
+    """Unlike our own replies, an upstream's may hold -Infinity, which must go on as it is."""
+    return Response(json.dumps(body), 200, headers, "application/json")

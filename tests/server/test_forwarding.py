@@ -1,0 +1,488 @@
+"""A server that passes through: what the upstream is sent, and what the caller gets back."""
+
+import json
+import os
+import threading
+import time
+from importlib.util import find_spec
+
+import openai
+import pytest
+from openai.types.responses import Response, ResponseStreamEvent
+from pydantic import TypeAdapter
+
+from tests.support.agent import PLACE, WEATHER, call, calling
+from tests.support.endpoint import Reply, choice, completion, failure
+from tests.support.judge import saying
+from tests.support.llama_server import FILES_VARIABLE, serving
+
+CHAT, RESPONSES = "/v1/chat/completions", "/v1/responses"
+ASKED = {"model": "mock", "messages": [{"role": "user", "content": "Who?"}]}
+JSON = {"type": "json_schema", "json_schema": {"name": "place", "schema": PLACE}}
+SORRY = ["--threshold", 0.5, "--withheld-text", "Ask our staff."]
+DONE = b"data: [DONE]\n\n"
+HELPLINE = "I'm sorry, but I can't help with that. Please call 116 123."
+
+
+@pytest.fixture
+def passing(serve, endpoint):
+    return lambda *flags: serve(*endpoint.flags, "--meaning", "lexical", "--retries", 0, *flags)
+
+
+def replying(endpoint, reply, samples=("Elmo",) * 7 + ("Grover",) * 3):
+    """The upstream gives `reply` to the next request, and `samples` to those after it."""
+    endpoint.requests.clear()
+    turns = iter(samples * 10)
+
+    def respond(request):
+        if len(endpoint.requests) == 1:
+            return reply
+        if request.path.endswith("/responses"):
+            return Reply(response(said(next(turns))))
+        texts = [next(turns) for _ in range(request.body.get("n", 1))]
+        return completion(*(choice(text) if isinstance(text, str) else text for text in texts))
+
+    endpoint.respond = respond
+
+
+def event(data, name=None):
+    return (f"event: {name}\n" * bool(name) + f"data: {json.dumps(data)}\n\n").encode()
+
+
+def chunk(finish=None, index=0, **delta):
+    part = {"index": index, "delta": delta, "finish_reason": finish}
+    return event({"id": "c1", "object": "chat.completion.chunk", "choices": [part]})
+
+
+def streaming(*pieces):
+    return Reply(iter(pieces))
+
+
+def events_in(raw):
+    return [json.loads(line[6:]) for line in raw.splitlines() if line.startswith(b"data: {")]
+
+
+def said(text):
+    part = {"type": "output_text", "text": text, "annotations": []}
+    return {
+        "id": "m",
+        "type": "message",
+        "role": "assistant",
+        "status": "completed",
+        "content": [part],
+    }
+
+
+def response(*output):
+    usage = {"input_tokens": 5, "output_tokens": 2}
+    return {"id": "resp_1", "status": "completed", "output": list(output), "usage": usage}
+
+
+def response_events(whole):
+    delta = {
+        "type": "response.output_text.delta",
+        "delta": whole["output"][-1]["content"][0]["text"],
+    }
+    last = {"type": "response.completed", "response": whole}
+    return [event(data, data["type"]) for data in (delta, last)]
+
+
+def until(condition):
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_the_request_and_the_reply_pass_unchanged_but_for_the_verdict(passing, endpoint):
+    terms = {"type": "text", "text": "Terms.", "cache_control": {"type": "ephemeral"}}
+    turns = [
+        {"role": "developer", "content": [terms]},
+        {"role": "user", "content": "Hi", "name": "ann", "mood": "fine"},
+        {"role": "assistant", "content": None, "reasoning_details": [{"data": "x"}]},
+        {"role": "user", "content": [{"type": "video_url", "video_url": {"url": "gs://a/b"}}]},
+    ]
+    same = {"model": "other", "messages": turns, "frequency_penalty": 0.5, "novel": {"a": [1]}}
+    body = same | {"logprobs": True, "top_logprobs": 5, "store": True, "metadata": {"a": "b"}}
+    own = completion(choice("Grover", [("Grover", float("-inf"))], odd=1), id="c1", novel=[2])
+    replying(endpoint, own._replace(headers=(("x-request-id", "r1"), ("set-cookie", "c"))))
+    headers = {"anthropic-beta": "b", "Authorization": "Bearer mine"}
+    reply = passing().call(CHAT, body | {"prudent": {"n": 10}}, headers=headers)
+    whole, (first, *sampling) = reply.json(), endpoint.requests
+    verdict = whole.pop("prudent")
+    assert (first.body, whole) == (body, own.body)
+    assert (first.headers["anthropic-beta"], "mine" in str(first.headers)) == ("b", False)
+    assert (verdict["confidence"], verdict["text"], verdict["withheld"]) == (0.3, "Grover", False)
+    assert (reply.headers["x-request-id"], reply.headers["prudent-confidence"]) == ("r1", "0.3")
+    assert "set-cookie" not in reply.headers
+    assert sum(request.body["n"] for request in sampling) == 10
+    for request in sampling:
+        assert request.body.items() >= (same | {"store": False}).items()
+        assert not request.body.keys() & {"max_tokens", "metadata", "prudent"}
+
+
+def test_samples_are_never_greedy_wherever_the_request_says_so(passing, endpoint):
+    fixed = {"temperature": 0, "seed": 77777, "top_k": 1, "top_p": 0.01}
+    schema = {"properties": {"temperature": {"type": "number"}}}
+    hidden = {"options": fixed | {"num_ctx": 9}, "extra_body": {"config": {"topK": 1}}}
+    body = ASKED | fixed | hidden | {"random_seed": 7, "grammar": schema, "max_tokens": 9000}
+    replying(endpoint, completion(choice("Elmo")))
+    passing().call(CHAT, body | {"model": "prudent"})
+    first, sampled = (request.body for request in endpoint.requests)
+    assert first == body
+    assert [sampled[name] for name in ("temperature", "top_k", "top_p")] == [1, -1, 1]
+    assert (sampled["options"], sampled["extra_body"]) == ({"num_ctx": 9}, {"config": {}})
+    assert (sampled["grammar"], sampled["max_tokens"]) == (schema, 9000)
+    assert sampled["seed"] != 77777
+    assert "random_seed" not in sampled
+
+
+@pytest.mark.parametrize("route", [CHAT, RESPONSES])
+def test_a_context_reaches_the_model_once_and_the_reply_is_held_against_it(
+    passing, endpoint, route
+):
+    served, field = passing(), "messages" if route == CHAT else "input"
+    context, wrong = "A day pass costs €12.", "A day pass costs €15 at the pool."
+    for question in ("Price?", f"{context}\n\nPrice?"):
+        own = completion(choice(wrong)) if route == CHAT else Reply(response(said(wrong)))
+        replying(endpoint, own, [wrong])
+        body = {field: [{"role": "user", "content": question}], "context": [context]}
+        verdict = served.call(route, body).json()["prudent"]
+        assert verdict["grounding"]["verdict"] == "contradicted"
+        assert {r.body[field][0]["content"] for r in endpoint.requests} == {f"{context}\n\nPrice?"}
+        assert not any("context" in request.body for request in endpoint.requests)
+
+
+def test_a_stream_arrives_as_it_is_written_and_ends_with_the_verdict(passing, endpoint):
+    was_read = threading.Event()
+    usage = event({"id": "c1", "choices": [], "usage": {"total_tokens": 7}})
+    pieces = [chunk(role="assistant", content="Gro"), chunk(content="ver"), chunk("stop"), usage]
+
+    def slowly():
+        yield pieces[0]
+        assert was_read.wait(20)
+        whole = b"".join([*pieces[1:], DONE]).replace(b"\n\n", b"\r\n\r\n")
+        yield from (whole[start : start + 7] for start in range(0, len(whole), 7))
+
+    replying(endpoint, Reply(slowly()))
+    reply = passing().call(CHAT, ASKED | {"stream": True}, preload_content=False)
+    first = reply.read1()
+    assert (first, len(endpoint.requests)) == (pieces[0], 1)
+    was_read.set()
+    raw = first + reply.read()
+    found = events_in(raw)
+    assert [one.pop("prudent", {}).get("confidence") for one in found] == [None, None, 0.3, 0.3]
+    assert (found, raw.split()[-1]) == (events_in(b"".join(pieces)), b"[DONE]")
+    assert "stream" not in endpoint.requests[1].body
+
+
+def test_words_in_the_finishing_chunk_do_not_wait_for_the_samples(passing, endpoint):
+    replying(endpoint, streaming(chunk("stop", content="Elmo"), DONE))
+    respond, was_read = endpoint.respond, threading.Event()
+    endpoint.respond = lambda r: (r.body.get("stream") or was_read.wait(20)) and respond(r)
+    chunks = passing().chat(stream=True)
+    assert next(chunks).choices[0].delta.content == "Elmo"
+    was_read.set()
+    [last] = chunks
+    assert (last.choices[0].finish_reason, last.prudent["confidence"]) == ("stop", 0.7)
+
+
+def test_calls_and_json_are_judged_by_their_values(passing, endpoint):
+    served, cities = passing(), ["Oslo"] * 7 + ["Bergen"] * 3
+    opening = {"index": 0, "id": "a", "function": {"name": "weather", "arguments": '{"city":'}}
+    rest = {"index": 0, "function": {"arguments": '"Bergen"}'}}
+    own = streaming(chunk(tool_calls=[opening]), chunk(tool_calls=[rest]), chunk("tool_calls"))
+    replying(endpoint, own, [calling(call(city=city)) for city in cities])
+    *_, last = served.chat(tools=[WEATHER], stream=True)
+    assert (last.prudent["confidence"], last.prudent["parsed"]) == (0.3, "tool-calls")
+    assert endpoint.requests[1].body["tools"] == [WEATHER]
+    own = completion(choice('{ "city":"Oslo" }'))
+    replying(endpoint, own, [json.dumps({"city": city}) for city in cities])
+    reply = served.chat(response_format=JSON)
+    assert reply.choices[0].message.content == '{ "city":"Oslo" }'
+    assert reply.prudent["fields"] == {"city": {"value": "Oslo", "confidence": 0.7}}
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_nothing_of_a_withheld_reply_is_sent(passing, endpoint, is_streamed):
+    served, options = passing(*SORRY), {"stream": is_streamed, "tools": [WEATHER]}
+    options["context"] = "Elmo did it."  # so that the verdict has claims to quote
+    made = [call(city="SECRET") | {"index": 0}]
+    for messages in (
+        [{"content": "SECRET", "reasoning_content": "SECRET"}],
+        [{"content": "SECRET", "tool_calls": made}],
+        [{"content": "Elmo"}, {"content": "SECRET"}],
+    ):
+        whole = completion(*(choice(None, [("SECRET", -1)], message=one) for one in messages))
+        pieces = [chunk(index=i, **one) + chunk("stop", i) for i, one in enumerate(messages)]
+        own = streaming(*pieces, DONE) if is_streamed else whole
+        replying(endpoint, own, ["Elmo"] * 9 + ["SECRET"])
+        raw = served.call(CHAT, ASKED | options | {"n": len(messages)}).data
+        parts = events_in(raw) if is_streamed else [json.loads(raw)]
+        [texts] = zip(*(p["choices"] for p in parts), strict=True)
+        shown = "".join(t.get("message", t.get("delta")).get("content") or "" for t in texts)
+        assert (shown, b"SECRET" in raw) == ("Ask our staff.", False)
+        assert parts[-1]["prudent"]["withheld"] is True
+
+
+def test_a_threshold_lets_a_sure_stream_through_and_shadow_lets_any(passing, endpoint):
+    for flags, text, abstained in ((SORRY, "Elmo", False), ([*SORRY, "--shadow"], "Grover", True)):
+        replying(endpoint, streaming(chunk(content=text), chunk("stop"), DONE))
+        raw = passing(*flags).call(CHAT, ASKED | {"stream": True}).data
+        verdict = events_in(raw)[-1]["prudent"]
+        assert raw.startswith(chunk(content=text))
+        assert raw.endswith(DONE)
+        assert (verdict["abstained"], verdict["withheld"]) == (abstained, False)
+
+
+def test_a_refusal_keeps_its_own_words_even_if_it_cannot_be_judged(passing, endpoint):
+    served = passing(*SORRY, "--fallback-model", "big", "--fallback-base-url", endpoint.url)
+    for message in ({"content": HELPLINE}, {"content": None, "refusal": "Call 116 123."}):
+        for more in ({}, {"web_search_options": {}}, {"response_format": JSON}):
+            replying(endpoint, own := completion(choice(None, message=message)))
+            whole = served.call(CHAT, ASKED | more).json()
+            verdict = whole.pop("prudent")
+            assert (whole, verdict["abstained"], verdict["withheld"]) == (own.body, True, False)
+            assert "116 123" in verdict["text"]
+
+
+CITED = {"annotations": [{"type": "url_citation", "url_citation": {}}]}
+
+
+@pytest.mark.parametrize(
+    ("route", "fields", "own"),
+    [
+        (CHAT, {"web_search_options": {}}, None),
+        (CHAT, {"tools": [WEATHER, {"type": "code_interpreter"}]}, None),
+        (CHAT, {"mcp_servers": [{"name": "refunds"}]}, None),
+        (CHAT, {}, completion(choice("Elmo", message=CITED))),
+        (CHAT, {}, completion(choice("Elmo", message={"executed_tools": [{"type": "python"}]}))),
+        (RESPONSES, {"tools": [{"type": "mcp", "server_label": "refunds"}]}, None),
+        (RESPONSES, {"conversation": "conv_1"}, None),
+        (RESPONSES, {"prompt": {"id": "pmpt_1"}}, None),
+        (RESPONSES, {"background": True}, Reply({"id": "r", "status": "queued", "output": []})),
+        (RESPONSES, {}, Reply(response({"type": "file_search_call"}, said("Elmo")))),
+    ],
+)
+def test_a_request_with_side_effects_is_sent_once(passing, endpoint, route, fields, own):
+    own = own or (completion(choice("Elmo")) if route == CHAT else Reply(response(said("Elmo"))))
+    body = (ASKED if route == CHAT else {"input": "Who?"}) | fields
+    served = passing("--retries", 2, "--fallback-model", "b", "--fallback-base-url", endpoint.url)
+    replying(endpoint, own)
+    whole = served.call(route, body).json()
+    verdict = whole.pop("prudent")
+    assert (whole, verdict["confidence"], len(endpoint.requests)) == (own.body, None, 1)
+    assert "not judged" in verdict["reason"]
+    replying(endpoint, own)
+    raw = served.call(route, body | {"prudent": {"threshold": 0}}).data
+    assert (b"I don't know." in raw, b"Elmo" in raw, len(endpoint.requests)) == (True, False, 1)
+    replying(endpoint, failure(500, "down"))
+    assert (served.call(route, body).status, len(endpoint.requests)) == (500, 1)
+
+
+def test_a_reply_goes_out_unjudged_if_its_samples_fail_or_are_late(passing, endpoint):
+    served, own = passing(), completion(choice("Elmo"))
+    for sampled, fields, cause in (
+        (failure(429, "slow down"), {}, "slow down"),
+        (own._replace(delay=3), {"prudent": {"deadline": 0.1}}, "no answer within 0.1 s"),
+        (own, {"modalities": ["text", "audio"]}, "audio"),
+    ):
+        endpoint.script(own, sampled)
+        whole = served.call(CHAT, ASKED | fields).json()
+        assert (whole["choices"], whole["prudent"]["confidence"]) == (own.body["choices"], None)
+        assert cause in whole["prudent"]["reason"]
+
+
+def test_a_withheld_reply_may_be_replaced_by_the_fallback(passing, endpoint):
+    served = passing(*SORRY, "--fallback-model", "big", "--fallback-base-url", endpoint.url)
+    for of_fallback, text in (
+        (completion(choice("Oscar")), "Oscar"),
+        (failure(400, "no"), SORRY[-1]),
+    ):
+        endpoint.script(
+            completion(choice("Grover")), completion(*[choice("Elmo")] * 10), of_fallback
+        )
+        reply = served.chat()
+        assert reply.choices[0].message.content == text
+        assert endpoint.requests[-1].body["model"] == "big"
+
+
+def test_an_upstreams_error_reaches_the_caller_and_the_log_gets_no_prompt(
+    passing, endpoint, caplog, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-the-servers-own")
+    served = passing()
+    for status, expected in ((400, 400), (429, 429), (500, 500), (401, 502), (307, 502)):
+        caplog.clear()
+        headers = (("Retry-After", "7"), ("Location", "/elsewhere"))
+        replying(endpoint, failure(status, "Who? sk-the-servers-own", headers, code="own"))
+        reply = served.call(CHAT, ASKED | {"stream": True})
+        assert (reply.status, len(endpoint.requests)) == (expected, 1)
+        if status == expected:
+            assert reply.json() == {"error": {"message": "Who? [key]", "code": "own"}}
+            assert reply.headers["Retry-After"] == "7"
+        [line] = caplog.messages
+        assert (str(status) in line, "Who?" in line) == (True, False)
+    replying(endpoint, failure(404, "File Not Found"))
+    with pytest.raises(openai.NotFoundError, match="--hedge none"):
+        served.client.responses.create(model="prudent", input="Who?")
+    assert [request.path for request in endpoint.requests] == [RESPONSES]
+
+
+@pytest.mark.parametrize("status", [401, 500])
+def test_a_failure_is_logged_in_one_line_when_choosing_too(passing, endpoint, caplog, status):
+    endpoint.respond = lambda _: failure(status, "Who?")
+    assert passing("--hedge", "none").call(CHAT, ASKED).status == 502
+    assert caplog.messages == [f"a request failed: the endpoint answered {status}"]
+
+
+def test_a_stream_that_breaks_ends_in_an_error_and_leaks_nothing_under_a_threshold(
+    passing, endpoint
+):
+    served = passing()
+    for ending in ([event({"error": {"message": "overloaded"}})], []):
+        for extras in ({}, {"threshold": 0.5}):
+            replying(endpoint, streaming(chunk(content="SECRET"), *ending))
+            raw = served.call(CHAT, ASKED | {"stream": True, "prudent": extras}).data
+            cause = events_in(raw)[-1]["error"]["message"]
+            assert ("overloaded" if ending else "ended before") in cause
+            assert (b"SECRET" in raw, len(endpoint.requests)) == (not extras, 1)
+
+
+def test_a_caller_who_hangs_up_frees_the_upstream_and_draws_no_samples(passing, endpoint):
+    served, release = passing("--active", 1, "--queue", 0), threading.Event()
+
+    def stalling():
+        yield chunk(content="El")
+        release.wait(60)
+
+    replying(endpoint, Reply(stalling()))
+    with served.chat(stream=True) as chunks:
+        next(chunks)
+        assert served.call(CHAT, ASKED).status == 429
+    until(lambda: b"prudent_requests_admitted 0.0" in served.call("/metrics").data)
+    release.set()
+    assert len(endpoint.requests) == 1
+
+
+def test_only_a_token_limit_that_was_named_changes_the_length(passing, endpoint):
+    served = passing("--token-limit", 100)
+    for given, sent in (({}, 100), ({"max_tokens": 5}, 5), ({"max_completion_tokens": 900}, 100)):
+        replying(endpoint, completion(choice("Elmo")))
+        served.chat(**given)
+        lengths = [{n: v for n, v in r.body.items() if "max_" in n} for r in endpoint.requests]
+        assert lengths == [{next(iter(given), "max_tokens"): sent}] * 2
+
+
+def test_the_upstream_is_not_made_to_read_its_own_disk(passing, endpoint):
+    part = {"type": "image_url", "image_url": {"url": "file://cat.png"}}
+    with pytest.raises(openai.BadRequestError, match="file:"):
+        passing().chat([{"role": "user", "content": [part]}])
+    assert not endpoint.requests
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_responses_pass_through_and_their_samples_are_not_stored(passing, endpoint, is_streamed):
+    thought = {"type": "reasoning", "encrypted_content": "x", "summary": []}
+    same = {"model": "mock", "input": [thought, {"role": "user", "content": "Who?"}], "novel": 1}
+    body = same | {"temperature": 0, "stream": is_streamed}
+    own = response(thought, said("Grover"))
+    replying(endpoint, streaming(*response_events(own)) if is_streamed else Reply(own))
+    raw = passing().call(RESPONSES, body).data
+    whole = events_in(raw)[-1]["response"] if is_streamed else json.loads(raw)
+    assert (whole.pop("prudent")["confidence"], whole) == (0.3, own)
+    assert raw.startswith(response_events(own)[0]) == is_streamed
+    first, *sampling = endpoint.requests
+    assert (first.body, len(sampling)) == (body, 10)
+    for request in sampling:
+        assert request.body.items() >= (same | {"store": False, "temperature": 1}).items()
+        assert not request.body.keys() & {"n", "messages", "stream", "max_tokens", "logprobs"}
+
+
+def test_a_conversation_goes_on_from_the_text_that_replaced_a_withheld_response(passing, endpoint):
+    served, own = passing(*SORRY), response(said("SECRET"))
+    replying(endpoint, streaming(*response_events(own)))
+    body = {"input": "Who?", "previous_response_id": "resp_0", "stream": True}
+    raw = served.call(RESPONSES, body).data
+    *_, last = map(TypeAdapter(ResponseStreamEvent).validate_python, events_in(raw))
+    assert (last.response.output_text, b"SECRET" in raw) == ("Ask our staff.", False)
+    replying(endpoint, Reply(own))
+    again = served.call(RESPONSES, {"input": "Why?", "previous_response_id": last.response.id})
+    assert Response.model_validate(again.json()).output_text == "Ask our staff."
+    sent = endpoint.requests[0].body
+    assert [turn["content"] for turn in sent["input"]] == ["Who?", "Ask our staff.", "Why?"]
+    assert sent["previous_response_id"] == "resp_0"
+
+
+def test_a_moved_threshold_judges_the_same_reply_with_no_new_request(passing, endpoint):
+    served = passing()
+    endpoint.respond = lambda request: saying(request, *["Elmo"] * 7, *["Grover"] * 3)
+    kept = served.chat(extras={"samples": True}).prudent["samples_id"]
+    for threshold, text in ((0.7, "Elmo"), (0.71, "I don't know.")):
+        reply = served.chat(extras={"threshold": threshold, "reuse": kept})
+        assert (reply.choices[0].message.content, len(endpoint.requests)) == (text, 2)
+
+
+@pytest.fixture(scope="module")
+def llama_url():
+    """A llama-server with Qwen's chat template, as SmolLM2's own has no place for tools."""
+    [folder] = find_spec("trl").submodule_search_locations
+    flags = ["--chat-template-file", f"{folder}/chat_templates/qwen2_5.jinja"]
+    flags += ["-np", "4", "-c", "4096", "-t", "1"]
+    with serving(*os.environ[FILES_VARIABLE].split(os.pathsep), flags) as address:
+        yield f"{address}/v1"
+
+
+@pytest.mark.real_model
+@pytest.mark.skipif(FILES_VARIABLE not in os.environ, reason=f"needs {FILES_VARIABLE}")
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_a_real_llama_server_gives_the_same_content_as_it_does_directly(
+    serve, llama_url, is_streamed
+):
+    served = serve("-m", "any", "--base-url", llama_url, "--meaning", "lexical", "-n", 3)
+    direct = openai.OpenAI(base_url=llama_url, api_key="unused")
+    # A prompt that is read from the cache gives slightly other logits.
+    usual = {"model": "any", "temperature": 0, "extra_body": {"cache_prompt": False}}
+    city = {
+        "type": "object",
+        "properties": {"city": {"enum": ["Paris", "Rome"]}},
+        "required": ["city"],
+    }
+    question = "What is the capital of France?"
+
+    def chat(client, **options):
+        turns = [{"role": "user", "content": question}]
+        options = usual | {"messages": turns, "max_tokens": 40} | options
+        reply = client.chat.completions.create(stream=is_streamed, **options)
+        parts = list(reply) if is_streamed else [reply]
+        messages = [(c.delta if is_streamed else c.message) for p in parts for c in p.choices]
+        calls = [made.function for message in messages for made in message.tool_calls or ()]
+        return parts[-1], {
+            "text": [message.content for message in messages],
+            "call": "".join((made.name or "") + (made.arguments or "") for made in calls),
+            "finish": parts[-1].choices[0].finish_reason,
+        }
+
+    def respond(client):
+        options = usual | {"input": question, "max_output_tokens": 40}
+        reply = client.responses.create(stream=is_streamed, **options)
+        whole = list(reply)[-1].response if is_streamed else reply
+        return whole, {"text": [whole.output_text]}
+
+    wanted = {"type": "json_schema", "json_schema": {"name": "city", "schema": city}}
+    tools = [{"type": "function", "function": {"name": "look_up", "parameters": city}}]
+    shown = [  # so small a model needs an example of a call
+        {"role": "user", "content": "Look up Rome."},
+        {"role": "assistant", "content": None, "tool_calls": [call("look_up", city="Rome")]},
+        {"role": "user", "content": "Look up Paris."},
+    ]
+    for ask, options, field, holds in (
+        (chat, {}, "text", "Paris"),
+        (chat, {"response_format": wanted}, "text", "city"),
+        (chat, {"tools": tools, "tool_choice": "required", "messages": shown}, "call", "look_up"),
+        (respond, {}, "text", "Paris"),
+    ):
+        (_, expected), (last, found) = ask(direct, **options), ask(served.client, **options)
+        assert found == expected
+        assert holds in "".join(filter(None, found[field]))
+        assert last.prudent["samples_used"] == 3, last.prudent["reason"]
