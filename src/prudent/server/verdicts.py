@@ -132,7 +132,7 @@ def _marking_refusal(pipeline: Pipeline, answer: Answer, choice: Sample) -> Answ
     if choice.tool_calls:
         words = None
     elif choice.text.strip():
-        plain = pipeline.changed(extract="auto", edition=2).tools()
+        plain = pipeline.changed(extract="auto").tools()
         [read] = plain.read(Belief(answer.belief.prompt, [choice.text])).samples
         words = None if read.refusal is None else choice.text
     if words is None:
