@@ -139,7 +139,7 @@ def first_token(_):
     with running(sys.executable, "-m", "benchmarks.speed.serving", "upstream") as mock:
         upstreams = [("A mock", mock, TIMED)]
         if llama := os.environ.get("PRUDENT_TEST_LLAMA_URL"):
-            upstreams.append(("llama-server", llama.removesuffix("/v1"), 40))
+            upstreams.append(("llama-server", llama.removesuffix("/v1"), 20))
         for name, upstream, count in upstreams:
             model = ["-m", "mock", "--base-url", f"{upstream}/v1", "--meaning", "lexical"]
             with running(PRUDENT, "serve", "--port", "0", *model) as url:

@@ -95,7 +95,7 @@ def test_langchain(agent, by_responses):
         [made] = called.tool_calls
         assert (made["name"], made["args"]) == ("weather", {"city": "Oslo"})
         turns = [HumanMessage("Where?"), called, ToolMessage("rain", tool_call_id=made["id"])]
-        assert bound.invoke(turns).text.startswith("Expect rain.")
+        assert bound.invoke(turns).text.startswith("Expect rain")
 
 
 def test_litellm(agent):

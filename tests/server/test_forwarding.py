@@ -329,6 +329,23 @@ def test_an_upstreams_error_reaches_the_caller_and_the_log_gets_no_prompt(
     assert [request.path for request in endpoint.requests] == [RESPONSES]
 
 
+def test_the_deadline_bounds_a_silence_but_not_a_stream(passing, endpoint):
+    served = passing("--deadline", 1)
+
+    def steadily():
+        for _ in range(12):
+            time.sleep(0.1)
+            yield chunk(content="la")
+        yield chunk("stop")
+
+    replying(endpoint, Reply(steadily()))
+    chunks = served.chat(stream=True)
+    assert "".join(one.choices[0].delta.content or "" for one in chunks) == "la" * 12
+    for own, status in ((completion(choice("Elmo"))._replace(delay=3), 504), (None, 502)):
+        replying(endpoint, own)
+        assert (served.call(CHAT, ASKED).status, len(endpoint.requests)) == (status, 1)
+
+
 @pytest.mark.parametrize("status", [401, 500])
 def test_a_failure_is_logged_in_one_line_when_choosing_too(passing, endpoint, caplog, status):
     endpoint.respond = lambda _: failure(status, "Who?")
