@@ -1,0 +1,165 @@
+"""Fit the reader that tells assertions from other replies, and write its weights into the package.
+
+It learns from our own model-written exchanges, and from factual answers in PopQA, GSM8K, tau-bench
+and WorkBench (all MIT), and in TruthfulQA and Factcheck-GPT's Factbench (both Apache-2.0).
+"""
+
+import json
+import random
+import re
+from collections import defaultdict
+from importlib.resources import files
+
+import numpy as np
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from benchmarks.common import parser
+from benchmarks.data.reply_kinds import (
+    ASSERTION,
+    Exchange,
+    agents_reports,
+    exchanges,
+    neutral_system_prompts,
+    public_rows,
+)
+from prudent.readers.assertions import (
+    FEATURES,
+    LABEL,
+    REFUSAL,
+    SMALL_TALK,
+    WRITTEN_TEXT,
+    parts_to_read,
+    tokens_of,
+)
+
+INVERSE_PENALTY = 12
+SMALLEST_WEIGHT = 0.7
+ROUNDS = 2
+
+
+def public_answers(data, chance):
+    def some(name, count):
+        return chance.sample(public_rows(data / name), count)
+
+    for row in some("qa/popqa.jsonl", 200):
+        yield Exchange(row["references"][0], row["prompt"])
+    for row in some("reasoning/gsm8k_4models.jsonl.gz", 150):
+        yield Exchange(chance.choice([row["references"][0], row["samples"][0]]), row["prompt"])
+    for row in some("refusals/truthfulqa_informative.jsonl.gz", 500):
+        if answers := [own["text"] for own in row["answers"] if own["informative_human"]]:
+            yield Exchange(chance.choice(answers), row["prompt"])
+    long = [Exchange(row["answer"], row["prompt"]) for row in some("long/factbench.jsonl.gz", 200)]
+    reports = chance.sample([*agents_reports(data / "agents/tau_airline_gpt-4o.jsonl.gz")], 250)
+    yield from long + reports
+    yield from chance.sample([*agents_reports(data / "agents/workbench_2models.jsonl.gz")], 150)
+    # A system prompt is often long, and often holds the answer.
+    passages = [row.reply for row in long + reports] + reports[0].system.split("\n\n") * 4
+    questions = [row for row in exchanges("train") if row.kind == ASSERTION and not row.system]
+    short = [row for row in filled(questions, chance) if len(row.reply) < 20]
+    for row in chance.choices(short, k=600):
+        words = " ".join(chance.sample(passages, 2)).split(" ")[:150]
+        if chance.random() < 0.6:
+            words.insert(chance.randrange(len(words)), row.reply + chance.choice(["", ",", "."]))
+        yield row._replace(system=" ".join(words), domain="public")
+
+
+def filled(rows, chance):
+    """Replace each pattern by draws from it, about as many as it has choices."""
+
+    def draw(text):
+        return re.sub(r"\{(.*?)\}", lambda slot: chance.choice(slot[1].split(";")), text)
+
+    for row in rows:
+        if row.domain == "patterns":
+            for _ in range(4 + "".join(row[:3]).count(";")):
+                yield Exchange(*map(draw, row[:3]), *row[3:])
+        else:
+            yield row
+
+
+def variants(rows, chance):
+    """Recombine the exchanges, so that the model learns which part of one settles its kind."""
+    systems, pools = neutral_system_prompts(), defaultdict(list)
+    for row in rows:
+        pools[row.language, row.kind].append(row)
+
+    for row in rows:
+        fact, hello = (chance.choice(pools[row.language, kind]) for kind in (ASSERTION, SMALL_TALK))
+        passage = chance.choice(pools["en", ASSERTION]).reply
+        rules = chance.sample([*systems, passage, passage], chance.randint(1, 6))
+        yield row
+        yield row._replace(
+            question=row.question.lower().rstrip("?.!？。 "),
+            system=row.system or chance.choice(systems),
+        )
+        yield row._replace(system=" ".join([row.system, *rules]))
+        if row.kind == SMALL_TALK:
+            yield row._replace(question=hello.question)
+            continue
+        # Other text around a request changes nothing.
+        around = chance.choice([fact.reply, hello.question, passage])
+        yield row._replace(question=" ".join(chance.sample([row.question, around], 2)))
+        if len(row.reply) > 2 and row.reply.lower() in f"{row.system} {row.question}".lower():
+            # What counts is where the reply stands in the request, and not which word it is.
+            word = chance.choice(fact.question.split()).strip("?.,:")
+            swapped = (re.sub(f"(?i){re.escape(row.reply)}", word, own) for own in row[:3])
+            yield Exchange(*swapped, *row[3:])
+        if row.kind == ASSERTION:
+            yield row._replace(system=" ".join([rules[0], fact.reply, passage, fact.question]))
+        if row.kind == ASSERTION and chance.random() < 0.3:
+            yield row._replace(question=hello.question, system="")
+            yield row._replace(reply=row.reply.rstrip(".。") + "!")
+        if row.kind == ASSERTION and row.domain != "public":
+            yield row._replace(question=hello.question)
+            yield row._replace(question=chance.choice([fact.reply, ""]))
+            yield row._replace(reply=f"{hello.reply.rstrip('.!?。！？')}, {row.reply}")
+        elif row.kind == LABEL and not row.system:
+            yield row._replace(system=row.question, question=fact.question)
+        elif row.kind in (REFUSAL, WRITTEN_TEXT):
+            yield row._replace(reply=f"{row.reply} {fact.reply}")
+
+
+def examples(kind, rows):
+    """Yield the features of each part that is read, and whether it is of this kind."""
+    for row in rows:
+        if row.kind in (kind, ASSERTION):
+            parts = parts_to_read(kind, row.reply)
+            if row.kind == ASSERTION and row.domain != "public" and len(parts) > 1:
+                parts = [row.reply]  # Some of its sentences may be courtesies.
+            for part in parts[:3]:
+                groups = FEATURES[kind](*map(tokens_of, (part, row.question, row.system)))
+                yield {name: value for names, value in groups for name in names}, row.kind == kind
+
+
+def fitted(kind, rows):
+    features, labels = zip(*examples(kind, rows), strict=True)
+    vectoriser = DictVectorizer()
+    matrix = vectoriser.fit_transform(features)
+    # Every sentence of small talk must pass, so missing one costs more.
+    emphasis = np.where(labels, 4 if kind == SMALL_TALK else 1, 1)
+
+    def fit(columns):
+        model = LogisticRegression(C=INVERSE_PENALTY, fit_intercept=False, max_iter=500)
+        return model.fit(matrix[:, columns], labels, emphasis).coef_[0]
+
+    # Most features hardly matter. Dropping them and fitting again keeps the file small.
+    kept = np.flatnonzero(np.abs(fit(slice(None))) >= SMALLEST_WEIGHT)
+    return dict(zip(vectoriser.get_feature_names_out()[kept], fit(kept).round(1), strict=True))
+
+
+def fitted_weights(rows, chance):
+    rows = [own for _ in range(ROUNDS) for own in variants([*filled(rows, chance)], chance)]
+    return {kind: fitted(kind, rows) for kind in FEATURES}
+
+
+def main():
+    data, chance = parser(__doc__).parse_args().data, random.Random(0)
+    weights = fitted_weights([*exchanges("train"), *public_answers(data, chance)], chance)
+    text = json.dumps(weights, ensure_ascii=False, separators=(",", ":"))
+    files("prudent.readers").joinpath("assertions.json").write_text(text + "\n", "utf-8")
+    print(f"{sum(map(len, weights.values())):,} features, {len(text.encode()) / 1000:.0f} kB")
+
+
+if __name__ == "__main__":
+    main()
