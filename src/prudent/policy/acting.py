@@ -26,6 +26,7 @@ from prudent.policy.scoring import Scored, confidence_of
 from prudent.policy.silence import declined
 from prudent.quantifiers.named import GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.assertions import is_assertion
 
 _RIVAL_SHARE = 0.15
 _MOST_RIVALS = 2
@@ -80,6 +81,10 @@ def _takes_a_hedge(answer: Answer, reading: Reading) -> bool:
     """Where the model voiced its own doubt, words of confidence would contradict it."""
     own = reading.of(answer.text) if answer.text == answer.answer else None
     if own is None or own.kind in FOR_A_PROGRAM:
+        return False
+    turns = answer.belief.prompt if isinstance(answer.belief.prompt, tuple) else ()
+    system = "\n".join(turn.content for turn in turns if turn.role in ("system", "developer"))
+    if not is_assertion(answer.text, answer.belief.question, system):
         return False
     has_doubt = reading.parsed == "text" and normalise(own.answer) != normalise(own.shown)
     return not has_doubt or (answer.confidence or 0) <= 0.5
