@@ -134,23 +134,32 @@ def _prose(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _detect(prose: str, expected: str | None) -> str | None:
     script, words = _script(prose), _telling_words(prose)
-    english = len(_ONLY_ENGLISH & words)
-    is_plain = english > max(sum(not word.isascii() for word in words), len(words) // 12)
-    if script == _LATIN and is_plain and expected in (None, "en"):
-        return "en"  # so that the commonest case loads no list
-    if script != _LATIN and english and sum(map(str.isascii, words)) > 2 * len(words) / 3:
+    if script == _LATIN:
+        is_title = prose.istitle() and " " in prose
+        most_in_a_name = _MOST_WORDS_IN_A_NAME if expected == "en" else 1
+        if not words or is_title or (expected and len(prose.split()) <= most_in_a_name):
+            return expected
+        if expected in (None, "en") and _is_plainly_english(words):
+            return "en"
+    elif _ONLY_ENGLISH & words and sum(map(str.isascii, words)) > 2 * len(words) / 3:
         return "en"  # a sentence about a foreign word
-    if script == _LATIN and (not words or (prose.istitle() and " " in prose)):
-        return None
-    if expected and len(prose.split()) == 1 and script == _LATIN:
-        return expected
-    if expected and not (script == _LATIN and expected != "en") and is_bare(prose):
+    elif expected and is_bare(prose):
         return expected
     if script == "zh":
         return "ja" if expected == "ja" or _KANA.search(prose) else "zh"
     if script not in _NEIGHBOURS:
         return script
     return _by_words(prose, words, script, expected)
+
+
+def _is_plainly_english(words: set[str]) -> bool:
+    """Return whether no other language's words need be loaded, as in the commonest case."""
+    accented = sum(not word.isascii() for word in words)
+    if len(_ONLY_ENGLISH & words) > max(accented, len(words) // 12):
+        return True
+    weights = [_common_words("en").get(word, 0) for word in words]
+    is_covered = sum(weight > 0.5 for weight in weights) >= 0.8 * len(words)
+    return is_covered and not accented and max(weights) >= _GRAMMAR
 
 
 def _by_words(prose: str, words: set[str], script: str, expected: str | None) -> str | None:
@@ -169,23 +178,28 @@ def _by_words(prose: str, words: set[str], script: str, expected: str | None) ->
     is_prose = len(words) > _MOST_WORDS_IN_A_NAME - is_closed and (is_closed or bool(letters))
     if expected in unlisted and not is_prose:
         return expected
-    unknown = sum(rarity(word, best) == UNLISTED for word in words) / max(len(words), 1)
-    if is_prose and unknown > _UNKNOWN * (1 + (best == "en")) and (letters or expected != "en"):
+    if is_prose and (letters or expected != "en") and _is_mostly_unlisted(words, best):
         ranked = language_scores(prose)
         likeliest = next(code for code in ranked if code in scores or code in unlisted)
         if likeliest in unlisted and ranked[likeliest] - ranked[best] > _LEAD_BY_LETTERS:
             return likeliest
     is_sentence = len(prose.split()) > _MOST_WORDS_IN_A_NAME and is_closed
-    lead = _LEAD
-    if expected is None and (is_sentence or script != _LATIN):
-        lead = _LEAD / 2
-    elif expected is None and not is_closed:  # English has foreign words, as in "el nino effects"
-        lead += scores[usual] / 2
     if expected == usual == "en":
         lead = 2 * _LEAD if is_sentence else _LEAD_IN_A_TITLE
+    elif expected:
+        lead = _LEAD
+    elif is_sentence or script != _LATIN:
+        lead = _LEAD / 2
+    else:  # English has foreign words, as in "el nino effects"
+        lead = _LEAD + (0 if is_closed else scores[usual] / 2)
     if scores[best] - scores[usual] >= lead:
         return best
     return usual if script != _LATIN or scores[usual] >= _GRAMMAR else None
+
+
+def _is_mostly_unlisted(words: set[str], language: str) -> bool:
+    unlisted = sum(rarity(word, language) == UNLISTED for word in words)
+    return unlisted > _UNKNOWN * len(words) * (1 + (language == "en"))
 
 
 def _telling_words(prose: str) -> set[str]:

@@ -89,8 +89,7 @@ def words_by_frequency(language: str, centibels: int | None = None) -> Iterator[
 
 @cache
 def _rarities(language: str) -> dict[str, float]:
-    return {
-        word: min(max(centibels / 100 - 2, 0), UNLISTED)
-        for centibels, words in enumerate(words_by_frequency(language))
-        for word in words
-    }
+    rarities: dict[str, float] = {}
+    for centibels, words in enumerate(words_by_frequency(language)):
+        rarities |= dict.fromkeys(words, min(max(centibels / 100 - 2, 0), UNLISTED))
+    return rarities
