@@ -131,3 +131,9 @@ def test_sentences_are_aligned_across_a_merge_and_an_abbreviation():
         ("dark too.", " er auch."),
         ("na spoke.", "ach Anna."),
     ]
+
+
+def test_a_wrapped_message_is_aligned_as_one_sentence():
+    source = "The following paths hold changes that can\nnot be found on any remote."
+    translation = "Die folgenden Pfade enthalten nirgends\nauffindbare Änderungen."
+    assert aligned(source, translation) == [((0, len(source)), (0, len(translation)))]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from prudent.core.text import word_count
 from prudent.hedging.scales import Phrase, Scale, filled
+from prudent.text.sentences import STOPS, is_closed
 
-_ENDS = ".!?…。！？।؟"
-_CLOSERS = "\"')]”’»」』*_"
-_ENDING = re.compile(f"[{_ENDS};；]*$")
+ENDINGS = f"{STOPS};；؛"
+"""The marks that an aside stands before."""
 # Words whose capital is only the sentence's. Any other first word may be a name.
 _LOSES_CAPITAL = re.compile(
     r"(?:The|An?|It|Its|There|This|That|These|Those|He|She|They|We|You|Your|His|Her|Their|Our|In|On)"
@@ -43,7 +43,7 @@ OTHERWISE = "Another possibility:"
 
 def with_aside(claim: str, words: str) -> str:
     """In brackets, before the claim's full stop."""
-    body = _ENDING.sub("", claim)
+    body = claim.rstrip(ENDINGS)
     ending = claim[len(body) :]
     return (
         f"{body}（{words}）{ending}"
@@ -69,7 +69,7 @@ def is_name(text: str) -> bool:
 
 
 def _as_sentence(response: str, beside: str) -> str:
-    if response.endswith("```") or response.rstrip(_CLOSERS).endswith(tuple(_ENDS)):
+    if response.endswith("```") or is_closed(response):
         return response
     return response + ("。" if beside.endswith("。") else ".")
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from prudent.hedging.insertion import within_sentence
 from prudent.text.markdown import ends_with_block, starts_with_block, with_paragraph
+from prudent.text.sentences import is_closed
 
 
 class Voice(NamedTuple):
@@ -36,7 +37,6 @@ VOICES = {
 _FEWEST_WORDS = 4
 _NOT_ONE_STATEMENT = re.compile(r"[\n!?:;…。]|\.[\"')\]”’*_]*\s|\.[\"')\]”’*_]+$|\.\.$")
 _ENDS_ABBREVIATED = re.compile(r"(?:\b[A-Za-z]|\b(?:Jr|Sr|St|Inc|Ltd|Co|etc))\.$")
-_ENDED = re.compile(r"[.!?…。！？][\"')\]”’»*_]*$")
 
 
 def spoken(answer: str, voice: Voice) -> str:
@@ -75,4 +75,4 @@ def _as_clause(sentence: str) -> str | None:
 
 
 def _ended(text: str) -> str:
-    return text if _ENDED.search(text) else f"{text}."
+    return text if is_closed(text) else f"{text}."

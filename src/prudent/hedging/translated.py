@@ -10,10 +10,8 @@ from prudent.hedging.phrasebooks import Phrasebook
 from prudent.hedging.scales import Phrase, Scale, filled
 from prudent.text.language import is_bare
 from prudent.text.markdown import ends_with_block, starts_with_block, with_paragraph
+from prudent.text.sentences import STOPS, is_closed
 
-_ENDS = ".!?…。！？।؟۔"
-_CLOSERS = "\"')]”“’»」』）*_"
-_ENDING = ".!?…。！？।؟۔;；؛"
 _QUESTION = re.compile(r"[?？؟]$|(?:です|ます|ません|しょう)か。$")
 _STATEMENT = re.compile(r"[.:] |[。।：\n]")
 _MOST_WORDS_IN_A_GUESS = 3
@@ -34,7 +32,7 @@ class Hedger(NamedTuple):
         if self.book is None and _is_one_line(answer):
             return insertion.with_rivals(answer, rivals, phrase, self.scale)
         if rivals and self.book and all(is_bare(t) and _is_one_line(t) for t in (answer, *rivals)):
-            name, *others = (text.rstrip(_ENDS) for text in (answer, *rivals))
+            name, *others = (text.rstrip(STOPS) for text in (answer, *rivals))
             either = self.scale.either.join(others)
             return filled(self.scale.rivals, adverb=phrase.adverb, answer=name, rivals=either)
         hedged = self._postfix(answer, phrase)
@@ -63,7 +61,7 @@ class Hedger(NamedTuple):
         return self._as_sentence(answer) + ("" if sentence.endswith("。") else " ") + sentence
 
     def _as_sentence(self, text: str) -> str:
-        if text.rstrip(_CLOSERS).endswith(tuple(_ENDS)):
+        if is_closed(text):
             return text
         stop = "。" if self.scale.postfix.endswith("。") else "."
         return text + (self.book.stop if self.book else stop)
@@ -76,7 +74,7 @@ def with_number(answer: str, confidence: float) -> str:
 
 
 def with_brackets(claim: str, words: str, *, wide: bool = False) -> str:
-    body = claim.rstrip(_ENDING)
+    body = claim.rstrip(insertion.ENDINGS)
     return body + (f"（{words}）" if wide else f" ({words})") + claim[len(body) :]
 
 

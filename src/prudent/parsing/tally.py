@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from prudent.core.text import UNSPACED_LETTERS
 from prudent.parsing import values
+from prudent.text.sentences import STOPS
 
 Group: TypeAlias = Callable[[list[str]], list[int]]
 """Gives each text a number, the same for those that mean the same."""
@@ -118,7 +119,7 @@ def is_sentence(text: str) -> bool:
     if CODE_LIKE.search(text):
         return False
     words = text.split()
-    is_closed = text.rstrip().endswith(tuple(".!?。！？।"))
+    is_closed = text.rstrip().endswith(tuple(STOPS))
     if unspaced := len(_UNSPACED.findall(text)):
         return unspaced >= _UNSPACED_OF_A_SENTENCE // (4 if is_closed else 1)
     ordinary = sum(word[0].isalpha() and not word[0].isupper() for word in words)

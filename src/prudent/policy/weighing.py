@@ -23,12 +23,13 @@ from prudent.policy.policy import Policy
 from prudent.policy.unsampled import is_unsampled
 from prudent.quantifiers.grounded import Held, cut_for, held_as, is_unread, strays_of, why_claimless
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.text.sentences import STOPS
 
 NEVER = -1.0
 """The level of a claim that is dropped at any threshold."""
 
 _NEAR_MISS = 0.8
-_ENDS = tuple('.!?。！？।)*"”|')
+_ENDS = tuple(f'{STOPS})*"”|')
 
 
 class Weighed(NamedTuple):

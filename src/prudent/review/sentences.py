@@ -22,7 +22,7 @@ def sentence_spans(text: str) -> list[Span]:
     spans: list[Span] = []
     size = 0.0  # of the last one
     for start, end in split_sentences(text):
-        if spans and size < _SHORTEST:
+        if spans and (size < _SHORTEST or text[start].islower()):  # a message may be wrapped
             spans[-1] = spans[-1][0], end
         else:
             spans.append((start, end))

@@ -137,7 +137,7 @@ def _detect(prose: str, expected: str | None) -> str | None:
     if script == _LATIN:
         is_title = prose.istitle() and " " in prose
         most_in_a_name = _MOST_WORDS_IN_A_NAME if expected == "en" else 1
-        if not words or is_title or (expected and len(prose.split()) <= most_in_a_name):
+        if not words or is_title or len(prose.split()) <= most_in_a_name:
             return expected
         if expected in (None, "en") and _is_plainly_english(words):
             return "en"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from prudent.compare.meaning.plain import less_courtesy, unmarked
 from prudent.text import detect_language
+from prudent.text.language import language_of_word
 from prudent.text.markdown import Block, blocks_of
 from prudent.text.sentences import sentence_texts, sentences_in
 from prudent.text.words import rarity
@@ -38,6 +39,7 @@ _SUBJECT = re.compile(rf"((?:{_NAME} (?:(?:of|the|van|de|von) )*){{0,4}}{_NAME})
 _CLAUSE = re.compile(r".*(?:[;；]\s*|\.\s+)|.*[,，、]\s*|.*\s", re.S)
 _LONGEST_SENTENCE = 600  # characters
 _NAME_RARITY = 2.3
+_OPENER = 1.2  # the rarity under which a word only opens its sentence
 _LABEL_WORDS = 6
 _FRAGMENT_WORDS = 4
 
@@ -211,6 +213,7 @@ def _is_name(words: str) -> bool:
     if not first[:1].isupper() or len(rest) > 4 or first.endswith(("ly", "ing", "ed")) * (not rest):
         return False
     if rest:
-        is_opener = first != "The" and rarity(first.lower(), "en") < 1.2
+        is_opener = first != "The" and rarity(first.lower(), "en") < _OPENER
         return rest[-1][0].isupper() and not is_opener
-    return rarity(first.lower(), "en") >= _NAME_RARITY and detect_language(words) in ("en", None)
+    word = first.lower()
+    return rarity(word, "en") >= _NAME_RARITY and rarity(word, language_of_word(word)) > _OPENER

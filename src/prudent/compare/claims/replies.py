@@ -8,6 +8,7 @@ from prudent.compare.claims.gist import Gist, gist_of, keys_of
 from prudent.compare.meaning import cues
 from prudent.compare.meaning.questions import asking_part
 from prudent.core.text import word_count
+from prudent.text.sentences import sentence_texts
 
 _FRAGMENT_WORDS = 4
 _LONGEST_QUESTION = 200
@@ -46,7 +47,7 @@ def said_by(piece: Piece, question: str, language: str) -> Said:
 
 def _affirmed(question: str) -> str:
     """Such as "the pool is heated" for "Is the pool heated?"."""
-    last = re.split(r"[.!] ", question.rstrip("?？؟吗か。 "))[-1]
+    last = ["", *sentence_texts(question.rstrip("?？؟吗か。 "))][-1]
     if (asks := _WHETHER.fullmatch(last)) is None:
         return last
     verb = "" if asks["verb"].lower() in ("do", "does") else f" {asks['verb'].lower()}"
