@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 
 import prudent
+from prudent.policy.certificate import READING
 from prudent.text import VERSION, analyse
 from prudent.text.words import rarity, stem
 from tests.support.talks import TALKS
@@ -48,9 +49,9 @@ def test_texts_read_as_they_were_recorded():
 
 def test_only_what_reads_text_depends_on_its_version():
     def depends(**settings):
-        policy = prudent.Policy(meaning="lexical").replace(**{"extract": "none"} | settings)
+        policy = prudent.Policy(meaning="lexical").replace(**{"extract": None} | settings)
         found = prudent.Pipeline(policy).depends_on("answer")
-        return found.get("text version") == VERSION or f"text-{VERSION}" in found["meaning"]
+        return found.get(READING) == VERSION
 
     assert not any([depends(), depends(extract="regex:a"), depends(drop=("empty",))])
     assert all([depends(meaning="overlap"), depends(extract="auto"), depends(extract="refusals")])

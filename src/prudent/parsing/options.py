@@ -249,12 +249,16 @@ class _Reader:
 
     def _clauses(self, text: str) -> Iterator[str]:
         """Those that deny nothing, last first. An option's own "not" is no denial."""
+        language = detect_language(text) or "en"
+        any_rejects = rejects(text, language)
+        denying = [option for option in self._listed.values() if rejects(option, language)]
         for clause in reversed(_CLAUSE_END.split(text)):
             clause = without_markup(clause) if clause and not clause.endswith("?") else ""
             rest = clause.casefold()
-            for option in filter(rejects, self._listed.values()):
+            for option in denying:
                 rest = re.sub(rf"\b{re.escape(option.casefold())}\b", "", rest)
-            if clause and not rejects(rest) and not re.match("rather than|instead", rest):
+            is_rejected = any_rejects and rejects(rest, language)
+            if clause and not is_rejected and not re.match("rather than|instead", rest):
                 yield clause
 
     def _affirmed(self, text: str) -> str:
@@ -331,7 +335,7 @@ def _is_same(text: str, option: str) -> bool:
     )
 
 
-def rejects(clause: str) -> bool:
+def rejects(clause: str, language: str | None = None) -> bool:
     """Return whether a clause denies, doubts or dismisses what it names."""
-    language = detect_language(clause)
+    language = language or detect_language(clause)
     return bool(_REJECTS.search(clause) or negations_in(clause, language, excluding=True))

@@ -7,6 +7,7 @@ from prudent.compare.judges import learned
 from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.survey import Fact, Survey
+from prudent.policy.certificate import READING
 from prudent.run.jobs import SUMMARY, Job, Row, with_extra
 from prudent.study.verdicts import Judging
 from prudent.text import VERSION as TEXT_VERSION
@@ -52,7 +53,7 @@ class JudgeJob(Job):
         if self.loads_model:
             model = tools.nli() if judge.name == "nli" else tools.judge()
             return settings | {"judge_model": model.signature}
-        return settings | {"judge's version": learned.VERSION, "text version": TEXT_VERSION}
+        return settings | {"judge's version": learned.VERSION, READING: TEXT_VERSION}
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         return [
