@@ -47,7 +47,10 @@ def test_no_rival_is_named():
 
 def test_published_phrases_and_a_stored_policys_wording_stay(tmp_path):
     belief = prudent.Belief("Capital?", [PARIS] * 9 + ["Lyon"])
-    (stored := tmp_path / "p.json").write_text('{"kind": "policy", "format_version": 1}')
+    written = '"sampling": {}, "rule": "mbr", "meaning": "lexical"'  # as by every release
+    (stored := tmp_path / "p.json").write_text(
+        f'{{"kind": "policy", "format_version": 1, {written}}}'
+    )
     for settings in ({"policy": stored}, {"scale": "fut"}, {"hedge": "rivals"}):
         found = prudent.answer(belief, meaning="lexical", **settings)
         assert found.text == f"{PARIS} It is very likely."
