@@ -24,6 +24,8 @@ def test_a_sentence_shows_its_language_and_a_name_takes_the_questions(language):
         ("What is the Russian for peace?", "The word is достопримечательность, as in the book."),
         ("el nino effects", "São Paulo"),
         ("", "2πr"),
+        ("Solve y + 2 = 5.", "3"),
+        ("Simplify sin x cos x.", "sin(2x) / 2"),
     ],
 )
 def test_foreign_names_leave_english_english(question, answer):
@@ -49,6 +51,8 @@ def test_the_answers_language_comes_before_the_questions():
         ("de", "Das Projekt kostet ca. 5 Mio. Euro im Jahr."),
         ("de", "Wie viel kostet es?"),
         ("fr", "Le délai est de neuf jours."),
+        ("es", "¿Puedo devolverlo?"),
+        ("de", "WAS IST DAS DENN?"),
         ("sv", "Det är inte tillåtet."),
         ("et", "Peruu pealinn asub ookeani rannikul ning seal elab palju inimesi."),
         ("mr", "पेरूची राजधानी लिमा असून ती समुद्रकिनारी वसलेली आहे."),

@@ -178,7 +178,8 @@ def _by_words(prose: str, words: set[str], script: str, expected: str | None) ->
     is_prose = len(words) > _MOST_WORDS_IN_A_NAME - is_closed and (is_closed or bool(letters))
     if expected in unlisted and not is_prose:
         return expected
-    if is_prose and (letters or expected != "en") and _is_mostly_unlisted(words, best):
+    most = _UNKNOWN * len(words) * (1 + (best == "en"))
+    if is_prose and (letters or expected != "en") and _count_unlisted(words, best) > most:
         ranked = language_scores(prose)
         likeliest = next(code for code in ranked if code in scores or code in unlisted)
         if likeliest in unlisted and ranked[likeliest] - ranked[best] > _LEAD_BY_LETTERS:
@@ -188,26 +189,27 @@ def _by_words(prose: str, words: set[str], script: str, expected: str | None) ->
         lead = 2 * _LEAD if is_sentence else _LEAD_IN_A_TITLE
     elif expected:
         lead = _LEAD
-    elif is_sentence or script != _LATIN:
+    elif is_closed or script != _LATIN:
         lead = _LEAD / 2
-    else:  # English has foreign words, as in "el nino effects"
-        lead = _LEAD + (0 if is_closed else scores[usual] / 2)
-    if scores[best] - scores[usual] >= lead:
+    else:  # a fragment of English may be mostly loans, as "a la carte" is
+        lead = _LEAD + scores[usual] / 2
+    # "Solve y + 2 = 5" has a common word of Spanish, but also one that Spanish lacks.
+    is_ahead = scores[best] - scores[usual] >= lead
+    if is_ahead and _count_unlisted(words, best) <= _count_unlisted(words, usual):
         return best
     return usual if script != _LATIN or scores[usual] >= _GRAMMAR else None
 
 
-def _is_mostly_unlisted(words: set[str], language: str) -> bool:
-    unlisted = sum(rarity(word, language) == UNLISTED for word in words)
-    return unlisted > _UNKNOWN * len(words) * (1 + (language == "en"))
+def _count_unlisted(words: set[str], language: str) -> int:
+    return sum(rarity(word, language) == UNLISTED for word in words)
 
 
 def _telling_words(prose: str) -> set[str]:
     """Return the words in lower case. Within a sentence a capital marks a name, so that is none."""
-    words, opens = set(), True
+    words, opens, is_shouted = set(), True, prose.isupper() and prose.count(" ") > 2
     for word in _WORD.findall(prose):
         is_mark = word in ".!?:\n¿¡"
-        if not is_mark and (word == word.lower() or opens):
+        if not is_mark and (word == word.lower() or opens or is_shouted):
             words.add(word.casefold())
         opens = is_mark
     return words
