@@ -8,9 +8,9 @@ import pytest
 import prudent
 from prudent.core.segment import Segment
 from prudent.review import numbers, sentences
-from prudent.review.amounts import amounts_in
 from prudent.review.checking import pair_of
 from prudent.text import language
+from prudent.text.scanning import read_values
 
 
 @pytest.mark.parametrize("unit", ["\n", ". ", ".\n"])
@@ -24,7 +24,7 @@ def test_cutting_into_sentences_measures_each_character_about_once(unit, monkeyp
 
 def test_a_list_of_scaled_numbers_is_not_added_up_but_a_falling_scale_is():
     def values(text):
-        return [a.values for a in amounts_in(pair_of(Segment(text, "x", lp="en-de")).src)]
+        return [set(value.candidates) for value in read_values(text, "en")]
 
     counts = [2**power for power in range(1, 9)]
     listed = values(" ".join(f"{count} million" for count in counts))

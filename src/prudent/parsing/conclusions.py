@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import compress
 
-from prudent.parsing.dates import dates_in
 from prudent.parsing.markers import without_markup
-from prudent.parsing.numbers import Mention, mentions, words_as_digits
 from prudent.parsing.question import Question
-from prudent.parsing.results import VERDICT, Result, read_result
+from prudent.parsing.results import VERDICT, Result, is_moment, read_result
 from prudent.text import analyse
 from prudent.text.sentences import sentence_texts
+from prudent.text.values import Value
 
 _EXPLANATION = re.compile(
     r"(?<!\d),|,(?!\d)|;| \(| [—–] | - (?=[a-z]{2})|—"
@@ -81,17 +81,16 @@ def stated_result(sentence: str, question: Question) -> Result | None:
     """The one date or number that a sentence gives, where the question asks for one."""
     text = without_markup(sentence)
     if question.wants_date:
-        dates = list(dates_in(text, day_first=question.day_first))
-        is_one = len({date.day for date in dates[-2:]}) == 1
-        if dates and (is_one or _STATES.search(text[: dates[-1].start])):
-            start, end, day = dates[-1]
-            return None if re.search(r"\bnot?\b", text[:start]) else Result(text[start:end], day)
+        dates = [v for v in question.values_in(text) if v.kind == "date" and is_moment(v)]
+        if dates and (_is_one(dates[-2:]) or _STATES.search(text[: dates[-1].span[0]])):
+            is_denied = re.search(r"\bnot?\b", text[: dates[-1].span[0]])
+            return None if is_denied else _as_result(text, dates[-1], strict=False)
         return None
     if not question.wants_number or _NOT_PLAIN.search(text) or analyse(text).negations:
         return None
-    text, found = _numbers(text, question)
-    new = [number for number in found if number.quantity.spelling not in question.numbers]
-    stated = [number for number in found[-1:] if _STATES.search(text[: number.start])]
+    found = _numbers(text, question)
+    new = [number for number in found if number.candidates[0] not in question.numbers]
+    stated = [number for number in found[-1:] if _STATES.search(text[: number.span[0]])]
     if len(new) > 1 and "=" not in text:
         return None
     return (
@@ -119,9 +118,9 @@ def concluded_result(reply: str, question: Question, *, must_say_so: bool) -> Re
         return None
     # An answer in the first sentence stands if no other number follows it.
     first = stated_result(parts[0], question)
-    _, later = _numbers(without_markup(" ".join(parts[1:])), question)
-    known = question.numbers | {n.quantity.spelling for n in _numbers(parts[0], question)[1]}
-    return first if all(number.quantity.spelling in known for number in later) else None
+    later = _numbers(without_markup(" ".join(parts[1:])), question)
+    known = question.numbers | {n.candidates[0] for n in _numbers(parts[0], question)}
+    return first if all(number.candidates[0] in known for number in later) else None
 
 
 def correction(after_mark: str, question: Question) -> str | None:
@@ -136,29 +135,36 @@ def correction(after_mark: str, question: Question) -> str | None:
 def last_number(reply: str, question: Question) -> Result | None:
     """With no regard for what the sentence says of it."""
     lines = (line for line in reversed(reply.splitlines()) if re.search(r"\d", line))
-    text, found = _numbers(without_markup(next(lines, reply)[-_WINDOW:]), question)
+    text = without_markup(next(lines, reply)[-_WINDOW:])
+    found = [value for value in _numbers(text, question) if value.is_amount]
     return _as_result(text, found[-1], strict=False) if found else None
 
 
-def _numbers(text: str, question: Question) -> tuple[str, list[Mention]]:
-    """Words count only where there are no figures, and "one" is mostly no number."""
-    if not re.search(r"\d", text) and not re.search(r"\bone of\b|\b(?:no|the|this) one\b", text):
-        text = words_as_digits(text)
-    return text, list(mentions(text, decimal_comma=question.decimal_comma))
+def _numbers(text: str, question: Question) -> list[Value]:
+    """Return the amounts, dates and times. Those in words count only where none is in figures."""
+    found = [v for v in question.values_in(text) if v.is_amount or is_moment(v)]
+    in_figures = [value for value in found if value.form in ("digits", "fraction")]
+    is_counted = [
+        v.form == "words" or (v.form == "loose" and text[v.span[0]] in "OoAa") for v in found
+    ]
+    return in_figures or [*compress(found, is_counted)]
 
 
-def _is_one(found: list[Mention]) -> bool:
-    return len({number.quantity for number in found}) == 1
+def _is_one(found: list[Value]) -> bool:
+    return len({(value.candidates, value.units, value.per) for value in found}) == 1
 
 
-def _as_result(text: str, number: Mention, *, strict: bool = True) -> Result | None:
-    in_expression = _PART_OF_MORE.match(text, number.end) or re.search(
-        r"(?:[{^√/+*×]|\d ?[-–:]|sqrt\(|\bx) ?$", text[: number.start]
+def _as_result(text: str, value: Value, *, strict: bool = True) -> Result | None:
+    start, end = value.span
+    in_expression = _PART_OF_MORE.match(text, end) or re.search(
+        r"(?:[{^√/+*×]|\d ?[-–:]|sqrt\(|\bx) ?$", text[:start]
     )
-    if strict and in_expression:
+    if strict and (in_expression or value.kind == "date"):
         return None
-    latex = None if number.quantity.unit else number.quantity.spelling
-    return Result(text[number.start : number.end], number.quantity, latex)
+    # The words that it counts are part of its name, as they may be all that tells it from another.
+    counted = re.match(rf"(?:[ -]?[^\W\d]+){{0,{len(value.words)}}}", text[end : end + 60])
+    has_words = counted and not (value.unit or value.per)
+    return Result.of(text[start:end] + (counted[0] if counted and has_words else ""), value)
 
 
 def _heads(text: str) -> Iterator[str]:

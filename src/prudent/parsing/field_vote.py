@@ -60,7 +60,9 @@ def vote(
     if all(
         text.kind in (json_answers.KIND, json_answers.UNORDERED) for text in texts if text.answer
     ):
-        return _vote_on_json(texts, len(samples), schema, group, ordered, respell)
+        return _vote_on_json(
+            texts, len(samples), schema, group, ordered, respell._replace(by_value=True)
+        )
     return _vote_on_calls(texts, len(samples), group, respell)
 
 

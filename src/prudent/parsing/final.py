@@ -10,11 +10,10 @@ from prudent.core.belief import Prompt
 from prudent.core.text import word_count, words_of
 from prudent.parsing import conclusions
 from prudent.parsing.base import Parsed
-from prudent.parsing.dates import Day
 from prudent.parsing.markers import Marked, marked_result, without_markup
-from prudent.parsing.numbers import Quantity, plain_digits
-from prudent.parsing.question import Question
+from prudent.parsing.question import Question, plain_text
 from prudent.parsing.results import VERDICT, Result, folded, names_of, read_result
+from prudent.text.numbers import spell
 
 _MOST_WORDS_IN_A_RESULT = 4
 _MOST_WORDS_IN_A_BOX = 12
@@ -51,10 +50,10 @@ def final_answers(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed
     question = asked = Question.of(prompt)
     results = [reading.result for reading in _readings(question, texts)]
     # Where most results are numbers or days, the question asked for one, whatever its words.
-    kinds = [type(result.value) for result in results if result]
-    if not question.wants_number and 2 * kinds.count(Quantity) > len(kinds):
+    found = [result for result in results if result]
+    if not question.wants_number and 2 * sum(bool(r.amount) for r in found) > len(found):
         question = question._replace(wants_number=True, wants_date=False)
-    elif not question.wants_date and 2 * kinds.count(Day) > len(kinds):
+    elif not question.wants_date and 2 * sum(r.is_date for r in found) > len(found):
         question = question._replace(wants_date=True)
     if question != asked and any(result and result.is_words for result in results):
         results = [reading.result for reading in _readings(question, texts)]
@@ -99,9 +98,11 @@ def numbers(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
 
 
 def _bare_name(result: Result) -> str:
-    if not isinstance(result.value, Quantity):
+    if not (amount := result.amount):
         return result.spelling
-    return result.value.spelling + ("%" if "%" in result.value.unit else "")
+    is_fraction = amount.form == "fraction"
+    is_percentage = amount.unit and amount.unit.name == "percent"
+    return (str(amount.number) if is_fraction else spell(amount.number)) + "%" * bool(is_percentage)
 
 
 def _renamed(
@@ -115,7 +116,7 @@ def _renamed(
 
 def _reply(text: Parsed, question: Question) -> tuple[str, bool]:
     """Its own turn, and whether the limit on tokens fell within that."""
-    whole = plain_digits(text.answer).replace("\r\n", "\n").strip()
+    whole = plain_text(text.answer).replace("\r\n", "\n").strip()
     whole = whole if question.is_polar else _GREETING.sub("", whole)
     reply = question.own_turn(whole)
     return reply, text.sample.is_cut_off and reply == whole
@@ -207,7 +208,7 @@ def _has_rival(result: Result, reply: str, question: Question) -> bool:
 
 def _is_all_of(result: Result, reply: str, question: Question) -> bool:
     """Whether nothing that could differ is left out, and no title passes for a count."""
-    if isinstance(result.value, Quantity) and len(result.value.unit) > 1:
+    if (amount := result.amount) and bool(amount.unit) + len(amount.per) + len(amount.words) > 1:
         return question.wants_number
     if isinstance(result.value, str):
         return question.wants_number or bool(re.search(r"[\\^=]", reply))
@@ -230,7 +231,7 @@ def _number(text: Parsed, question: Question) -> Result | None:
         _marked(mark, reply, question) if mark else _unmarked(reply, is_cut_off, question, False)
     )
     result = reading.result
-    if result and (isinstance(result.value, Quantity) or result.latex):
+    if result and (result.amount or result.latex):
         return result
     in_mark = conclusions.last_number(mark.text, question) if mark else None
     return in_mark or (None if is_cut_off else conclusions.last_number(reply, question))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from prudent.parsing.units import is_known
+from prudent.text.units import units_at
 
 _LONGEST = 2000
 _MOST_MARKS = 20
@@ -208,7 +208,11 @@ def _boxed(reply: str) -> Marked | None:
             parts.insert(0, inside)
     if len(parts) == 1 and (unit := re.match(r"\}[$ ]{0,3}(?:\\\) ?)?(\S+)", reply[position:])):
         word = unit[1].rstrip(".,*")
-        if parts[0][-1].isdigit() and word not in ("$", "A") and is_known(word):
+        if (
+            parts[0][-1].isdigit()
+            and word not in ("$", "A")
+            and (units_at(word, 0, "en") or ((), 0))[1] == len(word)
+        ):
             parts[0] += f" {word}"
     return Marked(position, ", ".join(parts), True) if parts else None
 

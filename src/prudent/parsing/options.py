@@ -10,11 +10,11 @@ from prudent.core.belief import Prompt
 from prudent.core.text import UNSPACED_LETTERS, word_count
 from prudent.parsing.base import Parsed
 from prudent.parsing.markers import marked_result, without_markup
-from prudent.parsing.numbers import plain_digits, quantity
-from prudent.parsing.question import Question, last_turn
-from prudent.parsing.results import folded
+from prudent.parsing.question import Question, last_turn, plain_text
+from prudent.parsing.results import folded, only_value
 from prudent.text import detect_language
 from prudent.text.negation import negations_in
+from prudent.text.values import compare_values
 
 _LISTED = re.compile(
     rf"(?:(?<![^\s*:?,;。、{UNSPACED_LETTERS}])|(?=[(\[【]))(?:[Oo]ption )?"
@@ -166,7 +166,7 @@ class _Reader:
         return self._picks[key]
 
     def _pick(self, text: Parsed) -> _Pick:
-        reply = self.question.own_turn(plain_digits(text.answer).strip())
+        reply = self.question.own_turn(plain_text(text.answer).strip())
         reply = re.sub("[①-⑨]", lambda found: f"({ord(found[0]) - ord('①') + 1})", reply)
         if mark := marked_result(reply):
             later = self._reconsidered(reply[mark.position :][-_WINDOW:])
@@ -186,7 +186,9 @@ class _Reader:
         label = self._denied(reply) or self._by_text(reply)
         if not label or word_count(reply) > _MOST_WORDS_AROUND_A_TEXT:
             return _Pick(label)
-        return _Pick(label, self._asks_to_choose or _is_same(reply, self._listed[label]))
+        return _Pick(
+            label, self._asks_to_choose or _is_same(reply, self._listed[label], self.question)
+        )
 
     def _labels(self, text: str) -> Iterator[re.Match[str]]:
         """Yield the labels, less the words "A" and "I", variables, and numbers that count."""
@@ -221,7 +223,9 @@ class _Reader:
     def _named(self, phrase: str) -> str:
         """The option that a marked result starts with."""
         text = re.sub(r"^(?:the|probably|clearly|definitely) ", "", without_markup(phrase))
-        exact = [label for label, option in self._listed.items() if _is_same(text, option)]
+        exact = [
+            label for label, option in self._listed.items() if _is_same(text, option, self.question)
+        ]
         if len(exact) == 1 and text not in self._listed:
             return exact[0]
         if re.match(r"[a-z](?:$|[).] |\)$)", text):
@@ -240,7 +244,9 @@ class _Reader:
             return label
         rest = line[self._group(line, first)[1] :]
         if rest and first[0] == first["open"] and not re.match(r"[.:,、。]| [-–—(]| because", rest):
-            return label if _is_same(rest.strip(), self._listed.get(label, "")) else ""
+            return (
+                label if _is_same(rest.strip(), self._listed.get(label, ""), self.question) else ""
+            )
         others = {_label_of(mark).upper() for mark in _LISTED.finditer(reply[:_WINDOW])}
         following = "2" if self._is_numbered else "B"
         goes_through = label in ("A", "1") and following in others and bool(rest)
@@ -328,11 +334,10 @@ def _whole_words(option: str) -> re.Pattern[str]:
     return re.compile(rf"(?<!{letter})(?<![-/])(?<!\d[.,]){words}(?!{letter}|[+#]|[.,/]\d)")
 
 
-def _is_same(text: str, option: str) -> bool:
-    one, other = quantity(text), quantity(option)
-    return (
-        one.agrees_with(other) if one and other else bool(option) and folded(text) == folded(option)
-    )
+def _is_same(text: str, option: str, question: Question) -> bool:
+    if (one := only_value(text, question)) and (other := only_value(option, question)):
+        return compare_values(one, other) != "different"
+    return bool(option) and folded(text) == folded(option)
 
 
 def rejects(clause: str, language: str | None = None) -> bool:

@@ -1,19 +1,17 @@
 """What a prompt says about how to read its answers."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
 from prudent.core.belief import Prompt
-from prudent.parsing.numbers import mentions, plain_digits, words_as_digits
+from prudent.text.language import detect_language
+from prudent.text.numbers import plain_digits
+from prudent.text.scanning import read_values
+from prudent.text.values import Value
 
 _LONGEST = 4000
-_COMMA_LANGUAGE = re.compile(
-    r"\b(?:wie|ist|und|der|das|viele?|combien|quelle?|est|une|cu[áa]nt[oa]s?|cuál|quant[oiae]s?"
-    r"|qual|hoeveel|het|ile|kaç|berapa)\b|[а-я]{3}",
-    re.I,
-)
-_ENGLISH = re.compile(r"\b(?:the|what|how|of|is)\b", re.I)
 _FOR_NUMBER = re.compile(
     r"\b(?:how (?:many|much|far|old|fast|tall)|calculate|compute|solve|evaluate|simplify"
     r"|(?:what|find|determine)(?: is| was| will be|'s)?(?: the| his| her| their)?(?: \w+)? "
@@ -55,18 +53,19 @@ class Question(NamedTuple):
     """The user's last turn.
 
     Attributes:
-        decimal_comma: Its language writes 1.200 for twelve hundred.
-        day_first: 03/04/2020 is in April.
+        numbers: The values that it states itself.
+        language: The one whose conventions its answers are read by. English, if none shows.
+        day_first: Whether 03/04/2020 is in April, if it names a format.
         variables: The letters that it uses on their own, and the three coordinates.
         wants_set: "1, 2" and "2, 1" are one answer to it.
         turn_label: In a prompt of examples, what each question starts with, such as "Q".
     """
 
     words: frozenset[str]
-    numbers: frozenset[str]
+    numbers: frozenset[object]
+    language: str
+    day_first: bool | None
     variables: frozenset[str]
-    decimal_comma: bool
-    day_first: bool
     turn_label: str | None
     wants_number: bool
     wants_date: bool
@@ -85,15 +84,15 @@ class Question(NamedTuple):
     def _of(cls, text: str) -> "Question":
         turns = list(_TURN.finditer(text))
         text = text[turns[-1].start() :] if turns else text
-        comma = len(_COMMA_LANGUAGE.findall(text)) > len(_ENGLISH.findall(text))
+        language = detect_language(text) or "en"
         is_narrow = not _FOR_PROSE.search(text)
-        numbers = mentions(words_as_digits(text), decimal_comma=comma)
+        order = re.search("DD/MM|MM/DD", text, re.I)
         return cls(
             words=frozenset(re.findall(r"\w+", text.casefold())),
-            numbers=frozenset(found.quantity.spelling for found in numbers),
+            numbers=frozenset(value.candidates[0] for value in read_values(text, language)),
+            language=language,
+            day_first=order[0][0] in "Dd" if order else None,
             variables=frozenset([*_LETTER.findall(text), *"xyz"]),
-            decimal_comma=comma,
-            day_first="DD/MM" in text.upper() or (comma and "MM/DD" not in text.upper()),
             turn_label=turns[-1][1] if turns else None,
             wants_number=is_narrow and bool(_FOR_NUMBER.search(text)),
             wants_date=is_narrow and bool(_FOR_DATE.search(text)),
@@ -103,6 +102,16 @@ class Question(NamedTuple):
             minds_case=bool(_FOR_CASE.search(text)),
             is_polar=bool(_POLAR.search(text)),
         )
+
+    def values_in(self, reply: str) -> list[Value]:
+        """Return a reply's values. An amount's span takes in its rate, as in "$5 a month"."""
+        values: list[Value] = []
+        for value in read_values(reply, self.language, self.day_first):
+            if value.kind != "rate":
+                values.append(value)
+            elif values and value.unit in values[-1].per:
+                values[-1] = values[-1]._replace(span=(values[-1].span[0], value.span[1]))
+        return values
 
     def own_turn(self, reply: str) -> str:
         """Less the questions that a model shown examples goes on to ask itself."""
@@ -115,4 +124,9 @@ def last_turn(prompt: Prompt | None) -> str:
     """Its end, where the question and its options are."""
     if prompt is not None and not isinstance(prompt, str):
         prompt = next((turn.content for turn in reversed(prompt) if turn.role == "user"), "")
-    return plain_digits((prompt or "")[-_LONGEST:])
+    return plain_text((prompt or "")[-_LONGEST:])
+
+
+def plain_text(text: str) -> str:
+    """Return a text in NFC, with its digits, signs and full-width forms in ASCII."""
+    return text if text.isascii() else plain_digits(unicodedata.normalize("NFC", text))

@@ -1,5 +1,7 @@
 """One belief as its parsers read it."""
 
+import operator
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -85,12 +87,19 @@ class Reading:
         return self._known[shown.strip()]
 
     def compared(self, text: Parsed) -> str:
-        """Its answer. Exact ones that normalising would join, as "aB" and "Ab", get a number."""
-        if text.kind not in _EXACT or not text.answer:
+        """Return a text's answer, with a number if normalising would join it to another.
+
+        That is so of exact answers such as "aB" and "Ab", and of prose with "5 mW" and "5 MW".
+        """
+        if not text.answer or not (text.kind in _EXACT or text.kind == "text"):
             return text.answer
         alike = self._spellings.setdefault(normalise(text.answer), [])
-        alike += [text.answer] * (text.answer not in alike)
-        return f"{text.answer} #{place}" if (place := alike.index(text.answer)) else text.answer
+        is_same = operator.eq if text.kind in _EXACT else _have_same_units
+        place = next(
+            (i for i, other in enumerate(alike) if is_same(text.answer, other)), len(alike)
+        )
+        alike += [text.answer] * (place == len(alike))
+        return f"{text.answer} #{place}" if place else text.answer
 
     def _parse(self, parser: Parser, given: list[Parsed]) -> list[Parsed]:
         texts = list(parser.parse(self.belief.prompt, given))
@@ -113,6 +122,17 @@ def name_of(text: Parsed) -> str:
     if text.refusal is not None or not text.answer.strip():
         return ""
     return (text.shown if text.kind == "code" else text.answer).strip()
+
+
+def _have_same_units(one: str, other: str) -> bool:
+    """Return whether two texts that differ only in case and punctuation give the same amounts."""
+    if one == other or not re.search(r"\d", one):
+        return True
+    from prudent.text.scanning import read_values
+    from prudent.text.values import may_agree
+
+    own, theirs = ([v for v in read_values(t, None) if v.is_amount] for t in (one, other))
+    return len(own) != len(theirs) or all(map(may_agree, own, theirs))
 
 
 def _is_refusal(text: Parsed) -> bool:

@@ -1,7 +1,8 @@
 """Rewriting the JSON values of several samples so that those which say the same are equal.
 
-Three differences say nothing: the order of a set, null against a missing key, and the wording of
-a comment. Each is settled in favour of the first sample, which therefore never changes.
+Four differences say nothing: the order of a set, null against a missing key, the wording of a
+comment, and the spelling of an amount or a date. Each is settled in favour of the first sample,
+which therefore never changes.
 """
 
 import re
@@ -14,6 +15,9 @@ from typing import Any, NamedTuple, TypeAlias
 from prudent.core.text import word_count
 from prudent.parsing import values
 from prudent.parsing.tally import CODE_LIKE
+from prudent.text import detect_language
+from prudent.text.scanning import whole_value
+from prudent.text.values import Value, compare_values
 
 Clash: TypeAlias = Callable[[str, str], bool]
 """Says whether two texts state different values, or one denies what the other states."""
@@ -45,6 +49,8 @@ _SEQUENCE = re.compile(
     r"|шаги|порядо?к\w*)\b|步骤|顺序|排序|排名|手順|順",
     re.I,
 )
+# Keys of figures that name something, so that 3.10 is not 3.1.
+_IDENTIFIER = re.compile(r"\b(?:version|release|section|chapter|clause|id|code|sku|ref\w*|pin)\b")
 _LEAST_WORDS_IN_A_COMMENT = 3
 _MOST_WORDINGS = 20
 
@@ -63,11 +69,13 @@ class Respelling(NamedTuple):
         request: What the samples answer.
         clash: Without it, comments keep their wording.
         response: The number of a value that is being scored, and is no sample itself.
+        by_value: Whether amounts and dates agree however they are spelt. A tool's arguments do not.
     """
 
     request: str = ""
     clash: Clash | None = None
     response: int | None = None
+    by_value: bool = False
 
     def __call__(self, held: Mapping[int, Any], first: int) -> dict[int, Any]:
         """Return each sample's value, spelt as sample `first` or else the earliest spells it."""
@@ -97,6 +105,8 @@ class Respelling(NamedTuple):
         for key, column in columns.items():
             if self.clash and has_data and _COMMENT.search(names[key]):
                 column = column | self._in_one_wording(column, names[key], self.clash)
+            if self.by_value and not _IDENTIFIER.search(names[key]):
+                column = column | _in_one_spelling(column, self.request)
             is_sequence = bool(names[key] == "order" or _SEQUENCE.search(names[key])) or any(
                 isinstance(value, list) and len(value) in parallel for value in column.values()
             )
@@ -175,6 +185,30 @@ def _text_of(value: Any) -> str:
     """Return a string, or a list of strings as one text, and "" for any other value."""
     parts = value if isinstance(value, list) else [value]
     return "\n".join(parts).strip() if all(isinstance(part, str) for part in parts) else ""
+
+
+def _in_one_spelling(column: dict[int, Any], request: str) -> dict[int, Any]:
+    """Give each amount, date and time the first spelling of the same value."""
+    scalars = {i: item for i, item in column.items() if isinstance(item, str | values.Number)}
+    distinct = list(dict.fromkeys(scalars.values()))[:_MOST_WORDINGS]
+    if len(distinct) < 2 or not any(isinstance(item, str) for item in distinct):
+        return {}
+    read = {item: value for item in distinct if (value := _value_of(item, request))}
+    first = {
+        item: next(other for other in read if compare_values(value, read[other]) == "same")
+        for item, value in read.items()
+    }
+    return {i: first[item] for i, item in scalars.items() if item in first}
+
+
+def _value_of(item: str | values.Number, request: str) -> Value | None:
+    """A figure with a leading zero is a code. In a text, the request's language settles 1.200."""
+    if isinstance(item, values.Number):
+        return whole_value(item.by_value, "en")
+    if not re.search(r"\d", item) or re.fullmatch(r"0\d+", item):
+        return None
+    value = whole_value(item.strip(), detect_language(request) or "en")
+    return value if value and (value.is_amount or value.kind in ("date", "time")) else None
 
 
 def _are_comments(texts: list[str], key: str) -> bool:

@@ -4,10 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prudent.parsing import maths, units
-from prudent.parsing.dates import Day, day_of
-from prudent.parsing.numbers import Quantity, quantity
+from prudent.parsing import maths
 from prudent.parsing.question import Question
+from prudent.text.amounts import counted_words
+from prudent.text.dates import Day
+from prudent.text.numbers import spell
+from prudent.text.units import Units, units_at
+from prudent.text.values import Value, compare_values
 
 _YES = "yes|yep|true|ja|oui|sí|sì|sim|да|evet|tak|是的|是|はい|네|हाँ|نعم"
 _NO = "no|nope|false|nein|non|não|nee|нет|hayır|nie|不是|否|いいえ|아니요|नहीं|لا"
@@ -15,7 +18,18 @@ VERDICT = re.compile(rf"(?:(?P<yes>{_YES})|{_NO})(?= ?[,.!;:。、—–\n]| - |
 _ASSIGNED = re.compile(r"([^\W\d_]\w{0,15}(?:_\{\w+\})?) ?[=≈] ?([^=,]+(?:,\d+)*)")
 _WORKED_OUT = re.compile(r"[-\d .,+*/×÷x()$^=]+[=≈] ?([^=]+)")
 _PUNCTUATION = re.compile(r"(?<!\d)[,;:](?!\d)|[,;] |[\"“”«»]|(?<=[^\W\d]{2})-(?=[^\W\d])")
-_UNIT = re.compile(r"(?:m|[a-z]{2,})(?:\^[23])?")
+_BEFORE_A_VALUE = re.compile(
+    r"(?:(?:about|approximately|approx\.?|around|roughly|exactly|only|just|a total of|in|on|at|am"
+    r"|le|el|um) |[≈~约約+] ?)?(?:\w+day,? )?(?:the )?",
+    re.I,
+)
+# A clause, a formula or a variable, such as the x of "2 x", is not what a number counts.
+_NOT_COUNTED = re.compile(
+    r"[\d=+*^\\(){}\[\]<>,;:!?|&_√，、²³]|\b(?:is|are|was|were|not|no|or|and|but|if|to|than|because"
+    r"|so|we|[b-zα-ω]|pi|sqrt|sin|cos|tan|log|ln|factorial)\b"
+)
+_MOST_WORDS_COUNTED = 4
+_LONGEST_VALUE = 1000
 _MOST_RIVALS = 100
 
 
@@ -23,10 +37,26 @@ class Result(NamedTuple):
     """`value` is a `str` for words, which are folded. `latex` is None if it is no mathematics."""
 
     spelling: str
-    value: Quantity | Day | bool | str
+    value: Value | bool | str
     latex: str | None = None
     variable: str | None = None
-    unit: frozenset[str] = frozenset()
+    unit: Units = ()
+
+    @classmethod
+    def of(cls, spelling: str, value: Value) -> "Result":
+        """Return the result for a value. A bare number or an angle may equal an expression."""
+        is_angle = value.unit is not None and value.unit.dimension == "angle"
+        is_bare = is_angle or (value.kind == "number" and not value.words)
+        return cls(spelling, value.without_place(), spell(value.number) if is_bare else None)
+
+    @property
+    def amount(self) -> Value | None:
+        """Its value, if that is a number with or without a unit."""
+        return self.value if isinstance(self.value, Value) and self.value.is_amount else None
+
+    @property
+    def is_date(self) -> bool:
+        return isinstance(self.value, Value) and self.value.kind == "date"
 
     @property
     def is_words(self) -> bool:
@@ -37,8 +67,6 @@ def read_result(text: str, question: Question) -> Result:
     """Of a text with plain digits and no markup."""
     if verdict := VERDICT.fullmatch(text.rstrip("!")):
         return Result(verdict[0], verdict["yes"] is not None)
-    if day := day_of(text, day_first=question.day_first):
-        return Result(text, day)
     if question.wants_version and re.fullmatch(r"\d+(?:\.\d+)+", text):
         return Result(text, text)
     if assigned := _ASSIGNED.fullmatch(text):
@@ -49,24 +77,50 @@ def read_result(text: str, question: Question) -> Result:
             return right._replace(spelling=text, variable=variable)
     worked_out = _WORKED_OUT.fullmatch(text)
     written = worked_out[1] if worked_out and not re.search(r"\dx|x\^|^x", text) else text
-    if number := quantity(written, decimal_comma=question.decimal_comma):
-        return Result(written, number, None if number.unit - {"°"} else number.spelling)
+    if value := only_value(written, question):
+        return Result.of(written, value)
     return _expression(text, question) or Result(
         text, text if question.minds_case else folded(text)
     )
 
 
+def only_value(text: str, question: Question) -> Value | None:
+    """Return the one amount, date or time that a text is, such as "about 12 jars a month"."""
+    text = text[_BEFORE_A_VALUE.match(text).end() :]  # type: ignore[union-attr]
+    values = question.values_in(text) if len(text) < _LONGEST_VALUE else []
+    if len(values) != 1 or (value := values[0]).span[0] or value.form == "ordinal":
+        return None
+    rest = text[value.span[1] :]
+    if not value.is_amount:
+        return value if is_moment(value) and not rest.strip(". ") else None
+    if len(rest.split()) > _MOST_WORDS_COUNTED or _NOT_COUNTED.search(rest):
+        return None
+    words = counted_words(rest, question.language)
+    return (
+        None
+        if words and value.form == "loose" and not value.words
+        else value._replace(words=value.words | words)
+    )
+
+
+def is_moment(value: Value) -> bool:
+    """Return whether a value is a time, or a date that is more than a month's name."""
+    day = value.candidates[0]
+    return value.kind == "time" or (isinstance(day, Day) and bool(day.day or day.year))
+
+
 def _expression(text: str, question: Question) -> Result | None:
     body, _, word = text.rpartition(" ")
-    unit = units.unit_of(word) if re.search(r"[}\d]$|pi$", body) and _UNIT.fullmatch(word) else None
-    has_unit = unit and units.is_known(word.partition("^")[0])
+    may_be_unit = re.search(r"[}\d]$|pi$", body) and (len(word) > 1 or word == "m")
+    unit, end = (may_be_unit and units_at(word, 0, question.language)) or ((), 0)
+    has_unit = unit and end == len(word)
     latex = maths.as_latex(body if has_unit else text)
     if latex is None:
         return None
     if "," in latex and not (question.wants_set or re.search(r"^[(\[]|\\\{|=| or | and ", text)):
         latex = f"({latex})"  # Math-Verify takes a bare list for a set
     found = Result(text, latex.replace(" ", ""), latex)
-    return found._replace(unit=unit) if unit and has_unit else found
+    return found._replace(unit=unit) if has_unit else found
 
 
 def folded(text: str) -> str:
@@ -108,8 +162,9 @@ def _agree(one: Result, other: Result, comparer: maths.Comparer) -> bool:
         return False
     if one.unit and other.unit and one.unit != other.unit:
         return False
-    if isinstance(one.value, Quantity) and isinstance(other.value, Quantity):
-        return one.value.agrees_with(other.value)
+    if isinstance(one.value, Value) and isinstance(other.value, Value):
+        found = compare_values(one.value, other.value)
+        return found == "same" if one.is_date else found != "different"
     if one.value == other.value:
         return True
     return bool(one.latex and other.latex and comparer.equal(other.latex, one.latex))

@@ -8,7 +8,6 @@ from prudent.review.copies import copy_findings, empty_findings, is_command, nee
 from prudent.review.coverage import length_findings, usual_ratio
 from prudent.review.findings import Finding, Pair, Side
 from prudent.review.language import language_findings
-from prudent.review.locales import language_code
 from prudent.review.markup import prose_of
 from prudent.review.negation import negation_findings
 from prudent.review.numbers import number_findings
@@ -17,6 +16,7 @@ from prudent.review.repetition import repetition_findings
 from prudent.review.sentences import aligned
 from prudent.review.terms import Glossary
 from prudent.text import detect_language
+from prudent.text.lexicon import language_code
 
 _CHECKS: dict[tuple[str, ...], Callable[[Pair], Iterator[Finding]]] = {
     ("empty",): empty_findings,

@@ -1,15 +1,12 @@
 """What is known of a language by its code, and how long a text in it is."""
 
 import re
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from functools import cache
 
 import regex
 
 from prudent.core.notes import warn_once
-
-if TYPE_CHECKING:
-    from babel import Locale
+from prudent.text.lexicon import babel_locale
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 UNSPACED = regex.compile(f"[{_UNSPACED}]")
@@ -19,8 +16,6 @@ WORD = regex.compile(
 )
 """In a script without spaces, each character is one."""
 
-_ALIASES = {"no": "nb", "tl": "fil", "cmn": "zh", "arb": "ar", "pes": "fa", "npi": "ne"}
-_ALIASES |= {"jp": "ja", "cz": "cs", "cn": "zh", "ua": "uk"}  # countries, as people write them
 _LETTER = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _DENSE = (  # how many letters of English one character stands for, beyond one
     (re.compile("[\u3400-\u9fff\uf900-\ufaff]+"), 2.0),
@@ -38,30 +33,6 @@ _LENGTHS = {  # beside English; rough, save for those that the benchmark develop
     1.28: "ta ml my",
 }
 USUAL_LENGTH = {code: ratio for ratio, codes in _LENGTHS.items() for code in codes.split()}
-
-
-@lru_cache(maxsize=1024)
-def language_code(name: str) -> str:
-    """Of such as "de", "deu" or "ger"."""
-    if len(name) == 3 or name in ("iw", "in"):
-        from babel.core import get_global
-
-        name = get_global("language_aliases").get(name, name).partition("_")[0]
-    return _ALIASES.get(name, name)
-
-
-@lru_cache(maxsize=1024)
-def babel_locale(name: str | None) -> "Locale | None":
-    """Of such as "de-ch"; an unknown region gives the language's own."""
-    from babel import Locale, UnknownLocaleError
-
-    language, *rest = (name or "").split("-")
-    for parts in ([language_code(language), *rest], [language_code(language)]):
-        try:
-            return Locale.parse("_".join(parts))
-        except (UnknownLocaleError, ValueError):
-            continue
-    return None
 
 
 @cache

@@ -6,16 +6,18 @@ from fractions import Fraction
 from functools import cache
 from itertools import islice, zip_longest
 
-from prudent.compare.meaning.units import UNITS
-from prudent.review.amounts import Amount, amounts_in
 from prudent.review.findings import Finding, Pair, Severity, Side
-from prudent.review.locales import babel_locale, note_skipped
-from prudent.review.number_words import is_said, knows_words
+from prudent.review.locales import note_skipped
+from prudent.review.renderings import Amount, amounts_in, is_said
+from prudent.text.dates import Day
+from prudent.text.lexicon import babel_locale
+from prudent.text.numbers import spelt_forms
+from prudent.text.scanning import read_values
+from prudent.text.units import known_units
+from prudent.text.values import Value, compare_values
 
 _DIGIT_RUN = re.compile(r"\d(?:[ ().\-/]{0,2}\d){6,20}")
-_UNIT = re.compile(r"[ -]?(?:degrees |square |sq\.? )?(°? ?[A-Za-z]+|℉)")
 _DASH_BEFORE = re.compile(r"[-−–—] ?\D?$")
-_MORE_UNITS = {"pounds": "lb", "pound": "lb", "f": "°f", "degrees": "°f", "in": "inch"}
 _ROUNDING = 0.06
 _OFTEN_SPELLED = 12  # up to here a number may hide in a word, as 2 does in "bilingual"
 _MOST_AMOUNTS = 20  # findings of one row
@@ -23,7 +25,8 @@ _MOST_AMOUNTS = 20  # findings of one row
 
 def number_findings(pair: Pair) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
-    due, found = amounts_in(src), amounts_in(mt)
+    meant, said_values = values_of(src), values_of(mt)
+    due, found = amounts_in(src, meant), amounts_in(mt, said_values)
     if not due and not found:
         return
     lost, added = _unmatched(src, due, mt, found), _unmatched(mt, found, src, due)
@@ -35,7 +38,7 @@ def number_findings(pair: Pair) -> Iterator[Finding]:
         side, other, amount = (src, mt, gone) if gone else (mt, src, new)
         assert amount is not None
         value = max(amount.values, default=_OFTEN_SPELLED + 1)
-        if not knows_words(other.language) and value <= 100:
+        if not spelt_forms(2, other.language or "") and value <= 100:
             note_skipped("the check of numbers in words", other.language if pair.is_named else None)
             continue
         where = "missing" if side is src else "not in the source"
@@ -43,6 +46,54 @@ def number_findings(pair: Pair) -> Iterator[Finding]:
         said = f"the number {side.quote(amount.span)} is {where}"
         yield side.finding("number", severity, amount.span, said)
     yield from _signs(pair, due, found)
+    yield from islice(_changed_meanings(pair, meant, said_values), _MOST_AMOUNTS)
+
+
+def values_of(side: Side) -> list[Value]:
+    """Return a side's values. If its language is only guessed, 1,250 keeps both of its readings."""
+    values = read_values(side.prose, side.locale or side.language)
+    if side.locale or not side.language:
+        return values
+    either = {value.span: value.candidates for value in read_values(side.prose, None)}
+    return [
+        value._replace(candidates=tuple({*value.candidates, *either.get(value.span, ())}))
+        if value.is_amount and value.scale == 1
+        else value
+        for value in values
+    ]
+
+
+def _changed_meanings(pair: Pair, meant: list[Value], said: list[Value]) -> Iterator[Finding]:
+    """Find the figures that are kept with another unit, and dates with day and month swapped."""
+    sources: dict[object, list[Value]] = {}
+    for value in meant:
+        sources.setdefault(_figures(value), []).append(value)
+    kept = {_figures(value) for value in said if not _is_definite(value, pair.mt)}
+    for value in said:
+        twins = sources.get(figures := _figures(value), [])[:_MOST_AMOUNTS]
+        if twins and figures not in kept and all(_differ(twin, value, pair) for twin in twins):
+            was, now = pair.src.quote(twins[0].span), pair.mt.quote(value.span)
+            reason = f"{now} stands where the source has {was}"
+            yield pair.mt.finding("number", "major", value.span, reason)
+
+
+def _figures(value: Value) -> object:
+    first = value.candidates[0]
+    return frozenset(first) if isinstance(first, Day) else first
+
+
+def _is_definite(value: Value, side: Side) -> bool:
+    """A unit must be a known one, and a date must not depend on the order of 03/04."""
+    if value.kind == "date":
+        return "/" not in side.at(value.span)
+    # Other languages put part of these before the number, as 時速 and 公元前 do.
+    is_split = value.unit and re.search("/|^era", value.unit.dimension) and side.name == "src"
+    return value.is_amount and bool(value.units) and value.form == "digits" and not is_split
+
+
+def _differ(was: Value, now: Value, pair: Pair) -> bool:
+    plain = (value._replace(per=frozenset(), words=frozenset()) for value in (was, now))
+    return _is_definite(was, pair.src) and compare_values(*plain) == "different"
 
 
 def _changed(pair: Pair, gone: Amount, new: Amount) -> Finding:
@@ -100,9 +151,7 @@ def _unmatched(side: Side, own: list[Amount], other: Side, theirs: list[Amount])
         and not _is_regrouped(side, amount, digits, joined)
         and not has(amount.values if knows_scales else amount.values | amount.bare)
         and not (amount.parts and all(map(has, amount.parts)))
-        and not any(
-            _is_converted(side, amount, b) or _is_converted(other, b, amount) for b in theirs[:200]
-        )
+        and not any(_is_converted(amount, b) or _is_converted(b, amount) for b in theirs[:200])
     )
     return list(islice(unmatched, _MOST_AMOUNTS))
 
@@ -123,21 +172,34 @@ def _is_regrouped(side: Side, amount: Amount, digits: set[str], joined: set[str]
     return not own.isdisjoint(digits) if own else written.isdigit() and written in joined
 
 
-def _is_converted(side: Side, amount: Amount, into: Amount) -> bool:
-    """From miles, pounds or Fahrenheit into any metric unit of that kind, rounded."""
-    named = _UNIT.match(side.prose, amount.span[1])
-    name = named[1].replace(" ", "").casefold() if named else ""
-    unit = UNITS.get(_MORE_UNITS.get(name, name))
-    if unit is None or unit.system != "imperial" or into.kind == "hint":
+def _is_converted(amount: Amount, into: Amount) -> bool:
+    """Return whether it is the same quantity, or a rounding of an imperial one in a metric unit."""
+    own, theirs = amount.source, into.source
+    if not (own and own.units and theirs) or into.kind == "hint":
         return False
-    sizes = {u.size for u in UNITS.values() if u.kind == unit.kind and not u.system}
-    metric = [
-        (float(value) - unit.zero) * unit.size / size for value in amount.values for size in sizes
-    ]
-    slack = 0.6 if unit.zero else 0
+    if theirs.units and compare_values(own._replace(words=theirs.words), theirs) != "different":
+        return True
     return any(
-        abs(abs(a) - b) <= _ROUNDING * b + slack for a in metric for b in map(float, into.values)
+        abs(abs(unit.in_base(own.number)) / size - value)
+        <= _ROUNDING * value + bool(unit.zero) * 0.6
+        for unit in own.units
+        if unit.system == "imperial" and abs(own.number) < 10**15
+        for size in _metric_sizes(unit.dimension)
+        for value in into.values
+        if value < 10**15
     )
+
+
+@cache
+def _metric_sizes(dimension: str) -> set[Fraction]:
+    units = (unit for unit in known_units() if unit.dimension == dimension and not unit.system)
+    return {
+        unit.size for unit in units if not unit.name.startswith(("deci", "hecto", "nano", "micro"))
+    }
+
+
+def _is_negative(amount: Amount) -> bool:
+    return bool(amount.source and amount.source.number < 0)
 
 
 def _signs(pair: Pair, due: list[Amount], found: list[Amount]) -> Iterator[Finding]:
@@ -145,10 +207,12 @@ def _signs(pair: Pair, due: list[Amount], found: list[Amount]) -> Iterator[Findi
         (pair.src, due, pair.mt, found),
         (pair.mt, found, pair.src, due),
     ):
-        if any(amount.is_negative for amount in theirs):
+        if any(_is_negative(amount) for amount in theirs):
             continue
         starts = {value: b.span[0] for b in reversed(theirs) for value in b.values}
-        for amount in (amount for amount in own if amount.is_negative and amount.kind == "digits"):
+        for amount in (
+            amount for amount in own if _is_negative(amount) and amount.kind == "digits"
+        ):
             twin = min((starts[value] for value in amount.values if value in starts), default=None)
             if twin is not None and not _DASH_BEFORE.search(other.prose, max(0, twin - 4), twin):
                 where = "translation" if side is pair.src else "source"

@@ -8,8 +8,9 @@ from itertools import zip_longest
 from prudent.review import icu
 from prudent.review.copies import is_usage, needs_translating
 from prudent.review.findings import Finding, Pair, Severity, Side, Span
-from prudent.review.locales import babel_locale, language_name
+from prudent.review.locales import language_name
 from prudent.review.markup import Mark, marks_in, only
+from prudent.text.lexicon import babel_locale
 
 _TAGS = ("opening", "closing", "void")
 _FILLED = ("named", "printf", "positional", "numbered")

@@ -6,7 +6,8 @@ from typing import Any
 import regex
 
 from prudent.review.findings import Side
-from prudent.review.locales import babel_locale, language_name
+from prudent.review.locales import language_name
+from prudent.text.lexicon import babel_locale
 
 _MIXED = {"Jpan": "Han Hira Kana", "Kore": "Hang Han", "Hans": "Han", "Hant": "Han"}
 _LETTER = regex.compile(r"(?V1)[\p{L}--\p{Common}]")

@@ -10,7 +10,8 @@ from prudent.core import checks
 from prudent.core.notes import warn_once
 from prudent.formats.glossaries import Concept, read_glossary
 from prudent.review.findings import Finding, Pair, Side, Span
-from prudent.review.locales import UNSPACED, WORD, language_code
+from prudent.review.locales import UNSPACED, WORD
+from prudent.text.lexicon import language_code
 from prudent.text.words import stem, unaccented
 
 GlossaryLike: TypeAlias = str | os.PathLike[str] | Mapping[str, str | Sequence[str]]

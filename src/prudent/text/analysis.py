@@ -2,12 +2,16 @@
 
 from functools import cached_property, lru_cache
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from prudent.text.language import detect_language
 from prudent.text.markdown import Block, Span, blocks_of
 from prudent.text.negation import negations_in
 from prudent.text.sentences import sentences_in
 from prudent.text.words import WORD
+
+if TYPE_CHECKING:
+    from prudent.text.values import Value
 
 _LONG = 4000  # characters; only a few texts that are longer stay in the cache
 
@@ -47,6 +51,13 @@ class Text:
     def words(self) -> tuple[Span, ...]:
         """The text's words. In a script without spaces, each character is one."""
         return tuple(word.span() for word in WORD.finditer(self.string))
+
+    @cached_property
+    def values(self) -> "tuple[Value, ...]":
+        """The text's numbers, quantities, sums of money, dates, times, addresses and codes."""
+        from prudent.text.scanning import read_values  # its patterns take time to compile
+
+        return tuple(read_values(self.string, self.language))
 
 
 def analyse(text: str, language: str | None = None) -> Text:

@@ -17,7 +17,14 @@ _MOST_OPERANDS = 4
 _MOST_FIGURES = 6
 _LIKELY_BY_CHANCE = 0.3  # the share of nearby numbers that could be reached as well
 _HOUR, _DAY = 3600, 86400
-_PERIODS_IN_A_YEAR = {"1": 8760, "2": 365, "3": 52, "4": 12, "5": 4, "6": 1}
+_PERIODS_IN_A_YEAR = {
+    "hour": 8760,
+    "day": 365,
+    "week": 52,
+    "month": 12,
+    "fiscal quarter": 4,
+    "year": 1,
+}
 _PLAIN = "number"
 _COMPOUND = "compound"  # a product or a quotient of two units, which may stand for any kind
 
@@ -76,7 +83,7 @@ def _amounts(gist: Gist) -> list[tuple[Figure, Amount]]:
     year = next((int(f.fact.written[0]) for f in gist.figures if f.fact.kind == "year"), 2001)
     has_day = any(figure.fact.kind == "day" for figure in gist.figures)
     for figure in gist.figures:
-        kind, value, written, _ = figure.fact
+        kind, value, written, *_ = figure.fact
         if not isinstance(value, str):
             if len(written) == 1 and not (kind == "year" and has_day):
                 size = value[0] / written[0] if written[0] else 1

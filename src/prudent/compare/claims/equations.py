@@ -73,7 +73,7 @@ def _tokens(text: str, language: str) -> Iterator[Number | str]:
             if not (sign in "/-" and part[:1].isalpha()):
                 yield _SPELLINGS.get(sign, sign)
             for figure in gist_of(part, language).figures if re.search(r"\d", part) else ():
-                kind, _, written, _ = figure.fact
+                kind, _, written, *_ = figure.fact
                 scale = 100 if kind == "share" else 1
                 yield from (Number(value / scale, kind == "money") for value in written)
 

@@ -142,7 +142,7 @@ def _currency_verdict(text: str, context: Documents) -> Grounded | None:
     if not named or word_count(text) > 1:
         return None
     sums = [
-        (line, figure.fact.system == named[0].system)
+        (line, not figure.fact.currencies.isdisjoint(named[0].currencies))
         for line, sentence in zip(context.lines, context.source.sentences, strict=True)
         for figure in sentence.figures
         if figure.fact.kind == "money"

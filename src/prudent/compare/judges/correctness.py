@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from prudent.compare.judges import alternatives, learned, matching, numerals, prompts
+from prudent.compare.judges import alternatives, learned, matching, prompts
 from prudent.compare.judges.lm import LmJudge
 from prudent.compare.meaning.base import ENTAILMENT, AnswerPair
 from prudent.compare.meaning.entailment import NliMeaning
@@ -55,7 +55,7 @@ class Correctness:
     def require_usable(self, belief: Belief) -> None:
         if not (golds := gold_answers(belief)):
             raise InputError("there is no gold answer (references) to judge by")
-        if self.name == "number" and not any(map(numerals.last_number, golds)):
+        if self.name == "number" and not any(map(matching.last_number, golds)):
             raise InputError(f"the judge number finds none in the gold answer {golds[0][:60]!r}")
 
     def verdicts(
@@ -93,8 +93,13 @@ class Correctness:
 
     def _matches(self, belief: Belief, response: str) -> bool:
         measure, looks_within = _BY_WORDS[self.name], self.name not in ("exact", "number")
+        language = learned.language_of(belief.question, response)
+
+        def plain(text: str) -> str:
+            return text if language == "en" else matching.in_plain_digits(text, language)
+
         return any(
-            measure(response, gold) > self.bar
+            measure(plain(response), plain(gold)) > self.bar
             and not (looks_within and alternatives.prefers_another(belief.question, gold, response))
             for gold in _written(belief)
         )

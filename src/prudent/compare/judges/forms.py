@@ -8,9 +8,11 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from prudent.compare.judges import matching, numerals, polarity
+from prudent.compare.judges import matching, polarity
 from prudent.compare.judges.terms import read
+from prudent.parsing import maths
 from prudent.text.markdown import fences_in
+from prudent.text.scanning import whole_value
 
 RIGHT, LIKELY, UNLIKELY, WRONG = 0.99, 0.75, 0.25, 0.01
 _LONGEST_FORMULA = 2000
@@ -137,7 +139,7 @@ def _by_address(gold: str, response: str) -> float | None:
 def _by_formula(gold: str, response: str) -> float | None:
     if len(gold) > _LONGEST_FORMULA:
         return None
-    plain = numerals.in_plain_digits(gold)
+    plain = matching.in_plain_digits(gold)
     if not _FORMULA.search(plain) or re.search(r"(?<![\\a-zA-Z])[^\W\d]{5}", plain):
         return None
     if len(read(gold).terms) == len(read(gold).numbers) == 1 and "!" not in gold:
@@ -147,14 +149,17 @@ def _by_formula(gold: str, response: str) -> float | None:
         meant = meant[2:]
     if said == meant or said.endswith((f"={meant}", f"is{meant}", f":{meant}")):
         return RIGHT
-    if numerals.value_of(meant) is not None:
+    if (value := whole_value(meant, "en")) and value.kind == "number":
         return _verdict(bool(matching.number(response, meant)))
+    latex = [maths.as_latex(text.strip("$*. ")) for text in (gold, stated_answer(response))]
+    if latex[0] and latex[1] and maths.Comparer().equal(latex[0], latex[1]):
+        return RIGHT
     # The same symbols in another order may be the same formula.
     return UNLIKELY if sorted(said) == sorted(meant) else 0.05
 
 
 def _formula(text: str) -> str:
-    text = numerals.in_plain_digits(text).strip("*. ").replace("**", "^").lower()
+    text = matching.in_plain_digits(text).strip("*. ").replace("**", "^").lower()
     text = re.sub(r"\\[dt]?frac\{([^{}]{1,80})\}\{([^{}]{1,80})\}", r"(\1)/(\2)", text)
     for written, plain in ("√", "sqrt"), ("π", "pi"), ("{", "("), ("}", ")"):
         text = text.replace(written, plain)

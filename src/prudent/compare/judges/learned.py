@@ -10,13 +10,15 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from prudent.compare.judges import forms, matching, numerals
+from prudent.compare.judges import forms, matching
 from prudent.compare.judges.objections import OBJECTIONS
 from prudent.compare.judges.overlap import Overlap
 from prudent.compare.judges.terms import Terms, abridged, read
 from prudent.compare.judges.trees import Trees
+from prudent.text.language import detect_language
+from prudent.text.values import Value, compare_values
 
-VERSION = 1
+VERSION = 2
 """Raised when verdicts change, so that a run of `judge` does not resume across the change."""
 
 _NOTHING_SHARED = 0.08
@@ -56,23 +58,29 @@ def examine(case: Case) -> Evidence:
     if any(case.response.strip() == gold.strip() for gold in case.golds):
         return Evidence(1.0)
     question, response = abridged(case.question), forms.result_of(case.response)
-    settled, in_words = 0.0, []
+    settled, in_words, language = 0.0, [], language_of(question, response)
     for gold in filter(None, map(forms.result_of, case.golds)):
-        chance = _plain_chance(question, gold, response)
+        chance = _plain_chance(question, gold, response, language)
         if chance is None:
             in_words.append(gold[:_LONGEST_GOLD].removesuffix(" (disambiguation)"))
         elif (settled := max(settled, chance)) >= forms.RIGHT:
             return Evidence(settled)
     if not in_words:
         return Evidence(settled)
-    evidence = _by_words(read(question), [*map(read, in_words)], read(abridged(response)))
+    golds = [read(gold, language) for gold in in_words]
+    evidence = _by_words(read(question, language), golds, read(abridged(response), language))
     return evidence._replace(settled=max(settled, evidence.settled))
 
 
-def _plain_chance(question: str, gold: str, response: str) -> float | None:
+def language_of(question: str, response: str) -> str:
+    """Return the language by whose conventions a response and its gold answers are read."""
+    return detect_language(question) or detect_language(response) or "en"
+
+
+def _plain_chance(question: str, gold: str, response: str, language: str) -> float | None:
     if gold == response:
         return 1.0
-    if (chance := _by_value(question, gold, response)) is not None:
+    if (chance := _by_value(question, gold, response, language)) is not None:
         return chance
     if len(gold) <= _LONGEST_GOLD:
         response = abridged(response)
@@ -80,34 +88,48 @@ def _plain_chance(question: str, gold: str, response: str) -> float | None:
         return chance
     if len(response) > 4 * len(gold) + 20 or len(gold) > _LONGEST_GOLD:
         return None
-    if matching.exact(response, gold):
+    plain = [
+        matching.in_plain_digits(t, language) if language != "en" else t for t in (response, gold)
+    ]
+    if matching.exact(*plain):
         return forms.RIGHT
-    if matching.words(gold) == matching.words(response):
-        return forms.WRONG  # They differ in a sign or an accent.
-    is_respelt = read(gold).terms == read(response).terms != []
+    if matching.words(plain[0]) == matching.words(plain[1]):
+        return forms.WRONG  # They differ in a unit, a sign or an accent.
+    is_respelt = read(gold, language).terms == read(response, language).terms != []
     return forms.RIGHT if is_respelt else None
 
 
-def _by_value(question: str, gold: str, response: str) -> float | None:
-    """Where both are bare numbers. A percentage is its number or its share: 50% is 50 or 0.5."""
+def _by_value(question: str, gold: str, response: str, language: str) -> float | None:
+    """Judge two bare amounts. Where only one has a unit other than %, the words decide."""
     if len(gold) > 400 or len(response) > 400:
         return None
-    written = [
-        numerals.in_plain_digits(text).strip("*${} ").rstrip(".") for text in (gold, response)
-    ]
-    bare = [text.removesuffix("%").strip() for text in written]
-    meant, said = map(numerals.value_of, bare)
-    if meant is None or said is None:
+    if not (meant := _bare_amount(gold, language)) or not (
+        said := _bare_amount(response, language)
+    ):
         return None
-    if "version" in question.lower() or any(re.fullmatch(r"0\d{2,}", text) for text in bare):
-        is_same = bare[0].removesuffix(".0") == bare[1].removesuffix(".0")
+    written = [text.strip("*${}. ") for text in (gold, response)]
+    if "version" in question.lower():
+        is_same = written[0].removesuffix(".0") == written[1].removesuffix(".0")
         return forms.RIGHT if is_same else forms.WRONG
-    gold_scale, scale = (100 if text.endswith("%") else 1 for text in written)
-    if numerals.are_equal(*bare) or meant / gold_scale == said / scale:
+    found = compare_values(meant, said)
+    if found == "unknown" and any(u.dimension != "share" for u in (*meant.units, *said.units)):
+        return None
+    if found != "different":
         return forms.RIGHT
-    decimals = max(len(text.partition(".")[2]) for text in bare)
-    is_rounded = "/" in "".join(bare) and decimals >= 3 and abs(meant - said) * 2 * 10**decimals < 1
-    return forms.LIKELY if is_rounded else forms.WRONG
+    decimals = max(len(re.split("[.,]", text + ".")[1]) for text in written)
+    is_rounded = (
+        "fraction" in (meant.form, said.form) and decimals >= 3 and meant.units == said.units
+    )
+    is_near = is_rounded and abs(meant.number - said.number) * 2 * 10**decimals < 1
+    return forms.LIKELY if is_near else forms.WRONG
+
+
+def _bare_amount(text: str, language: str) -> Value | None:
+    """Return the amount that a text consists of, without its Markdown or LaTeX."""
+    text, values = matching.values_in(text.strip("$") if text[:1] == text[-1:] else text, language)
+    if len(values) != 1 or not (value := values[0]).is_amount or value.form == "ordinal":
+        return None
+    return None if (text[: value.span[0]] + text[value.span[1] :]).strip("*{}. ") else value
 
 
 def _by_words(question: Terms, golds: list[Terms], response: Terms) -> Evidence:

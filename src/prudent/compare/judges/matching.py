@@ -3,16 +3,36 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from prudent.compare.judges import numerals
 from prudent.compare.judges.polarity import polarity_of, stated_polarity
 from prudent.core.text import UNSPACED_LETTERS
+from prudent.text.numbers import VULGAR, plain_digits, spell
+from prudent.text.scanning import read_values, whole_value
+from prudent.text.values import Value, compare_values, may_agree
 
 UNSPACED = f"{UNSPACED_LETTERS}\u0e80-\u0eff\u1000-\u109f\u1780-\u17ff"
 """With Lao, Burmese and Khmer."""
 
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+_POWER = re.compile(r"(?:(?<=\d)|(?<=[^\W\d_]{3})|(?<=\b[a-bd-jln-z]))[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
+_NOTE = re.compile(r"(?<=\b[12]\d{3})[⁰¹²³⁴⁵⁶⁷⁸⁹]+")  # a footnote to a year
+_LATEX = (
+    (re.compile(r"\\[dt]?frac\s?\{(-?[\d.]{1,40})\}\s?\{([\d.]{1,40})\}"), r"{\1/\2}"),
+    (re.compile(r"\\[dt]?frac(\d)(\d)"), r"{\1/\2}"),
+    (re.compile(r"(\d)\{(\d{1,40}/\d{1,40})\}"), r"\1 \2"),
+    (re.compile(r"\{,\}|,\\!"), ","),
+    (re.compile(r"\^\{?\\circ\}?"), "°"),
+    (re.compile(r"\\(?:times|cdot)\b"), "×"),
+    (re.compile(r"\\(?:boxed|text\w{0,2}|math\w{2}|left|right)\b|\\(?=[%$,;! ()\[\]])"), ""),
+)
+_MARK = re.compile(r"####|\\boxed\s?\{|answer[*_]{0,2}(?: is\b|:)", re.IGNORECASE)
+_MARK_REACH = 16
+_MOST_AMOUNTS = 50
+_DIGIT = re.compile(rf"[\d{VULGAR}]")
+_IN_DIGITS = ("digits", "fraction")
 _UNIT_SIGN = re.compile("[%‰°$¢-¥\u20a0-\u20bf]")
 _LABEL = re.compile(r"\d|^[a-zα-ωа-я][+#-]*$|^[ivx]+$|[一二三四五六七八九]")
 _POINT_ZERO = re.compile(r"(-?\d+)\.0+")
@@ -36,7 +56,8 @@ def exact(response: str, gold: str) -> float:
     """Spacing does not count, so "Spider-Man" is "Spiderman"; "1 2" is still not "12"."""
     said, meant = words(response), words(gold)
     if len(said) == len(meant) == 1 and said[0][-1].isdigit():
-        is_same = numerals.are_equal(said[0], meant[0])
+        one, other = whole_value(said[0], "en"), whole_value(meant[0], "en")
+        is_same = said == meant or bool(one and other and compare_values(one, other) != "different")
     else:
         is_same = bool(said) and "".join(said) == "".join(meant)
         is_same = is_same and _numbers_in(said) == _numbers_in(meant)
@@ -73,8 +94,72 @@ def rouge_l(response: str, gold: str) -> float:
 
 
 def number(response: str, gold: str) -> float:
-    said, meant = numerals.last_number(response), numerals.last_number(gold)
-    return float(bool(said and meant) and numerals.are_equal(said, meant))
+    said, meant = last_number(response), last_number(gold)
+    return float(bool(said and meant and compare_values(said, meant) != "different"))
+
+
+def last_number(text: str) -> Value | None:
+    """Return the figure that is marked as the answer, or else the last one, without its unit."""
+    marks = [*_MARK.finditer(text)]
+    found = figures_in(text[marks[-1].end() :])[:1] if marks else ()
+    if not (found and found[0].figure[0] <= _MARK_REACH):
+        found = figures_in(text)[-1:]
+    return (
+        Value(
+            found[0].span,
+            found[0].kind if not found[0].is_amount else "number",
+            found[0].candidates,
+        )
+        if found
+        else None
+    )
+
+
+@lru_cache(maxsize=4096)
+def values_in(text: str, language: str = "en") -> tuple[str, tuple[Value, ...]]:
+    """Return a text in NFKC and without the LaTeX around its numbers, and the values in that."""
+    if not text.isascii():
+        text = _POWER.sub(lambda power: "^" + power[0].translate(_RAISED), _NOTE.sub("", text))
+        text = unicodedata.normalize("NFKC", re.sub(f"[{VULGAR}]", r" \g<0>", plain_digits(text)))
+        text = plain_digits(text).replace("–", "-")
+    if "\\" in text or "{" in text:
+        for pattern, plain in _LATEX:
+            text = pattern.sub(plain, text)
+    return text, tuple(read_values(text, language))
+
+
+def figures_in(text: str) -> list[Value]:
+    """Return the amounts and times that a text writes in digits."""
+    values = values_in(text)[1] if _DIGIT.search(text) else ()
+    return [v for v in values if v.form in _IN_DIGITS and (v.is_amount or v.kind == "time")]
+
+
+def in_plain_digits(text: str, language: str = "en") -> str:
+    """Return a text with each figure in ASCII digits, without grouping, and with its sign."""
+    if text.isascii() and not _DIGIT.search(text) and "\\" not in text:
+        return text
+    text, values = values_in(text, language)
+    parts, done = [], 0
+    for value in values:
+        if value.is_amount and value.form in _IN_DIGITS:
+            number = str(value.number) if value.form == "fraction" else spell(value.number)
+            before = text[value.span[0] : value.figure[0]]
+            unit = (
+                " " + re.sub(r"[^$¢-¥\u20a0-\u20bf%{]", "", before) if value.number < 0 else before
+            )
+            parts += [text[done : value.span[0]], unit, number]
+            done = value.figure[1]
+    return "".join([*parts, text[done:]])
+
+
+def units_differ(said: Sequence[Value], meant: Sequence[Value]) -> bool:
+    """Return whether a number of the gold answer is given only with another unit."""
+    for due in meant[:_MOST_AMOUNTS]:
+        if due.is_amount and (due.units or due.is_rare):
+            is_changed = any(v.candidates == due.candidates and not may_agree(due, v) for v in said)
+            if is_changed and not any(may_agree(due, v) and (v.units or v.words) for v in said):
+                return True
+    return False
 
 
 @lru_cache(maxsize=4096)
@@ -83,7 +168,7 @@ def words(text: str) -> tuple[str, ...]:
 
     Unlike SQuAD, it keeps "-5", "5", "3.5", "35", "3/5", "C", "C++" and "Vitamin A" whole.
     """
-    found = [word for word in pieces(numerals.in_plain_digits(text)) if not _UNIT_SIGN.match(word)]
+    found = [word for word in pieces(in_plain_digits(text)) if not _UNIT_SIGN.match(word)]
     found = found or text.split()
     has_article = len(found) > 1 and found[0] in ("a", "an") and not opens_with_letter_a(text)
     return tuple([word for word in found[has_article:] if word != "the"] or found)
@@ -119,7 +204,9 @@ def _is_told_apart(response: str, gold: str) -> bool:
 
 
 def _marks_differ(response: str, gold: str) -> bool:
-    """A currency sign or an accent may be left out, but not changed: "$5" is not "€5"."""
+    """A unit or an accent may be left out, but not changed: "5 mW" is not "5 MW"."""
+    if _DIGIT.search(gold) and units_differ(values_in(response)[1], values_in(gold)[1]):
+        return True
     said, meant = set(_UNIT_SIGN.findall(response)), set(_UNIT_SIGN.findall(gold))
     if said and meant and said.isdisjoint(meant):
         return True
@@ -146,10 +233,13 @@ def _patterns() -> tuple[Any, Any, Any]:
     letter = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
     # As in C++, C# and the blood group AB-.
     suffix = r"(?:[+#]+(?!\w)|-(?<=\b(?:[a-z]|ab|rh)-)(?![\w-]))?"
-    negated_letter = rf"{numerals.SIGN}(?=[a-zπ∞]\b)"
+    # Figures are in plain digits by now. A hyphen after a word, a number or a bracket is no sign.
+    sign = r"(?<![0-9a-zA-Z\u00c0-\u052f)\]%°/-])-"
+    figure = r"\d+(?:(?:\.\d+)+|(?::\d\d)+|(?<!/\d+)/\d+(?![\d/]|\.\d))?"
+    negated_letter = rf"{sign}(?=[a-zπ∞]\b)"
     operator = r"[<>!]=|[<>≤≥≠±√^×÷+∞♯♭%‰°\p{Sc}]|(?<=\d ?)\*(?= ?\d)"
     piece = (
         rf"(?V1)(?:{negated_letter})?(?!\d){letter}+{suffix}|[{UNSPACED}]"
-        rf"|(?:{numerals.SIGN})?{numerals.UNSIGNED}|{operator}"
+        rf"|(?:{sign})?{figure}|{operator}"
     )
     return regex.compile(accents), regex.compile(within_words), regex.compile(piece)

@@ -7,8 +7,9 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 from itertools import pairwise
 
-from prudent.compare.judges import numerals, polarity
-from prudent.compare.judges.terms import Terms, is_number, stem
+from prudent.compare.judges import polarity
+from prudent.compare.judges.terms import Terms, is_number, stem, unit_term
+from prudent.text.values import may_agree
 
 _DERIVED = {"", "n", "an", "ian", "ic", "al", "ly", "ish", "ese", "ism", "ist", "ion", "ation"}
 _DERIVED |= {"e", "a", "y", "s", "er", "ern", "ing", "ed", "um", "us", "i", "ity", "ical", "on"}
@@ -99,10 +100,10 @@ class Overlap:
             initials = "".join(term[0] for term in gold.content)
             if len(initials) > 1 and initials.isalpha() and initials.upper() in response.capitals:
                 found = dict.fromkeys(gold.content, initials) | found
-            for number, measure, amount in gold.quantities:
-                if same := response.amounts.get((measure, amount)):
-                    unit = gold.terms[gold.terms.index(number) + 1]
-                    found = {number: same, unit: same} | found
+            for number, due in gold.quantities[:50]:
+                given = (term for term, said in response.quantities[:50] if may_agree(due, said))
+                if same := next(given, None):
+                    found = {number: same, unit_term(due): same} | found
         return found
 
     def _by_initials(self) -> dict[str, str]:
@@ -124,11 +125,10 @@ class Overlap:
 
     def _number_like(self, term: str) -> str | None:
         response = self.response
-        value = numerals.value_of(term)
+        value = self.gold.amounts.get(term)
         if value is not None and value.denominator > 1:
-            for number in response.numbers[:50]:
-                other = numerals.value_of(number)
-                if other is not None and abs(other - value) * 10**4 < min(abs(value), Fraction(1)):
+            for number, other in response.amounts.items():
+                if abs(other - value) * 10**4 < min(abs(value), Fraction(1)):
                     return number
         # Search assistants run a footnote's digits into the year that ends a sentence.
         is_year = re.fullmatch(r"1\d{3}|20\d\d", term) and len(response.terms) > _SENTENCE

@@ -4,8 +4,10 @@ import re
 
 from prudent.compare.judges import vocabulary as known
 from prudent.compare.judges.forms import stated_answer
+from prudent.compare.judges.matching import units_differ
 from prudent.compare.judges.overlap import Overlap
-from prudent.compare.judges.terms import is_number, read, stem
+from prudent.compare.judges.terms import is_number, read, stem, unit_term
+from prudent.text.values import compare_values
 
 FEW_ADDED = 4
 _SENTENCE = 20
@@ -17,7 +19,8 @@ def differs_in_number(overlap: Overlap) -> bool:
     missing = [number for number in gold.numbers if number not in found]
     if not missing:
         return False
-    words = [t for t in overlap.own if not (is_number(t) or t in known.UNITS or t in known.MONTHS)]
+    units = {"am", "pm", *known.MONTH_NAMES, *(unit_term(value) for _, value in gold.quantities)}
+    words = [term for term in overlap.own if not (is_number(term) or term in units)]
     if not words and not found.keys() & gold.numbers:
         return True
     return any(map(is_number, overlap.added)) and len(overlap.added) <= FEW_ADDED
@@ -29,11 +32,13 @@ def ends_on_another_number(overlap: Overlap) -> bool:
     if len(gold.content) > 1 or not gold.numbers or len(set(response.numbers)) < 2:
         return False
     due = overlap.found.get(gold.content[0], "")
-    if (stated := stated_answer(response.text)) != response.text and read(stated).numbers:
-        return due not in read(stated).numbers
+    if (stated := stated_answer(response.text)) != response.text and read(
+        stated, response.language
+    ).numbers:
+        return due not in read(stated, response.language).numbers
     is_year = re.fullmatch(r"1\d{3}|20\d\d", due)
     if "=" in response.text and not is_year:
-        after = read(response.text.rpartition("=")[2]).numbers
+        after = read(response.text.rpartition("=")[2], response.language).numbers
         return bool(after) and due not in (after[0], after[-1])
     fresh = [n for n in response.numbers if n == due or n not in overlap.question.all]
     is_sum = len(overlap.question.numbers) > 1 and not is_year
@@ -65,18 +70,14 @@ def counts_otherwise(overlap: Overlap) -> bool:
 
 
 def differs_in_date(overlap: Overlap) -> bool:
-    said, meant = overlap.response.dates, overlap.gold.dates
-    return bool(said and meant) and not any(
-        all(a == b or None in (a, b) for a, b in zip(one, other, strict=True))
-        for one in said
-        for other in meant[:10]
-    )
+    """The response gives dates, or times, and none of them is the gold answer's."""
+    for kind in ("dates", "times"):
+        said, meant = getattr(overlap.response, kind), getattr(overlap.gold, kind)[:10]
+        found = {compare_values(one, other) for one in said for other in meant}
+        if found == {"different"}:
+            return True
+    return False
 
 
 def differs_in_unit(overlap: Overlap) -> bool:
-    said = overlap.response.amounts
-    numbers = set(said.values()) | {number for number, _, _ in overlap.response.quantities}
-    return any(
-        number in numbers and (measure, amount) not in said
-        for number, measure, amount in overlap.gold.quantities
-    )
+    return units_differ(overlap.response.values, overlap.gold.values)

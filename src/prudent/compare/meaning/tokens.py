@@ -61,8 +61,7 @@ def tokens_of(sentence: str, language: str) -> list[Token]:
     tokens: list[Token] = []
     for part in split_facts(without_idioms(sentence, language), language):
         if isinstance(part, Fact):
-            key = f"{part.kind}:{part.value}{part.system if part.kind == 'money' else ''}"
-            tokens.append(Token(key, rarity=FACT_RARITY, fact=part))
+            tokens.append(Token(part.key, rarity=FACT_RARITY, fact=part))
             continue
         start = 0
         for first, end in negations_in(part, language, excluding=True):
