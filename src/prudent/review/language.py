@@ -8,13 +8,13 @@ from prudent.review.locales import (
     UNSPACED,
     USUAL_LENGTH,
     WORD,
-    babel_locale,
     language_name,
     note_skipped,
     size_of,
 )
 from prudent.review.scripts import why_foreign
 from prudent.text.language import language_scores
+from prudent.text.lexicon import babel_locale
 
 _KIN = (  # too alike to tell apart in one sentence
     *("nb nn", "hr bs sr", "id ms", "zh wuu yue", "ar ary arz", "he hbo", "en pcm", "el grc"),
