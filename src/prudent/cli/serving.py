@@ -21,7 +21,7 @@ from prudent.core.settings.server import ServerSettings
     flags.THEN,
 )
 def serve(**settings: Any) -> None:
-    """Add a confidence to an upstream's replies, or serve a policy, behind OpenAI's API.
+    """Add a confidence to replies, behind OpenAI's API.
 
     Example: prudent serve -m llama --base-url http://localhost:8080/v1 --threshold 0.6
     """
