@@ -16,7 +16,7 @@ def listed(cli, path, flag):
     """Each entry's first spelling."""
     result = cli(*path.split()[1:], flag)
     assert result.status == 0
-    return re.findall(r"^  (-[\w-]+)", result.out, re.M)
+    return re.findall(r"^  (-[\w-]+)", result.out.partition("\nOptions:")[2], re.M)
 
 
 @pytest.mark.parametrize("path", COMMANDS)

@@ -14,9 +14,14 @@ from prudent.core.settings.policy import PolicySettings
 
 
 @command(
-    own("context", "A passage to answer from."),
-    own("metadata", "For a policy calibrated --by a field.", dict, metavar="FIELD=VALUE"),
-    own("clarify", "Ask back once if the question seems ambiguous.", bool),
+    own("context", "A passage for the model to answer from, which the answer is checked against."),
+    own(
+        "metadata",
+        "The question's value for the field that the policy was calibrated --by.",
+        dict,
+        metavar="FIELD=VALUE",
+    ),
+    own("clarify", "Ask you once what you mean, if the question seems ambiguous.", bool),
     declared("Options", PolicySettings, "ambiguity_threshold"),
     flags.JSON,
     flags.ANSWERING,
@@ -25,7 +30,9 @@ from prudent.core.settings.policy import PolicySettings
 )
 @click.argument("question")
 def ask(question: str, clarify: bool = False, as_json: bool = False, **settings: Any) -> None:
-    """Answer one question. It shows a hedge, a confidence and the rival meanings.
+    """Answer one question, and say how sure the model is.
+
+    It shows the answer, its confidence and the other answers that the model gave.
 
     Example: prudent ask "Who wrote Hamlet?"
     """

@@ -9,7 +9,9 @@ from prudent.core.settings.files import Input, Showing
 from prudent.core.settings.policy import Scoring
 from prudent.core.settings.sampling import Sampling
 
-_DRY_RUN = own("dry_run", "Print an endpoint's requests and their tokens; send nothing.", bool)
+_DRY_RUN = own(
+    "dry_run", "Print the requests and tokens that an endpoint would get, and send nothing.", bool
+)
 
 
 def _run(name: str, file: str, settings: dict[str, Any]) -> None:
@@ -24,7 +26,11 @@ def _run(name: str, file: str, settings: dict[str, Any]) -> None:
     flags.COMMON,
     flags.MODEL,
     flags.SAMPLING,
-    own("lp", "Of translations, such as en-de: -n 32 --epsilon 0.02 --search 5."),
+    own(
+        "lp",
+        "The language pair to translate, such as en-de. It changes the defaults to -n 32 "
+        "--epsilon 0.02 --search 5.",
+    ),
     flags.BUDGET,
     flags.BATCH,
     common="output model base_url n max_tokens temperature template columns dry_run overwrite",
@@ -32,7 +38,9 @@ def _run(name: str, file: str, settings: dict[str, Any]) -> None:
 )
 @flags.file
 def sample(file: str, **settings: Any) -> None:
-    """Draw a belief for each prompt. A larger -n later tops the beliefs up.
+    """Draw samples from a model for each prompt.
+
+    A prompt with its samples is called a belief. Repeat the command with a larger -n to add more.
 
     Example: prudent sample questions.csv -n 20 -o beliefs.jsonl
     """
@@ -51,7 +59,9 @@ def sample(file: str, **settings: Any) -> None:
 )
 @flags.file
 def decide(file: str, **settings: Any) -> None:
-    """Choose one response for each row. By default that is MBR with chrF; --lp adds BLEU.
+    """Choose the best candidate of each row.
+
+    The default is minimum Bayes risk (MBR) decoding with chrF. With --lp, BLEU is mixed in.
 
     Example: prudent decide candidates.txt -n 20 --utility chrf -o best.txt
     """
@@ -89,7 +99,7 @@ def quantify(file: str, **settings: Any) -> None:
 )
 @flags.file
 def answer(file: str, **settings: Any) -> None:
-    """Answer or abstain on each row. Saved samples are used; others are drawn.
+    """Answer or abstain on each row. Samples are drawn for the rows that have none.
 
     Example: prudent answer questions.csv --threshold 0.5 -o answers.csv
     """

@@ -31,6 +31,11 @@ _NAMES = {
     "per_pair": ["--per-pair/--overall"],
     "full": ["--full/--lora"],
 }
+_MODELS = {
+    "judge_": "the judge model",
+    "then_": "the cascade's second model",
+    "fallback_": "the fallback model",
+}
 _ESCAPED = ("stop", "template")
 _PAIRS = {
     "columns": ("a column setting", "FIELD=NAME, such as prompt=Frage"),
@@ -47,7 +52,13 @@ class Flag(NamedTuple):
 def flags(
     section: str, group: Any, *only: str, but: Sequence[str] = (), prefix: str = ""
 ) -> list[Flag]:
+    """Return flags for a group's settings. With a `prefix`, they set another model than -m."""
     declared = settings_of(group)
+    if prefix:
+        whose = _MODELS[prefix]
+        declared = {
+            n: s._replace(help=s.help.replace("the model", whose)) for n, s in declared.items()
+        }
     return [Flag(section, prefix + n, declared[n]) for n in only or declared if n not in but]
 
 

@@ -16,13 +16,29 @@ ABOUT_FILE = "FILE is JSONL, JSON, CSV, TSV, xlsx, Parquet or plain text; - is s
 
 file = click.argument("file")
 folder = click.option(
-    "-o", "--output", type=click.Path(path_type=Path), required=True, help="A folder."
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The folder to write the result to.",
 )
 
-JSON = own("as_json", "Print JSON.", bool)
-RESPONSE = own("response", "The field with the text to judge.", metavar="FIELD")
-QUANTIFIERS = own("quantifiers", "One that `prudent list` shows, or cheap or all.", is_list=True)
-OVERWRITE = own("overwrite", "Write where something else is. A folder's own files stay.", bool)
+JSON = own("as_json", "Print the result as JSON.", bool)
+RESPONSE = own(
+    "response",
+    "The field with each row's own response, which is then the text that is scored.",
+    metavar="FIELD",
+)
+QUANTIFIERS = own(
+    "quantifiers",
+    "A score to compute: one that `prudent list` shows, or the set cheap or all.",
+    is_list=True,
+)
+OVERWRITE = own(
+    "overwrite",
+    "Write into an output that already exists. Your own files in a folder are kept.",
+    bool,
+)
 REPORT = flags("Options", Showing, "report")
 DEVICE = flags("Options", ModelSpec, "device")
 COMMON = [*flags("Options", Sampling, "n"), *DEVICE]
@@ -33,7 +49,11 @@ MODEL = [
 ]
 SAMPLING = [
     *flags("Sampling", Sampling, but=("n", "response_format")),
-    Flag("Sampling", "greedy", Setting(None, "Take the likeliest token each time.", kind=bool)),
+    Flag(
+        "Sampling",
+        "greedy",
+        Setting(None, "Always take the likeliest token, instead of sampling.", kind=bool),
+    ),
 ]
 RULE = [
     *flags("Choosing", PolicySettings, "rule", "utility", "tokenizer", "diagonal"),
@@ -47,7 +67,17 @@ JUDGE = [
     *flags("Judge", Scoring, "judge_model"),
     *flags("Judge", ModelSpec, "base_url", "api_key_env", prefix="judge_"),
 ]
-POLICY_FILE = [Flag("Policy", "policy", Setting(None, "Its file; flags override it.", kind=Path))]
+POLICY_FILE = [
+    Flag(
+        "Policy",
+        "policy",
+        Setting(
+            None,
+            "A saved policy, as from `prudent calibrate`. Other flags override its settings.",
+            kind=Path,
+        ),
+    )
+]
 POLICY = [*POLICY_FILE, *flags("Policy", PolicySettings, "early_stop", "vote_threshold")]
 CLAIMS = flags("Policy", PolicySettings, "claims", "atomic")
 ACTING = [
@@ -61,10 +91,28 @@ OUTPUT = flags("Output", RunOptions, "output", "format", "overwrite")
 WORKERS = flags("Workers", RunOptions, "workers", "ray", "batch_size")
 BUDGET = flags("Budget", Budget)
 THEN = [
-    Flag("Cascade", "then_model", Setting(None, "The second stage's; else the policy's.")),
+    Flag(
+        "Cascade",
+        "then_model",
+        Setting(
+            None,
+            "In a cascade, the model that answers where the first abstains. By default "
+            "it is the one that the policy names.",
+        ),
+    ),
     *flags("Cascade", ModelSpec, "base_url", "api_key_env", prefix="then_"),
 ]
-THEN_FILE = [Flag("Cascade", "then", Setting(None, "The second stage's beliefs.", metavar="FILE"))]
+THEN_FILE = [
+    Flag(
+        "Cascade",
+        "then",
+        Setting(
+            None,
+            "In a cascade, a file with the second model's samples for the same questions.",
+            metavar="FILE",
+        ),
+    )
+]
 
 _QUANTIFYING = flags("Scoring", Scoring, but=["judge_model", "precision"])
 _QUANTIFYING += flags("Scoring", Sampling, "stop")

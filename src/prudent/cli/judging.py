@@ -12,8 +12,17 @@ from prudent.core.settings.studies import LabelSettings
 
 @command(
     [*flags.RESPONSE, *flags.DEVICE],
-    own("label", "People's labels, to measure agreement; else 'correct'.", metavar="FIELD"),
-    own("extract", "Judge only this part, such as number or json:city.", is_list=True),
+    own(
+        "label",
+        "The field with people's labels, which the judge's verdicts are compared with. By default "
+        "it is 'correct'.",
+        metavar="FIELD",
+    ),
+    own(
+        "extract",
+        "Judge only the part of each response that this parser finds, such as number or json:city.",
+        is_list=True,
+    ),
     [*declared("Judge", LabelSettings, "judge"), *declared("Judge", PolicySettings, "nli_model")],
     [*flags.JUDGE, *declared("Input", TableSettings), *flags.OUTPUT, *flags.WORKERS],
     common="output judge response label extract judge_model columns overwrite",
@@ -21,7 +30,7 @@ from prudent.core.settings.studies import LabelSettings
 )
 @flags.file
 def judge(file: str, **settings: Any) -> None:
-    """Hold each response against its gold answers.
+    """Judge each response against its gold answers.
 
     A row has a question, a response and references. The default judge needs no model.
 

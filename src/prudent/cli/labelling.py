@@ -14,19 +14,39 @@ _SHEET, _PORT, _RISK = Path("marks.csv"), 8001, 0.1
 
 
 @command(
-    own("output", f"An xlsx, CSV or TSV file; with --serve, {_SHEET}.", Path, metavar="SHEET"),
-    own("overwrite", "Replace the sheet, and any marks in it.", bool),
-    own("serve", "Mark on a local page, by keyboard. The same command resumes.", bool),
-    own("port", f"Of that page ({_PORT}); 0 takes a free one.", int),
-    own("risk", f"The error rate whose certificate it forecasts ({_RISK}).", float),
-    own("translations", "FILE is a table of translations; XLIFF, TMX and PO always are.", bool),
+    own(
+        "output",
+        f"The xlsx, CSV or TSV sheet to write. With --serve the default is {_SHEET}.",
+        Path,
+        metavar="SHEET",
+    ),
+    own("overwrite", "Replace an existing sheet, and lose any marks in it.", bool),
+    own(
+        "serve",
+        "Open a local web page for marking by keyboard. Repeat the command to resume.",
+        bool,
+    ),
+    own("port", f"With --serve, the page's port; 0 takes a free one. Default: {_PORT}.", int),
+    own(
+        "risk",
+        "With --serve, the error rate for which the page forecasts the chance of a certificate. "
+        f"Default: {_RISK}.",
+        float,
+    ),
+    own(
+        "translations",
+        "Read FILE as a table of translations. XLIFF, TMX and PO files always are.",
+        bool,
+    ),
     [*flags.CLAIMS, *flags.STUDY],
     common="output serve port risk claims translations policy columns overwrite",
     epilog=flags.ABOUT_FILE,
 )
 @flags.file
 def label(file: str, serve: bool = False, **settings: Any) -> None:
-    """Mark answers, claims or translations, on a page or a sheet.
+    """Mark answers, claims or translations right or wrong.
+
+    It writes a sheet for you to fill in, or with --serve opens a page.
 
     Example: prudent label beliefs.jsonl --serve -o marks.csv
     """

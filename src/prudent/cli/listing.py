@@ -53,7 +53,7 @@ def list_parts(as_json: bool = False) -> None:
 @command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
-    """Print the script for completion in your shell.
+    """Print the script that sets up tab completion in your shell.
 
     Example: eval "$(prudent completion bash)"
     """

@@ -25,11 +25,16 @@ _ABOUT = (
 _ABOUT_COPIES = f"{_ABOUT} An output with a delivery's extension is a copy of it, with notes."
 _WHICH = own(
     "metric",
-    "labse-align (default), minilm, a folder of ours, a COMET or MetricX checkpoint, or mqm:MODEL.",
+    "The metric: minilm, a folder from `prudent metric train`, a COMET or MetricX checkpoint, "
+    "or mqm:MODEL. Default: labse-align.",
 )
 _RUNNING = [
     *flags.DEVICE,
-    *own("dtype", "Of the encoder's products: float32 (default), bfloat16 or float16."),
+    *own(
+        "dtype",
+        "The number format that the encoder multiplies in: float32, bfloat16 or float16. Default: "
+        "float32.",
+    ),
     *declared("For mqm:MODEL", ModelSpec, *ENDPOINT_SETTINGS),
     *declared("Input", SegmentInput, "lp", *settings_of(TableSettings)),
 ]
@@ -77,7 +82,14 @@ def check(files: Sequence[str] = (), **settings: Any) -> None:
 
 
 @command(
-    [*_WHICH, *own("all_rows", "Keep the sources that the metric has seen.", bool)],
+    [
+        *_WHICH,
+        *own(
+            "all_rows",
+            "Also use the rows whose sources the metric saw in training or calibration.",
+            bool,
+        ),
+    ],
     [*flags.REPORT, *flags.JSON, *_RUNNING],
     declared("Intervals", IntervalSettings, "coverage", "per_pair"),
     common="metric lp coverage report all_rows columns device as_json",
@@ -119,8 +131,18 @@ def compare(files: Sequence[str] = (), as_json: bool = False, **settings: Any) -
 
 
 @command(
-    own("calibration", "Calibrate on it.", is_list=True, metavar="FILE"),
-    own("test", "Report on it.", is_list=True, metavar="FILE"),
+    own(
+        "calibration",
+        "A file of scored rows to calibrate the error bars on, instead of a part of FILE.",
+        is_list=True,
+        metavar="FILE",
+    ),
+    own(
+        "test",
+        "A file of scored rows to measure the metric on, instead of a part of FILE.",
+        is_list=True,
+        metavar="FILE",
+    ),
     [*flags.OVERWRITE, *declared("Training", MetricSettings), *_RUNNING],
     common="output method reference_free encoder fine_tune base lp test device overwrite",
     epilog=_ABOUT,

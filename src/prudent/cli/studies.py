@@ -16,7 +16,11 @@ _LABELLED = [*flags.QUANTIFIERS, *flags.RESPONSE, *flags.LABELS, *flags.STUDY]
 
 
 @command(
-    own("all_rows", "Also use the rows that `calibrate` certifies on.", bool),
+    own(
+        "all_rows",
+        "Also use the rows that are otherwise kept back for `prudent calibrate` to certify on.",
+        bool,
+    ),
     [*flags.REPORT, *flags.JSON, *_LABELLED],
     common="quantifiers report judge label marks response n meaning columns as_json",
     task="study",
@@ -38,12 +42,28 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
 
 
 @command(
-    own("output", "Where to write it.", Path, metavar="POLICY.json"),
-    own("plan", "Only say how many labels --risk needs.", bool),
+    own("output", "The file to write the policy to.", Path, metavar="POLICY.json"),
+    own(
+        "plan",
+        "Only estimate how many labels are needed to certify --risk, and write no policy.",
+        bool,
+    ),
     [*declared("Target", Target), *declared("Target", Counting)],
-    own("ask_back", "The share of FILE's clear questions that --clarify may ask back on.", float),
-    own("then", "A larger model's beliefs about the same questions: a cascade.", metavar="FILE"),
-    own("then_n", "Read only so many of its samples; 1 is a plain call.", int, metavar="N"),
+    own(
+        "ask_back",
+        "Fit `prudent ask --clarify` so that it asks back on at most this share of clear "
+        "questions, such as those in FILE.",
+        float,
+    ),
+    own(
+        "then",
+        "A file with a larger model's samples for the same questions. That model then answers "
+        "where the first one abstains.",
+        metavar="FILE",
+    ),
+    own(
+        "then_n", "With --then, the number of the larger model's samples to use.", int, metavar="N"
+    ),
     [*flags.CLAIMS, *_LABELLED],
     common="output risk delta plan quantifiers judge label marks by policy",
     task="study",
@@ -78,14 +98,18 @@ def calibrate(file: str | None = None, plan: bool = False, **settings: Any) -> N
 
 
 @command(
-    own("check", "End with status 1 if the promise is shown to be broken.", bool),
+    own(
+        "check",
+        "Exit with status 1 if the labels show that the policy's certified error rate is exceeded.",
+        bool,
+    ),
     [*declared("Options", Target, "delta"), *declared("Options", Counting)],
     [*flags.JSON, *flags.CLAIMS, *flags.LABELS, *flags.STUDY, *flags.THEN_FILE, *flags.THEN],
     common="policy check judge label marks by delta sequential columns as_json",
 )
 @flags.file
 def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any) -> None:
-    """Bound a policy's risk on fresh labels.
+    """Bound a policy's error rate on fresh labels.
 
     FILE holds labelled beliefs, or rows from `answer` to which you added a column `correct`.
 
@@ -102,7 +126,7 @@ def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any
 
 
 @command(
-    own("samples", "Fresh beliefs for FILE's rows, matched by id.", metavar="FILE"),
+    own("samples", "A file with fresh samples for FILE's rows, matched by id.", metavar="FILE"),
     [*flags.RESPONSE, *flags.JSON, *declared("Measuring", FaithfulnessSettings)],
     [*flags.ANSWERING, *flags.INPUT],
     common="model base_url n response samples decisiveness prompt_to_hedge as_json",
@@ -113,8 +137,8 @@ def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any
 def faithfulness(file: str, as_json: bool = False, **settings: Any) -> None:
     """Measure how well hedges match confidence (cMFG).
 
-    A row's hedged response is held to its samples. What a row lacks is drawn from the model: a
-    greedy response, and fresh samples.
+    It compares how sure each response sounds with how many samples agree with it. If a row lacks a
+    response or samples, they are drawn from the model.
 
     Example: prudent faithfulness questions.csv -m my-tuned-model
     """

@@ -17,8 +17,13 @@ _SOURCE += [*flags.JUDGE, *flags.INPUT]
 _CONFIDENCE = [*flags.POLICY_FILE, *declared("Policy", PolicySettings, "quantifier")]
 _CONFIDENCE += declared("Examples", Recipe, "targets", "balance")
 _TRAINING = [
-    *own("output", "A folder for the model.", Path),
-    *own("export", "Write trl's dataset, and train nothing.", Path, metavar="FILE.jsonl"),
+    *own("output", "The folder to write the trained model to.", Path),
+    *own(
+        "export",
+        "Write the training examples as a dataset for the library trl, and train nothing.",
+        Path,
+        metavar="FILE.jsonl",
+    ),
     *declared("Training", TuneSettings, but=["beta"]),
     *_SOURCE,
 ]
@@ -54,7 +59,7 @@ def fut(**settings: Any) -> None:
 @flags.file
 @flags.folder
 def probe(**settings: Any) -> None:
-    """Learn to tell confidence from one response.
+    """Train a probe that tells confidence from one response.
 
     Then use it with `hedge -m FOLDER -q probe --greedy`.
 
@@ -97,8 +102,12 @@ def dpo(**settings: Any) -> None:
 
 
 @command(
-    own("text", "The field with the text (text).", metavar="FIELD"),
-    own("label", "The field with its kind (label or act).", metavar="FIELD"),
+    own("text", "The field with each row's text. Default: text.", metavar="FIELD"),
+    own(
+        "label",
+        "The field with the kind of each row's text. By default it is label or act.",
+        metavar="FIELD",
+    ),
     [*flags.OVERWRITE, *declared("Training", StructureSettings), *flags.INPUT],
     common="output text label model epochs learning_rate device overwrite",
 )

@@ -64,26 +64,53 @@ class ModelSpec(Settings):
     """Which model to load, and how to run it. Unlike a model, this can be sent to a worker."""
 
     name: str = setting(
-        DEFAULT_MODEL, "A Hugging Face id, a folder, or an endpoint's model.", called="model"
+        DEFAULT_MODEL,
+        "The model: a Hugging Face id, a folder, or the name of a model at an endpoint.",
+        called="model",
     )
     device: str | None = setting(
-        None, "Such as cpu, cuda:1, or auto for all GPUs; else CUDA if any."
+        None,
+        "Where local models run, such as cpu, cuda:1, or auto for all GPUs. By default a GPU is "
+        "used if there is one.",
     )
     dtype: str | None = setting(
         None,
-        "In place of int8 for the default model on a CPU, float32 for others, or a GPU's stored",
+        "The number format of a local model. By default a CPU uses int8 for the default model and "
+        "float32 for others, and a GPU uses the stored format.",
         choices=(*DTYPES, INT8),
     )
-    revision: str | None = setting(None, "A branch, tag or commit on the hub.")
-    batch_memory: float = setting(2.0, "Gigabytes for a batch's cache and logits.", low=0)
-    runtime: str | None = setting(
-        None, "In place of onnx for int8, and else pytorch", choices=("pytorch", "onnx", "vllm")
+    revision: str | None = setting(
+        None, "The branch, tag or commit of the model on the Hugging Face hub."
     )
-    base_url: str | None = setting(None, "An OpenAI-compatible endpoint.", metavar="URL")
-    api_key_env: str = setting("OPENAI_API_KEY", "The variable with its key.", metavar="NAME")
-    concurrency: int = setting(8, "Requests in flight.", low=1, high=1024)
-    timeout: float = setting(120.0, "Seconds for one request.", low=0.001, high=86_400)
-    retries: int = setting(5, "Further tries after a passing failure.", high=100)
+    batch_memory: float = setting(
+        2.0, "The gigabytes that a local model may use for one batch's cache and logits.", low=0
+    )
+    runtime: str | None = setting(
+        None,
+        "The library that runs a local model. By default int8 runs on onnx and the rest on "
+        "pytorch.",
+        choices=("pytorch", "onnx", "vllm"),
+    )
+    base_url: str | None = setting(
+        None, "The address of the OpenAI-compatible endpoint that serves the model.", metavar="URL"
+    )
+    api_key_env: str = setting(
+        "OPENAI_API_KEY",
+        "The environment variable that holds the API key for the model.",
+        metavar="NAME",
+    )
+    concurrency: int = setting(
+        8, "The most requests to have open at the endpoint at once.", low=1, high=1024
+    )
+    timeout: float = setting(
+        120.0,
+        "The seconds to wait for the endpoint's reply to one request.",
+        low=0.001,
+        high=86_400,
+    )
+    retries: int = setting(
+        5, "How often to repeat a request to the endpoint after a temporary failure.", high=100
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

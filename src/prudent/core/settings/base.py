@@ -65,7 +65,7 @@ class Setting(NamedTuple):
 def setting(default: Any, help: str, **declared: Any) -> Any:
     """A field of a `Settings` dataclass. `declared` are the other fields of `Setting`."""
     if choices := declared.get("choices"):
-        help = f"{help}: {', '.join(choices)}."
+        help = f"{help} One of: {', '.join(choices)}."
     metadata = {"setting": Setting(default, help, **declared)}
     if default == {}:
         return field(default_factory=dict, metadata=metadata)

@@ -19,10 +19,18 @@ def path_setting(default: Any, help: str) -> Any:
 class TableSettings(Settings):
     """What holds for every file that is read."""
 
-    columns: dict[str, str] = setting({}, "Your name for one of our fields.", metavar="FIELD=NAME")
-    input_format: str | None = setting(None, "Where it cannot be told: see `prudent list`.")
-    encoding: str | None = setting(None, "Such as cp1251, where it is misread.")
-    sheet: str | None = setting(None, "Of a workbook.")
+    columns: dict[str, str] = setting(
+        {},
+        "Read a field from a column that has another name, such as prompt=question_text.",
+        metavar="FIELD=NAME",
+    )
+    input_format: str | None = setting(
+        None, "The input's format, if it is not recognised. `prudent list` shows the formats."
+    )
+    encoding: str | None = setting(
+        None, "The input's text encoding, such as cp1251, if it is misread."
+    )
+    sheet: str | None = setting(None, "The name of the sheet to read, if the input is a workbook.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +41,22 @@ class Input(TableSettings):
     """
 
     path: str
-    source: str | None = path_setting(None, "Plain-text samples' prompts, or a batch's requests.")
-    samples: str | None = path_setting(None, "Pseudo-references; FILE then holds only candidates.")
-    logprobs: str | None = path_setting(None, "A log-probability for each sample, one a line.")
-    references: tuple[str, ...] = path_setting((), "Gold answers, one a line.")
-    merge: tuple[str, ...] = path_setting((), "Another model's pools for the same prompts.")
+    source: str | None = path_setting(
+        None,
+        "A file with the prompts for plain-text samples, or with the requests for a batch API's "
+        "results.",
+    )
+    samples: str | None = path_setting(
+        None,
+        "A file of samples that vote (pseudo-references). FILE then holds only the candidates.",
+    )
+    logprobs: str | None = path_setting(
+        None, "A file with each sample's log-probability, one on each line."
+    )
+    references: tuple[str, ...] = path_setting((), "A file of gold answers, one on each line.")
+    merge: tuple[str, ...] = path_setting(
+        (), "A file with another model's samples for the same prompts, to add to those of FILE."
+    )
     lines_are: Literal["prompts", "samples"] = "prompts"
     n: int | None = None
 
@@ -58,10 +77,18 @@ class SegmentInput(TableSettings):
     """
 
     files: tuple[str, ...] = ()
-    source: str | None = path_setting(None, "A source in each line.")
-    translations: tuple[str, ...] = path_setting((), "One system's translations.")
-    reference: tuple[str, ...] = path_setting((), "A reference in each line.")
-    lp: str | None = setting(None, "The language pair of rows that name none, such as ro-en.")
+    source: str | None = path_setting(
+        None, "A plain-text file with one source segment on each line."
+    )
+    translations: tuple[str, ...] = path_setting(
+        (), "A plain-text file with one system's translation of each source line."
+    )
+    reference: tuple[str, ...] = path_setting(
+        (), "A plain-text file with a reference translation of each source line."
+    )
+    lp: str | None = setting(
+        None, "The language pair, such as ro-en, of the rows that do not name their own."
+    )
     labelled: bool = False
     verdicts: bool = False
     label: str | None = None
@@ -83,12 +110,26 @@ class SegmentInput(TableSettings):
 class RunOptions(Settings):
     """Where results go and who computes them. None of this changes a result."""
 
-    output: Path | None = setting(None, "By default standard output.")
-    format: str | None = setting(None, "In place of the extension's", choices=OUTPUT_FORMATS)
-    overwrite: bool = setting(False, "Replace the output, and start afresh.")
-    workers: int | None = setting(None, "Processes, or Ray's actors.", low=1, high=4096)
-    ray: str | None = setting(None, "Run on a new local Ray cluster, or that at ADDRESS.")
-    batch_size: int | None = setting(None, "Rows worked on together.", low=1, high=4096)
+    output: Path | None = setting(
+        None, "The file to write the results to. By default they go to standard output."
+    )
+    format: str | None = setting(
+        None,
+        "The output's format, if not the one that its extension names.",
+        choices=OUTPUT_FORMATS,
+    )
+    overwrite: bool = setting(
+        False, "Replace an existing output and start again, instead of resuming."
+    )
+    workers: int | None = setting(
+        None, "The number of processes, or of Ray actors, that share the rows.", low=1, high=4096
+    )
+    ray: str | None = setting(
+        None, "Run on the Ray cluster at ADDRESS, or on a new local one if no address is given."
+    )
+    batch_size: int | None = setting(
+        None, "The number of rows that are worked on together.", low=1, high=4096
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -100,9 +141,17 @@ class RunOptions(Settings):
 class Budget(Settings):
     """The most that one call may spend. A resumed run has all of it again."""
 
-    request_budget: int | None = setting(None, "Stop within so many requests.", low=1, metavar="N")
+    request_budget: int | None = setting(
+        None,
+        "Send at most this many requests to the model. Repeat the command to go on.",
+        low=1,
+        metavar="N",
+    )
     token_budget: int | None = setting(
-        None, "Stop at so many tokens, read and written.", low=1, metavar="N"
+        None,
+        "Send no more requests once the model has read and written this many tokens.",
+        low=1,
+        metavar="N",
     )
 
 
@@ -110,14 +159,23 @@ class Budget(Settings):
 class Showing(Settings):
     """What `decide` gives besides each row's pick."""
 
-    nbest: int | None = setting(None, "Also give so many best distinct texts.", low=1, high=10**5)
-    matrix: bool = setting(False, "Also give every candidate's utility against every sample.")
-    summary: bool = setting(False, "Score the picks against references.")
-    score_with: str | None = setting(None, "The utility that does so; else chrf.")
-    gold_structure: str | None = setting(
-        None, "Each sample's true kind, for cluster optimality in the summary.", metavar="FIELD"
+    nbest: int | None = setting(
+        None, "Also give this many of each row's best distinct candidates.", low=1, high=10**5
     )
-    report: Path | None = setting(None, "Write a page to look at.", metavar="FILE.html")
+    matrix: bool = setting(False, "Also give every candidate's utility against every sample.")
+    summary: bool = setting(
+        False, "Score the chosen responses against the gold answers, and print a summary."
+    )
+    score_with: str | None = setting(
+        None, "The utility that scores the chosen responses in the summary. By default it is chrf."
+    )
+    gold_structure: str | None = setting(
+        None,
+        "The field with each sample's true kind. The summary then says how often the chosen "
+        "response is the best of its kind.",
+        metavar="FIELD",
+    )
+    report: Path | None = setting(None, "Write a report as an HTML page.", metavar="FILE.html")
 
     @property
     def summarises(self) -> bool:

@@ -50,35 +50,81 @@ def _count(default: int | None, help: str) -> Any:
 class MetricSettings(Settings):
     """How a metric is trained."""
 
-    method: str = setting("hts", "Where its sigma comes from", choices=METHODS)
-    reference_free: bool = setting(False, "Read only source and translation.")
+    method: str = setting(
+        "hts", "How the metric estimates the error of each score.", choices=METHODS
+    )
+    reference_free: bool = setting(
+        False, "Train a metric that reads only the source and the translation, with no reference."
+    )
     encoder: str | None = setting(
-        None, "A Hugging Face id or a folder; else LaBSE's first 9 layers."
+        None,
+        "The text encoder: a Hugging Face id or a folder. By default it is the first 9 layers of "
+        "LaBSE.",
     )
-    fine_tune: bool = setting(False, "Train the encoder too; by default it is frozen.")
-    start: str | None = setting(None, "Go on training from this metric.", metavar="METRIC")
+    fine_tune: bool = setting(
+        False, "Train the encoder too. By default only the layers on top of it are trained."
+    )
+    start: str | None = setting(None, "Continue training from this metric.", metavar="METRIC")
     base: str | None = setting(
-        None, "Add error bars to this metric, or to the column base_score.", metavar="METRIC"
+        None,
+        "Learn only error bars, for this metric or for the scores in the column base_score.",
+        metavar="METRIC",
     )
-    rescale: bool = setting(False, "Fit a line from the metric's scores to people's.")
-    members: int | None = _count(None, "Models in an ensemble; else 5, or with hts or kl 1.")
-    passes: int | None = setting(None, "With dropout on; else 100.", low=2, high=10_000)
-    dup_loss: str | None = setting(None, "For dup", choices=DUP_LOSSES, called="DUP loss")
+    rescale: bool = setting(
+        False, "Map the metric's scores to the scale of people's scores, by a fitted line."
+    )
+    members: int | None = _count(
+        None,
+        "The number of models in an ensemble. By default it is 5, or 1 for the methods hts and kl.",
+    )
+    passes: int | None = setting(
+        None,
+        "For the dropout methods, how often each row is scored. By default it is 100 times.",
+        low=2,
+        high=10_000,
+    )
+    dup_loss: str | None = setting(
+        None,
+        "For the method dup, the loss with which it learns to predict the error.",
+        choices=DUP_LOSSES,
+        called="DUP loss",
+    )
     variance_fit: str = setting(
         "ece",
-        "By least ECE, or by one likeliest factor",
+        "How the error bars are calibrated: for the least calibration error, or by the likeliest "
+        "single factor.",
         choices=VARIANCE_FITS,
         called="variance fit",
     )
-    hidden: tuple[int, ...] | None = setting(None, "A hidden layer's size; else 128, 32.", low=1)
-    cues: bool = setting(True, "Also read lengths, repetition and how tokens align.")
-    dropout: float = setting(0.1, "In the head and the mix of layers.", low=0, high=0.95)
-    epochs: int | None = _count(None, "At most; else 30, or in fine-tuning 3.")
-    patience: int = _count(3, "Epochs without a gain before it stops.")
-    batch_size: int | None = _count(None, "Rows a step; else up to 64, or in fine-tuning 16.")
-    learning_rate: float = setting(1e-3, "Of the head.", low=1e-12, high=1000)
-    encoder_learning_rate: float = setting(2e-5, "Of the encoder's top.", low=1e-12, high=1000)
-    seed: int = setting(0, "The same seed gives the same metric.", high=1 << 31)
+    hidden: tuple[int, ...] | None = setting(
+        None, "The size of a hidden layer. By default there are two, of 128 and 32.", low=1
+    )
+    cues: bool = setting(
+        True, "Also give the metric the lengths, the repetition and how the tokens align."
+    )
+    dropout: float = setting(
+        0.1,
+        "The dropout rate in the metric's head and in its mix of the encoder's layers.",
+        low=0,
+        high=0.95,
+    )
+    epochs: int | None = _count(
+        None, "The most passes over the rows. By default it is 30, or 3 when fine-tuning."
+    )
+    patience: int = _count(3, "Stop training after this many epochs with no improvement.")
+    batch_size: int | None = _count(
+        None, "The rows in one training step. By default it is up to 64, or 16 when fine-tuning."
+    )
+    learning_rate: float = setting(
+        1e-3, "The learning rate of the layers on top of the encoder.", low=1e-12, high=1000
+    )
+    encoder_learning_rate: float = setting(
+        2e-5,
+        "When fine-tuning, the learning rate of the encoder's top layer.",
+        low=1e-12,
+        high=1000,
+    )
+    seed: int = setting(0, "The random seed. The same seed gives the same metric.", high=1 << 31)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -110,10 +156,23 @@ class MetricSettings(Settings):
 class IntervalSettings(Settings):
     """What is asked of a score's error bars."""
 
-    coverage: float = setting(DEFAULT_COVERAGE, "The share of people's scores that they hold.")
-    per_pair: bool = setting(True, "Hold it within each language pair, not only over all.")
-    below: float | None = setting(None, "Give the chance of being under this.", metavar="QUALITY")
-    review_above: float = setting(0.5, "Mark rows for review from this chance.", low=0, high=1)
+    coverage: float = setting(
+        DEFAULT_COVERAGE, "The share of people's scores that the error bars should contain."
+    )
+    per_pair: bool = setting(
+        True, "Make the coverage hold within each language pair, and not only over all rows."
+    )
+    below: float | None = setting(
+        None,
+        "Also give the chance that people would score each translation below this quality.",
+        metavar="QUALITY",
+    )
+    review_above: float = setting(
+        0.5,
+        "Mark a row for review if its chance of being below the given quality is at least this.",
+        low=0,
+        high=1,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -125,17 +184,34 @@ class IntervalSettings(Settings):
 class ReviewSettings(Settings):
     """How much of a delivery to read, and what else it is held to."""
 
-    glossary: str | None = setting(None, "Terms that must be used: CSV or TBX.", metavar="FILE")
+    glossary: str | None = setting(
+        None, "A CSV or TBX file of terms that translations must use.", metavar="FILE"
+    )
     review: str | None = setting(
-        None, "Mark the worst rows for review: a share such as 10%, or a number.", metavar="SHARE"
+        None,
+        "Mark the worst rows for review: a share such as 10%, or a number of rows.",
+        metavar="SHARE",
     )
     miss_rate: str | None = setting(
-        None, "Mark enough to leave at most this share of the bad rows unread.", metavar="SHARE"
+        None,
+        "Mark enough rows for review that at most this share of the bad ones is left unread.",
+        metavar="SHARE",
     )
-    delta: float = setting(0.1, "The chance that this promise fails.", low=1e-9, high=0.5)
-    label: str | None = setting(None, "The field that says a row is correct.", metavar="FIELD")
-    labels: str | None = setting(None, "Labels of some rows, by their id.", metavar="FILE")
-    report: Path | None = setting(None, "Write the rows to read as a page.", metavar="FILE.html")
+    delta: float = setting(
+        0.1,
+        "The chance that more bad rows are left unread than the miss rate allows.",
+        low=1e-9,
+        high=0.5,
+    )
+    label: str | None = setting(
+        None, "The field in which a reviewer says whether a row is correct.", metavar="FIELD"
+    )
+    labels: str | None = setting(
+        None, "A file with a reviewer's labels for some of the rows, matched by id.", metavar="FILE"
+    )
+    report: Path | None = setting(
+        None, "Write the rows to review as an HTML page.", metavar="FILE.html"
+    )
 
     def __post_init__(self) -> None:
         for name in ("review", "miss_rate"):

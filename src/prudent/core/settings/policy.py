@@ -34,27 +34,81 @@ def _share(default: float | None, help: str) -> Any:
 class Choosing(Settings):
     """How a rule goes about choosing. Setting one that the rule does not read is an error."""
 
-    drop: tuple[str, ...] = setting((), "Never choose these", choices=_FILTERS, called="filter")
-    lp: str | None = setting(None, "Of translations, such as en-de; the checks then filter them.")
-    glossary: str | None = setting(None, "Terms that translations must use.", metavar="FILE")
-    checks: bool = setting(True, "Use the checks for the utility comet, and markup.")
-    weights: str = setting("count", "Samples vote by", choices=("count", "model", "model-per-word"))
-    budget: int | None = setting(None, "For mbr: the most utility calls for a row.", low=10)
-    subset: int = setting(32, "For n-by-s: how many samples vote.", low=2)
-    coarse: str | Own = setting("chrf", "For coarse-to-fine: the cheap utility.")
-    keep: int = setting(16, "For coarse-to-fine: the finalists.", low=1)
-    alpha: float = _share(0.99, "For pruning: 1 drops no candidate, and less drops more.")
-    centroids: int = setting(8, "For centroids and medoids: how many.", low=1)
-    fraction: float = _share(0.125, "For low-rank: the share of pairs to score.")
-    rank: int = setting(4, "For low-rank.", low=1, high=64)
-    cutoff: float | None = setting(None, "For cutoff: less counts as 0; else the upper quartile.")
+    drop: tuple[str, ...] = setting(
+        (), "Never choose a candidate that has this fault.", choices=_FILTERS, called="filter"
+    )
+    lp: str | None = setting(
+        None,
+        "The language pair, such as en-de, if the candidates are translations. Those that fail "
+        "the translation checks are then not chosen.",
+    )
+    glossary: str | None = setting(
+        None, "A CSV or TBX file of terms that translations must use.", metavar="FILE"
+    )
+    checks: bool = setting(
+        True, "Apply the translation checks when the utility is comet or the filter markup is on."
+    )
+    weights: str = setting(
+        "count",
+        "How much a sample's vote weighs: by how often it was drawn, by its probability, or by "
+        "its probability per word.",
+        choices=("count", "model", "model-per-word"),
+    )
+    budget: int | None = setting(
+        None, "For the rule mbr, the most utility calls to spend on one row.", low=10
+    )
+    subset: int = setting(32, "For the rule n-by-s, the number of samples that vote.", low=2)
+    coarse: str | Own = setting(
+        "chrf",
+        "The cheap utility that thins out the candidates first, for the rule coarse-to-fine or "
+        "for mbr with a budget.",
+    )
+    keep: int = setting(
+        16,
+        "For the rule coarse-to-fine, the number of candidates that reach the second round.",
+        low=1,
+    )
+    alpha: float = _share(
+        0.99,
+        "For the rule pruning, how sure it must be that a candidate cannot win before dropping "
+        "it. At 1 none is dropped.",
+    )
+    centroids: int = setting(
+        8,
+        "For the rules centroids and medoids, the number of clusters that stand for the samples.",
+        low=1,
+    )
+    fraction: float = _share(
+        0.125, "For the rule low-rank, the share of candidate and sample pairs to score."
+    )
+    rank: int = setting(
+        4,
+        "For the rule low-rank, the rank of the matrix that estimates the unscored pairs.",
+        low=1,
+        high=64,
+    )
+    cutoff: float | None = setting(
+        None,
+        "For the rule cutoff, the utility below which a vote counts as 0. By default it is the "
+        "row's upper quartile.",
+    )
     structure: str | None = setting(
-        None, "For those rules: EMBEDDER, classifier:MODEL, field:NAME."
+        None,
+        "For the structure rules, what tells kinds of response apart: an embedding model, "
+        "classifier:MODEL or field:NAME.",
     )
     silhouette: float = setting(
-        0.2, "For structure-clusters: lower is one cluster.", low=-1, high=1
+        0.2,
+        "For the rule structure-clusters, the silhouette score that a clustering must beat. "
+        "Otherwise all samples are one kind.",
+        low=-1,
+        high=1,
     )
-    likeness: float = _share(0.0, "For structure-weights: less alike than this gives no vote.")
+    likeness: float = _share(
+        0.0,
+        "For the rule structure-weights, the similarity to a candidate below which a sample does "
+        "not vote for it.",
+    )
 
     def __post_init__(self) -> None:
         named = [self.drop] if isinstance(self.drop, str) else checks.texts("drop", self.drop)
@@ -68,28 +122,51 @@ class Scoring(Settings):
 
     extract: tuple[str, ...] | str | None = setting(
         "auto",
-        "Read each sample by these parsers, in order: auto, none, or one that `prudent list` "
-        "shows, such as number, choice, json[:FIELD] or regex:PATTERN.",
+        "The parser that reads each sample's answer, such as auto, none, number, choice, "
+        "json:FIELD or regex:PATTERN. `prudent list` shows them all, and several run in order.",
         metavar="PARSER",
     )
-    clusters: str | None = setting(None, "Each sample's stored meaning cluster.", metavar="FIELD")
-    verdicts: str | None = setting(None, "For probar: each sample's adequacy.", metavar="FIELD")
+    clusters: str | None = setting(
+        None,
+        "The field with each sample's meaning cluster, to use instead of comparing the samples.",
+        metavar="FIELD",
+    )
+    verdicts: str | None = setting(
+        None,
+        "For the quantifier probar, the field that says whether each sample is an adequate answer.",
+        metavar="FIELD",
+    )
     adequacy_judge: str | None = setting(
         None,
-        "For probar, lm unless given",
+        "For the quantifier probar, what judges whether a sample is an adequate answer. By "
+        "default it is lm.",
         choices=("lm", "nli", "reward"),
         called="adequacy judge",
     )
-    judge_model: str | Own = setting(None, "The model that judges; else the one that answers.")
-    reward_model: str | None = setting(None, "For the adequacy judge reward: a classifier.")
-    similarity_model: str = setting(DEFAULT_SIMILARITY_MODEL, "For sar and cocoa: a cross-encoder.")
-    embedding_model: str = setting(DEFAULT_EMBEDDING_MODEL, "For embedding-eigenscore.")
+    judge_model: str | Own = setting(
+        None,
+        "The language model that judges or compares answers. By default it is the one that "
+        "answers.",
+    )
+    reward_model: str | None = setting(
+        None, "The classifier that scores samples when the adequacy judge is reward."
+    )
+    similarity_model: str = setting(
+        DEFAULT_SIMILARITY_MODEL,
+        "The cross-encoder that compares samples for the quantifiers sar and cocoa.",
+    )
+    embedding_model: str = setting(
+        DEFAULT_EMBEDDING_MODEL,
+        "The model that embeds samples for the quantifier embedding-eigenscore.",
+    )
     precision: str = setting(
         "auto",
-        "Of the default NLI and BERTScore models; auto is int8 on a CPU",
+        "The number format of the default NLI and BERTScore models. On a CPU, auto means int8.",
         choices=("auto", "int8", "float32"),
     )
-    grounding: bool = setting(True, "Hold an answer against its row's context.")
+    grounding: bool = setting(
+        True, "Check each answer against its row's context, if the row has one."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -119,39 +196,74 @@ GROUPS: dict[str, Any] = {"sampling": _BRIEFLY, "choosing": Choosing(), "scoring
 class PolicySettings(Settings):
     """Besides these, a policy holds a `Sampling`, a `Choosing` and a `Scoring`."""
 
-    model: str | None = setting(None, "The model to load where none is named.")
+    model: str | None = setting(None, "The model to load if no other is named.")
     sampling: Sampling = _BRIEFLY
-    early_stop: bool = setting(False, "Stop short of n samples once their vote is settled.")
+    early_stop: bool = setting(
+        False, "Stop drawing samples as soon as more of them could hardly change the vote."
+    )
     vote_threshold: float | None = _share(
-        None, "For that: the share that a meaning needs; else the threshold. calibrate fits it."
+        None,
+        "When stopping early, the share of samples that one answer needs for sampling to stop. By "
+        "default it is the threshold, and `prudent calibrate` can fit it.",
     )
     ambiguity_threshold: float | None = _share(
-        None, "With clarify: ask back above this; else 0.5. calibrate --ask-back fits it."
+        None,
+        "When clarifying, ask back if the question's ambiguity is above this. By default it is "
+        "0.5, and `prudent calibrate --ask-back` can fit it.",
     )
-    rule: str = setting("mbr", "What chooses the response: one that `prudent list` shows.")
+    rule: str = setting(
+        "mbr", "The decision rule that chooses the response. `prudent list` shows the rules."
+    )
     utility: str | Own = setting(
         "rouge-1",
-        "For mbr and its kin: one that `prudent list` shows, such as chrf, bertscore[:MODEL], "
-        "comet[:METRIC[@SIGMAS]] or python:FILE:FUNCTION; or a mixture: '0.3*chrf + 0.7*cosine'.",
+        "The measure by which MBR compares a candidate with a sample, such as chrf, "
+        "bertscore[:MODEL], comet[:METRIC[@SIGMAS]], python:FILE:FUNCTION or the mixture "
+        "'0.3*chrf + 0.7*cosine'. `prudent list` shows them all.",
     )
     tokenizer: str | None = setting(
-        None, "For bleu: 13a, zh, intl, char, none, ja-mecab, ko-mecab."
+        None, "The tokenizer of the utility bleu: 13a, zh, intl, char, none, ja-mecab or ko-mecab."
     )
-    diagonal: bool = setting(False, "For mbr: a sample votes for itself too, as in mbrs.")
+    diagonal: bool = setting(
+        False, "In MBR, let a sample vote for itself too, as the library mbrs does."
+    )
     choosing: Choosing = Choosing()
-    meaning: str | Own = setting("auto", "How samples are compared", choices=MEANINGS)
-    nli_model: str | Own = setting(DEFAULT_NLI_MODEL, "A Hugging Face id or a folder.")
+    meaning: str | Own = setting(
+        "auto", "How to tell whether two samples mean the same.", choices=MEANINGS
+    )
+    nli_model: str | Own = setting(
+        DEFAULT_NLI_MODEL,
+        "The entailment model that compares meanings: a Hugging Face id or a folder.",
+    )
     scoring: Scoring = Scoring()
-    quantifier: str = setting("agreement", "The confidence; until calibrated, one from 0 to 1.")
-    threshold: float | None = _share(None, "Abstain below this confidence. It certifies nothing.")
+    quantifier: str = setting(
+        "agreement",
+        "The score that serves as the confidence. `prudent list` shows them; an uncalibrated "
+        "policy needs one that runs from 0 to 1.",
+    )
+    threshold: float | None = _share(
+        None,
+        "Abstain if the confidence is below this. A threshold set by hand certifies no error rate.",
+    )
     withheld_text: str | None = setting(
         None, "The text to show in place of a withheld reply, instead of “I don't know”."
     )
-    hedge: str = setting("natural", "The hedge's style", choices=STYLES, called="hedge style")
-    scale: str | Own = setting("plain", "The hedge's phrases: plain, fut, survey, ipcc or a file.")
-    claims: bool = setting(False, "A long answer: hedge each claim by its own support.")
-    atomic: bool = setting(False, "With claims: the judge splits each sentence into its facts.")
-    drop_below: float | None = _share(None, "With claims: leave out those with less support.")
+    hedge: str = setting(
+        "natural", "How the confidence is put into words.", choices=STYLES, called="hedge style"
+    )
+    scale: str | Own = setting(
+        "plain",
+        "The phrases that express each level of confidence: plain, fut, survey, ipcc or a file of "
+        "your own.",
+    )
+    claims: bool = setting(
+        False, "Split a long answer into claims, and score each claim on its own."
+    )
+    atomic: bool = setting(
+        False, "When scoring claims, have the judge model split each sentence into single facts."
+    )
+    drop_below: float | None = _share(
+        None, "When scoring claims, leave out of the answer those with less support than this."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -31,44 +31,87 @@ class Sampling(Settings):
 
     n: int = setting(
         10,
-        "Samples a prompt; of saved ones the first N, and of plain text N lines each.",
+        "The number of samples for each prompt. Of saved samples the first N are used, and plain "
+        "text has N lines for each prompt.",
         low=1,
         high=MAX_SAMPLES,
         called="n (samples a prompt)",
         metavar="N",
         certifies=False,
     )
-    max_tokens: int = setting(64, "The most tokens in a sample, with its end.", low=1, high=10**6)
-    temperature: float = setting(1.0, "1 is the model's own distribution.", low=0, high=1000)
-    top_k: int | None = setting(None, "Keep the k likeliest tokens.", low=1)
-    top_p: float | None = setting(None, "Keep the likeliest that hold this mass.", low=0, high=1)
-    epsilon: float | None = setting(None, "Keep tokens at least this likely.", low=0, high=1)
-    beam: bool = setting(False, "Search for the n best responses, in place of sampling.")
-    length_penalty: float = setting(0.0, "Beams rank by logprob / length ** this.", low=0, high=10)
+    max_tokens: int = setting(
+        64, "The most tokens in one sample, including its end token.", low=1, high=10**6
+    )
+    temperature: float = setting(
+        1.0,
+        "The sampling temperature. At 1, samples follow the model's own distribution.",
+        low=0,
+        high=1000,
+    )
+    top_k: int | None = setting(None, "Sample only from this many of the likeliest tokens.", low=1)
+    top_p: float | None = setting(
+        None,
+        "Sample only from the likeliest tokens whose probabilities add up to this.",
+        low=0,
+        high=1,
+    )
+    epsilon: float | None = setting(
+        None, "Sample only from tokens that have at least this probability.", low=0, high=1
+    )
+    beam: bool = setting(
+        False, "Find the n likeliest responses by beam search, instead of sampling."
+    )
+    length_penalty: float = setting(
+        0.0,
+        "In beam search, divide a response's log-probability by its length to this power.",
+        low=0,
+        high=10,
+    )
     search: int | None = setting(
         None,
-        "Add the greedy response and a beam's N best as candidates.",
+        "Add the greedy response and the N best of a beam search to the candidates.",
         low=1,
         high=64,
         metavar="N",
     )
-    stop: tuple[str, ...] = setting((), "A sample ends before the first of these strings.")
-    seed: int = setting(0, "The same seed gives the same samples.", certifies=False)
-    template: str | None = setting(None, "Wraps the prompt: {prompt} and {context} are filled in.")
+    stop: tuple[str, ...] = setting((), "End each sample just before this string.")
+    seed: int = setting(
+        0, "The random seed. The same seed gives the same samples.", certifies=False
+    )
+    template: str | None = setting(
+        None, "A text to wrap each prompt in, where {prompt} and {context} are filled in."
+    )
     chat: bool = setting(True, "Use the model's chat template, if it has one.")
-    response_format: str | None = setting(None, "For an endpoint: OpenAI's field, as JSON text.")
-    thinking: bool | None = setting(None, "Switch a model's thinking on or off.")
-    reasoning_effort: str | None = setting(None, "Such as none, low or high.", metavar="LEVEL")
+    response_format: str | None = setting(
+        None, "OpenAI's response_format as JSON text, which is sent to an endpoint."
+    )
+    thinking: bool | None = setting(
+        None, "Switch a reasoning model's thinking on or off. By default the model decides."
+    )
+    reasoning_effort: str | None = setting(
+        None, "How hard a reasoning model thinks, such as none, low or high.", metavar="LEVEL"
+    )
     thinking_tokens: int | None = setting(
-        None, "Room for a model that thinks, beside max_tokens; else 4,096.", high=10**6
+        None,
+        "The tokens that a reasoning model may think for, besides those of its answer. By default "
+        "it has 4,096.",
+        high=10**6,
     )
     extra_body: str | None = setting(
-        None, "More fields for each request; null leaves one of ours out.", metavar="JSON"
+        None,
+        "More fields for each request to an endpoint. A field set to null is left out.",
+        metavar="JSON",
     )
     source_language: str | None = setting(
-        None, "For M2M100, mBART and the non-commercial NLLB.", metavar="CODE"
+        None,
+        "The source language's code, for M2M100, mBART and the non-commercial NLLB.",
+        metavar="CODE",
     )
-    target_language: str | None = setting(None, "For those, such as deu_Latn.", metavar="CODE")
+    target_language: str | None = setting(
+        None,
+        "The target language's code, such as deu_Latn, for M2M100, mBART and NLLB.",
+        metavar="CODE",
+    )
 
     def __post_init__(self) -> None:
         for name in ("response_format", "extra_body"):

@@ -14,26 +14,47 @@ KEY_VARIABLE = "PRUDENT_API_KEY"
 class ServerSettings(Settings):
     """Where it listens, how it is rolled out, and its limits."""
 
-    host: str = setting("127.0.0.1", f"Any but loopback needs a key in {KEY_VARIABLE}.")
-    port: int = setting(8000, "0 takes a free one.", high=65_535)
-    no_auth: bool = setting(False, "Listen beyond loopback with no key.")
-    allow_host: tuple[str, ...] = setting((), "A name that it goes by.", metavar="NAME")
-    allow_origin: tuple[str, ...] = setting((), "A site that may call it.", metavar="URL")
+    host: str = setting(
+        "127.0.0.1",
+        "The address to listen on. One that other machines can reach needs a key in "
+        f"{KEY_VARIABLE}.",
+    )
+    port: int = setting(8000, "The port to listen on. With 0, a free one is taken.", high=65_535)
+    no_auth: bool = setting(False, "Let other machines use the server with no API key.")
+    allow_host: tuple[str, ...] = setting(
+        (), "A host name by which clients may address the server.", metavar="NAME"
+    )
+    allow_origin: tuple[str, ...] = setting(
+        (), "The origin of a web site whose pages may call the server.", metavar="URL"
+    )
     log_prompts: bool = setting(False, "Print each prompt and its answer.")
-    shadow: bool = setting(False, "Never hedge or withhold; only say so in the field prudent.")
-    strict: bool = setting(False, "Refuse a policy, request or answer whose certificate is void.")
-    metric: str | None = setting(None, "For scoring translations; else the built-in one.")
+    shadow: bool = setting(
+        False,
+        "Never hedge or withhold a reply. Only report what the policy would have done, in the "
+        "reply's field `prudent`.",
+    )
+    strict: bool = setting(
+        False, "Refuse any policy, request or answer for which the certificate does not hold."
+    )
+    metric: str | None = setting(
+        None, "The metric that scores translations. By default it is the built-in one."
+    )
     deadline: float = setting(
         600.0,
-        "Seconds for a request and its wait; when passing through, for a silence and for judging.",
+        "The seconds that one request may take, including its wait in the queue. When replies "
+        "are passed through, it limits the upstream's silence and the judging instead.",
         low=0.001,
         high=86_400,
     )
-    active: int = setting(16, "Requests worked on at once.", low=1, high=1024)
-    queue: int = setting(64, "Requests that may wait; more get 429.")
-    body_limit: int = setting(1_000_000, "Bytes in a request, but for inline images.", low=1)
-    image_limit: int = setting(20_000_000, "Bytes of inline images in a request.")
-    sample_limit: int = setting(128, "Samples in a request.", low=1)
+    active: int = setting(
+        16, "The number of requests that are worked on at once.", low=1, high=1024
+    )
+    queue: int = setting(64, "The number of requests that may wait. Further ones get status 429.")
+    body_limit: int = setting(
+        1_000_000, "The most bytes in a request, not counting inline images.", low=1
+    )
+    image_limit: int = setting(20_000_000, "The most bytes of inline images in a request.")
+    sample_limit: int = setting(128, "The most samples that a request may ask for.", low=1)
     token_limit: int | None = setting(None, "The most tokens in any reply.", low=1)
 
     def __post_init__(self) -> None:

@@ -17,12 +17,25 @@ class LabelSettings(Settings):
     """What tells right from wrong. A judge beside `label` or `marks` only helps those."""
 
     judge: str | None = setting(
-        None, f"Against references: {DEFAULT_JUDGE}, or see `prudent list`."
+        None,
+        f"What judges a response against its gold answers. By default it is {DEFAULT_JUDGE}; "
+        "`prudent list` shows the others.",
     )
-    label: str | None = setting(None, "Labels: the response's, or each sample's.", metavar="FIELD")
-    marks: str | None = setting(None, "A marked sheet from `prudent label`.", metavar="FILE")
+    label: str | None = setting(
+        None,
+        "The field with your own labels: one for the row's response, or one for each sample.",
+        metavar="FIELD",
+    )
+    marks: str | None = setting(
+        None,
+        "A sheet from `prudent label` in which people marked the answers right or wrong.",
+        metavar="FILE",
+    )
     group: str | None = setting(
-        None, "Rows that belong together; else paraphrases.", metavar="FIELD"
+        None,
+        "The field that names related rows, which then count as one. By default paraphrases of a "
+        "question are found and grouped.",
+        metavar="FIELD",
     )
 
     def __post_init__(self) -> None:
@@ -36,25 +49,53 @@ class Counting(Settings):
     """What a risk is a share of, and how often it is looked at."""
 
     unit: str | None = setting(
-        None, "What counts once; else both must pass", choices=("question", "request")
+        None,
+        "Whether the error rate counts each distinct question once, or each request. By default "
+        "it must hold both ways.",
+        choices=("question", "request"),
     )
-    by: str | None = setting(None, "A promise for each value, such as a topic.", metavar="FIELD")
-    sequential: bool = setting(False, "Stay valid as labels are added and this is run again.")
+    by: str | None = setting(
+        None,
+        "Bound the error rate separately for each value of this field, such as a topic.",
+        metavar="FIELD",
+    )
+    sequential: bool = setting(
+        False, "Use wider bounds that stay valid if you add labels and run the command again."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Target(Settings):
     """A risk to certify, the costs of a wrong answer and of silence, or the coverage of sets."""
 
-    risk: float | None = setting(None, "The share of answers that may be wrong.")
-    delta: float = setting(DEFAULT_DELTA, "The chance that this promise is untrue.")
-    cost_wrong: float | None = setting(None, "In place of a risk: the cost of a wrong answer.")
-    cost_silence: float | None = setting(None, "The cost of none. This certifies nothing.", low=0)
-    calibrator: str = setting(
-        "logistic", "From scores to chances", choices=("logistic", "isotonic")
+    risk: float | None = setting(
+        None, "The largest share of the given answers that may be wrong, such as 0.1."
     )
-    classes: tuple[str, ...] = setting((), "In place of a risk: give sets of these.", metavar="A,B")
-    coverage: float | None = setting(None, "The share of sets that must hold the true class.")
+    delta: float = setting(
+        DEFAULT_DELTA, "The chance that the bound on the error rate does not hold."
+    )
+    cost_wrong: float | None = setting(
+        None,
+        "The cost of a wrong answer. Costs set the threshold instead of a risk, and certify "
+        "nothing.",
+    )
+    cost_silence: float | None = setting(
+        None, "The cost of giving no answer, in the same unit as the cost of a wrong one.", low=0
+    )
+    calibrator: str = setting(
+        "logistic",
+        "How scores are turned into chances of being right.",
+        choices=("logistic", "isotonic"),
+    )
+    classes: tuple[str, ...] = setting(
+        (),
+        "The possible answers. The policy then gives a set of them, and has a coverage instead of "
+        "a risk.",
+        metavar="A,B",
+    )
+    coverage: float | None = setting(
+        None, "When giving sets of classes, the share of sets that must hold the true class."
+    )
 
     def __post_init__(self) -> None:
         given = self.classes
@@ -92,10 +133,23 @@ class Target(Settings):
 class FaithfulnessSettings(Settings):
     """How hedges are held against confidence."""
 
-    decisiveness: str = setting("phrases", "What reads a hedge", choices=("phrases", "lm"))
-    judge: str = setting(DEFAULT_JUDGE, "Against references: one that `prudent list` shows.")
-    empty_bins: str = setting("skip", "In cMFG they count as", choices=("skip", "half", "zero"))
-    prompt_to_hedge: bool = setting(False, "The baseline: ask the model itself to hedge.")
+    decisiveness: str = setting(
+        "phrases",
+        "What reads how sure a response sounds: a list of phrases, or a language model.",
+        choices=("phrases", "lm"),
+    )
+    judge: str = setting(
+        DEFAULT_JUDGE,
+        "What judges a response against its gold answers. `prudent list` shows the judges.",
+    )
+    empty_bins: str = setting(
+        "skip",
+        "How the score cMFG counts a range of confidence that has no responses.",
+        choices=("skip", "half", "zero"),
+    )
+    prompt_to_hedge: bool = setting(
+        False, "Measure a baseline, in which the prompt asks the model itself to hedge."
+    )
 
 
 def require_share(name: str, value: object) -> float:
