@@ -119,7 +119,7 @@ def promises():
         yield from [path, *(f"{path} {flag}" for flag in flags)]
     routes = (ROOT / "src/prudent/server/app.py").read_text()
     yield from (
-        f"{verb.upper()} {path}" for verb, path in re.findall(r'@app\.(\w+)\("(.+?)"', routes)
+        f"{verb.upper()} {path}" for verb, path in re.findall(r'\bapp\.(\w+)\("(.+?)"', routes)
     )
     for body in (
         schemas.Chat,
