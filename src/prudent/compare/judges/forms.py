@@ -8,7 +8,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from prudent.compare.judges import matching, polarity
+from prudent.compare.judges import matching, polarity, results
 from prudent.compare.judges.terms import read
 from prudent.parsing import maths
 from prudent.text.markdown import fences_in
@@ -17,7 +17,6 @@ from prudent.text.scanning import whole_value
 RIGHT, LIKELY, UNLIKELY, WRONG = 0.99, 0.75, 0.25, 0.01
 _LONGEST_FORMULA = 2000
 
-_RESULT = re.compile(r"^#### *(\S.*)\Z|<answer>([^<]*)</answer>", re.MULTILINE)
 _STATED = re.compile(r"\banswer\**(?: is\b:?|:)\** *([^\n]{1,200})", re.IGNORECASE)
 _SQL = re.compile(
     r"(?is)select\s.{1,2000}?\sfrom\s|insert into \w|update \w+ set |delete from \w|create table \w"
@@ -45,19 +44,6 @@ _DENIED_BEFORE = re.compile(r"(?:not|n't|n’t|than|nor|neither|out) (?:be |opti
 _DENIED_AFTER = re.compile(r"[)*]* (?:is|was)(?: not|n['’]t| wrong| incorrect| false)")
 
 
-def result_of(text: str) -> str:
-    """What a worked solution marks as its result, else all of it."""
-    text = text.strip()
-    if (start := text.rfind("\\boxed{")) >= 0:
-        depth = 0
-        for brace in re.compile("[{}]").finditer(text, start):
-            depth += 1 if brace[0] == "{" else -1
-            if not depth:
-                return text[start + len("\\boxed{") : brace.start()].strip() or text
-    marked = _RESULT.findall(text) if "#" in text or "<" in text else []
-    return ("".join(marked[-1]).strip() or text) if marked else text
-
-
 def stated_answer(text: str) -> str:
     """What follows the last "the answer is", else all of it."""
     stated: list[str] = _STATED.findall(text)
@@ -65,6 +51,10 @@ def stated_answer(text: str) -> str:
 
 
 def by_form(question: str, gold: str, response: str) -> float | None:
+    if results.gives_zero(question, gold, response):
+        return RIGHT
+    if (is_same := results.is_same_mathematics(gold, response)) is not None:
+        return _verdict(is_same)
     for judge in (_by_json, _by_code, _by_address, _by_formula):
         if (chance := judge(gold, response)) is not None:
             return chance

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from prudent.compare.judges import forms, matching
 from prudent.compare.judges.objections import OBJECTIONS
 from prudent.compare.judges.overlap import Overlap
+from prudent.compare.judges.results import result_of
 from prudent.compare.judges.terms import Terms, abridged, read
 from prudent.compare.judges.trees import Trees
 from prudent.text.language import detect_language
@@ -57,9 +58,9 @@ def examine(case: Case) -> Evidence:
         return Evidence(0.0)
     if any(case.response.strip() == gold.strip() for gold in case.golds):
         return Evidence(1.0)
-    question, response = abridged(case.question), forms.result_of(case.response)
+    question, response = abridged(case.question), result_of(case.response)
     settled, in_words, language = 0.0, [], language_of(question, response)
-    for gold in filter(None, map(forms.result_of, case.golds)):
+    for gold in filter(None, map(result_of, case.golds)):
         chance = _plain_chance(question, gold, response, language)
         if chance is None:
             in_words.append(gold[:_LONGEST_GOLD].removesuffix(" (disambiguation)"))
