@@ -9,6 +9,7 @@ from statistics import fmean, median
 import numpy as np
 
 from prudent.compare.meaning.clusters import assertions
+from prudent.compare.utilities.lexical import chrf_matrix
 from prudent.core.belief import Belief
 from prudent.core.text import normalise, word_count
 from prudent.parsing.reading import Reading
@@ -81,15 +82,13 @@ def _texts(reading: Reading, response: str) -> list[str]:
 
 def _backing(texts: Sequence[str], likeness: Likeness) -> float:
     """The last text is the response. A blank is like nothing."""
-    from prudent.compare.utilities.lexical import ChrF  # which imports numba
-
     *votes, own = map(normalise, texts)
     if not own:
         return 0.0
-    [spelling] = ChrF().matrix([own], votes) / 100
+    [spelling] = chrf_matrix([own], votes) / 100
     backed = fmean(likeness(i, -1, spelling[i]) if vote else 0 for i, vote in enumerate(votes))
     paired = votes[:_MOST_PAIRED]
-    spelling = ChrF().matrix(paired, paired) / 200
+    spelling = chrf_matrix(paired, paired) / 200
     among = np.diag([float(bool(vote)) for vote in paired])
     for i, j in combinations(np.flatnonzero(among.diagonal()).tolist(), 2):
         among[i, j] = among[j, i] = likeness(i, j, spelling[i, j] + spelling[j, i])

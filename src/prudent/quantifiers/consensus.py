@@ -8,6 +8,7 @@ from statistics import median
 import numpy as np
 
 from prudent.compare.meaning.clusters import assertions
+from prudent.compare.utilities.lexical import chrf_matrix
 from prudent.core.belief import Belief
 from prudent.core.text import normalise, word_count
 from prudent.quantifiers.base import Score, Values
@@ -24,8 +25,6 @@ def first_consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: 
     Phrases vote by their wording, since NLI tells them apart badly. Sentences, whose wordings all
     differ, vote by their meaning, as do phrases where none has the response's words.
     """
-    from prudent.compare.utilities.lexical import ChrF  # which imports numba
-
     answers = [[*map(normalise, assertions(belief))] for belief in tools.narrowed(beliefs)]
     chosen = [*map(normalise, tools.answers_in(beliefs, responses))]
     weights = [*map(_weight_of_meaning, answers, chosen)]
@@ -41,7 +40,7 @@ def first_consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: 
                 values.append(NO_CLUSTER)
                 continue
             backing += weight * _backing(labels, cluster)
-        [spelling] = ChrF().matrix([own], votes) / 100
+        [spelling] = chrf_matrix([own], votes) / 100
         values.append(backing + _SPELLING * (float(np.mean(spelling)) - backing) if own else 0.0)
     return values
 

@@ -192,3 +192,18 @@ def test_kernels_compile_once_in_an_install_that_cannot_be_written(tmp_path):
     assert float(first.stdout) == float(second.stdout) == pytest.approx(63.636364)
     assert first.stderr.count("compiling") == 1
     assert second.stderr == ""
+
+
+@given(POOL, POOL)
+def test_chrf_without_numba_has_every_bit_of_the_kernels(candidates, samples):
+    for columns in (samples, candidates):  # a square matrix has a kernel of its own
+        found = lexical.chrf_matrix(candidates, columns)
+        assert found.tolist() == lexical.ChrF().matrix(candidates, columns).tolist()
+        assert found == pytest.approx(peer_matrix(peer("chrf"), candidates, columns))
+
+
+def test_chrf_of_a_large_pool_is_sacrebleus_too():
+    pool = [f"Item {number} of the list" for number in range(40)]
+    assert lexical.chrf_matrix(pool[:2], pool) == pytest.approx(
+        peer_matrix(peer("chrf"), pool[:2], pool)
+    )

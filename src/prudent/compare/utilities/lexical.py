@@ -235,6 +235,41 @@ class ExactMatch(_Lexical):
         return lambda rows: (rows[:, None] == pool.columns).astype(np.float64)
 
 
+def chrf_matrix(candidates: Sequence[str], samples: Sequence[str]) -> Scores:
+    """Return exactly `ChrF().matrix(candidates, samples)`, without numba if the texts are few."""
+    pool = pool_of(candidates, samples)
+    if len(pool.texts) > _FEW_TEXTS or sum(map(len, pool.texts)) > _FEW_CHARACTERS:
+        return ChrF().matrix(candidates, samples)
+    matches, totals = _character_matches(character_stream(pool.texts))
+    # The operations and their order are the kernel's, so that every bit is the same.
+    shares = 1 / np.maximum(totals, 1)
+    precision = np.cumsum(matches * shares[:, :, None], axis=0)[-1]
+    recall, orders = precision.T, np.count_nonzero(totals, axis=0)
+    divisor = (4 * precision + recall) * np.minimum.outer(orders, orders)
+    scores: Scores = np.minimum(500 * precision * recall / np.maximum(divisor, 1e-300), 100.0)
+    return scores[np.ix_(pool.rows, pool.columns)]
+
+
+def _character_matches(stream: Stream) -> tuple[Numbers, Numbers]:
+    """Return the clipped matches [orders, texts, texts] and totals [orders, texts] of chrF."""
+    size = len(stream.lengths)
+    totals = np.maximum(stream.lengths - np.arange(6, dtype=np.int32)[:, None], 0)
+    matches = np.empty((6, size, size), np.int32)
+    owners = np.arange(size).repeat(stream.lengths)
+    starts, grams = np.arange(len(owners)), np.zeros(len(owners), np.int64)
+    for order in range(6):
+        fits = starts + order < stream.offsets[owners + 1]
+        starts, owners = starts[fits], owners[fits]
+        longer = grams[fits] << 21 | stream.tokens[starts + order]  # a code point has 21 bits
+        distinct, grams = np.unique(longer, return_inverse=True)
+        counts = np.bincount(owners * len(distinct) + grams, minlength=size * len(distinct))
+        counts = counts.reshape(size, len(distinct))
+        shared = counts[:, np.count_nonzero(counts, axis=0) > 1]
+        matches[order] = np.minimum(shared[:, None], shared).sum(2)
+    matches[:, range(size), range(size)] = totals
+    return matches, totals
+
+
 def _f1(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
     """F1 of a single order."""
     both = np.maximum(row_totals[0][:, None] + column_totals[0], 1e-300)
