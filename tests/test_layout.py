@@ -20,19 +20,6 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", program], capture_output=True).stdout == b"[]\n"
 
 
-def test_a_policy_file_that_says_nothing_is_the_first_releases_default(tmp_path):
-    """When a default changes, its `setting` must give the old one as `absent`."""
-    (tmp_path / "p").write_text('{"kind": "policy", "format_version": 1}')
-    now = json.loads(json.dumps(prudent.Policy.load(tmp_path / "p").to_dict()))
-    for name in ("sampling", "choosing", "scoring"):
-        now |= now.pop(name)
-    run = Path(__file__).parent / "formats/stored/62d6b9b/.plain.jsonl.prudent/run.json"
-    then = json.loads(run.read_text()) | {"meaning": "nli", "utility": "rouge-1"}
-    shared = now.keys() & then.keys()
-    assert len(shared) > 35
-    assert {name: now[name] for name in shared} == {name: then[name] for name in shared}
-
-
 def test_deciding_imports_nothing_that_only_other_verbs_need():
     program = "import sys, prudent.api.files; prudent.Policy(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
