@@ -23,7 +23,7 @@ assert not [*filter(importlib.util.find_spec, extras.split())]
 print(prudent.check(lambda messages, seed: "Oslo", "Where?", "Oslo").confidence)
 model = prudent.load_model("mock", base_url=sys.argv[1])
 answers = asyncio.run(prudent.aio.answer([{"question": "Where?"}], model=model))
-print(answers[0].confidence, flush=True)
+print(round(answers[0].confidence, 2), flush=True)
 sys.exit(run(["answer", sys.argv[2], "-m", "mock", "--base-url", sys.argv[1], "--format", "lines"]))
 """
 
@@ -56,4 +56,4 @@ def test_the_core_runs_in_an_environment_of_only_its_dependencies(endpoint, tmp_
     command = [tmp_path / "env/bin" / Path(sys.executable).name, "-I", "-c", PROGRAM]
     done = subprocess.run([*command, endpoint.url, questions], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout == "1.0\n0.8\nOslo, I think.\n"
+    assert done.stdout == "1.0\n0.74\nOslo, I think.\n"

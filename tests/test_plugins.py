@@ -96,8 +96,10 @@ def test_a_quantifier():
 
 def test_a_parser(cli):
     [row] = cli("answer", "rows.bars", "--extract", "mine", "--meaning", "lexical").rows
-    assert (row["answer"], row["confidence"]) == ("so Lima", 0.5)
-    first = prudent.answer(Belief("q", SAMPLES), extract="mine:0", meaning="lexical")
+    assert (row["answer"], row["alternatives"][0]["share"]) == ("so Lima", 0.5)
+    first = prudent.answer(
+        Belief("q", SAMPLES), extract="mine:0", meaning="lexical", quantifier="agreement"
+    )
     assert first.confidence == 0.25
 
 

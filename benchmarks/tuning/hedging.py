@@ -101,7 +101,9 @@ def main():
     runs = {
         "Base": base,
         "Prompted to hedge": answered("prompted", test, template=PROMPTED),
-        "Run time, 20 samples": held_to_fresh(prudent.hedge(base, "postfix", **COMPARING)),
+        "Run time, 20 samples": held_to_fresh(
+            prudent.hedge(base, "postfix", quantifier="non-contradiction", **COMPARING)
+        ),
         "Probe": [
             replace(b, response=t)
             for b, t in zip(fresh, json.loads(probed.read_text()), strict=True)

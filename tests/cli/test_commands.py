@@ -90,7 +90,8 @@ def test_quantify(cli):
 
 def test_answer_on_saved_samples_under_a_policy_and_flags_over_it(cli):
     write_jsonl("in.jsonl", [ELMO])
-    Policy(model="not/loaded", meaning="lexical", threshold=0.7).replace(n=3).save("p.json")
+    policy = Policy(model="not/loaded", meaning="lexical", quantifier="agreement", threshold=0.7)
+    policy.replace(n=3).save("p.json")
     result = cli("answer", "in.jsonl", "--policy", "p.json")
     assert (result.rows[0]["abstained"], result.rows[0]["confidence"]) == (True, 2 / 3)
     assert "not the chance of being right" in result.err
@@ -243,7 +244,7 @@ def test_the_chart(capsys):
     belief = Belief("q", ["Elmo"] * 12 + [f"rival {i}" for i in range(7)] + [""])
     show_answer(prudent.answer(belief, meaning="lexical"), None)
     lines = [line.rstrip() for line in capsys.readouterr().out.splitlines()]
-    assert lines[:3] == ["Elmo, I suspect.", "", "█" * 12 + "░" * 8 + "  60% Elmo"]
+    assert lines[:3] == ["Elmo, but I could be wrong.", "", "█" * 12 + "░" * 8 + "  60% Elmo"]
     assert lines[8].endswith("15% (3 other meanings)")
     assert "agreement with itself, not the chance of being right" in lines[-2]
 

@@ -60,14 +60,15 @@ def test_results_join_a_filtered_frame_by_its_index():
 @pytest.mark.parametrize("library", ["pandas", "polars", "datasets"])
 def test_results_turn_into_each_kind_of_frame(library):
     chat = prudent.Belief([{"role": "user", "content": "Who?"}], ['{"a": 1}', '{"a": 1}'], id=3)
-    answers = [*prudent.answer(ROWS, meaning="lexical"), prudent.answer(chat, meaning="lexical")]
+    by_share = {"meaning": "lexical", "quantifier": "agreement"}
+    answers = [*prudent.answer(ROWS, **by_share), prudent.answer(chat, **by_share)]
     frame = prudent.to_frame(answers, library)
     assert type(frame).__module__.startswith(library)
     assert list(frame["confidence"]) == pytest.approx([2 / 3, 1 / 3, 1])
 
 
 def test_a_list_of_results_shows_as_a_table_with_its_text_escaped():
-    shown = prudent.answer(ROWS * 20, meaning="lexical")._repr_html_()
+    shown = prudent.answer(ROWS * 20, meaning="lexical", quantifier="agreement")._repr_html_()
     assert all(part in shown for part in ("40 rows", "&lt;b&gt;When?", "67%", "and 10 more"))
     assert "Oslo" in prudent.decide(ROWS)._repr_html_()
 

@@ -19,7 +19,9 @@ MUPPETS = ["Elmo"] * 14 + ["Grover"] * 6
 
 def hedged(samples, style=None, response=None, **settings):
     belief = Belief("Who pushed Big Bird?", samples, response=response)
-    return prudent.hedge(belief, style, meaning="lexical", **settings)
+    return prudent.hedge(
+        belief, style, meaning="lexical", quantifier="non-contradiction", **settings
+    )
 
 
 def test_the_published_bins_close_on_the_right():
@@ -127,7 +129,7 @@ def test_interweave_falls_back_and_says_so(cli, endpoint):
     )
     assert [row["text"] for row in result.rows] == [
         "It is likely Elmo.",
-        "Grover. It is only a guess.",
+        "Grover. It is uncertain.",
     ]
     assert [len(row["notes"]) for row in result.rows] == [0, 1]
     assert "the hedge is appended instead" in result.err

@@ -22,7 +22,7 @@ from tests.support.files import write_jsonl
 KEY = "k3y-0123456789abcdefghij"  # of no provider's pattern, so it has to be found in the client
 ASKED = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Where?"}]
 WEATHER = {"name": "weather", "parameters": {"type": "object", "properties": {}}}
-QUICK = {"meaning": "lexical", "n": 5}
+QUICK = {"meaning": "lexical", "quantifier": "agreement", "n": 5}
 
 
 def three_to_two(endpoint):
@@ -189,7 +189,7 @@ def test_anthropic_is_sent_the_request_that_gave_the_reply(endpoint):
         "messages": [
             {"role": "user", "content": [{"type": "image", "source": source}]},
             {"role": "assistant", "content": [use]},
-            {"role": "user", "content": [result, {"type": "text", "text": "Again."}]},
+            {"role": "user", "content": [result, {"type": "text", "text": "Again, in Oslo."}]},
         ],
         "tools": [{"name": "weather", "input_schema": {"type": "object"}}],
         "tool_choice": {"type": "any"},

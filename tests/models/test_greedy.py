@@ -17,7 +17,7 @@ from tests.models.test_clients import KEY, lite, three_to_two
 from tests.support.endpoint import failure
 from tests.support.judge import saying
 
-QUICK = {"meaning": "lexical", "n": 5}
+QUICK = {"meaning": "lexical", "quantifier": "agreement", "n": 5}
 PROMPT = ChatPromptTemplate([("user", "{ask}")])
 LONG = (
     "You can return any item within thirty days of delivery, as long as it is unused and still in "
@@ -82,7 +82,7 @@ def test_identical_samples_of_a_function_that_cannot_be_set_give_no_confidence()
     assert (asked.confidence, asked.abstained) == (None, True)
     assert "cannot set its randomness" in asked.notes[0]
     stored = belief_from_row(json.loads(json.dumps(belief_to_row(prudent.sample(bot, "Where?")))))
-    later = prudent.answer(stored, threshold=0.5, meaning="lexical")
+    later = prudent.answer(stored, threshold=0.5, meaning="lexical", quantifier="agreement")
     assert (later.confidence, later.notes, later.reason) == (None, asked.notes, asked.reason)
 
 
@@ -91,7 +91,7 @@ def test_a_top_up_that_varies_restores_the_confidence():
     model = prudent.load_model(lambda _: next(replies), concurrency=1)
     first = prudent.sample(model, "Where?", n=4)
     assert prudent.answer(first, meaning="lexical").confidence is None
-    assert prudent.answer(prudent.sample(model, first, n=5), meaning="lexical").confidence == 0.8
+    assert prudent.answer(prudent.sample(model, first, n=5), **QUICK).confidence == 0.8
 
 
 @pytest.mark.parametrize(

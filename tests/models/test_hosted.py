@@ -55,7 +55,7 @@ def reasoning(request, *texts):
 def test_a_reasoning_model_answers_and_is_learned_once(endpoint, model):
     endpoint.respond = lambda request: reasoning(request, "Oslo", "Oslo", "Rome", "Oslo")
     answers = [prudent.ask(model, "Where?", n=4, meaning="lexical") for _ in range(2)]
-    assert [(a.answer, a.confidence) for a in answers] == [("Oslo", 0.75)] * 2
+    assert [(a.answer, a.alternatives[0].share) for a in answers] == [("Oslo", 0.75)] * 2
     assert answers[1].usage.requests == 1
     assert endpoint.requests[-1].body["max_completion_tokens"] == 64 + 4096
 

@@ -18,7 +18,7 @@ from prudent import InputError
 from tests.models.test_clients import lite, three_to_two
 from tests.support.endpoint import choice, completion
 
-QUICK = {"meaning": "lexical", "n": 5}
+QUICK = {"meaning": "lexical", "quantifier": "agreement", "n": 5}
 PROMPT = ChatPromptTemplate([("user", "{ask}")])
 TEXT = StrOutputParser()
 done = []

@@ -58,7 +58,9 @@ def test_the_label_is_found_beside_its_reason(dress):
 )
 def test_a_shared_reason_does_not_hide_other_labels(prompt, given):
     samples = [f"{label}. {WHY}" for label in [*given, given[0]]]
-    answer = prudent.answer(prudent.Belief(prompt, samples), meaning="overlap")
+    answer = prudent.answer(
+        prudent.Belief(prompt, samples), meaning="overlap", quantifier="agreement"
+    )
     assert (answer.parsed, answer.response) == ("label", samples[0])
     assert answer.confidence == pytest.approx(2 / len(samples))
 

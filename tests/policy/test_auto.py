@@ -16,7 +16,7 @@ WORDS = {"meaning": "lexical"}
 
 
 def answer(samples, prompt="Well?", **changes):
-    return prudent.answer(Belief(prompt, samples), **WORDS | changes)
+    return prudent.answer(Belief(prompt, samples), **WORDS | {"quantifier": "agreement"} | changes)
 
 
 def calling(city, id="c"):

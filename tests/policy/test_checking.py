@@ -27,7 +27,7 @@ def calling(*cities):
 @pytest.fixture
 def pipeline(endpoint):
     model = prudent.load_model("mock", base_url=endpoint.url, retries=0)
-    return Pipeline(Policy(meaning="lexical").replace(n=5), model)
+    return Pipeline(Policy(meaning="lexical", quantifier="agreement").replace(n=5), model)
 
 
 @pytest.mark.parametrize(("reply", "share"), [("Oslo", 0.6), ("Bergen", 0.4), (" Rome\n", 0)])

@@ -27,7 +27,8 @@ THOUGHTS = [
 
 def test_parsers_run_in_order_and_thoughts_are_never_shown():
     belief = Belief("Where?", THOUGHTS)
-    answer = prudent.answer(belief, extract=["thinking", "json:city"], rule="map", **LEXICAL)
+    settings = LEXICAL | {"rule": "map", "quantifier": "agreement"}
+    answer = prudent.answer(belief, extract=["thinking", "json:city"], **settings)
     assert (answer.answer, answer.confidence) == ('{"city": "Lima", "sure": true}', 0.5)
     assert answer.belief == belief
     assert prudent.quantify(belief, "sequence-logprob", extract="thinking", rule="map") == -1
@@ -45,7 +46,7 @@ def test_a_list_of_parsers_is_stored_and_certified(tmp_path):
 
 
 def test_sentences_cuts_what_is_shown():
-    [parsed] = parsers_for("sentences", 2)[0].parse(None, [prudent.Parsed.of("It rains. Does it?")])
+    [parsed] = parsers_for("sentences")[0].parse(None, [prudent.Parsed.of("It rains. Does it?")])
     assert [claim[:2] for claim in parsed.claims] == [(0, 9), (10, 18)]
 
 

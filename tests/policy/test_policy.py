@@ -9,7 +9,9 @@ from tests.support.nli import by_groups
 
 
 def answer(samples, **settings):
-    return prudent.answer(Belief("Who?", samples), meaning="lexical", **settings)
+    return prudent.answer(
+        Belief("Who?", samples), **{"meaning": "lexical", "quantifier": "agreement"} | settings
+    )
 
 
 def test_the_worked_example():

@@ -32,14 +32,15 @@ def test_rounds_rise_to_the_cap(cap):
     assert counts[-1] == cap
 
 
-def test_it_keeps_the_full_policys_outcome_with_half_the_samples():
+@pytest.mark.parametrize("quantifier", ["consensus", "agreement"])
+def test_it_keeps_the_full_policys_outcome_with_half_the_samples(quantifier):
     random = np.random.default_rng(0)
     beliefs = [
         Belief("q", random.choice(list("bcdefghi"), 32, p=random.dirichlet([0.1] * 8)).tolist())
         for _ in range(400)
     ]
-    full = prudent.answer(beliefs, policy=VOTE)
-    early = prudent.answer(beliefs, policy=VOTE, early_stop=True)
+    full = prudent.answer(beliefs, policy=VOTE, quantifier=quantifier)
+    early = prudent.answer(beliefs, policy=VOTE, quantifier=quantifier, early_stop=True)
     assert np.mean([a.answer == b.answer for a, b in zip(full, early, strict=True)]) >= 0.98
     assert np.mean([answer.samples_used for answer in early]) < 18
 

@@ -31,7 +31,8 @@ def finding():
 def test_the_share_that_can_be_answered_is_that_of_the_best_threshold():
     beliefs = questions(500)
     found = prudent.evaluate(beliefs, "agreement", all_rows=True, meaning="lexical")
-    rows = [(a.confidence, a.answer != "gold") for a in prudent.answer(beliefs, meaning="lexical")]
+    answers = prudent.answer(beliefs, meaning="lexical", quantifier="agreement")
+    rows = [(a.confidence, a.answer != "gold") for a in answers]
     kept = [[wrong for own, wrong in rows if own >= bar] for bar, _ in rows]
     for risk, answered, _ in found.reach:
         best = max((len(own) for own in kept if sum(own) <= risk * len(own)), default=0)

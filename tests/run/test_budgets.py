@@ -95,7 +95,7 @@ def test_an_answer_that_outgrows_the_default_length_is_drawn_whole(endpoint, tmp
     answer = prudent.ask(model, "Explain.", meaning="lexical")
     assert (answer.answer, answer.usage.requests) == ("It began long ago.", 2)
     assert prudent.sample(model, "Explain.", n=1).texts == ("It began long ago.",)
-    prudent.Policy(meaning="lexical").save(tmp_path / "p.json")
+    prudent.Policy(meaning="lexical").replace(max_tokens=64).save(tmp_path / "p.json")
     for chosen in ({"max_tokens": 64, "meaning": "lexical"}, {"policy": tmp_path / "p.json"}):
         assert prudent.ask(model, "Explain.", **chosen).answer == "It began"
 

@@ -11,7 +11,8 @@ def proxy(serve, endpoint):
     """A server that chooses, in front of the mock endpoint, which says Elmo 7 times in 10."""
     endpoint.respond = lambda request: saying(request, *["Elmo"] * 7, *["Grover"] * 3)
     usual = [*endpoint.flags, "--meaning", "lexical", "--retries", 0, "--hedge", "natural"]
-    return lambda *flags: serve(*usual, *flags)
+    by_share = [*usual, "-q", "agreement"]
+    return lambda *flags: serve(*(usual if "--policy" in flags else by_share), *flags)
 
 
 @pytest.fixture

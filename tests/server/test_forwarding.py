@@ -26,7 +26,8 @@ HELPLINE = "I'm sorry, but I can't help with that. Please call 116 123."
 
 @pytest.fixture
 def passing(serve, endpoint):
-    return lambda *flags: serve(*endpoint.flags, "--meaning", "lexical", "--retries", 0, *flags)
+    usual = [*endpoint.flags, "--meaning", "lexical", "-q", "agreement", "--retries", 0]
+    return lambda *flags: serve(*usual, *flags)
 
 
 def replying(endpoint, reply, samples=("Elmo",) * 7 + ("Grover",) * 3):

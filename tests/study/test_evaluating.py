@@ -19,7 +19,7 @@ FLAGS = ["--meaning", "lexical", "--rule", "majority"]
 
 def test_auroc_equals_scikit_learns_on_what_the_policy_answers():
     beliefs = questions(200)
-    answers = prudent.answer(beliefs, **VOTE)
+    answers = prudent.answer(beliefs, quantifier="agreement", **VOTE)
     due = roc_auc_score([a.answer == "gold" for a in answers], [a.confidence for a in answers])
     found = prudent.evaluate(beliefs, "agreement", all_rows=True, **VOTE).quantifiers["agreement"]
     assert found.auroc == pytest.approx(due)

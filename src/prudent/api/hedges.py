@@ -31,7 +31,7 @@ def hedge(
     """Word the confidence in each belief's `response`, or else in the one that the rule chooses.
 
     Args:
-        style: rivals (the default), postfix, numerical, interweave or none.
+        style: natural (the default), rivals, postfix, numerical, interweave or none.
         model: To draw missing samples with, and to rewrite for interweave.
         **settings: Changes to the policy, such as `scale="ipcc"` or `claims=True`.
     """
@@ -60,7 +60,7 @@ def faithfulness(
     """
     how = taken_for(FaithfulnessSettings, settings)
     rows = beliefs_for(beliefs, settings, "prompts")
-    pipeline = pipeline_for("hedge", settings, policy, model, device)
+    pipeline = pipeline_for("faithfulness", settings, policy, model, device)
     if samples is not None:
         fresh = read_beliefs(samples, n=pipeline.first_n)
         rows = with_samples_of(map(as_shown, rows), fresh, os.fspath(samples))

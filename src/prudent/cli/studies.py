@@ -130,7 +130,7 @@ def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any
     [*flags.RESPONSE, *flags.JSON, *declared("Measuring", FaithfulnessSettings)],
     [*flags.ANSWERING, *flags.INPUT],
     common="model base_url n response samples decisiveness prompt_to_hedge as_json",
-    task="hedge",
+    task="faithfulness",
     epilog=flags.ABOUT_FILE,
 )
 @flags.file

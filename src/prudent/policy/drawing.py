@@ -1,5 +1,6 @@
 """The first step: the samples that a policy goes by."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -39,7 +40,7 @@ def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Beli
     if tools.model is None and not all(belief.samples for belief in beliefs):
         raise InputError("there are no samples, and no model to draw them with")
     caps = [len(belief.samples) or policy.sampling.n for belief in beliefs]
-    threshold = policy.threshold if policy.vote_threshold is None else policy.vote_threshold
+    threshold = _share_needed(policy)
     gathered = list(beliefs)
     samplings = {
         place: sampling_for(policy, belief, tools.generator())
@@ -68,9 +69,20 @@ def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Beli
         waiting = [
             place
             for place, cast in zip(waiting, votes, strict=True)
-            if not is_settled(cast, count, caps[place], threshold or 0)
+            if not is_settled(cast, count, caps[place], threshold)
         ]
     return gathered
+
+
+def _share_needed(policy: Policy) -> float:
+    """Return the share of the vote at which the answer's confidence reaches the threshold."""
+    if policy.vote_threshold is not None:
+        return policy.vote_threshold
+    threshold = policy.threshold or 0
+    if policy.quantifier != "consensus" or policy.calibration:
+        return threshold
+    # Against scattered rivals, a share s has a consensus of about (s + s * s) / 2.
+    return (math.sqrt(1 + 8 * threshold) - 1) / 2
 
 
 def draw_whole(

@@ -91,7 +91,7 @@ class Policy(PolicySettings):
         elif self.quantifier == COMBINED or not QUANTIFIERS[self.quantifier].is_share:
             raise InputError(
                 f"{self.quantifier} is not a confidence between 0 and 1 until it is calibrated; "
-                f"use agreement, or make a policy with `prudent calibrate -q {self.quantifier}`"
+                f"use consensus, or make a policy with `prudent calibrate -q {self.quantifier}`"
             )
 
     def replace(self, **changes: Any) -> Self:

@@ -19,6 +19,7 @@ from prudent.text import SIGNATURE
 from tests.support.judge import saying
 from tests.support.nli import CONTRADICTS, ENTAILS, TableNli
 
+BY_SHARE = {"quantifier": "agreement"}
 LIMIT = Belief("What is the limit?", [f"The limit is 5 {unit}." for unit in ("GB", "TB", "GB")])
 CAUSE = Belief("Why did it stop?", ["The battery has run flat.", "It stopped for lack of power."])
 LEASE = Belief(
@@ -77,14 +78,14 @@ def test_a_differing_unit_overrules_nli_unless_it_is_plain(models):
 def test_without_torch_auto_is_overlap_and_says_so_once(models, monkeypatch, caplog):
     with_nli = Pipeline(Policy()).depends_on("certificate")
     monkeypatch.setattr(named, "has_encoders", lambda: False)
-    assert [prudent.answer(CAUSE).confidence for _ in range(2)] == [0.5, 0.5]
+    assert [prudent.answer(CAUSE, **BY_SHARE).confidence for _ in range(2)] == [0.5, 0.5]
     assert caplog.text.count("compared by overlap alone") == 1
     without = Pipeline(Policy()).depends_on("certificate")
     assert without["meaning model"] == f"overlap-1:{SIGNATURE}" != with_nli["meaning model"]
 
 
 def test_the_answer_has_the_commonest_meaning_and_not_the_commonest_courtesy():
-    found = prudent.answer(LEASE, meaning="overlap")
+    found = prudent.answer(LEASE, meaning="overlap", **BY_SHARE)
     assert (found.answer in LEASE.texts[:3], found.confidence) == (True, 0.6)
     assert prudent.answer(LEASE, meaning="overlap", extract="none").answer in LEASE.texts[3:]
 
@@ -117,7 +118,7 @@ def test_worked_results_vote_by_equality_and_worded_figures_by_their_wording():
     worked = Belief("What is half of 1?", ["So \\boxed{1/2}", "The answer is 0.5"])
     assert prudent.quantify(worked, meaning="overlap") == 1
     worded = Belief("How many points is it worth?", ["6 points", "six"])
-    assert prudent.answer(worded, meaning="overlap").confidence == 1
+    assert prudent.answer(worded, meaning="overlap", **BY_SHARE).confidence == 1
     assert prudent.quantify(worded, meaning="overlap") == pytest.approx(0.5, abs=0.02)
 
 
@@ -134,7 +135,7 @@ def test_lm_groups_all_answers_in_one_request_and_the_guard_has_the_last_word(en
 def test_a_reply_that_is_no_grouping_is_reported(endpoint, caplog):
     endpoint.respond = lambda request: saying(request, "[[1, 1]]")
     judge = prudent.load_model("mock", base_url=endpoint.url)
-    assert prudent.answer(LEASE, meaning="lm", judge_model=judge).confidence == 0.6
+    assert prudent.answer(LEASE, meaning="lm", judge_model=judge, **BY_SHARE).confidence == 0.6
     assert "so they are compared by overlap" in caplog.text
 
 
@@ -150,7 +151,7 @@ def same_initial(question, first, second):
 def test_a_function_is_a_meaning_but_cannot_be_stored(tmp_path):
     belief = Belief("Who?", ["Bo", "Ada", "Al", "Ann"])
     assert prudent.clusters(belief, meaning=same_initial) == [0, 1, 1, 1]
-    assert prudent.answer(belief, meaning=same_initial).confidence == 0.75
+    assert prudent.answer(belief, meaning=same_initial, **BY_SHARE).confidence == 0.75
     entropy = prudent.quantify(belief, "semantic-entropy", meaning=same_initial)
     assert entropy == pytest.approx(math.log(4) - 0.75 * math.log(3))
     policy = Policy(meaning=same_initial)
@@ -173,7 +174,7 @@ def test_the_signature_has_the_multilingual_commit(models):
 def test_answering_clusters_a_row_once(monkeypatch):
     grouped, group = [], OverlapMeaning.group
     monkeypatch.setattr(OverlapMeaning, "group", lambda m, s: grouped.extend(s) or group(m, s))
-    [answer] = prudent.answer([LIMIT], meaning="overlap", extract=None)
+    [answer] = prudent.answer([LIMIT], meaning="overlap", extract=None, **BY_SHARE)
     assert answer.confidence == pytest.approx(2 / 3)
     assert len(grouped) == 1
 

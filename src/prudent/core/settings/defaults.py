@@ -30,8 +30,8 @@ DEFAULT_QUANTIFIER = "consensus"
 DEFAULT_AMBIGUITY_THRESHOLD = 0.5
 DEFAULT_JUDGE = "learned"
 
-# Eikema and others' (2025) settings.
-_HEDGING = {"n": 20, "template": None, "quantifier": "non-contradiction"}
+_HEDGING = {"n": 20, "template": None}
+_AS_PUBLISHED = _HEDGING | {"quantifier": "non-contradiction"}  # by Eikema and others (2025)
 _DISTILLING = {"n": 20, "template": None, "utility": "chrf", "extract": None}
 
 TASK_DEFAULTS: dict[str, dict[str, Any]] = {
@@ -41,8 +41,9 @@ TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "quantify": {"quantifiers": (DEFAULT_QUANTIFIER,)},
     "study": {"quantifiers": ("cheap",)},
     "hedge": _HEDGING,
-    "fut": _HEDGING | {"hedge": "postfix", "extract": None},
-    "probe": _HEDGING,
+    "faithfulness": _AS_PUBLISHED,
+    "fut": _AS_PUBLISHED | {"hedge": "postfix", "extract": None},
+    "probe": _AS_PUBLISHED,
     "sft": _DISTILLING,
     "dpo": _DISTILLING,
 }

@@ -9,6 +9,7 @@ from prudent.core.settings.base import Own, Settings, setting
 from prudent.core.settings.defaults import (
     DEFAULT_EMBEDDING_MODEL,
     DEFAULT_NLI_MODEL,
+    DEFAULT_QUANTIFIER,
     DEFAULT_SIMILARITY_MODEL,
 )
 from prudent.core.settings.sampling import Sampling
@@ -204,7 +205,7 @@ class PolicySettings(Settings):
     vote_threshold: float | None = _share(
         None,
         "When stopping early, the share of samples that one answer needs for sampling to stop. By "
-        "default it is the threshold, and `prudent calibrate` can fit it.",
+        "default it follows the threshold, and `prudent calibrate` can fit it.",
     )
     ambiguity_threshold: float | None = _share(
         None,
@@ -236,7 +237,7 @@ class PolicySettings(Settings):
     )
     scoring: Scoring = Scoring()
     quantifier: str = setting(
-        "agreement",
+        DEFAULT_QUANTIFIER,
         "The score that serves as the confidence. `prudent list` shows them; an uncalibrated "
         "policy needs one that runs from 0 to 1.",
     )

@@ -69,7 +69,7 @@ def asked_by(
             raise unsupported(name, *filter(None, [_HINTS.get(name)]))
     belief, changed, voids = _belief(chat, policy, serving), policy, None
     if chat.prudent.claims and not policy.claims:
-        plain = replace(policy, calibration=None, early_stop=False, quantifier="agreement")
+        plain = replace(policy, calibration=None, early_stop=False, quantifier=Policy.quantifier)
         changed = plain.replace(claims=True, threshold=None, **CLAIM_DEFAULTS)
     if changes := _changes(chat, changed, serving):
         changed = changed.replace(**changes)
