@@ -51,6 +51,7 @@ def after_tool(question, result):
         ("Are bicycles allowed on the night crossing?", "Yes.", "No."),
         ("Are bicycles allowed on the night crossing?", "Yes, they are.", "No, they are not."),
         ("Are bicycles allowed on the night crossing?", "True", "False"),
+        ("Are bicycles allowed on the night crossing?", "Of course!", "Sadly not."),
         ("Can tickets be changed?", "No, they can't.", "Yes, they can."),
         ("When is the last ferry?", "It sails on 2 October 2032.", "It sails on 12 October 2032."),
         ("What does a child ticket cost?\nA) €5\nB) €7\nC) €9", "C", "B"),
@@ -70,6 +71,12 @@ def test_a_short_answer_is_held_to_the_context(question, wrong, right):
         (FERRY, "How much more is an adult ticket than a child ticket?", "€11", "€13"),
         (FERRY, "What do 2 adult tickets and 3 child tickets cost?", "€57", "€59"),
         (FERRY, "I bought my ticket 6 days ago. How many days are left?", "15 days", "19 days"),
+        (
+            FERRY,
+            "How much are 3 adult tickets?",
+            "3 × €18 = €54, so €54.",
+            "3 × €19 = €57, so €57.",
+        ),
         ("A tent is $240. Members get 15% off.", "What does a member pay?", "$204", "$214"),
         ("The plan is £9 per month.", "What does it cost per year?", "£108", "£118"),
         ("Rope €14. Map €6. Lamp €22. Flask €9.", "What is the total?", "€51", "€61"),
@@ -114,6 +121,8 @@ def test_few_invented_prices_pass_for_sums():
         ("total", 952, 152),  # which is the tax
         ("total", "€952.00", "€925.00"),
         ("total_cents", 95200, 92500),
+        ("total", 952, None),
+        ("tax", 152, 0),
         ("number", "KX-204", "KX-240"),
         ("date", "2032-05-09", "2032-06-19"),
         ("vendor", "Brandt Marine", "Hansen Marine"),
@@ -127,6 +136,26 @@ def test_json_is_held_field_by_field(key, right, wrong):
         own = answer.fields[key]["confidence"]
         assert own > 0.9 if value == right else own < 0.5
         assert (answer.fields["net"]["confidence"], answer.confidence) == (1, own)
+
+
+def test_a_round_price_in_the_place_of_the_stated_one_is_never_a_sum():
+    context = "A season pass costs $60. Seniors pay $35. A locker is $15."
+    for price in {*range(5, 125, 5)} - {60}:
+        reply = f"A season pass costs ${price}."
+        assert answered("Tell me about the season pass.", reply, context).confidence < 0.5
+
+
+def test_a_bare_figure_from_an_unrelated_sentence_is_doubted():
+    context = "Entries close on 4 March 2033. Winners are named on 19 June 2033."
+    assert answered("When do entries close?", "June 19, 2033.", context).confidence < 0.5
+    assert answered("When do entries close?", "March 4, 2033.", context).confidence == 1
+
+
+def test_the_words_beside_code_and_an_empty_result_are_read():
+    reply = "The limit is 900 seconds.\n```python\nclient.limit = 900\n```"
+    assert answered("Write code to set it.", reply, "The limit is 120 seconds.").confidence < 0.5
+    chat = after_tool("Is anything booked?", {"bookings": []})
+    assert answered(chat, "You have a booking for the sauna.").confidence < 0.5
 
 
 def test_a_judgement_is_not_doubted_for_being_absent():

@@ -141,7 +141,9 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
     )
     if is_unread and not calibration_in_use(policy):
         confidence = None
-    if confidence is not None and (is_contradicted(grounding) or not calibration_in_use(policy)):
+    if is_contradicted(grounding):  # which is known even if the samples give no confidence
+        confidence = capped(1 if confidence is None else confidence, grounding)
+    elif confidence is not None and not calibration_in_use(policy):
         confidence = capped(confidence, grounding)
     notes = [note for note in (score.note, remark) if note]
     if cut_off:

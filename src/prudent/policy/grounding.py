@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 from prudent.core.belief import Belief
 from prudent.core.context import Passage
 from prudent.core.sources import has_sources, turns_of
-from prudent.core.text import shortened
+from prudent.core.text import shortened, word_count
 from prudent.parsing.base import Parsed
 from prudent.parsing.reading import Reading
 from prudent.policy.answer import Claim, Grounding
@@ -19,9 +19,11 @@ from prudent.quantifiers.grounded import (
     Held,
     documents_of,
     held,
+    held_as,
     is_unread,
 )
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.text import analyse
 
 if TYPE_CHECKING:
     from prudent.compare.claims.grounding import Grounded
@@ -29,7 +31,9 @@ if TYPE_CHECKING:
 
 CONTRADICTS = "the context contradicts the response"
 
+_CODE = "code cannot be held against the context, so only the words around it were"
 _QUOTED = 160
+_BRIEF_REPLY = 3  # words
 _LAST_KEY = re.compile(r"([^.\[\]\"]+)\"?\]?(?:\[\d+\])*$")
 
 Fields = dict[str, dict[str, Any]]
@@ -60,36 +64,56 @@ def check_context(
     """Hold the response against the row's context and its tools' results, whatever its form."""
     if not is_grounded(policy, reading):
         return ContextCheck(fields=fields)
+    from prudent.compare.claims.placing import cut_of
+
     if not (own := reading.of(response)).answer or own.refusal is not None:
         return ContextCheck(fields=fields)
-    if own.kind == "code":
-        return ContextCheck(note="code cannot be held against the context")
     if values := _values_of(own, reading, fields):
         return _check_values(policy, reading, values, fields, own.kind == "tool-calls", tools)
-    cut, found, why_not = held(reading.shown, response, tools)
+    if own.kind == "code":
+        cut, found, why_not = held_as(cut_of(response), reading.shown, tools)
+        verdicts = [(c.text, v) for c, v in zip(cut.claims, found, strict=False)]
+        denied = [v for v in verdicts if v[1].verdict == "contradicted"]
+        return _by_weakest(denied) if denied else ContextCheck(note=_CODE)
+    cut, found, why_not = held(reading.shown, _as_yes_or_no(response, reading, tools), tools)
     if not found:
         note = None if why_not == NO_CLAIMS else f"{why_not}, so the answer is not held to it"
         return ContextCheck(None, note, fields, is_unread(why_not))
     verdicts = [(claim.text, verdict) for claim, verdict in zip(cut.claims, found, strict=True)]
-    if own.kind in ("final", "number"):
-        verdicts = _on_result(own, verdicts, reading.belief)
+    verdicts = _with_working(response, verdicts, reading.belief)
+    if own.kind in ("final", "number"):  # the steps that lead to a result need no source
+        result = next((v for v in reversed(verdicts) if own.answer in v[0]), verdicts[-1])
+        verdicts = [v for v in verdicts if v is result or v[1].verdict == "contradicted"]
     return _by_weakest(verdicts)._replace(fields=fields)
 
 
-def _on_result(own: Parsed, verdicts: Verdicts, belief: Belief) -> Verdicts:
-    """Keep the verdicts that bear on a final result. The steps that lead to it need no source."""
-    from prudent.compare.claims.equations import follows
-    from prudent.compare.claims.gist import gist_of
-    from prudent.compare.claims.grounding import CONTRADICTED, SUPPORTED, judged
+def _as_yes_or_no(response: str, reading: Reading, tools: Toolkit) -> str:
+    """Return "Yes." or "No." for a brief reply to such a question, as "Of course!" is."""
+    from prudent.parsing.question import Question
 
-    result = next((v for v in reversed(verdicts) if own.answer in v[0]), verdicts[-1])
-    denied = [v for v in verdicts if v is not result and v[1].verdict == CONTRADICTED]
+    if word_count(response) > _BRIEF_REPLY or not Question.of(reading.belief.prompt).is_polar:
+        return response
+    cut, found, why_not = held(reading.shown, response, tools)
+    if analyse(response).negations and all(own.verdict == "unsupported" for own in found):
+        return "No."
+    return "Yes." if why_not == NO_CLAIMS and not cut.text.endswith("?") else response
+
+
+def _with_working(response: str, verdicts: Verdicts, belief: Belief) -> Verdicts:
+    """Count a claim as supported if it ends in a result that the reply's own equations derive."""
+    if "=" not in response:
+        return verdicts
+    from prudent.compare.claims.equations import ends_in, results_in
+    from prudent.compare.claims.gist import gist_of
+    from prudent.compare.claims.grounding import SUPPORTED, judged
+
     context = documents_of(belief)
     sources = [*context.source.sentences, gist_of(belief.question, context.language)]
-    if not follows(own.answer, own.shown, sources, context.language):
-        return [result, *denied]
-    wordy = [v for v in denied if not gist_of(v[0], context.language).figures]
-    return [(result[0], judged(SUPPORTED, None)), *wordy]
+    results = results_in(response, sources, context.language)
+    return [
+        (claim, judged(SUPPORTED, None) if ends_in(results, claim, context.language) else found)
+        for claim, found in verdicts
+    ]
 
 
 def _values_of(own: Parsed, reading: Reading, fields: Fields | None) -> dict[str, Any]:
@@ -113,7 +137,7 @@ def _check_values(
 ) -> ContextCheck:
     from prudent.compare.claims.values import option_verdict, value_verdict
 
-    if not (sources := _sources_of(policy, reading, tools)).context.lines:
+    if not (sources := _sources_of(policy, reading, tools)).context.has_content:
         return ContextCheck(note=f"{EMPTY_CONTEXT}, so the answer is not held to it", fields=fields)
     keys = {path: key[1] if (key := _LAST_KEY.search(path)) else "" for path in values}
     uses = Counter(keys.values())
@@ -122,7 +146,8 @@ def _check_values(
     for path, value in values.items():
         reports = not are_arguments and uses[keys[path]] == 1
         if path:
-            found = value_verdict(keys[path], value, sources, reports=reports)
+            is_listed = not are_arguments and path.endswith("]")
+            found = value_verdict(keys[path], value, sources, reports=reports, is_listed=is_listed)
         else:
             found = option_verdict(value, sources)
         said = f"{path}: {json.dumps(value, ensure_ascii=False)}" if path else value

@@ -57,7 +57,7 @@ def held_as(cut: "Cut", belief: Belief, tools: Toolkit) -> Held:
 
     if not cut.claims:
         return Held(cut, [], why_claimless(belief, cut.text, tools))
-    if not (documents := documents_of(belief)).lines:
+    if not (documents := documents_of(belief)).has_content:
         return Held(cut, [], EMPTY_CONTEXT)
     asked = ([claim.piece for claim in cut.claims], documents, belief.question, tools._inference)
     if why := why_unreadable(*asked):

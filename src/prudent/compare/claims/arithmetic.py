@@ -13,7 +13,6 @@ from typing import NamedTuple
 from prudent.compare.claims.gist import Figure, Gist
 from prudent.compare.claims.search import Source
 
-_MOST_OPERANDS = 4
 _MOST_FIGURES = 6
 _LIKELY_BY_CHANCE = 0.3  # the share of nearby numbers that could be reached as well
 _HOUR, _DAY = 3600, 86400
@@ -47,30 +46,38 @@ def worked_out(
     earlier: Sequence[Gist],
     question: Gist,
     source: Source,
+    *,
+    has_rival: bool = False,
 ) -> bool:
     """Return whether each of the claim's `wanted` figures follows from the figures before it.
 
     Args:
         earlier: The claims before this one in the same answer, whose figures were borne out.
+        has_rival: The context gives another figure in the place of one. Then the sum must have a
+            reason: it uses a figure of the question's or the answer's own, or a figure that the
+            question names, or every figure that there is.
     """
     words = {*claim.terms, *question.terms} - {figure.key for figure in wanted}
     sentences = source.about(words)
     stated = [pair for sentence in sentences for pair in _amounts(sentence)]
-    named, others = _by_relevance(stated, words)
-    asked = [amount for _, amount in _amounts(question)] + _period_ratios(
-        claim, question, sentences
-    )
+    singled_out, named, others = _by_relevance(stated, words)
+    asked = [amount for _, amount in _amounts(question)]
+    asked += _period_ratios(claim, question, sentences)
     own = _amounts(claim)
     targets = [(figure, amount) for figure, amount in own if figure in wanted]
     if len(targets) < sum(figure.fact.kind not in ("month", "year") for figure in wanted):
         return False  # a code, an address or a range is never worked out
-    shown = [amount for gist in earlier for _, amount in _amounts(gist)]
+    shown = [amount for gist in earlier[::-1] for _, amount in _amounts(gist)]
     beside = [amount for figure, amount in own if figure not in wanted]
     for _, target in targets:
+        given, everything = [*beside, *asked], [*beside, *asked, *named, *others]
         alike = [amount for amount in named if amount.kind == target.kind]
-        pools = [beside, [*beside, *shown[::-1], *asked]]
-        pools += [[*beside, *asked, *more] for more in (alike, named, [*named, *others])]
-        is_reached = any(_is_reachable(target, pool) for pool in dict.fromkeys(map(tuple, pools)))
+        searches = [Search(beside), Search([*beside, *shown, *asked]), Search(singled_out)]
+        searches += [Search([*given, *more], len(given)) for more in (alike, named) if given]
+        beside_it = [a for a in (*named, *others) if a.kind == target.kind and a not in singled_out]
+        searches += [Search([own, *beside_it], anchors=1, most=2) for own in singled_out[:1]]
+        searches.append(Search(everything, fewest=len(everything) if has_rival else 2))
+        is_reached = any(search.reaches(target) for search in searches)
         if not (is_reached or _is_total(target, [amount for _, amount in stated])):
             return False
         beside = [target, *beside]
@@ -105,6 +112,8 @@ def _period_ratios(claim: Gist, question: Gist, sentences: Sequence[Gist]) -> li
         {_PERIODS_IN_A_YEAR[str(f.fact.value)] for g in gists for f in g.figures if _is_period(f)}
         for gists in ((claim, question), sentences)
     )
+    lengths = (a.size for g in (claim, question) for _, a in _amounts(g) if a.kind == "duration")
+    asked |= {round(365 * _DAY / size) for size in lengths if size > _DAY}
     pairs = (sorted(pair) for pair in product(asked - stated, stated))
     return [Amount(_PLAIN, round(more / fewer)) for fewer, more in pairs]
 
@@ -115,25 +124,25 @@ def _is_period(figure: Figure) -> bool:
 
 def _by_relevance(
     stated: Sequence[tuple[Figure, Amount]], words: Collection[str]
-) -> tuple[list[Amount], list[Amount]]:
-    """Return the amounts that the words name, and then the others.
+) -> tuple[list[Amount], list[Amount], list[Amount]]:
+    """Return the amounts that the words single out, all that they touch on, and the others.
 
     An amount is left out if the words prefer another that is worded alike: a question about
     express delivery has no use for the price of standard delivery.
     """
+    singled_out: list[Amount] = []
     named: list[Amount] = []
     others: list[Amount] = []
     for figure, amount in stated:
         own = figure.clause.intersection(words)
-        is_passed_over = any(
-            own < rival.clause.intersection(words)
-            and theirs.kind == amount.kind
-            and 2 * len(figure.clause & rival.clause) > len(figure.clause)
-            for rival, theirs in stated
-        )
-        if not is_passed_over:
+        better = [(f, a) for f, a in stated if own < f.clause.intersection(words)]
+        if not any(
+            theirs.kind == amount.kind and 2 * len(figure.clause & f.clause) > len(figure.clause)
+            for f, theirs in better
+        ):
             (named if own else others).append(amount)
-    return named, others
+            singled_out += [amount] * bool(own and not better)
+    return singled_out, named, others
 
 
 def _is_total(target: Amount, amounts: Sequence[Amount]) -> bool:
@@ -142,44 +151,61 @@ def _is_total(target: Amount, amounts: Sequence[Amount]) -> bool:
     return len(parts) > 2 and any(_rounds_to(sum(parts) / n, target) for n in (1, len(parts)))
 
 
-def _is_reachable(target: Amount, pool: Sequence[Amount]) -> bool:
-    """Try two operands, then three and four, for as long as a match still means something."""
-    pool = pool[:_MOST_FIGURES]
-    searches = [_expressions([(a.kind, a.number) for a in pool])]
-    if any(a.size != target.size for a in pool):
-        in_its_unit = (a.number * a.size / target.size if a.size != 1 else a.number for a in pool)
-        searches.append(_expressions([*zip((a.kind for a in pool), in_its_unit, strict=True)]))
-    step = _step_of(target)
-    reach = 15 if target.size == _DAY else max(5 * step, abs(target.number) / 2)
-    is_typed = target.kind != _PLAIN and any(a.kind == target.kind for a in pool)
-    kinds = (target.kind,) if target.kind == "money" else (target.kind, _COMPOUND)
-    for found in zip(*searches, strict=True):
-        values = [v for terms in found for kind, v in terms if not is_typed or kind in kinds]
-        values += [100 * v for terms in found for _, v in terms if target.kind == "share"]
-        near = (value for value in values if abs(value - target.number) <= reach)
-        nearby = {round(v / step) for v in near if step < 1 or math.isclose(v, round(v))}
-        if len(nearby) > _LIKELY_BY_CHANCE * (2 * reach / step + 1):
-            return False
-        if any(_rounds_to(value, target) for value in values):
-            return True
-    return False
+class Search(NamedTuple):
+    """A search through the expressions that can be made of some operands.
 
+    Attributes:
+        anchors: If not 0, an expression must use one of the first so many operands.
+        fewest: With `most`, how many operands an expression may use.
+    """
 
-def _expressions(operands: Sequence[Term]) -> Iterator[set[Term]]:
-    """Yield the values of all expressions of two operands, then of three, and so on."""
-    by_subset = {frozenset([place]): {term} for place, term in enumerate(operands)}
-    for count in range(2, min(len(operands), _MOST_OPERANDS) + 1):
-        found: set[Term] = set()
-        for subset in map(frozenset, combinations(range(len(operands)), count)):
-            by_subset[subset] = {
-                term
-                for size in range(1, count)
-                for left in map(frozenset, combinations(subset, size))
-                for pair in product(by_subset[left], by_subset[subset - left])
-                for term in _combined(*pair)
-            }
-            found |= by_subset[subset]
-        yield found
+    operands: Sequence[Amount]
+    anchors: int = 0
+    fewest: int = 2
+    most: int = 4
+
+    def reaches(self, target: Amount) -> bool:
+        """Try two operands, then three and four, for as long as a match still means something."""
+        pool = self.operands[:_MOST_FIGURES]
+        readings = [[a.number for a in pool]]
+        if any(a.size != target.size for a in pool):
+            readings.append([a.number * (a.size / target.size if a.size != 1 else 1) for a in pool])
+        kinds = [amount.kind for amount in pool]
+        is_typed = target.kind != _PLAIN and target.kind in kinds
+        fitting = (target.kind,) if target.kind == "money" else (target.kind, _COMPOUND)
+        step = _step_of(target)
+        # Round prices give round sums, so there are fewer numbers that they could come to.
+        grid = step if step < 1 else math.gcd(100, *(round(a.number) for a in (target, *pool)))
+        reach = 15 if target.size == _DAY else max(5 * grid, abs(target.number) / 2)
+        levels = (self._expressions([*zip(kinds, own, strict=True)]) for own in readings)
+        for found in zip(*levels, strict=True):
+            values = [v for terms in found for kind, v in terms if not is_typed or kind in fitting]
+            values += [100 * v for terms in found for _, v in terms if target.kind == "share"]
+            near = (value / grid for value in values if abs(value - target.number) <= reach)
+            nearby = {round(v) for v in near if step < 1 or math.isclose(v, round(v))}
+            if len(nearby) > _LIKELY_BY_CHANCE * (2 * reach / grid + 1):
+                return False
+            if any(_rounds_to(value, target) for value in values):
+                return True
+        return False
+
+    def _expressions(self, operands: Sequence[Term]) -> Iterator[set[Term]]:
+        """Yield the values of all expressions of two operands, then of three, and so on."""
+        most = min(len(operands), self.most)
+        by_subset = {frozenset([place]): {term} for place, term in enumerate(operands)}
+        for count in range(2, most + 1 if self.fewest <= most else 0):
+            found: set[Term] = set()
+            for subset in map(frozenset, combinations(range(len(operands)), count)):
+                by_subset[subset] = {
+                    term
+                    for size in range(1, count)
+                    for left in map(frozenset, combinations(subset, size))
+                    for pair in product(by_subset[left], by_subset[subset - left])
+                    for term in _combined(*pair)
+                }
+                if count >= self.fewest and (not self.anchors or min(subset) < self.anchors):
+                    found |= by_subset[subset]
+            yield found
 
 
 def _combined(left: Term, right: Term) -> Iterator[Term]:

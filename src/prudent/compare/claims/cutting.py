@@ -94,8 +94,8 @@ def pieces_of(text: str, root: Block | None = None, *, is_source: bool = False) 
     return pieces
 
 
-def language_of_claims(pieces: Sequence[Piece]) -> str:
-    return detect_language(" ".join(piece.statement for piece in pieces[:20])) or "en"
+def language_of_claims(pieces: Sequence[Piece], question: str = "") -> str:
+    return detect_language(" ".join(piece.statement for piece in pieces[:20]), question) or "en"
 
 
 def is_lead_in(sentence: str) -> bool:

@@ -51,6 +51,19 @@ class Documents(NamedTuple):
     switches: dict[str, list[Switch]]  # under a word of each spelling
     hours: Hours
 
+    @property
+    def has_content(self) -> bool:
+        """Whether it says anything, if only that a field is empty."""
+        return bool(self.lines or self.switches)
+
+    def labelled(self, name: str) -> list[tuple[Line, str]]:
+        """Return what the text gives after this name as a label, as in "Total: €12"."""
+        label = re.compile(
+            rf"^\W*{re.escape(name)}(?: \([^()]*\))?\W{{0,2}}:\W*?(\S.*)", re.I | re.M
+        )
+        lines = (self.lines[place] for place in self.source.near(keys_of(name, self.language)))
+        return [(line, said) for line in lines for said in label.findall(line.text)]
+
     def line_with(self, words: str) -> Line | None:
         """Return a line that has these very words, whatever their case and punctuation."""
         wanted = f" {' '.join(words_of(words))} "

@@ -28,10 +28,8 @@ class Number(NamedTuple):
     is_money: bool
 
 
-def follows(result: str, reply: str, sources: Iterable[Gist], language: str) -> bool:
-    """Return whether true equations in the reply lead from the sources' figures to its result."""
-    if "=" not in reply:
-        return False
+def results_in(reply: str, sources: Iterable[Gist], language: str) -> set[float]:
+    """Return the numbers that true equations in the reply derive from the sources' figures."""
     stated = {value for gist in sources for value in _readings_of(gist)}
     derived: set[float] = set()
     tokens = [*_tokens(reply, language)]
@@ -41,9 +39,13 @@ def follows(result: str, reply: str, sources: Iterable[Gist], language: str) -> 
             operands = _operands_giving(outcome.value, before)
             if operands and all(_is_known(number, stated, derived) for number in operands):
                 derived.add(outcome.value)
-    wanted = [token.value for token in _tokens(result, language) if isinstance(token, Number)]
-    shares = {100 * value for value in derived}
-    return bool(wanted) and all(_is_among(value, derived | shares) for value in wanted)
+    return derived
+
+
+def ends_in(results: set[float], text: str, language: str) -> bool:
+    """Return whether the last number of the text is one of these results, or its percentage."""
+    numbers = [token.value for token in _tokens(text, language) if isinstance(token, Number)]
+    return bool(numbers) and _is_among(numbers[-1], results | {100 * value for value in results})
 
 
 def _readings_of(gist: Gist) -> Iterator[float]:

@@ -13,6 +13,7 @@ from prudent.compare.claims.documents import Documents, Line
 from prudent.compare.claims.gist import Gist, gist_of, keys_of
 from prudent.compare.claims.inference import Infer
 from prudent.compare.claims.reading import MOST_FOREIGN_LINES, Read, read
+from prudent.compare.claims.replies import Said
 from prudent.text.words import CONTENT
 
 SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted"
@@ -45,6 +46,8 @@ def grounded(
         verdict = _grounded(own, has_nli=infer is not None)
         if verdict.verdict != SUPPORTED and _is_worked_out(own, borne_out, documents, question):
             verdict = judged(SUPPORTED, next(iter(own.sighting.lines), None))
+        elif verdict.verdict == SUPPORTED and (line := _better_answer(own.said, documents)):
+            verdict = judged(UNSUPPORTED, line)
         found.append(verdict)
         if verdict.verdict == SUPPORTED or not own.sighting.signs.figure:
             borne_out.append(own.said.gist)
@@ -55,6 +58,24 @@ def judged(verdict: str, evidence: Line | None) -> Grounded:
     """Return a verdict that a rule gave, for which the fitted model has no chance."""
     chance = _CLEAR if verdict == SUPPORTED else _CEILINGS[verdict] * _EVEN
     return Grounded(chance, verdict, *(evidence[:2] if evidence else (None, None)))
+
+
+def _better_answer(said: Said, documents: Documents) -> Line | None:
+    """Return the line that answers the question, if a bare figure comes from an unrelated one."""
+    claim, source = said.gist, documents.source
+    if not claim.figures or claim.terms.keys() - {figure.key for figure in claim.figures}:
+        return None
+    kinds = {figure.fact.kind for figure in claim.figures} - {"year"}
+    answering, others = [], []
+    for place in source.near([*said.asked, *claim.terms]):
+        own = source.sentences[place]
+        shared = len(said.asked & {*own.terms, *own.scope, *own.subject})
+        if all(figure.is_among(own.figures) for figure in claim.figures):
+            answering.append(shared)
+        elif kinds & {figure.fact.kind for figure in own.figures}:
+            others.append((shared, place))
+    shared, place = max(others, default=(0, 0))
+    return documents.lines[place] if answering and shared and not max(answering) else None
 
 
 def _is_worked_out(own: Read, earlier: Sequence[Gist], documents: Documents, question: str) -> bool:
@@ -69,12 +90,17 @@ def _is_worked_out(own: Read, earlier: Sequence[Gist], documents: Documents, que
     if not (wanted := wanted or [*claim.figures[-1:]] * bool(signs.rival)):
         return False
     asked, against = gist_of(question, documents.language), own.sighting.against
-    if against and not asked.figures and len(claim.figures) == len(wanted):
-        there = keys_of(f"{against.scope} {against.statement}", documents.language)
-        said = {key for gist in (claim, asked) for key, w in gist.terms.items() if w >= CONTENT}
-        if said - {figure.key for figure in wanted} <= there:
+    there = (
+        keys_of(f"{against.scope} {against.statement}", documents.language) if against else {*()}
+    )
+    if there and all(f.key in there or f in wanted for f in (*asked.figures, *claim.figures)):
+        said, topic = (
+            {key for key, w in gist.terms.items() if w >= CONTENT} - {f.key for f in gist.figures}
+            for gist in (claim, asked)
+        )
+        if said <= there and (len(said) > 1 or topic <= there):
             return False  # it only restates that sentence, with another figure
-    return worked_out(wanted, claim, earlier, asked, source)
+    return worked_out(wanted, claim, earlier, asked, source, has_rival=against is not None)
 
 
 def groundedness_of(found: Sequence[Grounded]) -> float:
@@ -87,7 +113,7 @@ def why_unreadable(
     pieces: Sequence[Piece], documents: Documents, question: str, infer: Infer | None
 ) -> str | None:
     """Words cannot find the evidence for a response in another language than the context's."""
-    if language_of_claims(pieces) == documents.language:
+    if language_of_claims(pieces, question) == documents.language:
         return None
     if infer and len(documents.lines) <= MOST_FOREIGN_LINES:
         return None

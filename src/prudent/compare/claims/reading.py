@@ -29,7 +29,7 @@ class Read(NamedTuple):
 def read(
     pieces: Sequence[Piece], documents: Documents, question: str, infer: Infer | None
 ) -> list[Read]:
-    language = language_of_claims(pieces)
+    language = language_of_claims(pieces, question)
     claims = [said_by(piece, question, language) for piece in pieces]
     found = [Read(said, sighting_of(said, documents)) for said in claims]
     if infer is None:

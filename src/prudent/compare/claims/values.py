@@ -18,11 +18,12 @@ from prudent.compare.claims.grounding import (
 )
 from prudent.compare.claims.inference import Infer
 from prudent.compare.claims.reading import read
+from prudent.compare.claims.search import Source
 from prudent.core.text import word_count
 
 _MOST_WORDS_IN_A_NAME = 5
 _LONGEST_CODE = 3  # letters, as in a country's or an airport's
-_SCALES = {"money": (100,), "share": (0.01,), "duration": (60,), "number": (), "year": ()}
+_SCALES = {"money": (100,), "share": (0.01,), "duration": (60,), "number": (100,), "year": ()}
 _OTHER_SCALES = (1000, 0.001)
 
 
@@ -39,42 +40,64 @@ class Sources(NamedTuple):
     infer: Infer | None
 
 
-def value_verdict(key: str, value: Any, sources: Sources, *, reports: bool) -> Grounded | None:
+def value_verdict(
+    key: str, value: Any, sources: Sources, *, reports: bool, is_listed: bool
+) -> Grounded | None:
     """Return the verdict on one value, or None if it is a judgement that no source could state.
 
     Args:
         key: The name of its field, or "" if it has none.
         reports: Whether it reports what the context says under that name. A tool's argument does
             not, since it may set a new value.
+        is_listed: It is an item of a list, and so is more likely extracted than judged.
     """
     name, context = words_in_key(key), sources.context
     if isinstance(value, bool):
         statement = f"There is {'no ' * (not value)}{name}."
         return _contradiction(statement, sources, None) if name and reports else None
+    labelled = context.labelled(name) if name and reports else []
     if not isinstance(value, str | int | float) or not (text := _written(value)):
-        return None
+        is_left_out = value is None and labelled and gist_of(labelled[0][1], "en").figures
+        return judged(CONTRADICTED, labelled[0][0]) if is_left_out else None
     own = gist_of(text, context.language if isinstance(value, str) else "en")
     is_prose = word_count(text) > _MOST_WORDS_IN_A_NAME
     statement = text if is_prose or not name else f"{name}: {text}"
-    absent = [f for f in own.figures if not _is_stated(f, context) | _is_stated(f, sources.request)]
+    if labelled and not is_prose:
+        holding = [line for line, said in labelled if _is_within(own, said, context.language)]
+        return judged(SUPPORTED, holding[0]) if holding else judged(CONTRADICTED, labelled[0][0])
+    absent = [
+        f
+        for f in own.figures
+        if not any(_is_stated(f, d.source) for d in (context, sources.request))
+    ]
     holder = None if own.figures else context.line_with(text) or sources.request.line_with(text)
     if absent and _is_worked_out(absent, own, name, sources):
         return judged(SUPPORTED, _nearest(statement, context))
-    is_rescaled = any(f not in absent and _is_rescaled(f, context) for f in own.figures)
+    is_rescaled = any(f not in absent and _is_rescaled(f, context.source) for f in own.figures)
     if reports and not (holder or is_rescaled):
         infer = None if own.figures and not is_prose else sources.infer
         if found := _contradiction(statement, sources, infer):
             return found
     if absent:
-        is_default = value in (0, 1)  # as for a discount or a quantity that goes without saying
-        return None if is_default else judged(UNSUPPORTED, _nearest(statement, context))
+        # A discount of 0 and a quantity of 1 go without saying, and a score is the model's own.
+        is_score = isinstance(value, float) and 0 < value < 1 and not _speaks_of_any(name, context)
+        return (
+            None
+            if is_score or value in (0, 1)
+            else judged(UNSUPPORTED, _nearest(statement, context))
+        )
     new = {k for k in own.terms if not (context.source.has(k) or sources.request.source.has(k))}
     new -= {figure.key for figure in own.figures}
     if holder or not (new or is_prose):
         return judged(SUPPORTED, holder or _nearest(statement, context))
     is_name = not is_prose and not text.islower() and len(text) > _LONGEST_CODE
     is_told = reports and not is_prose and name and _speaks_of(name, context)
-    if new and (is_name or is_told or (reports and own.names & new and is_prose)):
+    if new and (
+        is_name
+        or is_told
+        or (is_listed and not is_prose)
+        or (reports and own.names & new and is_prose)
+    ):
         return _currency_verdict(text, context) or judged(UNSUPPORTED, _nearest(statement, context))
     return _currency_verdict(text, context)
 
@@ -93,24 +116,37 @@ def option_verdict(option: str, sources: Sources) -> Grounded | None:
     return found if found.verdict != UNSUPPORTED or own.figures or own.names else None
 
 
+def _is_within(own: Gist, said: str, language: str) -> bool:
+    """Return whether a label's text has the value's figures, or else one of its words."""
+    theirs = Source([gist_of(said, language)])
+    if own.figures:
+        return all(_is_stated(figure, theirs) for figure in own.figures)
+    is_code = len(own.text) <= _LONGEST_CODE or not own.terms
+    return is_code or not keys_of(said, language).isdisjoint(own.terms)
+
+
+def _speaks_of_any(name: str, documents: Documents) -> bool:
+    return any(map(documents.source.has, keys_of(name, documents.language)))
+
+
 def _written(value: str | float) -> str:
     if isinstance(value, str):
         return value.strip()
     return f"{value:.10f}".rstrip("0").rstrip(".") if abs(value) < 1e15 else str(value)
 
 
-def _is_stated(figure: Figure, documents: Documents) -> bool:
-    return documents.source.states(figure) or _is_rescaled(figure, documents)
+def _is_stated(figure: Figure, source: Source) -> bool:
+    return source.states(figure) or _is_rescaled(figure, source)
 
 
-def _is_rescaled(figure: Figure, documents: Documents) -> bool:
+def _is_rescaled(figure: Figure, source: Source) -> bool:
     """A field often holds a bare number in another unit, such as a price in cents."""
     is_bare = figure.fact.kind == "number" and len(figure.fact.written) == 1
-    if not is_bare or documents.source.states(figure):
+    if not is_bare or source.states(figure):
         return False
     return any(
         math.isclose(figure.fact.written[0], number * scale)
-        for sentence in documents.source.sentences
+        for sentence in source.sentences
         for other in sentence.figures
         for number in other.fact.written
         for scale in _SCALES.get(other.fact.kind, _OTHER_SCALES)
@@ -123,7 +159,9 @@ def _is_worked_out(absent: Sequence[Figure], own: Gist, name: str, sources: Sour
     if name and _speaks_of(name, context, with_figure=True):
         return False
     question = gist_of(f"{name}, {sources.question}", context.language)
-    return worked_out(absent, own, (), question, context.source)
+    return worked_out(
+        absent, own, (), question, context.source, has_rival=_speaks_of_any(name, context)
+    )
 
 
 def _speaks_of(name: str, documents: Documents, *, with_figure: bool = False) -> bool:
