@@ -41,7 +41,7 @@ _LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) != "，"}
 _PLAIN |= str.maketrans("−﹣‐‑٫٬٪⁄￥µ\u00a0\u202f\u2009\u200e\u200f\u061c", "----.,%/¥μ      ")
 _NOT_PLAIN = re.compile(r"[^\D0-9]|(?<![\w%])–(?=\d)")
-_SPELT_WORD = re.compile(rf"{WORD.pattern}|[가-힣]+")
+_KOREAN_WORD = re.compile("[가-힣]+")
 _JOINERS = re.compile(r"[\s\u00ad\u200b,-]+")
 _SCALE_GAP = re.compile(r"[ -]?(?:de )?")
 _AND_A_HALF = re.compile(r" and a half\b", re.I)
@@ -222,7 +222,7 @@ def _in_words(text: str, start: int, language: str) -> Numeral | None:
             pieces, after = _pieces_at(text, place + 1, language)  # "and" is a prefix here
         is_ordinal = not pieces and language == "en"
         if is_ordinal and (word := WORD.match(text, place)):
-            ordinal = _ordinals().get(word[0].lower())
+            ordinal = _english("ordinals").get(word[0].lower())
             is_unit = ordinal == 2 and text[place - 1 : place] == " " and end > start
             pieces, after = ((ordinal,) if ordinal and not is_unit else ()), word.end()
         if not pieces or (longer := state.plus(pieces)) is None:
@@ -240,7 +240,7 @@ def _in_words(text: str, start: int, language: str) -> Numeral | None:
         if more := _AND_A_HALF.match(text, end):
             number, end = number + Fraction(1, 2), more.end()
         elif (part := _PART.match(text, end)) and number < 10:
-            divisor = 2 if part[1] else 4 if part[2] else _ordinals().get(part[3].lower())
+            divisor = 2 if part[1] else 4 if part[2] else _english("ordinals").get(part[3].lower())
             if divisor and number < divisor and (number == 1) != part[0].endswith("s"):
                 return Numeral(part.end(), (number / divisor,), "words")
     is_loose = end - start == 1 or (number == 1 and " " not in text[start:end])
@@ -275,7 +275,8 @@ def _pieces_at(text: str, start: int, language: str) -> tuple[tuple[int, ...], i
     """Return the pieces of the word at `start`, or of a phrase such as "quatre-vingt-dix"."""
     found: tuple[tuple[int, ...], int] = (), start
     place, phrase = start, ""
-    while word := _SPELT_WORD.match(text, place, place + _LONGEST_WORD):
+    pattern = _KOREAN_WORD if language == "ko" else WORD
+    while word := pattern.match(text, place, place + _LONGEST_WORD):
         phrase += joined(word[0])
         if place == start:
             found = _pieces(phrase, language), word.end()
@@ -307,7 +308,7 @@ def _pieces(word: str, language: str) -> tuple[int, ...]:
 def opens_number(word: str, language: str) -> bool:
     """Return whether a number in words may start with this word."""
     word = joined(word)
-    is_english = language == "en" and word in _ordinals()
+    is_english = language == "en" and word in _english("ordinals")
     is_half = word in word_class("halves").table
     return is_english or is_half or word in _openings(language) or bool(_pieces(word, language))
 
@@ -317,6 +318,9 @@ def _atoms(language: str) -> dict[str, int]:
     """Return the numbers up to a hundred and the hundreds, and the scales as negative numbers."""
     if language in ("zh", "ja", "yue"):
         return {}
+    scale_words = {w: -size for w, size in scales(language).table.items() if len(w.encode()) > 3}
+    if language == "en":
+        return scale_words | _english("cardinals")
     numbers = (*range(900, 100, -100), *range(99, -1, -1))
     atoms = {joined(form): n for n in numbers for form in spelt_forms(n, language)}
     if language == "fr":  # "quatre-vingts" loses its s before a scale
@@ -332,23 +336,21 @@ def _atoms(language: str) -> dict[str, int]:
             atoms |= {word: -scale for word in bare if len(word.encode()) > 2 and word not in atoms}
     for form in spelt_forms(102, language):  # Spanish has "cien" alone, and "ciento" before more
         atoms.setdefault(joined(form.split()[0]), -100 if " " in form else 102)
-    return {
-        word: -size for word, size in scales(language).table.items() if len(word.encode()) > 3
-    } | atoms
+    return scale_words | atoms
 
 
 @cache
 def _openings(language: str) -> frozenset[str]:
     """Return the first words of the numbers below a hundred that take several words."""
-    forms = (re.split("[ -]", form) for n in range(100) for form in spelt_forms(n, language))
-    openings = (joined("".join(words[:n])) for words in forms for n in range(1, len(words)))
-    return frozenset(openings if _atoms(language) else ())
+    numbers = range(100) if language != "en" and _atoms(language) else ()
+    forms = (re.split("[ -]", form) for n in numbers for form in spelt_forms(n, language))
+    return frozenset(joined("".join(words[:n])) for words in forms for n in range(1, len(words)))
 
 
 @cache
-def _ordinals() -> dict[str, int]:
-    numbers = (*range(1, 20), *range(20, 100, 10))
-    return {form: n for n in numbers for form in spelt_forms(n, "en", is_ordinal=True)}
+def _english(kind: str) -> dict[str, int]:
+    numbers = (*range(20), *range(20, 100, 10))
+    return dict(zip(table("numbers")[kind].split(), numbers, strict=True))
 
 
 def joined(text: str) -> str:

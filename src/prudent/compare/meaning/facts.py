@@ -15,6 +15,7 @@ from prudent.text.values import Value, may_agree
 from prudent.text.words import CONTENT, rarity
 
 _NEAR = 0.03  # twice the most by which two equal quantities can be apart
+_LARGEST = 10**250  # so that it is still a float in any unit
 _PRODUCT_NAME = re.compile(r"(?:[A-Z]\w+|version) \Z")
 
 
@@ -106,7 +107,7 @@ def _facts(ends: list[Value], sentence: str, language: str) -> list[Fact]:
         return [Fact("time", "{}:{:02}".format(*divmod(int(value.number) // 60, 60)))]
     if not value.is_amount:
         return [Fact(value.kind, str(meaning))]
-    if abs(value.number) > 1e300 or abs(ends[-1].number) > 1e300:
+    if any(abs(end.number.numerator) > _LARGEST for end in ends):
         return [Fact("code", str([end.number for end in ends]))]
     return _amounts(ends, sentence, language)
 
