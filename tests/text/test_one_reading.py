@@ -28,6 +28,9 @@ SAME = [
     ("en", "2½ inches", "2.5 inches"),
     ("en", "$5M", "5 million dollars"),
     ("en", "5 mcg", "5 micrograms"),
+    ("en", "a dozen", "12"),
+    ("en", "three point five kg", "3.5 kg"),
+    ("en", "40 degrees below zero", "-40 degrees"),
     ("de", "1 Billion Euro", "1000 Milliarden Euro"),
     ("de", "1.200 Euro", "1200 Euro"),
     ("de", "1.250 Zelte", "1250 Zelte"),
@@ -40,6 +43,8 @@ DIFFERENT = [
     ("en", "5 mW", "5 MW"),
     ("en", "100 Mb", "100 MB"),
     ("en", "5 micrograms", "5 milligrams"),
+    ("en", "5 kN", "5 kn"),
+    ("en", "5 N·s", "5 N"),
     ("en", "2 teaspoons", "2 tablespoons"),
     ("en", "12 acres", "12 hectares"),
     ("en", "20 percent", "20 pesos"),
@@ -121,6 +126,13 @@ def test_every_part_agrees_with_arithmetic(language):
         )
         found = verdicts(language, one, other)
         assert found == dict.fromkeys(found, masses[0] == masses[1]), (one, other)
+
+
+def test_an_answer_in_another_language_than_its_question_is_read_in_its_own():
+    texts = [f"Es sind {count} Zelte auf Lager." for count in ("1.250", "1250")]
+    [answer] = prudent.answer([Belief("How many tents are there?", texts)], meaning="overlap")
+    assert answer.confidence == 1
+    assert learned.chances([learned.Case("How many tents are there?", ["1250"], texts[0])])[0] > 0.5
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,9 @@ from prudent.core.text import word_count, words_of
 from prudent.parsing import conclusions
 from prudent.parsing.base import Parsed
 from prudent.parsing.markers import Marked, marked_result, without_markup
-from prudent.parsing.question import Question, plain_text
+from prudent.parsing.question import Question, last_turn, plain_text
 from prudent.parsing.results import VERDICT, Result, folded, names_of, read_result
+from prudent.text import detect_language
 from prudent.text.numbers import spell
 
 _MOST_WORDS_IN_A_RESULT = 4
@@ -47,7 +48,7 @@ class _Reading(NamedTuple):
 
 def final_answers(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
     """Each `answer` becomes the first spelling of its result; "" if it reaches none."""
-    question = asked = Question.of(prompt)
+    question = asked = _question(prompt, texts)
     results = [reading.result for reading in _readings(question, texts)]
     # Where most results are numbers or days, the question asked for one, whatever its words.
     found = [result for result in results if result]
@@ -61,6 +62,13 @@ def final_answers(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed
     return _renamed(question, texts, names_of(results), kind)
 
 
+def _question(prompt: Prompt | None, texts: Sequence[Parsed]) -> Question:
+    """Return the question, set to read numbers in the language of its first answer."""
+    first = next((text.answer for text in texts if text.answer), "")
+    language = detect_language(first, hint=last_turn(prompt))
+    return Question.of(prompt)._replace(language=language or "en")
+
+
 def _are_names(results: Sequence[Result | None]) -> bool:
     """Such as "Ada King" beside "King". Then they are compared by meaning, as any words are."""
     found = [result for result in results if result]
@@ -72,7 +80,7 @@ def _are_names(results: Sequence[Result | None]) -> bool:
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
     """Whether most of the texts that assert something have a result to match exactly."""
     asserting = [text for text in texts if text.answer.strip()]
-    bases = [reading.basis for reading in _readings(Question.of(prompt), asserting)]
+    bases = [reading.basis for reading in _readings(_question(prompt, texts), asserting)]
     whole = [
         basis
         for basis, text in zip(bases, asserting, strict=True)
@@ -84,7 +92,7 @@ def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
 
 def numbers(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
     """The marked number, else the last. It is named with its unit only to tell it from another."""
-    question = Question.of(prompt)._replace(wants_number=True, wants_date=False)
+    question = _question(prompt, texts)._replace(wants_number=True, wants_date=False)
     results = [_number(text, question._replace(wants_version=False)) for text in texts]
     first_spellings = names_of(results)
     names: dict[str, str] = {}

@@ -38,6 +38,8 @@ def amount_at(text: str, start: int, done: int, locale: str | None) -> Value | N
             units, words, end = after, counted, unit_end
         elif after and after[0].is_money:  # as in "$5 CAD" and "£5 pounds"
             units, end = units if units[0] in after else after, unit_end
+    if below := word_class("below_zero").match(text, end + 1):
+        is_negative, end = True, below[1]
     is_joined = text[end - 1].isdigit() and text[end : end + 1].isascii() and WORD.match(text, end)
     if not units and (is_joined or _is_pronoun(text, start, numeral, language)):
         return None

@@ -45,6 +45,9 @@ _KOREAN_WORD = re.compile("[가-힣]+")
 _JOINERS = re.compile(r"[\s\u00ad\u200b,-]+")
 _SCALE_GAP = re.compile(r"[ -]?(?:de )?")
 _AND_A_HALF = re.compile(r" and a half\b", re.I)
+_POINT = re.compile(
+    r" point((?: (?:zero|one|two|three|four|five|six|seven|eight|nine)\b){1,20})", re.I | re.A
+)
 _PART = re.compile(r"[ -](?:(half|halves)|(quarter)s?|([a-z]+(?:th|rd))(s?))\b", re.I)
 _ROMAN = re.compile(r"(XL|L?X{0,3})(IX|IV|V?I{0,3})", re.I)
 _MOST_WORDS, _LONGEST_WORD, _LARGEST_SCALE = 40, 120, 10**15
@@ -239,6 +242,9 @@ def _in_words(text: str, start: int, language: str) -> Numeral | None:
     if language == "en" and not is_ordinal:
         if more := _AND_A_HALF.match(text, end):
             number, end = number + Fraction(1, 2), more.end()
+        elif more := _POINT.match(text, end):
+            places = "".join(str(_english("cardinals")[w]) for w in more[1].lower().split())
+            number, end = number + Fraction(f"0.{places}"), more.end()
         elif (part := _PART.match(text, end)) and number < 10:
             divisor = 2 if part[1] else 4 if part[2] else _english("ordinals").get(part[3].lower())
             if divisor and number < divisor and (number == 1) != part[0].endswith("s"):
@@ -261,8 +267,8 @@ class _Sum(NamedTuple):
             if 0 <= piece < room and (piece or room == _LARGEST_SCALE):
                 group += piece
                 room = 0 if piece < 20 or piece % 10 else 10 if piece < 100 else 100
-            elif piece == -100 and group < 100:
-                group, room = (group or 1) * 100, 100
+            elif -100 <= piece < 0 and group < 100:
+                group, room = (group or 1) * -piece, -piece
             elif piece < -100 and (group or total < -piece) and total % -piece + group < 10**6:
                 lower = total % -piece
                 total, group, room = total - lower + (lower + group or 1) * -piece, 0, 1000

@@ -1,7 +1,7 @@
 """Units and currencies: their sizes from `units.toml`, and their words from the CLDR."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
@@ -17,6 +17,7 @@ _SYMBOL = re.compile(r"[A-Z]{0,2}[$¥]|[A-Za-zμΩłč]{1,5}(?:[·.-][A-Za-z]\b\
 _RAISED = re.compile(r"[²³]|\^?[23](?![\w.,])|\^?[23](?=[.,](?!\d))")
 _INCHES = re.compile(r"in(?=[.)]|$| [x×] )")  # where it cannot be the preposition
 _GOES_ON = re.compile(r"['’]?[A-Za-z\u00c0-\u052f]")
+_TIMES = re.compile(r"(?:[·⋅][A-Za-zμΩ]{1,4}[⁻¹²³]{0,2}){1,4}")
 _OTHER_SCRIPTS = ("zh", "ja", "ru", "ko", "hi", "ar")
 
 
@@ -62,6 +63,8 @@ def units_at(text: str, start: int, language: str) -> tuple[Units, int] | None:
     if not found:
         return None
     units, end = found
+    if product := _TIMES.match(text, end):  # such as N·s, which is neither of its factors
+        return (Unit(name := text[start : product.end()], name),), product.end()
     if units[0].dimension == "length":
         if raised := _RAISED.match(text, end):
             power, end = (2 if raised[0][-1] in "2²" else 3), raised.end()
@@ -139,7 +142,7 @@ def _listed() -> list[tuple[Unit, str, list[str], list[str]]]:
     return listed
 
 
-def _by_spelling(pairs: Iterator[tuple[str, Unit]]) -> dict[str, Units]:
+def _by_spelling(pairs: Iterable[tuple[str, Unit]]) -> dict[str, Units]:
     found: dict[str, Units] = {}
     for spelling, unit in pairs:
         if unit not in (known := found.get(spelling, ())):
@@ -149,29 +152,17 @@ def _by_spelling(pairs: Iterator[tuple[str, Unit]]) -> dict[str, Units]:
 
 @cache
 def _symbols() -> dict[str, Units]:
-    """A symbol in one case throughout, such as "gb" or "KG", means the unit of its letters.
-
-    Where letters fit two units, as "mw" does, it means neither. Bytes go before bits.
-    """
-    exact = _by_spelling((s, unit) for unit, _, symbols, _ in _listed() for s in symbols)
-    careless = _by_spelling(
-        (spelling, units[0])
-        for symbol, units in exact.items()
-        if len(symbol) > 1 and symbol[-1] != "b" and not units[0].dimension.startswith("era")
-        if not re.search("Bps|mHz|^[A-Z]{3}$|Ah?$|^Pa|^Nm", symbol)
-        or symbol in ("USD", "EUR", "GBP")
-        for spelling in (symbol.lower(), symbol.upper(), symbol.capitalize())
-        if spelling[0] != "M" or symbol[0] != "m"
-    )
-    unique = {spelling: units for spelling, units in careless.items() if len(units) == 1}
-    return unique | {s: units for s, units in exact.items() if s not in ("B", "b", "kb")}
+    """A lone "B" or "b" is seldom a unit, and "kb" is seldom a kilobit."""
+    pairs = ((symbol, unit) for unit, _, symbols, _ in _listed() for symbol in symbols)
+    return _by_spelling(pair for pair in pairs if pair[0] not in ("B", "b", "kb"))
 
 
 @cache
 def _names(language: str) -> Phrases[Units]:
     """Return a language's names for units, and the English ones, which any language borrows."""
     extra = [(name + s, unit) for unit, *_, names in _listed() for name in names for s in ("", "s")]
-    names = _by_spelling(iter([*_cldr_names("en"), *extra]))
+    names = _by_spelling([*_cldr_names("en"), *extra])
+    names |= {symbol: _symbols()[symbol] for symbol in table("units")["in_any_case"].split()}
     if language != "en":
         own = _by_spelling(_cldr_names(language))
         for name in [name for name in own if name.endswith(".")]:

@@ -75,7 +75,7 @@ def examine(case: Case) -> Evidence:
 
 def language_of(question: str, response: str) -> str:
     """Return the language by whose conventions a response and its gold answers are read."""
-    return detect_language(question) or detect_language(response) or "en"
+    return detect_language(response, hint=question) or "en"
 
 
 def _plain_chance(question: str, gold: str, response: str, language: str) -> float | None:

@@ -155,7 +155,7 @@ def in_plain_digits(text: str, language: str = "en") -> str:
 def units_differ(said: Sequence[Value], meant: Sequence[Value]) -> bool:
     """Return whether a number of the gold answer is given only with another unit."""
     for due in meant[:_MOST_AMOUNTS]:
-        if due.is_amount and (due.units or due.is_rare):
+        if due.is_amount and (due.units or due.words):
             is_changed = any(v.candidates == due.candidates and not may_agree(due, v) for v in said)
             if is_changed and not any(may_agree(due, v) and (v.units or v.words) for v in said):
                 return True
