@@ -13,9 +13,10 @@ from functools import lru_cache
 from prudent.review.findings import Side, Span
 from prudent.review.locales import UNSPACED
 from prudent.text.dates import Day, month_names
-from prudent.text.lexicon import fold, table
+from prudent.text.lexicon import fold
 from prudent.text.numbers import HAN, han_value, joined, plain_digits, roman_value, spelt_forms
 from prudent.text.scanning import read_values
+from prudent.text.tables import table
 from prudent.text.values import Value
 
 _HOUR = re.compile(r" ?(?:uhr|h\b|h\d|[点點時时시]|час|ч\b|hod|बजे|uur|heure|hora)", re.I)

@@ -5,8 +5,9 @@ from fractions import Fraction
 from functools import lru_cache
 
 from prudent.text.dates import moment_openings
-from prudent.text.lexicon import WORD, base_language, fold, table, word_class
+from prudent.text.lexicon import WORD, base_language, fold, word_class
 from prudent.text.numbers import HAN, Numeral, numeral_at, opens_number, scales
+from prudent.text.tables import table
 from prudent.text.units import Units, rate_openings, units_at, units_before
 from prudent.text.values import Value
 from prudent.text.words import RARE, rarity, stem

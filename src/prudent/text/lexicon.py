@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from importlib.resources import files
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
+from prudent.text.tables import table
 from prudent.text.words import UNSPACED
 
 if TYPE_CHECKING:
@@ -64,16 +64,8 @@ def fold(text: str) -> str:
     return text.replace("-", " ").lower() if text.isascii() else text.translate(_FOLDS).lower()
 
 
-@cache
-def table(name: str) -> dict[str, Any]:
-    """Return one of the TOML files in `text/data`."""
-    import tomllib
-
-    return tomllib.loads((files(__package__) / "data" / f"{name}.toml").read_text("utf-8"))
-
-
 def entries(listed: str) -> list[str]:
-    """Return the entries of a list in such a file, where "_" stands for a space."""
+    """Return the entries of a list in a table, where "_" stands for a space."""
     return [entry.replace("_", " ") for entry in listed.split()]
 
 

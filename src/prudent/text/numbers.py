@@ -9,7 +9,8 @@ from functools import cache, lru_cache
 from itertools import product
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from prudent.text.lexicon import WORD, Phrases, babel_locale, base_language, fold, table, word_class
+from prudent.text.lexicon import WORD, Phrases, babel_locale, base_language, fold, word_class
+from prudent.text.tables import table
 
 Form: TypeAlias = Literal["digits", "fraction", "words", "ordinal", "loose"]
 """How a number is written. A loose one may be no number at all, like "half" or the 一 of 一起."""

@@ -7,8 +7,13 @@ from typing import Any
 
 
 @cache
+def table(name: str) -> dict[str, Any]:
+    """Return one of the TOML files in `data/`."""
+    path = Path(__file__).with_name("data") / f"{name}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+@cache
 def read_table(name: str) -> dict[str, Any]:
     """Return a list's entries by language. A key such as "da_nb" serves both languages."""
-    path = Path(__file__).with_name("data") / f"{name}.toml"
-    entries = tomllib.loads(path.read_text(encoding="utf-8"))
-    return {code: entry for codes, entry in entries.items() for code in codes.split("_")}
+    return {code: entry for codes, entry in table(name).items() for code in codes.split("_")}

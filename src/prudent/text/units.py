@@ -6,8 +6,9 @@ from fractions import Fraction
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
-from prudent.text.lexicon import WORD, Phrases, babel_locale, entries, table
+from prudent.text.lexicon import WORD, Phrases, babel_locale, entries
 from prudent.text.numbers import plain_digits
+from prudent.text.tables import table
 
 _DIMENSIONS = {"area": "length^2", "volume": "length^3", "speed": "length/duration"}
 _DIMENSIONS |= {"bandwidth": "digital/duration"}
