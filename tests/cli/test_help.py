@@ -28,7 +28,7 @@ def test_help_is_short_and_help_all_shows_every_flag_once(cli, path):
     assert sorted(full) == sorted(["-h", *(o.opts[0] for o in surface.options(COMMANDS[path]))])
 
 
-@pytest.mark.parametrize("path", sorted(COMMANDS.keys() - {"prudent serve"}))
+@pytest.mark.parametrize("path", COMMANDS)
 def test_the_flags_of_the_example_are_in_the_short_help(cli, path):
     text = cli(*path.split()[1:], "--help").out
     example, _, options = text.partition("Example:")[2].partition("Options:")

@@ -14,7 +14,6 @@ from prudent.core.settings.base import Setting, settings_of
 from prudent.core.settings.defaults import TASK_DEFAULTS
 
 _OTHERS = "Options"
-_MOST_COMMON = 10
 _NAMES = {
     **{name: [f"-{name[0]}", f"--{name}"] for name in ("model", "output", "source", "quantifier")},
     **{name: ["-r", "--references"] for name in ("references", "reference")},
@@ -70,7 +69,7 @@ def own(name: str, help: str, kind: Any = str, **declared: Any) -> list[Flag]:
 class Command(click.Command):
     """A command whose callback gets only the flags that were given; the library supplies the rest.
 
-    `--help` shows the flags that `common` names, or else the first few. `--help-all` adds the rest.
+    `--help` shows the flags that `common` names, in that order. `--help-all` adds the rest.
     """
 
     def __init__(
@@ -85,7 +84,7 @@ class Command(click.Command):
         super().__init__(name, callback=partial(self._run, callback), **rest)
         defaults = TASK_DEFAULTS[task]
         self._sections = {_option(flag, defaults): flag.section for flag in takes}
-        self._common = common.split() or [flag.name for flag in takes[:_MOST_COMMON]]
+        self._common = common.split()
         help_all = click.Option(
             ["--help-all"],
             is_flag=True,

@@ -8,7 +8,7 @@ from prudent.cli import flags, messages
 from prudent.cli.command import command
 
 
-@command(flags.JSON, name="list")
+@command(flags.JSON, common="as_json", name="list")
 def list_parts(as_json: bool = False) -> None:
     """List the quantifiers, rules, judges and other parts.
 

@@ -15,10 +15,17 @@ from prudent.core.settings.server import ServerSettings
 
 @command(
     declared("Serving", ServerSettings),
-    [Flag("Fallback", "fallback_model", Setting(None, "Answers what the policy will not."))],
+    [
+        Flag(
+            "Fallback",
+            "fallback_model",
+            Setting(None, "The model that answers the requests on which the policy abstains."),
+        )
+    ],
     declared("Fallback", ModelSpec, "base_url", "api_key_env", prefix="fallback_"),
     flags.ANSWERING,
     flags.THEN,
+    common="model base_url threshold policy n hedge host port shadow fallback_model",
 )
 def serve(**settings: Any) -> None:
     """Add a confidence to replies, behind OpenAI's API.
