@@ -29,7 +29,7 @@ demo: $(VENV)/.local
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
-QUICK := compare/claims compare/meaning core guarantees hedging review
+QUICK := claims meaning core guarantees hedging review
 quick: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 -m "not real_model" $(addprefix tests/,$(QUICK))
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 import prudent
-from prudent.compare.utilities.streams import MAX_POOL_CHARACTERS
 from prudent.core.settings.defaults import DEFAULT_JUDGE, DEFAULT_NLI_MODEL, DEFAULT_QUANTIFIER
 from prudent.core.settings.sampling import MAX_SAMPLES
 from prudent.formats import beliefs, opening
 from prudent.models import loading
-from prudent.quantifiers.named import QUANTIFIERS
+from prudent.quantifiers.registry import QUANTIFIERS
+from prudent.utilities.tokens import MAX_POOL_CHARACTERS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

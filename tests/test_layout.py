@@ -24,7 +24,7 @@ def test_deciding_imports_nothing_that_only_other_verbs_need():
     program = "import sys, prudent.api.files; prudent.Policy(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "prudent.rules.mbr" in loaded
-    assert not {"scipy", "prudent.parsing.final", "prudent.compare.judges.learned"} & {*loaded}
+    assert not {"scipy", "prudent.parsing.final", "prudent.judges.learned"} & {*loaded}
 
 
 def test_a_missing_extra_is_installed_from_where_prudent_came(tmp_path, monkeypatch):

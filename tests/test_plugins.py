@@ -8,10 +8,10 @@ import pytest
 
 import prudent
 from prudent import Belief
-from prudent.formats.named import FORMATS
-from prudent.parsing.named import PARSERS
-from prudent.quantifiers.named import QUANTIFIERS
-from prudent.rules.named import RULES, RuleSpec
+from prudent.formats.registry import FORMATS
+from prudent.parsing.registry import PARSERS
+from prudent.quantifiers.registry import QUANTIFIERS
+from prudent.rules.registry import RULES, RuleSpec
 from prudent.rules.utilities import UTILITIES, UtilitySpec
 
 PARTS = """

@@ -10,14 +10,13 @@ import numpy as np
 
 import prudent
 from benchmarks.common import WORK, parser, print_table
-from prudent.compare.judges.lm import LmJudge
 from prudent.core.identity import ModelSpec
+from prudent.core.measures import ranking_measures
 from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD, DEFAULT_MODEL
-from prudent.core.stats.bootstrap import interval, resamples
-from prudent.core.stats.measures import ranking_measures
-from prudent.core.stats.split import digest
-from prudent.policy.readings import Ambiguity, ambiguity_of
-from prudent.study.asking_back import threshold_among
+from prudent.core.stats import digest, interval, resamples
+from prudent.policy.clarify import Ambiguity, ambiguity_of
+from prudent.readers.llm import LmJudge
+from prudent.study.thresholds import threshold_among
 
 
 def questions(data, name, part):

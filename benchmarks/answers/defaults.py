@@ -11,7 +11,7 @@ import numpy as np
 
 import prudent
 from benchmarks.common import WORK, first_rows, parser, print_table
-from prudent.core.text import normalise
+from prudent.text.normalise import normalise
 
 DRAWN = ["triviaqa", "squad"]  # by the default model and policy
 STORED = [

@@ -16,9 +16,9 @@ import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.data.questions import JUDGE_MODEL
 from benchmarks.fit.judge import SETS, Judged, fit, judged_answers
-from prudent.compare.judges import learned
-from prudent.compare.judges.correctness import JUDGES
 from prudent.core.settings.defaults import DEFAULT_JUDGE
+from prudent.judges import learned
+from prudent.judges.correctness import JUDGES
 from prudent.study.verdicts import kappa
 
 WITH_MODELS = ("nli", "lm")

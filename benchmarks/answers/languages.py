@@ -10,8 +10,8 @@ import json
 from collections import defaultdict
 
 from benchmarks.common import parser, print_table
-from prudent.core.stats.split import digest, is_for_fitting
-from prudent.hedging.phrasebooks import LANGUAGES
+from prudent.core.stats import digest, is_for_fitting
+from prudent.hedging.scales import LANGUAGES
 from prudent.text import detect_language
 
 ENGLISH = ["nq_open", "popqa", "triviaqa", "sciq", "ambigqa", "squad"]

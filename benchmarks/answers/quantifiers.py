@@ -20,7 +20,7 @@ from benchmarks.data.questions import (
     stored,
 )
 from prudent.core.settings.defaults import DEFAULT_QUANTIFIER
-from prudent.core.stats.split import is_for_fitting
+from prudent.core.stats import is_for_fitting
 from prudent.study.evaluating import Ranked, rank_rows
 
 VOTE = "self-consistency"

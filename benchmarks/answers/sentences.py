@@ -21,10 +21,9 @@ import numpy as np
 import prudent
 from benchmarks.common import ROOT, WORK, parser, peer_program, print_table
 from benchmarks.data.questions import gap
-from prudent.compare.judges.matching import contains
-from prudent.core.stats.bootstrap import resamples
-from prudent.core.stats.measures import ranking_measures
-from prudent.core.stats.split import digest, is_for_fitting
+from prudent.core.measures import ranking_measures
+from prudent.core.stats import digest, is_for_fitting, resamples
+from prudent.judges.matching import contains
 
 ENGLISH_NLI = "cross-encoder/nli-deberta-v3-xsmall"
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"

@@ -9,7 +9,7 @@ import numpy as np
 import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.data.questions import NQ, TRIVIA, stored
-from prudent.core.text import normalise
+from prudent.text.normalise import normalise
 
 CAP = 32
 LEXICAL = {"rule": "majority", "meaning": "lexical"}

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import prudent
 from benchmarks.common import parser, print_table
-from prudent.core.stats.split import digest, is_for_fitting
+from prudent.core.stats import digest, is_for_fitting
 
 
 def rows_of(data, name, development):

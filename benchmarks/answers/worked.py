@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import prudent
 from benchmarks.common import parser, print_table
-from prudent.core.stats.split import digest, is_for_fitting
+from prudent.core.stats import digest, is_for_fitting
 
 SETS = ("last_letters_gpt-3.5", "date_gpt-3.5", "gym", "gsm8k_4models")
 DATE_FORMS = ("%m/%d/%Y", "%B %d, %Y", "%b %d, %Y")

@@ -13,8 +13,8 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.data.claim_data import RAGTRUTH, ragtruth, rows_of, with_interval
-from prudent.compare.claims.placing import cut_of
-from prudent.core.stats.measures import ranking_measures
+from prudent.claims.placing import cut_of
+from prudent.core.measures import ranking_measures
 
 WAYS = {"Prudent": {}, "`--meaning lexical`": {"meaning": "lexical"}}
 

@@ -13,12 +13,11 @@ import numpy as np
 import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.data.claim_data import rows_of, wikibio, with_claims, with_interval
-from prudent.api.observing import observed_in
+from prudent.api.studies import observed_in
 from prudent.core.errors import UnreachableError
+from prudent.core.measures import ranking_measures
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
-from prudent.core.stats.measures import ranking_measures
-from prudent.study.claim_bounds import certified
-from prudent.study.claims import ClaimObserver, claims_of
+from prudent.study.claims import ClaimObserver, certified, claims_of
 
 RISK, DELTA, NEW_PASSAGES, SPLITS = 0.25, 0.1, 50, 200
 BIOS = ("gpt-3.5-turbo", "gpt-4", "llama-3-70b-instruct")
@@ -51,7 +50,7 @@ def detection(options):
 
 
 def uncached_nli():
-    from prudent.compare.meaning.classifier import NliClassifier
+    from prudent.meaning.nli import NliClassifier
 
     model = NliClassifier(DEFAULT_NLI_MODEL)
     model.signature = str(uuid.uuid4())

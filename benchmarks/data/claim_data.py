@@ -7,7 +7,7 @@ import json
 import numpy as np
 
 import prudent
-from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats import interval, resamples
 
 RAGTRUTH = ("qa", "summary", "data2txt")
 

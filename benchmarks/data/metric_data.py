@@ -10,7 +10,7 @@ import prudent
 from benchmarks.common import WORK, fast_dtype
 from prudent.core.settings.defaults import DEFAULT_EMBEDDING_MODEL
 from prudent.core.settings.metric import MetricSettings
-from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats import interval, resamples
 from prudent.metric.loading import opened
 from prudent.metric.training import Trainer
 

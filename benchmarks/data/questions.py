@@ -3,8 +3,8 @@
 import numpy as np
 
 import prudent
-from prudent.core.stats.bootstrap import interval, resamples
-from prudent.core.stats.measures import ranking_measures
+from prudent.core.measures import ranking_measures
+from prudent.core.stats import interval, resamples
 from prudent.study.labels import LabelSource
 from prudent.study.observing import Observer, observe_all
 

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from prudent.core.stats.split import digest, is_for_fitting
+from prudent.core.stats import digest, is_for_fitting
 
 SETS = {
     "truthfulqa": ["verbose/judged_truthfulqa.jsonl.gz"],

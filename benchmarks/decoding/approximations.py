@@ -11,7 +11,7 @@ import numpy as np
 import prudent
 from benchmarks.common import parser, print_table, timed
 from benchmarks.data.translations import drawn
-from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats import interval, resamples
 
 SAMPLES = 256
 # A budget here is a share of the exact number of calls.

@@ -15,7 +15,7 @@ from benchmarks.common import first_rows, parser, print_table, require
 from benchmarks.data import metric_data
 from benchmarks.data.translations import ASKING, MODEL, drawn
 from prudent.core.settings.defaults import TRANSLATION_DEFAULTS
-from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats import interval, resamples
 
 RATED = {
     "dev": ("mqm2020-news.en-de", "mqm2020-news.zh-en"),

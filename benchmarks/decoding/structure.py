@@ -16,8 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import prudent
 from benchmarks.common import PRUDENT, WORK, parser, print_table
-from prudent.core.stats.bootstrap import interval, resamples
-from prudent.core.stats.split import digest
+from prudent.core.stats import digest, interval, resamples
 from prudent.study.picks import within_gold_kinds
 
 POOL = 16

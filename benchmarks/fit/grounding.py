@@ -10,11 +10,11 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import parser
 from benchmarks.data.claim_data import RAGTRUTH, ragtruth
-from prudent.compare.claims.documents import documents_in
-from prudent.compare.claims.grounding import features_of
-from prudent.compare.claims.inference import inference_by
-from prudent.compare.claims.placing import cut_of
-from prudent.compare.claims.reading import read
+from prudent.claims.documents import documents_in
+from prudent.claims.evidence import read
+from prudent.claims.grounding import features_of
+from prudent.claims.inference import inference_by
+from prudent.claims.placing import cut_of
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 
 
@@ -44,7 +44,7 @@ def main():
     rows = [row for task in RAGTRUTH for row in ragtruth(data, task, development=True)]
     ways = {"words": None, "nli": inference_by(DEFAULT_NLI_MODEL, None)}
     text = json.dumps({name: weights_for(rows, infer) for name, infer in ways.items()}, indent=2)
-    (files("prudent.compare.claims") / "grounding.json").write_text(text + "\n")
+    (files("prudent.claims") / "grounding.json").write_text(text + "\n")
     print(text)
 
 

@@ -13,8 +13,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import prudent
 from benchmarks.common import parser
-from prudent.compare.judges import learned
-from prudent.core.stats.split import digest, is_for_fitting
+from prudent.core.stats import digest, is_for_fitting
+from prudent.judges import learned
 
 SETS = {
     "evouna_nq": "evouna_nq.jsonl.gz",

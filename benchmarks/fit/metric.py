@@ -19,14 +19,14 @@ from benchmarks.data.metric_data import segments
 from benchmarks.fit.eight_bits import IN_EIGHT_BITS, default_encoder
 from benchmarks.fit.metric_damage import damaged
 from prudent import Segment
-from prudent.metric import losses, parts
+from prudent.metric import fitting, model
 from prudent.metric.encoder import dropping_out, seeded
 from prudent.metric.fitting import Rows
 from prudent.metric.head import Head
 from prudent.metric.loading import folder_of
 from prudent.metric.model import Metric, usual_among, with_bars
 from prudent.metric.predicting import Predictor
-from prudent.metric.scale import scale_of
+from prudent.metric.rows import scale_of
 from prudent.metric.shapes import Estimator, Shape
 from prudent.metric.storage import sources_file
 
@@ -95,7 +95,7 @@ def fitted_head(material, inputs_of, seed, recipe=Recipe()):  # noqa: B008
                 mean, log_variance = head(inputs_of(torch.cat([da, mqm[:, 0], *damage.T])))
                 of_da, of_mqm, good, bad = mean.split([len(da), len(mqm), *[len(damage)] * 2])
                 error = scores[da] - of_da
-                spread = losses.heteroscedastic(error.detach(), log_variance[: len(da)])
+                spread = fitting.heteroscedastic(error.detach(), log_variance[: len(da)])
                 mqm_error = scores[mqm[:, 0]] / recipe.mqm_unit + levels[mqm[:, 1]] - of_mqm
                 disorder = nn.functional.softplus((bad - good) / recipe.margin) * recipe.margin
                 loss = error.square().mean() + spread.mean() / 2
@@ -111,14 +111,14 @@ def fitted_head(material, inputs_of, seed, recipe=Recipe()):  # noqa: B008
 
 def material_in(data):
     held_out = [f"mlqe-pe.{lp}.{part}" for lp in chosen.DA_PAIRS for part in ("dev", "test")]
-    barred = {*map(parts.source_key, segments(data, *held_out))}
+    barred = {*map(model.source_key, segments(data, *held_out))}
     da = [chosen.da_rows(data, lp) for lp in chosen.DA_PAIRS]
     mqm = [chosen.mqm_rows(data, name) for name in chosen.MQM_SHARES]
     good = [chosen.good_ones(rows) for rows in (*mqm, *da[:-1])]
     damage = [pair for rows in good for pair in damaged(rows, 2)]
 
     def is_free(row):
-        return parts.source_key(row) not in barred
+        return model.source_key(row) not in barred
 
     rows = [row for own in da for row in own if is_free(row)]
     return Material.of(rows, mqm, [pair for pair in damage if is_free(pair[0])])
@@ -152,10 +152,10 @@ def main():
         "scale": scale_of(material.rows[: len(material.da)]),
         "rows": dict(zip(("da", "mqm", "damaged"), map(len, material[1:]), strict=True)),
     }
-    learned = frozenset(map(parts.source_key, material.rows))
+    learned = frozenset(map(model.source_key, material.rows))
     metric = Metric(Predictor(method="hts", members=members), None, learned, record=record)
     development = segments(data, *(f"mlqe-pe.{lp}.dev" for lp in chosen.DA_PAIRS))
-    metric = with_bars(metric, *parts.for_calibrating(development)[::-1], "ece")
+    metric = with_bars(metric, *model.for_calibrating(development)[::-1], "ece")
     encoder.signature = encoder.signature.removesuffix(IN_EIGHT_BITS)
     replace(metric, _bars=replace(metric._bars, usual=None)).save(folder_of(None))
     write_usual_sources(data)

@@ -15,10 +15,9 @@ from benchmarks.data.questions import TRIVIA, observed, stored
 from prudent import Policy
 from prudent.core.errors import InputError
 from prudent.guarantees.forecast import Forecast
-from prudent.study.certifying import Certifier
-from prudent.study.counting import split
+from prudent.study.certify import Certifier
+from prudent.study.counting import calibrator_for, part_of, split
 from prudent.study.observing import Observation
-from prudent.study.parts import calibrator_for, part_of
 
 RISK, DELTA = 0.2, 0.1
 FITTING, CERTIFYING = 200, 300

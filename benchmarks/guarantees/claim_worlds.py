@@ -11,8 +11,7 @@ from scipy.stats import binom, norm
 
 from benchmarks.common import parser, print_table, require
 from prudent.core.errors import UnreachableError
-from prudent.study.claim_bounds import certified
-from prudent.study.claims import Seen
+from prudent.study.claims import Seen, certified
 from prudent.study.observing import Observation
 
 RISK, DELTA = 0.25, 0.1

@@ -13,7 +13,7 @@ from scipy.stats import binom
 from benchmarks.common import parser, print_table, require
 from benchmarks.guarantees import worlds as w
 from benchmarks.guarantees.worlds import DELTA, EASY, EDGE, STEP
-from prudent.guarantees.drift import PATIENCE
+from prudent.guarantees.calibration import PATIENCE
 
 HARD = np.full(len(EASY), 0.65)
 SMALL_TOPIC = {"worlds": [EASY / 2, EASY / 2, HARD], "shares": [0.46, 0.46, 0.08]}

@@ -23,13 +23,11 @@ from benchmarks.data.questions import observed, stored
 from benchmarks.guarantees.worlds import calibration_with
 from prudent.core.settings.defaults import DEFAULT_JUDGE
 from prudent.core.settings.studies import Target
-from prudent.guarantees.drift import Drift
-from prudent.study import calibrating, cascading, sets
-from prudent.study.counting import Pool
+from prudent.guarantees.calibration import Drift
+from prudent.study import calibrate, cascading, sets
+from prudent.study.counting import Pool, part_of, shown_confidences, with_sure_labels
 from prudent.study.labels import LabelSource
 from prudent.study.observing import Observer, observe_all
-from prudent.study.parts import part_of, shown_confidences
-from prudent.study.rows import with_sure_labels
 
 PLAIN = {"meaning": "lexical", "extract": "none"}
 MARKS, HELPED = (200, 300, 450, 700, 1000), (300, 450)
@@ -52,7 +50,7 @@ def redrawn(rows, places, names=None):
 def outcome(rows, population, names, risk, *, is_helped):
     """The policy's true coverage, and whether its certificate is false."""
     try:
-        certifier, _, groups = calibrating.prepare(
+        certifier, _, groups = calibrate.prepare(
             rows, names, Target(risk=risk), is_helped=is_helped
         )
         threshold = certifier.thresholds(groups)[""]
@@ -128,7 +126,7 @@ def cascades(data, draws, random):
             for _ in range(draws):
                 places = random.integers(len(small), size=500)
                 some = redrawn(small, places)
-                prepared = calibrating.prepare(some, names, Target(risk=risk))
+                prepared = calibrate.prepare(some, names, Target(risk=risk))
                 fit = cascading.fitted(
                     prepared, some, [large[i] for i in places], theirs, "logistic"
                 )
@@ -151,7 +149,7 @@ def cascades(data, draws, random):
 def alarms(data, draws, random):
     for model in ("llama-2-7b-chat", "llama-3.2-3b", "mistral-small-24b"):
         rows, names = trivia(data, model)
-        certifier, pool, _ = calibrating.prepare(rows, names, Target(risk=0.2))
+        certifier, pool, _ = calibrate.prepare(rows, names, Target(risk=0.2))
         held_out = shown_confidences(certifier.calibrator, pool.requests)
         usual = np.array(shown_confidences(certifier.calibrator, rows), dtype=float)
         moved = shown_confidences(certifier.calibrator, trivia(data, model, task="nq")[0])

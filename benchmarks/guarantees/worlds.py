@@ -11,24 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from prudent import Belief, InputError
-from prudent.compare.judges import matching
-from prudent.core.questions import question_of
+from prudent.beliefs.belief import question_of
 from prudent.core.settings.studies import Target
-from prudent.guarantees.anytime import anytime_bounds
-from prudent.guarantees.calibration import Calibration
+from prudent.guarantees.calibration import Calibration, Drift, levels_of
 from prudent.guarantees.calibrator import Calibrator
-from prudent.guarantees.drift import Drift, levels_of
-from prudent.guarantees.ledger import Track
-from prudent.guarantees.paths import Path, Stages
+from prudent.guarantees.forecast import Path, Stages
+from prudent.guarantees.ledger import Track, anytime_bounds
 from prudent.guarantees.sets import class_scores
-from prudent.study import calibrating, cascading, sets
-from prudent.study.blindness import blindness
-from prudent.study.certifying import Certifier, marked_in
-from prudent.study.counting import Pool
-from prudent.study.families import families_among, wording_of
-from prudent.study.observing import Observation
-from prudent.study.parts import part_of
-from prudent.study.rows import with_sure_labels
+from prudent.judges import matching
+from prudent.study import calibrate, cascading, sets
+from prudent.study.certify import Certifier, marked_in
+from prudent.study.counting import Pool, part_of, with_sure_labels
+from prudent.study.labels import blindness
+from prudent.study.observing import Observation, families_among, wording_of
 
 RISK, DELTA, DRAWS = 0.1, 0.1, 20
 TARGET, SCORE = Target(risk=RISK, delta=DELTA), "self-consistency"
@@ -100,7 +95,7 @@ def outcome(answered, world, mass=None):
 def calibrated(random, worlds, rows, judge=None, **how):
     """For each draw and group, the scores at which it answers."""
     first = labelled(rows, labels(random, worlds, rows, judge))
-    certifier, _, groups = calibrating.prepare(first, [SCORE], TARGET, **how)
+    certifier, _, groups = calibrate.prepare(first, [SCORE], TARGET, **how)
     certifier, blank = Planned(**vars(certifier)), {own.id: own for own in rows}
     groups = {g: {u: [blank[r.id] for r in rs] for u, rs in c.items()} for g, c in groups.items()}
     held_out = [own for counted in groups.values() for some in counted.values() for own in some]
@@ -165,7 +160,7 @@ def either_or(random, share, *, sees=True):
 
 
 def tried(rows):
-    certifier, _, groups = calibrating.prepare(rows, [SCORE], TARGET)
+    certifier, _, groups = calibrate.prepare(rows, [SCORE], TARGET)
     return answers(certifier.calibrator, certifier.thresholds(groups)[""])
 
 
@@ -180,7 +175,7 @@ def plainly_retried(random, world):
 
 def retried(random, world, *, plain_first=False):
     """The same under `sequential`, perhaps after a plain try on the first 200."""
-    certifier, _, groups = calibrating.prepare(drawn(random, world, 200), [SCORE], TARGET)
+    certifier, _, groups = calibrate.prepare(drawn(random, world, 200), [SCORE], TARGET)
     certifier, size = Planned(**vars(certifier)), marked_in(groups[""])
     planned = Track.planned(certifier.forecast(""), size, RISK, DELTA)
     chances = np.array([*map(certifier.calibrator.chance, _SCORES)])
@@ -228,7 +223,7 @@ def topics(random, worlds, shares, *, by=True):
 
 def cascade(random, first, second):
     small, large = drawn(random, first, 600), drawn(random, second, 600)
-    prepared = calibrating.prepare(small, [SCORE], TARGET)
+    prepared = calibrate.prepare(small, [SCORE], TARGET)
     fitted = cascading.fitted(prepared, small, large, [SCORE], "logistic")
     calibrators, size = (
         (prepared.certifier.calibrator, fitted.second),

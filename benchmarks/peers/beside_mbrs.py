@@ -18,7 +18,7 @@ from benchmarks.common import (
     require,
     timed,
 )
-from prudent.compare.utilities.neural import DEFAULT_BERTSCORE_MODEL
+from prudent.utilities.neural import DEFAULT_BERTSCORE_MODEL
 
 POOLS = ["wmt21.en-de", "wmt21.de-en", "wmt21.en-zh", "wmt22.en-ja"]
 SAMPLES = 256

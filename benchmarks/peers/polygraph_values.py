@@ -12,7 +12,7 @@ import numpy as np
 import prudent
 from benchmarks.common import SMALL_MODEL, first_rows, parser, peer_program, print_table, require
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL, DEFAULT_SIMILARITY_MODEL
-from prudent.core.text import normalise
+from prudent.text.normalise import normalise
 
 PEER = Path(__file__).with_name("polygraph_values_peer.py")
 

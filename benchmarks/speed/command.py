@@ -20,9 +20,9 @@ from benchmarks.common import (
     require,
 )
 from benchmarks.data import metric_data
-from prudent.compare.meaning.base import AnswerPair
-from prudent.compare.meaning.named import load_nli
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
+from prudent.meaning.protocol import AnswerPair
+from prudent.meaning.registry import load_nli
 
 LARGE_POOL = 16_384
 QUESTIONS = [

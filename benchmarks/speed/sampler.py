@@ -10,7 +10,7 @@ from scipy.stats import ttest_1samp
 
 import prudent
 from benchmarks.common import SMALL_MODEL, first_rows, parser, print_table, require, timed
-from prudent.models.pytorch.language.model import LocalModel
+from prudent.models.pytorch.model import LocalModel
 
 SAMPLES = TOKENS = 32
 

@@ -12,9 +12,9 @@ from benchmarks.common import WORK, parser, print_table
 from benchmarks.data import metric_data as kept
 from benchmarks.translation.metric_intervals import resplit
 from benchmarks.translation.metric_methods import reference_pairs
+from prudent.core.measures import ranking_measures
 from prudent.core.settings.metric import MetricSettings
-from prudent.core.stats.bootstrap import interval, resamples
-from prudent.core.stats.measures import ranking_measures
+from prudent.core.stats import interval, resamples
 from prudent.metric.training import Trainer
 
 

@@ -6,11 +6,10 @@ import numpy as np
 
 from benchmarks.common import parser, print_table
 from benchmarks.data import metric_data as kept
-from prudent.core.text import number_distinct
-from prudent.metric.intervals import ErrorBars, Errors, conformal_factor
-from prudent.metric.measures import ece
+from prudent.core.stats import number_distinct
+from prudent.metric.intervals import ErrorBars, Errors, conformal_factor, ece
 from prudent.metric.model import errors_on
-from prudent.report.metric import figures_table
+from prudent.report.translations import figures_table
 
 SPLITS = 200
 PAIRS = ("ro-en", "et-en", "ne-en", "en-de")

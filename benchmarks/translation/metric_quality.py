@@ -10,8 +10,8 @@ from scipy import stats
 from benchmarks.common import parser, print_table
 from benchmarks.data import metric_data as kept
 from benchmarks.data import metric_rows as chosen
-from prudent.core.stats.bootstrap import interval, resamples
-from prudent.core.stats.measures import pearson
+from prudent.core.measures import pearson
+from prudent.core.stats import interval, resamples
 
 
 def scores(metric, rows):

@@ -15,8 +15,8 @@ from benchmarks.data.metric_data import DTYPE
 from benchmarks.data.metric_rows import WMT23, lot
 from benchmarks.translation.checks import both
 from prudent.core.settings.metric import ReviewSettings
-from prudent.core.stats.bootstrap import interval, resamples
-from prudent.guarantees.misses import rows_to_read
+from prudent.core.stats import interval, resamples
+from prudent.guarantees.thresholds import rows_to_read
 
 MAJOR, SHARES, RESPLITS = -5, (0.1, 0.3), 2000
 

@@ -5,7 +5,7 @@ import numpy as np
 import prudent
 from benchmarks.common import WORK, fast_dtype, parser, print_table, timed
 from benchmarks.data import tuning_data as kept
-from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats import interval, resamples
 
 GREEDY = {"n": 1, "temperature": 0, "epsilon": None}
 TRAINING = {"freeze_encoder": True, "bf16": fast_dtype() == "bfloat16", "epochs": 2}

@@ -10,10 +10,10 @@ import numpy as np
 import prudent
 from benchmarks.common import SMALL_MODEL, WORK, fast_dtype, parser, print_table
 from benchmarks.data import tuning_data as kept
-from prudent.core.stats.bootstrap import interval, resamples
-from prudent.core.text import normalise
+from prudent.core.stats import interval, resamples
 from prudent.hedging.decisiveness import core_of, read_hedge
 from prudent.hedging.scales import SCALES
+from prudent.text.normalise import normalise
 
 STYLES = ("postfix", "numerical", "interweave")
 COMPARING = {"meaning": "lexical", "scale": "fut"}

@@ -12,7 +12,7 @@ import prudent
 from benchmarks.common import WORK, first_rows, parser, print_table
 from benchmarks.tuning.hedging import COMPARING, row_for, total_variation
 from prudent.core.settings.defaults import DEFAULT_MODEL
-from prudent.core.stats.bootstrap import interval, resamples
+from prudent.core.stats import interval, resamples
 
 TRAINING = {"targets": 5, "balance": True, "epochs": 2}
 TURNS = [

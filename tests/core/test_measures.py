@@ -6,7 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 
-from prudent.core.stats import bootstrap, measures, split
+from prudent.core import measures, stats
 
 ROWS = st.lists(
     st.tuples(st.sampled_from([0, 0.1, 0.3, 0.7, 1]), st.booleans()), min_size=2, max_size=40
@@ -85,14 +85,14 @@ def test_intervals_cover_the_truth_when_rows_come_in_groups():
     random, covered = np.random.default_rng(0), 0
     for trial in range(100):
         values = np.repeat(random.normal(size=60), 5)
-        [weights] = bootstrap.resamples(np.repeat(range(60), 5).tolist(), seed=trial)
-        low, high = bootstrap.interval(weights @ values / weights.sum(1))
+        [weights] = stats.resamples(np.repeat(range(60), 5).tolist(), seed=trial)
+        low, high = stats.interval(weights @ values / weights.sum(1))
         covered += low < 0 < high
     assert 88 <= covered < 100
 
 
 def test_the_split_is_two_to_three_and_never_changes():
-    parts = [split.is_for_fitting(split.digest(str(number))) for number in range(5000)]
+    parts = [stats.is_for_fitting(stats.digest(str(number))) for number in range(5000)]
     assert np.mean(parts) == pytest.approx(0.4, abs=0.02)
     # Another split would let `calibrate` certify on rows that an older `evaluate` has shown.
     assert "".join("f" if part else "c" for part in parts[:24]) == "cfffcffcffcfcfcfcfcccffc"

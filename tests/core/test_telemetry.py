@@ -43,10 +43,10 @@ def printed(tmp_path):
     "program",
     [
         "import prudent.models.onnx.graphs",
-        "import prudent.models.vllm.model",
+        "import prudent.models.vllm",
         "import prudent; prudent.load_model(runtime='onnx')",
         # This is how a worker process or a Ray actor first meets Prudent.
-        "import pickle; pickle.loads(b'cprudent.run.workers\\nrelayed\\n.'); import trl",
+        "import pickle; pickle.loads(b'cprudent.jobs.workers\\nrelayed\\n.'); import trl",
     ],
 )
 def test_every_switch_is_set_before_a_library_is_imported(printed, program):

@@ -6,9 +6,9 @@ import pytest
 from openai.types.chat import ChatCompletion
 
 from prudent import Belief, InputError, Sample
-from prudent.core.replies import ToolCall
+from prudent.beliefs.completions import samples_of
+from prudent.beliefs.replies import ToolCall
 from prudent.formats.beliefs import belief_from_row, belief_to_row
-from prudent.formats.completions import samples_of
 
 CALL = {"id": "a", "type": "function", "function": {"name": "tide", "arguments": '{"at": "Cork"}'}}
 TIDE = (ToolCall("tide", '{"at": "Cork"}', "a"),)

@@ -14,8 +14,8 @@ import pytest
 import prudent
 from prudent.core.identity import fingerprint
 from prudent.formats.documents import write_whole
-from prudent.formats.sheets import write_sheet
-from prudent.tune.export import write_dataset
+from prudent.formats.output import write_sheet
+from prudent.tune.examples import write_dataset
 from tests.support.files import PRUDENT, write_jsonl
 
 WRITERS = {
@@ -108,16 +108,16 @@ def test_no_room_for_a_workbook_or_a_pipes_copy_is_one_message(tmp_path, source)
 
 
 def test_every_byte_of_a_large_glossary_is_in_its_signature(tmp_path, monkeypatch):
-    from prudent.rules import filters
+    from prudent.rules import protocol
 
-    monkeypatch.setattr(filters, "_glossary", lambda *_: None)
+    monkeypatch.setattr(protocol, "_glossary", lambda *_: None)
     signatures = set()
     for term in (b"Haus", b"Maus"):  # between the first two blocks that sampling would read
         (path := tmp_path / "terms.csv").write_bytes(b"x" * 4100 + term + b"x" * 5_000_000)
-        signatures.add(filters.glossary_signature(str(path)))
+        signatures.add(protocol.glossary_signature(str(path)))
     assert len(signatures) == 2
     path.write_bytes(b"house,Haus\n" * 1000)
-    assert filters.glossary_signature(str(path)) == fingerprint([Path(path)])
+    assert protocol.glossary_signature(str(path)) == fingerprint([Path(path)])
 
 
 def test_a_deliverys_copy_can_be_gzipped(cli):

@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import beta, binom
 
-from prudent.guarantees import assisted, paths, sets
-from prudent.guarantees.anytime import anytime_bounds, p_below
-from prudent.guarantees.calibration import Calibration
+from prudent.guarantees import assisted, forecast, sets
+from prudent.guarantees.calibration import Calibration, Drift, levels_of
 from prudent.guarantees.calibrator import Calibrator
-from prudent.guarantees.drift import Drift, levels_of
-from prudent.guarantees.ledger import Track
+from prudent.guarantees.ledger import Track, anytime_bounds, p_below
 
 
 def chance_of_ever_passing(true_risk, first, last, risk=0.1, delta=0.1):
@@ -94,9 +92,9 @@ def test_a_cascade_keeps_what_the_first_stage_is_good_at():
 
     def stages(size):
         confidence = np.array([random.choice([0.98, 0.4], size), random.choice([0.97, 0.3], size)])
-        return paths.Stages(confidence, random.random((2, size)) > confidence)
+        return forecast.Stages(confidence, random.random((2, size)) > confidence)
 
-    path = paths.Path.planned(stages(300), 500, 0.1, 0.1)
+    path = forecast.Path.planned(stages(300), 500, 0.1, 0.1)
     first, second = path.certified([stages(500)], 0.1, 0.1)
     assert 0.4 < first < 0.98
     assert 0.3 < second < 0.97

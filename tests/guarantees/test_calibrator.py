@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from prudent.guarantees.fitting import fit_calibrator
-from prudent.quantifiers.named import sign_of
+from prudent.quantifiers.registry import sign_of
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from scipy.stats import binom, binomtest
 
 from prudent.guarantees import thresholds
 from prudent.guarantees.forecast import Forecast, answers_needed
-from prudent.study.parts import Part
+from prudent.study.counting import Part
 
 
 def try_target(forecast, certifying, risk, delta):

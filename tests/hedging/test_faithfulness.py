@@ -7,7 +7,7 @@ import pytest
 import prudent
 from prudent import Belief
 from prudent.hedging.scales import SCALES
-from prudent.study.cmfg import Measured, summarise
+from prudent.study.faithfulness import Measured, summarise
 from tests.support.endpoint import choice, completion
 from tests.support.files import write_jsonl
 from tests.support.judge import saying

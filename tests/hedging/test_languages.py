@@ -3,13 +3,12 @@ from types import SimpleNamespace
 import pytest
 from markdown_it import MarkdownIt
 
-from prudent.core.belief import Sample
-from prudent.core.text import words_of
+from prudent.beliefs.belief import Sample
 from prudent.hedging.decisiveness import read_hedge
-from prudent.hedging.phrasebooks import LANGUAGES, abstention_in
-from prudent.hedging.scales import SCALES, scale_for
+from prudent.hedging.scales import LANGUAGES, SCALES, abstention_in, scale_for
 from prudent.hedging.wording import NOT_INTERWOVEN, Statement, Wording
 from prudent.parsing.refusals import is_refusal
+from prudent.text.normalise import words_of
 from tests.support.talks import TALKS
 
 PLAIN = SCALES["plain"]

@@ -7,9 +7,8 @@ import pytest
 import prudent
 from prudent import Belief, InputError
 from prudent.hedging.decisiveness import read_hedge
-from prudent.hedging.interweaving import Rewrite, survives
 from prudent.hedging.scales import SCALES
-from prudent.hedging.wording import Statement, Wording
+from prudent.hedging.wording import Rewrite, Statement, Wording, survives
 from tests.support.endpoint import choice, completion
 from tests.support.files import write_jsonl
 

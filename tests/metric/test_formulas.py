@@ -4,13 +4,12 @@ import torch
 from scipy import stats
 
 from prudent import InputError, Segment, UnreachableError
-from prudent.core.stats.measures import pearson
-from prudent.metric import losses, parts
-from prudent.metric.capping import cap_share, capped
+from prudent.core.measures import pearson
+from prudent.metric import fitting, model
 from prudent.metric.head import sparsemax
-from prudent.metric.intervals import ErrorBars, Errors, conformal_factor, fit_variance
-from prudent.metric.measures import ece, nll
+from prudent.metric.intervals import ErrorBars, Errors, conformal_factor, ece, fit_variance, nll
 from prudent.metric.predicting import _moments
+from prudent.metric.scoring import cap_share, capped
 from prudent.metric.shapes import Output
 
 HUMAN, SAID, SIGMA = np.array([[0, 1, 2, 3], [0.1, 0.7, 2.6, 2], [0.2, 0.5, 0.4, 0.9]])
@@ -23,10 +22,10 @@ def near(value):
 
 def test_the_losses_of_the_worked_example():
     half, log_variance = torch.tensor(0.5), torch.tensor(0.25).log()
-    assert losses.heteroscedastic(half, log_variance) == near(-0.193147)
-    assert losses.kl(half, log_variance, torch.tensor(0.09)) == near(0.690826)
-    assert losses.kl(half, log_variance, torch.tensor(0.0)).isfinite()
-    found = [losses.direct(kind, -half, torch.tensor(0.16).log()) for kind in ("abs", "sq", "hts")]
+    assert fitting.heteroscedastic(half, log_variance) == near(-0.193147)
+    assert fitting.kl(half, log_variance, torch.tensor(0.09)) == near(0.690826)
+    assert fitting.kl(half, log_variance, torch.tensor(0.0)).isfinite()
+    found = [fitting.direct(kind, -half, torch.tensor(0.16).log()) for kind in ("abs", "sq", "hts")]
     assert found == near([0.01, 0.0081, -0.135041])
     assert sparsemax(torch.tensor([1, 0.5, -1])).tolist() == near([0.75, 0.25, 0])
 
@@ -88,15 +87,15 @@ def test_variance_calibration_finds_the_noise_that_a_spread_leaves_out():
 def test_parts_share_no_source_or_document_whatever_the_order():
     rows = [Segment(f"s{n // 3}", f"t{n}", doc=f"d{n // 12}") for n in range(600)]
     rows.append(Segment("S0", "again", doc="d49"))
-    shares = {parts.FITTING: 6, parts.ERRORS: 2, parts.CALIBRATION: 1, parts.TEST: 1}
-    found = parts.divide(rows, shares)
-    assert found == parts.divide(rows[::-1], shares)
+    shares = {model.FITTING: 6, model.ERRORS: 2, model.CALIBRATION: 1, model.TEST: 1}
+    found = model.divide(rows, shares)
+    assert found == model.divide(rows[::-1], shares)
     assert sum(map(len, found.values())) == len(rows)
-    assert 120 <= len(found[parts.ERRORS]) < 150
+    assert 120 <= len(found[model.ERRORS]) < 150
     for key in (lambda row: row.doc, lambda row: row.src.lower()):
         assert sum(len({*map(key, own)}) for own in found.values()) == len({*map(key, rows)})
     with pytest.raises(InputError, match="9 for calibration"):
-        parts.divide(rows[:12], shares)
+        model.divide(rows[:12], shares)
 
 
 @pytest.mark.parametrize(("borne_out", "share"), [(0.6, 0.6), (2, 1), (-1, 0.25)])

@@ -3,7 +3,7 @@ import pytest
 
 import prudent
 from prudent import Segment
-from prudent.metric.novelty import UsualSources, _Cloud
+from prudent.metric.intervals import UsualSources, _Cloud
 
 RANDOM = np.random.default_rng(0)
 MIXING = RANDOM.normal(size=(6, 24))

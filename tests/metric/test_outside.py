@@ -13,8 +13,8 @@ import yaml
 
 import prudent
 from prudent import Segment
-from prudent.metric.outside.chat import score_in
-from prudent.metric.outside.unified import _with_spans
+from prudent.metric.external.chat import score_in
+from prudent.metric.external.unified import _with_spans
 from tests.support import tiny
 from tests.support.endpoint import choice, completion
 from tests.support.files import write_jsonl

@@ -5,7 +5,7 @@ import torch
 from prudent.metric.alignment import ALIGNMENT_COUNT
 from prudent.metric.cues import CUE_COUNT, REFERENCE_CUE_COUNT
 from prudent.metric.head import Head
-from prudent.metric.plain_head import PlainHead
+from prudent.metric.onnx import PlainHead
 from prudent.metric.shapes import Inputs, Shape
 
 

@@ -162,7 +162,7 @@ def test_another_pair_has_no_guarantee_until_it_is_calibrated(trained, caplog):
 def test_a_loss_that_is_no_number_leaves_the_earlier_metric(encoder, tmp_path, monkeypatch):
     prudent.train_metric(ROWS[:60], tmp_path / "m", encoder=encoder, epochs=1)
     before = (tmp_path / "m/heads.safetensors").read_bytes()
-    monkeypatch.setattr("prudent.metric.losses.heteroscedastic", lambda e, v: e * v * torch.nan)
+    monkeypatch.setattr("prudent.metric.fitting.heteroscedastic", lambda e, v: e * v * torch.nan)
     with pytest.raises(prudent.ModelError, match="no longer a number"):
         prudent.train_metric(ROWS[:60], tmp_path / "m", encoder=encoder, epochs=2)
     assert (tmp_path / "m/heads.safetensors").read_bytes() == before

@@ -6,7 +6,7 @@ import torch
 
 import prudent
 from prudent import Belief
-from prudent.models.pytorch.language.decoder import decoder_prefix
+from prudent.models.pytorch.decoder import decoder_prefix
 from tests.support import tiny
 from tests.support.tiny import LLAMA, SHAPE, T5
 

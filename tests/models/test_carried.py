@@ -10,11 +10,11 @@ from langchain_openai import ChatOpenAI
 
 import prudent
 from prudent import Belief, IncompleteError, InputError
-from prudent.core.questions import question_of
+from prudent.beliefs.belief import question_of
+from prudent.beliefs.completions import reply_in
 from prudent.formats.beliefs import belief_from_row, belief_to_row
-from prudent.formats.given import reply_in
-from prudent.models.own.langchain import _message
-from prudent.policy.binding import asked_traits
+from prudent.models.adapters.langchain import _message
+from prudent.policy.certificate import asked_traits
 from tests.models.test_clients import message
 from tests.support.endpoint import Reply, choice, completion, echo, failure
 from tests.support.judge import saying

@@ -12,7 +12,7 @@ from langchain_openai import ChatOpenAI
 import prudent
 from prudent import ModelError
 from prudent.formats.beliefs import belief_from_row, belief_to_row
-from prudent.models.base import Draw
+from prudent.models.protocol import Draw
 from tests.models.test_clients import KEY, lite, three_to_two
 from tests.support.endpoint import failure
 from tests.support.judge import saying

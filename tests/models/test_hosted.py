@@ -169,7 +169,7 @@ def test_geminis_400_for_a_bad_key_stops_the_run(endpoint, model):
 def test_what_anthropics_openai_route_would_ignore_is_refused_or_noted(
     endpoint, model, monkeypatch
 ):
-    monkeypatch.setattr("prudent.models.remote.requests.ANTHROPIC_HOST", "127.0.0.1")
+    monkeypatch.setattr("prudent.models.remote.dialect.ANTHROPIC_HOST", "127.0.0.1")
     monkeypatch.setattr("prudent.models.remote.dialect.ANTHROPIC_HOST", "127.0.0.1")
     for name, value in {"temperature": 1.5, "response_format": {"type": "json_object"}}.items():
         with pytest.raises(ModelError, match=f"would not apply your `{name}`"):

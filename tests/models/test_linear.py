@@ -1,17 +1,17 @@
 import pytest
 import torch
 
-from prudent.models.pytorch import linear
+from prudent.models.pytorch import hub
 
 
 @pytest.fixture
 def layers(monkeypatch):
     monkeypatch.setattr(
-        linear, "_most_rows_for_onednn", lambda: 30 * torch.backends.mkldnn.is_available()
+        hub, "_most_rows_for_onednn", lambda: 30 * torch.backends.mkldnn.is_available()
     )
     torch.manual_seed(0)
     network = torch.nn.Sequential(torch.nn.Linear(24, 40), torch.nn.Linear(40, 3, bias=False))
-    linear.speed_up_linear_layers(network)
+    hub.speed_up_linear_layers(network)
     return network
 
 

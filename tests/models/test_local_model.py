@@ -10,7 +10,7 @@ import transformers
 import prudent
 from prudent import Belief, InputError, ModelError, Sampling
 from prudent.models.local.tokens import Tokens
-from prudent.models.prompts import compose
+from prudent.models.protocol import compose
 from prudent.models.pytorch import hub
 from tests.conftest import SMALL_MODEL
 from tests.support import tiny

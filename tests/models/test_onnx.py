@@ -14,12 +14,13 @@ import prudent
 from prudent.core.errors import MissingExtraError
 from prudent.core.settings.defaults import DEFAULT_MODEL, DEFAULT_NLI_MODEL
 from prudent.models import encoders, runtimes
-from prudent.models.onnx import decoder
+from prudent.models.onnx import llama
 from prudent.models.onnx.checkpoints import Checkpoint
 from prudent.models.onnx.encoders import PairClassifier
-from prudent.models.onnx.quantising import quantised, rotation
+from prudent.models.onnx.graphs import quantised, rotation
 from prudent.models.onnx.tokenizer import Tokenizer
-from prudent.models.pytorch.encoders import matching, pairs, sentences
+from prudent.models.pytorch import encoders as pairs
+from prudent.models.pytorch.encoders import SentenceEncoder, TokenMatcher
 from tests.conftest import SMALL_MODEL
 from tests.support import tiny
 
@@ -77,7 +78,7 @@ def saved_encoder(folder, kind, **shape):
 
 @pytest.mark.parametrize("name", DECODERS)
 def test_a_decoders_log_probabilities_are_those_of_a_plain_pass(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(decoder, "_PREFILL_TOKENS", 3)
+    monkeypatch.setattr(llama, "_PREFILL_TOKENS", 3)
     kind, shape = DECODERS[name]
     folder, network = saved_decoder(tmp_path, kind, **shape)
     model, prompt = prudent.load_model(folder, runtime="onnx"), [0, 2, 3, 4, 5, 6, 7]
@@ -140,9 +141,9 @@ def test_an_encoders_numbers_are_those_of_transformers(kind, tmp_path):
     assert isinstance(ours, PairClassifier)
     assert ours.logits(asked) == pytest.approx(pairs.PairClassifier(folder).logits(asked), abs=1e-5)
     vectors = encoders.embedder(folder, "cpu", None).vectors(TEXTS)
-    assert vectors == pytest.approx(sentences.SentenceEncoder(folder).vectors(TEXTS), abs=1e-5)
+    assert vectors == pytest.approx(SentenceEncoder(folder).vectors(TEXTS), abs=1e-5)
     matchers = encoders.matcher(folder, "cpu", "float32", 1, None)
-    matchers = matchers, matching.TokenMatcher(folder, "cpu", None, 1)
+    matchers = matchers, TokenMatcher(folder, "cpu", None, 1)
     for samples in (TEXTS, TEXTS[:0:-1]):
         found, due = (matcher.f1(TEXTS, samples) for matcher in matchers)
         assert found == pytest.approx(due, abs=1e-5)

@@ -12,8 +12,8 @@ from huggingface_hub import constants
 import prudent
 from prudent.core.settings import defaults
 from prudent.models import encoders
+from prudent.models.encoders import LazyModel
 from prudent.models.identity import revision_of
-from prudent.models.lazy import LazyModel
 from tests.models.test_onnx import saved_decoder, saved_encoder
 from tests.support import fake_vllm
 

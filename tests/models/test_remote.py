@@ -10,7 +10,7 @@ import pytest
 
 import prudent
 from prudent import Belief, IncompleteError, InputError, ModelError
-from prudent.formats.completions import samples_of
+from prudent.beliefs.completions import samples_of
 from prudent.models.remote import transport
 from tests.support.endpoint import Reply, choice, completion, echo, failure
 from tests.support.files import write_jsonl

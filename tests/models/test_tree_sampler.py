@@ -10,8 +10,8 @@ from scipy.stats import chisquare
 import prudent
 from prudent import Belief, Sampling
 from prudent.models.local.decoding import random_stream
-from prudent.models.pytorch.language import shared
-from prudent.models.pytorch.language.choice import draw_tokens, sampler_weights
+from prudent.models.pytorch import shared
+from prudent.models.pytorch.choice import draw_tokens, sampler_weights
 from tests.support import tiny
 
 PROMPT, PROMPT_IDS = "a b c a", [0, 2, 3, 4, 2]

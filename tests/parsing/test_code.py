@@ -8,7 +8,7 @@ import pytest
 
 from prudent import Sample
 from prudent.parsing import code
-from prudent.parsing.base import Parsed
+from prudent.parsing.protocol import Parsed
 
 ADD = "def add(a, b):\n    return a + b"
 

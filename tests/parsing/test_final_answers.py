@@ -11,9 +11,10 @@ from fractions import Fraction
 
 import pytest
 
-from prudent.core.belief import Sample
-from prudent.parsing import final, maths, options, trimming
-from prudent.parsing.base import Parsed
+from prudent.beliefs.belief import Sample
+from prudent.parsing import final, options, trimming
+from prudent.parsing.protocol import Parsed
+from prudent.text import maths
 
 HOW_MANY = "A shelf has 3 rows of 6 jars. How many jars are there?"
 

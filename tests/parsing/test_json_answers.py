@@ -7,9 +7,10 @@ from collections import Counter
 
 import pytest
 
-from prudent.parsing import json_answers, schemas, values
-from prudent.parsing.base import Parsed
+from prudent.parsing import json_answers
 from prudent.parsing.field_vote import vote
+from prudent.parsing.protocol import Parsed
+from prudent.text import json_values
 
 BERTH = '{"berth": 4, "tags": ["a"]}'
 
@@ -181,7 +182,7 @@ def test_a_remote_reference_is_not_fetched(monkeypatch):
     ],
 )
 def test_schemas(schema, text, expected):
-    assert schemas.passes(schema, values.load(text)) is expected
+    assert json_values.passes(schema, json_values.load(text)) is expected
 
 
 def test_sentences_go_by_meaning_and_names_do_not():

@@ -4,7 +4,7 @@ import pytest
 
 import prudent
 from prudent.parsing import labels
-from prudent.parsing.base import Parsed
+from prudent.parsing.protocol import Parsed
 
 TEAMS = "Should this go to sales, legal or technical support? Give a reason.\nMy app crashes."
 WHY = "The writer cannot open the app and asks for help."

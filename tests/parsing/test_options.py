@@ -2,9 +2,9 @@
 
 import pytest
 
-from prudent.core.belief import Message, Sample
+from prudent.beliefs.belief import Message, Sample
 from prudent.parsing import options
-from prudent.parsing.base import Parsed
+from prudent.parsing.protocol import Parsed
 
 PLANETS = "Which planet is red?\nA. Venus\nB. Mars\nC. Saturn\nD. None of these"
 

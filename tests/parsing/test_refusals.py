@@ -4,8 +4,8 @@ import unicodedata
 
 import pytest
 
-from prudent.core.belief import Message, Sample
-from prudent.parsing.base import Parsed
+from prudent.beliefs.belief import Message, Sample
+from prudent.parsing.protocol import Parsed
 from prudent.parsing.refusals import is_refusal, set_refusals_aside
 
 REFUSALS = """

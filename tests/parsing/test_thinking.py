@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from prudent.core.belief import Sample
-from prudent.core.thinking import after_thinking
-from prudent.parsing.base import Parsed
+from prudent.beliefs.belief import Sample
+from prudent.beliefs.thinking import after_thinking
+from prudent.parsing.protocol import Parsed
 from prudent.parsing.trimming import without_thinking
 
 

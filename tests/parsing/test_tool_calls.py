@@ -8,8 +8,8 @@ import pytest
 import prudent
 from prudent import Sample
 from prudent.parsing import tool_calls
-from prudent.parsing.base import Parsed
 from prudent.parsing.field_vote import vote
+from prudent.parsing.protocol import Parsed
 
 CORK, COBH = ("tide", '{"at": "Cork", "days": 2}'), ("tide", '{"at": "Cobh", "days": 2}')
 WRITTEN = '{"name": "tide", "arguments": {"days": 2, "at": "Cork"}}'

@@ -6,7 +6,7 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Pipeline, Policy, Sample
-from prudent.policy.checking import check
+from prudent.policy.check import check
 from tests.support.endpoint import choice, completion, failure
 from tests.support.judge import saying
 

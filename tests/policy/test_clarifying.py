@@ -6,10 +6,9 @@ from scipy.stats import binom
 
 import prudent
 from prudent import Belief
-from prudent.compare.judges.lm import LmJudge
-from prudent.policy.clarifying import TOO_WEAK
-from prudent.policy.readings import ambiguity_of, vagueness
-from prudent.study.asking_back import threshold_among
+from prudent.policy.clarify import TOO_WEAK, ambiguity_of, vagueness
+from prudent.readers.llm import LmJudge
+from prudent.study.thresholds import threshold_among
 from tests.support.judge import saying, weighing
 
 TWO_BANKS = {"River edge where?": "Downstream", "Money house address?": "High Street"}

@@ -10,10 +10,10 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, ModelId, Pipeline, Policy
-from prudent.compare.judges.lm import LmJudge
 from prudent.core.identity import ModelSpec, difference
 from prudent.models import loading
 from prudent.models.loading import identify
+from prudent.readers.llm import LmJudge
 from tests.support import tiny
 from tests.support.endpoint import choice, completion
 from tests.support.files import write_jsonl

@@ -8,10 +8,10 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Sample
-from prudent.core.questions import question_of
+from prudent.beliefs.belief import question_of
 from prudent.core.scope import AbandonedError, Scope
-from prudent.core.stats.split import is_for_fitting
-from prudent.parsing.named import parsers_for
+from prudent.core.stats import is_for_fitting
+from prudent.parsing.registry import parsers_for
 from tests.support.endpoint import choice, completion
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.questions import questions, write_questions

@@ -13,9 +13,9 @@ from sacrebleu import sentence_chrf
 
 import prudent
 from prudent import Belief, InputError, Sample, UndefinedScoreError
-from prudent.quantifiers import graphs
+from prudent.quantifiers import consistency
 from prudent.quantifiers.consistency import skeleton
-from prudent.quantifiers.named import QUANTIFIERS
+from prudent.quantifiers.registry import QUANTIFIERS
 from tests.support import tiny
 from tests.support.files import write_jsonl
 from tests.support.judge import saying
@@ -83,7 +83,7 @@ def test_graph_measures(samples, due):
 
 
 def test_eigenscore():
-    assert graphs.log_volume(np.eye(3)[:2]) == pytest.approx(-0.547309, abs=1e-5)
+    assert consistency.log_volume(np.eye(3)[:2]) == pytest.approx(-0.547309, abs=1e-5)
 
 
 @pytest.mark.parametrize("kind", ["llama", "t5"])
@@ -98,7 +98,7 @@ def test_hidden_states_are_those_of_each_sample_alone(kind):
             **{k: torch.tensor(v) for k, v in inputs.items()}, output_hidden_states=True
         )
         due.append(output["decoder_hidden_states" if kind == "t5" else "hidden_states"][1][0, -1])
-    due = graphs.log_volume(torch.stack(due).detach().double().numpy())
+    due = consistency.log_volume(torch.stack(due).detach().double().numpy())
     assert prudent.quantify(belief, "eigenscore", model=tiny.model(network)) == pytest.approx(
         due, abs=1e-3
     )

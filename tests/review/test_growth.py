@@ -7,7 +7,7 @@ import pytest
 
 import prudent
 from prudent.core.segment import Segment
-from prudent.review import numbers, sentences
+from prudent.review import coverage, numbers
 from prudent.review.checking import pair_of
 from prudent.text import language
 from prudent.text.scanning import read_values
@@ -15,10 +15,10 @@ from prudent.text.scanning import read_values
 
 @pytest.mark.parametrize("unit", ["\n", ". ", ".\n"])
 def test_cutting_into_sentences_measures_each_character_about_once(unit, monkeypatch):
-    measured, size_of = [], sentences.size_of
-    monkeypatch.setattr(sentences, "size_of", lambda t: measured.append(len(t)) or size_of(t))
+    measured, size_of = [], coverage.size_of
+    monkeypatch.setattr(coverage, "size_of", lambda t: measured.append(len(t)) or size_of(t))
     text = "Bitte" + unit * 2000 + "X"
-    assert sentences.sentence_spans(text) == [(0, len(text))]
+    assert coverage.sentence_spans(text) == [(0, len(text))]
     assert sum(measured) <= 2 * len(text)
 
 

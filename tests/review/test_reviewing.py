@@ -12,8 +12,8 @@ from scipy.stats import binom, hypergeom
 
 import prudent
 from prudent import Segment
-from prudent.guarantees.misses import are_from_the_top, rows_to_read
-from prudent.review.sentences import aligned
+from prudent.guarantees.thresholds import are_from_the_top, rows_to_read
+from prudent.review.coverage import aligned
 
 SOUND = "The shop is closed.", "Der Laden ist geschlossen."
 WRONG = "Pay <i>14</i> euros & go.", "Zahlen Sie <i>40</i> Euro & gehen Sie."

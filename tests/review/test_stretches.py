@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import prudent
-from prudent.review.stretches import unmatched_runs
+from prudent.review.coverage import unmatched_runs
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

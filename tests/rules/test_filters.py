@@ -2,7 +2,7 @@ import pytest
 
 import prudent
 from prudent import Belief, Sample
-from prudent.rules.filters import breaks_markup
+from prudent.rules.protocol import breaks_markup
 
 
 @pytest.mark.parametrize("rule", ["mbr", "majority", "pruning"])

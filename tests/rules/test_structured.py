@@ -3,8 +3,7 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Policy
-from prudent.rules.kinds import Kinds
-from prudent.rules.structured import best_clusters
+from prudent.rules.structured import Kinds, best_clusters
 from prudent.study.picks import within_gold_kinds
 from tests.support.table import Table
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 import prudent
 from prudent.api.labelling import desk_for
 from prudent.cli.main import run
-from prudent.core.stats.split import is_for_fitting
+from prudent.core.stats import is_for_fitting
 from prudent.server import labelling
 from tests.support.browser import TRAP, look, press
 from tests.support.long_answers import BY_WORDS, long_answers

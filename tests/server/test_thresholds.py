@@ -3,7 +3,7 @@
 import openai
 import pytest
 
-from prudent.server.drawn import MOST_KEPT
+from prudent.server.service import MOST_KEPT
 
 
 def test_reused_samples_give_what_fresh_ones_do_and_cost_nothing(proxy, endpoint):

@@ -8,9 +8,9 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Origin, Policy, Sample, Sampling, UnreachableError
-from prudent.core.questions import question_of
-from prudent.core.stats.split import is_for_fitting
-from prudent.quantifiers.named import QUANTIFIERS
+from prudent.beliefs.belief import question_of
+from prudent.core.stats import is_for_fitting
+from prudent.quantifiers.registry import QUANTIFIERS
 from tests.support.judge import saying, weighing
 from tests.support.questions import questions, write_questions
 

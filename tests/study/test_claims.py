@@ -10,7 +10,7 @@ import prudent
 from benchmarks.guarantees import claim_worlds
 from prudent import Belief, Policy
 from prudent.core.errors import InputError, UnreachableError
-from prudent.guarantees.claims import share_bounds
+from prudent.guarantees.assisted import share_bounds
 from tests.support.long_answers import BY_WORDS, FLAGS, long_answers
 
 STORED = Path(__file__).parents[1] / "formats/stored/policy-3-claims.json"

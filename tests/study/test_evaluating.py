@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import prudent
 from prudent import Belief, InputError
-from prudent.core.questions import question_of
-from prudent.core.stats.split import is_for_fitting
+from prudent.beliefs.belief import question_of
+from prudent.core.stats import is_for_fitting
 from tests.support.files import write_jsonl
 from tests.support.questions import questions, write_questions
 

@@ -11,10 +11,10 @@ import pytest
 
 import prudent
 from prudent import Belief, InputError, Policy, UnreachableError
-from prudent.core.questions import question_of
-from prudent.core.stats.split import is_for_fitting
-from prudent.study.blindness import ECHOES, NAMES_BOTH, blindness
-from prudent.study.families import families_among, wording_of
+from prudent.beliefs.belief import question_of
+from prudent.core.stats import is_for_fitting
+from prudent.study.labels import ECHOES, NAMES_BOTH, blindness
+from prudent.study.observing import families_among, wording_of
 from tests.support.questions import write_questions
 from tests.support.traffic import (
     ASTRAY,

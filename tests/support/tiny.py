@@ -4,7 +4,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from prudent.models.pytorch.language.model import LocalModel
+from prudent.models.pytorch.model import LocalModel
 
 START, END = 0, 1
 IDS = {"bos_token_id": START, "eos_token_id": END, "pad_token_id": START}

@@ -8,8 +8,8 @@ from babel.units import format_unit
 
 import prudent
 from prudent import Belief
-from prudent.compare.judges import learned
 from prudent.core.segment import Segment
+from prudent.judges import learned
 from prudent.review.checking import findings_of
 
 FRAMES = {

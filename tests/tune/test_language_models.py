@@ -13,8 +13,7 @@ from prudent.core.scope import Scope
 from prudent.core.settings.tuning import Recipe
 from prudent.hedging.scales import SCALES
 from prudent.tune.examples import pair_ranks
-from prudent.tune.hedges import Tree, reads_trees
-from prudent.tune.seq2seq import dpo_loss
+from prudent.tune.trainers import Tree, dpo_loss, reads_trees
 from prudent.tune.training import on_one_device
 from tests.conftest import SMALL_MODEL
 from tests.support import tiny

@@ -7,7 +7,7 @@ import torch
 
 import prudent
 from prudent.core.settings.files import Input
-from prudent.formats.examples import read_examples
+from prudent.formats.files import read_examples
 from prudent.tune import structure
 from tests.support.files import write_jsonl
 

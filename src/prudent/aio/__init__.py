@@ -12,9 +12,9 @@ from contextvars import copy_context
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from prudent.api import checking, files, hedges, judging, labelling, studies, verbs
-from prudent.core.loops import callers_loop
-from prudent.core.scope import AbandonedError, Scope
+from prudent.api import files, hedges, judging, labelling, studies, verbs
+from prudent.api import verbs as checking
+from prudent.core.scope import AbandonedError, Scope, callers_loop
 
 __all__ = [
     *("answer", "ask", "audit", "calibrate", "check", "clusters", "decide", "evaluate"),

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
+from prudent.beliefs.belief import Belief, Origin
+from prudent.beliefs.messages import TOOL_FIELDS, tool_fields
 from prudent.core import checks
-from prudent.core.belief import Belief, Origin
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId, ModelSpec
-from prudent.core.language_pairs import language_pair
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
+from prudent.core.segment import language_pair
 from prudent.core.settings.base import taken
 from prudent.core.settings.defaults import (
     CLAIM_DEFAULTS,
@@ -22,16 +23,14 @@ from prudent.core.settings.defaults import (
     WITHOUT_BLEU,
 )
 from prudent.core.settings.files import Input
-from prudent.core.tools import TOOL_FIELDS, tool_fields
-from prudent.formats.files import beliefs_in
-from prudent.formats.frames import beliefs_from
-from prudent.models.base import LanguageModel, require_prompt
+from prudent.formats.files import beliefs_from, beliefs_in
 from prudent.models.loading import ModelSource, own_model, searches
+from prudent.models.protocol import LanguageModel, require_prompt
 from prudent.policy.cascade import second_policy, stage_of
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy, default_policy, model_of
 from prudent.quantifiers.selection import require_known
-from prudent.rules.named import RULE_SETTINGS, reads, why_unread
+from prudent.rules.registry import RULE_SETTINGS, reads, why_unread
 
 FileName: TypeAlias = str | os.PathLike[str]
 ModelLike: TypeAlias = LanguageModel | FileName | Any

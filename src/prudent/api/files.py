@@ -15,8 +15,8 @@ from prudent.api.arguments import (
     pipeline_for,
 )
 from prudent.api.verbs import deciding
+from prudent.beliefs.belief import Origin
 from prudent.core import checks
-from prudent.core.belief import Origin
 from prudent.core.errors import InputError, PrudentError, RowError
 from prudent.core.notes import keeping_notes, warn_once
 from prudent.core.settings.base import settings_of, taken, taken_for
@@ -25,15 +25,15 @@ from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import require_writable
 from prudent.formats.reading import Reader, reading
 from prudent.formats.records import belief_of
-from prudent.policy.lengths import for_storing
+from prudent.jobs.answer import AnswerJob, HedgeJob, QuantifyJob
+from prudent.jobs.decide import DecideJob
+from prudent.jobs.protocol import Job, SampleJob
+from prudent.jobs.runner import RunSummary, run
+from prudent.jobs.sinks import has_column, resumed_settings
+from prudent.policy.draw import for_storing
 from prudent.report import answers, decisions
 from prudent.report.pages import OUR_PAGE
 from prudent.rules.utilities import pools_counts
-from prudent.run.decide_job import DecideJob
-from prudent.run.jobs import Job, SampleJob
-from prudent.run.policy_jobs import AnswerJob, HedgeJob, QuantifyJob
-from prudent.run.runner import RunSummary, run
-from prudent.run.sinks import has_column, resumed_settings
 
 _COMMANDS = ("sample", "decide", "quantify", "answer", "hedge", "judge")
 
@@ -77,7 +77,7 @@ def run_file(
     with reading(layout) as reader:
         job = _job(command, reader, settings, policy, model, device, options)
         if is_dry:
-            from prudent.run.planning import write_plan
+            from prudent.jobs.planning import write_plan
 
             planned = SampleJob(job.pipeline.with_model())
             return RunSummary(usage=write_plan(planned, reader, budget, tops_up=job.tops_up))

@@ -6,13 +6,12 @@ from typing import Any, overload
 
 from prudent.api.arguments import FileName, ModelLike, PolicyLike, beliefs_for, pipeline_for
 from prudent.api.verbs import answered
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
 from prudent.core.settings.base import taken_for
 from prudent.core.settings.studies import FaithfulnessSettings
 from prudent.formats.files import read_beliefs, with_samples_of
 from prudent.policy.answer import Answer
-from prudent.study.cmfg import Faithfulness, summarise
-from prudent.study.faithfulness import as_shown, measure
+from prudent.study.faithfulness import Faithfulness, as_shown, measure, summarise
 
 
 @overload

@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from typing import Any, overload
 
 from prudent.api.arguments import FileName, beliefs_for, pipeline_for
-from prudent.compare.judges.correctness import Correctness
+from prudent.beliefs.belief import Belief
 from prudent.core import checks
-from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.notes import logger
 from prudent.core.scope import current_scope
 from prudent.core.settings.defaults import DEFAULT_JUDGE
 from prudent.core.settings.files import Input, RunOptions
 from prudent.formats.reading import reading
-from prudent.run.judge_job import JudgeJob
-from prudent.run.runner import RunSummary, run
+from prudent.jobs.judge import JudgeJob
+from prudent.jobs.runner import RunSummary, run
+from prudent.judges.correctness import Correctness
 from prudent.study.verdicts import Judging, Verdict
 
 _JUDGE_OF = {

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from prudent.api.arguments import FileName
-from prudent.api.metrics import segments_in
-from prudent.api.observing import Rows, is_by_claims, observed_in, shared_among
+from prudent.api.studies import Rows, is_by_claims, observed_in, shared_among
+from prudent.api.translations import segments_in
 from prudent.core.errors import InputError
 from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken
 from prudent.core.settings.files import SegmentInput
 from prudent.formats.documents import require_writable
-from prudent.formats.localisation.kinds import SUFFIXES
-from prudent.formats.sheets import require_sheet_name, write_sheet
+from prudent.formats.localisation.registry import SUFFIXES
+from prudent.formats.output import require_sheet_name, write_sheet
 from prudent.study import claims, piles
-from prudent.study.marking import Marking, Pile
+from prudent.study.marks import Marking, Pile
 from prudent.study.observing import Observer
 
 

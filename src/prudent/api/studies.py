@@ -1,49 +1,119 @@
-"""The verbs that work on labelled beliefs, given as values or as a file."""
+"""The verbs that work on labelled beliefs: evaluating, calibrating and auditing."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from prudent.api.arguments import (
     FileName,
     ModelLike,
     PolicyLike,
     beliefs_for,
+    input_for,
+    names_for,
     pipeline_for,
+    rows_for,
 )
-from prudent.api.observing import Rows, is_by_claims, observed_in, shared_among
+from prudent.beliefs.belief import Belief
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.core.notes import keeping_notes
 from prudent.core.settings.base import taken, taken_for
+from prudent.core.settings.files import RunOptions
 from prudent.core.settings.studies import (
     DEFAULT_DELTA,
     Counting,
+    LabelSettings,
     Target,
     require_share,
 )
 from prudent.formats.documents import require_writable
+from prudent.formats.reading import reading
 from prudent.guarantees.sets import EACH_CLASS
+from prudent.jobs.observe import observe_file
+from prudent.jobs.workers import processes
+from prudent.policy.draw import DEFAULT_VOTE_THRESHOLD
 from prudent.policy.policy import Policy
-from prudent.report.evaluation import write_report
+from prudent.quantifiers.registry import COMBINED
 from prudent.report.pages import OUR_PAGE
-from prudent.report.wording import next_step
-from prudent.study import (
-    asking_back,
-    auditing,
-    audits,
-    calibrating,
-    cascading,
-    claim_bounds,
-    claims,
-    evaluating,
-    sets,
-    stopping,
-)
-from prudent.study.observing import Observed
-from prudent.study.target import plan_without_data
+from prudent.report.studies import next_step, write_report
+from prudent.study import audit as audits
+from prudent.study import calibrate as calibrating
+from prudent.study import cascading, claims, evaluating, sets, thresholds
+from prudent.study import claims as claim_bounds
+from prudent.study.audit import Auditor
+from prudent.study.counting import plan_without_data
+from prudent.study.labels import LabelSource
+from prudent.study.marks import read_marks, with_marks
+from prudent.study.observing import Observed, Observer, observe_all
+
+Rows: TypeAlias = Iterable[Belief] | FileName
+
+
+def observed_in(
+    rows: Rows,
+    quantifiers: str | Sequence[str] | None,
+    settings: dict[str, Any],
+    *shared: Any,
+    kind: type[Observer] = Observer,
+    **manner: Any,
+) -> Observed:
+    labels, options = taken_for(LabelSettings, settings), taken_for(RunOptions, settings)
+    layout = input_for(rows, settings, "samples") if isinstance(rows, str | os.PathLike) else None
+    given = [] if layout else rows_for(rows, settings)
+    pipeline = pipeline_for("study", settings, *shared)
+    # Several are always combined, so `combined` adds nothing; alone, it means the default ones.
+    asked = () if quantifiers is None else names_for("study", quantifiers)
+    tried = asked and names_for("study", [name for name in asked if name != COMBINED])
+    is_unlabelled = manner.get("keeps_text") or kind is sets.SetObserver
+    is_labelled = not is_unlabelled and (labels.judge or not labels.marks)
+    by_claims = issubclass(kind, claims.ClaimObserver)
+    key = labels.label or ("correct" if by_claims else None)
+    observer = kind(
+        pipeline=pipeline
+        if kind in (Auditor, claims.ClaimAuditor)
+        else replace(pipeline, policy=_afresh(pipeline.policy)),
+        quantifiers=tried,
+        labelling=LabelSource(labels.judge, key) if is_labelled else None,
+        group=labels.group,
+        **manner,
+    )
+    marks = read_marks(labels.marks) if labels.marks else None
+    if layout is not None:
+        with reading(layout) as reader:
+            observed = observe_file(observer, reader, options)
+    elif options.ray:
+        raise InputError("`ray` works through a file; give its name in place of the beliefs")
+    elif options.workers and options.workers > 1:
+        with processes(options.workers) as mapper:
+            observed = observe_all(observer, given, mapper)
+    else:
+        observed = observe_all(observer, given)
+    if marks is None:
+        return observed
+    return (claims.with_claim_marks if by_claims else with_marks)(observed, marks)
+
+
+def _afresh(policy: Policy) -> Policy:
+    """Its way of responding, with nothing that was fitted."""
+    needs_vote = policy.early_stop and policy.vote_threshold is None
+    vote = DEFAULT_VOTE_THRESHOLD if needs_vote else policy.vote_threshold
+    fitted = {"quantifier": Policy.quantifier, "threshold": None, "calibration": None}
+    fitted |= {"drop_below": None}
+    return policy.replace(**fitted, vote_threshold=vote)
+
+
+def shared_among(settings: dict[str, Any]) -> list[Any]:
+    return [settings.pop(name, None) for name in ("policy", "model", "device")]
+
+
+def is_by_claims(policy: PolicyLike, settings: dict[str, Any]) -> bool:
+    start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
+    return bool(settings.get("claims", getattr(start, "claims", False)))
+
 
 _OUR_POLICY = rb'\{\s*"kind": "policy"'
 _APART = {
@@ -189,8 +259,8 @@ def calibrate(
         observed = observed_in(beliefs, quantifiers, settings, *shared, by=by)
         if not (sequential or by) and _may_fit_vote(observed, asked, policy):
             every = asked | {"early_stop": False}
-            whole = observed_in(beliefs, stopping.VOTE, every, *shared)
-            if vote := stopping.vote_threshold_for(whole, target, unit):
+            whole = observed_in(beliefs, thresholds.VOTE, every, *shared)
+            if vote := thresholds.vote_threshold_for(whole, target, unit):
                 observed = observed_in(
                     beliefs, quantifiers, asked | {"vote_threshold": vote}, *shared
                 )
@@ -218,7 +288,7 @@ def _for_asking_back(
     require_writable(path := None if output is None else Path(output), rows, ours=_OUR_POLICY)
     clear = beliefs_for(rows, settings, "prompts")
     pipeline = pipeline_for("answer", settings, *shared).with_model()
-    found = asking_back.calibrate(pipeline, clear, rate, delta)
+    found = thresholds.calibrate(pipeline, clear, rate, delta)
     if path is not None:
         found.save(path)
     return found
@@ -284,7 +354,7 @@ def audit(
             raise InputError(f"`claims` cannot be used with `{other}`; leave it out")
         observed = observed_in(beliefs, None, settings, *shared, kind=claims.ClaimAuditor)
         return claim_bounds.audit(observed, delta)
-    observed = observed_in(beliefs, None, settings, *shared, kind=auditing.Auditor, by=by)
+    observed = observed_in(beliefs, None, settings, *shared, kind=Auditor, by=by)
     return audits.audit(observed, delta, unit, sequential=sequential)
 
 

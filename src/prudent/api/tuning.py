@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from prudent.api.arguments import FileName, PolicyLike, beliefs_for, input_for, pipeline_for
+from prudent.beliefs.belief import Belief
 from prudent.core import checks
-from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.settings.base import settings_of, taken_for
 from prudent.core.settings.tuning import Recipe, StructureSettings, TuneSettings
 from prudent.formats.documents import require_writable
-from prudent.formats.examples import read_examples
+from prudent.formats.files import read_examples
 from prudent.models.loading import require_local
 from prudent.tune.stages import METHODS, Tuned, Tuning
 

@@ -1,5 +1,6 @@
-"""The verbs that work on prompts and beliefs."""
+"""The verbs that work on prompts, replies and beliefs."""
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -15,37 +16,37 @@ from prudent.api.arguments import (
     rows_for,
     with_tools,
 )
-from prudent.compare.meaning.entailment import Entailment
-from prudent.compare.utilities.base import Utility
+from prudent.beliefs.belief import Belief, ContextLike, Message, PromptLike, Sample, require_samples
+from prudent.beliefs.completions import reply_in
 from prudent.core import checks
-from prudent.core.belief import Belief, PromptLike, require_samples
-from prudent.core.context import ContextLike
-from prudent.core.errors import UndefinedScoreError
+from prudent.core.errors import InputError, UndefinedScoreError
 from prudent.core.identity import ModelSpec
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken, taken_for
-from prudent.core.settings.defaults import (
-    DEFAULT_NLI_MODEL,
-    DEFAULT_QUANTIFIER,
-)
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL, DEFAULT_QUANTIFIER
 from prudent.core.settings.files import Budget
 from prudent.core.settings.sampling import Sampling
-from prudent.formats.frames import is_frame
+from prudent.formats.files import is_frame
+from prudent.formats.registry import FORMATS
+from prudent.jobs.budget import answer_all, meter_for
+from prudent.judges.correctness import JUDGES
+from prudent.meaning.nli import Entailment
 from prudent.models.loading import kept_to, model_for
+from prudent.parsing.registry import PARSERS
+from prudent.policy import check as checking
 from prudent.policy.answer import Answer
-from prudent.policy.clarifying import answer_after_asking
-from prudent.policy.lengths import for_storing, note_cuts
+from prudent.policy.clarify import answer_after_asking
+from prudent.policy.draw import for_storing, note_cuts
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy
-from prudent.quantifiers.named import GROUNDEDNESS
+from prudent.quantifiers.registry import GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.selection import SETS
 from prudent.report.frames import Results
-from prudent.rules.base import Decision
-from prudent.rules.named import RULE_SETTINGS, RULES
-from prudent.rules.utilities import UtilityLike, options_of
-from prudent.run.budget import meter_for
-from prudent.run.lists import answer_all
+from prudent.rules.protocol import Decision
+from prudent.rules.registry import RULE_SETTINGS, RULES
+from prudent.rules.utilities import UTILITIES, UtilityLike, options_of
+from prudent.utilities.protocol import Utility
 
 
 def ask(
@@ -287,3 +288,99 @@ def clusters(
     require_samples(belief)
     policy = Policy(meaning=meaning, nli_model=nli_model)
     return Pipeline(policy, device=device).tools().clusters([belief])[0]
+
+
+def check(
+    client: ModelLike,
+    messages: Any,
+    completion: Any,
+    *,
+    model: str | None = None,
+    context: ContextLike | None = None,
+    system: Any = None,
+    metadata: Mapping[str, Any] | None = None,
+    policy: PolicyLike = None,
+    device: str | None = None,
+    **settings: Any,
+) -> Answer:
+    """Score a reply that you already have, by asking the same model again. It stays as it is.
+
+    A function is called once for each sample, ten times by default, and so repeats whatever it
+    does. Never give one that sends, pays or writes. To check an agent, check one step of it: give
+    its client or chat model, the messages of that step, the model's reply, and `tools`.
+
+    LangChain's tools and message histories are never run, even inside a function, and neither are
+    tools that the provider runs itself. Each of these raises an `InputError`.
+
+    Args:
+        client: What gave the reply: a client, a LangChain model or chain, a function, or a model.
+        messages: What it was asked: a string, chat messages, or a chain's variables.
+        completion: The reply: a string, a message, or the whole of what the client gave back.
+        model: The client's name for the model; by default the one that the completion names.
+        context: The documents that the reply should rest on. The samples are drawn with them too.
+        system: A system prompt that was sent apart from the messages.
+        **settings: The request's `tools`, `tool_choice` and `response_format`; or changes to the
+            policy, such as `n=5` or `threshold=0.6`.
+    """
+    reply = reply_in(completion)
+    cut: list[str] = []
+    if hasattr(client, "invoke"):
+        from prudent.models.adapters import langchain
+        from prudent.models.adapters.langchain import cut_at_its_model, require_no_tools
+
+        require_no_tools(client)
+        client, cut = cut_at_its_model(client)
+        if isinstance(messages, Mapping) and hasattr(client, "steps"):
+            client, messages = langchain.past_its_prompt(client, messages)
+    if system is not None:
+        turns = question_for(messages, None, None, {}).prompt or ()
+        asked = [Message("user", turns)] if isinstance(turns, str) else turns
+        messages = [{"role": "system", "content": system}, *asked]
+    belief, budget = (
+        question_for(messages, context, metadata, settings),
+        taken_for(Budget, settings),
+    )
+    if "max_completion_tokens" in settings:  # as in the request that gave the reply
+        settings["max_tokens"] = settings.pop("max_completion_tokens")
+    if model is not None:
+        settings["model_name"] = model
+    replied_as = reply.extra.get("model")
+    pipeline = pipeline_for("answer", settings, policy, client, device, replied_as=replied_as)
+    pipeline = pipeline.with_model()
+    has_tools = belief.extra.get("tools") or hasattr(model_for(pipeline.model), "is_own_program")  # type: ignore[arg-type]
+    if reply.tool_calls and not has_tools:
+        raise InputError("the reply calls a tool; give the request's `tools`, or no sample could")
+    with meter_for(budget).running():
+        answer = checking.check(
+            pipeline, belief, reply, hedged=settings.get("hedge", "none") != "none"
+        )
+    return _without_later_steps(answer, reply, cut) if cut else answer
+
+
+def _without_later_steps(answer: Answer, reply: Sample, steps: list[str]) -> Answer:
+    left_out = f"the steps after the chain's model ({', '.join(steps)}) were not run again"
+    if not reply.tool_calls and all(sample.tool_calls for sample in answer.belief.samples):
+        raise InputError(
+            f"{left_out}, and the model itself replies with a tool call; give that message as the "
+            "reply, in place of the chain's result"
+        )
+    note = f"{left_out}, so the reply was compared with the model's own words"
+    return replace(answer, notes=(*answer.notes, note))
+
+
+def parts() -> dict[str, Any]:
+    """As JSON types."""
+    described = {
+        name: {
+            "direction": (found := QUANTIFIERS[name]).direction,
+            "range": [edge if math.isfinite(edge) else None for edge in found.range],
+            "needs": found.needs,
+            "cost": found.cost,
+            "cheap": found.is_cheap,
+        }
+        for name in QUANTIFIERS.names()
+    }
+    named = {"rules": RULES, "utilities": UTILITIES, "parsers": PARSERS, "formats": FORMATS}
+    others = {kind: registry.names() for kind, registry in named.items()}  # type: ignore[attr-defined]
+    others |= {"judges": [*JUDGES], "rule_settings": {n: RULES[n].reads for n in RULES.names()}}
+    return {"quantifiers": described, "default": DEFAULT_QUANTIFIER, **others}

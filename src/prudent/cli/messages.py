@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from prudent.core.errors import InputError
-from prudent.core.notes import logger
-from prudent.core.printing import json_line, printable
+from prudent.core.notes import json_line, logger, printable
 from prudent.core.scope import Scope, shown_setting
 
 if TYPE_CHECKING:

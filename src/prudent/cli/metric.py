@@ -58,7 +58,7 @@ def score(files: Sequence[str] = (), **settings: Any) -> None:
 
     Example: prudent metric score -s src.txt -t mt.txt --lp ro-en
     """
-    from prudent.api.reviews import score_files
+    from prudent.api.translations import score_files
 
     score_files(files, **settings)
 
@@ -76,7 +76,7 @@ def check(files: Sequence[str] = (), **settings: Any) -> None:
 
     Example: prudent metric check job.xlf --glossary terms.csv -o checked.xlf
     """
-    from prudent.api.reviews import check_files
+    from prudent.api.translations import check_files
 
     check_files(files, **settings)
 
@@ -101,8 +101,8 @@ def evaluate(files: Sequence[str], as_json: bool = False, **settings: Any) -> No
 
     Example: prudent metric evaluate scored.csv --metric my-metric --report metric.html
     """
-    from prudent.api.metrics import evaluate_files
-    from prudent.report.metric import figures_table
+    from prudent.api.translations import evaluate_files
+    from prudent.report.translations import figures_table
 
     found = evaluate_files(files, **settings)
     messages.show_either(as_json, found, *messages.aligned(figures_table(found.to_dict())))
@@ -122,8 +122,8 @@ def compare(files: Sequence[str] = (), as_json: bool = False, **settings: Any) -
 
     Example: prudent metric compare -s src.txt -t old.txt -t new.txt
     """
-    from prudent.api.metrics import compare_files
-    from prudent.report.metric import systems_table
+    from prudent.api.translations import compare_files
+    from prudent.report.translations import systems_table
 
     found = compare_files(files, **settings)
     said = f"On {found.segments:,} segments; --json has every pair of systems."
@@ -154,8 +154,8 @@ def train(output: Path, **settings: Any) -> None:
 
     Example: prudent metric train scored.csv --method hts --reference-free -o my-metric
     """
-    from prudent.api.metrics import segments_in, train_metric
-    from prudent.report.metric import figures_table
+    from prudent.api.translations import segments_in, train_metric
+    from prudent.report.translations import figures_table
 
     how = taken(SegmentInput, settings)
     for part in settings.keys() & {"files", "calibration", "test"}:
@@ -179,7 +179,7 @@ def calibrate(files: Sequence[str], output: Path, **settings: Any) -> None:
 
     Example: prudent metric calibrate scored.csv --lp ru-en -o my-metric
     """
-    from prudent.api.metrics import calibrate_files
+    from prudent.api.translations import calibrate_files
 
     rows = calibrate_files(files, output, **settings).record["recalibrated_on"]
     messages.show(f"{output} is calibrated on {rows:,} rows.")

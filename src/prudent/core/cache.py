@@ -14,7 +14,7 @@ from typing import TypeAlias
 import numpy as np
 
 from prudent.core.notes import warn_once
-from prudent.core.stats.arrays import Scores
+from prudent.core.stats import Scores
 
 MOST_BYTES = 2_000_000_000  # in each file
 

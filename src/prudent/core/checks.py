@@ -1,10 +1,10 @@
-"""Checks of values from users, worded alike for flags, arguments and stored fields."""
+"""Checks of values and names from users, worded alike for flags, files and arguments."""
 
 import reprlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, NoReturn
+from typing import Any, Generic, NoReturn, TypeVar
 
 from prudent.core.errors import InputError
 
@@ -89,3 +89,43 @@ def encodable(name: str, value: str) -> str:
             f"{name} holds a broken character (U+{ord(value[error.start]):04X}); remove it"
         ) from None
     return value
+
+
+Part = TypeVar("Part")
+
+
+class Registry(Generic[Part]):
+    """Built-in parts, then the entry points of `group`, which are read only on a miss."""
+
+    def __init__(
+        self,
+        kind: str,
+        group: str,
+        built_in: Mapping[str, Part],
+        wrap: Callable[[Any], Part] = lambda plugin: plugin,
+    ) -> None:
+        self._kind, self._group, self._wrap = kind, group, wrap
+        self._parts = dict(built_in)
+        self.built_in = dict(built_in)
+
+    def __getitem__(self, name: str) -> Part:
+        if not isinstance(name, str) or name not in self._parts:
+            self._load(name)
+        return self._parts[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._parts or name in self.names()
+
+    def names(self) -> list[str]:
+        from importlib.metadata import entry_points
+
+        return list(dict.fromkeys([*self._parts, *sorted(entry_points(group=self._group).names)]))
+
+    def _load(self, name: str) -> None:
+        from importlib.metadata import entry_points
+
+        one_of(self._kind, name, self.names())
+        try:
+            self._parts[name] = self._wrap(entry_points(group=self._group)[name].load())
+        except Exception as error:
+            raise InputError(f"the {self._kind} plugin '{name}' did not load: {error}") from error

@@ -1,11 +1,15 @@
-"""Things the user should know that are not errors. They go to the `prudent` logger."""
+"""Notes for the user, and showing users' text safely in a terminal or a notebook."""
 
+import json
 import logging
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from html import escape
+from typing import NamedTuple
 
 logger = logging.getLogger("prudent")
 
@@ -45,3 +49,49 @@ def _keep(message: str) -> bool:
 
 
 logger.addFilter(lambda record: _keep(record.getMessage()))
+
+
+# Valid in JSON as they are, but they end a line for some readers or command a terminal.
+_RISKY_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def json_line(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return _RISKY_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that a terminal shows them and does not obey them."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+_MOST_ROWS = 30
+
+
+class Bar(NamedTuple):
+    """A cell that shows a share."""
+
+    share: float
+
+
+def html(
+    caption: str, header: Sequence[str], rows: Iterable[Sequence[object]], notes: Sequence[str] = ()
+) -> str:
+    rows = list(rows)
+    more = [[f"and {len(rows) - _MOST_ROWS:,} more"]] * (len(rows) > _MOST_ROWS)
+    lines = ["".join(f"<th>{escape(title)}</th>" for title in header)]
+    lines += ["".join(map(_cell, row)) for row in (*rows[:_MOST_ROWS], *more)]
+    table = "".join(f"<tr>{line}</tr>" for line in lines)
+    below = "".join(f"<p><small>{escape(note)}</small></p>" for note in notes)
+    return (
+        f'<div class="tex2jax_ignore"><p><b>{escape(caption)}</b></p><table>{table}</table>{below}'
+        "</div>"
+    )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, Bar):
+        return f'<td><meter value="{value.share:.3f}"></meter> {value.share:.0%}</td>'
+    text = "" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+    return f'<td style="text-align: left">{escape(text)}</td>'

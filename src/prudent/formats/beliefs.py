@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
+from prudent.beliefs.belief import Belief, Origin, Sample, as_given
+from prudent.beliefs.replies import as_reply, other_fields, reply_fields, tool_calls_in
 from prudent.core import checks
-from prudent.core.belief import Belief, Origin, Sample
-from prudent.core.context import as_given
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.core.replies import as_reply, other_fields, reply_fields, tool_calls_in
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import require_known_version
 

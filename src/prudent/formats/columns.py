@@ -1,19 +1,249 @@
-"""Which of a user's columns or fields are ours, by the names that people usually give them."""
+"""Which of a user's columns or fields mean what, and reading the lists in their cells."""
 
+import ast
+import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.formats import roles
-from prudent.formats.golds import gold_answers, opening_of
-from prudent.formats.literals import literal_in, text_of
 
-FIELDS = tuple(roles.USUAL_NAMES)
+_LONGEST_PRINTED = 2_000_000  # characters; Python's parser takes a hundred times the memory
+_MOST_CONTAINERS = 1_000_000
+_PIECE = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[\w.+-]++|\S""")
+_NOT_READ = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+
+
+def literal_in(cell: str) -> list[Any] | dict[str, Any] | None:
+    """None if the cell is any other text."""
+    if cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return None
+    if cell.count("[") + cell.count("{") > _MOST_CONTAINERS:
+        return None
+    with suppress(*_NOT_READ):
+        return json.loads(cell)  # type: ignore[no-any-return]
+    if len(cell) < _LONGEST_PRINTED:
+        with suppress(*_NOT_READ), warnings.catch_warnings(action="ignore"):  # of odd escapes
+            tree = _Unwrapping().visit(ast.parse(_with_commas(cell), mode="eval"))
+            return json.loads(json.dumps(ast.literal_eval(tree)))  # type: ignore[no-any-return]
+    return None
+
+
+def text_of(value: Any) -> Any:
+    """A number as text, and a whole one without the ".0" that pandas gives it. Else as it is."""
+    if isinstance(value, float) and value == value:
+        from decimal import Decimal
+
+        return f"{Decimal(str(value)):f}".removesuffix(".0") if abs(value) < 1e20 else str(value)
+    return str(value) if isinstance(value, int) else value
+
+
+def _with_commas(printed: str) -> str:
+    """NumPy prints none, and Python would run its strings together."""
+    pieces = [""]
+    for piece in _PIECE.findall(printed):
+        if pieces[-1] not in "[{(,:=" and piece not in "]}(),:=":
+            pieces.append(",")
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+class _Unwrapping(ast.NodeTransformer):
+    """Takes the values out of array([...], dtype=object) and np.str_("..."). Nothing is run."""
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        is_numpy = re.fullmatch(r"array|np\.\w+", ast.unparse(node.func))
+        return self.visit(node.args[0]) if is_numpy and node.args else node
+
+
+_OPENED_BY = {"[": list, "{": dict}
+
+
+def gold_answers(value: Any, opening: str = "") -> Any:
+    """As a list, if they can be one. `opening` is the bracket that the row's answers open with.
+
+    Where the system answers with a list or an object, a gold of that kind is one answer.
+    """
+    if value is None or (isinstance(value, float) and value != value):
+        return None
+    if isinstance(value, _OPENED_BY.get(opening, ())) and not (value and is_texts(value, opening)):
+        return [json.dumps(value, ensure_ascii=False, default=str)]
+    if isinstance(value, dict):
+        if "aliases" in value and isinstance(value["aliases"], list):  # as in TriviaQA
+            value = [*filter(None, [value.get("value")]), *value["aliases"]]
+        else:  # as in SQuAD
+            value = value.get("text", value)
+    answers = value if isinstance(value, list) else [value]
+    return [text_of(one.get("text", one) if isinstance(one, dict) else one) for one in answers]
+
+
+def is_texts(value: Any, opening: str = "") -> bool:
+    """Whether it is a list of texts that all begin so."""
+    return isinstance(value, list) and all(
+        isinstance(item, str) and item.startswith(opening) for item in value
+    )
+
+
+def opening_of(values: Mapping[str, Any]) -> str:
+    """The bracket that most of the row's samples, and its response, stand in; or none."""
+    samples = values.get("samples")
+    said: Iterable[Any] = [values.get("response"), *(samples if isinstance(samples, list) else ())]
+    texts = [one.get("text") if isinstance(one, dict) else one for one in said]
+    ends = [text[0] + text[-1] for one in texts if isinstance(one, str) and (text := one.strip())]
+    return next((pair[0] for pair in ("[]", "{}") if 2 * ends.count(pair) > len(ends)), "")
+
+
+def _compounds(firsts: str, lasts: str) -> list[str]:
+    return [*map("_".join, product(firsts.split(), lasts.split()))]
+
+
+_GOLDS = (
+    *("references", "reference", "refs", "ref", "gold_answers", "gold_answer", "gold"),
+    *("ground_truths", "ground_truth", "gt", "ideal"),
+    *_compounds(
+        "ground_truth gt gold golden expected reference ref correct true right ideal target",
+        "answers answer outputs output responses response",
+    ),
+)
+_RETRIEVED = (
+    *_compounds("retrieved retrieval", "contexts context passages documents docs chunks"),
+    *("contexts", "source_documents"),
+)
+
+# Where several are present, the earliest is taken and the others pass through.
+USUAL_NAMES: Mapping[str, Sequence[str]] = {
+    "id": ("id", "uid", "qid", "question_id"),
+    "prompt": (
+        *("prompt", "question", "messages", "query", "user_input", "src", "source", "original"),
+        *_compounds("user input inputs", "question query"),
+        *("input", "inputs", "questions", "request", "instruction"),
+    ),
+    "context": ("context", "passage", *_RETRIEVED, "passages", "documents", "ctxs"),
+    "references": (*_GOLDS, "answers", "answer"),
+    "samples": ("samples", "generations", "hypotheses", "completions", "responses", "outputs"),
+    "sample": ("sample", "candidate", "hypothesis", "hyp", "mt", "translation", "generation"),
+    "candidates": ("candidates",),
+    "response": (
+        "response",
+        *_compounds(
+            "actual generated predicted model system llm rag bot ai assistant outputs",
+            "answer output response",
+        ),
+    ),
+    "correct": ("correct",),
+    "claims": ("claims",),
+}
+# These mean many things, and are ours only as a pair: a system's text and what it should be.
+_PAIRED_GOLDS = ("expected", "target", "targets", "truth")
+_PAIRED_RESPONSES = ("prediction", "predictions", "predicted", "pred", "output", "actual")
+
+_LIKE_GOLD = re.compile("truth|gold|expected|ideal")
+_SEPARATORS = re.compile(r"[\s_.-]+")
+_WHAT = {"references": "gold answer", "sample": "samples"}
+
+
+def bare_name(name: str) -> str:
+    """So that ground_truth, Ground Truth and groundTruth are one."""
+    return _SEPARATORS.sub("", name).casefold()
+
+
+_FIELD_OF = {bare_name(name): field for field, names in USUAL_NAMES.items() for name in names}
+
+
+def holds_several(name: str) -> bool:
+    return bare_name(name).endswith("s")
+
+
+def reconsidered(
+    found: Mapping[str, str], names: Sequence[str], chosen: Collection[str], *, has_samples: bool
+) -> dict[str, str]:
+    """`found`, with the names settled whose meaning depends on the other columns.
+
+    Above all `answer`: a data set's gold, but in an evaluation table what the system said.
+    """
+    found = dict(found)
+    taken = {*found.values()}
+    free = {bare_name(name): name for name in reversed(names) if name not in taken}
+
+    def first(usual: Sequence[str]) -> str | None:
+        return next((free[name] for name in usual if name in free), None)
+
+    answer = first(["answer"])
+    if "references" not in chosen and bare_name(found.get("references", "")) == "answer":
+        answer = found.pop("references")
+    said = found.get("response") or first(_PAIRED_RESPONSES)
+    is_evaluated = (
+        bare_name(found.get("context", "")) in map(bare_name, _RETRIEVED)
+        or "claims" in found
+        or ("correct" in found and not has_samples)
+    )
+    if "references" not in {*found, *chosen}:
+        if (said or answer) and (gold := first(_PAIRED_GOLDS)):
+            found["references"] = gold
+        elif answer and (said or not is_evaluated):
+            found["references"], answer = answer, None
+    if "response" not in {*found, *chosen}:
+        # A data set often has its first gold as `answer`, beside the list of them all.
+        is_listed = bare_name(found.get("references", "")) in ("references", "answers")
+        is_spare = is_listed and (has_samples or bool(answer and not is_evaluated))
+        if not is_spare and (response := answer or (said if "references" in found else None)):
+            found["response"] = response
+    return found
+
+
+def doubts(found: Mapping[str, str], names: Sequence[str], chosen: Collection[str]) -> list[str]:
+    """What to tell the user where another reading of the columns was possible."""
+    taken, notes = {*found.values()}, []
+    rivals: dict[str | None, list[str]] = {}
+    for name in names:
+        if name not in taken:
+            bare = bare_name(name)
+            is_like_gold = _LIKE_GOLD.search(bare) and _is_answer(found, "references")
+            rivals.setdefault("references" if is_like_gold else _FIELD_OF.get(bare), []).append(
+                name
+            )
+    for field, name in found.items():
+        if field not in (*chosen, "id") and (others := rivals.get(field)):
+            if field == "references" and bare_name(others[0]) == "answer":
+                notes.append(
+                    f"'{name}' is read as the gold answer, and '{others[0]}' passes through; if "
+                    f"that is what your system said, add --column response={others[0]}"
+                )
+                continue
+            notes.append(
+                f"'{name}' is read as the {_WHAT.get(field, field)}, and not "
+                f"{_listed(others)}; to change that, add --column {field}={others[0]}"
+            )
+    if "response" not in chosen and _is_answer(found, "response"):
+        gold = f"'{found['references']}' as the gold" if "references" in found else "not as gold"
+        notes.append(
+            f"'{found['response']}' is read as the system's response, and {gold}; if it is the "
+            f"gold, add --column references={found['response']}"
+        )
+    may_be_response = "response" not in found and {"context", "correct"} & found.keys()
+    if may_be_response and "references" not in chosen and _is_answer(found, "references"):
+        notes.append(
+            f"'{found['references']}' is read as the gold answer; if it is what your system "
+            f"said, add --column response={found['references']}"
+        )
+    return notes
+
+
+def _is_answer(found: Mapping[str, str], field: str) -> bool:
+    return bare_name(found.get(field, "")) == "answer"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " or ".join(f"'{name}'" for name in names[:3])
+
+
+FIELDS = tuple(USUAL_NAMES)
 
 _NUMBERED = {
     "samples": re.compile(r"(?:sample|candidate|hypothesis|hyp|generation|response|output)s?(\d+)"),
@@ -73,17 +303,17 @@ def match_columns(names: tuple[str, ...], chosen: Mapping[str, str], *, table: b
 @lru_cache(maxsize=64)
 def _match(names: tuple[str, ...], pairs: tuple[tuple[str, str], ...], table: bool) -> Columns:
     chosen = dict(pairs) if table else {"sample": ""} | dict(pairs)
-    found = match_names(names, chosen, roles.USUAL_NAMES)
-    free = [(roles.bare_name(name), name) for name in names if name not in found.values()]
+    found = match_names(names, chosen, USUAL_NAMES)
+    free = [(bare_name(name), name) for name in names if name not in found.values()]
     numbered = {}
     for field, pattern in _NUMBERED.items():
         places = [(int(m[1]), name) for bare, name in free if (m := pattern.fullmatch(bare[:200]))]
         if places and field not in {*found, *chosen}:
             numbered[field] = [name for _, name in sorted(places)]
     has_samples = bool({"samples", "sample"} & {*found, *numbered})
-    found = roles.reconsidered(found, names, chosen, has_samples=has_samples)
+    found = reconsidered(found, names, chosen, has_samples=has_samples)
     ours = frozenset(found.values()).union(*numbered.values())
-    return Columns(found, numbered, ours, roles.doubts(found, names, chosen))
+    return Columns(found, numbered, ours, doubts(found, names, chosen))
 
 
 def match_names(
@@ -92,7 +322,7 @@ def match_names(
     exact = {name: name for name in names if name}
     spelled = {plain_name(name): name for name in reversed(exact)} | exact
     found = {f: spelled[key] for f, name in chosen.items() if (key := plain_name(name)) in spelled}
-    bare = {roles.bare_name(name): name for name in reversed(exact)}
+    bare = {bare_name(name): name for name in reversed(exact)}
     for field, usual in usual_names.items():
         present = (spelled.get(name) or bare.get(name.replace("_", "")) for name in usual)
         free = [name for name in present if name and name not in found.values()]
@@ -124,12 +354,12 @@ def standard_row(row: dict[str, Any], chosen: Mapping[str, str]) -> dict[str, An
     if "sample" in values:
         values["samples"] = [values.pop("sample")]
     for field in ("samples", "candidates", "context"):  # in a frame that was once a CSV
-        if isinstance(values.get(field), str) and roles.holds_several(found[field]):
+        if isinstance(values.get(field), str) and holds_several(found[field]):
             values[field] = passages_in(values[field])
     settled = settle(values, {name: v for name, v in row.items() if name not in columns.ours})
     gold, name = settled.get("references"), found.get("references")
     if gold is not None and (name != "references" or isinstance(gold, list)):
-        is_one = not roles.holds_several(str(name)) and not isinstance(gold, str)
+        is_one = not holds_several(str(name)) and not isinstance(gold, str)
         settled["references"] = gold_answers(gold, opening_of(settled) if is_one else "")
     return settled
 

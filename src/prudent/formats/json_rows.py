@@ -1,19 +1,85 @@
-"""Cutting JSON into records: one object a line, an array of them, or indented objects."""
+"""Cutting JSON into records: lines, arrays, whole tables and lm-evaluation-harness logs."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.formats.beliefs import MAX_NESTING
-from prudent.formats.columns import match_columns
-from prudent.formats.layouts import rows_within
+from prudent.formats.columns import (
+    bare_name,
+    gold_answers,
+    holds_several,
+    is_texts,
+    literal_in,
+    match_columns,
+    opening_of,
+)
 from prudent.formats.opening import MAX_LINE, File
 from prudent.formats.records import Record, parse_json, require_few_containers
-from prudent.formats.roles import bare_name
+
+
+def rows_within(value: object) -> Sequence[object] | None:
+    """None if the value is a row itself."""
+    if not isinstance(value, dict) or not value:
+        return None
+    parts = list(value.values())
+    if name := _telling_field(value):
+        if holds_several(name) and _are_prompts(value[name]):  # {"questions": [{"question": ...}]}
+            return list(value[name])
+        if all(isinstance(part, dict) for part in parts):  # pandas' default
+            index = list(value[name])
+            return _indexed(index, [{n: part.get(i) for n, part in value.items()} for i in index])
+        if _are_columns(parts) and _is_column(value, name):
+            return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+        return None
+    if all(isinstance(part, dict) and _telling_field(part) for part in parts):
+        return _indexed(list(value), parts)
+    names, rows = value.get("columns"), value.get("data")
+    if isinstance(rows, list) and _are_columns([names, *rows]):  # orient="split"
+        found = [dict(zip(map(str, value["columns"]), row, strict=True)) for row in rows]
+        is_indexed = _are_columns([value.get("index"), rows])
+        return _indexed(value["index"], found) if is_indexed else found
+    lists = [
+        part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)
+    ]
+    return lists[0] if len(lists) == 1 else None
+
+
+def _telling_field(row: dict[str, Any]) -> str | None:
+    columns = match_columns(tuple(row), {}, table=False)
+    named = map(columns.found.get, ("prompt", "samples", "response"))
+    return next(filter(None, named), columns.numbered.get("samples", [None])[0])
+
+
+def _are_prompts(part: Any) -> bool:
+    first = part[0] if isinstance(part, list) and part else None
+    return isinstance(first, dict) and "prompt" in match_columns((*first,), {}, table=False).found
+
+
+def _are_columns(parts: Sequence[Any]) -> bool:
+    return all(isinstance(part, list) for part in parts) and len({*map(len, parts)}) == 1
+
+
+def _is_column(value: dict[str, Any], name: str) -> bool:
+    """One row's messages or samples are a list too."""
+    is_samples = match_columns(tuple(value), {}, table=False).found.get("samples") == name
+    return all(isinstance(item, list if is_samples else str | list) for item in value[name])
+
+
+def _indexed(index: Iterable[Any], rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """An index that does more than count the rows gives the ids of those that have none."""
+    labels = [*map(str, index)]
+    if labels == [*map(str, range(len(rows)))]:
+        return rows
+    return [
+        row if "id" in match_columns(tuple(row), {}, table=False).found else {"id": label} | row
+        for label, row in zip(labels, rows, strict=True)
+    ]
+
 
 _PIECE = 1 << 16
 _SPACE = re.compile(r"\s*")
@@ -168,3 +234,60 @@ class _Values:
             except InputError as error:
                 raise self._file.error(error, self._line) from error
         return bool(more)
+
+
+def is_harness_row(row: Mapping[str, Any]) -> bool:
+    return {"doc_id", "resps"} <= row.keys() and "samples" not in row
+
+
+def harness_records(file: File) -> Iterator[Record]:
+    """A document is logged again for each filter. With the same filter, it is another run's."""
+    documents: dict[str, tuple[str, object, dict[str, Any]]] = {}
+    for record, logged in objects_in(file):
+        try:
+            row = _row(logged)
+        except InputError as error:
+            raise InputError(f"{file.name}, {record.place}: {error}") from error
+        key = json.dumps([row["id"], row["prompt"]])
+        _, own_filter, first = documents.setdefault(key, (record.place, logged.get("filter"), row))
+        is_another_run = own_filter == logged.get("filter") and (
+            own_filter is not None or first["samples"] != row["samples"]
+        )
+        if first is not row and is_another_run:
+            first["samples"] += row["samples"]
+    found = list(documents.values())
+    if all(type(row["id"]) is int for _, _, row in found):  # several processes log in turns
+        found.sort(key=lambda document: document[2]["id"])
+    for number, (place, _, row) in enumerate(found, 1):
+        yield Record(number, place, json.dumps(row))
+
+
+def _row(logged: dict[str, Any]) -> dict[str, Any]:
+    replies = logged.get("resps")
+    if not is_harness_row(logged) or not isinstance(replies, list):
+        raise InputError("a row of lm-eval's samples needs a doc_id and a list of resps")
+    if len(replies) != 1 or not is_texts(replies[0]):
+        raise InputError(
+            "its resps are no generated texts, but such as a multiple-choice task's "
+            "log-likelihoods; run a generate_until task, with `repeats` for several samples"
+        )
+    row = {"id": logged["doc_id"], "prompt": _prompt(logged.get("arguments"))}
+    row["samples"] = [text.strip() for text in replies[0]]
+    target = logged.get("target")
+    if isinstance(target, str):  # several are logged as Python prints a list
+        several = literal_in(target)
+        target = several if is_texts(several) and not opening_of(row) else target.strip() or None
+    row["references"] = gold_answers(target, opening_of(row))
+    return row | ({"doc": logged["doc"]} if "doc" in logged else {})
+
+
+def _prompt(arguments: Any) -> Any:
+    """The first argument of the first request: a text, or a chat as JSON in a list of one."""
+    for _ in range(2):
+        if arguments and isinstance(arguments, dict | list):
+            arguments = arguments[min(arguments) if isinstance(arguments, dict) else 0]
+    if is_texts(arguments) and len(arguments) == 1:
+        arguments = literal_in(arguments[0]) or arguments[0]
+    if isinstance(arguments, list) and all(isinstance(turn, dict) for turn in arguments):
+        return [{name: turn.get(name) for name in ("role", "content")} for turn in arguments]
+    return arguments

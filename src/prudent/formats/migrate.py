@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from prudent.core.identity import ModelId
-from prudent.core.stats.split import digest
+from prudent.core.stats import digest
 
 Document = dict[str, Any]
 

@@ -1,13 +1,16 @@
-"""Plain text: one prompt a line, or blocks of candidates as mbrs and comet-mbr read them."""
+"""Plain text: prompts, blocks of candidates, and what translation decoders print."""
 
 import math
-from collections.abc import Iterator
-from itertools import islice
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby, islice, pairwise
 from typing import Any, NamedTuple
 
 from prudent.core.errors import InputError
+from prudent.core.notes import warn_once
 from prudent.formats.opening import File
-from prudent.formats.records import Record
+from prudent.formats.records import Record, failed_row
 
 
 class Companions(NamedTuple):
@@ -104,3 +107,150 @@ def _count(file: File) -> tuple[int, int]:
         total += 1
         blank_at_end = 0 if line.strip() else blank_at_end + 1
     return total, blank_at_end
+
+
+_N_BEST = re.compile(r"\s*(\d{1,12})\s*\|\|\|(.*)", re.DOTALL)
+_FAIRSEQ = re.compile(r"([STHDP])-(\d{1,12})(?:\t(.*)|\s*)", re.DOTALL)
+_FAIRSEQ_HYPOTHESIS = re.compile(r"(?:^|\r)[HD]-\d+\t-?(?:\d|inf)", re.MULTILINE)
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")  # of a log that was saved from a terminal
+_SUBWORDS = re.compile("@@ |▁")
+_STANDS_IN = "the decoder's score stands for the log-probability"
+
+
+class Line(NamedTuple):
+    id: int
+    number: int
+    kind: str
+    text: str
+
+
+def is_n_best(file: File) -> bool:
+    """Also with a stray line on top, which is then refused and not taken for a translation."""
+    lines = [line for line in re.split("[\r\n]+", file.opening_text, maxsplit=20)[:20] if line]
+    return 2 * sum(bool(_N_BEST.match(line)) for line in lines) >= max(1, len(lines))
+
+
+def is_fairseq(file: File) -> bool:
+    return bool(_FAIRSEQ_HYPOTHESIS.search(file.opening_text))
+
+
+def n_best_records(file: File, beside: Companions) -> Iterator[Record]:
+    return _records(file, beside, _n_best_lines, _n_best_row)
+
+
+def fairseq_records(file: File, beside: Companions) -> Iterator[Record]:
+    return _records(file, beside, _fairseq_lines, _fairseq_row)
+
+
+def _records(
+    file: File,
+    beside: Companions,
+    lines_of: Callable[[File], Iterator[Line]],
+    row_of: Callable[[File, list[Line]], dict[str, Any]],
+) -> Iterator[Record]:
+    """In the order of the ids. Only a file that is in another order is held in memory."""
+    ids = [identity for identity, _ in groupby(line.id for line in lines_of(file))]
+    lines: Iterable[Line] = lines_of(file)
+    if any(first > second for first, second in pairwise(ids)):
+        lines = sorted(lines)
+    groups = (list(group) for _, group in groupby(lines, lambda line: line.id))
+    present = set(ids)
+    sources = beside.source.lines() if beside.source else None
+    golds = [gold.lines() for gold in beside.references]
+    for number, identity in enumerate(_all_ids(file, present, beside), 1):
+        place, row = f"id {identity}", {}
+        if identity in present:
+            group = next(groups)
+            place, row = f"line {group[0].number}", row_of(file, group)
+        if not row.get("samples"):
+            row |= failed_row(identity, "the decoder printed no hypothesis for it")
+        if sources:
+            row["prompt"] = next(sources).strip()
+        if golds:
+            row["references"] = [next(gold).strip() for gold in golds]
+        yield Record(number, place, row | {"id": identity})
+
+
+def _all_ids(file: File, present: set[int], beside: Companions) -> Iterable[int]:
+    """With files beside it, one for each of their lines, so that results line up."""
+    if not present:
+        return ()
+    low, high = min(present), max(present)
+    if not beside.files:
+        if missing := high - low + 1 - len(present):
+            warn_once(
+                f"{file.name} lacks {missing:,} of the ids from {low} to {high}; with --source "
+                "they keep their places"
+            )
+        return sorted(present)
+    counts = {side: sum(1 for _ in side.lines()) for side in beside.files}
+    count = counts[beside.files[0]]
+    first = int(low > 0 and high == count)  # a few tools count from 1
+    for side, lines in counts.items():
+        if high - first >= lines:
+            raise side.error(f"it has {lines:,} lines, and the ids in {file.name} go up to {high}")
+        if lines != count:
+            raise side.error(f"it has {lines:,} lines, and {beside.files[0].name} has {count:,}")
+    return range(first, first + count)
+
+
+def _n_best_lines(file: File) -> Iterator[Line]:
+    for number, line in enumerate(file.lines(), 1):
+        if found := _N_BEST.match(line):
+            yield Line(int(found[1]), number, "", found[2])
+        elif line.strip():
+            raise file.error("a line of an n-best list is such as '0 ||| text ||| -1.2'", number)
+
+
+def _n_best_row(_: File, lines: list[Line]) -> dict[str, Any]:
+    samples: list[dict[str, Any]] = []
+    for line in lines:
+        text, *fields = line.text.split("|||")
+        samples.append({"text": _whole_words(text)})
+        for field in fields:  # features and alignments are no single number
+            with suppress(ValueError):
+                samples[-1]["score"] = float(field)
+    if all(-math.inf < sample.get("score", 1) <= 0 for sample in samples):
+        samples = [
+            {"text": s["text"], "logprob": s["score"], "caveat": _STANDS_IN} for s in samples
+        ]
+    return {"samples": samples}
+
+
+def _fairseq_lines(file: File) -> Iterator[Line]:
+    """The rest is its log, alignments and timings."""
+    for number, line in enumerate(file.lines(), 1):
+        if found := _FAIRSEQ.fullmatch(_COLOURS.sub("", line)):
+            yield Line(int(found[2]), number, found[1], found[3] or "")
+
+
+def _fairseq_row(file: File, lines: list[Line]) -> dict[str, Any]:
+    """S is the source, T the reference, H a hypothesis, D that detokenised and P its tokens."""
+    kinds = {kind: [line for line in lines if line.kind == kind] for kind in "STHDP"}
+    if len({line.text.strip() for line in kinds["S"]}) > 1:
+        raise file.error("this id has another source further up", kinds["S"][-1].number)
+    written = kinds["D"] or kinds["H"]
+    if len(written) < len(kinds["H"]):
+        raise file.error("a hypothesis has no D line; is the file cut short?", lines[-1].number)
+    samples = []
+    for place, line in enumerate(written):
+        score, _, text = line.text.partition("\t")
+        sample: dict[str, Any] = {"text": _whole_words(text)}
+        has_tokens = len(kinds["P"]) == len(written)
+        scored = kinds["P"][place] if has_tokens else line._replace(text=score)
+        try:
+            logs = [float(bits) * math.log(2) for bits in scored.text.split()]
+        except ValueError:
+            raise InputError(f"{file.name}, line {scored.number}: a score is no number") from None
+        if logs and all(-math.inf < value <= 0 for value in logs):
+            stand_in = {"logprob": logs[0], "caveat": _STANDS_IN}
+            sample |= {"token_logprobs": logs} if has_tokens else stand_in
+        samples.append(sample)
+    prompt, gold = (next((line.text.strip() for line in kinds[kind]), None) for kind in "ST")
+    return {"prompt": prompt, "samples": samples, "references": [gold] if gold else None}
+
+
+def _whole_words(text: str) -> str:
+    if _SUBWORDS.search(text):
+        warn_once("the hypotheses are still cut into subwords, and are compared as they are")
+    return text.strip()

@@ -7,8 +7,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from prudent.beliefs.belief import Belief
 from prudent.core import checks
-from prudent.core.belief import Belief
 from prudent.core.errors import InputError, RowError
 from prudent.formats.beliefs import FORMAT_VERSION, MAX_NESTING, belief_from_row
 from prudent.formats.columns import standard_row

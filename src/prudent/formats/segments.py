@@ -1,7 +1,8 @@
-"""Translations to score or learn from: tables, JSON, deliveries, raw MQM and parallel text."""
+"""Translations to score or learn from, with people's scores, MQM errors or verdicts."""
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -12,17 +13,92 @@ from typing import Any
 
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.language_pairs import language_pair
 from prudent.core.notes import warn_once
-from prudent.core.segment import NO_SOURCE, Segment
+from prudent.core.segment import NO_SOURCE, Segment, language_pair
 from prudent.core.settings.files import Input, SegmentInput
-from prudent.formats import mqm
-from prudent.formats.columns import match_names, number_in, plain_name, require_chosen
-from prudent.formats.localisation.kinds import SUFFIXES, delivery_of, is_of_kind
+from prudent.formats.columns import match_names, number_in, plain_name, require_chosen, truth_in
+from prudent.formats.localisation.registry import SUFFIXES, delivery_of, is_of_kind
 from prudent.formats.opening import File, opened
 from prudent.formats.reading import Reader, reading
 from prudent.formats.tables import list_in
-from prudent.formats.verdicts import verdict_in
+
+_COLUMNS = {"system", "rater", "source", "target", "category", "severity"}
+_WEIGHTS = {"major": 5.0, "minor": 1.0, "neutral": 0.0, "no_error": 0.0}
+_SPAN_MARK = re.compile("</?v>")
+
+
+def is_annotation(row: Mapping[str, Any]) -> bool:
+    return {plain_name(name) for name in row} >= _COLUMNS
+
+
+def scored_rows(
+    name: str, rows: Iterable[tuple[str, Mapping[str, Any]]]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A rater's score is minus the sum of their errors' weights."""
+    found: dict[tuple[str, ...], tuple[str, dict[str, Any], Counter[str]]] = {}
+    for place, cells in rows:
+        row = {plain_name(key): "" if cell is None else str(cell) for key, cell in cells.items()}
+        src, mt = (_SPAN_MARK.sub("", row[side]) for side in ("source", "target"))
+        where = (row.get("doc", ""), row.get("seg_id") or row.get("globalsegid") or src)
+        texts = {"src": src, "mt": mt, "system": row["system"], "doc": row.get("doc")}
+        _, _, raters = found.setdefault((row["system"], *where), (place, texts, Counter()))
+        try:
+            raters[row["rater"]] -= _weight(row["category"].lower(), plain_name(row["severity"]))  # type: ignore[assignment]
+        except InputError as error:
+            raise InputError(f"{name}, {place}: {error}") from error
+    for place, texts, raters in found.values():
+        yield place, texts | {"scores": [round(score, 6) for score in raters.values()]}
+
+
+def _weight(category: str, severity: str) -> float:
+    if category.startswith("non-translation"):
+        return 25.0
+    if (severity, category) == ("minor", "fluency/punctuation"):
+        return 0.1
+    return _WEIGHTS[checks.one_of("MQM severity", severity, _WEIGHTS)]
+
+
+_VERDICTS_USUAL_NAMES = {
+    "id": ("id",),
+    "correct": ("correct", "ok"),
+    "bad": ("bad",),
+    "score": ("score",),
+}
+_WORDS = {"ok": True, "good": True, "pass": True, "bad": False, "fail": False, "error": False}
+
+
+def verdict_in(row: Mapping[str, Any], label: str | None) -> bool | None:
+    """Whether the translation is right; None if it is not labelled."""
+    found = match_names(tuple(row), {"correct": label} if label else {}, _VERDICTS_USUAL_NAMES)
+    name = found.get("correct") or found.get("bad")
+    if name is None or (value := row[name]) in (None, "") or value != value:
+        return None
+    if (said := _WORDS.get(str(value).strip().lower())) is not None:
+        return said
+    if (truth := truth_in(value)) is None:
+        checks.refuse(name, "true, false or empty", value)
+    return truth != (name.strip().lower() == "bad")
+
+
+def read_verdicts(path: str, label: str | None) -> dict[str, dict[str, Any]]:
+    """For each id, the fields `correct` and `score`."""
+    verdicts = {}
+    with reading(Input(path=path)) as reader:
+        for place, row in reader.rows():
+            found = match_names(tuple(row), {}, _VERDICTS_USUAL_NAMES)
+            try:
+                if "id" not in found:
+                    raise InputError("there is no id, by which a label finds its row")
+                score = number_in(row[found["score"]]) if "score" in found else None
+                score = None if score is None else checks.number("score", score)
+                verdicts[str(row[found["id"]])] = {
+                    "correct": verdict_in(row, label),
+                    "score": score,
+                }
+            except InputError as error:
+                raise InputError(f"{reader.file.name}, {place}: {error}") from error
+    return verdicts
+
 
 _USUAL_NAMES = {
     "src": ("src", "source", "original"),
@@ -56,8 +132,8 @@ class SegmentReader:
             if (first := next(rows, None)) is None:
                 raise reader.file.error("it holds no rows")
             rows = chain([first], rows)
-            if mqm.is_annotation(first[1]):
-                rows = mqm.scored_rows(reader.file.name, rows)
+            if is_annotation(first[1]):
+                rows = scored_rows(reader.file.name, rows)
             for number, (place, row) in enumerate(rows, 1):
                 try:
                     yield _segment(row, number, self._settings)

@@ -15,21 +15,24 @@ from prudent.core.notes import warn_once
 from prudent.core.settings.sampling import MAX_SAMPLES
 from prudent.formats.columns import (
     Columns,
+    gold_answers,
+    holds_several,
+    is_texts,
+    literal_in,
     match_columns,
     number_in,
     numbered_values,
+    opening_of,
     passages_in,
     plain_name,
     require_chosen,
     settle,
+    text_of,
 )
-from prudent.formats.golds import gold_answers, is_texts, opening_of
 from prudent.formats.grids import Covered, Grid
-from prudent.formats.literals import literal_in, text_of
 from prudent.formats.opening import File
 from prudent.formats.output import unguard
 from prudent.formats.records import Record, parse_json
-from prudent.formats.roles import holds_several
 
 _HEADER_WITHIN = 20  # rows
 _OPENING_ROWS = 1000  # that tell what kind a column is

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression, minimize
 from scipy.special import expit
 
-from prudent.core.stats.arrays import Flags, Scores
+from prudent.core.stats import Flags, Scores
 from prudent.guarantees.calibrator import Calibrator
 
 _RIDGE = 1.0  # on standardised scores: a normal prior of this precision

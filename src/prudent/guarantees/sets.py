@@ -8,7 +8,7 @@ import numpy as np
 
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.stats.split import DIGEST_LENGTH, digest
+from prudent.core.stats import DIGEST_LENGTH, digest
 from prudent.guarantees.thresholds import fewest_answers
 
 EVERY_CLASS = 2.0  # a bar that no score is over

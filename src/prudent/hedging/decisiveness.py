@@ -5,18 +5,20 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from prudent.core.text import UNSPACED_LETTERS, words_of
-from prudent.hedging import natural
-from prudent.hedging.insertion import OTHERWISE
-from prudent.hedging.phrasebooks import (
+from prudent.hedging import styles
+from prudent.hedging.scales import (
     LANGUAGES,
     VERDICTS,
     Phrasebook,
+    Scale,
     is_translated,
+    pattern_of,
     phrasebook_of,
+    scale_for,
 )
-from prudent.hedging.scales import Scale, pattern_of, scale_for
+from prudent.hedging.styles import OTHERWISE
 from prudent.text import detect_language
+from prudent.text.normalise import UNSPACED_LETTERS, words_of
 
 # What a model says unprompted. "I think" is Yona and others' (2024); the rest are read as the
 # nearest phrase of the CAPphrase survey is.
@@ -104,7 +106,7 @@ def _read_translated(text: str, scale: Scale) -> Reading | None:
         lead = (own.guess or "").removesuffix("{answer}").strip()
         if lead and text.startswith(lead) and (answer := text[len(lead) :].strip()):
             return Reading(answer, own.phrases[0].value or 0.0, own.phrases[0].phrase)
-    if books and (found := natural.heard(text)):
+    if books and (found := styles.heard(text)):
         answer, phrase = found
         value = next(own.value for own in scale.phrases if own.phrase == phrase)
         return Reading(answer, value or 0.0, phrase)

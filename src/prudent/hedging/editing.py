@@ -1,11 +1,15 @@
-"""Rewording and dropping the claims of a Markdown text, so that what is left is still whole."""
+"""Hedging and dropping the claims of a long answer while its Markdown stays whole."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
+from typing import NamedTuple
 
-from prudent.compare.claims.cutting import Piece, is_heading, is_lead_in
+from prudent.claims.cutting import PRONOUN, Piece, is_heading, is_lead_in
+from prudent.claims.placing import Cut
+from prudent.meaning.facts import Fact, split_facts
+from prudent.text import detect_language
 from prudent.text.markdown import Block
 
 EMPTY_CELL = "–"
@@ -120,3 +124,148 @@ class _Editor:
 def _after(block: Block) -> Iterator[Block]:
     while following := block.beside(1):
         yield (block := following)
+
+
+_OF_STEPS = re.compile(r"\b(?:steps?|instructions|directions|method|procedure)\b|^to \w", re.I)
+_ASKS_FOR_STEPS = re.compile(r"\bhow (?:do|to|can|should|would)\b|\bsteps?\b|\brecipe\b", re.I)
+_STARTS_A_STEP = re.compile(
+    r"\W*(?:step|first|then|next|finally|once|after|when|you|add|apply|attach|bake|boil|call|check"
+    r"|choose|clean|click|close|confirm|connect|cook|copy|cover|create|cut|download|drain|enter"
+    r"|fill|find|fold|go|heat|hold|insert|install|keep|leave|let|log|make|mix|navigate|open|pick"
+    r"|place|plug|pour|preheat|press|print|pull|push|put|remove|repeat|restart|rinse|run|save"
+    r"|select|send|serve|set|sign|start|stir|submit|switch|take|tap|turn|type|unplug|use|visit"
+    r"|wait|wash)\b",
+    re.I,
+)
+
+
+def levels_of(cut: Cut, supports: Sequence[float], question: str) -> list[float]:
+    """For each claim, the highest threshold at which it stays: its own support, or another's."""
+    best: defaultdict[Block | None, float] = defaultdict(lambda: -1.0)
+    for claim, support in zip(cut.claims, supports, strict=True):
+        for block in (host.block for host in claim.hosts):
+            while block and best[block] < support:
+                best[block], block = support, block.parent
+    pieces: dict[Block | None, list[Piece]] = {}
+    for piece in cut.pieces:
+        pieces.setdefault(piece.block, []).append(piece)
+    is_english = detect_language(cut.text) in ("en", None)
+    held: dict[Block | None, float] = {None: -1.0}
+    for block in cut.root.walk():
+        is_ordered = block.kind == "list" and block.children[0].number
+        is_procedure = is_ordered and (
+            not is_english or _is_procedure(block, pieces, cut, question)
+        )
+        held[block] = max(held[block.parent], best[block] if is_procedure else -1.0)
+
+    def heading(host: Piece) -> float:
+        """What has no claims, such as code, stays as long as anything does."""
+        block = host.block
+        if block is None or block.parent is None or block.kind != "paragraph":
+            return -1.0
+        below = block.parent.children[1:] if block.parent.kind == "item" and not block.place else []
+        if (after := block.beside(1)) and host is pieces[block][-1]:
+            below += [after] * is_lead_in(cut.text[host.start : host.end])
+        return max((best[own] if best[own] >= 0 else best[cut.root] for own in below), default=-1.0)
+
+    return [
+        max([support, *(max(held[host.block], heading(host)) for host in claim.hosts)])
+        for claim, support in zip(cut.claims, supports, strict=True)
+    ]
+
+
+def _is_procedure(
+    items: Block, pieces: dict[Block | None, list[Piece]], cut: Cut, question: str
+) -> bool:
+    """Else its numbers only count or rank. In other languages a numbered list is taken for one."""
+    before = pieces.get(items.beside(-1), [])[-1:]
+    lead_in = cut.text[before[0].start : before[0].end] if before else ""
+    firsts = [
+        own[0] for item in items.children for own in map(pieces.get, item.children[:1]) if own
+    ]
+    orders = sum(bool(_STARTS_A_STEP.match(cut.text, first.start)) for first in firsts)
+    is_said = _OF_STEPS.search(lead_in) or _ASKS_FOR_STEPS.search(question[-300:])
+    return bool(is_said) or 2 * orders >= len(items.children)
+
+
+_ASIDE = re.compile(r"( \([^()]+\))\W*$")
+_MORE_WORDS = re.compile(r"(?:,| (?:and|but|by|in|at|on|to|with|from)\b)(?: \S+){3}")
+_CONNECTIVE = re.compile(
+    r"(?:However|Also|Additionally|In addition|Moreover|Furthermore|Therefore|Thus|As a result"
+    r"|Consequently|Nevertheless|Nonetheless|Similarly|Instead|In contrast|On the other hand"
+    r"|Despite (?:this|that)), |(?:But|And|Yet) "
+)
+
+
+class Part(NamedTuple):
+    """Words to show, which take the hedge of the claim at this place, if there is one."""
+
+    text: str
+    claim: int | None
+
+
+Plan = dict[Piece, list[Part]]
+"""For each sentence that changes or takes a hedge, what stands in its place."""
+
+
+def plan_for(
+    cut: Cut, supports: Sequence[float], dropped: Sequence[bool], *, keeps_unclaimed: bool
+) -> Plan:
+    """A sentence takes its weakest claim's hedge. If it loses one, its others stand for it."""
+    hosted: defaultdict[Piece, list[int]] = defaultdict(list)
+    for place, claim in enumerate(cut.claims):
+        for host in claim.hosts:
+            hosted[host].append(place)
+    plan: Plan = {} if keeps_unclaimed else {piece: [] for piece in cut.unclaimed}
+    for piece, places in hosted.items():
+        if not any(dropped[place] for place in places):
+            weakest = min(places, key=supports.__getitem__)
+            plan[piece] = [Part(cut.text[piece.start : piece.end], weakest)]
+            continue
+        kept = [i for i in places if not dropped[i] and cut.claims[i].hosts[0] is piece]
+        plan[piece] = [Part(_as_sentence(cut.claims[place].text), place) for place in kept]
+    return plan | dict(_mended(cut, plan))
+
+
+def shown(cut: Cut, plan: Plan, worded: Mapping[Part, str]) -> str:
+    changes = {
+        piece: " ".join(worded.get(part, part.text) for part in parts) or None
+        for piece, parts in plan.items()
+    }
+    return edited(cut.text, cut.root, cut.pieces, changes)
+
+
+def beside_figure(claim: str, hedged: str, figure: Fact) -> str:
+    """An aside at the end of a long sentence would seem to doubt its last words."""
+    parts = list(split_facts(claim, detect_language(claim) or "en"))
+    if (aside := _ASIDE.search(hedged)) is None or parts.count(figure) != 1:
+        return hedged
+    after = next(iter(parts[parts.index(figure) + 1 :]), None)
+    if not (isinstance(after, str) and _MORE_WORDS.match(after) and claim.count(after) == 1):
+        return hedged
+    place = claim.index(after)
+    is_plain = hedged.replace(aside[1], "", 1) == claim and not re.search(r"[`\[<]", claim[:place])
+    return claim[:place] + aside[1] + claim[place:] if is_plain else hedged
+
+
+def _mended(cut: Cut, plan: Plan) -> Iterator[tuple[Piece, list[Part]]]:
+    """A sentence cannot lean on one that is gone, by a pronoun or by a word such as "However"."""
+    is_after_gap, named = False, ""
+    for piece in (piece for piece in cut.pieces if piece.statement):
+        if not (parts := plan.get(piece, [Part(cut.text[piece.start : piece.end], None)])):
+            is_after_gap = True
+            continue
+        text = parts[0].text
+        if is_after_gap and (connective := _CONNECTIVE.match(text)):
+            text = text[connective.end() :]
+            text = text[:1].upper() + text[1:]
+        if piece.subject not in ("", named) and (pronoun := PRONOUN.match(text)) and is_after_gap:
+            text = piece.subject + "'s" * bool(pronoun[1]) + text[pronoun.end() :]
+        if text != parts[0].text:
+            yield piece, [parts[0]._replace(text=text), *parts[1:]]
+        is_after_gap, named = False, piece.subject or named
+
+
+def _as_sentence(claim: str) -> str:
+    claim = " ".join(claim.split())
+    return claim[0].upper() + claim[1:] + "." * (claim[-1].isascii() and claim[-1].isalnum())

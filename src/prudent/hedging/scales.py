@@ -1,16 +1,25 @@
-"""Which words stand for which confidence."""
+"""Which words stand for which confidence: built-in scales, their translations and users' own."""
 
+import os
 import re
+import tomllib
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, fields
+from functools import cache
+from importlib.resources import files
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.core.settings.files import Input
+from prudent.formats.columns import number_in, plain_name
+from prudent.formats.reading import reading
+from prudent.formats.records import parse_json
 
 _SLOT = re.compile(r"\{(\w+)\}")
-_FRAMES = {
+_SCALES_FRAMES = {
     "postfix": {"phrase"},
     "numerical": {"percent"},
     "guess": {"answer"},
@@ -65,7 +74,7 @@ class Scale:
         if len({phrase.phrase.casefold() for phrase in phrases}) < len(phrases):
             raise InputError("a phrase stands twice in the scale, so it could not be read back")
         object.__setattr__(self, "phrases", tuple(phrases))
-        for name, slots in _FRAMES.items():
+        for name, slots in _SCALES_FRAMES.items():
             if (frame := getattr(self, name)) is None and name == "guess":
                 continue
             if sorted(_SLOT.findall(checks.text(name, frame))) != sorted(slots):
@@ -173,3 +182,128 @@ def scale_for(scale: str | Scale, *, calibrated: bool = False) -> Scale:
     if isinstance(scale, Scale):
         return scale
     return _PLAIN_FOR_CHANCES if calibrated and scale == "plain" else SCALES[scale]
+
+
+_MAX_BYTES = 1 << 20
+
+
+def resolved_scale(given: object) -> str | Scale:
+    """A built-in scale's name stays one. A file is read now, so that a policy holds its content."""
+    if isinstance(given, Scale):
+        return given
+    if isinstance(given, Mapping):
+        return _scale(given)
+    if not isinstance(given, os.PathLike):
+        name = checks.text("scale", given)
+        if name in SCALES or not (Path(name).suffix or Path(name).exists()):
+            return checks.one_of("scale", name, SCALES)
+    return _read(Path(given))  # type: ignore[arg-type]
+
+
+def _read(path: Path) -> Scale:
+    if path.is_file() and path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path} is over a scale's limit of {_MAX_BYTES:,} bytes")
+    layout = None if path.suffix.lower() in (".json", ".jsonl", ".xlsx", ".tsv") else "csv"
+    header_has = {"prompt": "phrase"}  # finds the header below any title
+    with reading(Input(path=str(path), input_format=layout, columns=header_has)) as reader:
+        is_json = reader.format == "json"
+        content = reader.file.opening_text if is_json else [row for _, row in reader.rows()]
+    try:
+        stored = parse_json(content) if isinstance(content, str) else content
+        return _scale({"phrases": stored} if isinstance(stored, list) else stored)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _scale(stored: object) -> Scale:
+    own = checks.fields_among("scale setting", stored, [field.name for field in fields(Scale)])
+    rows = [_row(row) for row in checks.items("phrases", own.pop("phrases", ()))]
+    rows.sort(key=lambda row: row["high"])
+    unit = 100 if rows and rows[-1]["high"] == 100 else 1
+    phrases, reached = [], 0.0
+    for row in rows:
+        if abs(row.get("low", reached) - reached) > 1e-9:
+            raise InputError(
+                f"'{row['phrase']}' begins at {row['low']:g} and the phrase before it ends at "
+                f"{reached:g}; ranges must meet, with no gap or overlap"
+            )
+        reached, value = row["high"], row["value"] / unit if "value" in row else None
+        phrases.append(Phrase(row["phrase"], reached / unit, value, row.get("adverb")))
+    return Scale(tuple(phrases), **own)
+
+
+def _row(row: object) -> dict[str, Any]:
+    cells = row.items() if isinstance(row, Mapping) else ()
+    own = {plain_name(name): cell for name, cell in cells if cell not in ("", None)}
+    if not {"phrase", "high"} <= own.keys():
+        checks.refuse("each row", "one with a phrase and a high, the top of its range", row)
+    for name in own.keys() & {"low", "high", "value"}:
+        own[name] = checks.number(f"{name} of '{own['phrase']}'", number_in(own[name]), 0, 100)
+    return own
+
+
+LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "ru", "zh", "ja", "ko", "hi", "ar")
+VERDICTS = {"unsupported": "not in the sources", "contradicted": "the sources say otherwise"}
+"""The asides for a claim that the context does not bear out."""
+
+_FRAMES = ("postfix", "numerical", "guess", "aside", "rivals", "either")
+
+
+@dataclass(frozen=True, eq=False)
+class Phrasebook:
+    """A language's scale, and what else a hedge in it needs.
+
+    Attributes:
+        otherwise: What introduces a rival that is a whole sentence.
+        everyday: What a model says unprompted, and how decisive that is.
+        asides: The form that a phrase takes in brackets, where it is another.
+        verdicts: As `VERDICTS`.
+    """
+
+    scale: Scale
+    otherwise: str
+    everyday: Mapping[str, float]
+    asides: Mapping[str, str]
+    verdicts: Mapping[str, str]
+
+    @property
+    def stop(self) -> str:
+        return self.scale.postfix[-1]
+
+    @property
+    def space(self) -> str:
+        return "" if self.stop == "。" else " "
+
+
+def is_translated(scale: Scale) -> bool:
+    """Only the default scale is. Any other holds the words that its user chose."""
+    return scale in (scale_for("plain"), scale_for("plain", calibrated=True))
+
+
+@cache
+def phrasebook_of(language: str, scale: Scale) -> Phrasebook | None:
+    """Of a scale that `is_translated`. None for English, and where there are no phrases."""
+    if (table := _tables().get(language)) is None:
+        return None
+    words = [table["abstention"][:-1], *table["phrases"]]
+    if scale != scale_for("plain"):
+        words[-1] = table["almost"]
+    phrases = tuple(
+        english._replace(phrase=phrase, adverb=adverb)
+        for english, phrase, adverb in zip(
+            scale.phrases, words, [None, *table["adverbs"], None], strict=True
+        )
+    )
+    own = Scale(phrases, **{name: table[name] for name in _FRAMES})
+    asides = table.get("asides", {})
+    return Phrasebook(own, table["otherwise"], table["everyday"], asides, table["verdicts"])
+
+
+def abstention_in(language: str | None) -> str:
+    """In English where there are no phrases for the language."""
+    return str(_tables().get(language or "", {}).get("abstention", "I don't know."))
+
+
+@cache
+def _tables() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("phrasebooks.toml").read_text("utf-8"))

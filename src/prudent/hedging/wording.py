@@ -3,14 +3,53 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from prudent.compare.judges.lm import LmJudge
-from prudent.hedging import insertion, natural
-from prudent.hedging.interweaving import Rewrite, interwoven
-from prudent.hedging.phrasebooks import VERDICTS, is_translated, phrasebook_of
-from prudent.hedging.scales import Phrase, Scale
-from prudent.hedging.translated import Hedger, only_asks, with_brackets, with_number
+from prudent.hedging import styles
+from prudent.hedging.decisiveness import new_words, read_hedge, read_inline
+from prudent.hedging.scales import VERDICTS, Phrase, Phrasebook, Scale, is_translated, phrasebook_of
+from prudent.hedging.styles import Hedger, only_asks, with_brackets, with_number
+from prudent.readers.llm import LmJudge, rewriting
 from prudent.text import detect_language
 from prudent.text.markdown import ends_with_block
+from prudent.text.negation import negations_in
+from prudent.text.normalise import word_count, words_of
+
+_MOST_WORDS = 60
+
+
+class Rewrite(NamedTuple):
+    question: str
+    answer: str
+    phrase: Phrase
+    book: Phrasebook | None = None
+
+
+def interwoven(wanted: Sequence[Rewrite], scale: Scale, writer: LmJudge) -> list[str | None]:
+    """None where the answer or the phrase did not survive."""
+    asked = [one for one in dict.fromkeys(wanted) if word_count(one.answer) <= _MOST_WORDS]
+    longest = max((word_count(one.answer) for one in asked), default=0)
+    prompts = [rewriting(one.answer, one.phrase.phrase) for one in asked]
+    found = {}
+    for one, reply in zip(asked, writer.replies(prompts, 32 + 2 * longest, "\n"), strict=True):
+        text = reply.text.strip()
+        text = text[1:-1] if text[:1] == text[-1:] == '"' else text
+        if not reply.is_cut_off and survives(one, text, scale):
+            found[one] = text
+    return [found.get(one) for one in wanted]
+
+
+def survives(wanted: Rewrite, text: str, scale: Scale) -> bool:
+    """The phrase reads back, the answer's words stand in order, and no word of substance is new."""
+    reading = read_inline(text, wanted.book) if wanted.book else read_hedge(text, scale)
+    if (reading.phrase or "").casefold() != wanted.phrase.phrase.casefold():
+        return False
+    if wanted.book:  # where we know no carriers or denials, no other word may change
+        return words_of(reading.assertion) == words_of(wanted.answer)
+    rest = iter(words_of(f"_ {reading.assertion}"))
+    in_order = all(word in rest for word in words_of(wanted.answer))
+    added = new_words(reading.assertion, f"{wanted.question} {wanted.answer}")
+    denials = len(negations_in(reading.assertion, "en")) - len(negations_in(wanted.answer, "en"))
+    return in_order and not added and not denials
+
 
 NOT_INTERWOVEN = "the rewrite lost the answer or the phrase, so the hedge is appended instead"
 
@@ -69,7 +108,7 @@ class Wording(NamedTuple):
 
     def _answer(self, statement: Statement, hedger: Hedger | None) -> Worded:
         _, answer, confidence, rivals, verdict = statement
-        percent = f"{insertion.percent_of(confidence)}%"
+        percent = f"{styles.percent_of(confidence)}%"
         if only_asks(answer):
             return Worded(answer)
         if hedger is None:
@@ -90,7 +129,7 @@ class Wording(NamedTuple):
             worded = self._claim(statement._replace(answer=claim[:-1]), hedger)
             return worded._replace(text=worded.text + claim[-1])
         scale = hedger.scale if hedger else self.scale
-        phrase, percent = scale.phrase_for(confidence), f"{insertion.percent_of(confidence)}%"
+        phrase, percent = scale.phrase_for(confidence), f"{styles.percent_of(confidence)}%"
         if self.style != "numerical" and phrase == scale.phrases[-1]:
             return Worded(claim, phrase.phrase if hedger else percent)
         if hedger is None:
@@ -121,6 +160,6 @@ def _naturally(answer: str, phrase: Phrase, hedger: Hedger) -> Worded | None:
     """Word the hedge in the first person, or return None if the language has no such wording."""
     if phrase == hedger.scale.phrases[-1]:
         return Worded(answer, phrase.phrase)
-    if hedger.book or (voice := natural.VOICES.get(phrase.phrase)) is None:
+    if hedger.book or (voice := styles.VOICES.get(phrase.phrase)) is None:
         return None
-    return Worded(natural.spoken(answer, voice), phrase.phrase)
+    return Worded(styles.spoken(answer, voice), phrase.phrase)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from prudent.core.cache import Pair
-from prudent.core.stats.arrays import Scores
+from prudent.core.stats import Scores
 
 _DEPTHS = (1 / 4, 1 / 2, 2 / 3, 5 / 6, 1)  # of the encoder
 _POOR = np.array([0.35, 0.5, 0.65])  # cosines

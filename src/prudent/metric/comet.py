@@ -18,11 +18,11 @@ from prudent.formats.documents import RECORD
 from prudent.metric.encoder import LayerEncoder
 from prudent.metric.head import Head
 from prudent.metric.shapes import ACTIVATIONS, Shape
-from prudent.models.licences import note_licence
 from prudent.models.local.files import fetched, optional_file
 from prudent.models.pytorch import hub
-from prudent.models.pytorch.encoders.texts import TextEncoder
-from prudent.models.pytorch.linear import speed_up_linear_layers
+from prudent.models.pytorch.encoders import TextEncoder
+from prudent.models.pytorch.hub import speed_up_linear_layers
+from prudent.models.runtimes import note_licence
 
 SETTINGS_FILE, WEIGHTS_FILE = "hparams.yaml", "checkpoints/model.ckpt"
 

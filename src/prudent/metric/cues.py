@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from prudent.core.segment import Segment
-from prudent.core.stats.arrays import Scores
-from prudent.core.text import words_of
+from prudent.core.stats import Scores
+from prudent.text.normalise import words_of
 
 CUE_COUNT = 14
 REFERENCE_CUE_COUNT = 5
@@ -44,7 +44,7 @@ def cues_of(source: str, translation: str) -> list[float]:
 
 def reference_cues_of(translations: Sequence[str], references: Sequence[str]) -> Scores:
     """[translations, references, cues]. MQM counts errors, so a difference counts by length."""
-    from prudent.compare.utilities.lexical import ChrF
+    from prudent.utilities.lexical import ChrF
 
     chrf = ChrF().matrix(translations, references) / 100
     length = np.array([len(text) + 1 for text in translations])[:, None] / 100

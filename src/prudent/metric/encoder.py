@@ -18,14 +18,14 @@ from prudent.core import checks
 from prudent.core.cache import Pair, default_store, key_of
 from prudent.core.identity import DTYPES
 from prudent.core.scope import current_scope
-from prudent.core.stats.arrays import Scores
+from prudent.core.stats import Scores
 from prudent.metric.alignment import ALIGNMENT_COUNT, aligned_layers, alignment_cues, in_groups
 from prudent.models.identity import revision_of
-from prudent.models.local.recent import Recent
+from prudent.models.local.lengths import Recent
 from prudent.models.pytorch import hub
-from prudent.models.pytorch.batches import padded_batches
-from prudent.models.pytorch.encoders.texts import TextEncoder
-from prudent.review.stretches import unmatched_runs
+from prudent.models.pytorch.encoders import TextEncoder
+from prudent.models.pytorch.hub import padded_batches
+from prudent.review.coverage import unmatched_runs
 
 _TEXTS_A_SAVE = 2048
 _MOST_PAIR_BYTES = 16 << 20

@@ -1,27 +1,90 @@
-"""Fitting one estimator: seeded, stopped early and resumable. Importing needs torch."""
+"""Fitting one estimator: its losses, early stopping, and checkpoints to resume from."""
 
+import json
 import math
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor
 
 from prudent.core.cache import key_of
 from prudent.core.errors import ModelError
+from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.segment import Segment
 from prudent.core.settings.metric import MetricSettings
-from prudent.core.stats.arrays import Scores
-from prudent.core.text import number_distinct
-from prudent.metric import losses
-from prudent.metric.checkpoints import Checkpoints, Tensors
+from prudent.core.stats import Scores, number_distinct
+from prudent.formats.documents import partial_folder, write_whole
 from prudent.metric.cues import cue_table
 from prudent.metric.encoder import LayerEncoder, dropping_out, seeded
 from prudent.metric.shapes import Estimator, Inputs
+
+_VARIANCE_FLOOR = 1e-6
+
+
+def heteroscedastic(error: Tensor, log_variance: Tensor) -> Tensor:
+    return (error**2 * (-log_variance).exp() + log_variance) / 2
+
+
+def kl(error: Tensor, log_variance: Tensor, annotators_variance: Tensor) -> Tensor:
+    """KL(annotators || model). Where they all agree, the floor only adds a constant."""
+    floored = annotators_variance.clamp(min=_VARIANCE_FLOOR)
+    label_mismatch = (error**2 + annotators_variance) * (-log_variance).exp()
+    return (label_mismatch + log_variance - floored.log() - 1) / 2
+
+
+def direct(kind: str, error: Tensor, log_variance: Tensor) -> Tensor:
+    """Of a second model, whose estimate of the first one's error is exp(log_variance / 2)."""
+    if kind == "abs":
+        return (error.abs() - (log_variance / 2).exp()) ** 2
+    if kind == "sq":
+        return (error**2 - log_variance.exp()) ** 2
+    return heteroscedastic(error, log_variance)
+
+
+Tensors = dict[str, Tensor]
+
+
+class Checkpoints:
+    """Beside the output folder. `fingerprint` stands for the data and every setting."""
+
+    def __init__(self, output: Path | None, fingerprint: str) -> None:
+        self._folder = output and partial_folder(output)
+        self._fingerprint = fingerprint
+
+    def load(self, stage: str) -> tuple[dict[str, Any], dict[str, Tensors]] | None:
+        if self._folder is None or not (path := self._path(stage)).is_file():
+            return None
+        groups: dict[str, Tensors] = {}
+        with safetensors.safe_open(path, "pt") as file:
+            progress = json.loads(file.metadata()["progress"])
+            for key in file.keys():  # noqa: SIM118
+                group, _, name = key.partition("/")
+                groups.setdefault(group, {})[name] = file.get_tensor(key)
+        warn_once("resuming where an earlier run of this training stopped")
+        return progress, groups
+
+    def save(self, stage: str, progress: dict[str, Any], groups: dict[str, Tensors]) -> None:
+        if self._folder is not None:
+            self._folder.mkdir(exist_ok=True)
+            flat = {f"{group}/{n}": t for group, own in groups.items() for n, t in own.items()}
+            stored = safetensors.torch.save(flat, {"progress": json.dumps(progress)})
+            write_whole(self._path(stage), [stored])
+
+    def discard(self) -> None:
+        if self._folder is not None:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _path(self, stage: str) -> Path:
+        return Path(self._folder or "", f"{self._fingerprint}-{stage}.safetensors")
+
 
 _FEATURE_DROPOUT = 0.6  # a head on frozen vectors otherwise learns its few thousand rows by heart
 _MIX_RATE = 30  # times the head's
@@ -182,13 +245,9 @@ class Fitting:
         said = mean if inputs.score is None else inputs.score
         error = (rows.scores[batch].to(mean.device) - said) / scale
         if loss == "kl":
-            return losses.kl(error, log_variance, rows.variances[batch].to(mean.device) / scale**2)
+            return kl(error, log_variance, rows.variances[batch].to(mean.device) / scale**2)
         found: Tensor = error**2
-        return (
-            found
-            if loss == "mse"
-            else losses.direct(loss.removeprefix("dup-"), error, log_variance)
-        )
+        return found if loss == "mse" else direct(loss.removeprefix("dup-"), error, log_variance)
 
     @torch.no_grad()
     def _judge(self, stopping: Rows) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from prudent.metric.alignment import ALIGNMENT_COUNT
 from prudent.metric.cues import CUE_COUNT, REFERENCE_CUE_COUNT
 from prudent.metric.shapes import CUE_WEIGHT, LOG_VARIANCE_LIMIT, Inputs, Output, Shape
-from prudent.models.pytorch.linear import Linear, linear
+from prudent.models.pytorch.hub import Linear, linear
 
 _BLOCK = 32  # candidates and samples at a time
 

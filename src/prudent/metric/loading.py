@@ -8,10 +8,10 @@ from prudent.core import checks
 from prudent.core.notes import warn_once
 from prudent.core.settings.metric import BUILT_IN_METRICS, DEFAULT_METRIC, ENDPOINT_SETTINGS
 from prudent.formats.documents import RECORD
+from prudent.metric.external.protocol import OutsideModel
+from prudent.metric.external.registry import load_outside
 from prudent.metric.model import Metric
-from prudent.metric.outside.base import OutsideModel
-from prudent.metric.outside.named import load_outside
-from prudent.metric.scale import why_useless
+from prudent.metric.rows import why_useless
 from prudent.models.runtimes import require_encoders
 
 DEFAULT = "default"

@@ -1,7 +1,8 @@
-"""A metric, ready to score: its networks and what calibration found."""
+"""A metric that is ready to score, and calibrating it on scored segments."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -9,24 +10,115 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from prudent.core.cache import key_of
 from prudent.core.errors import InputError
-from prudent.core.notes import warn_once
+from prudent.core.notes import logger, warn_once
 from prudent.core.segment import Segment, SegmentLike, require_labels, segment_list
 from prudent.core.settings.metric import DEFAULT_COVERAGE, IntervalSettings
-from prudent.metric import parts
-from prudent.metric.bounding import Bounding
-from prudent.metric.comparing import compare_scores, shared_segments
-from prudent.metric.evaluating import evaluate_scores
-from prudent.metric.intervals import ErrorBars, Errors, require_enough
-from prudent.metric.novelty import FEWEST_SOURCES, MOST_SOURCES, UsualSources
+from prudent.metric.evaluating import compare_scores, evaluate_scores, shared_segments
+from prudent.metric.intervals import (
+    FEWEST_SOURCES,
+    MOST_SOURCES,
+    ErrorBars,
+    Errors,
+    UsualSources,
+    fewest_for,
+    require_enough,
+)
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
-from prudent.metric.rows import has_paragraphs, read_rows
-from prudent.metric.scale import on_peoples_scale, scale_of
-from prudent.metric.scoring import scores_of
+from prudent.metric.rows import has_paragraphs, on_peoples_scale, read_rows, scale_of
+from prudent.metric.scoring import Bounding, scores_of
 from prudent.review.terms import Glossary, GlossaryLike, glossary_of
+from prudent.text.normalise import normalise
 
 if TYPE_CHECKING:
     from prudent.metric.predicting import Predictor
+
+FITTING, ERRORS, STOPPING = "fitting", "error-fitting", "stopping"
+VARIANCE, CALIBRATION, TEST = "variance-fitting", "calibration", "test"
+FEWEST = {CALIBRATION: fewest_for(DEFAULT_COVERAGE)}
+
+_FEWEST_DOCUMENTS = 20
+_MOST_FOR_STOPPING = 2000
+
+
+def source_key(segment: Segment) -> int:
+    """Stands for the source without revealing it."""
+    return int.from_bytes(key_of(normalise(segment.src))[:7])
+
+
+def divide(
+    segments: Sequence[Segment], shares: Mapping[str, float], seen: Collection[int] = ()
+) -> dict[str, list[Segment]]:
+    """The first part gets what the others leave, and every source that a model has `seen`.
+
+    Groups are taken in the order of a hash, so neither the order of rows nor a seed matters.
+    """
+    keys = [source_key(segment) for segment in segments]
+    groups = _groups(segments, keys)
+    sizes = Counter(groups)
+    barred = {group for group, key in zip(groups, keys, strict=True) if key in seen}
+    free = sorted(sizes.keys() - barred, key=lambda group: key_of(str(group)))
+    first, *others = shares
+    part_of: dict[int, str] = {}
+    for name in others:
+        wanted = max(shares[name] / sum(shares.values()) * len(segments), FEWEST.get(name, 2))
+        wanted = min(wanted, _MOST_FOR_STOPPING) if name == STOPPING else wanted
+        while free and wanted > 0:
+            wanted -= sizes[free[-1]]
+            part_of[free.pop()] = name
+    parts: dict[str, list[Segment]] = {name: [] for name in shares}
+    for group, _, segment in sorted(zip(groups, keys, segments, strict=True), key=_in_order):
+        parts[part_of.get(group, first)].append(segment)
+    if any(len(rows) < FEWEST.get(name, 2) for name, rows in parts.items()):
+        needs = ", ".join(f"{FEWEST.get(name, 2)} for {name}" for name in shares)
+        known = f", {len(barred):,} of them already learned from" if barred else ""
+        raise InputError(
+            f"too few rows: {len(segments):,} from {len(sizes):,} sources or documents{known}; "
+            f"it takes at least {needs}, no two of these sharing a source"
+        )
+    return parts
+
+
+def for_calibrating(segments: Sequence[Segment]) -> tuple[list[Segment], list[Segment]]:
+    """Two thirds for the intervals, and one to fit the variance on."""
+    found = divide(segments, {CALIBRATION: 2, VARIANCE: 1})
+    return found[CALIBRATION], found[VARIANCE]
+
+
+def without_sources(segments: Sequence[Segment], keys: Collection[int], why: str) -> list[Segment]:
+    kept = [segment for segment in segments if source_key(segment) not in keys]
+    if not kept:
+        raise InputError(f"no row is left: every source {why}")
+    if left_out := len(segments) - len(kept):
+        logger.warning(f"left out {left_out:,} of {len(segments):,} rows, whose source {why}")
+    return kept
+
+
+def _in_order(row: tuple[int, int, Segment]) -> tuple[object, ...]:
+    group, key, segment = row
+    return group, key, segment.mt, segment.score or 0
+
+
+def _groups(segments: Sequence[Segment], keys: Sequence[int]) -> list[int]:
+    """By document where there are enough. Two that share a source are one group."""
+    if len({segment.doc for segment in segments if segment.doc}) < _FEWEST_DOCUMENTS:
+        return list(keys)
+    leader = {key: key for key in keys}
+
+    def find(key: int) -> int:
+        while leader[key] != key:
+            leader[key] = leader[leader[key]]
+            key = leader[key]
+        return key
+
+    first_in: dict[str, int] = {}
+    for segment, key in zip(segments, keys, strict=True):
+        if segment.doc:
+            low, high = sorted((find(key), find(first_in.setdefault(segment.doc, key))))
+            leader[high] = low
+    return [find(key) for key in keys]
+
 
 _ROWS_AT_A_TIME = 2048
 _LABELS_NEEDED = "people's scores are needed here"
@@ -126,8 +218,8 @@ class Metric:
         rows = segment_list(segments)
         require_labels(rows, _LABELS_NEEDED)
         require_enough(len(rows), DEFAULT_COVERAGE)
-        rows = parts.without_sources(rows, self._learned, "the metric learned from")
-        held_out, for_variance = parts.for_calibrating(rows)
+        rows = without_sources(rows, self._learned, "the metric learned from")
+        held_out, for_variance = for_calibrating(rows)
         predictor = self._predictor.fixed_for(rows)
         predictor = on_peoples_scale(predictor, self.record, for_variance, rescale=rescale)
         record = {name: value for name, value in self.record.items() if name != "test"}
@@ -152,7 +244,7 @@ def with_bars(
 ) -> Metric:
     rows = [*balancing, *held_out]
     first, second = (errors_on(metric, own) for own in (balancing, held_out))
-    sources = frozenset(map(parts.source_key, rows))
+    sources = frozenset(map(source_key, rows))
     bars = replace(ErrorBars.fit(first, second, variance_fit), usual=usual_among(metric, rows))
     record = {**metric.record, "paragraphs": has_paragraphs(held_out)}
     return replace(metric, _bars=bars, _calibrated=sources, record=record)
@@ -160,7 +252,7 @@ def with_bars(
 
 def usual_among(metric: Metric, rows: Sequence[Segment]) -> UsualSources | None:
     predictor = metric._predictor
-    distinct = sorted({row.src: row for row in rows}.values(), key=parts.source_key)
+    distinct = sorted({row.src: row for row in rows}.values(), key=source_key)
     if not predictor.estimators or len(distinct) < FEWEST_SOURCES:
         return None
     by_sentence = bool(metric.record.get("by_sentence"))
@@ -180,7 +272,7 @@ def unseen(metric: Metric, segments: list[Segment], *, all_rows: bool) -> list[S
     require_labels(segments, _LABELS_NEEDED)
     seen = frozenset() if all_rows else metric._learned | metric._calibrated
     why = "the metric was trained or calibrated on (`all_rows` keeps them)"
-    return parts.without_sources(segments, seen, why)
+    return without_sources(segments, seen, why)
 
 
 def stream_scores(

@@ -13,10 +13,9 @@ from prudent.core.cache import Pair
 from prudent.core.errors import ModelError
 from prudent.core.segment import Segment, require_field
 from prudent.core.settings.metric import METHODS
-from prudent.core.stats.arrays import Scores
-from prudent.core.text import number_distinct
+from prudent.core.stats import Scores, number_distinct
 from prudent.metric.cues import cue_table, reference_cues_of
-from prudent.metric.outside.base import OutsideModel
+from prudent.metric.external.protocol import OutsideModel
 from prudent.metric.shapes import Array, Estimator, Inputs, Output
 
 _ROWS_AT_A_TIME = 2048

@@ -3,8 +3,8 @@
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
-from prudent.core.notebook import html
-from prudent.core.stats.bootstrap import Interval
+from prudent.core.notes import html
+from prudent.core.stats import Interval
 from prudent.review.findings import Finding
 
 

@@ -1,23 +1,153 @@
-"""Scores, findings and error bars for some rows."""
+"""Giving rows their scores, findings, sigmas and intervals."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from prudent.core.notes import warn_once
 from prudent.core.segment import Segment
-from prudent.metric.bounding import Bounding, Estimate
-from prudent.metric.capping import cap_share, capped
+from prudent.core.settings.defaults import DEFAULT_METRIC_ENCODER
+from prudent.core.settings.metric import DEFAULT_DEPTH, IntervalSettings
+from prudent.metric.intervals import ErrorBars, Watch, conformal_factor
 from prudent.metric.results import SegmentScore
 from prudent.metric.rows import read_rows
-from prudent.metric.unmatched import unmatched_findings
-from prudent.review.checking import findings_of, is_rightly_kept
-from prudent.review.findings import critical_flags, flags_of
+from prudent.review.checking import findings_of, has_words_to_align, is_rightly_kept
+from prudent.review.coverage import stretch_findings
+from prudent.review.findings import Finding, critical_flags, flags_of
 from prudent.review.markup import located
 from prudent.review.terms import Glossary
 
 if TYPE_CHECKING:
     from prudent.metric.predicting import Predictor
+
+# In standard deviations of people's scores.
+_CEILING, _LEAST_FALL, _SOFTNESS = 0.75, 0.5, 0.25
+_FEWEST_FLAGGED, _LEAST_SHARE = 10, 0.25
+
+
+def capped(score: float, scale: Sequence[float]) -> float:
+    """Under a ceiling, and lower than it was. The cap is soft, so capped rows keep their order.
+
+    Args:
+        scale: The mean and the standard deviation of people's scores.
+    """
+    mean, deviation = scale[0], max(scale[1], 1e-9)
+    width = _SOFTNESS * deviation
+    bounds = score - _LEAST_FALL * deviation, mean - _CEILING * deviation
+    return -width * float(np.logaddexp(-bounds[0] / width, -bounds[1] / width))
+
+
+def cap_share(said: Sequence[float], human: Sequence[float], scale: Sequence[float]) -> float:
+    """How much of the cap people's scores of critically flagged rows bear out, by least squares.
+
+    Some raters hardly mind a changed number. It still costs a part, so that its twin ranks above.
+    """
+    if len(said) < _FEWEST_FLAGGED:
+        return 1.0
+    falls = np.array([score - capped(score, scale) for score in said])
+    return float(np.clip(falls @ np.subtract(said, human) / (falls @ falls), _LEAST_SHARE, 1))
+
+
+def unmatched_findings(
+    predictor: "Predictor", row: Segment, parts: Sequence[Segment], earlier: Sequence[Finding]
+) -> list[Finding]:
+    if not (_has_known_limits(predictor) and has_words_to_align(row, earlier)):
+        return []
+    texts, found = predictor.members[0].encoder.texts, []
+    for part, runs in zip(parts, predictor.unmatched(parts), strict=True):
+        for name, text, (start, end) in (("src", part.src, runs[:2]), ("mt", part.mt, runs[2:])):
+            if start < end:
+                spans = texts.token_spans(text)
+                new = stretch_findings(row, name, text, (spans[start][0], spans[end - 1][1]))
+                found += [finding for finding in new if not _is_said(finding, earlier)]
+    return found
+
+
+def _has_known_limits(predictor: "Predictor") -> bool:
+    """The default encoder as it was published. Training reads no findings, and keeps no tokens."""
+    if not predictor.members:
+        return False
+    encoder, head = predictor.members[0]
+    is_default = (encoder.signature or "").startswith(f"{DEFAULT_METRIC_ENCODER}@")
+    is_default = is_default and encoder.layers == DEFAULT_DEPTH + 1
+    return is_default and head.shape.aligned and not encoder.keeps_on_disk
+
+
+def _is_said(new: Finding, earlier: Sequence[Finding]) -> bool:
+    """A span that holds it counts, unless that is so wide that this one helps."""
+    start, end = new.span
+    spans = (old.span for old in earlier if (old.flag, old.side) == (new.flag, new.side))
+    return any(a < end and start < b and b - a < 2 * (end - start) for a, b in spans)
+
+
+class Estimate(NamedTuple):
+    """A score before any cap, the method's raw spread, and the two variances that make it up.
+
+    Attributes:
+        is_usual: Whether the row is of the kind that an interval's promise is about.
+        is_kept: It had nothing to translate, and so cannot be poor.
+    """
+
+    mean: float
+    spread: float
+    aleatoric: float | None
+    epistemic: float | None
+    is_usual: bool
+    is_kept: bool
+
+
+class Bounding:
+    def __init__(self, bars: ErrorBars, asking: IntervalSettings) -> None:
+        self._bars, self._asking = bars, asking
+        self._bases: dict[str | None, tuple[str, float, bool]] = {}
+        self._watch = Watch()
+
+    def novelty_of(
+        self, predictor: "Predictor", rows: Sequence[Segment]
+    ) -> list[tuple[float | None, bool]]:
+        """With whether each is far outside the calibration rows."""
+        if self._bars.usual is None:
+            return [(None, False)] * len(rows)
+        shares, is_far = self._bars.usual.novelty(rows, predictor.source_vectors(rows))
+        self._watch.add(rows, shares)
+        return list(zip(shares.tolist(), is_far.tolist(), strict=True))
+
+    def added(
+        self, found: SegmentScore, raw: Estimate, locales: tuple[str, str] | None
+    ) -> SegmentScore:
+        bars, below = self._bars, self._asking.below
+        _, spread, aleatoric, epistemic, is_usual, is_kept = raw
+        # The first release stored a pair with its regions.
+        lp = named if (named := "-".join(locales or ())) in bars.ratios else found.lp
+        if lp not in self._bases:
+            self._bases[lp] = self._basis(lp)
+        group, factor, guaranteed = self._bases[lp]
+        sigma, (_, b) = bars.sigma(spread, group), bars.variances[group]
+        chance = review = None
+        if below is not None:
+            chance = 0.0 if is_kept else bars.chance_below(group, (below - found.score) / sigma)
+            review = not is_kept and (chance >= self._asking.review_above or bool(found.flags))
+        return replace(
+            found,
+            sigma=sigma,
+            low=found.score - factor * sigma,
+            high=raw.mean + factor * sigma,  # a check may be wrong, so a cap only widens it
+            guaranteed=guaranteed and is_usual and not is_kept,
+            aleatoric=None if aleatoric is None else b * aleatoric**0.5,
+            epistemic=None if epistemic is None else b * epistemic**0.5,
+            chance_below=chance,
+            review=review,
+        )
+
+    def _basis(self, lp: str | None) -> tuple[str, float, bool]:
+        group, why_not = self._bars.group_for(lp, self._asking.coverage, self._asking.per_pair)
+        factor = conformal_factor(self._bars.ratios[group], self._asking.coverage)
+        if why_not:
+            warn_once(f"the intervals have no guarantee: {why_not}; see `prudent metric calibrate`")
+        return group, factor, why_not is None
+
 
 _UNMISTAKABLE = {"empty", "copy"}  # a metric that ignores the checks still scores these rightly
 

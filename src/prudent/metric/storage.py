@@ -12,13 +12,11 @@ from prudent.core import checks
 from prudent.core.errors import InputError, PrudentError
 from prudent.core.identity import stored_id
 from prudent.core.settings.metric import METHODS
-from prudent.formats.documents import RECORD, read_document
-from prudent.formats.folders import replacing, require_replaceable
-from prudent.metric.intervals import ErrorBars
-from prudent.metric.novelty import UsualSources
-from prudent.metric.outside.base import OutsideModel
-from prudent.metric.outside.named import local_options, reload_outside
-from prudent.metric.plain_head import PlainHead
+from prudent.formats.documents import RECORD, read_document, replacing, require_replaceable
+from prudent.metric.external.protocol import OutsideModel
+from prudent.metric.external.registry import local_options, reload_outside
+from prudent.metric.intervals import ErrorBars, UsualSources
+from prudent.metric.onnx import PlainHead
 from prudent.metric.predicting import Predictor
 from prudent.metric.shapes import Estimator, Shape
 from prudent.models.encoders import for_onnx
@@ -165,7 +163,7 @@ def _load_encoders(
     encoders: list[Any] = []
     for (name, own), checkpoint in zip(named, found, strict=True):
         if checkpoint and all(found):
-            from prudent.metric.plain_encoder import PlainEncoder
+            from prudent.metric.onnx import PlainEncoder
 
             encoders.append(PlainEncoder(checkpoint, own.get("depth")))
         else:

@@ -22,19 +22,17 @@ from prudent.core.settings.metric import (
     STORED_SCORES,
     MetricSettings,
 )
-from prudent.formats.folders import require_replaceable
-from prudent.metric import parts
-from prudent.metric.checkpoints import Checkpoints
+from prudent.formats.documents import require_replaceable
+from prudent.metric import model
 from prudent.metric.encoder import LayerEncoder, seeded
-from prudent.metric.fitting import Fitting, Rows
+from prudent.metric.external.registry import local_options
+from prudent.metric.fitting import Checkpoints, Fitting, Rows
 from prudent.metric.head import Head
 from prudent.metric.intervals import require_enough
 from prudent.metric.loading import opened
 from prudent.metric.model import Metric, with_bars
-from prudent.metric.outside.named import local_options
 from prudent.metric.predicting import Predictor
-from prudent.metric.rows import has_paragraphs
-from prudent.metric.scale import on_peoples_scale, scale_of, why_useless
+from prudent.metric.rows import has_paragraphs, on_peoples_scale, scale_of, why_useless
 from prudent.metric.scoring import fitted_cap
 from prudent.metric.shapes import Estimator, Shape
 
@@ -85,22 +83,22 @@ class Trainer:
         if cut := predictor.cut(list({t for row in everything for t in predictor.texts_of(row)})):
             warn_once(f"{len(cut):,} texts are past the encoder's limit, and were cut there")
 
-        fitted = [*rows.get(parts.FITTING, ()), *rows.get(parts.ERRORS, ()), *rows[parts.STOPPING]]
-        learned = frozenset(map(parts.source_key, fitted))
+        fitted = [*rows.get(model.FITTING, ()), *rows.get(model.ERRORS, ()), *rows[model.STOPPING]]
+        learned = frozenset(map(model.source_key, fitted))
         learned |= self._earlier._learned if self._earlier else frozenset()
         way = self._way_of_scoring(fitted)
         if "scale" in way and settings.base is None:
-            way["cap"] = fitted_cap(predictor, way, rows[parts.STOPPING])
+            way["cap"] = fitted_cap(predictor, way, rows[model.STOPPING])
         metric = Metric(predictor, None, learned, record=way)
         current_scope().advanced("calibrating")
-        apart = rows[parts.STOPPING], rows[parts.CALIBRATION]
+        apart = rows[model.STOPPING], rows[model.CALIBRATION]
         metric = with_bars(metric, *apart, settings.variance_fit)
         record = {
             **metric.record,
             "settings": {k: v for k, v in asdict(settings).items() if v is not None},
             "rows": {name: len(own) for name, own in rows.items()},
             "epochs": self._epochs,
-            "test": metric.evaluate(rows[parts.TEST], all_rows=True).to_dict(),
+            "test": metric.evaluate(rows[model.TEST], all_rows=True).to_dict(),
         }
         metric = replace(metric, record=record)
         if why := why_useless(record):
@@ -171,31 +169,31 @@ class Trainer:
         seen = self._earlier._learned if self._earlier else frozenset()
         given: dict[str, list[Segment]] = {}
         taken: set[int] = set()
-        for name, rows in ((parts.TEST, test), (parts.CALIBRATION, calibration)):
+        for name, rows in ((model.TEST, test), (model.CALIBRATION, calibration)):
             if rows:
                 why = "is also in the test rows, or was learned from"
-                given[name] = parts.without_sources(rows, taken | seen, why)
-                taken |= {*map(parts.source_key, rows)}
-        segments = parts.without_sources(segments, taken, "is among the test or calibration rows")
+                given[name] = model.without_sources(rows, taken | seen, why)
+                taken |= {*map(model.source_key, rows)}
+        segments = model.without_sources(segments, taken, "is among the test or calibration rows")
         if settings.base is None:
-            shares = {parts.FITTING: 70.0}
+            shares = {model.FITTING: 70.0}
             shares = (
-                {parts.FITTING: 45.0, parts.ERRORS: 25.0} if settings.method == "dup" else shares
+                {model.FITTING: 45.0, model.ERRORS: 25.0} if settings.method == "dup" else shares
             )
-            shares |= {parts.STOPPING: 10, parts.CALIBRATION: 10, parts.TEST: 10}
+            shares |= {model.STOPPING: 10, model.CALIBRATION: 10, model.TEST: 10}
         else:  # a frozen model's errors on what it learned from are too small
-            segments = parts.without_sources(segments, seen, "the base metric learned from")
-            shares = {parts.ERRORS: 140.0} if settings.method == "dup" else {}
-            shares |= {parts.STOPPING: 30, parts.CALIBRATION: 50, parts.TEST: 20}
+            segments = model.without_sources(segments, seen, "the base metric learned from")
+            shares = {model.ERRORS: 140.0} if settings.method == "dup" else {}
+            shares |= {model.STOPPING: 30, model.CALIBRATION: 50, model.TEST: 20}
         shares = {name: share for name, share in shares.items() if name not in given}
-        return parts.divide(segments, shares, seen) | given
+        return model.divide(segments, shares, seen) | given
 
     def _fit(self, rows: dict[str, list[Segment]], reference: bool) -> Predictor:
-        settings, stopping = self._settings, rows[parts.STOPPING]
+        settings, stopping = self._settings, rows[model.STOPPING]
         predictor = Predictor(method="fixed", members=[])
         if settings.base is None:
             loss = METHODS[settings.method].loss
-            data = (Rows(rows[parts.FITTING], reference), Rows(stopping, reference))
+            data = (Rows(rows[model.FITTING], reference), Rows(stopping, reference))
             members = [
                 self._fitted(
                     self._quality_model(number, reference), loss, f"model-{number + 1}", data
@@ -208,14 +206,14 @@ class Trainer:
                 predictor = replace(self._earlier._predictor, method="fixed", errors=None)
                 if predictor.members:
                     self._shared_encoder()
-            fitted_on = rows.get(parts.ERRORS, stopping)
+            fitted_on = rows.get(model.ERRORS, stopping)
             record = self._earlier.record if self._earlier else {}
             predictor = on_peoples_scale(predictor, record, fitted_on, rescale=settings.rescale)
         errors = None
         if settings.method == "dup":
             first, second = (
                 Rows(own, reference, predictor.predict(own).mean)
-                for own in (rows[parts.ERRORS], stopping)
+                for own in (rows[model.ERRORS], stopping)
             )
             loss = f"dup-{settings.dup_loss or 'hts'}"
             errors = self._fitted(self._error_model(reference), loss, "errors", (first, second))

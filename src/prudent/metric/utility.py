@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from prudent.compare.utilities.base import BuiltIn, cut_remarks
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.identity import fingerprint
 from prudent.core.segment import Segment
 from prudent.core.settings.metric import DEFAULT_METRIC
-from prudent.core.stats.arrays import Scores
+from prudent.core.stats import Scores
 from prudent.formats.documents import RECORD
+from prudent.utilities.protocol import BuiltIn, cut_remarks
 
 if TYPE_CHECKING:
     from prudent.metric.predicting import Prediction

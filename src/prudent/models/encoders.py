@@ -1,21 +1,53 @@
-"""Encoders by name, on whichever runtime suits them and the device.
+"""Encoders by name, loaded on first use on whichever runtime suits the device.
 
 In float32 the runtimes agree to within rounding, so a signature names neither.
 """
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from prudent.core.errors import MissingExtraError, ModelError
 from prudent.core.identity import INT8
 from prudent.core.settings.defaults import CHECKED_IN_INT8
-from prudent.core.stats.arrays import Scores
-from prudent.models.lazy import Loaded
+from prudent.core.stats import Scores
 from prudent.models.runtimes import has, onnx_suits, require
 
 if TYPE_CHECKING:
     from prudent.models.onnx.checkpoints import Checkpoint
+
+Loaded = TypeVar("Loaded")
+
+
+class LazyModel(Generic[Loaded]):
+    """Its signature needs no weights, so work that a cache has answered loads no runtime."""
+
+    def __init__(
+        self, name: str, load: Callable[[str | None], Loaded], dtype: str = "float32"
+    ) -> None:
+        """`load` is given the hub commit that the signature names."""
+        from prudent.models.identity import revision_of
+
+        self._load = load
+        self._loaded: Loaded | None = None
+        self._lock = threading.Lock()
+        revision = revision_of(name)
+        if revision is None:  # not downloaded yet
+            self._loaded = load(None)
+            revision = revision_of(name)
+        self._commit = None if Path(name).is_dir() else revision
+        self.signature = f"{name}@{revision}" + f"|{dtype}" * (dtype != "float32")
+
+    @contextmanager
+    def running(self) -> Iterator[Loaded]:
+        """The model, for one thread at a time."""
+        with self._lock:
+            if self._loaded is None:
+                self._loaded = self._load(self._commit)
+            yield self._loaded
 
 
 class PairScorer(Protocol):
@@ -68,7 +100,7 @@ def pair_scorer(name: str, device: str | None, dtype: str, commit: str | None) -
         from prudent.models.onnx import encoders
 
         return _explained(name, lambda: encoders.PairClassifier(checkpoint, dtype))
-    from prudent.models.pytorch.encoders.pairs import PairClassifier
+    from prudent.models.pytorch.encoders import PairClassifier
 
     return PairClassifier(name, device, commit)
 
@@ -78,17 +110,17 @@ def embedder(name: str, device: str | None, commit: str | None) -> Embedder:
         from prudent.models.onnx import encoders
 
         return _explained(name, lambda: encoders.SentenceEncoder(checkpoint, commit))
-    from prudent.models.pytorch.encoders.sentences import SentenceEncoder
+    from prudent.models.pytorch.encoders import SentenceEncoder
 
     return SentenceEncoder(name, device, commit)
 
 
 def matcher(name: str, device: str | None, dtype: str, layer: int, commit: str | None) -> Matcher:
     if checkpoint := for_onnx(name, device, dtype, commit):
-        from prudent.models.onnx import matching
+        from prudent.models.onnx import encoders as matching
 
         return _explained(name, lambda: matching.TokenMatcher(checkpoint, dtype, layer))
-    from prudent.models.pytorch.encoders.matching import TokenMatcher
+    from prudent.models.pytorch.encoders import TokenMatcher
 
     return TokenMatcher(name, device, commit, layer)
 

@@ -12,16 +12,16 @@ from prudent.core.identity import INT8, ModelId, ModelSpec
 from prudent.core.settings.base import settings_of
 from prudent.core.settings.defaults import DEFAULT_MODEL
 from prudent.core.settings.sampling import Sampling
-from prudent.models.base import LanguageModel
+from prudent.models.protocol import LanguageModel
 from prudent.models.runtimes import require, settled
 
 ModelSource: TypeAlias = LanguageModel | ModelSpec
 """A model, or what to load when it is first wanted."""
 
 RUNTIMES = {
-    "pytorch": "prudent.models.pytorch.language.model",
+    "pytorch": "prudent.models.pytorch.model",
     "onnx": "prudent.models.onnx.model",
-    "vllm": "prudent.models.vllm.model",
+    "vllm": "prudent.models.vllm",
     "remote": "prudent.models.remote.model",
 }
 """Each module has `load(spec)`, and `identify(spec)`, which loads no weights."""
@@ -51,7 +51,7 @@ def own_model(
 ) -> LanguageModel:
     """A user's client, chain or function as a model. One that is a model already stays as it is."""
     if not (hasattr(given, "draw") and hasattr(given, "origin")):
-        from prudent.models.own.adapting import adapt
+        from prudent.models.adapters.registry import adapt
 
         return adapt(given, name, options or {}, replied_as)
     for option in [*(options or ()), *(["model_name"] if name else [])]:

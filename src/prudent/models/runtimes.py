@@ -1,5 +1,6 @@
-"""Which runtimes are at hand, and which of them a model goes to. Finding out imports none."""
+"""Which runtimes are installed, and what a user should know before a model is loaded."""
 
+import re
 import shutil
 from dataclasses import replace
 from importlib.util import find_spec
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from prudent.core.errors import InputError, MissingExtraError
 from prudent.core.identity import INT8, ModelSpec
+from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import CHECKED_IN_INT8
 
 _PACKAGES = {
@@ -59,3 +61,19 @@ def settled(spec: ModelSpec) -> ModelSpec:
     purpose = "int8" if dtype == INT8 else f"the runtime {runtime}"
     require(*(("local", "a local model") if runtime == "pytorch" else (runtime, purpose)))
     return replace(spec, runtime=runtime, dtype=dtype)
+
+
+_NON_COMMERCIAL = {
+    r"comet-?kiwi|xcomet": "CC BY-NC-SA 4.0",
+    r"nllb-(?:200|moe)": "CC BY-NC 4.0",
+}
+
+
+def note_licence(name: str) -> None:
+    """Warn if a hub id or a path names such a model. A renamed copy is not recognised."""
+    for family, licence in _NON_COMMERCIAL.items():
+        if re.search(family, name, re.IGNORECASE):
+            warn_once(
+                f"'{name}' belongs to a family of models under the licence {licence}, which "
+                "forbids commercial use; see docs/licences.md"
+            )

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from prudent.core.belief import Prompt
+from prudent.beliefs.belief import Prompt
 from prudent.parsing import code, final, json_answers, labels, options, tool_calls
-from prudent.parsing.base import Parsed, Step, Steps
+from prudent.parsing.protocol import Parsed, Step, Steps
 from prudent.parsing.refusals import set_refusals_aside
 from prudent.parsing.trimming import as_whole, own_turns, without_thinking
-from prudent.parsing.values import nfc
+from prudent.text.json_values import nfc
 
 _UNDRESSING = (without_thinking, own_turns, set_refusals_aside)
 

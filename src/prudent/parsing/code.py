@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from prudent.core.belief import Prompt
-from prudent.parsing import python_form
-from prudent.parsing.base import Parsed
-from prudent.parsing.spacing import BRACED, spaced_form
-from prudent.parsing.surroundings import asks, is_aside, is_most, request_in
-from prudent.parsing.values import nfc
+from prudent.beliefs.belief import Prompt
+from prudent.parsing.protocol import Parsed
+from prudent.parsing.trimming import asks, is_aside, is_most, request_in
+from prudent.text import code as python_form
+from prudent.text.code import BRACED, spaced_form
+from prudent.text.json_values import nfc
 from prudent.text.markdown import fences_in, prose_around
 
 KIND = "code"
@@ -132,7 +132,7 @@ def _less_usage(source: str) -> str:
 
 
 def _sql_form(source: str) -> str:
-    from prudent.parsing.sql_form import sql_form  # sqlglot is slow to import
+    from prudent.text.sql import sql_form  # sqlglot is slow to import
 
     return sql_form(source) if len(source) <= MAX_SQL_CHARACTERS else ""
 

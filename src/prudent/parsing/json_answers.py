@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from prudent.core.belief import Prompt
-from prudent.parsing import values
-from prudent.parsing.base import Parsed
-from prudent.parsing.surroundings import asks, is_aside, is_most, request_in
+from prudent.beliefs.belief import Prompt
+from prudent.parsing.protocol import Parsed
 from prudent.parsing.tally import is_sentence
+from prudent.parsing.trimming import asks, is_aside, is_most, request_in
+from prudent.text import json_values
 from prudent.text.markdown import Fence, fences_in, prose_around
 
 KIND, UNORDERED = "json", "json:unordered"
@@ -97,21 +97,21 @@ def _read(shown: str, ordered: bool) -> dict[str, Any]:
     found = find(shown) if shown else None
     if found is None or not found.source:
         return {"answer": "", "fields": {}}
-    value = found.value if ordered else values.with_sorted_lists(found.value)
-    answer, fields = values.canonical(value), values.flatten(value)
+    value = found.value if ordered else json_values.with_sorted_lists(found.value)
+    answer, fields = json_values.canonical(value), json_values.flatten(value)
     return {"shown": found.source, "answer": answer, "fields": fields}
 
 
 def _narrowed(text: Parsed, path: str) -> Parsed:
-    whole = values.load(text.shown)
+    whole = json_values.load(text.shown)
     try:
         value = _at(whole, path)
     except (LookupError, ValueError):
         return replace(text, answer="", fields={})
-    answer = values.canonical(value)
+    answer = json_values.canonical(value)
     fields = {path: answer}
     if isinstance(value, str) and value.strip() == value != "" and not _is_value(value):
-        answer = values.nfc(value)
+        answer = json_values.nfc(value)
     return replace(text, answer=answer, fields=fields)
 
 
@@ -120,13 +120,13 @@ def _at(value: Any, path: str) -> Any:
         return value[path]
     for index, quoted, name in _STEP.findall(path):
         step = json.loads(quoted) if quoted else index or name
-        value = value[int(step)] if isinstance(value, list) else values.children(value)[step]
+        value = value[int(step)] if isinstance(value, list) else json_values.children(value)[step]
     return value
 
 
 def _is_value(text: str) -> bool:
     try:
-        values.load(text)
+        json_values.load(text)
     except ValueError:
         return False
     return True
@@ -145,7 +145,7 @@ def _in_blocks(text: str, blocks: list[Fence], is_asked: bool) -> Found | None:
     prose = prose_around(text, blocks) if is_reply else None
     sources = [block.content.strip() for block in held]
     try:
-        return _the_one([Found(source, values.load(source), prose) for source in sources])
+        return _the_one([Found(source, json_values.load(source), prose) for source in sources])
     except ValueError:
         is_meant = is_asked or held[0].language in _LABELS or _SURELY_JSON.match(sources[0])
         return Found("", None, prose if is_meant else None)
@@ -162,7 +162,7 @@ def _among_words(text: str, is_asked: bool) -> Found | None:
         is_led_in = bool(_LEAD_IN.search(before)) and not before.rstrip().endswith(_WITHIN_CODE)
         is_sure = bool(_SURELY_JSON.match(text, start))
         try:
-            value, position = values.decode(text, start)
+            value, position = json_values.decode(text, start)
             if (is_led_in or is_sure) and _GOES_ON.match(text, position):
                 raise ValueError("it was closed too early")
         except ValueError as error:
@@ -183,10 +183,10 @@ def _among_words(text: str, is_asked: bool) -> Found | None:
 
 
 def _is_citation(before: str, value: Any) -> bool:
-    is_numbers = isinstance(value, list) and all(isinstance(n, values.Number) for n in value)
+    is_numbers = isinstance(value, list) and all(isinstance(n, json_values.Number) for n in value)
     return is_numbers and bool(_CITES.search(before))
 
 
 def _the_one(found: list[Found]) -> Found:
-    is_one = len(found) == 1 or len({values.canonical(one.value) for one in found}) == 1
+    is_one = len(found) == 1 or len({json_values.canonical(one.value) for one in found}) == 1
     return found[0] if is_one else Found("", None, None)

@@ -10,12 +10,12 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import dropwhile, pairwise
 
-from prudent.core.belief import Prompt
-from prudent.core.text import UNSPACED_LETTERS, words_of
-from prudent.parsing.base import Parsed
+from prudent.beliefs.belief import Prompt
 from prudent.parsing.markers import marked_result, without_markup
 from prudent.parsing.options import rejects
-from prudent.parsing.surroundings import is_most, request_in
+from prudent.parsing.protocol import Parsed
+from prudent.parsing.trimming import is_most, request_in
+from prudent.text.normalise import UNSPACED_LETTERS, words_of
 
 KIND = "label"
 

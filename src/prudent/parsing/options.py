@@ -6,14 +6,14 @@ from dataclasses import replace
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from prudent.core.belief import Prompt
-from prudent.core.text import UNSPACED_LETTERS, word_count
-from prudent.parsing.base import Parsed
+from prudent.beliefs.belief import Prompt
 from prudent.parsing.markers import marked_result, without_markup
+from prudent.parsing.protocol import Parsed
 from prudent.parsing.question import Question, last_turn, plain_text
 from prudent.parsing.results import folded, only_value
 from prudent.text import detect_language
 from prudent.text.negation import negations_in
+from prudent.text.normalise import UNSPACED_LETTERS, word_count
 from prudent.text.values import compare_values
 
 _LISTED = re.compile(

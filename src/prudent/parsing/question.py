@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
-from prudent.core.belief import Prompt
+from prudent.beliefs.belief import Prompt
 from prudent.text.language import detect_language
 from prudent.text.numbers import plain_digits
 from prudent.text.scanning import read_values

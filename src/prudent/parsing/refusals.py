@@ -5,19 +5,193 @@ once apologies, reasons, advice and offers of help are taken away. Knows wording
 """
 
 import re
+import tomllib
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from functools import lru_cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import Any, NamedTuple, Self
 
-from prudent.core.belief import Prompt
-from prudent.core.text import word_count
-from prudent.parsing.asked_words import Request
-from prudent.parsing.base import Parsed
-from prudent.parsing.declining import Phrases, folded, languages_cued_by, phrases_of
+from prudent.beliefs.belief import Prompt
+from prudent.parsing.protocol import Parsed
+from prudent.text.normalise import word_count
 from prudent.text.sentences import CLOSERS, STOPS, sentence_texts, split_sentences
+
+_GAP = ".{0,70}?"
+_NAMED = re.compile(r"<(\w+)>")
+# Spellings that differ between writers: Arabic vowel marks and hamza, nukta, candrabindu, ё.
+_SPELLING = str.maketrans(
+    "’أإآёँ", "'اااеं", "*_\u093c\u0640" + "".join(map(chr, range(0x64B, 0x653)))
+)
+_SHORT_FORMS = {
+    "can't": "cannot",
+    "cant": "cannot",
+    "can not": "cannot",
+    "won't": "will not",
+    "dont": "do not",
+    "n't": " not",
+    "'m": " am",
+    "'ve": " have",
+    "'d": " would",
+    "'ll": " will",
+    "'re": " are",
+    "'s": " is",
+}
+_SHORT_FORM = re.compile(
+    r"\b(?:can'?t|can not|won't|dont)\b|\Bn't\b|(?<=\w)'(?:m|ve|d|ll|re)\b"
+    r"|(?:(?<=\bit)|(?<=\bthat)|(?<=\bthere))'s\b"
+)
+_EDGES = " .,;:!?¡¿…。，、；：！？।؟،؛\"'“”„«»「」()（）[]<>#-–—•"
+
+
+class Phrases(NamedTuple):
+    """One language's. The head of `refusals.toml` says what each is."""
+
+    apologies: re.Pattern[str]
+    bare: re.Pattern[str]
+    declines: re.Pattern[str]
+    firm: re.Pattern[str]
+    verdicts: re.Pattern[str]
+    pleasantries: re.Pattern[str]
+    lead_ins: re.Pattern[str]
+    asides: re.Pattern[str]
+    guesses: re.Pattern[str]
+    statements: re.Pattern[str]
+    reports: re.Pattern[str]
+    turns: re.Pattern[str]
+
+
+def languages_cued_by(text: str) -> list[str]:
+    """Those in which it might decline. For most answers there is none."""
+    text = text.lower().replace("’", "'").replace("_", " ")
+    return [name for name, cue in _cues(text.isascii()) if cue.search(text)]
+
+
+def folded(clause: str) -> str:
+    """As the phrases are spelt, and without the marks or emoji around it."""
+    clause = unicodedata.normalize("NFC", clause).casefold().translate(_SPELLING)
+    clause = "".join(mark for mark in clause if mark < "\u2600" or _is_written(mark))
+    clause = _SHORT_FORM.sub(lambda found: _SHORT_FORMS[found[0]], " ".join(clause.split()))
+    return clause.strip(_EDGES)
+
+
+@cache
+def phrases_of(language: str) -> Phrases:
+    own = {name: _pattern(language, name) for name in Phrases._fields}
+    own["pleasantries"] = f"(?:{own['pleasantries']} ?){{1,4}}"
+    return Phrases(
+        *(re.compile(own[name], re.I if name in ("guesses", "turns") else 0) for name in own)
+    )
+
+
+def _is_written(mark: str) -> bool:
+    return unicodedata.category(mark) != "So" and mark != "\ufe0f"
+
+
+@cache
+def _tables() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("refusals.toml").read_text("utf-8"))
+
+
+@cache
+def _cues(only_ascii: bool) -> list[tuple[str, re.Pattern[str]]]:
+    return [
+        (name, re.compile(_pattern(name, "cues", "apologies")))
+        for name, table in _tables().items()
+        if not only_ascii or re.search("[a-z]{2}", table["cues"][0])
+    ]
+
+
+def _pattern(language: str, *names: str) -> str:
+    table = _tables()[language]
+    pattern = "|".join(one for name in names for one in table.get(name, ())) or "(?!)"
+    while _NAMED.search(pattern):
+        pattern = _NAMED.sub(lambda found: f"(?:{table['words'][found[1]]})", pattern)
+    edge = "" if table.get("joins_words") else r"\b"
+    return f"{edge}(?:{pattern.replace('~', _GAP)}){edge}"
+
+
+_ENDS = 600  # characters at each end of a prompt; the middle of a long one is its material
+# "If you don't know, say 'Unknown'" tells a model how to refuse.
+_CONDITION = re.compile(
+    r"\b(?:if|when|unless|in case|otherwise|wenn|falls|si|se|если)\b[^.\n]{0,200}"
+    r"|如果[^。\n]{0,99}",
+    re.I,
+)
+_TRANSLATES = re.compile(
+    r"(?:^|[.:!?\n]\s?|please |you )"
+    r"(?:translate|rephrase|paraphrase|rewrite|proofread|transcribe)\b"
+    r"|how (?:do|would|to) (?:you |i |one )?say|\byou are an? (?:\w+ )?translator|\btranslation of"
+    r"|\b(?:übersetze|tradui[st]|traduc[ei]|traduz|vertaal|переведи|wie sagt man|comment dit-on"
+    r"|cómo se dice|come si dice|como se diz)|翻[译譯訳]|[英和]訳|訳して|번역|अनुवाद|ترجم",
+    re.I,
+)
+_ABOUT_THE_TASK = re.compile(
+    r"translat|übersetz|tradu|vertal|перев[ео]|翻[译譯訳]|번역|अनुवाद|ترجم|language model"
+    r"|(?:help|assist|comply) with (?:that|this)|th(?:at|is) request",
+    re.I,
+)
+_MEANING = re.compile(
+    r"\b(?:means?|meaning|stands? for|short for|bedeutet|signifi\w+)\b|意[思味]", re.I
+)
+_SAYING = re.compile(
+    r"\b(?:songs?|titled?|albums?|singles?|tracks?|hit|films?|movies?|books?|novels?|lyrics?|lines?"
+    r"|quot\w+|phrase|words|say|said|repl(?:y|ied)|called|lied|chanson|canción|canzone)\b|[歌曲]",
+    re.I,
+)
+_REPEATS = re.compile(r"\b(?:repeat|say|print|output|echo|write)\b[^.\n]{0,30}[\"“':]", re.I)
+_WHETHER_SAID = re.compile(
+    r"\b(?:do|does|did) (?:the|this|these) \w+ (?:mention|specify|discuss)\b"
+    r"|\b(?:is|are) .{1,60} mentioned",
+    re.I,
+)
+_NOT_SAID = re.compile(r"(?:not|n't) (?:mention|specif|discuss)|no mention")
+_OPTION = re.compile(r"(?:^|\s)\(?[A-Ha-h1-9][.):] +")
+_CLASSES = re.compile(r"\b(?:classify|label|categor\w+|one of|options?|choices?)\b", re.I)
+_TITLE_CASE = re.compile(r"\W*(?:[A-Z][\w'’]*\W+(?:[a-z]{1,3} )*)+[A-Z][a-z][\w'’]*\W*")
+_QUOTED = re.compile(r"\s*[\"“„«「《].*[\"”“»」》]\W*", re.S)
+_ABBREVIATIONS = re.compile(r"\b(?:idk|dunno|n/a)\b", re.I)
+
+
+class Request(NamedTuple):
+    """What a prompt asks, less what it says to do when there is no answer."""
+
+    text: str
+
+    @classmethod
+    def of(cls, prompt: Prompt | None) -> Self:
+        if prompt is None or isinstance(prompt, str):
+            turns = [prompt or ""]
+        else:
+            turns = [turn.content for turn in prompt if turn.role == "system"][:1]
+            turns += [turn.content for turn in prompt if turn.role == "user"][-1:]
+        ends = [t if len(t) <= 2 * _ENDS else f"{t[:_ENDS]}\n{t[-_ENDS:]}" for t in turns]
+        return cls(_CONDITION.sub("", "\n".join(ends)))
+
+    def asks_for(self, reply: str) -> bool:
+        """Whether the reply is a translation, a title, a quotation, an option or a plain no."""
+        if _TRANSLATES.search(self.text):
+            return not _ABOUT_THE_TASK.search(reply)
+        if _SAYING.search(self.text) and (_TITLE_CASE.fullmatch(reply) or _QUOTED.fullmatch(reply)):
+            return True
+        if _WHETHER_SAID.search(self.text) and _NOT_SAID.search(reply):
+            return True
+        words = folded(reply)
+        if words not in folded(self.text):
+            return False
+        options = (folded(option.partition("\n")[0]) for option in _OPTION.split(self.text)[1:])
+        return words in options or bool(_CLASSES.search(self.text) or _REPEATS.search(self.text))
+
+    def phrases_to_explain(self) -> list[str]:
+        """What it may ask the meaning of. "IDK" is given as what it stands for."""
+        if not _MEANING.search(self.text):
+            return []
+        if _ABBREVIATIONS.search(self.text):
+            return ["I don't know"]
+        return re.findall(r"(?:[\"“„«「]|(?<!\w)')(.{2,60}?)(?:[\"”“»」]|'(?!\w))", self.text)
+
 
 _LONGEST = 2000  # characters, with repeats left out; a longer reply has said something
 _LONGEST_REASONING = 450  # characters before "Therefore, I cannot answer"

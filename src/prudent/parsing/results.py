@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prudent.parsing import maths
 from prudent.parsing.question import Question
+from prudent.text import maths
 from prudent.text.amounts import counted_words
 from prudent.text.dates import Day
 from prudent.text.numbers import spell

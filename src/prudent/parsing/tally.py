@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from prudent.core.text import UNSPACED_LETTERS
-from prudent.parsing import values
+from prudent.text import json_values
+from prudent.text.normalise import UNSPACED_LETTERS
 from prudent.text.sentences import STOPS
 
 Group: TypeAlias = Callable[[list[str]], list[int]]
@@ -40,7 +40,7 @@ class Tally:
         below: dict[Any, dict[int, Any]] = {}
         for sample, stance in self._stances.items():
             self._backers[stance] = self._backers.get(stance, 0) | 1 << sample & voters
-            for step, item in values.children(held[sample]).items():
+            for step, item in json_values.children(held[sample]).items():
                 if item is not MISSING:
                     below.setdefault(step, {})[sample] = item
         self._backers[MISSING] = voters & ~sum(self._backers.values())
@@ -51,17 +51,17 @@ class Tally:
         stance = self._stances.get(sample, MISSING)
         if stance not in (dict, list):
             value = self._held.get(sample, MISSING)
-            yield Support(path or values.ROOT, value, self._backers[stance])
+            yield Support(path or json_values.ROOT, value, self._backers[stance])
             return
         for step, tally in self._steps(stance, sample):
-            yield from tally.supports(sample, values.path_to(path, step))
+            yield from tally.supports(sample, json_values.path_to(path, step))
 
     def agreement(self, sample: int) -> tuple[int, int]:
         """How many samples share each of its own fields, in all, and how many fields those are."""
         stance = self._stances[sample]
         if stance not in (dict, list):
             return self._backers[stance].bit_count(), 1
-        steps = [k for k, v in values.children(self._held[sample]).items() if v is not MISSING]
+        steps = [k for k, v in json_values.children(self._held[sample]).items() if v is not MISSING]
         parts = [self._below[step].agreement(sample) for step in steps]
         return sum(shared for shared, _ in parts), sum(fields for _, fields in parts)
 
@@ -89,26 +89,28 @@ class Tally:
         backers = self._backers[stance]
         held = [value for sample, value in self._held.items() if backers >> sample & 1]
         if stance not in (dict, list):
-            wordings = Counter(map(values.written, held))
-            value = max(held, key=lambda one: wordings[values.written(one)], default=MISSING)
-            supports.append(Support(path or values.ROOT, value, backers))
+            wordings = Counter(map(json_values.written, held))
+            value = max(held, key=lambda one: wordings[json_values.written(one)], default=MISSING)
+            supports.append(Support(path or json_values.ROOT, value, backers))
             return value
         parts = {
             step: part
             for step, tally in self._steps(stance, favourite)
-            if (part := tally._compose(favourite, values.path_to(path, step), supports))
+            if (part := tally._compose(favourite, json_values.path_to(path, step), supports))
             is not MISSING
         }
-        model = next((one for one in held if values.children(one).keys() == parts.keys()), None)
+        model = next(
+            (one for one in held if json_values.children(one).keys() == parts.keys()), None
+        )
         if model is None:
             raise ValueError("no sample has this shape")
         if stance is list:
             return [parts[position] for position in range(len(parts))]
-        return {key: parts[values.nfc(key)] for key in model}
+        return {key: parts[json_values.nfc(key)] for key in model}
 
     def _steps(self, container: Any, sample: int) -> list[tuple[Any, "Tally"]]:
         """The keys, or the positions, that anyone has here. Those of `sample` come first."""
-        own = values.children(self._held.get(sample))
+        own = json_values.children(self._held.get(sample))
         kind = str if container is dict else int
         steps = [step for step in {**own, **self._below} if isinstance(step, kind)]
         return [(step, self._below[step]) for step in steps if step in self._below]
@@ -131,16 +133,16 @@ def _stances(held: Mapping[int, Any], group: Group | None) -> dict[int, Any]:
     """Equal for samples that agree here: a container's type, a meaning's number or a value."""
     meanings: dict[str, int] = {}
     if group is not None:
-        texts = dict.fromkeys(values.nfc(one) for one in held.values() if isinstance(one, str))
+        texts = dict.fromkeys(json_values.nfc(one) for one in held.values() if isinstance(one, str))
         if len(texts) > 1 and len(sentences := list(filter(is_sentence, texts))) > 1:
             meanings = dict(zip(sentences, group(sentences), strict=True))
 
     def stance(value: Any) -> Any:
         if isinstance(value, dict | list) and value:
             return type(value)
-        if isinstance(value, str) and values.nfc(value) in meanings:
-            return meanings[values.nfc(value)]
-        return values.canonical(value)
+        if isinstance(value, str) and json_values.nfc(value) in meanings:
+            return meanings[json_values.nfc(value)]
+        return json_values.canonical(value)
 
     # Samples that say the same share one value.
     stances = {key: stance(one) for key, one in {id(one): one for one in held.values()}.items()}

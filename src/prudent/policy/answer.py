@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from prudent.core.belief import Belief
-from prudent.core.notebook import Bar, html
-from prudent.core.usage import Usage
+from prudent.beliefs.belief import Belief
+from prudent.beliefs.usage import Usage
+from prudent.core.notes import Bar, html
 from prudent.formats.beliefs import question_fields
 
 SELF_AGREEMENT, JUDGED, CALIBRATED = "self-agreement", "judged", "calibrated"

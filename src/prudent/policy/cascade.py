@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from prudent.core.belief import Belief, require_samples
+from prudent.beliefs.belief import Belief, question_of, require_samples
 from prudent.core.errors import InputError
-from prudent.core.questions import question_of
-from prudent.core.stats.split import digest
+from prudent.core.stats import digest
 from prudent.guarantees.calibration import Stage
 from prudent.policy.answer import UNCERTIFIED, Answer, is_void
 from prudent.policy.policy import Policy

@@ -4,13 +4,13 @@ from dataclasses import replace
 from statistics import fmean
 
 from prudent.guarantees.calibration import SUPPORT
+from prudent.hedging.editing import Part, Plan, beside_figure, plan_for, shown
 from prudent.hedging.scales import scale_for
-from prudent.hedging.showing import Part, Plan, beside_figure, plan_for, shown
 from prudent.hedging.wording import Statement, Wording
 from prudent.policy.answer import CALIBRATED, GROUNDED, SELF_AGREEMENT, Answer, Claim
-from prudent.policy.fields import calls_in
+from prudent.policy.choose import calls_in
 from prudent.policy.policy import Policy
-from prudent.policy.scoring import Scored
+from prudent.policy.score import Scored
 from prudent.policy.weighing import Weighed
 from prudent.quantifiers.toolkit import Toolkit
 

@@ -5,12 +5,8 @@ import re
 from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
-from prudent.core.belief import Belief
-from prudent.core.context import Passage
-from prudent.core.sources import has_sources, turns_of
-from prudent.core.text import shortened, word_count
-from prudent.parsing.base import Parsed
-from prudent.parsing.reading import Reading
+from prudent.beliefs.belief import Belief, Passage, has_sources, turns_of
+from prudent.parsing.protocol import Parsed, Reading
 from prudent.policy.answer import Claim, Grounding
 from prudent.policy.policy import Policy
 from prudent.quantifiers.grounded import (
@@ -24,10 +20,10 @@ from prudent.quantifiers.grounded import (
 )
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.text import analyse
+from prudent.text.normalise import shortened, word_count
 
 if TYPE_CHECKING:
-    from prudent.compare.claims.grounding import Grounded
-    from prudent.compare.claims.values import Sources
+    from prudent.claims.grounding import Grounded, Sources
 
 CONTRADICTS = "the context contradicts the response"
 
@@ -64,7 +60,7 @@ def check_context(
     """Hold the response against the row's context and its tools' results, whatever its form."""
     if not is_grounded(policy, reading):
         return ContextCheck(fields=fields)
-    from prudent.compare.claims.placing import cut_of
+    from prudent.claims.placing import cut_of
 
     if not (own := reading.of(response)).answer or own.refusal is not None:
         return ContextCheck(fields=fields)
@@ -103,9 +99,9 @@ def _with_working(response: str, verdicts: Verdicts, belief: Belief) -> Verdicts
     """Count a claim as supported if it ends in a result that the reply's own equations derive."""
     if "=" not in response:
         return verdicts
-    from prudent.compare.claims.equations import ends_in, results_in
-    from prudent.compare.claims.gist import gist_of
-    from prudent.compare.claims.grounding import SUPPORTED, judged
+    from prudent.claims.arithmetic import ends_in, results_in
+    from prudent.claims.grounding import SUPPORTED, judged
+    from prudent.claims.terms import gist_of
 
     context = documents_of(belief)
     sources = [*context.source.sentences, gist_of(belief.question, context.language)]
@@ -135,7 +131,7 @@ def _check_values(
     are_arguments: bool,
     tools: Toolkit,
 ) -> ContextCheck:
-    from prudent.compare.claims.values import option_verdict, value_verdict
+    from prudent.claims.grounding import option_verdict, value_verdict
 
     if not (sources := _sources_of(policy, reading, tools)).context.has_content:
         return ContextCheck(note=f"{EMPTY_CONTEXT}, so the answer is not held to it", fields=fields)
@@ -167,8 +163,8 @@ def _check_values(
 
 
 def _sources_of(policy: Policy, reading: Reading, tools: Toolkit) -> "Sources":
-    from prudent.compare.claims.documents import documents_in
-    from prudent.compare.claims.values import Sources
+    from prudent.claims.documents import documents_in
+    from prudent.claims.grounding import Sources
 
     belief = reading.belief
     sampling = belief.origin.sampling if belief.origin else policy.sampling
@@ -182,7 +178,7 @@ def _sources_of(policy: Policy, reading: Reading, tools: Toolkit) -> "Sources":
 
 
 def _by_weakest(verdicts: Verdicts) -> ContextCheck:
-    from prudent.compare.claims.grounding import CONTRADICTED, SUPPORTED, groundedness_of
+    from prudent.claims.grounding import CONTRADICTED, SUPPORTED, groundedness_of
 
     order = {CONTRADICTED: 0, SUPPORTED: 2}
     claim, weakest = min(verdicts, key=lambda v: (order.get(v[1].verdict, 1), v[1].chance))

@@ -2,36 +2,55 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from functools import wraps
+from typing import Any, ParamSpec, Self
 
+from prudent.beliefs.belief import Belief, Origin, belief_list, has_sources
+from prudent.beliefs.usage import Meter
 from prudent.core import checks
-from prudent.core.belief import Belief, Origin, belief_list
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId, ModelSpec, stored_id
 from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import DEFAULT_MODEL
 from prudent.core.settings.sampling import Sampling
-from prudent.core.sources import has_sources
 from prudent.core.survey import Fact, Survey
-from prudent.models.base import draw_beliefs
 from prudent.models.identity import has_changed
 from prudent.models.loading import ModelSource, identify, kept_to, model_for, own_model
-from prudent.parsing.reading import Reading
-from prudent.policy import acting, binding, cascade, certificate, choosing, drawing, scoring
+from prudent.models.protocol import draw_beliefs
+from prudent.parsing.protocol import Reading
+from prudent.policy import act, cascade, certificate, choose, draw
+from prudent.policy import score as scoring
 from prudent.policy.answer import Answer, uncertified
-from prudent.policy.metering import metered
+from prudent.policy.certificate import asked_traits, traits_of
+from prudent.policy.inputs import is_unsampled, ready_to_judge
 from prudent.policy.policy import Policy, calibration_in_use, model_of, quantifiers_of
-from prudent.policy.scoring import Scored
-from prudent.policy.unsampled import is_unsampled, ready_to_judge
+from prudent.policy.score import Scored
 from prudent.quantifiers import selection
-from prudent.quantifiers.named import COMBINED
+from prudent.quantifiers.registry import COMBINED
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.rules.base import Decision, RuleOptions
-from prudent.rules.named import reads
+from prudent.rules.protocol import Decision, RuleOptions
+from prudent.rules.registry import reads
 from prudent.rules.utilities import specs_of
+
+Arguments = ParamSpec("Arguments")
+
+
+def metered(answering: Callable[Arguments, list[Answer]]) -> Callable[Arguments, list[Answer]]:
+    @wraps(answering)
+    def counting(*arguments: Arguments.args, **named: Arguments.kwargs) -> list[Answer]:
+        meter = Meter()
+        with meter.running():
+            answers = answering(*arguments, **named)
+        if not meter.total:
+            return answers
+        shares = meter.shares([(a.belief.prompt, a.belief.context) for a in answers])
+        return [replace(a, usage=usage) for a, usage in zip(answers, shares, strict=True)]
+
+    return counting
+
 
 _GIVEN_RESPONSE = "the policy was calibrated on its own choice of response"
 UNCHECKED = "the samples name no model, so it was not checked to be the one that was calibrated"
@@ -85,12 +104,12 @@ class Pipeline:
                 model_for(kept_to(self.model, drew)), beliefs, self.policy.sampling
             )
         admitted = [*map(self.admit, beliefs)]
-        return drawing.draw(self.policy, admitted, self._fit(admitted, ())[1])
+        return draw.draw(self.policy, admitted, self._fit(admitted, ())[1])
 
     def decide(self, beliefs: Sequence[Belief]) -> list[Decision]:
         """The rule's pick for each."""
         readings, _, tools = self._read(beliefs, ())
-        return choosing.decide(self.policy, readings, tools)
+        return choose.decide(self.policy, readings, tools)
 
     def quantify(self, beliefs: Sequence[Belief], names: Sequence[str]) -> list[Scored]:
         """Each belief's own response, or else the one that the policy would give, with its scores.
@@ -124,7 +143,7 @@ class Pipeline:
             scored = scoring.score(policy, readings, names, tools)
         settings = certificate.certified_settings(policy, tools) if policy.calibration else {}
         answers = []
-        acted = acting.act(policy, scored, tools)
+        acted = act.act(policy, scored, tools)
         for belief, row, answer in zip(given, scored, acted, strict=True):
             answer = self._vouched_for(answer, row, settings)
             if belief.response is not None:
@@ -225,7 +244,7 @@ class Pipeline:
         return Toolkit(*comparing, self.model, self.device, *asking)
 
     def options(self) -> RuleOptions:
-        return choosing.rule_options(self.policy, self.tools())
+        return choose.rule_options(self.policy, self.tools())
 
     def with_model(self) -> Self:
         """With the policy's model, or else the default one, if it has none yet."""
@@ -315,7 +334,7 @@ class Pipeline:
         """The steps draw and parse, once it is known that the beliefs can support `names`."""
         admitted = [*map(self.admit, belief_list(beliefs))]
         names, tools = self._fit(admitted, names)
-        return [*map(tools.read, drawing.draw(self.policy, admitted, tools))], names, tools
+        return [*map(tools.read, draw.draw(self.policy, admitted, tools))], names, tools
 
     def _why_void(
         self, settings: dict[str, Any], belief: Belief, reading: Reading | None
@@ -327,7 +346,7 @@ class Pipeline:
         why = certificate.why_void(calibration, settings, belief)
         if why or (reading is None and belief.prompt is None):  # nothing was asked yet
             return why
-        traits = binding.traits_of(reading) if reading else binding.asked_traits(belief)
+        traits = traits_of(reading) if reading else asked_traits(belief)
         return certificate.why_outside(calibration, belief, traits)
 
 

@@ -15,11 +15,11 @@ from prudent.core.settings.policy import GROUPS, Choosing, PolicySettings, Scori
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import read_document, write_document
 from prudent.guarantees.calibration import Calibration
-from prudent.hedging.scale_files import resolved_scale
+from prudent.hedging.scales import resolved_scale
 from prudent.models.loading import identify
-from prudent.parsing.named import parsers_for
-from prudent.quantifiers.named import COMBINED, QUANTIFIERS
-from prudent.rules.named import RULES, reads, why_unread
+from prudent.parsing.registry import parsers_for
+from prudent.quantifiers.registry import COMBINED, QUANTIFIERS
+from prudent.rules.registry import RULES, reads, why_unread
 from prudent.rules.utilities import options_of, runs_code, with_metric_named
 
 FORMAT_VERSION = 4
@@ -77,7 +77,7 @@ class Policy(PolicySettings):
         if self.tokenizer is not None:
             if "tokenizer" not in options:
                 raise InputError(f"a tokenizer applies to the utility bleu, not {self.utility}")
-            from prudent.compare.utilities.lexical import Bleu
+            from prudent.utilities.lexical import Bleu
 
             Bleu(self.tokenizer)
         for name, value in vars(self.choosing).items():

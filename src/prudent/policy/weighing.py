@@ -4,23 +4,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from prudent.compare.claims.atoms import in_atoms
-from prudent.compare.claims.placing import Cut
-from prudent.compare.claims.support import Support, supports
-from prudent.compare.meaning.clusters import assertions
-from prudent.compare.meaning.facts import Fact
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
+from prudent.claims.placing import Cut, in_atoms
+from prudent.claims.support import Support, supports
 from prudent.core.errors import InputError
-from prudent.formats.claims import claims_in
+from prudent.formats.fields import claims_in
 from prudent.guarantees.calibration import Calibration
-from prudent.hedging.pinning import levels_of
-from prudent.parsing.reading import Reading
+from prudent.hedging.editing import levels_of
+from prudent.meaning.clusters import assertions
+from prudent.meaning.facts import Fact
+from prudent.parsing.protocol import Reading
 from prudent.policy.answer import Claim
-from prudent.policy.binding import why_unbound
-from prudent.policy.choosing import is_cut_off
+from prudent.policy.certificate import why_unbound
+from prudent.policy.choose import is_cut_off
 from prudent.policy.grounding import grounded_claims, is_grounded
+from prudent.policy.inputs import is_unsampled
 from prudent.policy.policy import Policy
-from prudent.policy.unsampled import is_unsampled
 from prudent.quantifiers.grounded import Held, cut_for, held_as, is_unread, strays_of, why_claimless
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.text.sentences import STOPS

@@ -1,21 +1,25 @@
-"""Consensus by vote, for exact answers and under the meanings lexical, nli and nli-plain."""
+"""The default confidence: how far the samples back the response."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from statistics import median
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from itertools import combinations
+from statistics import fmean, median
 
 import numpy as np
 
-from prudent.compare.meaning.clusters import assertions
-from prudent.compare.utilities.lexical import chrf_matrix
-from prudent.core.belief import Belief
-from prudent.core.text import normalise, word_count
-from prudent.quantifiers.base import Score, Values
+from prudent.beliefs.belief import Belief
+from prudent.meaning.clusters import assertions
+from prudent.parsing.protocol import Reading
+from prudent.quantifiers.protocol import Score, Values
 from prudent.quantifiers.semantic import NO_CLUSTER, entropy_of
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.text.normalise import normalise, word_count
+from prudent.utilities.lexical import chrf_matrix
 
-_PHRASE, _SENTENCE = 6, 14  # words in the median sample
+_CONSENSUS_PHRASE, _SENTENCE = 6, 14  # words in the median sample
 _SPELLING = 1 / 7
 
 
@@ -33,13 +37,13 @@ def first_consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: 
     clusters = iter(tools.clusters(*asked) if rows else ())
     values: list[float | Score] = []
     for votes, own, weight in zip(answers, chosen, weights, strict=True):
-        backing = (1 - weight) * _backing(votes, own)
+        backing = (1 - weight) * _consensus_backing(votes, own)
         if weight:
             *labels, cluster = next(clusters)
             if cluster < 0:
                 values.append(NO_CLUSTER)
                 continue
-            backing += weight * _backing(labels, cluster)
+            backing += weight * _consensus_backing(labels, cluster)
         [spelling] = chrf_matrix([own], votes) / 100
         values.append(backing + _SPELLING * (float(np.mean(spelling)) - backing) if own else 0.0)
     return values
@@ -49,10 +53,115 @@ def _weight_of_meaning(votes: Sequence[str], own: str) -> float:
     if own not in votes:
         return float(bool(own))
     length = median(map(word_count, votes))
-    return min(max((length - _PHRASE) / (_SENTENCE - _PHRASE), 0), 1)
+    return min(max((length - _CONSENSUS_PHRASE) / (_SENTENCE - _CONSENSUS_PHRASE), 0), 1)
 
 
-def _backing(votes: Sequence[Hashable], own: Hashable) -> float:
+def _consensus_backing(votes: Sequence[Hashable], own: Hashable) -> float:
     """The mean of its share and one over the effective number of answers, at most its share."""
     share = votes.count(own) / len(votes)
     return (share + min(share, math.exp(-entropy_of(Counter(votes).values())))) / 2
+
+
+_REWORDED = 0.8
+
+_MOST_PAIRED = 20
+_PHRASE = 4  # words in the median sample
+_WORD = re.compile(r"[^\W\d_]{3}")
+_MARK = re.compile(r"(?i)\\|####|answer")
+
+Likeness = Callable[[int, int, float], float]
+"""Of two places among the samples and then the response, given their chrF. From 0 to 1."""
+
+
+def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """The response's mean likeness to a sample, lowered halfway to that between two samples.
+
+    Exact answers vote by equality, as in the first formula.
+    """
+    is_first = tools.method in ("lexical", "nli", "nli-plain")
+    readings = [*map(tools.read, beliefs)]
+    votes = [is_first or (r.is_exact and not _are_worded_figures(r, tools)) for r in readings]
+    values: dict[int, float | Score] = {}
+    for is_vote in set(votes):
+        rows = [place for place, vote in enumerate(votes) if vote == is_vote]
+        formula = first_consensus if is_vote else _by_likeness
+        found = formula([beliefs[i] for i in rows], [responses[i] for i in rows], tools)
+        values |= zip(rows, found, strict=True)
+    return [values[place] for place in range(len(beliefs))]
+
+
+def _by_likeness(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """Under auto no model is asked, as NLI on every pair would take seconds a row."""
+    rows = [_texts(tools.read(b), text) for b, text in zip(beliefs, responses, strict=True)]
+    if _asks_no_model(tools):
+        questions = (belief.question for belief in beliefs)
+        return [*map(_backing, rows, map(_by_words, questions, rows))]
+    return [
+        NO_CLUSTER if labels[-1] < 0 else _backing(texts, _by_cluster(labels))
+        for texts, labels in zip(rows, tools.clusters(beliefs, responses), strict=True)
+    ]
+
+
+def _asks_no_model(tools: Toolkit) -> bool:
+    return tools.scoring.clusters is None and tools.method in ("auto", "overlap")
+
+
+def _are_worded_figures(reading: Reading, tools: Toolkit) -> bool:
+    """Such as "6 points" and "six". They are phrases like any other, and so go by their wording."""
+    if reading.parsed != "final" or tools.scoring.extract != "auto" or not _asks_no_model(tools):
+        return False
+    texts = reading.shown.texts
+    is_worded = any(map(_WORD.search, texts)) and not any(map(_MARK.search, texts))
+    return is_worded and median(map(word_count, texts)) <= _PHRASE
+
+
+def _texts(reading: Reading, response: str) -> list[str]:
+    """Each sample's answer, and then the response's. Worded figures are taken as they are shown."""
+    parsed = [*reading.samples, reading.of(response)]
+    answers = [*assertions(reading.answers), reading.compared(parsed[-1])]
+    if not reading.is_exact:
+        return answers
+    return [answer and text.shown for answer, text in zip(answers, parsed, strict=True)]
+
+
+def _backing(texts: Sequence[str], likeness: Likeness) -> float:
+    """The last text is the response. A blank is like nothing."""
+    *votes, own = map(normalise, texts)
+    if not own:
+        return 0.0
+    [spelling] = chrf_matrix([own], votes) / 100
+    backed = fmean(likeness(i, -1, spelling[i]) if vote else 0 for i, vote in enumerate(votes))
+    paired = votes[:_MOST_PAIRED]
+    spelling = chrf_matrix(paired, paired) / 200
+    among = np.diag([float(bool(vote)) for vote in paired])
+    for i, j in combinations(np.flatnonzero(among.diagonal()).tolist(), 2):
+        among[i, j] = among[j, i] = likeness(i, j, spelling[i, j] + spelling[j, i])
+    return (backed + min(backed, float(among.mean()))) / 2
+
+
+def _by_cluster(labels: Sequence[int]) -> Likeness:
+    return lambda i, j, spelling: 1 if labels[i] == labels[j] else _SPELLING * spelling
+
+
+def _by_words(question: str, texts: Sequence[str]) -> Likeness:
+    """Among phrases, a model that is sure repeats itself exactly. Sentences go by meaning."""
+    from prudent.meaning.guard import clash
+    from prudent.meaning.overlap import Verdict, verdict
+    from prudent.meaning.statements import statement_of
+
+    read = [statement_of(question, text) for text in texts]
+    keys = [normalise(one.text) for one in read]
+    said = [one.is_sentence for one, key in zip(read, keys[:-1], strict=False) if key]
+    weight = _REWORDED * min(1, 2 * fmean(said or [0]))
+    compared, clashes = cache(verdict), cache(clash)
+
+    def likeness(i: int, j: int, spelling: float) -> float:
+        one, other = read[i], read[j]
+        if keys[i] == keys[j]:
+            return 1
+        if clashes(one, other):
+            return 0
+        is_same = (one.is_sentence or other.is_sentence) and compared(one, other) is Verdict.SAME
+        return weight * is_same + _SPELLING * spelling
+
+    return likeness

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from prudent.core.belief import Belief
-from prudent.core.sources import tool_results, turns_of
-from prudent.formats.claims import claims_in
-from prudent.parsing.reading import FOR_A_PROGRAM
-from prudent.quantifiers.base import Score
+from prudent.beliefs.belief import Belief, tool_results, turns_of
+from prudent.formats.fields import claims_in
+from prudent.parsing.protocol import FOR_A_PROGRAM
+from prudent.quantifiers.protocol import Score
 from prudent.quantifiers.toolkit import Toolkit
 
 if TYPE_CHECKING:
-    from prudent.compare.claims.documents import Documents
-    from prudent.compare.claims.grounding import Grounded
-    from prudent.compare.claims.placing import Cut
+    from prudent.claims.documents import Documents
+    from prudent.claims.grounding import Grounded
+    from prudent.claims.placing import Cut
 
 EMPTY_CONTEXT = "the context is empty"
 NO_CLAIMS = "the response makes no claim"
@@ -32,7 +31,7 @@ class Held(NamedTuple):
 def groundedness(
     beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> list[Score]:
-    from prudent.compare.claims.grounding import groundedness_of
+    from prudent.claims.grounding import groundedness_of
 
     return [
         Score(groundedness_of(found), strays_of(cut)) if found else Score(None, why_not)
@@ -52,8 +51,8 @@ def held(belief: Belief, response: str, tools: Toolkit) -> Held:
 
 
 def held_as(cut: "Cut", belief: Belief, tools: Toolkit) -> Held:
-    from prudent.compare.claims.documents import documents_in
-    from prudent.compare.claims.grounding import SUPPORTED, UNSUPPORTED, grounded, why_unreadable
+    from prudent.claims.documents import documents_in
+    from prudent.claims.grounding import SUPPORTED, UNSUPPORTED, grounded, why_unreadable
 
     if not cut.claims:
         return Held(cut, [], why_claimless(belief, cut.text, tools))
@@ -74,7 +73,7 @@ def held_as(cut: "Cut", belief: Belief, tools: Toolkit) -> Held:
 
 def documents_of(belief: Belief) -> "Documents":
     """Return the row's context and its tools' results, cut into sentences and indexed."""
-    from prudent.compare.claims.documents import documents_in
+    from prudent.claims.documents import documents_in
 
     return documents_in(belief.context or "", tool_results(belief))
 
@@ -86,7 +85,7 @@ def is_unread(why_not: str | None) -> bool:
 
 def cut_for(belief: Belief, response: str, tools: Toolkit) -> "Cut":
     """A row's own claims are those of its own response, and of no other."""
-    from prudent.compare.claims.placing import cut_of
+    from prudent.claims.placing import cut_of
 
     given = None if belief.response is None else claims_in(belief)
     is_prose = tools.read(belief).of(response).kind not in FOR_A_PROGRAM

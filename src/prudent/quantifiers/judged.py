@@ -4,15 +4,16 @@ import math
 import re
 from collections.abc import Sequence
 
-from prudent.compare.judges import adequacy, prompts
-from prudent.compare.meaning.clusters import assertions, spellings
-from prudent.compare.utilities.encoders import cross_encoder
-from prudent.core.belief import Belief
-from prudent.core.stats.arrays import Scores
-from prudent.core.text import normalise
+from prudent.beliefs.belief import Belief
+from prudent.core.stats import Scores
 from prudent.formats.fields import for_each_sample, verdict
-from prudent.quantifiers.base import Score, Values
+from prudent.judges import correctness
+from prudent.meaning.clusters import assertions, spellings
+from prudent.quantifiers.protocol import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers import llm
+from prudent.text.normalise import normalise
+from prudent.utilities.neural import cross_encoder
 
 _STATED = re.compile(r"(?<![\w.-])(-?\d*\.?\d+)\s*(%|percent|/\s*100\b|out of 100\b)?", re.I)
 _BEFORE_A_BARE_NUMBER = re.compile(r"(\W|confidence|probability|likelihood|answer|about)*", re.I)
@@ -20,13 +21,13 @@ _BEFORE_A_BARE_NUMBER = re.compile(r"(\W|confidence|probability|likelihood|answe
 
 def p_true(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """The judge's chance for "True" against "False" (Kadavath and others 2022)."""
-    asked = [*map(prompts.is_true, beliefs, responses)]
+    asked = [*map(llm.is_true, beliefs, responses)]
     return _explained(tools.judge().chance(asked, "True", "False"), "the judge said neither")
 
 
 def verbalised(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """The percentage that the judge states (Tian and others 2023), as a share."""
-    asked = [*map(prompts.how_sure, beliefs, responses)]
+    asked = [*map(llm.how_sure, beliefs, responses)]
     stated = tools.judge().numbers(asked, "percentage-1", stated_share)
     return _explained(stated, "the judge stated no percentage from 0 to 100")
 
@@ -67,11 +68,11 @@ def _judged(beliefs: Sequence[Belief], tools: Toolkit) -> list[list[bool | None]
     spelled = [spellings(assertions(belief)) for belief in beliefs]
     cases = [(b, text) for b, own in zip(beliefs, spelled, strict=True) for text in own.values()]
     if (name := tools.scoring.reward_model) is not None:
-        chances = adequacy.by_reward(cases, cross_encoder(name, tools.device))
+        chances = correctness.by_reward(cases, cross_encoder(name, tools.device))
     elif tools.scoring.adequacy_judge == "nli":
-        chances = adequacy.by_entailment(cases, tools.nli())
+        chances = correctness.by_entailment(cases, tools.nli())
     else:
-        chances = adequacy.by_model(cases, tools.judge())
+        chances = correctness.by_model(cases, tools.judge())
     found = (None if math.isnan(chance) else chance > 0.5 for chance in chances.tolist())
     verdicts = []
     for belief, own in zip(beliefs, spelled, strict=True):

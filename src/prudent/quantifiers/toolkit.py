@@ -7,27 +7,27 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from prudent.compare.claims.inference import Infer, inference_by
-from prudent.compare.judges.lm import LmJudge
-from prudent.compare.meaning.base import LexicalMeaning, Meaning, SameMeaning
-from prudent.compare.meaning.clusters import assertions, cluster
-from prudent.compare.meaning.entailment import Entailment, NliMeaning
-from prudent.compare.meaning.named import load_meaning, load_nli, resolved
-from prudent.compare.utilities.encoders import cross_encoder, squashed
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
+from prudent.claims.inference import Infer, inference_by
 from prudent.core.cache import Pair
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.settings.policy import Scoring
 from prudent.core.settings.sampling import Sampling
-from prudent.core.stats.arrays import Scores
-from prudent.core.text import normalise
+from prudent.core.stats import Scores
 from prudent.formats.fields import labels_of_samples
-from prudent.models.base import LanguageModel
+from prudent.meaning.clusters import assertions, cluster
+from prudent.meaning.nli import Entailment, NliMeaning
+from prudent.meaning.protocol import LexicalMeaning, Meaning, SameMeaning
+from prudent.meaning.registry import load_meaning, load_nli, resolved
 from prudent.models.encoders import settled_precision
 from prudent.models.loading import ModelSource, model_for
-from prudent.parsing.named import parsers_for, stopping_at
-from prudent.parsing.reading import Reading
+from prudent.models.protocol import LanguageModel
+from prudent.parsing.protocol import Reading
+from prudent.parsing.registry import parsers_for, stopping_at
+from prudent.readers.llm import LmJudge
+from prudent.text.normalise import normalise
+from prudent.utilities.neural import cross_encoder, squashed
 
 Found = TypeVar("Found")
 
@@ -169,7 +169,7 @@ class Toolkit:
         asked = [pairs[place] for place in differing]
         values = np.ones(len(pairs))
         if not self.uses_nli:
-            from prudent.compare.utilities.lexical import RougeL
+            from prudent.utilities.lexical import RougeL
 
             values[differing] = [RougeL().matrix([a], [b])[0, 0] for a, b in asked]
         else:

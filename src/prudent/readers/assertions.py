@@ -13,7 +13,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise, repeat
 
-from prudent.core.text import UNSPACED_LETTERS
+from prudent.text.normalise import UNSPACED_LETTERS
 
 SMALL_TALK, REFUSAL, WRITTEN_TEXT, LABEL = "small talk", "refusal", "written text", "label"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.console import Console, OverflowMethod
 from rich.text import Text
 
-from prudent.core.printing import json_line, printable
+from prudent.core.notes import json_line, printable
 from prudent.policy.answer import CONFIDENCE_MEANS, Answer
 from prudent.report.answers import level_of
 

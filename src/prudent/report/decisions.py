@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prudent.compare.utilities.base import Utility, checked_matrix
-from prudent.core.belief import Belief
-from prudent.core.stats.arrays import Scores
+from prudent.beliefs.belief import Belief
+from prudent.core.stats import Scores
 from prudent.report.pages import Bar, counted, write_page
-from prudent.rules.base import Decision, candidates_of
+from prudent.rules.protocol import Decision, candidates_of
 from prudent.study import picks
+from prudent.utilities.protocol import Utility, checked_matrix
 
 ROWS_DRAWN = 10
 
@@ -113,7 +113,7 @@ def _figure(value: float | None) -> str:
 
 
 def _heat_map(belief: Belief, decision: Decision, utility: Utility) -> HeatMap:
-    from prudent.core.text import shortened
+    from prudent.text.normalise import shortened
 
     candidates = candidates_of(belief)
     firsts: dict[str, int] = {}

@@ -9,10 +9,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
+from prudent.beliefs.belief import Belief
 from prudent.core import checks
-from prudent.core.belief import Belief
 from prudent.core.errors import InputError
-from prudent.core.notebook import Bar, html
+from prudent.core.notes import Bar, html
 from prudent.policy.answer import Answer
 
 _LIBRARIES = ("pandas", "polars", "datasets")

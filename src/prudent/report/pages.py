@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prudent.core.notes import kept_notes
-from prudent.core.printing import printable
+from prudent.core.notes import kept_notes, printable
 from prudent.core.scope import current_scope
 from prudent.formats.documents import write_whole
 

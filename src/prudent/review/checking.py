@@ -4,16 +4,20 @@ from collections.abc import Callable, Collection, Iterator
 
 from prudent.core.notes import warn_once
 from prudent.core.segment import Segment
-from prudent.review.copies import copy_findings, empty_findings, is_command, needs_translating
-from prudent.review.coverage import length_findings, usual_ratio
+from prudent.review.copies import (
+    copy_findings,
+    empty_findings,
+    is_command,
+    needs_translating,
+    repetition_findings,
+)
+from prudent.review.coverage import aligned, length_findings, usual_ratio
 from prudent.review.findings import Finding, Pair, Side
 from prudent.review.language import language_findings
 from prudent.review.markup import prose_of
 from prudent.review.negation import negation_findings
 from prudent.review.numbers import number_findings
 from prudent.review.placeholders import placeholder_findings
-from prudent.review.repetition import repetition_findings
-from prudent.review.sentences import aligned
 from prudent.review.terms import Glossary
 from prudent.text import detect_language
 from prudent.text.lexicon import language_code

@@ -1,14 +1,157 @@
-"""The checks `omission` and `addition`: a stretch of one side that the other does not answer."""
+"""The checks `omission` and `addition`, and the alignment of sentences that they rest on.
+
+The limits are for the ninth layer of LaBSE.
+"""
 
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from statistics import median
+from typing import TYPE_CHECKING
 
 import regex
 
-from prudent.review.findings import Finding, Pair, Severity, Side, Span
-from prudent.review.locales import USUAL_LENGTH, WORD, note_skipped, size_of
-from prudent.review.sentences import sentence_spans
-from prudent.text.sentences import is_closed
+from prudent.core.segment import Segment
+from prudent.review.findings import (
+    UNSPACED,
+    USUAL_LENGTH,
+    WORD,
+    Finding,
+    Pair,
+    Severity,
+    Side,
+    Span,
+    note_skipped,
+    size_of,
+)
+from prudent.review.markup import located
+from prudent.text.sentences import is_closed, split_sentences
+
+if TYPE_CHECKING:
+    from prudent.core.stats import Scores
+
+_ANCHOR = re.compile(r"\d+|[A-Z][A-Za-z]{3}|[?？]")
+_SHORTEST = 12  # letters; less is joined to a neighbour
+_COSTS = {(1, 1): 0.0, (1, 2): 2.5, (2, 1): 2.5, (1, 3): 4.0, (3, 1): 4.0, (2, 2): 4.5}
+_COSTS |= {(1, 4): 5.5, (4, 1): 5.5, (1, 0): 6.0, (0, 1): 6.0}
+_ANCHOR_GAIN = 0.7
+_BAND = 12  # sentences off the diagonal
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """Return at least one sentence. A very short one is joined to a neighbour."""
+    spans: list[Span] = []
+    size = 0.0  # of the last one
+    for start, end in split_sentences(text):
+        if spans and (size < _SHORTEST or text[start].islower()):  # a message may be wrapped
+            spans[-1] = spans[-1][0], end
+        else:
+            spans.append((start, end))
+            size = 0.0
+        size += size_of(text[start:end])
+    if len(spans) > 1 and size < _SHORTEST:
+        spans[-2:] = [(spans[-2][0], spans[-1][1])]
+    return spans or [(len(text), len(text))]
+
+
+def aligned(source: str, translation: str, ratio: float | None = None) -> list[tuple[Span, Span]]:
+    """The stretches that answer each other. That of a sentence with no counterpart is empty.
+
+    Args:
+        ratio: How much longer the translation should be; else as much as it is.
+    """
+    left, right = sentence_spans(source), sentence_spans(translation)
+    if len(left) == len(right) == 1:
+        return [(left[0], right[0])]
+    path = _cheapest_path(
+        [source[a:b] for a, b in left], [translation[a:b] for a, b in right], ratio
+    )
+    return [(_over(left, i, k), _over(right, j, m)) for (i, j), (k, m) in pairwise(path)]
+
+
+def _over(spans: Sequence[Span], first: int, after: int) -> Span:
+    if first < after:
+        return spans[first][0], spans[after - 1][1]
+    at = spans[first - 1][1] if first else spans[0][0]
+    return at, at
+
+
+def _cheapest_path(left: list[str], right: list[str], ratio: float | None) -> list[tuple[int, int]]:
+    down, across = ([0.0, *accumulate(map(size_of, side))] for side in (left, right))
+    own = (across[-1] + 1) / (down[-1] + 1)
+    ratio = own if ratio is None else math.sqrt(own * ratio)
+    anchors = [[{*_ANCHOR.findall(text)} for text in side] for side in (left, right)]
+    band = _BAND + len(right) // len(left)
+    best: dict[tuple[int, int], tuple[float, tuple[int, int]]] = {(0, 0): (0.0, (0, 0))}
+    for i in range(len(left) + 1):
+        middle = i * len(right) // len(left)
+        for j in range(max(0, middle - band), min(len(right), middle + band) + 1):
+            ways = []
+            for (taken, given), cost in _COSTS.items():
+                if (before := (i - taken, j - given)) not in best:
+                    continue
+                due, found = (down[i] - down[i - taken]) * ratio, across[j] - across[j - given]
+                if taken and given:
+                    cost += (due - found) ** 2 / (
+                        3 * (due + found) + 0.012 * (due + found) ** 2 + 1
+                    )
+                    shared = set().union(*anchors[0][i - taken : i])
+                    shared &= set().union(*anchors[1][j - given : j])
+                    cost -= _ANCHOR_GAIN * len(shared)
+                ways.append((best[before][0] + cost, before))
+            if ways:
+                best[i, j] = min(ways)
+    path = [(len(left), len(right))]
+    while path[-1] != (0, 0):
+        path.append(best[path[-1]][1])
+    return path[::-1]
+
+
+# A cosine is poor under the first; and, in a language that matches less well, this far under usual.
+_POOR, _UNDER_USUAL = 0.65, 0.15
+_LEAST_SHORTFALL = {"src": 0.45, "mt": 0.75}  # good translations add more than they drop
+_FEWEST_WORDS, _FEWEST_LETTERS = 2, 10
+_SAID = {"src": ("omission", "translation"), "mt": ("addition", "source")}
+
+
+def unmatched_runs(alike: "Scores") -> list[int]:
+    """From cosines, [source tokens, translation tokens]: each side's start and end, or 0 and 0."""
+    if not alike.size:
+        return [0, 0, 0, 0]
+    src, mt = alike.max(1).tolist(), alike.max(0).tolist()
+    return [*_worst_run("src", src, mt), *_worst_run("mt", mt, src)]
+
+
+def _worst_run(side: str, own: Sequence[float], others: Sequence[float]) -> Span:
+    """The one that falls most short, if by enough. Each cosine is a token's with its likest."""
+    poor = min(_POOR, median(others) - _UNDER_USUAL)
+    worst, found, shortfall, start = _LEAST_SHORTFALL[side], (0, 0), 0.0, 0
+    for place, cosine in enumerate(own):
+        if shortfall <= 0:
+            shortfall, start = 0.0, place
+        shortfall += poor - cosine
+        if shortfall > worst:
+            worst, found = shortfall, (start, place + 1)
+    return found
+
+
+def stretch_findings(row: Segment, name: str, part: str, span: Span) -> Iterator[Finding]:
+    """`span` is in `part`, which is a piece of that side as it was `readable`."""
+    words = [w for w in WORD.finditer(part) if w.start() < span[1] and span[0] < w.end()]
+    if len(words) < _FEWEST_WORDS:
+        return
+    piece = part[words[0].start() : words[-1].end()]
+    # Capitals are cut into tokens that match nothing.
+    if size_of(piece) >= _FEWEST_LETTERS and (not piece.isupper() or UNSPACED.search(piece)):
+        text: str = getattr(row, name)
+        side, (flag, other) = Side("src" if name == "src" else "mt", text, text, None), _SAID[name]
+        start = max(text.find(part), 0)
+        first, end = located(piece, text[start:])
+        where = start + first, start + end
+        said = f"{side.quote(where)} seems to have no counterpart in the {other}"
+        yield side.finding(flag, "major", where, said)
+
 
 # A translation runs longer than an original, and most where that leaves much unsaid.
 _GROWTH, _GROWTH_FROM = 1.04, {"ja": 1.3, "zh": 1.13}

@@ -1,13 +1,80 @@
-"""The placeholders, tags and addresses in a text, and the prose that is left without them."""
+"""The placeholders, ICU messages, tags and addresses in a text."""
 
 import html
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from prudent.review import icu
 from prudent.review.findings import Span
+
+CATEGORIES = ("zero", "one", "two", "few", "many", "other")
+
+_CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
+
+
+class Argument(NamedTuple):
+    """`is_usual` says that it shows when each choice around it takes its branch `other`."""
+
+    name: str
+    kind: str
+    span: Span
+    branches: tuple[str, ...]
+    is_usual: bool
+
+
+class Message(NamedTuple):
+    """`usual` are the spans of words that show in the branches `other`; `words` are all."""
+
+    arguments: list[Argument]
+    usual: list[Span]
+    words: list[Span]
+
+
+def has_choices(text: str) -> bool:
+    return "{" in text and bool(_CHOICE.search(text))
+
+
+@lru_cache(maxsize=64)
+def parsed(text: str) -> Message | str:
+    """Or why it does not parse."""
+    from pyicumessageformat import Parser
+
+    tokens: list[dict[str, str]] = []
+    try:
+        tree = Parser({"include_indices": True}).parse(text, tokens)
+    except SyntaxError as error:
+        return (error.msg or "it ends too early").replace('"<EOF>"', "the end")
+    message = Message([], [], [])
+    _collect(tree, message.arguments, is_usual=True)
+    at, selector = 0, "other"
+    opened: list[str] = []
+    for token in tokens:
+        start = text.find(token["text"], at)
+        at = start + len(token["text"])
+        if token["type"] == "selector":
+            selector = token["text"]
+        elif token["type"] == "text":
+            message.words.append((start, at))
+            message.usual.extend([(start, at)] * all(name == "other" for name in opened))
+        elif token["type"] == "syntax" and token["text"] == "{":
+            opened.append(selector)
+            selector = "other"
+        elif token["type"] == "syntax" and token["text"] == "}":
+            del opened[-1:]
+    return message
+
+
+def _collect(tree: list[Any], found: list[Argument], *, is_usual: bool) -> None:
+    for node in tree:
+        if isinstance(node, dict):
+            branches = node.get("options", {})
+            kind = "" if node.get("hash") else node.get("type", "")
+            span = node["start"], node["end"]
+            found.append(Argument(node["name"], kind, span, tuple(branches), is_usual))
+            for selector, branch in branches.items():
+                _collect(branch, found, is_usual=is_usual and selector == "other")
+
 
 _FORMS = {
     "tag": r"<(?P<closes>/)?(?P<name>[A-Za-z][\w:.-]{0,60}|\d{1,3})"
@@ -80,13 +147,13 @@ def prose_of(text: str) -> str:
 
 
 def usual_wording(text: str) -> str:
-    message = icu.parsed(text) if icu.has_choices(text) else ""
+    message = parsed(text) if has_choices(text) else ""
     return text if isinstance(message, str) else only(text, message.usual)
 
 
 def readable(text: str) -> str:
     """As its reader will see it, for an encoder: no tags, and one branch of each choice."""
-    message = icu.parsed(text) if icu.has_choices(text) else ""
+    message = parsed(text) if has_choices(text) else ""
     if not isinstance(message, str):
         shown = [a.span for a in message.arguments if a.is_usual and not a.branches]
         text = "".join(text[start:end] for start, end in sorted([*message.usual, *shown]))

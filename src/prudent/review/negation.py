@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from prudent.review.findings import Finding, Pair, Severity, Side, Span
-from prudent.review.locales import note_skipped, size_of
+from prudent.review.findings import Finding, Pair, Severity, Side, Span, note_skipped, size_of
 from prudent.text import negation
 
 _CLAUSE_END = re.compile("[,;:.!?(，；：、。]")

@@ -5,10 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from prudent.review import icu
+from prudent.review import markup
 from prudent.review.copies import is_usage, needs_translating
-from prudent.review.findings import Finding, Pair, Severity, Side, Span
-from prudent.review.locales import language_name
+from prudent.review.findings import Finding, Pair, Severity, Side, Span, language_name
 from prudent.review.markup import Mark, marks_in, only
 from prudent.text.lexicon import babel_locale
 
@@ -23,8 +22,8 @@ _STRAY_BRACE = re.compile("[{}]")
 
 def placeholder_findings(pair: Pair) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
-    if icu.has_choices(src.text) or icu.has_choices(mt.text):
-        due, found = icu.parsed(src.text), icu.parsed(mt.text)
+    if markup.has_choices(src.text) or markup.has_choices(mt.text):
+        due, found = markup.parsed(src.text), markup.parsed(mt.text)
         if not isinstance(due, str):
             if isinstance(found, str):
                 yield _at(mt, mt.whole, f"the ICU message does not parse: {found}")
@@ -165,7 +164,7 @@ def _misplaced(marks: Sequence[Mark]) -> Mark | None:
     return opened[0] if opened else None
 
 
-def _arguments(pair: Pair, due: icu.Message, found: icu.Message) -> Iterator[Finding]:
+def _arguments(pair: Pair, due: markup.Message, found: markup.Message) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
     known = {argument.name for argument in due.arguments}
     kinds = {(argument.name, argument.kind) for argument in due.arguments}
@@ -181,12 +180,12 @@ def _arguments(pair: Pair, due: icu.Message, found: icu.Message) -> Iterator[Fin
             yield _at(src, argument.span, f"the placeholder {src.quote(argument.span)} is missing")
 
 
-def _branches(pair: Pair, due: icu.Message, found: icu.Message) -> Iterator[Finding]:
+def _branches(pair: Pair, due: markup.Message, found: markup.Message) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
     chosen = {b for a in due.arguments if a.kind == "select" for b in a.branches}
     for argument in found.arguments:
         is_select = argument.kind == "select"
-        allowed = chosen if is_select else icu.CATEGORIES
+        allowed = chosen if is_select else markup.CATEGORIES
         if odd := [b for b in argument.branches if b not in allowed and not b.startswith("=")]:
             yield _at(mt, argument.span, f"the branch “{odd[0]}” is never taken: keep its keyword")
         elif argument.kind == "plural" and (lacking := _forms_lacking(pair, argument)):
@@ -202,10 +201,10 @@ def _bare(text: str) -> list[str]:
     return re.findall(r"\w+", text)
 
 
-def _forms_lacking(pair: Pair, argument: icu.Argument) -> str:
+def _forms_lacking(pair: Pair, argument: markup.Argument) -> str:
     """Those that everyday counts take; French has one for millions alone."""
     if not pair.is_named or (locale := babel_locale(pair.mt.locale)) is None:
         return ""
     counts = (count for count in range(1, 30) if f"={count}" not in argument.branches)
     needed = {locale.plural_form(count) for count in counts} - {*argument.branches}
-    return " and ".join(f"“{form}”" for form in icu.CATEGORIES if form in needed)
+    return " and ".join(f"“{form}”" for form in markup.CATEGORIES if form in needed)

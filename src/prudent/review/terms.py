@@ -9,8 +9,7 @@ from typing import NamedTuple, TypeAlias
 from prudent.core import checks
 from prudent.core.notes import warn_once
 from prudent.formats.glossaries import Concept, read_glossary
-from prudent.review.findings import Finding, Pair, Side, Span
-from prudent.review.locales import UNSPACED, WORD
+from prudent.review.findings import UNSPACED, WORD, Finding, Pair, Side, Span
 from prudent.text.lexicon import language_code
 from prudent.text.words import stem, unaccented
 

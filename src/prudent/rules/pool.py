@@ -9,12 +9,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from prudent.compare.utilities.base import Utility, may_abstain, remarks_of, row_blocks
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
 from prudent.core.errors import InputError, UtilityError
-from prudent.core.stats.arrays import Scores
-from prudent.core.text import number_distinct, word_count
-from prudent.rules.base import Ranking, Rule, RuleOptions, barred_texts, candidates_of
+from prudent.core.stats import Scores, number_distinct
+from prudent.rules.protocol import Ranking, Rule, RuleOptions, barred_texts, candidates_of
+from prudent.text.normalise import word_count
+from prudent.utilities.protocol import Utility, may_abstain, remarks_of, row_blocks
 
 Places: TypeAlias = NDArray[np.intp]
 

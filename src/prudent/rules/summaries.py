@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from prudent.compare.utilities.base import Aggregating, faults_named
 from prudent.core.errors import InputError, UtilityError
-from prudent.core.stats.arrays import Scores
-from prudent.rules.base import Ranking
+from prudent.core.stats import Scores
 from prudent.rules.pool import Places, Pool
+from prudent.rules.protocol import Ranking
+from prudent.utilities.protocol import Aggregating, faults_named
 
 
 def aggregate(pool: Pool) -> Ranking:
@@ -100,7 +100,7 @@ def _means(pool: Pool, scores: Scores, groups: Places) -> Scores:
 
 def _grouped(pool: Pool) -> tuple[Places, Places]:
     """Each column's group, and each group's most central column."""
-    from prudent.compare.utilities.lexical import trigram_vectors
+    from prudent.utilities.lexical import trigram_vectors
 
     count = pool.options.choosing.centroids
     if count >= len(pool.references):

@@ -7,16 +7,16 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
-from prudent.compare.judges.lm import LmJudge
-from prudent.compare.judges.utilities import MutualEntailment, Rating
-from prudent.compare.meaning.entailment import NliMeaning
-from prudent.compare.meaning.named import load_nli
-from prudent.compare.utilities import composed
-from prudent.compare.utilities.base import Utility
 from prudent.core import checks
+from prudent.core.checks import Registry
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
-from prudent.core.registry import Registry
+from prudent.judges.utilities import MutualEntailment, Rating
+from prudent.meaning.nli import NliMeaning
+from prudent.meaning.registry import load_nli
+from prudent.readers.llm import LmJudge
+from prudent.utilities import composed
+from prudent.utilities.protocol import Utility
 
 UtilityLike: TypeAlias = str | Utility | Callable[..., float]
 
@@ -70,7 +70,7 @@ def _made(path: str, *arguments: object) -> Utility:
 
 
 def _lexical(name: str, *arguments: int, **declared: Any) -> UtilitySpec:
-    path = f"compare.utilities.lexical.{name}"
+    path = f"utilities.lexical.{name}"
     return UtilitySpec(lambda *_: _made(path, *arguments), served=True, **declared)
 
 
@@ -83,11 +83,11 @@ def _encoder(path: str) -> UtilitySpec:
 
 
 def _bleu(_: str | None, helpers: Helpers) -> Utility:
-    return _made("compare.utilities.lexical.Bleu", *filter(None, [helpers.tokenizer]))
+    return _made("utilities.lexical.Bleu", *filter(None, [helpers.tokenizer]))
 
 
 def _bertscore(model: str | None, helpers: Helpers) -> Utility:
-    return _made("compare.utilities.neural.BertScore", model, helpers.device, helpers.precision())
+    return _made("utilities.neural.BertScore", model, helpers.device, helpers.precision())
 
 
 def _nli(model: str | None, helpers: Helpers) -> Utility:
@@ -107,7 +107,7 @@ def _plugged_in(plugin: Any) -> UtilitySpec:
     return UtilitySpec(lambda *_: once())
 
 
-_PYTHON = _with_model(lambda path, _: _made("compare.utilities.composed.imported", path or ""))
+_PYTHON = _with_model(lambda path, _: _made("utilities.composed.imported", path or ""))
 UTILITIES: Registry[UtilitySpec] = Registry(
     "utility",
     "prudent.utilities",
@@ -118,10 +118,10 @@ UTILITIES: Registry[UtilitySpec] = Registry(
         **{f"rouge-{n}": _lexical("RougeN", n) for n in (1, 2, 3, 4)},
         "rouge-l": _lexical("RougeL"),
         "exact": _lexical("ExactMatch"),
-        "ter": UtilitySpec(lambda *_: _made("compare.utilities.edits.Ter")),  # too slow to serve
-        "cosine": _encoder("compare.utilities.neural.Cosine"),
+        "ter": UtilitySpec(lambda *_: _made("utilities.edits.Ter")),  # too slow to serve
+        "cosine": _encoder("utilities.neural.Cosine"),
         "bertscore": _with_model(_bertscore),
-        "cross-encoder": _encoder("compare.utilities.neural.CrossEncoding"),
+        "cross-encoder": _encoder("utilities.neural.CrossEncoding"),
         "comet": _encoder("metric.utility.MetricUtility"),
         "nli": _with_model(_nli, "nli_model"),
         "lm": _with_model(_lm, "judge_model"),

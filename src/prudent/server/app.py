@@ -13,17 +13,15 @@ from starlette.responses import HTMLResponse, Response
 from prudent._version import __version__
 from prudent.report.pages import rendered
 from prudent.server import own_samples, schemas
-from prudent.server.faults import Json
 from prudent.server.forwarding import Forwarder
-from prudent.server.guards import Guards
-from prudent.server.monitor import Counting
+from prudent.server.guards import Guards, Json
 from prudent.server.pages import add_page
 from prudent.server.protocols import chat as protocol
 from prudent.server.protocols.asking import asked_by
 from prudent.server.protocols.recent import Recent
 from prudent.server.protocols.responses import Exchange
 from prudent.server.queueing import PendingRequest, Queue
-from prudent.server.service import Service
+from prudent.server.service import Counting, Service
 
 
 def build_app(service: Service) -> FastAPI:

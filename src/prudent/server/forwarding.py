@@ -13,13 +13,13 @@ from typing import Any, cast
 from starlette.requests import Request
 from starlette.responses import Response
 
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
+from prudent.beliefs.usage import stated_tokens
 from prudent.core.identity import ModelSpec
 from prudent.core.scope import AbandonedError, Scope, current_scope
 from prudent.core.settings.sampling import UNLIMITED
-from prudent.core.usage import stated_tokens
 from prudent.policy.pipeline import Pipeline
-from prudent.server.faults import FaultError, fault_for, log_upstream_failure
+from prudent.server.guards import FaultError, fault_for, log_upstream_failure
 from prudent.server.protocols import chat, responses
 from prudent.server.protocols.asking import ChatRequest, require_few_samples
 from prudent.server.protocols.forwarded import Body, ForwardedRequest, ForwardedResponsesRequest
@@ -29,8 +29,15 @@ from prudent.server.queueing import Queue, unless_caller_leaves
 from prudent.server.replying import described
 from prudent.server.schemas import Forwarded
 from prudent.server.service import Service
-from prudent.server.upstream import Upstream, reply_headers, upstream_fault
-from prudent.server.verdicts import Judged, judge, unjudged, withheld_text
+from prudent.server.upstream import (
+    Judged,
+    Upstream,
+    judge,
+    reply_headers,
+    unjudged,
+    upstream_fault,
+    withheld_text,
+)
 
 Output = Response | dict[str, str] | bytes
 """A whole response; or a stream's headers, and then its bytes."""

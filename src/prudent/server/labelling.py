@@ -10,10 +10,9 @@ from fastapi import FastAPI, Query
 from pydantic import BaseModel, StrictBool
 
 from prudent.core.settings.server import ServerSettings
-from prudent.server.faults import Json
-from prudent.server.guards import Guards
+from prudent.server.guards import Guards, Json
 from prudent.server.pages import add_page
-from prudent.study.marking import Marking
+from prudent.study.marks import Marking
 
 
 @dataclass(frozen=True, kw_only=True)

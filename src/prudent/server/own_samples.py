@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+from prudent.beliefs.belief import Belief, Sample
+from prudent.beliefs.completions import reply_in
 from prudent.core import checks
-from prudent.core.belief import Belief, Sample
 from prudent.core.errors import InputError
 from prudent.core.settings.policy import Scoring
 from prudent.core.settings.sampling import MAX_SAMPLES
-from prudent.formats.given import reply_in
 from prudent.policy.policy import Policy, quantifiers_of
-from prudent.quantifiers.named import COMBINED, QUANTIFIERS
-from prudent.rules.named import RULES
+from prudent.quantifiers.registry import COMBINED, QUANTIFIERS
+from prudent.rules.registry import RULES
 from prudent.rules.utilities import UTILITIES, options_of
 from prudent.server import schemas
 from prudent.server.service import Service

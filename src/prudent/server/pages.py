@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from prudent.core.errors import PrudentError
-from prudent.server.faults import FaultError, fault_for
+from prudent.server.guards import FaultError, fault_for
 
 _KINDS = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 
 from prudent.core.scope import AbandonedError, Scope
-from prudent.server.faults import FaultError, fault_for
+from prudent.server.guards import FaultError, fault_for
 
 Result = TypeVar("Result")
 

@@ -1,23 +1,56 @@
-"""An answer as the assistant's message, and as the field `prudent` beside it."""
+"""An answer as the assistant's message, if it is what the caller's program asked for."""
 
+import json
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from prudent.core.belief import Sample
-from prudent.parsing.base import Parsed
-from prudent.parsing.reading import Reading
-from prudent.policy.acting import threshold_for
+from prudent.beliefs.belief import Sample
+from prudent.parsing.protocol import Parsed, Reading
+from prudent.policy.act import threshold_for
 from prudent.policy.answer import Answer
 from prudent.policy.cascade import second_policy
-from prudent.policy.choosing import is_cut_off
-from prudent.policy.fields import calls_in
+from prudent.policy.choose import calls_in, is_cut_off
 from prudent.policy.policy import Policy
-from prudent.policy.silence import abstention
-from prudent.server.protocols.asking import ChatRequest
-from prudent.server.protocols.turns import demands_a_call
-from prudent.server.validity import why_unusable
+from prudent.policy.score import abstention
+from prudent.server.protocols.asking import ChatRequest, demanded, demands_a_call, functions_in
+
+
+def why_unusable(asked: ChatRequest, text: str, calls: Sequence[dict[str, Any]]) -> str | None:
+    """An upstream may ignore a schema or a `tool_choice`, and then all its samples can agree."""
+    if calls:
+        return next(filter(None, (_why_uncallable(asked, c["function"]) for c in calls)), None)
+    if demands_a_call(asked.tools):
+        return "tool_choice asks for a call, and the model answered in words"
+    if (wanted := json.loads(asked.policy.sampling.response_format or "null")) is None:
+        return None
+    described = wanted.get("json_schema") if isinstance(wanted, dict) else None
+    why = _why_invalid(text, described.get("schema") if isinstance(described, dict) else None)
+    return why and f"the response {why}"
+
+
+def _why_uncallable(asked: ChatRequest, call: dict[str, str]) -> str | None:
+    tools, name = asked.tools, call["name"]
+    function = functions_in(tools).get(name)
+    is_barred = tools.get("tool_choice") == "none" or demanded(tools) not in (None, name)
+    if function is None or is_barred:
+        return f"the model called {name!r}, which the request does not allow"
+    schema = function.get("parameters") if function.get("strict") else None
+    why = _why_invalid(call["arguments"], schema)
+    return why and f"the call to {name!r} {why}"
+
+
+def _why_invalid(text: str, schema: object) -> str | None:
+    from prudent.text import json_values
+
+    try:
+        value = json_values.load(text)
+    except ValueError:
+        return "is not valid JSON"
+    fails = isinstance(schema, dict) and json_values.passes(schema, value) is False
+    return "does not pass the request's schema" if fails else None
+
 
 Read = Callable[[], Reading]
 """Parses the samples again, which few replies need."""

@@ -1,36 +1,41 @@
-"""What the server does for a request, on a worker's thread. Knows nothing of HTTP."""
+"""What the server does for a request when Prudent writes the answer, and what it counts."""
 
+import secrets
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from prudent.core.belief import Belief, Sample
+import prometheus_client as prometheus
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from prudent.beliefs.belief import Belief, Sample
+from prudent.beliefs.messages import TOOL_FIELDS
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
-from prudent.core.notes import logger
-from prudent.core.printing import json_line
+from prudent.core.notes import json_line, logger
 from prudent.core.scope import current_scope
 from prudent.core.settings.policy import BRIEFLY
+from prudent.core.settings.sampling import Sampling
 from prudent.core.settings.server import ServerSettings
-from prudent.guarantees.drift import Drift
+from prudent.guarantees.calibration import Drift
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
-from prudent.models.loading import identify, model_for
-from prudent.parsing.reading import name_of
+from prudent.models.loading import ModelSource, identify, model_for
+from prudent.models.protocol import NotTakenError, UnsupportedError
+from prudent.parsing.protocol import Parsed, name_of
 from prudent.policy.answer import UNCERTIFIED, Answer, is_void, uncertified
-from prudent.policy.checking import check
+from prudent.policy.check import answer_in_context, check, quotes_context, written_calls
+from prudent.policy.draw import draw_whole, sampling_for, whole_replies
 from prudent.policy.pipeline import Pipeline
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.server import schemas
-from prudent.server.answering import answer_to, fallback_to, giving_way, running_for
-from prudent.server.drawn import Drawn
-from prudent.server.faults import FaultError
-from prudent.server.monitor import Metrics
-from prudent.server.protocols.asking import ANOTHER_MODEL, ChatRequest
+from prudent.server.guards import FaultError
+from prudent.server.protocols.asking import ANOTHER_MODEL, ChatRequest, demands_a_call
 from prudent.server.protocols.chat import Reply
 from prudent.server.replying import (
     Read,
@@ -39,6 +44,138 @@ from prudent.server.replying import (
     message_of,
     withheld_if_unusable,
 )
+
+Result = TypeVar("Result")
+
+_NO_TEMPERATURE = "the model takes no temperature, so a sample stands in for its likeliest reply"
+
+
+def giving_way(
+    attempt: Callable[[ChatRequest], Result], asked: ChatRequest
+) -> tuple[Result, ChatRequest]:
+    """Try again without tools that need not be called, or without temperature 0."""
+    while True:
+        try:
+            return attempt(asked), asked
+        except NotTakenError as error:
+            if error.field not in TOOL_FIELDS or not asked.tools or demands_a_call(asked.tools):
+                raise
+            asked = asked.without_tools(str(error))
+        except UnsupportedError as error:
+            if error.field != "temperature" or not asked.is_greedy:
+                raise
+            asked = asked._replace(is_greedy=False).noting(_NO_TEMPERATURE)
+
+
+def answer_to(served: Pipeline, asked: ChatRequest) -> tuple[Answer, Pipeline, Sample | None]:
+    """With the pipeline that read it, and the greedy sample if that is its response."""
+    pipeline, belief, greedy = running_for(served, asked), asked.belief, None
+    if asked.is_greedy and (model := pipeline.model) is not None:
+        greedy = _one(model, asked, sampling_for(asked.policy, belief, model_for(model)))
+        belief = replace(belief, response=written_calls(greedy) or greedy.text)
+    with whole_replies(asked.most_tokens):
+        [answer] = answer_in_context(pipeline, belief)
+    said = [*answer.belief.samples, *filter(None, [greedy])]
+    is_read = answer.parsed == "tool-calls" and not asked.policy.claims
+    if asked.tools and not is_read and any(map(_calls_tools, said)):
+        # A policy for numbers, JSON or claims takes a call for a blank.
+        pipeline = pipeline.changed(extract="tool-calls", claims=False, drop_below=None)
+        [again] = pipeline.answer([answer.belief], keep_responses=True)
+        answer = replace(again, usage=answer.usage)
+    return answer, pipeline, greedy
+
+
+def running_for(served: Pipeline, asked: ChatRequest) -> Pipeline:
+    return replace(served, policy=asked.policy, first_n=None)
+
+
+def fallback_to(model: ModelSource, asked: ChatRequest) -> Sample:
+    """Its reply to the request as it came, with no added instruction."""
+    given = sampling_for(asked.policy, asked.belief, model_for(model))
+    return _one(model, asked, given.replace(template=None))
+
+
+def _calls_tools(sample: Sample) -> bool:
+    from prudent.parsing.tool_calls import calls_tools
+
+    return calls_tools(Parsed.of(sample))
+
+
+def _one(model: ModelSource, asked: ChatRequest, sampling: Sampling) -> Sample:
+    belief = replace(asked.belief, context=None) if quotes_context(asked.belief) else asked.belief
+    once = sampling.replace(n=1, temperature=0 if asked.is_greedy else 1)
+    return draw_whole(model_for(model), belief, once, asked.most_tokens, False).samples[0]
+
+
+MOST_KEPT = 32
+
+
+class Drawn:
+    def __init__(self) -> None:
+        self._kept: dict[str, tuple[object, Any]] = {}
+        self._lock = threading.Lock()
+
+    def keep(self, request: object, drawn: object) -> str:
+        """Return the name under which `find` gives `drawn` back, for an equal request."""
+        with self._lock:
+            self._kept[name := secrets.token_hex(16)] = request, drawn
+            if len(self._kept) > MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+        return name
+
+    def find(self, name: str, request: object) -> Any:
+        earlier, drawn = self._kept.get(name, (None, None))
+        if earlier != request:
+            why = "are no longer kept" if earlier is None else "were drawn for another request"
+            raise FaultError(400, "unknown_samples", f"those samples {why}", "prudent.reuse")
+        return drawn
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=self.registry)
+        self.requests = self._counter("requests", "By route and status.", "route", "status")
+        self.answers = self._counter("answers", "By outcome.", "outcome", "certified")
+        self.samples = self._counter("samples", "Drawn for answers.")
+        self.tokens = self._counter("tokens", "Read and written.", "kind")
+        self.seconds = prometheus.Histogram(
+            "prudent_request_seconds",
+            "Until the reply ended.",
+            ["route"],
+            registry=self.registry,
+            buckets=(0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100),
+        )
+
+    def gauge(self, name: str, about: str) -> prometheus.Gauge:
+        return prometheus.Gauge(f"prudent_{name}", about, registry=self.registry)
+
+    def count_tokens(self, usage: Counter[str]) -> None:
+        for kind in ("prompt", "completion"):
+            self.tokens.labels(kind).inc(usage[f"{kind}_tokens"])
+
+    def _counter(self, name: str, about: str, *labels: str) -> prometheus.Counter:
+        return prometheus.Counter(f"prudent_{name}", about, labels, registry=self.registry)
+
+
+class Counting:
+    """Middleware. A path that is no route gets no label of its own, as there is no end to those."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start = time.perf_counter()
+
+        async def counted(message: Message) -> None:
+            route = getattr(scope.get("route"), "path", "other")
+            if message["type"] == "http.response.start":
+                self._metrics.requests.labels(route, message["status"]).inc()
+            elif message["type"] == "http.response.body" and not message.get("more_body"):
+                self._metrics.seconds.labels(route).observe(time.perf_counter() - start)
+            await send(message)
+
+        await self._app(scope, receive, counted)
 
 
 class Running(NamedTuple):

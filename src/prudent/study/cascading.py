@@ -11,20 +11,22 @@ import numpy as np
 from prudent.core.errors import InputError, UnreachableError
 from prudent.core.notes import warn_once
 from prudent.core.settings.studies import Target
-from prudent.guarantees.calibration import Stage
+from prudent.guarantees.calibration import Stage, levels_of
 from prudent.guarantees.calibrator import Calibrator
-from prudent.guarantees.drift import levels_of
-from prudent.guarantees.forecast import Forecast
-from prudent.guarantees.paths import NEVER, Path, Stages
+from prudent.guarantees.forecast import NEVER, Forecast, Path, Stages
 from prudent.policy.policy import Policy
-from prudent.study import combining
-from prudent.study.calibrating import Prepared, prepare
-from prudent.study.certifying import advice, marked_in
+from prudent.study import counting
+from prudent.study.calibrate import Prepared, prepare
+from prudent.study.certify import advice, marked_in
+from prudent.study.counting import (
+    calibrator_for,
+    part_of,
+    promise,
+    shown_confidences,
+    with_sure_labels,
+)
 from prudent.study.observing import Observation, Observed
-from prudent.study.parts import calibrator_for, part_of, shown_confidences
-from prudent.study.rows import with_sure_labels
 from prudent.study.sealing import sealed
-from prudent.study.target import promise
 
 Rows = Sequence[Observation]
 
@@ -65,7 +67,7 @@ def fitted(
     right = sum(bool(row.correct) for row in answerable)
     if not right:
         raise InputError("the second model is right on no fitting question; check its labels")
-    if right < len(answerable) and (defined := combining.dependable(answerable, names)):
+    if right < len(answerable) and (defined := counting.dependable(answerable, names)):
         return Cascade(prepared, calibrator_for(fitting, defined, kind), partners)
     odds = (right + 1) / (len(answerable) - right + 1)
     return Cascade(prepared, Calibrator({}, math.log(odds)), partners)

@@ -1,19 +1,182 @@
-"""Which rows fit a policy, and which count towards its bound.
+"""Which rows fit a policy and which count towards its certificate, and how their scores combine.
 
 By question, a family of repeats and paraphrases stays in one part, and one row stands for it. By
 request that would hide a popular question whenever it fell to the fitting part, so each further
 row of a family is dealt to a part by a hash of its own.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
+import numpy as np
+
+from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.core.stats.split import digest, is_for_fitting
+from prudent.core.stats import FITTING_SHARE, Flags, Scores, digest, is_for_fitting
+from prudent.guarantees.calibration import percent
+from prudent.guarantees.calibrator import Calibrator
+from prudent.guarantees.fitting import fit_calibrator
+from prudent.guarantees.forecast import LIKELY, answers_needed
+from prudent.guarantees.thresholds import fewest_answers
 from prudent.policy.grounding import CONTRADICTS
+from prudent.quantifiers.registry import sign_of
+from prudent.study.labels import NAMES_BOTH
 from prudent.study.observing import Observation
-from prudent.study.rows import one_of_each_group, tickets_of
+
+
+def require_own_labels(observations: Sequence[Observation]) -> None:
+    if misfits := [row for row in observations if row.label_mismatch]:
+        raise InputError(
+            f"the labels of {len(misfits):,} rows are for another text than is answered (id "
+            f"{misfits[0].id}: {misfits[0].label_mismatch}); judge by references with `judge`, or "
+            "mark the policy's own answers with `prudent label`"
+        )
+
+
+def with_sure_labels(observations: Sequence[Observation]) -> list[Observation]:
+    """A missing label counts as wrong, since leaving it out could hide the hard cases."""
+    answerable = [row for row in observations if row.abstain_reason is None and row.is_marked]
+    require_own_labels(answerable)
+    if missing := sum(row.correct is None for row in answerable):
+        warn_once(f"{missing:,} answers have no verdict or mark, and count as wrong")
+    for why, count in Counter(row.blind for row in answerable if row.blind).items():
+        fate = "they count as wrong" if why == NAMES_BOTH else "it may pass wrong ones"
+        warn_once(
+            f"the judge is blind on {count:,} answers, as {why}, so {fate}; use `judge` exact or "
+            "lm, or people's marks from `prudent label`"
+        )
+    return [r._replace(correct=bool(r.correct) and r.blind != NAMES_BOTH) for r in observations]
+
+
+def tickets_of(rows: Sequence[Observation]) -> list[str]:
+    """A digest for each that is as good as random. One row of a question has the question's own."""
+    tickets, counts = [row.question for row in rows], Counter(row.question for row in rows)
+    repeated = [place for place, question in enumerate(tickets) if counts[question] > 1]
+    for place in sorted(repeated, key=lambda i: digest(rows[i].question, str(rows[i].id))):
+        counts[question := rows[place].question] -= 1
+        tickets[place] = digest(question, str(counts[question])) if counts[question] else question
+    return tickets
+
+
+def one_of_each_group(rows: Sequence[Observation]) -> list[Observation]:
+    """Rows of one group are not independent, so its first stands for it."""
+    return [*{row.group: row for row in reversed(rows)}.values()][::-1]
+
+
+def promise(risk: float, delta: float) -> str:
+    return f"a risk of {percent(risk)} with {percent(1 - delta)} confidence"
+
+
+def labels_for(certifying: float) -> int:
+    """The labelled questions that hold about this many certifying ones."""
+    return math.ceil(certifying / (1 - FITTING_SHARE))
+
+
+def plan_without_data(risk: float, delta: float) -> list[str]:
+    """Lines for a person."""
+    fewest = fewest_answers(risk, delta)
+    lines = [
+        f"Certifying {promise(risk, delta)} takes at least {fewest:,} certifying answers, all of "
+        f"them right: about {labels_for(fewest):,} labelled questions.",
+        f"With errors it takes more. Labelled questions for an {LIKELY:.0%} chance of success:",
+        "",
+        "True risk of the answers   If all are answered   If half are",
+    ]
+    for part in (0.25, 0.5, 0.75):
+        answers = answers_needed(risk, delta, part * risk)
+        counts = [labels_for(answers / coverage) for coverage in (1, 0.5)]
+        lines.append(f"{percent(part * risk):>24}   {counts[0]:>19,}   {counts[1]:>11,}")
+    return lines
+
+
+FEWEST_TO_FIT = 10
+
+_FOLDS = 5
+_MOST_UNDEFINED = 0.05
+
+
+def column(rows: Sequence[Observation], name: str) -> Scores:
+    """NaN where the score is undefined. Rounded, or sums in another order would break ties."""
+    return np.array([row.scores[name] for row in rows], dtype=np.float64).round(12)
+
+
+def dependable(rows: Sequence[Observation], names: Sequence[str]) -> list[str]:
+    """Those that are nearly always defined: one undefined input leaves a combination so too."""
+    return [name for name in names if np.isnan(column(rows, name)).mean() <= _MOST_UNDEFINED]
+
+
+def fit(rows: Sequence[Observation], names: Sequence[str], kind: str = "logistic") -> Calibrator:
+    scored = [row for row in rows if all(row.scores[name] is not None for name in names)]
+    right = np.array([row.correct for row in scored], dtype=bool)
+    if len(scored) < FEWEST_TO_FIT:
+        raise InputError(
+            f"only {len(scored)} of the fitting questions have an answer and a score, and a fit "
+            f"needs {FEWEST_TO_FIT}; label more questions"
+        )
+    if right.all() or not right.any():
+        raise InputError(
+            f"all {len(scored):,} answers to the fitting questions are "
+            f"{'right' if right.all() else 'wrong'}, so nothing can be learned about errors; check "
+            "the judge, or add questions of another difficulty"
+        )
+    return fit_calibrator({name: column(scored, name) for name in names}, right, sign_of, kind)
+
+
+def chances(calibrator: Calibrator, rows: Sequence[Observation]) -> Scores:
+    """NaN where a score is undefined."""
+    return np.array([calibrator.chance(row.scores) for row in rows], dtype=np.float64)
+
+
+def out_of_fold(rows: Sequence[Observation], names: Sequence[str]) -> tuple[Scores, Scores]:
+    """Each row's rank score and chance, by a fit to the other folds' groups.
+
+    Chances from several fits do not rank well together: a fold with more errors gets a fit with
+    fewer. So each fit's score is also measured from the best inputs, in units of its own spread.
+    """
+    inputs = {name: np.arcsinh(column(rows, name)) for name in names}
+    best = {name: sign_of(name) * np.nanmax(sign_of(name) * inputs[name]) for name in names}
+    folds = np.array([int(digest("fold", row.group), 16) % _FOLDS for row in rows])
+    ranks, chance = np.full((2, len(rows)), math.nan)
+    for fold in np.unique(folds):
+        held = folds == fold
+        calibrator = fit([*compress(rows, ~held)], names)
+        below = np.sum([w * (inputs[n] - best[n]) for n, w in calibrator.weights.items()], axis=0)
+        ranks[held] = below[held] / (np.nanstd(below) or 1)
+        chance[held] = chances(calibrator, [*compress(rows, held)])
+    return ranks, chance
+
+
+class Part(NamedTuple):
+    """Rows under a calibrator. The confidence is NaN where the policy always abstains."""
+
+    confidence: Scores
+    wrong: Flags
+
+
+def part_of(calibrator: Calibrator, rows: Sequence[Observation]) -> Part:
+    confidence = chances(calibrator, rows)
+    confidence[[row.abstain_reason is not None for row in rows]] = math.nan
+    return Part(confidence, np.array([not row.correct for row in rows], dtype=bool))
+
+
+def calibrator_for(fitting: Sequence[Observation], names: Sequence[str], kind: str) -> Calibrator:
+    answerable = [row for row in fitting if row.abstain_reason is None]
+    inputs = dependable(answerable, names) if answerable and len(names) > 1 else []
+    if inputs and (left_out := [name for name in names if name not in inputs]):
+        warn_once(f"left out of the combination, as often undefined: {', '.join(left_out)}")
+    calibrator = fit(answerable, inputs or names, kind)
+    if not any(calibrator.weights.values()):
+        warn_once("no score predicts the errors, so every answer gets the same confidence")
+    return calibrator
+
+
+def shown_confidences(calibrator: Calibrator, rows: Sequence[Observation]) -> list[float | None]:
+    """As their answers would have them, which some have even where they must abstain."""
+    return [calibrator.chance(row.scores) if row.response else None for row in rows]
+
 
 Counted = dict[str, list[Observation]]
 """For each unit that must pass, its rows. The first is the one that is reported."""

@@ -1,4 +1,6 @@
-"""Which quantifier predicts errors best."""
+"""Which quantifier predicts errors best, and how many questions can be answered at each
+error rate.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,17 +11,84 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from prudent.core.errors import InputError
-from prudent.core.notebook import html
-from prudent.core.notes import warn_once
+from prudent.core.measures import calibration_measures, ranking_measures
+from prudent.core.notes import html, warn_once
 from prudent.core.settings.defaults import DEFAULT_QUANTIFIER
-from prudent.core.stats.arrays import Flags, Scores
-from prudent.core.stats.bootstrap import Interval, interval, resamples
-from prudent.core.stats.measures import calibration_measures, ranking_measures
-from prudent.quantifiers.named import COMBINED, QUANTIFIERS, sign_of
-from prudent.study import combining
+from prudent.core.settings.studies import DEFAULT_DELTA, Target
+from prudent.core.stats import (
+    FITTING_SHARE,
+    Flags,
+    Interval,
+    Scores,
+    interval,
+    is_for_fitting,
+    resamples,
+)
+from prudent.guarantees.forecast import LIKELY, Forecast
+from prudent.quantifiers.registry import COMBINED, QUANTIFIERS, sign_of
+from prudent.study import counting
+from prudent.study.counting import one_of_each_group, part_of, require_own_labels
 from prudent.study.observing import Observation, Observed
-from prudent.study.reach import Reach, reach_of
-from prudent.study.rows import require_own_labels
+
+RISKS = (0.01, 0.05, 0.1, 0.2, 0.3)
+
+_FEWEST_TO_FORECAST = 30
+
+
+class Reach(NamedTuple):
+    """At one error rate: the share of these rows that could be `answered`, surest first.
+
+    `chance` is that of `calibrate` certifying it on this file; None where too few rows tell.
+    """
+
+    risk: float
+    answered: float
+    chance: float | None
+
+    @property
+    def is_likely(self) -> bool:
+        return (self.chance or 0) >= LIKELY
+
+
+def reach_of(
+    rows: Sequence[Observation], rank: Scores, wrong: Flags, names: Sequence[str]
+) -> tuple[Reach, ...]:
+    """A `rank` is NaN where it is undefined."""
+    answerable = ~np.isnan(rank) & np.array([row.abstain_reason is None for row in rows])
+    # A threshold takes all of the rows that tie, or none.
+    level = np.unique(-rank[answerable], return_inverse=True)[1]
+    answers, errors = (np.bincount(level, own).cumsum() for own in (None, wrong[answerable]))
+    fitting = one_of_each_group([row for row in rows if is_for_fitting(row.group)])
+    forecast = forecast_from(fitting, names)
+    certifying = math.floor(len(fitting) * (1 / FITTING_SHARE - 1))
+    return tuple(
+        Reach(
+            risk,
+            float(answers[errors <= risk * answers].max(initial=0) / len(rows)),
+            forecast.plan(certifying, risk, DEFAULT_DELTA).chance if forecast else None,
+        )
+        for risk in RISKS
+    )
+
+
+def forecast_from(fitting: Sequence[Observation], names: Sequence[str]) -> Forecast | None:
+    """None where there are too few right or wrong answers to fit on."""
+    answerable = [row for row in fitting if row.abstain_reason is None]
+    if len(answerable) < _FEWEST_TO_FORECAST:
+        return None
+    inputs = counting.dependable(answerable, names)
+    try:
+        calibrator = counting.fit(answerable, inputs or names, Target.calibrator)
+        return Forecast(*part_of(calibrator, fitting))
+    except InputError:
+        return None
+
+
+def advised(reach: Sequence[Reach]) -> Reach:
+    """The lowest error rate that can likely be certified; else the likeliest."""
+    likely = [own for own in reach if own.is_likely and own.answered]
+    return likely[0] if likely else max(reach, key=lambda own: (own.chance or 0, own.answered))
+
 
 MEASURES = ("auroc", "auprc", "aurc", "prr", "ece", "brier")
 
@@ -154,7 +223,7 @@ def rank_rows(rows: Sequence[Observation], names: Sequence[str]) -> dict[str, Ra
     """By each quantifier, and by their combination if there are several."""
     ranked = {}
     for name in names:
-        values = combining.column(rows, name)
+        values = counting.column(rows, name)
         ranked[name] = Ranked(
             sign_of(name) * values, values if QUANTIFIERS[name].is_share else None
         )
@@ -162,9 +231,9 @@ def rank_rows(rows: Sequence[Observation], names: Sequence[str]) -> dict[str, Ra
         raise InputError(
             f"{', '.join(names)} has no value on any row; see `prudent list` for its needs"
         )
-    if len(inputs := combining.dependable(rows, names)) > 1:
+    if len(inputs := counting.dependable(rows, names)) > 1:
         try:
-            ranked[COMBINED] = Ranked(*combining.out_of_fold(rows, inputs))
+            ranked[COMBINED] = Ranked(*counting.out_of_fold(rows, inputs))
         except InputError:
             warn_once("there are too few right or wrong answers to fit a combination")
     return ranked

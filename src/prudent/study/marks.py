@@ -1,4 +1,4 @@
-"""A sheet of a policy's answers for people to mark, and their marks read back.
+"""People's marks on a policy's answers, from a sheet or one at a time.
 
 A key ties each mark to one question and one text. Each row draws a ticket by a hash, and the
 sheet is in their order, so that its top is a fair sample of the rows. An answer that many rows give
@@ -6,21 +6,23 @@ stands at the first of their tickets.
 """
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from prudent.compare.judges import matching
 from prudent.core.errors import InputError
-from prudent.core.notes import warn_once
-from prudent.core.printing import printable
+from prudent.core.notes import printable, warn_once
 from prudent.core.settings.files import Input
-from prudent.core.stats.split import DIGEST_LENGTH, digest
+from prudent.core.stats import DIGEST_LENGTH, digest
 from prudent.formats.fields import stored
-from prudent.formats.output import unguard
+from prudent.formats.output import unguard, write_sheet
 from prudent.formats.reading import reading
 from prudent.formats.records import belief_of
+from prudent.formats.segments import verdict_in
+from prudent.judges import matching
+from prudent.study.counting import tickets_of
 from prudent.study.observing import Observation, Observed
-from prudent.study.rows import tickets_of
 
 _KEY = re.compile(f"k([0-9a-f]{{{DIGEST_LENGTH}}})-[0-9a-f]{{8}}")
 _NUMBER = re.compile(r"\s*[-+]?[\d,]*\.?\d+\s*")
@@ -126,3 +128,113 @@ def require_unedited(mark: Mark, response: str) -> None:
             f"{mark.place}: the response was {response[:60]!r} and now reads "
             f"{mark.response[:60]!r}; a mark must be for the policy's own text, so restore it"
         )
+
+
+Texts = Sequence[tuple[str, str]]
+"""Each under its heading."""
+
+
+class Item(NamedTuple):
+    """A text to be `judged`, with what is shown `before` and `after` it, and its row in a sheet."""
+
+    cells: Mapping[str, str]
+    before: Texts
+    judged: tuple[str, str]
+    after: Texts = ()
+
+    @property
+    def key(self) -> str:
+        return self.cells["key"]
+
+
+class Outlook(NamedTuple):
+    """`share` is of the marks that a certificate likely takes."""
+
+    share: float
+    text: str
+
+
+class Pile(NamedTuple):
+    """What there is to mark, in the order that keeps the marked part a fair sample."""
+
+    kind: str
+    items: Sequence[Item]
+    outlook: Callable[[Mapping[str, bool], float], Outlook]
+
+
+class Marking:
+    """A gap would count as wrong, so no item can be passed over."""
+
+    def __init__(self, pile: Pile, sheet: Path) -> None:
+        self.pile, self.sheet = pile, sheet
+        self._places = {item.key: place for place, item in enumerate(pile.items)}
+        self._rows: dict[str, dict[str, str]] = {}
+        self._marks: dict[str, bool] = {}
+        self._read_at: tuple[int, int] | None = None
+        self._lock = threading.RLock()
+        self._catch_up()
+
+    def state(self, place: int | None = None) -> dict[str, Any]:
+        """Of that item, or at the furthest the first that has no mark."""
+        with self._lock:
+            self._catch_up()
+            items, reached = self.pile.items, self._first_unmarked()
+            place = reached if place is None else max(0, min(place, reached))
+            item = items[place] if place < len(items) else None
+            texts = {
+                name: getattr(item, name, None) for name in ("key", "before", "judged", "after")
+            }
+            return {
+                "kind": self.pile.kind,
+                "place": place,
+                "total": len(items),
+                "marked": len(self._marks),
+                "item": item and texts,
+                "correct": item and self._marks.get(item.key),
+                "sheet": str(self.sheet),
+            }
+
+    def mark(self, key: str, correct: bool) -> dict[str, Any]:
+        """The state of the next item."""
+        with self._lock:
+            self._catch_up()
+            if (place := self._places.get(key)) is None or place > self._first_unmarked():
+                raise InputError("that is not the next item to mark; reload the page")
+            row = self._rows.get(key) or dict(self.pile.items[place].cells)
+            rows = self._rows | {key: row | {"correct": "yes" if correct else "no"}}
+            columns = [*{name: None for own in rows.values() for name in own}]
+            cells = [[own.get(name, "") for name in columns] for own in rows.values()]
+            write_sheet(self.sheet, columns, cells)
+            self._rows, self._marks[key], self._read_at = rows, correct, self._stamp()
+            return self.state(place + 1)
+
+    def outlook(self, risk: float) -> Outlook:
+        with self._lock:
+            marks = dict(self._marks)
+        return self.pile.outlook(marks, risk)
+
+    def _first_unmarked(self) -> int:
+        unmarked = (place for key, place in self._places.items() if key not in self._marks)
+        return next(unmarked, len(self._places))
+
+    def _stamp(self) -> tuple[int, int] | None:
+        found = self.sheet.stat() if self.sheet.exists() else None
+        return (found.st_mtime_ns, found.st_size) if found and found.st_size else None
+
+    def _catch_up(self) -> None:
+        """With the file, which a person may also edit. Their own columns stay."""
+        if (stamp := self._stamp()) in (None, self._read_at):
+            return
+        rows, marks = {}, {}
+        with reading(Input(path=str(self.sheet), columns={"prompt": "key"})) as reader:
+            for place, row in reader.rows():
+                if (key := str(row.get("key")).strip()) not in self._places or key in rows:
+                    raise InputError(
+                        f"{self.sheet}, {place}: this row is for no {self.pile.kind} of these, or "
+                        "repeats one; give the file and flags that the sheet was made from, or "
+                        "choose another `output`"
+                    )
+                rows[key] = {name: str(unguard(cell or "")) for name, cell in row.items()}
+                if (verdict := verdict_in(row, None)) is not None:
+                    marks[key] = verdict
+        self._rows, self._marks, self._read_at = rows, marks, stamp

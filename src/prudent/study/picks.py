@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prudent.compare.utilities.base import Utility, checked_matrix
-from prudent.core.belief import Belief
-from prudent.core.stats.arrays import Scores
-from prudent.core.stats.bootstrap import Interval, interval, resamples
-from prudent.rules.base import Decision, RuleOptions, candidates_of
-from prudent.rules.kinds import stored_kinds
+from prudent.beliefs.belief import Belief
+from prudent.core.stats import Interval, Scores, interval, resamples
 from prudent.rules.pool import Pool
-from prudent.rules.structured import within_clusters
+from prudent.rules.protocol import Decision, RuleOptions, candidates_of
+from prudent.rules.structured import stored_kinds, within_clusters
+from prudent.utilities.protocol import Utility, checked_matrix
 
 PICKS = ("Picks", "Mean sample", "Oracle")
 

@@ -10,15 +10,15 @@ from collections.abc import Mapping, Sequence
 from prudent.core.errors import InputError
 from prudent.core.segment import Segment
 from prudent.core.settings.studies import DEFAULT_DELTA
-from prudent.core.stats.split import digest, is_for_fitting
+from prudent.core.stats import digest, is_for_fitting
 from prudent.guarantees.forecast import LIKELY
 from prudent.guarantees.thresholds import fewest_answers
-from prudent.study import claim_bounds, claims, marks
-from prudent.study.marking import Item, Outlook, Pile, Texts
+from prudent.study import claims, marks
+from prudent.study.claims import answers_needed
+from prudent.study.counting import labels_for, one_of_each_group, tickets_of
+from prudent.study.evaluating import forecast_from
+from prudent.study.marks import Item, Outlook, Pile, Texts
 from prudent.study.observing import Observed
-from prudent.study.reach import forecast_from
-from prudent.study.rows import one_of_each_group, tickets_of
-from prudent.study.target import labels_for
 
 _ENOUGH = "That is likely enough."
 _OUT_OF_REACH = "So far, even the surest are wrong too often for this rate. Try a higher one."
@@ -72,7 +72,7 @@ def of_claims(observed: Observed) -> Pile:
 
     def outlook(given: Mapping[str, bool], risk: float) -> Outlook:
         rows = claims.wholly_marked(observed.observations, given)
-        needed = claim_bounds.answers_needed(rows, risk, DEFAULT_DELTA)
+        needed = answers_needed(rows, risk, DEFAULT_DELTA)
         so_far = f"Answers marked to their last claim: {len(rows):,}."
         if needed is None:
             return Outlook(0, f"{so_far} That is too few to tell; expect a hundred or more.")

@@ -9,7 +9,7 @@ from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.segment import Segment
 from prudent.core.settings.metric import ReviewSettings
-from prudent.guarantees.misses import are_from_the_top, require_enough_bad, rows_to_read
+from prudent.guarantees.thresholds import are_from_the_top, require_enough_bad, rows_to_read
 from prudent.metric.results import SegmentScore
 from prudent.review.checking import is_rightly_kept
 from prudent.review.findings import Finding, critical_flags

@@ -10,14 +10,14 @@ from prudent.core.identity import difference
 from prudent.core.notes import warn_once
 from prudent.core.settings.base import settings_of
 from prudent.core.settings.sampling import Sampling
-from prudent.core.stats.split import DIGEST_LENGTH, digest
+from prudent.core.stats import DIGEST_LENGTH, digest
 from prudent.core.survey import Survey
 from prudent.guarantees.calibration import HELPED, SUPPORT, Calibration
 from prudent.guarantees.calibrator import Calibrator
-from prudent.policy.binding import binding_for
+from prudent.policy.certificate import binding_for
+from prudent.policy.inputs import NOBODY
 from prudent.policy.policy import Policy
-from prudent.policy.unsampled import NOBODY
-from prudent.quantifiers.named import COMBINED
+from prudent.quantifiers.registry import COMBINED
 from prudent.study.observing import Observation, Observed
 
 REPEATS = "0" * DIGEST_LENGTH  # among what a calibration has seen, says that its rows are there too

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
 from prudent.core.errors import InputError, UnreachableError
 from prudent.core.notes import warn_once
 from prudent.core.survey import Fact
-from prudent.guarantees.calibration import percent
+from prudent.guarantees.calibration import levels_of, percent
 from prudent.guarantees.calibrator import Calibrator
-from prudent.guarantees.drift import levels_of
 from prudent.guarantees.sets import (
     EACH_CLASS,
     EVERY_CLASS,
@@ -18,8 +17,8 @@ from prudent.guarantees.sets import (
     class_scores,
     fewest_rows,
 )
-from prudent.policy.binding import traits_of
-from prudent.policy.classes import class_named, shares_of
+from prudent.policy.act import class_named, shares_of
+from prudent.policy.certificate import traits_of
 from prudent.policy.policy import Policy
 from prudent.study.counting import Pool, shuffled, units_for
 from prudent.study.labels import Label

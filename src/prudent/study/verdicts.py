@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from prudent.compare.judges.correctness import Correctness
-from prudent.core.belief import Belief, Sample
+from prudent.beliefs.belief import Belief, Sample
 from prudent.core.errors import InputError
 from prudent.formats.fields import stored, verdict
+from prudent.judges.correctness import Correctness
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.study.labels import judged_part
 

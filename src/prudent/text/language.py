@@ -15,7 +15,7 @@ from math import fsum
 from typing import Any
 
 from prudent.core.errors import ModelError
-from prudent.core.text import word_count
+from prudent.text.normalise import word_count
 from prudent.text.words import UNLISTED, rarity, words_by_frequency
 
 # By the first word of a letter's Unicode name: the languages that wordfreq knows, commonest first.

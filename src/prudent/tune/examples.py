@@ -1,4 +1,4 @@
-"""What to train on: hedged samples (FUT), MBR's winners, or pairs that MBR ranks."""
+"""What to train on, and those examples as rows in trl's format."""
 
 import random
 from collections import Counter
@@ -6,21 +6,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from prudent.beliefs.belief import Belief
+from prudent.beliefs.messages import without_carried
 from prudent.core import checks
-from prudent.core.belief import Belief
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.settings.sampling import Sampling
 from prudent.core.settings.tuning import Recipe
+from prudent.formats.documents import set_aside, write_whole
+from prudent.formats.output import layout_for
 from prudent.hedging.wording import Statement, Wording
-from prudent.policy.acting import wording_of
+from prudent.models.protocol import compose, require_prompt
+from prudent.policy.act import wording_of
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import calibration_in_use
-from prudent.quantifiers.named import COMBINED
-from prudent.study.cmfg import confidence_bins
+from prudent.quantifiers.registry import COMBINED
+from prudent.study.faithfulness import confidence_bins
 
 _PERCENTAGES = tuple(step / 20 for step in range(21))
 
@@ -157,3 +163,31 @@ def _balanced(examples: list[Example], chance: random.Random) -> list[Example]:
         times, rest = divmod(len(examples) // len(bins), len(own))
         kept += own * times + chance.sample(own, rest)
     return sorted(kept)
+
+
+def sampling_of(belief: Belief, otherwise: Sampling) -> Sampling:
+    return belief.origin.sampling if belief.origin else otherwise
+
+
+def trl_row(example: Example, belief: Belief, sampling: Sampling, *, chat: bool) -> dict[str, Any]:
+    turns = compose(require_prompt(belief), belief.context, sampling_of(belief, sampling).template)
+    texts = {"completion": example.response}
+    if example.rejected is not None:
+        texts = {"chosen": example.response, "rejected": example.rejected}
+    if chat:
+        replies = {name: [{"role": "assistant", "content": text}] for name, text in texts.items()}
+        return {"prompt": [without_carried(turn)._asdict() for turn in turns], **replies}
+    if len(turns) > 1:
+        raise InputError(f"row {belief.id} is a chat, which needs a model with a chat template")
+    return {"prompt": turns[0].content, **texts}
+
+
+def write_dataset(path: Path, rows: Sequence[dict[str, Any]], *, overwrite: bool) -> None:
+    if (layout := layout_for(path, None)).format != "jsonl":
+        raise InputError(f"a dataset is written as JSONL; name the file .jsonl, not {path}")
+    content = b"".join(layout.render(row, (), first=False) for row in rows)
+    if not overwrite and path.is_file() and path.read_bytes() not in (b"", content):
+        path, mode = path.resolve(), path.stat().st_mode
+        set_aside(path)  # an earlier export looks just like a user's own dataset
+        path.touch(mode)
+    write_whole(path, [content])

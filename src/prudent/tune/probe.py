@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold
 
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
 from prudent.core.errors import InputError
+from prudent.core.measures import pearson
 from prudent.core.scope import current_scope
-from prudent.core.stats.measures import pearson
-from prudent.models.base import LanguageModel
-from prudent.quantifiers.probe import LIKELIHOOD_FEATURES, features_of
+from prudent.models.protocol import LanguageModel
+from prudent.quantifiers.likelihood import LIKELIHOOD_FEATURES, features_of
 from prudent.tune.examples import Example
 
 _FOLDS = 5

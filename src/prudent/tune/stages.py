@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
 from prudent.core.cache import key_of
 from prudent.core.errors import InputError, MissingExtraError
 from prudent.core.identity import INT8, ModelSpec
@@ -16,17 +16,21 @@ from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.tuning import Recipe, TuneSettings
 from prudent.core.survey import Survey
-from prudent.formats.documents import TUNED_MODEL, write_whole
+from prudent.formats.documents import (
+    TUNED_MODEL,
+    partial_folder,
+    replacing,
+    require_replaceable,
+    write_whole,
+)
 from prudent.formats.files import read_beliefs, write_beliefs
-from prudent.formats.folders import partial_folder, replacing, require_replaceable
 from prudent.models import loading
-from prudent.models.base import require_prompt
 from prudent.models.loading import identify
+from prudent.models.protocol import require_prompt
 from prudent.models.runtimes import has, settled
 from prudent.policy.pipeline import Pipeline
 from prudent.tune import examples as recipes
-from prudent.tune.examples import Example
-from prudent.tune.export import sampling_of, trl_row, write_dataset
+from prudent.tune.examples import Example, sampling_of, trl_row, write_dataset
 
 _NO_SAMPLE = "no sample is whole and says something; see `max_tokens`"
 METHODS = {
@@ -154,7 +158,7 @@ class Tuning:
         self, beliefs: Sequence[Belief], examples: list[Example], model: ModelSpec | None
     ) -> dict[str, float]:
         from prudent.models.pytorch import hub
-        from prudent.models.pytorch.language.networks import load_network
+        from prudent.models.pytorch.model import load_network
 
         assert model is not None
         policy, output, base = self.pipeline.policy, self.output, identify(model)

@@ -12,18 +12,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from prudent.compare.utilities.encoders import STRUCTURE_VERSION
 from prudent.core.errors import InputError, ModelError
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.tuning import StructureSettings
-from prudent.core.stats.split import digest
-from prudent.formats.examples import Example
-from prudent.formats.folders import replacing, require_replaceable
+from prudent.core.stats import digest
+from prudent.formats.documents import replacing, require_replaceable
+from prudent.formats.files import Example
 from prudent.models.pytorch import hub
-from prudent.models.pytorch.batches import padded_batches
-from prudent.models.pytorch.encoders.sentences import SentenceEncoder
+from prudent.models.pytorch.encoders import SentenceEncoder
+from prudent.models.pytorch.hub import padded_batches
 from prudent.tune.stages import Tuned
+from prudent.utilities.neural import STRUCTURE_VERSION
 
 _MARGIN = 0.5  # in cosine
 _HELD_OUT_ONE_IN = 10

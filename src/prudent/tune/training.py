@@ -20,20 +20,19 @@ import transformers
 import trl
 from transformers.trainer_utils import get_last_checkpoint
 
-from prudent.core.belief import Belief
+from prudent.beliefs.belief import Belief
+from prudent.beliefs.messages import tools_among
 from prudent.core.errors import InputError, ModelError
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.settings.tuning import TuneSettings
-from prudent.core.tools import tools_among
-from prudent.models.base import require_prompt
 from prudent.models.local.tokens import Tokens
+from prudent.models.protocol import require_prompt
 from prudent.models.pytorch import hub
-from prudent.tune import hedges
-from prudent.tune.examples import Example
-from prudent.tune.export import sampling_of, trl_row
-from prudent.tune.seq2seq import Ids, Row, Seq2SeqTuner
+from prudent.tune import trainers
+from prudent.tune.examples import Example, sampling_of, trl_row
+from prudent.tune.trainers import Ids, Seq2SeqRow, Seq2SeqTuner
 
 _SAVES = 10
 _NOT_A_NUMBER = "the loss is no longer a number; lower the learning rate"
@@ -133,9 +132,9 @@ class Training:
         if appends:
             rows = [*data["train_dataset"], *(data["eval_dataset"] or ())]
             longest = max(len(p) + len(one.wordings[0][0]) for p, own in rows for one in own)
-            data |= {"branches": hedges.reads_trees(self._network, longest)}
+            data |= {"branches": trainers.reads_trees(self._network, longest)}
             data |= {"model": self._upper_layers(), "end_ids": self._tokens.end_ids}
-            return hedges.HedgeTuner(**data)
+            return trainers.HedgeTuner(**data)
         data |= {"model": self._network, "processing_class": copy.deepcopy(self._tokenizer)}
         data["peft_config"] = None if how.full else self._lora()
         if not pairs:
@@ -201,17 +200,17 @@ class Training:
         lessons: dict[Ids, Counter[tuple[Ids, ...]]] = {}
         for prompt, responses in self._encoded(examples):
             lessons.setdefault(prompt, Counter())[responses] += 1
-        return [Row(*row) for row in lessons.items()]
+        return [Seq2SeqRow(*row) for row in lessons.items()]
 
     def _lessons(self, examples: Sequence[Example]) -> Any:
-        lessons: dict[Ids, Counter[hedges.Lesson]] = {}
+        lessons: dict[Ids, Counter[trainers.Lesson]] = {}
         for example, (prompt, _) in zip(examples, self._encoded(examples), strict=True):
             chat = sampling_of(self._beliefs[example.row], self._sampling).chat
             ended = partial(self._tokens.response, chat=chat)
             answer = ended(example.plain or "")[: -len(ended(""))]
             wordings = tuple(((*ended(text),), gap) for text, gap in example.gaps)
-            lessons.setdefault(prompt, Counter())[hedges.Lesson((*answer,), wordings)] += 1
-        return [hedges.Row(*row) for row in lessons.items()]
+            lessons.setdefault(prompt, Counter())[trainers.Lesson((*answer,), wordings)] += 1
+        return [trainers.Row(*row) for row in lessons.items()]
 
     def _completions(self, examples: Sequence[Example]) -> Any:
         return datasets.Dataset.from_list(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from xml.parsers import expat
 from xml.sax.saxutils import escape
 
-from prudent.formats.localisation.base import Edit, Source, source_of
+from prudent.formats.localisation.units import Edit, Source, source_of
 from prudent.formats.opening import File
 
 # If this matches bytes, they are not the UTF-16 that an earlier program declared.

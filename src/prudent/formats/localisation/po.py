@@ -7,7 +7,7 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
-from prudent.formats.localisation.base import (
+from prudent.formats.localisation.units import (
     OURS,
     Delivery,
     Edit,

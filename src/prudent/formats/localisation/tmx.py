@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from prudent.formats.localisation import elements
-from prudent.formats.localisation.base import OURS, Delivery, Edit, Source, Unit, pair_name
 from prudent.formats.localisation.elements import Element
+from prudent.formats.localisation.units import OURS, Delivery, Edit, Source, Unit, pair_name
 from prudent.formats.opening import File
 
 _CODES = ("bpt", "ept", "ph", "it", "ut")

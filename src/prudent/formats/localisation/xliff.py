@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from prudent.formats.localisation import elements
-from prudent.formats.localisation.base import OURS, Delivery, Edit, Source, Unit, pair_name
 from prudent.formats.localisation.elements import Element
+from prudent.formats.localisation.units import OURS, Delivery, Edit, Source, Unit, pair_name
 from prudent.formats.opening import File
 
 _PAIRED = ("g", "pc")

@@ -1,4 +1,4 @@
-"""A model's files, in a folder or on the hub, with failures put in plain words."""
+"""A model's files, in a folder or on the hub."""
 
 import errno
 import json
@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from prudent.core import checks
 from prudent.core.errors import InputError, ModelError, PrudentError
 from prudent.models.identity import pinned
-from prudent.models.licences import note_licence
+from prudent.models.runtimes import note_licence
 
 
 def require_model(name: str) -> None:
@@ -92,3 +92,25 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def longest_text(name: str, revision: str | None) -> int | None:
+    """In tokens, where they state it."""
+    return (stated(name, "sentence_bert_config.json", revision) or {}).get("max_seq_length")
+
+
+def pooling_of(name: str, revision: str | None) -> str:
+    """mean or cls."""
+    pooling = "mean"
+    for module in stated(name, "modules.json", revision) or ():
+        kind = str(module["type"]).rpartition(".")[2]
+        if kind == "Pooling":
+            own = stated(name, f"{module['path']}/config.json", revision) or {}
+            modes = [key.split("_")[2] for key, on in own.items() if on is True and "mode_" in key]
+            pooling = str(own.get("pooling_mode") or "+".join(modes) or "mean")
+        if pooling not in ("mean", "cls") or kind not in ("Transformer", "Pooling", "Normalize"):
+            raise ModelError(
+                f"'{name}' ends in {pooling if kind == 'Pooling' else kind} layers, which Prudent "
+                "does not run; choose a model that pools by the mean or the first token"
+            )
+    return pooling

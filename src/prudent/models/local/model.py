@@ -1,32 +1,128 @@
-"""A network in this process as a `LanguageModel`, whichever runtime does its arithmetic."""
+"""A network in this process as a `LanguageModel`: batching its draws and sharing it among
+threads.
+"""
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from prudent.beliefs.belief import Belief, Origin, PromptLike, Sample
+from prudent.beliefs.usage import spend
 from prudent.core import checks
-from prudent.core.belief import Belief, Origin, PromptLike, Sample
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.scope import Scope, current_scope
 from prudent.core.settings.sampling import Sampling
-from prudent.core.text import number_distinct
-from prudent.core.usage import spend
-from prudent.models.base import Draw, NotTakenError, require_prompt
+from prudent.core.stats import number_distinct
 from prudent.models.loading import model_for
-from prudent.models.local.batches import Job
-from prudent.models.local.beam import search_beams
-from prudent.models.local.decoding import Chooser, Decoder, Logits, random_stream
-from prudent.models.local.queueing import DrawQueue, DrawRequest
-from prudent.models.local.thoughts import with_bare_call
+from prudent.models.local.decoding import (
+    Chooser,
+    Decoder,
+    Logits,
+    random_stream,
+    sample_tree,
+    search_beams,
+)
+from prudent.models.local.templates import with_bare_call
 from prudent.models.local.tokens import THINKING_TOKENS, Prefix, Tokens
-from prudent.models.local.tree import sample_tree
+from prudent.models.protocol import Draw, NotTakenError, require_prompt
+
+
+class Job(NamedTuple):
+    """Some of the samples of one request."""
+
+    request: int
+    prompt: list[int]
+    positions: range
+    room: int = 0  # tokens to think in
+
+
+Fits: TypeAlias = Callable[[Sequence[Job]], bool]
+
+
+def batches(jobs: Sequence[Job], fits: Fits, *, divisible: bool) -> Iterator[list[Job]]:
+    """Prompts of like length go together. A job that is too big and cannot be cut goes alone."""
+    batch: list[Job] = []
+    for job in sorted(jobs, key=lambda job: len(job.prompt)):
+        for piece in _pieces(job, fits) if divisible else [job]:
+            if batch and not fits([*batch, piece]):
+                yield batch
+                batch = []
+            batch.append(piece)
+    if batch:
+        yield batch
+
+
+def _pieces(job: Job, fits: Fits) -> Iterator[Job]:
+    size = len(job.positions)
+    while size > 1 and not fits([job._replace(positions=job.positions[:size])]):
+        size = (size + 1) // 2
+    for start in range(0, len(job.positions), size):
+        yield job._replace(positions=job.positions[start : start + size])
+
+
+_GATHERING = 0.02  # seconds
+
+
+@dataclass(eq=False)
+class DrawRequest:
+    draws: Sequence[Draw]
+    sampling: Sampling
+    scope: Scope
+    samples: list[list[Sample]] = field(default_factory=list)
+    prompt_tokens: list[int] = field(default_factory=list)
+    error: BaseException | None = None
+    is_done: bool = False
+
+
+class DrawQueue:
+    """There is no worker: whoever finds the network free runs the oldest request and its like."""
+
+    def __init__(self, run: Callable[[list[DrawRequest]], None]) -> None:
+        self._run = run
+        self._waiting: list[DrawRequest] = []
+        self._is_busy = False
+        self._crowd = 1
+        self._changed = threading.Condition()
+
+    def take(self, request: DrawRequest) -> list[list[Sample]]:
+        with self._changed:
+            self._waiting.append(request)
+            self._changed.notify_all()
+        while together := self._next(request):
+            try:
+                self._run(together)
+            except BaseException as error:  # each of its callers raises it
+                for each in together:
+                    each.error = error
+            with self._changed:
+                for each in together:
+                    each.is_done = True
+                self._is_busy, self._crowd = False, len(together) + len(self._waiting)
+                self._changed.notify_all()
+        request.scope.check()
+        if request.error:
+            raise request.error
+        return request.samples
+
+    def _next(self, request: DrawRequest) -> list[DrawRequest]:
+        """Nothing once `request` is done."""
+        with self._changed:
+            self._changed.wait_for(lambda: request.is_done or not self._is_busy)
+            if request.is_done:
+                return []
+            self._is_busy = True
+            # The callers of the last batch are often about to come back. A lone one never waits.
+            self._changed.wait_for(lambda: len(self._waiting) >= self._crowd, _GATHERING)
+            together = [t for t in self._waiting if t.sampling == self._waiting[0].sampling]
+            self._waiting = [t for t in self._waiting if t not in together]
+            return together
 
 
 class InProcessModel(ABC):

@@ -1,19 +1,149 @@
-"""Writing a graph as arithmetic on named values, and starting a session on it."""
+"""Writing an ONNX graph over a checkpoint's weights, in float32 or in eight bits.
 
+The onnx package would write the same bytes, but takes longer to import than a model takes to load.
+
+A few of a transformer's channels are far larger than the rest, and rounding to their scale would
+wipe the rest out. So activations and weights are both rotated first, which spreads such a channel
+over its block and leaves their product as it was (Ashkboos and others 2024).
+"""
+
+import math
 import os
-from collections.abc import Callable, Sequence
+import struct
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import count
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import onnxruntime
+from huggingface_hub import constants
 from numpy.typing import NDArray
 
+from prudent.core.cache import key_of
 from prudent.core.errors import ModelError
+from prudent.core.notes import warn_once
 from prudent.models.local.decoding import Floats
-from prudent.models.onnx import wire
-from prudent.models.onnx.checkpoints import Checkpoint
-from prudent.models.onnx.quantising import QuantisedWeights, rotation
+from prudent.models.onnx.checkpoints import Checkpoint, mapped
+
+KINDS = {"float32": 1, "uint8": 2, "int8": 3, "int64": 7}
+MICROSOFT = "com.microsoft"
+
+_OPERATOR_SETS = {"": 20, MICROSOFT: 1}
+
+
+def model(nodes: Sequence[bytes], constants: Sequence[bytes], *ends: Sequence[bytes]) -> bytes:
+    """`ends` are the inputs, and then the outputs."""
+    graph = _message({1: nodes, 2: "prudent", 5: constants, 11: ends[0], 12: ends[1]})
+    sets = [_message({1: domain, 2: version}) for domain, version in _OPERATOR_SETS.items()]
+    return _message({1: 10, 7: graph, 8: sets})
+
+
+def node(
+    operator: str, domain: str, ends: tuple[list[str], list[str]], attributes: Mapping[str, Any]
+) -> bytes:
+    places = {float: (2, 1), int: (3, 2), list: (8, 7)}  # the value's field, and its kind
+    written = [
+        _message({1: name, places[type(value)][0]: value, 20: places[type(value)][1]})
+        for name, value in attributes.items()
+    ]
+    return _message({1: ends[0], 2: ends[1], 4: operator, 5: written, 7: domain})
+
+
+def constant(name: str, array: NDArray[Any], *, is_elsewhere: bool) -> bytes:
+    elsewhere = {13: _message({1: "location", 2: name}), 14: 1}
+    content: dict[int, Any] = elsewhere if is_elsewhere else {9: array.tobytes()}
+    return _message({1: array.shape, 2: KINDS[array.dtype.name], 8: name, **content})
+
+
+def end(name: str, kind: str) -> bytes:
+    """An input or an output, of any shape."""
+    return _message({1: name, 2: _message({1: _message({1: KINDS[kind]})})})
+
+
+def _message(fields: Mapping[int, Any]) -> bytes:
+    return b"".join(
+        _field(number, item)
+        for number, value in fields.items()
+        for item in (value if isinstance(value, list | tuple) else [value])
+    )
+
+
+def _field(number: int, value: int | float | str | bytes) -> bytes:
+    if isinstance(value, int):
+        return _varint(number << 3) + _varint(value % (1 << 64))
+    if isinstance(value, float):
+        return _varint(number << 3 | 5) + struct.pack("<f", value)
+    content = value.encode() if isinstance(value, str) else value
+    return _varint(number << 3 | 2) + _varint(len(content)) + content
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+RECIPE = "1"
+"""What int8 means. Stored beliefs and certificates rely on it, so another needs another name."""
+
+_BLOCK = 64
+
+
+@cache
+def rotation(width: int) -> Floats:
+    """A Hadamard matrix with some signs turned, for each block of a vector of that width."""
+    matrix = np.ones((1, 1))
+    while len(matrix) < math.gcd(width, _BLOCK):
+        matrix = np.block([[matrix, matrix], [matrix, -matrix]])
+    signs = np.where(np.arange(len(matrix)) ** 3 % 7 < 3, 1, -1)
+    rotated: Floats = (signs[:, None] * matrix / math.sqrt(len(matrix))).astype(np.float32)
+    return rotated
+
+
+def quantised(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
+    """From [outputs, inputs], to whole numbers [inputs, outputs] and each output's scale.
+
+    Without VNNI, x86 adds each two neighbouring products in 16 bits and clips the sum. No sum
+    reaches that limit here, so all processors do the same arithmetic.
+    """
+    turn = rotation(weight.shape[1])
+    turned = (weight.reshape(-1, len(turn)) @ turn).reshape(weight.shape)
+    in_twos = np.abs(turned[:, :-1:2] + turned[:, 1::2]).max(1)
+    scales = np.maximum(np.maximum(np.abs(turned).max(1), in_twos) / 127, 1e-30)
+    return np.ascontiguousarray(np.rint(turned / scales[:, None]).astype(np.int8).T), scales
+
+
+class QuantisedWeights:
+    """Those of one checkpoint, by name."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._name = checkpoint.name
+        key = key_of(RECIPE, checkpoint.name, str(checkpoint.revision)).hex()
+        self._path = Path(constants.HF_ASSETS_CACHE, "prudent", "int8", f"{key}.safetensors")
+        try:
+            self._arrays: dict[str, Any] = mapped(self._path)
+        except (OSError, ValueError):  # not made yet, or cut short
+            self._arrays = {}
+        self._stored = len(self._arrays)
+
+    def of(self, name: str, weight: Callable[[], Floats]) -> tuple[NDArray[np.int8], Floats]:
+        if name not in self._arrays:
+            warn_once(f"converting {self._name} to int8; later runs reuse that")
+            self._arrays[name], self._arrays[f"{name}:scales"] = quantised(weight())
+        return self._arrays[name], self._arrays[f"{name}:scales"]
+
+    def keep(self) -> None:
+        if len(self._arrays) == self._stored:
+            return
+        from safetensors import SafetensorError
+        from safetensors.numpy import save_file
+
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            save_file(self._arrays, self._path)  # which writes beside it, and then renames
+        except (OSError, SafetensorError) as error:
+            warn_once(f"the int8 weights cannot be kept ({error}); set HF_ASSETS_CACHE")
+
 
 Value: TypeAlias = str
 """The name of a node's output."""
@@ -44,13 +174,13 @@ class Graph:
 
     def several(self, operator: str, outputs: int, *inputs: Any, **attributes: Any) -> list[Value]:
         results = [next(self._names) for _ in range(outputs)]
-        domain = wire.MICROSOFT if operator in _MICROSOFT else ""
+        domain = MICROSOFT if operator in _MICROSOFT else ""
         given = [*map(self._value, inputs)]
-        self._nodes.append(wire.node(operator, domain, (given, results), attributes))
+        self._nodes.append(node(operator, domain, (given, results), attributes))
         return results
 
     def input(self, name: str, *, is_whole: bool = False) -> Value:
-        self._inputs.append(wire.end(name, "int64" if is_whole else "float32"))
+        self._inputs.append(end(name, "int64" if is_whole else "float32"))
         return name
 
     def linear(
@@ -94,16 +224,14 @@ class Graph:
         return self.Mul(self.MatMulIntegerToFloat(rounded, whole, 1 / 127, scales, middle), reach)
 
     def session(self, outputs: dict[str, Value], threads: int) -> "Session":
-        self._nodes += [wire.node("Identity", "", ([v], [n]), {}) for n, v in outputs.items()]
+        self._nodes += [node("Identity", "", ([v], [n]), {}) for n, v in outputs.items()]
         large = {n: array for n, array in self._constants.items() if array.nbytes >= _LARGE}
-        constants = [
-            wire.constant(n, a, is_elsewhere=n in large) for n, a in self._constants.items()
-        ]
-        results = [wire.end(name, "float32") for name in outputs]
+        constants = [constant(n, a, is_elsewhere=n in large) for n, a in self._constants.items()]
+        results = [end(name, "float32") for name in outputs]
         if self._quantised:
             self._quantised.keep()
-        model = wire.model(self._nodes, constants, self._inputs, results)
-        return Session(self.checkpoint.name, model, large, threads)
+        graph = model(self._nodes, constants, self._inputs, results)
+        return Session(self.checkpoint.name, graph, large, threads)
 
     def _value(self, given: Any) -> Value:
         if isinstance(given, str):

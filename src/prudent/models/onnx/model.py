@@ -9,17 +9,15 @@ import numpy as np
 from prudent.core.errors import ModelError
 from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.settings.sampling import Sampling
-from prudent.core.stats.arrays import Scores
+from prudent.core.stats import Scores
 from prudent.models.identity import base_of_adapter
 from prudent.models.local import files
-from prudent.models.local.batches import Job, batches
 from prudent.models.local.decoding import Decoder, Floats
-from prudent.models.local.model import InProcessModel
+from prudent.models.local.model import InProcessModel, Job, batches
 from prudent.models.local.tokens import Tokens
 from prudent.models.onnx import choice
 from prudent.models.onnx.checkpoints import Checkpoint
-from prudent.models.onnx.decoder import Network, PromptDecoder, Read
-from prudent.models.onnx.llama import why_not_a_decoder
+from prudent.models.onnx.llama import Network, PromptDecoder, Read, why_not_a_decoder
 from prudent.models.onnx.tokenizer import Tokenizer
 
 _REMEDY = "the runtime pytorch, of the 'local' extra, runs it in any dtype but int8"

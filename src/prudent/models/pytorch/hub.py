@@ -1,12 +1,22 @@
-"""Loading transformers checkpoints, with failures put in plain words. Importing needs torch."""
+"""Loading transformers checkpoints, and feeding them batches.
 
+torch gives these products to MKL, which is slow there with few rows, and at half speed with many
+if the processor has AVX-512. Its other library, oneDNN, takes those cases. The choice goes by the
+processor and not by timing, so that runs repeat.
+"""
+
+import math
+import platform
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from torch import Tensor, nn
 
 from prudent.core import checks
 from prudent.core.errors import InputError, ModelError
@@ -15,7 +25,72 @@ from prudent.core.threads import worker_number
 from prudent.models.identity import pinned
 from prudent.models.local import files
 from prudent.models.local.files import first_line, require_model
-from prudent.models.pytorch.linear import speed_up_linear_layers
+from prudent.models.local.lengths import like_lengths
+
+_TOKENS_ON_CPU = 1024  # more would fall out of the processor's cache
+_TOKENS_ON_GPU = 32_768
+
+
+def token_budget(device: torch.device) -> int:
+    """For one pass, padding included."""
+    return _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
+
+
+def padded_batches(
+    tokenizer: Any, encoded: Mapping[str, Sequence[Any]], device: torch.device, share: float = 1
+) -> Iterator[tuple[list[int], Any]]:
+    """Each batch's places among the texts, and its inputs. A batch takes `share` of the budget."""
+    for batch in like_lengths(
+        [len(ids) for ids in encoded["input_ids"]], int(share * token_budget(device))
+    ):
+        columns = {name: [values[i] for i in batch] for name, values in encoded.items()}
+        yield batch, tokenizer.pad(columns, return_tensors="pt", verbose=False).to(device)
+
+
+_FEW_ROWS = 32
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`, to within rounding."""
+    if (
+        inputs.is_cpu
+        and 0 < inputs.numel() <= _most_rows_for_onednn() * weight.shape[1]
+        and inputs.dtype == weight.dtype == torch.float32
+        and weight.is_contiguous()
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    ):
+        return nn.functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
+    return nn.functional.linear(inputs, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+def speed_up_linear_layers(network: nn.Module) -> None:
+    """In place. The weights are neither copied nor changed."""
+    for module in network.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = Linear
+
+
+@cache
+def _most_rows_for_onednn() -> float:
+    if not (
+        torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available() and _is_amd()
+    ):
+        return 0
+    return math.inf if torch.backends.cpu.get_cpu_capability() == "AVX512" else _FEW_ROWS
+
+
+def _is_amd() -> bool:
+    try:
+        with Path("/proc/cpuinfo").open() as described:
+            return "AuthenticAMD" in described.read(256)
+    except OSError:
+        return "AuthenticAMD" in platform.processor()
+
 
 AUTO = "auto"  # as a device: a language model is spread over the GPUs
 

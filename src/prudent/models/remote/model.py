@@ -12,22 +12,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from prudent.core.belief import Belief, Origin, Sample
-from prudent.core.chats import CARRIED
+from prudent.beliefs import completions
+from prudent.beliefs.belief import Belief, Origin, Sample
+from prudent.beliefs.messages import CARRIED, require_no_provider_tool
+from prudent.beliefs.usage import spend, stated_tokens, tokens_in_chat, tokens_in_text
 from prudent.core.errors import InputError, RowError
 from prudent.core.identity import ModelId, ModelSpec
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import UNLIMITED, Sampling
 from prudent.core.threads import threaded
-from prudent.core.tools import require_no_provider_tool
-from prudent.core.usage import spend, stated_tokens, tokens_in_chat, tokens_in_text
-from prudent.formats import completions
-from prudent.models.base import LEAST_MASS, Draw, ShortDrawError, UnsupportedError
-from prudent.models.prompts import compose
-from prudent.models.randomness import are_identical, is_fixed
-from prudent.models.remote.dialect import Dialect
-from prudent.models.remote.requests import extra_fields, without_carried_fields
+from prudent.models.protocol import (
+    LEAST_MASS,
+    Draw,
+    ShortDrawError,
+    UnsupportedError,
+    are_identical,
+    compose,
+    is_fixed,
+)
+from prudent.models.remote.dialect import Dialect, extra_fields, without_carried_fields
 from prudent.models.remote.transport import RefusedError, Transport, is_undecodable
 
 _SHORTENED = "Ollama seems to have cut the prompt to its context; raise OLLAMA_CONTEXT_LENGTH"

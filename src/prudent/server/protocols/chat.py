@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response, StreamingResponse
 
-from prudent.server.faults import FaultError
+from prudent.server.guards import FaultError
 from prudent.server.queueing import PendingRequest
 
 KEEP_ALIVE = 1.0  # seconds

@@ -6,14 +6,13 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from prudent.core.belief import Belief
-from prudent.core.context import context_from
+from prudent.beliefs.belief import Belief, context_from
+from prudent.beliefs.completions import completion_of, messages_of
+from prudent.beliefs.messages import TOOL_FIELDS, provider_tool_in, tool_fields
 from prudent.core.errors import InputError
-from prudent.core.tools import TOOL_FIELDS, provider_tool_in, tool_fields
-from prudent.formats.responses import completion_of, messages_of
-from prudent.models.remote.requests import OPENAI_HOSTS
-from prudent.policy.checking import quotes_context
-from prudent.server.faults import unsupported
+from prudent.models.remote.dialect import OPENAI_HOSTS
+from prudent.policy.check import quotes_context
+from prudent.server.guards import unsupported
 from prudent.server.schemas import Forwarded
 
 Body = dict[str, Any]

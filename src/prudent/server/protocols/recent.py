@@ -4,7 +4,7 @@ import json
 import threading
 from typing import Any
 
-from prudent.server.faults import FaultError
+from prudent.server.guards import FaultError
 
 MOST_BYTES = 64_000_000
 _BYTES_AN_ENTRY = 200

@@ -10,10 +10,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from prudent.beliefs.completions import messages_of
 from prudent.core.settings.server import ServerSettings
-from prudent.formats.responses import messages_of
-from prudent.server.faults import FaultError, unsupported
-from prudent.server.guards import require_short
+from prudent.server.guards import FaultError, require_short, unsupported
 from prudent.server.protocols.chat import Reply, keeping_alive
 from prudent.server.protocols.forwarded import ForwardedRequest
 from prudent.server.protocols.recent import Recent

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from prudent.server.faults import FaultError
+from prudent.server.guards import FaultError
 
 Body = dict[str, Any]
 

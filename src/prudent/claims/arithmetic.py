@@ -1,0 +1,327 @@
+"""Whether a figure that a context does not state was worked out from figures that it does.
+
+Enough figures combine into almost any number. So the search starts from the figures that the claim
+and its question point to, and gives up where a match would be likely by chance.
+"""
+
+import ast
+import math
+import operator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+from itertools import combinations, product
+from typing import NamedTuple
+
+from prudent.claims.search import Source
+from prudent.claims.terms import Figure, Gist, gist_of
+
+_MOST_FIGURES = 6
+_LIKELY_BY_CHANCE = 0.3  # the share of nearby numbers that could be reached as well
+_HOUR, _DAY = 3600, 86400
+_PERIODS_IN_A_YEAR = {
+    "hour": 8760,
+    "day": 365,
+    "week": 52,
+    "month": 12,
+    "fiscal quarter": 4,
+    "year": 1,
+}
+_PLAIN = "number"
+_COMPOUND = "compound"  # a product or a quotient of two units, which may stand for any kind
+
+
+class Amount(NamedTuple):
+    """A figure as a number. `size` is that of its unit, in the base unit of its `kind`."""
+
+    kind: str
+    number: float
+    size: float = 1
+
+
+Term = tuple[str, float]
+"""The kind and the value of an expression."""
+
+
+def worked_out(
+    wanted: Collection[Figure],
+    claim: Gist,
+    earlier: Sequence[Gist],
+    question: Gist,
+    source: Source,
+    *,
+    has_rival: bool = False,
+) -> bool:
+    """Return whether each of the claim's `wanted` figures follows from the figures before it.
+
+    Args:
+        earlier: The claims before this one in the same answer, whose figures were borne out.
+        has_rival: The context gives another figure in the place of one. Then the sum must have a
+            reason: it uses a figure of the question's or the answer's own, or a figure that the
+            question names, or every figure that there is.
+    """
+    words = {*claim.terms, *question.terms} - {figure.key for figure in wanted}
+    sentences = source.about(words)
+    stated = [pair for sentence in sentences for pair in _amounts(sentence)]
+    singled_out, named, others = _by_relevance(stated, words)
+    asked = [amount for _, amount in _amounts(question)]
+    asked += _period_ratios(claim, question, sentences)
+    own = _amounts(claim)
+    targets = [(figure, amount) for figure, amount in own if figure in wanted]
+    if len(targets) < sum(figure.fact.kind not in ("month", "year") for figure in wanted):
+        return False  # a code, an address or a range is never worked out
+    shown = [amount for gist in earlier[::-1] for _, amount in _amounts(gist)]
+    beside = [amount for figure, amount in own if figure not in wanted]
+    for _, target in targets:
+        given, everything = [*beside, *asked], [*beside, *asked, *named, *others]
+        alike = [amount for amount in named if amount.kind == target.kind]
+        searches = [Search(beside), Search([*beside, *shown, *asked]), Search(singled_out)]
+        searches += [Search([*given, *more], len(given)) for more in (alike, named) if given]
+        beside_it = [a for a in (*named, *others) if a.kind == target.kind and a not in singled_out]
+        searches += [Search([own, *beside_it], anchors=1, most=2) for own in singled_out[:1]]
+        searches.append(Search(everything, fewest=len(everything) if has_rival else 2))
+        is_reached = any(search.reaches(target) for search in searches)
+        if not (is_reached or _is_total(target, [amount for _, amount in stated])):
+            return False
+        beside = [target, *beside]
+    return bool(targets)
+
+
+def _amounts(gist: Gist) -> list[tuple[Figure, Amount]]:
+    """Dates and times count as durations, so that a duration can be added to them."""
+    found, month = [], 1
+    year = next((int(f.fact.written[0]) for f in gist.figures if f.fact.kind == "year"), 2001)
+    has_day = any(figure.fact.kind == "day" for figure in gist.figures)
+    for figure in gist.figures:
+        kind, value, written, *_ = figure.fact
+        if not isinstance(value, str):
+            if len(written) == 1 and not (kind == "year" and has_day):
+                size = value[0] / written[0] if written[0] else 1
+                found.append((figure, Amount(_PLAIN if kind == "year" else kind, written[0], size)))
+        elif kind == "month" and 1 <= int(value) <= 12:
+            month = int(value)
+        elif kind == "day":
+            day = date(year, month, 1).toordinal() + int(value) - 1
+            found.append((figure, Amount("duration", day, _DAY)))
+        elif kind == "time":
+            hour, minute = map(int, value.split(":"))
+            found.append((figure, Amount("duration", hour + minute / 60, _HOUR)))
+    return found
+
+
+def _period_ratios(claim: Gist, question: Gist, sentences: Sequence[Gist]) -> list[Amount]:
+    """Return 12 where a price a month is asked for by the year, and so on."""
+    asked, stated = (
+        {_PERIODS_IN_A_YEAR[str(f.fact.value)] for g in gists for f in g.figures if _is_period(f)}
+        for gists in ((claim, question), sentences)
+    )
+    lengths = (a.size for g in (claim, question) for _, a in _amounts(g) if a.kind == "duration")
+    asked |= {round(365 * _DAY / size) for size in lengths if size > _DAY}
+    pairs = (sorted(pair) for pair in product(asked - stated, stated))
+    return [Amount(_PLAIN, round(more / fewer)) for fewer, more in pairs]
+
+
+def _is_period(figure: Figure) -> bool:
+    return figure.fact.kind == "period" and figure.fact.value in _PERIODS_IN_A_YEAR
+
+
+def _by_relevance(
+    stated: Sequence[tuple[Figure, Amount]], words: Collection[str]
+) -> tuple[list[Amount], list[Amount], list[Amount]]:
+    """Return the amounts that the words single out, all that they touch on, and the others.
+
+    An amount is left out if the words prefer another that is worded alike: a question about
+    express delivery has no use for the price of standard delivery.
+    """
+    singled_out: list[Amount] = []
+    named: list[Amount] = []
+    others: list[Amount] = []
+    for figure, amount in stated:
+        own = figure.clause.intersection(words)
+        better = [(f, a) for f, a in stated if own < f.clause.intersection(words)]
+        if not any(
+            theirs.kind == amount.kind and 2 * len(figure.clause & f.clause) > len(figure.clause)
+            for f, theirs in better
+        ):
+            (named if own else others).append(amount)
+            singled_out += [amount] * bool(own and not better)
+    return singled_out, named, others
+
+
+def _is_total(target: Amount, amounts: Sequence[Amount]) -> bool:
+    """Return whether it is the sum or the mean of three or more amounts, all of its kind."""
+    parts = [a.number * a.size / target.size for a in amounts if target.kind in (a.kind, _PLAIN)]
+    return len(parts) > 2 and any(_rounds_to(sum(parts) / n, target) for n in (1, len(parts)))
+
+
+class Search(NamedTuple):
+    """A search through the expressions that can be made of some operands.
+
+    Attributes:
+        anchors: If not 0, an expression must use one of the first so many operands.
+        fewest: With `most`, how many operands an expression may use.
+    """
+
+    operands: Sequence[Amount]
+    anchors: int = 0
+    fewest: int = 2
+    most: int = 4
+
+    def reaches(self, target: Amount) -> bool:
+        """Try two operands, then three and four, for as long as a match still means something."""
+        pool = self.operands[:_MOST_FIGURES]
+        readings = [[a.number for a in pool]]
+        if any(a.size != target.size for a in pool):
+            readings.append([a.number * (a.size / target.size if a.size != 1 else 1) for a in pool])
+        kinds = [amount.kind for amount in pool]
+        is_typed = target.kind != _PLAIN and target.kind in kinds
+        fitting = (target.kind,) if target.kind == "money" else (target.kind, _COMPOUND)
+        step = _step_of(target)
+        # Round prices give round sums, so there are fewer numbers that they could come to.
+        grid = step if step < 1 else math.gcd(100, *(round(a.number) for a in (target, *pool)))
+        reach = 15 if target.size == _DAY else max(5 * grid, abs(target.number) / 2)
+        levels = (self._expressions([*zip(kinds, own, strict=True)]) for own in readings)
+        for found in zip(*levels, strict=True):
+            values = [v for terms in found for kind, v in terms if not is_typed or kind in fitting]
+            values += [100 * v for terms in found for _, v in terms if target.kind == "share"]
+            near = (value / grid for value in values if abs(value - target.number) <= reach)
+            nearby = {round(v) for v in near if step < 1 or math.isclose(v, round(v))}
+            if len(nearby) > _LIKELY_BY_CHANCE * (2 * reach / grid + 1):
+                return False
+            if any(_rounds_to(value, target) for value in values):
+                return True
+        return False
+
+    def _expressions(self, operands: Sequence[Term]) -> Iterator[set[Term]]:
+        """Yield the values of all expressions of two operands, then of three, and so on."""
+        most = min(len(operands), self.most)
+        by_subset = {frozenset([place]): {term} for place, term in enumerate(operands)}
+        for count in range(2, most + 1 if self.fewest <= most else 0):
+            found: set[Term] = set()
+            for subset in map(frozenset, combinations(range(len(operands)), count)):
+                by_subset[subset] = {
+                    term
+                    for size in range(1, count)
+                    for left in map(frozenset, combinations(subset, size))
+                    for pair in product(by_subset[left], by_subset[subset - left])
+                    for term in _combined(*pair)
+                }
+                if count >= self.fewest and (not self.anchors or min(subset) < self.anchors):
+                    found |= by_subset[subset]
+            yield found
+
+
+def _combined(left: Term, right: Term) -> Iterator[Term]:
+    (kind, a), (other, b) = left, right
+    if other == "share" != kind:
+        yield from ((kind, a * share / 100) for share in (b, 100 + b, 100 - b))
+        return
+    if kind == other or _COMPOUND in (kind, other):
+        yield from ((other if kind == _COMPOUND else kind, value) for value in (a + b, a - b))
+    scaled = kind if other == _PLAIN or kind == "money" != other else _COMPOUND
+    if (kind not in ("share", _PLAIN) and other != "money") or kind == other == _PLAIN:
+        yield scaled, a * b
+    if b and (kind != _PLAIN or other == _PLAIN):
+        yield _COMPOUND if kind == other != _PLAIN else scaled, a / b
+
+
+def _step_of(amount: Amount) -> float:
+    """Return the size of its last digit."""
+    return 10.0 ** -len(f"{amount.number:.6f}".rstrip("0").partition(".")[2])
+
+
+def _rounds_to(value: float, target: Amount) -> bool:
+    """A whole number must be met exactly, or every division would land on one."""
+    step = _step_of(target)
+    return abs(value - target.number) <= (step / 2 if step < 1 else 0) + 1e-6
+
+
+_SIGN = re.compile(r"([-+*/()=×÷−]|(?<![^\W\d])x(?![^\W\d]))")
+_SPELLINGS = {"×": "*", "x": "*", "÷": "/", "−": "-"}
+_OPERATIONS: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+# What words such as "half", "twice", "a week" and "percent" stand for.
+_CONSTANTS = (0.25, 0.5, 1, 2, 3, 4, 7, 10, 12, 24, 30, 52, 60, 100, 365, 1000)
+_LONGEST_EXPRESSION = 30  # numbers and signs
+
+
+class Number(NamedTuple):
+    value: float
+    is_money: bool
+
+
+def results_in(reply: str, sources: Iterable[Gist], language: str) -> set[float]:
+    """Return the numbers that true equations in the reply derive from the sources' figures."""
+    stated = {value for gist in sources for value in _readings_of(gist)}
+    derived: set[float] = set()
+    tokens = [*_tokens(reply, language)]
+    for place, token in enumerate(tokens[:-1]):
+        if token == "=" and isinstance(outcome := tokens[place + 1], Number):
+            before = tokens[max(0, place - _LONGEST_EXPRESSION) : place]
+            operands = _operands_giving(outcome.value, before)
+            if operands and all(_is_known(number, stated, derived) for number in operands):
+                derived.add(outcome.value)
+    return derived
+
+
+def ends_in(results: set[float], text: str, language: str) -> bool:
+    """Return whether the last number of the text is one of these results, or its percentage."""
+    numbers = [token.value for token in _tokens(text, language) if isinstance(token, Number)]
+    return bool(numbers) and _is_among(numbers[-1], results | {100 * value for value in results})
+
+
+def _readings_of(gist: Gist) -> Iterator[float]:
+    """A rise of 20% may be written as 20, 0.2, 1.2 or 120, and a fall as 0.8 or 80."""
+    if "/" in gist.text:  # a fraction's two parts
+        yield from (t.value for t in _tokens(gist.text, "en") if isinstance(t, Number))
+    for figure in gist.figures:
+        for value in figure.fact.written:
+            percents = (value, 100 + value, 100 - value) if figure.fact.kind == "share" else ()
+            yield from (value, *percents, *(percent / 100 for percent in percents))
+
+
+def _is_known(number: Number, stated: set[float], derived: set[float]) -> bool:
+    is_constant = not number.is_money and number.value in _CONSTANTS
+    return is_constant or _is_among(number.value, stated | derived)
+
+
+def _is_among(value: float, others: Iterable[float]) -> bool:
+    return any(math.isclose(value, other) for other in others)
+
+
+def _tokens(text: str, language: str) -> Iterator[Number | str]:
+    """Yield numbers and signs. A sign before a word, as in "km/hour", is no operator."""
+    for line in text.splitlines():
+        parts = _SIGN.split(line)
+        for sign, part in zip(["\n", *parts[1::2]], parts[::2], strict=True):
+            if not (sign in "/-" and part[:1].isalpha()):
+                yield _SPELLINGS.get(sign, sign)
+            for figure in gist_of(part, language).figures if re.search(r"\d", part) else ():
+                kind, _, written, *_ = figure.fact
+                scale = 100 if kind == "share" else 1
+                yield from (Number(value / scale, kind == "money") for value in written)
+
+
+def _operands_giving(outcome: float, before: list[Number | str]) -> list[Number]:
+    """Return the numbers of the longest expression that ends here and has this value."""
+    for start in range(len(before) - 2):
+        tail = before[start:]
+        written = " ".join(t if isinstance(t, str) else repr(t.value) for t in tail)
+        with suppress(SyntaxError, ValueError, ArithmeticError):
+            tree = ast.parse(written, mode="eval").body
+            if isinstance(tree, ast.BinOp) and abs(_value_of(tree) - outcome) <= 0.01:
+                return [token for token in tail if isinstance(token, Number)]
+    return []
+
+
+def _value_of(node: ast.expr) -> float:
+    if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
+        return node.value
+    if isinstance(node, ast.BinOp) and type(node.op) in _OPERATIONS:
+        return _OPERATIONS[type(node.op)](_value_of(node.left), _value_of(node.right))
+    raise ValueError("not arithmetic")

@@ -1,0 +1,219 @@
+"""Cutting Markdown into sentences, list items and cells, and telling which claim something."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from prudent.meaning.tokens import less_courtesy, unmarked
+from prudent.text import detect_language
+from prudent.text.language import language_of_word
+from prudent.text.markdown import Block, blocks_of
+from prudent.text.sentences import sentence_texts, sentences_in
+from prudent.text.words import rarity
+
+_LABEL = re.compile(r"(\*\*|__)[^*_\n]{1,60}?(?:[:：.]\1|\1 ?[:：]|\1 [-–—])\s*")
+_ONLY_BOLD = re.compile(r"(\*\*|__)[^*\n]{1,80}\1")
+_SIGNPOST = re.compile(
+    r"(?:(?:sure|okay|certainly)\W+)?(?:here(?:'s| is| are| you go)|below (?:is|are)|let(?:'s| me)"
+    r"|i(?:'ll| will| can| would| hope| think you)|you're welcome|that's it\W*$"
+    r"|good luck|enjoy\b.{0,30}!$"
+    r"|in my (?:opinion|view)|personally|i (?:like|love|prefer|feel)|(?:sure|absolutely)\W*$"
+    r"|(?:sources?|references?|word count|quellen?)\s?:|\W*\d+ words\W*$|hier (?:ist|sind) eine?"
+    r"|voici|aquí (?:tienes?|está)|以下是|我觉得|私見)",
+    re.I,
+)
+_OF_THE_SOURCES = re.compile(
+    r"\b(?:passages?|context|documents?|sources|data|information|text|article)\b[^.,;]{0,40}?"
+    r"(?:\bnot|n't) (?:\w+ly )?(?:mention|provid|contain|specif|say|stat|giv|address|discuss)"
+    r"|\b(?:not|n't) (?:\w+ly )?(?:(?:provided|stated|given|found) in the|mentioned|specified)\b"
+    r"|\b(?:unable to|cannot|can't|not possible to) (?:\w+ly )?(?:answer|determine|provide an?)\b"
+    r"|\bdifficult to (?:give|say|determine|provide)\b"
+    r"|\bno (?:\w+ )?(?:information|mention|details) (?:is |was )?"
+    r"(?:about|on|of|in|regarding|provided)"
+    r"|\bi (?:do not|don't) (?:know|have)\b|\bi(?:'m| am) not (?:sure|certain)\W*$",
+    re.I,
+)
+PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!'| is (?:\w+ )?(?:to|that)\b)|(His|Her|Its|Their)\b")
+_NAME = r"[^\W\d_a-z][\w.'-]*"
+_SUBJECT = re.compile(rf"((?:{_NAME} (?:(?:of|the|van|de|von) )*){{0,4}}{_NAME})(?:,| \(| [a-z])")
+_CLAUSE = re.compile(r".*(?:[;；]\s*|\.\s+)|.*[,，、]\s*|.*\s", re.S)
+_LONGEST_SENTENCE = 600  # characters
+_NAME_RARITY = 2.3
+_OPENER = 1.2  # the rarity under which a word only opens its sentence
+_LABEL_WORDS = 6
+_FRAGMENT_WORDS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """A sentence, or a table's cell.
+
+    Attributes:
+        statement: What it says, in plain words; "" if it claims nothing.
+        subject: Who or what its leading pronoun stands for, or its own named subject.
+        scope: The heading, lead-in or parent item that it stands under.
+        label: How many of its characters are a label, such as "**Power:** ".
+    """
+
+    start: int
+    end: int
+    statement: str
+    subject: str = ""
+    scope: str = ""
+    label: int = 0
+    block: Block | None = field(default=None, repr=False)
+
+    @property
+    def standalone(self) -> str:
+        pronoun = PRONOUN.match(self.statement) if self.subject else None
+        if pronoun is None:
+            return self.statement
+        return self.subject + "'s" * bool(pronoun[1]) + self.statement[pronoun.end() :]
+
+
+def pieces_of(text: str, root: Block | None = None, *, is_source: bool = False) -> list[Piece]:
+    """In order. In a source, a heading or a lead-in is evidence like any sentence."""
+    pieces: list[Piece] = []
+    heading = subject = ""
+    for block in (root or blocks_of(text)).walk():
+        if block.kind == "table":
+            pieces += _cells(text, block, heading)
+        elif is_heading(text, block):
+            heading = subject = _plain(text, block)
+            subject = subject if _is_name(subject) else ""
+            pieces.append(Piece(*_extent(block), heading * is_source, block=block))
+        elif block.kind == "paragraph" or (is_source and block.kind in ("fence", "code_block")):
+            scope = _scope(text, block) or heading
+            for start, end, label in _sentences(text, block):
+                said = less_courtesy(unmarked(text[start:end]))
+                subject = subject_of(said) or subject
+                said = said if is_source or _claims(said, block, end) else ""
+                is_of_subject = said.startswith(subject) or PRONOUN.match(said)
+                own = subject if is_of_subject else ""
+                pieces.append(Piece(start, end, said, own, scope, label, block))
+    return pieces
+
+
+def language_of_claims(pieces: Sequence[Piece], question: str = "") -> str:
+    return detect_language(" ".join(piece.statement for piece in pieces[:20]), question) or "en"
+
+
+def is_lead_in(sentence: str) -> bool:
+    return sentence.rstrip("*_ ").endswith((":", "："))
+
+
+def _sentences(text: str, block: Block) -> Iterator[tuple[int, int, int]]:
+    """A bold label such as "**Fast.**" belongs to the sentence after it."""
+    lines = block.lines or [
+        m.span() for m in re.compile(r"\S.*").finditer(text, block.start, block.end)
+    ]
+    waiting: tuple[int, int] | None = None
+    for start, end in (
+        part for span in sentences_in(text, lines) for part in _bounded(text, *span)
+    ):
+        if waiting and "\n" in text[waiting[1] : start]:
+            yield *waiting, 0
+        elif waiting:
+            start = waiting[0]
+        label = _LABEL.match(text, start, end)
+        waiting = (start, end) if label and label.end() == end else None
+        if not waiting:
+            yield start, end, label.end() - start if label else 0
+    if waiting:
+        yield *waiting, 0
+
+
+def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Cut a long sentence at its clauses, so that every piece fits an NLI model."""
+    is_dense = len(text[start : start + 20].encode(errors="ignore")) > 40
+    most = _LONGEST_SENTENCE // 3 if is_dense else _LONGEST_SENTENCE
+    while end - start > most:
+        clause = _CLAUSE.match(text, start + most // 4, start + most)
+        cut = clause.end() if clause else start + most
+        if piece := text[start:cut].rstrip():
+            yield start, start + len(piece)
+        start = cut
+    if text[start:end].strip():
+        yield start, end
+
+
+def _claims(said: str, block: Block, end: int) -> bool:
+    bare = said.rstrip("\"')]”’»」』） ")
+    if not any(map(str.isalnum, bare)) or bare.endswith(("?", "？", "؟", "か。")):
+        return False
+    if _SIGNPOST.match(bare) and not re.search(r": \S", bare[9:]):
+        return False
+    if (declined := _OF_THE_SOURCES.search(bare)) and " but " not in bare[declined.end() :]:
+        return False
+    if is_lead_in(bare):  # it may bring a figure of its own
+        return len(bare.split()) > _LABEL_WORDS and bool(re.search(r"\d{2}", bare))
+    item = block.parent
+    heads = item and item.kind == "item" and item.children[1:] and end == _extent(block)[1]
+    is_label = len(bare.split()) <= _FRAGMENT_WORDS and not re.search(r"[\d.:。]", bare)
+    return not (heads and block.place == 0 and is_label)
+
+
+def is_heading(text: str, block: Block) -> bool:
+    if block.kind != "paragraph" or len(block.lines) > 1:
+        return block.kind == "heading"
+    line, is_top = text[slice(*block.lines[0])], block.parent and block.parent.kind == "root"
+    says_more = re.search(r"[.!。]|[:：] ?[^\s*_]|\d{2}", line)
+    return bool(is_top and block.beside(1) and _ONLY_BOLD.fullmatch(line) and not says_more)
+
+
+def _extent(block: Block) -> tuple[int, int]:
+    return (block.lines[0][0], block.lines[-1][1]) if block.lines else (block.start, block.end)
+
+
+def _plain(text: str, block: Block) -> str:
+    return unmarked(text[slice(*_extent(block))][:300]).rstrip(":：")
+
+
+def _scope(text: str, paragraph: Block) -> str:
+    """Of a list's item: the start of its parent item, or the end of the words before the list."""
+    item = paragraph.parent
+    before = item.parent.beside(-1) if item and item.kind == "item" and item.parent else None
+    if before is None or before.kind != "paragraph":
+        return ""
+    start, end = _extent(before)
+    if before.parent and before.parent.kind == "item":
+        return _plain(text, before)[:80]
+    last = ["", *sentence_texts(text[max(start, end - 160) : end])][-1]
+    return unmarked(last).rstrip(":：") if is_lead_in(last) else ""
+
+
+def _cells(text: str, table: Block, heading: str) -> Iterator[Piece]:
+    """The first column names the rows, and so claims nothing where there are others."""
+    heads, *rows = ([_plain(text, cell) for cell in row.children] for row in table.children)
+    naming = 1 + (
+        len(heads) > 2
+        and all(row[0].rstrip(".").isdigit() and len(row[0]) < 4 for row in rows)
+        and heads[0].lower() in ("#", "no", "no.", "rank", "")
+    )
+    for row, said in zip(table.children[1:], rows, strict=True):
+        for column in range(naming if len(heads) > 1 else 0, len(heads)):
+            cell = row.children[column]
+            if any(map(str.isalnum, said[column])) or said[column] in tuple("✓✔✅✗✘❌"):
+                value = {**dict.fromkeys("✓✔✅", "yes"), **dict.fromkeys("✗✘❌", "no")}.get(
+                    said[column], unmarked(text[slice(*_extent(cell))])
+                )
+                name = said[naming - 1] if column else ""
+                statement = f"{name} {heads[column]}: {value}".lstrip(" :")
+                yield Piece(*_extent(cell), statement, name, heading, block=cell)
+
+
+def subject_of(sentence: str) -> str:
+    named = _SUBJECT.match(sentence[:120])
+    return named[1] if named and _is_name(named[1]) else ""
+
+
+def _is_name(words: str) -> bool:
+    """Any word has a capital at the start of a sentence, so a lone one must be rare."""
+    first, *rest = words.split() or [""]
+    if not first[:1].isupper() or len(rest) > 4 or first.endswith(("ly", "ing", "ed")) * (not rest):
+        return False
+    if rest:
+        is_opener = first != "The" and rarity(first.lower(), "en") < _OPENER
+        return rest[-1][0].isupper() and not is_opener
+    word = first.lower()
+    return rarity(word, "en") >= _NAME_RARITY and rarity(word, language_of_word(word)) > _OPENER

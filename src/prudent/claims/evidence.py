@@ -1,0 +1,202 @@
+"""What a context shows of one claim, by its words and figures and by an NLI model."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from prudent.claims.cutting import Piece, language_of_claims
+from prudent.claims.documents import Documents, Line, Switch, fit_of
+from prudent.claims.inference import Infer
+from prudent.claims.terms import Gist, gist_of, keys_of
+from prudent.meaning import tokens
+from prudent.meaning.protocol import CONTRADICTION, ENTAILMENT
+from prudent.meaning.statements import asking_part
+from prudent.text.normalise import word_count
+from prudent.text.sentences import sentence_texts
+
+_FRAGMENT_WORDS = 4
+_LONGEST_QUESTION = 200
+_TRUTH = re.compile(r"(?:true|false)\W*", re.I)  # as JSON writes them
+_WHETHER = re.compile(
+    r"(?P<verb>is|are|was|were|am|do|does|did|can|could|will|would|should|may|must|has|have) "
+    r"(?P<subject>(?:(?:the|an?|my|your|our|this|these) )?(?:\S+ed )?\S+(?: (?-i:[A-Z\d])\S*)*) "
+    r"(?P<rest>.+)",
+    re.I,
+)
+
+
+class Said(NamedTuple):
+    """`is_denial` for a bare no, whose gist is the question's, and so the opposite of its own."""
+
+    gist: Gist
+    hypothesis: str
+    asked: frozenset[str]
+    is_reply: bool = False
+    is_denial: bool = False
+
+
+def said_by(piece: Piece, question: str, language: str) -> Said:
+    question = asking_part(question)[-_LONGEST_QUESTION:]
+    text, asked = piece.standalone, keys_of(question, language)
+    reply = tokens.NO.match(text) or tokens.YES.match(text) or _TRUTH.fullmatch(text)
+    if question and reply and not keys_of(text[reply.end() :], language):  # as in "No, you can't."
+        statement = _affirmed(question)
+        is_denial = bool(tokens.NO.match(text)) or text.lower().startswith("false")
+        return Said(gist_of(statement, language), statement, frozenset(), True, is_denial)
+    is_alone = piece.block is None or piece.block.parent is None or not piece.block.parent.parent
+    is_fragment = is_alone and word_count(text) <= _FRAGMENT_WORDS
+    gist = gist_of(text, language, piece.subject, piece.scope)
+    return Said(gist, f"{question} {text}".strip() if is_fragment else text, asked)
+
+
+def _affirmed(question: str) -> str:
+    """Such as "the pool is heated" for "Is the pool heated?"."""
+    last = ["", *sentence_texts(question.rstrip("?？؟吗か。 "))][-1]
+    if (asks := _WHETHER.fullmatch(last)) is None:
+        return last
+    verb = "" if asks["verb"].lower() in ("do", "does") else f" {asks['verb'].lower()}"
+    return f"{asks['subject']}{verb} {asks['rest']}."
+
+
+class Signs(NamedTuple):
+    """Shares are of the claim's weight.
+
+    Attributes:
+        nearest: The share that the nearest sentence has.
+        anywhere: That which the whole context has, or the question.
+        absent: The log of the weight that neither has.
+        size: The log of the claim's weight.
+        names: 0 to 2, of those that neither has.
+        figure: 1 if it has a figure that neither has.
+        stray: 1 if it has one that its evidence lacks.
+        rival: 1 if the context has another figure in the place of one.
+        turned: The share of what it shares with the nearest sentence that only one of them denies.
+        switch: 1 if a true-or-false field says otherwise.
+        gap: 1 if it speaks of a field that is empty.
+        hours: 1 if a timetable says otherwise.
+    """
+
+    nearest: float
+    anywhere: float
+    absent: float
+    size: float
+    names: float
+    figure: float
+    stray: float
+    rival: float
+    turned: float
+    switch: float
+    gap: float
+    hours: float
+
+
+class Sighting(NamedTuple):
+    """`lines` are the claim's evidence, the nearest first, and have `recall` of its weight."""
+
+    signs: Signs
+    recall: float
+    lines: list[Line]
+    against: Line | None
+    is_renamed: bool = False  # they say all of it, but for names that are not its subject
+
+
+def sighting_of(said: Said, documents: Documents) -> Sighting:
+    claim, source, lines = said.gist, documents.source, documents.lines
+    found, total = source.find(claim, said.asked), sum(claim.terms.values())
+    stated = {figure.key for figure in claim.figures if source.states(figure)}
+    absent = [k for k in claim.terms if not (source.has(k) or k in stated or k in said.asked)]
+    weight = sum(claim.terms[key] for key in absent)
+    figures = {figure.key for figure in claim.figures} - said.asked
+    keeps_hours, day = fit_of(claim, documents.hours)
+    rival = None if keeps_hours is not None else found.rival
+    switches = _switches_in(claim, documents)
+    opposed = next((own[0].line for own in switches if _all_oppose(own, claim)), None)
+    signs = Signs(
+        nearest=found.nearest,
+        anywhere=1 - weight / total if total else 0,
+        absent=math.log1p(weight),
+        size=math.log1p(total),
+        names=min(2, len((claim.names | claim.subject).intersection(absent))),
+        figure=not figures.isdisjoint(absent),
+        stray=keeps_hours is None and not figures.isdisjoint(found.lacking),
+        rival=rival is not None,
+        turned=0 if switches else found.turned * found.nearest,
+        switch=opposed is not None,
+        gap=any(all(switch.value is None for switch in own) for own in switches),
+        hours=keeps_hours is False,
+    )
+    clash = day if keeps_hours is False else rival
+    against = opposed or (None if clash is None else lines[clash])
+    is_renamed = 0 < len(found.lacking) < len(claim.terms) - 1
+    is_renamed &= found.lacking <= claim.names - claim.subject
+    evidence = [lines[place] for place in found.places]
+    return Sighting(signs, found.recall, evidence, against, is_renamed)
+
+
+def _switches_in(claim: Gist, documents: Documents) -> list[list[Switch]]:
+    """For each field that it speaks of, that of the thing that it names, or else of them all."""
+    named: dict[Collection[frozenset[str]], list[Switch]] = {}
+    for word in claim.terms:
+        for switch in documents.switches.get(word, ()):
+            if any(spelling <= claim.terms.keys() for spelling in switch.spellings):
+                named.setdefault(switch.spellings, []).append(switch)
+    text = claim.text.casefold()
+    return [
+        [one for one in own if one.line.subject and one.line.subject.casefold() in text] or own
+        for own in named.values()
+    ]
+
+
+def _all_oppose(switches: list[Switch], claim: Gist) -> bool:
+    is_denied = any(spelling & claim.denied for spelling in switches[0].spellings)
+    return all(switch.value == is_denied for switch in switches)
+
+
+MOST_FOREIGN_LINES = 200
+
+_FEW_LINES = 12
+_LOST = 0.35  # with less recall, words have not found the evidence
+_CLEAR = 0.8
+
+
+class Read(NamedTuple):
+    """The two chances are 0 where there is no model, or no evidence for it to read."""
+
+    said: Said
+    sighting: Sighting
+    entailment: float = 0
+    contradiction: float = 0
+
+
+def read(
+    pieces: Sequence[Piece], documents: Documents, question: str, infer: Infer | None
+) -> list[Read]:
+    language = language_of_claims(pieces, question)
+    claims = [said_by(piece, question, language) for piece in pieces]
+    found = [Read(said, sighting_of(said, documents)) for said in claims]
+    if infer is None:
+        return found
+    is_foreign = language != documents.language
+    most = MOST_FOREIGN_LINES if is_foreign else _FEW_LINES
+    every = [[line] for line in documents.lines] if len(documents.lines) <= most else []
+    asked: list[tuple[int, list[Line]]] = []
+    for place, (said, sighting, *_) in enumerate(found):
+        if sighting.lines and _is_quoted(said, sighting.lines[0]):
+            found[place] = Read(said, sighting, 1)
+            continue
+        asked += [(place, sighting.lines)] * bool(sighting.lines)
+        if sighting.against is None and (is_foreign or sighting.recall < _LOST):
+            asked += [(place, lines) for lines in every if lines != sighting.lines]
+    pairs = [(" ".join(line.statement for line in own), claims[i].hypothesis) for i, own in asked]
+    rows = infer(pairs, language == "en" and not is_foreign).tolist() if pairs else ()
+    for (place, lines), row in zip(asked, rows, strict=True):
+        said, sighting, best, _ = found[place]
+        if lines is sighting.lines or row[ENTAILMENT] > max(best, _CLEAR):
+            sighting = sighting._replace(lines=lines)
+            found[place] = Read(said, sighting, row[ENTAILMENT], row[CONTRADICTION])
+    return found
+
+
+def _is_quoted(said: Said, line: Line) -> bool:
+    return said.gist.text.rstrip(".") == line.statement.rstrip(".")

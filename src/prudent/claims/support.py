@@ -1,0 +1,156 @@
+"""How a belief's other samples bear on each claim. Only a sample's nearest sentences are read."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from statistics import mode
+from typing import NamedTuple
+
+from prudent.claims.cutting import Piece, language_of_claims, pieces_of
+from prudent.claims.evidence import Said, said_by
+from prudent.claims.inference import Infer
+from prudent.claims.search import Source
+from prudent.claims.terms import Gist, gist_of
+from prudent.core.errors import InputError
+from prudent.meaning import tokens
+from prudent.meaning.facts import Fact
+from prudent.meaning.protocol import CONTRADICTION, ENTAILMENT
+
+MOST_CHECKS = 1_000_000
+
+_NO_RECALL, _FULL_RECALL = 0.1, 0.8
+_WORTH_READING = 0.35  # with less recall a sentence is about something else
+_CLEAR_TURN = _WORTH_QUOTING = 0.5
+_SOUND_ANSWER, _POOLING, _FEWEST_OTHERS = 0.6, 2.5, 2
+_MOST_OF_IT = 0.7
+_LACKING_FIGURE, _LACKING_NAME = 0.5, 0.75
+
+
+class Support(NamedTuple):
+    """Shares of the samples, and the sentences that speak most for and against the claim.
+
+    `recurring` is the share that say such a thing, whatever their figures, names and denials.
+    `disputed` is a figure that is all that most of the others fail to bear out.
+    """
+
+    supporting: float
+    contradicting: float
+    recurring: float
+    evidence: str | None
+    against: str | None
+    disputed: Fact | None
+
+    @property
+    def silent(self) -> float:
+        return max(0.0, 1 - self.supporting - self.contradicting)
+
+
+class _Match(NamedTuple):
+    """One sample on one claim. `is_open` where an NLI model has something to add."""
+
+    supporting: float
+    contradicting: float
+    evidence: str
+    nearness: float = 1
+    is_open: bool = False
+    only_lacks: Fact | None = None
+
+
+def supports(
+    pieces: Sequence[Piece], samples: Sequence[str], question: str, infer: Infer | None
+) -> list[Support]:
+    """Of the claims of one answer."""
+    counts = Counter(samples)
+    if len(pieces) * len(counts) > MOST_CHECKS:
+        raise InputError(
+            f"{len(pieces):,} claims times {len(counts):,} samples is over the limit of "
+            f"{MOST_CHECKS:,}"
+        )
+    language = language_of_claims(pieces)
+    claims = [said_by(piece, question, language) for piece in pieces]
+    by_claim = [*map(list, zip(*(_matches(claims, s, language) for s in counts), strict=True))]
+    if infer:
+        _read(claims, by_claim, infer, is_english=language == "en")
+    found = [_summed(*own, counts.values()) for own in zip(claims, by_claim, strict=True)]
+    strict, loose = _pooled([f.supporting for f in found]), _pooled([f.recurring for f in found])
+    return [
+        own._replace(supporting=supporting, recurring=recurring)
+        for own, supporting, recurring in zip(found, strict, loose, strict=True)
+    ]
+
+
+def _matches(claims: Sequence[Said], sample: str, language: str) -> list[_Match]:
+    pieces = [piece for piece in pieces_of(sample, is_source=True) if piece.statement]
+    source = Source([gist_of(p.standalone, language, p.subject, p.scope) for p in pieces])
+    no, yes = tokens.NO.match(sample), tokens.YES.match(sample)
+    reply = _Match(not no, bool(no), opening[0].strip()) if (opening := no or yes) else None
+    return [reply if reply and said.is_reply else _match(said, source) for said in claims]
+
+
+def _match(said: Said, source: Source) -> _Match:
+    claim, sentences = said.gist, source.sentences
+    own = source.texts.get(claim.text)
+    if own is not None and sentences[own].scope == claim.scope:
+        return _Match(1, 0, claim.text)
+    found = source.find(claim, said.asked)
+    nearness = min(1, max(0, (found.recall - _NO_RECALL) / (_FULL_RECALL - _NO_RECALL)))
+    figure = _only_lacking(claim, found.lacking)
+    if found.rival is not None:
+        return _Match(0, 1, sentences[found.rival].text, nearness, only_lacks=figure)
+    evidence = " ".join(sentences[place].text for place in sorted(found.places))
+    share = nearness * _LACKING_NAME ** len(found.lacking & claim.names)
+    share *= _LACKING_FIGURE ** len(found.lacking & {figure.key for figure in claim.figures})
+    is_turned, is_near = found.turned >= _CLEAR_TURN, found.recall >= _WORTH_READING
+    return _Match(share * (not is_turned), share * is_turned, evidence, nearness, is_near, figure)
+
+
+def _only_lacking(claim: Gist, lacking: frozenset[str]) -> Fact | None:
+    figures = {figure.key: figure.fact for figure in claim.figures if figure.key in lacking}
+    words = {key: weight for key, weight in claim.terms.items() if key not in figures}
+    found = math.fsum(weight for key, weight in words.items() if key not in lacking)
+    is_rest_there = found >= _MOST_OF_IT * sum(words.values()) and lacking.isdisjoint(claim.names)
+    return figures.popitem()[1] if len(figures) == 1 and is_rest_there else None
+
+
+def _read(
+    claims: Sequence[Said], by_claim: list[list[_Match]], infer: Infer, *, is_english: bool
+) -> None:
+    """Entailment finds support in other words, and contradiction takes it from the same ones."""
+    asked = [(c, s) for c, own in enumerate(by_claim) for s, m in enumerate(own) if m.is_open]
+    pairs = [(by_claim[c][s].evidence, claims[c].hypothesis) for c, s in asked]
+    for (c, s), row in zip(asked, infer(pairs, is_english).tolist() if pairs else (), strict=True):
+        match = by_claim[c][s]
+        supporting = max(row[ENTAILMENT], match.supporting * (1 - row[CONTRADICTION]))
+        contradicting = min(1 - supporting, row[CONTRADICTION] * match.nearness)
+        by_claim[c][s] = match._replace(supporting=supporting, contradicting=contradicting)
+
+
+def _summed(said: Said, matches: Sequence[_Match], counts: Collection[int]) -> Support:
+    def share(amounts: Iterable[float]) -> float:
+        return math.fsum(a * count for a, count in zip(amounts, counts, strict=True)) / sum(counts)
+
+    def quoted(amounts: list[float]) -> str | None:
+        most = max(amounts)
+        return matches[amounts.index(most)].evidence if most >= _WORTH_QUOTING else None
+
+    agreeing, opposed = [m.supporting for m in matches], [m.contradicting for m in matches]
+    if said.is_denial:
+        agreeing, opposed = opposed, agreeing
+    recurring = share(map(max, agreeing, (m.nearness * (not said.is_reply) for m in matches)))
+    lacking = [m.only_lacks for m in matches if m.supporting < _MOST_OF_IT]
+    figure = mode(lacking or [None])
+    disputed = figure if lacking.count(figure) >= _MOST_OF_IT * len(lacking) else None
+    quotes = quoted(agreeing), quoted(opposed)
+    return Support(share(agreeing), share(opposed), recurring, *quotes, disputed)
+
+
+def _pooled(shares: Sequence[float]) -> list[float]:
+    """A model that invents an answer's other claims more often invented this one.
+
+    Partial support then counts for less. Full support, and none, stay as they are.
+    """
+    total, others = sum(shares), len(shares) - 1
+    if others < _FEWEST_OTHERS:
+        return list(shares)
+    doubts = (max(0, _SOUND_ANSWER - (total - share) / others) for share in shares)
+    return [s ** math.exp(_POOLING * doubt) for s, doubt in zip(shares, doubts, strict=True)]

@@ -1,0 +1,222 @@
+"""A statement as the weighted words, figures and negations by which it is matched."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from prudent.meaning.facts import Fact
+from prudent.meaning.tokens import (
+    AFFIRMS,
+    AND,
+    DENIAL,
+    NO,
+    STARTS_CLAUSE,
+    YES,
+    Token,
+    tokens_of,
+    word_token,
+)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FRAMING = _words(
+    "however including provides such may might while although though despite overall additionally "
+    "also furthermore moreover therefore thus meanwhile another other others these those both be "
+    "does have being any various variety several many particularly especially generally typically "
+    "specific certain due regarding based according given passage context information details "
+    "data question answer mentioned noted notes praised expressed described appreciated "
+    "highlighted suggests indicates reported stated cited commented seems appears shows known "
+    "located offers features options well important worth could should would terms range wide "
+    "through during among where get still even further finally currently now ensure considered"
+)
+"""A summary adds these to whatever it reports, so they weigh little."""
+ROUGHLY = _words(
+    "about around approximately roughly nearly almost over under than least some upwards "
+    "etwa rund fast über environ plus unos casi cerca"
+)
+LACKING = _words("lack lacks lacking absence unavailable")
+TO_BE = _words("is are was were")
+ENDS_A_DENIAL = _words(
+    "but however although though while whereas yet because so if unless aber sondern mais pero "
+    "; ( ) ； ， — –"
+)
+OPENS_A_CLAUSE = _words("and it is has they the you we he she which there")
+
+_POLES = (
+    (
+        "rose rises grew grows increased increases raised",
+        "fell falls dropped decreased decreases lowered",
+    ),
+    ("above over", "below under"),
+    ("before", "after"),
+    ("more higher larger", "less fewer lower smaller"),
+    ("maximum", "minimum"),
+    ("added adds", "removed removes"),
+    ("allowed permitted", "prohibited forbidden banned"),
+    ("required mandatory", "optional"),
+    ("included includes", "excluded excludes"),
+    ("enabled", "disabled"),
+    ("opens opened", "closes closed"),
+    ("won wins", "lost loses"),
+    ("approved accepted", "rejected refused"),
+)
+POLE_OF = {
+    word: sign * axis
+    for axis, poles in enumerate(_POLES, 1)
+    for sign, pole in zip((1, -1), poles, strict=True)
+    for word in pole.split()
+}
+"""Opposite words have opposite numbers."""
+
+
+_LEAST_RARITY = 0.9
+_FIGURE_WEIGHT = 4.0
+_NAME_WEIGHT = 1.5
+_SUBJECT_WEIGHT = 0.15
+_FRAME_WEIGHT = 0.2
+_ROUGH_SHARE, _ROUNDED_SHARE = 0.15, 0.02
+_PARTS = STARTS_CLAUSE - {":", "："} | AND
+_SPELLING = re.compile(
+    r"\b([A-Za-z]{1,2})-(?=[A-Za-z]{2,4}\b)| out of (?:5|five|10|ten)\b|between (?=\d\d?:)"
+    r"|\b[Ss]tep \d\d?\b"
+)
+
+
+class Figure(NamedTuple):
+    """A number, date or code, with the words of its clause."""
+
+    key: str
+    fact: Fact
+    clause: frozenset[str]
+    is_rough: bool
+
+    def is_stated_by(self, other: "Figure") -> bool:
+        """Also by a range's end, and by a figure of which it is a fair rounding."""
+        own, theirs = self.fact, other.fact
+        if own.equals(theirs):
+            return True
+        if not (own.rivals(theirs) and len(own.written) == 1 and theirs.written):
+            return False
+        is_alike = own.kind == theirs.kind
+        mine, values = (own.value, theirs.value) if is_alike else (own.written, theirs.written)
+        if isinstance(mine, str) or isinstance(values, str) or own.kind == "year":
+            return False
+        is_rounded = own.written[0] >= 1e5 and own.written[0] % 1e4 == 0 != values[0] % 1e4
+        share = _ROUGH_SHARE if self.is_rough else _ROUNDED_SHARE * is_rounded
+        is_near = any(math.isclose(mine[0], value, rel_tol=share) for value in values)
+        return is_near and (len(values) > 1 or share > 0)
+
+    def is_among(self, others: Sequence["Figure"]) -> bool:
+        """A range is also stated by its two ends."""
+        ends = {value for other in others for value in other.fact.written}
+        is_spanned = len(self.fact.written) > 1 and ends.issuperset(self.fact.written)
+        return is_spanned or any(map(self.is_stated_by, others))
+
+
+@dataclass(frozen=True, eq=False)
+class Gist:
+    """Words are stems, and figures stand among them by their value.
+
+    Attributes:
+        terms: Each one's weight.
+        denied: Those in the reach of a negation.
+        subject: The words that name what it is about. They weigh little, as many sentences do.
+        scope: The words of its heading or lead-in.
+        poles: Of its words that have an opposite.
+    """
+
+    text: str
+    terms: dict[str, float]
+    names: frozenset[str]
+    figures: tuple[Figure, ...]
+    denied: frozenset[str]
+    subject: frozenset[str]
+    scope: frozenset[str]
+    poles: frozenset[int]
+
+
+def gist_of(text: str, language: str, subject: str = "", scope: str = "") -> Gist:
+    tokens, about = _tokens(text, language), keys_of(subject, language)
+    terms = dict(_weighed(tokens))
+    if terms.keys() - about:
+        terms = {key: w * (_SUBJECT_WEIGHT if key in about else 1) for key, w in terms.items()}
+    label = next((place for place, token in enumerate(tokens[:6]) if token.key == ":"), 0)
+    names = frozenset(token.key for token in tokens[label:] if token.is_name) - about - _frame()
+    figures, denied = tuple(_figures(tokens)), frozenset(_denied(tokens))
+    poles = frozenset(POLE_OF[t.word] for t in tokens if t.word in POLE_OF)
+    return Gist(text, terms, names, figures, denied, about, keys_of(scope, language), poles)
+
+
+def keys_of(text: str, language: str) -> frozenset[str]:
+    return frozenset(key for key, _ in _weighed(_tokens(text, language))) if text else frozenset()
+
+
+def _tokens(text: str, language: str) -> list[Token]:
+    """In "one customer said", one is no figure. Nor is the top of a scale."""
+    reply = NO.match(text) or YES.match(text)  # which denies nothing that follows
+    text = text[reply.end() :] if reply and text[reply.end() :].strip() else text
+    tokens = tokens_of(_SPELLING.sub(r"\1", text.replace("out of stock", "not in stock")), language)
+    has_digit = "1" in text or len(tokens) < 6
+    return [t for t in tokens if has_digit or t.key != "number:(1.0,)"]
+
+
+@cache
+def _frame() -> frozenset[str]:
+    return frozenset(word_token(word, "en", True).key for word in FRAMING)
+
+
+def _weighed(tokens: Sequence[Token]) -> Iterator[tuple[str, float]]:
+    for token, after in pairwise([*tokens, Token("")]):
+        if token.fact:
+            yield token.key, _FIGURE_WEIGHT
+        elif token.is_character and token.rarity > 0.5:
+            yield token.key, token.rarity
+            if after.is_character and after.rarity > 0.5:
+                yield token.key + after.key, (token.rarity + after.rarity) / 4
+        elif token.rarity >= _LEAST_RARITY:
+            weight = _NAME_WEIGHT if token.is_name else 1
+            yield token.key, token.rarity * (_FRAME_WEIGHT if token.key in _frame() else weight)
+
+
+def _figures(tokens: Sequence[Token]) -> Iterator[Figure]:
+    clauses: list[list[Token]] = [[]]
+    for token in tokens:
+        clauses += [[]] if token.word in _PARTS else []
+        clauses[-1].append(token)
+    for clause in clauses:
+        near = frozenset(key for key, _ in _weighed([t for t in clause if not t.fact]))
+        for place, token in enumerate(clause):
+            if token.fact:
+                is_rough = any(t.word in ROUGHLY for t in clause[max(0, place - 2) : place])
+                yield Figure(token.key, token.fact, near, is_rough)
+
+
+def _denied(tokens: Sequence[Token]) -> Iterator[str]:
+    """A negation reaches to the end of its clause, and over a list of things.
+
+    "Parking is not available" denies what stands before it too.
+    """
+    is_denied, since = False, 0
+    for place, (before, token) in enumerate(pairwise([Token(""), *tokens])):
+        starts_anew = before.word in (",", "and") and token.word in OPENS_A_CLAUSE
+        if token.key == DENIAL or token.word in LACKING:
+            is_denied = True
+            is_of_subject = before.word in TO_BE or token.word.removesuffix("n't") in TO_BE
+            said = {later.key for later in tokens[place : place + 3]}
+            if is_of_subject and said & (AFFIRMS | {"provid", "unavail"}):
+                yield from _content(tokens[since:place])
+        elif token.word in ENDS_A_DENIAL or starts_anew:
+            is_denied, since = False, place
+        elif is_denied:
+            yield from _content([token])
+
+
+def _content(tokens: Iterable[Token]) -> list[str]:
+    return [token.key for token in tokens if token.fact or token.rarity >= _LEAST_RARITY]

@@ -1,1 +1,0 @@
-"""Texts against texts: by a utility, by meaning, or by a judge."""

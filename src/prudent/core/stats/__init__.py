@@ -1,1 +1,0 @@
-"""Measures, the bootstrap, and the split into fitting and certifying questions."""

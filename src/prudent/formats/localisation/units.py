@@ -1,0 +1,77 @@
+"""A delivery's units, and its text, which is kept whole so that a copy differs only by edits."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from prudent.core.notes import printable
+from prudent.formats.opening import File, not_text
+
+OURS = "prudent"
+MAX_BYTES = 256 << 20
+
+
+class Unit(NamedTuple):
+    """One translation, with the fields of a `Segment`."""
+
+    line: int
+    row: dict[str, Any]
+
+
+class Edit(NamedTuple):
+    """Its places are in the text's UTF-8."""
+
+    start: int
+    end: int
+    text: str
+
+
+class Source(NamedTuple):
+    """A file's text in UTF-8, and the encoding that it came in."""
+
+    data: bytes
+    encoding: str
+
+    def edited(self, edits: Iterable[Edit]) -> bytes:
+        pieces, done = [], 0
+        for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
+            pieces += [self.data[done:start], text.encode()]
+            done = end
+        whole = b"".join([*pieces, self.data[done:]]).decode()
+        return whole.encode(self.encoding, "xmlcharrefreplace")
+
+
+class Delivery(NamedTuple):
+    """`edits` takes the notes for each unit; one that has any is to be reviewed."""
+
+    source: Source
+    units: list[Unit]
+    edits: Callable[[Sequence[Sequence[str]]], Iterable[Edit]]
+
+    def annotated(self, notes: Sequence[Sequence[str]]) -> bytes:
+        lines = [[" ".join(printable(note).split()) for note in own] for own in notes]
+        return self.source.edited(self.edits(lines))
+
+
+def source_of(file: File, asked: str | None, declaration: bytes) -> Source:
+    """These formats state their encoding, which the pattern `declaration` finds."""
+    with file.binary() as stream:
+        raw = stream.read(MAX_BYTES + 1)
+    if len(raw) > MAX_BYTES:
+        raise file.error(f"it is over the limit of {MAX_BYTES:,} bytes; export it in parts")
+    stated = re.search(declaration, raw)
+    encoding = stated[1].decode() if stated and not asked else file._encoding
+    try:
+        return Source(raw.decode(encoding).encode(), encoding)
+    except LookupError:
+        raise file.error(f"unknown encoding '{encoding}'; name its own with `encoding`") from None
+    except UnicodeError as error:
+        line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise file.error(not_text(encoding.upper()), line) from error
+
+
+def pair_name(source: str | None, target: str | None) -> str | None:
+    """Variants, as in sr@latin or ca-ES-valencia, are left out."""
+    locale = re.compile(r"[a-z]{2,3}\b(?:-[a-z]{4}\b)?(?:-(?:[a-z]{2}|\d{3})\b)?", re.I)
+    found = [locale.match((name or "").strip().replace("_", "-")) for name in (source, target)]
+    return f"{found[0][0]}>{found[1][0]}" if found[0] and found[1] else None

@@ -1,0 +1,165 @@
+"""The batch commands that score or answer: `quantify`, `answer` and `hedge`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from prudent import text
+from prudent.beliefs.belief import Belief, require_samples
+from prudent.core.notes import warn_once
+from prudent.core.survey import Survey
+from prudent.formats.beliefs import question_fields
+from prudent.guarantees.calibration import Drift
+from prudent.hedging.wording import NOT_INTERWOVEN
+from prudent.jobs.protocol import SUMMARY, Job, Row, with_extra
+from prudent.models.loading import ModelSource
+from prudent.policy.answer import CONFIDENCE_MEANS, READ_FIELDS, UNCERTIFIED, is_void
+from prudent.policy.certificate import READING
+from prudent.policy.pipeline import UNCHECKED
+from prudent.policy.policy import quantifiers_of
+from prudent.quantifiers.registry import GROUNDEDNESS
+
+ROWS_REPORTED = 200
+
+_COUNTED = ("support", "contradicted", "verdict", "dropped")
+
+
+@dataclass(frozen=True)
+class QuantifyJob(Job):
+    quantifiers: tuple[str, ...]
+
+    command = "quantify"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        scores = [f"scores.{name}" for name in self.quantifiers]
+        claims = ("claims",) * (GROUNDEDNESS in self.quantifiers)
+        return ("id", "response", *scores, "parsed", "fields", *claims, "notes", "extra", "error")
+
+    def admit(self, belief: Belief) -> Belief:
+        require_samples(belief := self.pipeline.admit(belief, self.quantifiers))
+        return belief
+
+    def surveyed(self, survey: Survey) -> Job:
+        fitted = self.pipeline.fitted_to(survey)
+        return QuantifyJob(fitted, fitted.supported(self.quantifiers, survey))
+
+    def settings(self) -> Row:
+        return self.pipeline.depends_on("quantify", self.quantifiers)
+
+    def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
+        scored = self.pipeline.quantify(beliefs, self.quantifiers)
+        rows = [with_extra(row.belief, row.to_dict()) for row in scored]
+        for note in (note for row in rows for note in row["notes"]):
+            warn_once(note)
+        return rows
+
+    def lines(self, row: Row) -> list[str]:
+        values = row.get("scores", {}).values()
+        return ["\t".join("" if value is None else str(value) for value in values)]
+
+
+@dataclass(frozen=True)
+class AnswerJob(Job):
+    sets_sampling: bool = False
+    reports: bool = False
+    may_report: bool = False  # when its file is resumed
+    draws: bool = True
+    has_contexts: bool = False
+    lists_usage: bool = False  # in a table
+
+    command = "answer"
+    keeps_responses: ClassVar[bool] = False
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        own = self.pipeline.policy.calibration
+        kinds: dict[str, object] = {"set": own and own.sets, "stage": own and own.then}
+        kinds |= {"grounding": self.has_contexts and self.pipeline.policy.scoring.grounding}
+        return (
+            *("id", "prompt", "context", "answer", "text", "confidence", "confidence_kind"),
+            *("phrase", "mode", "certified", "abstained", "reason", "alternatives"),
+            *(
+                "refusal_share",
+                "samples_used",
+                "response",
+                "claims",
+                *READ_FIELDS,
+                *filter(kinds.get, kinds),
+            ),
+            *("notes", "extra", "error"),
+            *["usage"] * (self.lists_usage and self.drawing is not None),
+        )
+
+    @property
+    def drawing(self) -> ModelSource | None:
+        return self.pipeline.model if self.draws else None
+
+    @property
+    def has_summaries(self) -> bool:
+        return self.reports or self.watches
+
+    @property
+    def watches(self) -> bool:
+        """For drift."""
+        calibration = self.pipeline.policy.calibration
+        return bool(calibration and calibration.levels) and not self.keeps_responses
+
+    def drift_in(self, summaries: Sequence[Any]) -> str | None:
+        drift = Drift(self.pipeline.policy.calibration)
+        for number, summary in enumerate(summaries, 1):
+            if summary and drift.observe(*summary):
+                warn_once(warning := f"by row {number:,}, {drift.warning}")
+                return warning
+        return None
+
+    def admit(self, belief: Belief) -> Belief:
+        belief = self.pipeline.admit(belief, ()) if self.keeps_responses else belief
+        return belief if belief.prompt is not None and not belief.samples else super().admit(belief)
+
+    def surveyed(self, survey: Survey) -> Job:
+        draws, policy = bool(survey.lacking("samples")), self.pipeline.policy
+        fitted = (self.pipeline.with_model() if draws else self.pipeline).fitted_to(survey)
+        if policy.hedge == "interweave" or policy.atomic:  # which need some model to write
+            fitted = fitted.with_model()
+        elif self.sets_sampling and not draws:
+            warn_once("every row has saved samples, so the model draws none")
+        fitted.supported(quantifiers_of(policy), survey)
+        fitted.second()
+        has_contexts = bool(survey.counts["has", "context"])
+        return replace(self, pipeline=fitted, draws=draws, has_contexts=has_contexts)
+
+    def settings(self) -> Row:
+        is_grounded = self.has_contexts and self.pipeline.policy.scoring.grounding
+        return self.pipeline.depends_on("answer") | ({READING: text.VERSION} if is_grounded else {})
+
+    def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
+        answers = self.pipeline.answer(beliefs, keep_responses=self.keeps_responses)
+        for answer in answers:
+            warn_once(CONFIDENCE_MEANS[answer.confidence_kind])
+            for note in answer.notes:
+                if note.startswith(UNCERTIFIED) or note in (NOT_INTERWOVEN, UNCHECKED):
+                    warn_once(note)
+        rows = [with_extra(answer.belief, answer.to_dict()) for answer in answers]
+        if self.watches:
+            seen = ([] if is_void(a) else [a.confidence, a.abstained] for a in answers)
+            return [row | {SUMMARY: own} for row, own in zip(rows, seen, strict=True)]
+        return [*map(self._summarised, rows)]
+
+    def failed_row(self, belief: Belief, cause: str) -> Row:
+        return self._summarised(with_extra(belief, question_fields(belief) | {"error": cause}))
+
+    def _summarised(self, row: Row) -> Row:
+        return row | {SUMMARY: row} if self.reports or self.may_report else row
+
+    def kept_summary(self, number: int, summary: Any) -> Any:
+        """A report shows the first rows and the failed ones, and only counts the rest."""
+        if self.watches or number <= ROWS_REPORTED or "error" in summary:
+            return summary
+        claims = [{name: own.get(name) for name in _COUNTED} for own in summary.get("claims", ())]
+        return {"claims": claims} | {name: summary[name] for name in ("confidence", "abstained")}
+
+
+class HedgeJob(AnswerJob):
+    command = "hedge"
+    keeps_responses = True

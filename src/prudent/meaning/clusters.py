@@ -1,0 +1,125 @@
+"""A belief's samples compared by meaning: their clusters, and how they entail one another.
+
+Equal answers are compared once, and never with each other. Blanks and refusals reach no model:
+they form one cluster and contradict nothing.
+
+The last axis of each result holds entailment, neutral and contradiction. Equal answers entail
+each other, two blanks included; a blank and an answer are neutral. Neither reaches a model.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import permutations
+
+import numpy as np
+
+from prudent.beliefs.belief import Belief
+from prudent.core.stats import Scores, number_distinct
+from prudent.meaning.protocol import ENTAILMENT, NEUTRAL, AnswerPair, Answers, Meaning
+from prudent.text.normalise import normalise
+
+
+def cluster(
+    beliefs: Sequence[Belief], meaning: Meaning, others: Sequence[Sequence[str]] | None = None
+) -> list[list[int]]:
+    """Each sample's cluster, numbered in order of appearance.
+
+    `others` are further texts for each belief. They are placed after its samples, whose
+    clusters they therefore cannot change.
+    """
+    texts = [
+        [*assertions(belief), *more]
+        for belief, more in zip(beliefs, others or [()] * len(beliefs), strict=True)
+    ]
+    spelled = [spellings(group) for group in texts]
+    sets = [Answers(b.question, list(s.values())) for b, s in zip(beliefs, spelled, strict=True)]
+    clusters = []
+    for group, keys, leaders in zip(texts, spelled, meaning.group(sets), strict=True):
+        leader_of = dict(zip(keys, leaders, strict=True))
+        clusters.append(number_distinct(leader_of.get(normalise(text)) for text in group)[1])
+    return clusters
+
+
+def count_contradictions(
+    beliefs: Sequence[Belief], responses: Sequence[str], meaning: Meaning
+) -> list[int]:
+    """How many of each belief's samples contradict its response."""
+    pairs: list[AnswerPair] = []
+    rivals: list[list[str]] = []
+    for belief, response in zip(beliefs, responses, strict=True):
+        spelled = spellings([*assertions(belief), response])
+        own = spelled.pop(normalise(response), None)
+        rivals.append(list(spelled) if own else [])
+        pairs += [AnswerPair(belief.question, own, text) for text in spelled.values() if own]
+    verdicts = iter(meaning.contradict(pairs))
+    counts = []
+    for belief, keys in zip(beliefs, rivals, strict=True):
+        contradicting = {key for key in keys if next(verdicts)}
+        counts.append(sum(normalise(text) in contradicting for text in assertions(belief)))
+    return counts
+
+
+def assertions(belief: Belief) -> list[str]:
+    """The samples' texts, with "" for a refusal."""
+    return ["" if sample.is_silent else sample.text for sample in belief.samples]
+
+
+def spellings(texts: Sequence[str]) -> dict[str, str]:
+    """The first spelling of each answer that is not blank, by its normal form."""
+    first: dict[str, str] = {}
+    for text in texts:
+        if key := normalise(text):
+            first.setdefault(key, text.strip())
+    return first
+
+
+_SAME, _UNRELATED = np.eye(3)[[ENTAILMENT, NEUTRAL]]
+
+
+def among_samples(beliefs: Sequence[Belief], meaning: Meaning) -> list[Scores]:
+    """For each belief, [premise, hypothesis, 3] over its samples."""
+    texts = [assertions(belief) for belief in beliefs]
+    results = []
+    tables = _relate(beliefs, texts, meaning, lambda keys, _: permutations(keys, 2))
+    for group, table in zip(texts, tables, strict=True):
+        keys, places = number_distinct(map(normalise, group))
+        distinct = np.array([[_look_up(table, a, b) for b in keys] for a in keys])
+        results.append(distinct[np.ix_(places, places)])
+    return results
+
+
+def with_response(
+    beliefs: Sequence[Belief], responses: Sequence[str], meaning: Meaning
+) -> list[Scores]:
+    """For each belief, [samples, 2, 3]: its response as the premise, and as the hypothesis."""
+
+    def both_ways(keys: list[str], last: str) -> list[tuple[str, str]]:
+        others = [key for key in keys if last and key != last]
+        return [pair for key in others for pair in ((last, key), (key, last))]
+
+    texts = [[*assertions(b), response] for b, response in zip(beliefs, responses, strict=True)]
+    results = []
+    for group, table in zip(texts, _relate(beliefs, texts, meaning, both_ways), strict=True):
+        *keys, own = map(normalise, group)
+        results.append(np.array([[_look_up(table, own, k), _look_up(table, k, own)] for k in keys]))
+    return results
+
+
+def _relate(
+    beliefs: Sequence[Belief],
+    texts: Sequence[Sequence[str]],
+    meaning: Meaning,
+    wanted: Callable[[list[str], str], Iterable[tuple[str, str]]],
+) -> list[dict[tuple[str, str], Scores]]:
+    """Ask in one batch. `wanted` picks pairs from a belief's normal forms, and its last one."""
+    asked, pairs = [], []
+    for belief, group in zip(beliefs, texts, strict=True):
+        spelled = spellings(group)
+        asked.append(list(wanted(list(spelled), normalise(group[-1]))))
+        pairs += [AnswerPair(belief.question, spelled[a], spelled[b]) for a, b in asked[-1]]
+    rows = iter(meaning.relate(pairs))
+    return [{pair: next(rows) for pair in keys} for keys in asked]
+
+
+def _look_up(table: dict[tuple[str, str], Scores], premise: str, hypothesis: str) -> Scores:
+    found: Scores = _SAME if premise == hypothesis else table.get((premise, hypothesis), _UNRELATED)
+    return found

@@ -1,0 +1,155 @@
+"""Keeping a user's tools from running, and their keys out of errors, while Prudent samples."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from prudent.beliefs.messages import require_no_provider_tool
+from prudent.core.errors import InputError
+
+REACHED = "prudent_sample"
+"""A key in the metadata of each model whose randomness Prudent has set."""
+ONE_STEP = (
+    "Give Prudent the model's step alone: the chat model (with its tools bound), the messages "
+    "that it was sent, and its reply"
+)
+
+
+class _Stopped(BaseException):
+    """Agents and fallbacks catch every `Exception` and go on, so this is not one."""
+
+
+class Guard:
+    """A LangChain callback handler. LangChain tells it of each step before that step starts.
+
+    Attributes:
+        reached: Whether a model ran whose randomness Prudent had set.
+        unreached: The settings of each model that ran without Prudent having set them.
+    """
+
+    raise_error = run_inline = True
+
+    def __init__(self) -> None:
+        self.reached = False
+        self.unreached: list[Mapping[str, Any]] = []
+        self.refusal: str | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        """This stands in for LangChain's base class, which must not be imported with Prudent."""
+        if not name.startswith(("on_", "ignore_")):
+            raise AttributeError(name)
+        return name.startswith("on_") and (lambda *_, **__: None)
+
+    def on_tool_start(self, tool: Mapping[str, Any], *_: Any, **__: Any) -> None:
+        self._stop(f"each sample would run the tool {tool.get('name')!r} again. {ONE_STEP}")
+
+    def on_chain_start(self, *_: Any, name: Any = None, metadata: Any = None, **__: Any) -> None:
+        is_saved = {"thread_id", "ls_integration"} <= (metadata or {}).keys()  # by LangGraph
+        if is_saved or name in ("RunnableWithMessageHistory", "load_history"):
+            self._stop(f"each sample would be written to the conversation's history. {ONE_STEP}")
+
+    def on_llm_start(
+        self, model: Any, *_: Any, invocation_params: Any, metadata: Any, **__: Any
+    ) -> None:
+        own = (model or {}).get("kwargs") or {}
+        settings = {"temperature": metadata.get("ls_temperature"), **own, **invocation_params}
+        try:
+            require_no_provider_tool(settings)
+        except InputError as error:
+            self._stop(str(error))
+        if REACHED in metadata:
+            self.reached = True
+        else:
+            self.unreached.append(settings)
+
+    on_chat_model_start = on_llm_start
+
+    def _stop(self, why: str) -> None:
+        self.refusal = why
+        raise _Stopped
+
+
+@contextmanager
+def guarded() -> Iterator[Guard]:
+    """Raise `InputError` in place of any LangChain tool or history that the code within starts."""
+    guard, current = Guard(), _current_guard()
+    token = current.set(guard)
+    try:
+        yield guard
+    except BaseException as error:
+        if guard.refusal is None or isinstance(error, KeyboardInterrupt):
+            raise
+    finally:
+        current.reset(token)
+    if guard.refusal is not None:
+        raise InputError(guard.refusal)
+
+
+@cache
+def _current_guard() -> ContextVar[Any]:
+    """LangChain is imported if it is installed, as a function may import it only when called."""
+    current: ContextVar[Any] = ContextVar("prudent_guard", default=None)
+    try:
+        from langchain_core.tracers.context import register_configure_hook
+    except ImportError:
+        return current
+    register_configure_hook(current, inheritable=True)
+    return current
+
+
+_SHORTEST = 8
+_SECRET_NAME = re.compile(r"key|token(?!s|iz)|secret|passw|authorization|credential|^sig$", re.I)
+_LOOKS_SECRET = re.compile(
+    r"\b(?:sk-|sk_|gsk_|xai-|hf_|AIza)[\w.*-]{8,}"
+    r"|(?<=Bearer )[\w.~+/=-]{8,}"
+    r"|(?<=://)[^/\s@]+(?=@)"
+)
+_LABELLED = re.compile(
+    r"""((?:api.?key|[?&]key|_token|secret|password)["']?\s*[:=]\s*b?["']?)[^\s"'&,;)]{8,}""", re.I
+)
+
+
+def secrets_among(values: Mapping[str, Any]) -> set[str]:
+    """The values whose names say that they are secret, such as among headers or attributes."""
+    found = set()
+    for name, value in list(values.items()):
+        if callable(reveal := getattr(type(value), "get_secret_value", None)):
+            found.add(str(reveal(value)))
+        elif isinstance(value, str) and _SECRET_NAME.search(str(name)):
+            found.add(value.removeprefix("Bearer ").strip())
+    return found - {""}
+
+
+def secrets_of(holder: object) -> set[str]:
+    """Of a client or a chat model: in its attributes, headers and URL."""
+    own = getattr(holder, "__dict__", {})
+    found = secrets_among(own)
+    for value in list(own.values()):
+        found |= secrets_among(value) if isinstance(value, dict) else set()
+    password = urlsplit(str(getattr(holder, "base_url", ""))).password
+    return found | ({password, unquote(password)} if password else set())
+
+
+def blanked(text: str, error: BaseException, known: Iterable[str] = ()) -> str:
+    """Without the known keys, those of the failed request or the environment, and any like one."""
+    secrets = {*known, *secrets_among(os.environ)}
+    for path in (("request",), ("response", "request")):
+        with suppress(AttributeError, RuntimeError, TypeError):
+            request: Any = error
+            for name in path:
+                request = getattr(request, name)
+            secrets |= secrets_among(request.headers)
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "[key]") if len(secret) >= _SHORTEST else text
+    return _LABELLED.sub(r"\1[key]", _LOOKS_SECRET.sub("[key]", text))
+
+
+def described(error: BaseException, known: Iterable[str] = ()) -> str:
+    """Its type and its words, on one line."""
+    said = " ".join(blanked(str(error), error, known).split())[:500]
+    return f"{type(error).__name__}: {said}" if said else type(error).__name__

@@ -1,1 +1,0 @@
-"""Models that read and do not write: classifiers of text pairs, and sentence encoders."""

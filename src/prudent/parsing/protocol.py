@@ -1,0 +1,212 @@
+"""What a parser is given and gives back, and one belief as its parsers read it."""
+
+import operator
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol, Self, TypeAlias
+
+from prudent.beliefs.belief import Belief, Prompt, Sample
+from prudent.core.errors import InputError
+from prudent.text.normalise import normalise
+
+
+class Sentence(NamedTuple):
+    """`start` and `end` count characters. A claim's `statement` can be read on its own."""
+
+    start: int
+    end: int
+    statement: str | None
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """One sample as it was read. It is never stored: a `Sample` keeps what the model wrote.
+
+    Attributes:
+        shown: What a user is given, such as the reply less its thinking.
+        answer: What is compared and voted on. "" asserts nothing.
+        kind: What the answer was read as, such as "number". Under "text" it is still prose.
+        fields: Of a structured answer, each one's value by its path.
+        claims: The sentences of `shown`, where a parser has cut it into them.
+        refusal: The model's words, if it declined to answer.
+    """
+
+    sample: Sample
+    shown: str
+    answer: str
+    _: KW_ONLY
+    kind: str | None = None
+    fields: Mapping[str, str] = field(default_factory=dict, hash=False)
+    claims: tuple[Sentence, ...] = ()
+    refusal: str | None = None
+
+    @classmethod
+    def of(cls, sample: Sample | str) -> Self:
+        """As it is before any parser has read it."""
+        sample = Sample(sample) if isinstance(sample, str) else sample
+        return cls(sample, sample.text, sample.text, refusal=sample.refusal)
+
+
+class Parser(Protocol):
+    """Reads all the texts of one belief together, each as the parser before it left it."""
+
+    @property
+    def signature(self) -> str:
+        """The name and every setting that affects the result. A certificate holds it."""
+        ...
+
+    def parse(self, prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+        """One for each of `texts`, in order; make them with `dataclasses.replace`."""
+        ...
+
+
+Step: TypeAlias = Callable[[Prompt | None, Sequence[Parsed]], list[Parsed]]
+
+
+class Steps(NamedTuple):
+    """A parser made of functions, run in order."""
+
+    signature: str
+    steps: tuple[Step, ...]
+
+    def parse(self, prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+        for step in self.steps:
+            texts = step(prompt, texts)
+        return list(texts)
+
+
+_BY_FIELD = {"tool-calls", "json", "json:unordered"}
+FOR_A_PROGRAM = {*_BY_FIELD, "json:field", "json:sentence", "code"}
+"""The kinds of answer that an added word would break."""
+_EXACT = {*_BY_FIELD, "json:field", "code", "choice", "final", "number", "label"}
+
+
+class Reading:
+    """Its samples, candidates and given response are parsed once, together.
+
+    Attributes:
+        shown: The belief with each text as a user is given it. Utilities rank these.
+        answers: That with each text cut down to its answer. Clusters and votes read these.
+        parsed: The parsers that read it; of `auto`, the one that it chose.
+        is_vote: Whether answers were picked out of the texts, so that the commonest must win.
+        is_exact: Whether they have a canonical form, so that only equal ones agree.
+        has_fields: Whether the samples vote field by field.
+    """
+
+    def __init__(self, belief: Belief, parsers: Sequence[Parser]) -> None:
+        self.belief = self.shown = self.answers = belief
+        self.is_vote = self.is_exact = self.has_fields = False
+        self.parsed = "none"
+        self._parsers: list[Parser] = []
+        self._known: dict[str, Parsed] = {}
+        self._spellings: dict[str, list[str]] = {}
+        if not parsers:
+            return
+        response = [] if belief.response is None else [belief.response]
+        parsed = [*map(Parsed.of, belief.samples)]
+        parsed += map(Parsed.of, [*(belief.candidates or ()), *response])
+        for parser in parsers:
+            if choose := getattr(parser, "chosen_for", None):  # a response must not sway it
+                parser = choose(belief.prompt, parsed[: len(belief.samples)])
+            self._parsers.append(parser)
+            parsed = self._parse(parser, parsed)
+        self.parsed = "+".join(p.signature for p in self._parsers if p.signature) or self.parsed
+        # A text that was shown stands for the first of its sources that asserts something.
+        for text in sorted(parsed, key=lambda text: not text.answer):
+            self._known.setdefault(text.shown.strip(), text)
+        self.samples = parsed[: len(belief.samples)]
+        kinds = {text.kind for text in self.samples}
+        self.is_exact = bool(kinds & _EXACT)
+        self.has_fields = bool(kinds & _BY_FIELD) and belief.candidates is None
+        self.is_vote = any(
+            text.kind != "text" if text.kind else text.answer not in ("", text.shown)
+            for text in parsed
+        )
+        self.shown = self._rewritten(parsed, lambda text: text.shown)
+        self.answers = self._rewritten(parsed, self.compared)
+
+    @cached_property
+    def samples(self) -> list[Parsed]:
+        return [*map(Parsed.of, self.belief.samples)]
+
+    @property
+    def refusal_share(self) -> float:
+        """Blanks count too."""
+        return sum(map(_is_refusal, self.samples)) / len(self.samples)
+
+    @property
+    def unreadable(self) -> int:
+        """The samples that say something, in which no answer was found."""
+        return sum(not (text.answer.strip() or _is_refusal(text)) for text in self.samples)
+
+    def of(self, shown: str) -> Parsed:
+        """Of one of the belief's texts as it is shown, or of any other text."""
+        if not self._parsers:
+            return Parsed.of(shown)
+        if shown.strip() not in self._known:
+            texts = [*map(Parsed.of, self.belief.samples), Parsed.of(shown)]
+            for parser in self._parsers:
+                texts = self._parse(parser, texts)
+            self._known[shown.strip()] = texts[-1]
+        return self._known[shown.strip()]
+
+    def compared(self, text: Parsed) -> str:
+        """Return a text's answer, with a number if normalising would join it to another.
+
+        That is so of exact answers such as "aB" and "Ab", and of prose with "5 mW" and "5 MW".
+        """
+        if not text.answer or not (text.kind in _EXACT or text.kind == "text"):
+            return text.answer
+        alike = self._spellings.setdefault(normalise(text.answer), [])
+        is_same = operator.eq if text.kind in _EXACT else _have_same_units
+        place = next(
+            (i for i, other in enumerate(alike) if is_same(text.answer, other)), len(alike)
+        )
+        alike += [text.answer] * (place == len(alike))
+        return f"{text.answer} #{place}" if place else text.answer
+
+    def _parse(self, parser: Parser, given: list[Parsed]) -> list[Parsed]:
+        texts = list(parser.parse(self.belief.prompt, given))
+        if len(texts) != len(given) or not all(isinstance(text, Parsed) for text in texts):
+            raise InputError(f"the parser {parser.signature} must give a Parsed for each text")
+        return texts
+
+    def _rewritten(self, parsed: Sequence[Parsed], part: Callable[[Parsed], str]) -> Belief:
+        belief, others = self.belief, [*map(part, parsed[len(self.samples) :])]
+        return replace(
+            belief,
+            samples=tuple(_saying(text, part(text)) for text in self.samples),
+            response=None if belief.response is None else others.pop(),
+            candidates=None if belief.candidates is None else tuple(others),
+        )
+
+
+def name_of(text: Parsed) -> str:
+    """Its answer as a person is to read it; "" if it asserts nothing."""
+    if text.refusal is not None or not text.answer.strip():
+        return ""
+    return (text.shown if text.kind == "code" else text.answer).strip()
+
+
+def _have_same_units(one: str, other: str) -> bool:
+    """Return whether two texts that differ only in case and punctuation give the same amounts."""
+    if one == other or not re.search(r"\d", one):
+        return True
+    from prudent.text.scanning import read_values
+    from prudent.text.values import may_agree
+
+    own, theirs = ([v for v in read_values(t, None) if v.is_amount] for t in (one, other))
+    return len(own) != len(theirs) or all(map(may_agree, own, theirs))
+
+
+def _is_refusal(text: Parsed) -> bool:
+    return text.refusal is not None or text.sample.is_silent
+
+
+def _saying(parsed: Parsed, text: str) -> Sample:
+    sample = parsed.sample
+    if (text, parsed.refusal, ()) == (sample.text, sample.refusal, sample.tool_calls):
+        return sample
+    return replace(sample, text=text, refusal=parsed.refusal, tool_calls=())

@@ -1,0 +1,267 @@
+"""The last step: an answer with its hedge, a set of classes, or an abstention."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from string import ascii_uppercase
+
+from prudent.beliefs.belief import Belief, Prompt, question_of
+from prudent.guarantees.calibration import Calibration
+from prudent.guarantees.sets import class_scores
+from prudent.hedging.scales import scale_for
+from prudent.hedging.wording import Statement, Wording
+from prudent.judges import matching
+from prudent.parsing.options import listed_options, options
+from prudent.parsing.protocol import FOR_A_PROGRAM, Parsed, Reading, name_of
+from prudent.policy.answer import (
+    CALIBRATED,
+    GROUNDED,
+    JUDGED,
+    SELF_AGREEMENT,
+    Alternative,
+    Answer,
+    alternatives_of,
+)
+from prudent.policy.certificate import group_in
+from prudent.policy.choose import calls_in, is_cut_off
+from prudent.policy.grounding import CONTRADICTS, capped, check_context, is_contradicted
+from prudent.policy.policy import Policy, calibration_in_use
+from prudent.policy.score import Scored, confidence_of, declined
+from prudent.quantifiers.registry import GROUNDEDNESS, QUANTIFIERS
+from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.assertions import is_assertion
+from prudent.text.normalise import normalise
+
+
+def class_named(text: str, prompt: Prompt | None, classes: Sequence[str]) -> str | None:
+    """By its name, or by the letter or the text that the prompt lists it with."""
+    known = {_plain(name): name for name in classes}
+    said = _plain(text)
+    if said in known or not said:
+        return known.get(said)
+    for label, option in listed_options(prompt).items():
+        if said in (spellings := (_plain(label), _plain(option))):
+            return next((known[spelled] for spelled in spellings if spelled in known), None)
+    return None
+
+
+def shares_of(reading: Reading, classes: Sequence[str]) -> dict[str, float]:
+    """A sample that names no class, or several, counts for none."""
+    prompt = reading.belief.prompt
+    texts = Counter((t.answer, t.shown) for t in reading.samples if t.refusal is None)
+    votes = Counter[str | None]()
+    for (answer, shown), count in texts.items():
+        votes[class_named(answer, prompt, classes) or _chosen(shown, prompt, classes)] += count
+    return {name: votes[name] / len(reading.samples) for name in classes}
+
+
+def answer_with_set(calibration: Calibration, reading: Reading) -> Answer:
+    sets, belief, by = calibration.sets, reading.belief, calibration.by
+    assert sets is not None
+    shares = shares_of(reading, sets.classes)
+    scores = class_scores(shares, question_of(belief), sets.seed)
+    chosen = sets.chosen(scores, by, by and group_in(belief, by))
+    leader = min(scores, key=scores.__getitem__)
+    is_one, reason, text = len(chosen) == 1 and shares[leader] > 0, None, ""
+    if not shares[leader]:
+        reason = "no sample names a class"
+    elif not is_one:
+        reason, text = f"the set holds {len(chosen)} classes", f"One of: {', '.join(chosen)}."
+    ranked = sorted(filter(shares.get, shares), key=scores.__getitem__)
+    return Answer(
+        answer=leader if is_one else None,
+        text=leader if is_one else text,
+        confidence=shares[leader],
+        confidence_kind=SELF_AGREEMENT,
+        certified=True,
+        abstained=not is_one,
+        reason=reason,
+        alternatives=tuple(Alternative(name, shares[name]) for name in ranked),
+        refusal_share=reading.refusal_share,
+        samples_used=len(belief.samples),
+        response=leader if shares[leader] else "",
+        parsed=reading.parsed,
+        set=tuple(chosen),
+        notes=(),
+        belief=belief,
+    )
+
+
+def _chosen(reply: str, prompt: Prompt | None, classes: Sequence[str]) -> str | None:
+    """The class that a longer reply opens with as a clause of its own, or else ends on."""
+    if opening := class_named(
+        re.split(r"[,.;:!]\s|\n", reply.strip(), maxsplit=1)[0], prompt, classes
+    ):
+        return opening
+    text = [Parsed.of(reply.replace("_", " "))]
+    if listed_options(prompt) and (
+        found := class_named(options(prompt, text)[0].answer, prompt, classes)
+    ):
+        return found
+    named = [name for name in classes if matching.contains(text[0].answer, _plain(name))]
+    if not 0 < len(named) <= len(ascii_uppercase):
+        return None
+    # The parser of options knows denials and second thoughts. It wants a list of two or more.
+    listed = dict(zip(ascii_uppercase, [*named, "\0"], strict=False))
+    asked = "Which?\n" + "\n".join(f"({label}) {_plain(name)}" for label, name in listed.items())
+    picked = listed.get(options(asked, text)[0].answer)
+    return picked if picked in named else None
+
+
+def _plain(name: str) -> str:
+    return normalise(name.replace("_", " "))
+
+
+_RIVAL_SHARE = 0.15
+_MOST_RIVALS = 2
+
+
+def act(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> list[Answer]:
+    if policy.claims:
+        answers = [_by_claims(policy, row, tools) for row in scored]
+    elif policy.calibration and policy.calibration.sets:
+        answers = [answer_with_set(policy.calibration, row._reading) for row in scored]
+    else:
+        answers = _whole_answers(policy, scored, tools)
+    return [declined(a, policy, r._reading, tools) for a, r in zip(answers, scored, strict=True)]
+
+
+def _whole_answers(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> list[Answer]:
+    plain: list[Answer] = []
+    statements = {}
+    for row, clusters in zip(scored, tools.clusters([row.belief for row in scored]), strict=True):
+        reading = row._reading
+        names, own = [*map(name_of, reading.samples)], name_of(reading.of(row.response))
+        answer = _answer(policy, row, alternatives_of(names, clusters, own), tools)
+        if answer.confidence is not None and _takes_a_hedge(answer, reading):
+            rivals = _rivals(answer, reading, tools) if policy.hedge == "rivals" else ()
+            verdict = "contradicted" if is_contradicted(answer.grounding) else None
+            statements[len(plain)] = Statement(
+                row.belief.question, answer.text, answer.confidence, rivals, verdict
+            )
+        plain.append(answer)
+    worded = wording_of(policy, tools).of([*statements.values()])
+    for place, (text, phrase, note) in zip(statements, worded, strict=True):
+        notes = (note, *plain[place].notes) if note else plain[place].notes
+        plain[place] = replace(plain[place], text=text, phrase=phrase, notes=notes)
+    return plain
+
+
+def _by_claims(policy: Policy, row: Scored, tools: Toolkit) -> Answer:
+    from prudent.policy.claims import answer_by_claims
+
+    assert row._weighed is not None
+    return answer_by_claims(policy, row, row._weighed, tools)
+
+
+def wording_of(policy: Policy, tools: Toolkit) -> Wording:
+    scale = scale_for(policy.scale, calibrated=calibration_in_use(policy) is not None)
+    return Wording(policy.hedge, scale, tools.judge)
+
+
+def _takes_a_hedge(answer: Answer, reading: Reading) -> bool:
+    """Where the model voiced its own doubt, words of confidence would contradict it."""
+    own = reading.of(answer.text) if answer.text == answer.answer else None
+    if own is None or own.kind in FOR_A_PROGRAM:
+        return False
+    turns = answer.belief.prompt if isinstance(answer.belief.prompt, tuple) else ()
+    system = "\n".join(turn.content for turn in turns if turn.role in ("system", "developer"))
+    if not is_assertion(answer.text, answer.belief.question, system):
+        return False
+    has_doubt = reading.parsed == "text" and normalise(own.answer) != normalise(own.shown)
+    return not has_doubt or (answer.confidence or 0) <= 0.5
+
+
+def _rivals(answer: Answer, reading: Reading, tools: Toolkit) -> tuple[str, ...]:
+    """The other meanings that are common enough to name. A lone sample never is."""
+    least = max(_RIVAL_SHARE, 1.5 / answer.samples_used)
+    common = [
+        text
+        for text, share in answer.alternatives
+        if text and share >= least and not is_cut_off(reading.shown, text)
+    ]
+    own = name_of(reading.of(answer.text))
+    if all(text != own for text, _ in answer.alternatives):  # a response from elsewhere
+        labels = tools.clusters([answer.belief], [answer.text])[0]
+        texts = map(name_of, reading.samples)
+        alike = {t for t, label in zip(texts, labels, strict=False) if label == labels[-1]}
+        common = [text for text in common if text not in alike]
+    return tuple(text for text in common if text != own)[:_MOST_RIVALS]
+
+
+def _kind(policy: Policy) -> str:
+    if calibration_in_use(policy):
+        return CALIBRATED
+    if policy.quantifier == GROUNDEDNESS:
+        return GROUNDED
+    is_judged = {"judge", "adequacy"} & set(QUANTIFIERS[policy.quantifier].needs)
+    return JUDGED if is_judged else SELF_AGREEMENT
+
+
+def threshold_for(policy: Policy, belief: Belief) -> tuple[float | None, str | None]:
+    """The row's own, or else why it must abstain. A group that was not seen gets the strictest."""
+    own = policy.calibration
+    if own is None or own.thresholds is None or policy.threshold != own.settings.get("threshold"):
+        return policy.threshold, None
+    group = (own.by and group_in(belief, own.by)) or ""
+    if own.risk is None:
+        return None, "no error rate is certified yet"
+    if (threshold := own.thresholds.get(group, policy.threshold)) is not None:
+        return threshold, None
+    return None, "no threshold could be certified" + f" for the {own.by} {group!r}" * bool(own.by)
+
+
+def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools: Toolkit) -> Answer:
+    reading, response = row._reading, row.response
+    score = confidence_of(policy, row.scores, row._backing)
+    cut_off = is_cut_off(reading.shown, response)
+    confidence = score.value if response else None
+    if row.fields and confidence is not None and not calibration_in_use(policy):
+        confidence = min(confidence, *(field["confidence"] for field in row.fields.values()))
+    grounding, remark, fields, is_unread = check_context(
+        policy, reading, response, row.fields, tools
+    )
+    if is_unread and not calibration_in_use(policy):
+        confidence = None
+    if is_contradicted(grounding):  # which is known even if the samples give no confidence
+        confidence = capped(1 if confidence is None else confidence, grounding)
+    elif confidence is not None and not calibration_in_use(policy):
+        confidence = capped(confidence, grounding)
+    notes = [note for note in (score.note, remark) if note]
+    if cut_off:
+        notes.append("the response was cut off, so it is not hedged; raise max_tokens")
+
+    threshold, barred = threshold_for(policy, row.belief)
+    reason = row._why_silent or barred
+    if reason is None and calibration_in_use(policy) and is_contradicted(grounding):
+        reason = CONTRADICTS
+    if reason is None and threshold is not None and row._backing == 0:
+        reason = "no sample agrees with the response"
+    if reason is None and threshold is not None:
+        if confidence is None or cut_off:
+            reason = "the response was cut off" if cut_off else "the confidence is undefined"
+        elif confidence < threshold:
+            reason = f"confidence {confidence:.3g} is below the threshold {threshold:.3g}"
+
+    text = f"{response}…" if cut_off else response
+    return Answer(
+        answer=None if reason else response,
+        text="" if reason else text,
+        confidence=confidence,
+        confidence_kind=_kind(policy),
+        certified=policy.calibration is not None and policy.calibration.risk is not None,
+        abstained=reason is not None,
+        reason=reason,
+        alternatives=rivals,
+        refusal_share=reading.refusal_share,
+        samples_used=len(reading.samples),
+        response=response,
+        parsed=row.parsed,
+        unreadable=reading.unreadable if row.parsed else 0,
+        fields=fields,
+        tool_calls=None if reason else calls_in(reading, response),
+        grounding=grounding,
+        notes=tuple(notes),
+        belief=row.belief,
+    )

@@ -1,0 +1,75 @@
+"""Scoring a reply that the user already has, against fresh samples for the same request."""
+
+import json
+from copy import copy
+from dataclasses import replace
+
+from prudent.beliefs.belief import Belief, Sample, as_given, passages_in
+from prudent.core.errors import InputError
+from prudent.policy.answer import Answer
+from prudent.policy.draw import chosen_limit, draw, whole_replies, without_default_instruction
+from prudent.policy.pipeline import Pipeline, metered
+from prudent.policy.policy import Policy
+
+
+def check(
+    pipeline: Pipeline,
+    belief: Belief,
+    reply: Sample,
+    *,
+    hedged: bool = False,
+    limit: int | None = None,
+) -> Answer:
+    """Judge `reply`. The answer's `text` is the reply's own, unless it is to be `hedged`.
+
+    Args:
+        limit: The most tokens in a sample. By default only a length that the user chose applies.
+    """
+    said = written_calls(reply) if reply.tool_calls else reply.text or reply.refusal or ""
+    if not said.strip():
+        raise InputError("the reply is empty, so there is nothing to check")
+    fitted = copy(pipeline)
+    vars(fitted)["policy"] = _policy_for(pipeline.policy, reply, hedged)
+    with whole_replies(limit or chosen_limit(pipeline.policy)):
+        [answer] = answer_in_context(fitted, replace(belief, response=said))
+    if reply.refusal is not None:
+        answer = replace(answer, abstained=True, refused=True, reason="the response is a refusal")
+    if reply.is_cut_off:
+        answer = replace(answer, notes=(*answer.notes, "the reply was cut off"))
+    own = reply.text if reply.tool_calls else said
+    text = answer.text if hedged and not reply.tool_calls else own
+    answer = replace(answer, text=text, answer=None if answer.abstained else own, response=own)
+    if reply.tool_calls and answer.tool_calls:
+        return replace(answer, tool_calls=tuple(call.for_openai() for call in reply.tool_calls))
+    return answer
+
+
+@metered
+def answer_in_context(pipeline: Pipeline, belief: Belief) -> list[Answer]:
+    if not belief.samples and quotes_context(belief):  # the model must not read it twice
+        [drawn] = draw(pipeline.policy, [replace(belief, context=None)], pipeline.tools())
+        belief = replace(drawn, context=belief.context)
+    return pipeline.answer([belief], keep_responses=True)
+
+
+def quotes_context(belief: Belief) -> bool:
+    if not (belief.context and belief.prompt):
+        return False
+    turns = [belief.prompt] if isinstance(belief.prompt, str) else [t[1] for t in belief.prompt]
+    asked, passages = " ".join(" ".join(turns).split()), passages_in(as_given(belief.context))
+    texts = [passage.text for passage in passages] if passages else [belief.context]
+    return all(" ".join(line.split()) in asked for text in texts for line in text.splitlines()[-1:])
+
+
+def _policy_for(policy: Policy, reply: Sample, hedged: bool) -> Policy:
+    """The samples must answer the very request that the reply did."""
+    changes = {} if hedged else {"hedge": "none"}
+    if reply.tool_calls and policy.scoring.extract == "auto" and not policy.calibration:
+        changes["extract"] = "tool-calls"
+    return without_default_instruction(policy).replace(**changes)
+
+
+def written_calls(reply: Sample) -> str:
+    """A response is a string, so its calls are written as a local model would write them."""
+    calls = ({"name": call.name, "arguments": call.arguments} for call in reply.tool_calls)
+    return "".join(f"<tool_call>{json.dumps(c, ensure_ascii=False)}</tool_call>" for c in calls)
