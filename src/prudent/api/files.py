@@ -23,7 +23,7 @@ from prudent.core.settings.base import settings_of, taken, taken_for
 from prudent.core.settings.files import Budget, Input, RunOptions, Showing
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import require_writable
-from prudent.formats.reading import Reader, reading
+from prudent.formats.reading import RowSource, reading
 from prudent.formats.records import belief_of
 from prudent.jobs.answer import AnswerJob, HedgeJob, QuantifyJob
 from prudent.jobs.decide import DecideJob
@@ -93,7 +93,7 @@ def run_file(
 
 def _job(
     command: str,
-    reader: Reader,
+    reader: RowSource,
     settings: dict[str, Any],
     policy: PolicyLike,
     model: ModelLike,
@@ -129,7 +129,7 @@ def _job(
     return kind(pipeline, sets_sampling, may_report=may_report, lists_usage=lists_usage)
 
 
-def _first_origin(reader: Reader) -> Origin | None:
+def _first_origin(reader: RowSource) -> Origin | None:
     """How the file's first belief was drawn, so that topping up needs no setting but n."""
     try:
         return belief_of(next(reader.records()), reader.settings.columns).origin

@@ -15,7 +15,7 @@ from prudent.formats.documents import require_writable
 from prudent.formats.localisation.registry import SUFFIXES
 from prudent.formats.output import require_sheet_name, write_sheet
 from prudent.study import claims, piles
-from prudent.study.marks import Marking, Pile
+from prudent.study.marks import LabellingQueue, Marking
 from prudent.study.observing import Observer
 
 
@@ -40,7 +40,7 @@ def label(
 
 def write_pile(
     rows: Rows, output: FileName | None = None, *, overwrite: bool = False, **settings: Any
-) -> Pile:
+) -> LabellingQueue:
     require_sheet_name(path := None if output is None else Path(output))
     require_writable(path, rows, ours=b"" if overwrite else None)
     pile = _pile_of(rows, settings, quantifiers=None)
@@ -64,7 +64,7 @@ def desk_for(file: str, sheet: Path, **settings: Any) -> Desk:
     return Desk(Marking(pile, sheet), next_step)
 
 
-def _pile_of(rows: Rows, settings: dict[str, Any], quantifiers: tuple[()] | None) -> Pile:
+def _pile_of(rows: Rows, settings: dict[str, Any], quantifiers: tuple[()] | None) -> LabellingQueue:
     is_named = isinstance(rows, str | Path)
     is_delivery = is_named and str(rows).lower().endswith(sum(SUFFIXES.values(), ()))
     if settings.pop("translations", False) or is_delivery:

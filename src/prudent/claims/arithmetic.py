@@ -15,7 +15,7 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from prudent.claims.search import Source
-from prudent.claims.terms import Figure, Gist, gist_of
+from prudent.claims.terms import ClaimTerms, Figure, gist_of
 
 _MOST_FIGURES = 6
 _LIKELY_BY_CHANCE = 0.3  # the share of nearby numbers that could be reached as well
@@ -46,9 +46,9 @@ Term = tuple[str, float]
 
 def worked_out(
     wanted: Collection[Figure],
-    claim: Gist,
-    earlier: Sequence[Gist],
-    question: Gist,
+    claim: ClaimTerms,
+    earlier: Sequence[ClaimTerms],
+    question: ClaimTerms,
     source: Source,
     *,
     has_rival: bool = False,
@@ -88,7 +88,7 @@ def worked_out(
     return bool(targets)
 
 
-def _amounts(gist: Gist) -> list[tuple[Figure, Amount]]:
+def _amounts(gist: ClaimTerms) -> list[tuple[Figure, Amount]]:
     """Dates and times count as durations, so that a duration can be added to them."""
     found, month = [], 1
     year = next((int(f.fact.written[0]) for f in gist.figures if f.fact.kind == "year"), 2001)
@@ -110,7 +110,9 @@ def _amounts(gist: Gist) -> list[tuple[Figure, Amount]]:
     return found
 
 
-def _period_ratios(claim: Gist, question: Gist, sentences: Sequence[Gist]) -> list[Amount]:
+def _period_ratios(
+    claim: ClaimTerms, question: ClaimTerms, sentences: Sequence[ClaimTerms]
+) -> list[Amount]:
     """Return 12 where a price a month is asked for by the year, and so on."""
     asked, stated = (
         {_PERIODS_IN_A_YEAR[str(f.fact.value)] for g in gists for f in g.figures if _is_period(f)}
@@ -255,7 +257,7 @@ class Number(NamedTuple):
     is_money: bool
 
 
-def results_in(reply: str, sources: Iterable[Gist], language: str) -> set[float]:
+def results_in(reply: str, sources: Iterable[ClaimTerms], language: str) -> set[float]:
     """Return the numbers that true equations in the reply derive from the sources' figures."""
     stated = {value for gist in sources for value in _readings_of(gist)}
     derived: set[float] = set()
@@ -275,7 +277,7 @@ def ends_in(results: set[float], text: str, language: str) -> bool:
     return bool(numbers) and _is_among(numbers[-1], results | {100 * value for value in results})
 
 
-def _readings_of(gist: Gist) -> Iterator[float]:
+def _readings_of(gist: ClaimTerms) -> Iterator[float]:
     """A rise of 20% may be written as 20, 0.2, 1.2 or 120, and a fall as 0.8 or 80."""
     if "/" in gist.text:  # a fraction's two parts
         yield from (t.value for t in _tokens(gist.text, "en") if isinstance(t, Number))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from prudent.beliefs.belief import MOST_CHARACTERS, Passage, as_given, passages_in
 from prudent.claims.cutting import pieces_of
 from prudent.claims.search import Source
-from prudent.claims.terms import Gist, gist_of, keys_of
+from prudent.claims.terms import ClaimTerms, gist_of, keys_of
 from prudent.core.errors import InputError
 from prudent.text import detect_language
 from prudent.text.normalise import words_of
@@ -32,7 +32,7 @@ Hours = dict[int, tuple[int, frozenset[str]]]
 """For each day from Monday, the sentence that gives its times, and those."""
 
 
-def hours_in(sentences: Sequence[Gist]) -> Hours:
+def hours_in(sentences: Sequence[ClaimTerms]) -> Hours:
     """Empty unless the sentences hold one timetable."""
     hours: Hours = {}
     for place, sentence in enumerate(sentences):
@@ -43,7 +43,7 @@ def hours_in(sentences: Sequence[Gist]) -> Hours:
     return hours if len(hours) >= _FEWEST_DAYS else {}
 
 
-def fit_of(claim: Gist, hours: Hours) -> tuple[bool | None, int]:
+def fit_of(claim: ClaimTerms, hours: Hours) -> tuple[bool | None, int]:
     """Whether it agrees with the timetable, None if it says nothing of it; and the sentence."""
     days, times = set(_days(claim.text)), _times(claim)
     if not (hours and days and (times or _OPEN.search(claim.text))) or _CLOSED.search(claim.text):
@@ -56,7 +56,7 @@ def fit_of(claim: Gist, hours: Hours) -> tuple[bool | None, int]:
     return True, hours[min(days)][0]
 
 
-def _times(sentence: Gist) -> frozenset[str]:
+def _times(sentence: ClaimTerms) -> frozenset[str]:
     return frozenset(f.key for f in sentence.figures if f.fact.kind == "time")
 
 
@@ -138,7 +138,7 @@ def _read(parts: tuple[tuple[str, str, str], ...]) -> Documents:
             lines += _prose(part, text) if part else _paragraphs(text)
     spread = " ".join(line.statement for line in lines[:: 1 + len(lines) // 6])
     language = detect_language(spread) or "en"
-    gists: list[Gist] = [gist_of(line.statement, language, *line[3:]) for line in lines]
+    gists: list[ClaimTerms] = [gist_of(line.statement, language, *line[3:]) for line in lines]
     by_word: dict[str, list[Switch]] = {}
     starts = Counter(name.partition(" ")[0] for name in set(_names(value)))
     for line, name, state in switches:

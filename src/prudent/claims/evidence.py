@@ -8,7 +8,7 @@ from typing import NamedTuple
 from prudent.claims.cutting import Piece, language_of_claims
 from prudent.claims.documents import Documents, Line, Switch, fit_of
 from prudent.claims.inference import Infer
-from prudent.claims.terms import Gist, gist_of, keys_of
+from prudent.claims.terms import ClaimTerms, gist_of, keys_of
 from prudent.meaning import tokens
 from prudent.meaning.protocol import CONTRADICTION, ENTAILMENT
 from prudent.meaning.statements import asking_part
@@ -29,7 +29,7 @@ _WHETHER = re.compile(
 class Said(NamedTuple):
     """`is_denial` for a bare no, whose gist is the question's, and so the opposite of its own."""
 
-    gist: Gist
+    gist: ClaimTerms
     hypothesis: str
     asked: frozenset[str]
     is_reply: bool = False
@@ -59,7 +59,7 @@ def _affirmed(question: str) -> str:
     return f"{asks['subject']}{verb} {asks['rest']}."
 
 
-class Signs(NamedTuple):
+class SupportFeatures(NamedTuple):
     """Shares are of the claim's weight.
 
     Attributes:
@@ -91,17 +91,17 @@ class Signs(NamedTuple):
     hours: float
 
 
-class Sighting(NamedTuple):
+class EvidenceMatch(NamedTuple):
     """`lines` are the claim's evidence, the nearest first, and have `recall` of its weight."""
 
-    signs: Signs
+    signs: SupportFeatures
     recall: float
     lines: list[Line]
     against: Line | None
     is_renamed: bool = False  # they say all of it, but for names that are not its subject
 
 
-def sighting_of(said: Said, documents: Documents) -> Sighting:
+def sighting_of(said: Said, documents: Documents) -> EvidenceMatch:
     claim, source, lines = said.gist, documents.source, documents.lines
     found, total = source.find(claim, said.asked), sum(claim.terms.values())
     stated = {figure.key for figure in claim.figures if source.states(figure)}
@@ -112,7 +112,7 @@ def sighting_of(said: Said, documents: Documents) -> Sighting:
     rival = None if keeps_hours is not None else found.rival
     switches = _switches_in(claim, documents)
     opposed = next((own[0].line for own in switches if _all_oppose(own, claim)), None)
-    signs = Signs(
+    signs = SupportFeatures(
         nearest=found.nearest,
         anywhere=1 - weight / total if total else 0,
         absent=math.log1p(weight),
@@ -131,10 +131,10 @@ def sighting_of(said: Said, documents: Documents) -> Sighting:
     is_renamed = 0 < len(found.lacking) < len(claim.terms) - 1
     is_renamed &= found.lacking <= claim.names - claim.subject
     evidence = [lines[place] for place in found.places]
-    return Sighting(signs, found.recall, evidence, against, is_renamed)
+    return EvidenceMatch(signs, found.recall, evidence, against, is_renamed)
 
 
-def _switches_in(claim: Gist, documents: Documents) -> list[list[Switch]]:
+def _switches_in(claim: ClaimTerms, documents: Documents) -> list[list[Switch]]:
     """For each field that it speaks of, that of the thing that it names, or else of them all."""
     named: dict[Collection[frozenset[str]], list[Switch]] = {}
     for word in claim.terms:
@@ -148,7 +148,7 @@ def _switches_in(claim: Gist, documents: Documents) -> list[list[Switch]]:
     ]
 
 
-def _all_oppose(switches: list[Switch], claim: Gist) -> bool:
+def _all_oppose(switches: list[Switch], claim: ClaimTerms) -> bool:
     is_denied = any(spelling & claim.denied for spelling in switches[0].spellings)
     return all(switch.value == is_denied for switch in switches)
 
@@ -164,7 +164,7 @@ class Read(NamedTuple):
     """The two chances are 0 where there is no model, or no evidence for it to read."""
 
     said: Said
-    sighting: Sighting
+    sighting: EvidenceMatch
     entailment: float = 0
     contradiction: float = 0
 

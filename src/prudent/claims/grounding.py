@@ -13,7 +13,7 @@ from prudent.claims.documents import Documents, Line, words_in_key
 from prudent.claims.evidence import MOST_FOREIGN_LINES, Read, Said, read
 from prudent.claims.inference import Infer
 from prudent.claims.search import Source
-from prudent.claims.terms import Figure, Gist, gist_of, keys_of
+from prudent.claims.terms import ClaimTerms, Figure, gist_of, keys_of
 from prudent.text.normalise import word_count
 from prudent.text.words import CONTENT
 
@@ -42,7 +42,7 @@ def grounded(
     pieces: Sequence[Piece], documents: Documents, question: str, infer: Infer | None
 ) -> list[Grounded]:
     found = []
-    borne_out: list[Gist] = []
+    borne_out: list[ClaimTerms] = []
     for own in read(pieces, documents, question, infer):
         verdict = _grounded(own, has_nli=infer is not None)
         if verdict.verdict != SUPPORTED and _grounding_is_worked_out(
@@ -82,7 +82,7 @@ def _better_answer(said: Said, documents: Documents) -> Line | None:
 
 
 def _grounding_is_worked_out(
-    own: Read, earlier: Sequence[Gist], documents: Documents, question: str
+    own: Read, earlier: Sequence[ClaimTerms], documents: Documents, question: str
 ) -> bool:
     """Return whether all that is wrong with a claim is figures that follow from the context's."""
     claim, signs, source = own.said.gist, own.sighting.signs, documents.source
@@ -277,7 +277,7 @@ def option_verdict(option: str, sources: Sources) -> Grounded | None:
     return found if found.verdict != UNSUPPORTED or own.figures or own.names else None
 
 
-def _is_within(own: Gist, said: str, language: str) -> bool:
+def _is_within(own: ClaimTerms, said: str, language: str) -> bool:
     """Return whether a label's text has the value's figures, or else one of its words."""
     theirs = Source([gist_of(said, language)])
     if own.figures:
@@ -314,7 +314,7 @@ def _is_rescaled(figure: Figure, source: Source) -> bool:
     )
 
 
-def _is_worked_out(absent: Sequence[Figure], own: Gist, name: str, sources: Sources) -> bool:
+def _is_worked_out(absent: Sequence[Figure], own: ClaimTerms, name: str, sources: Sources) -> bool:
     """A field that the context states under the same name is not worked out."""
     context = sources.context
     if name and _speaks_of(name, context, with_figure=True):

@@ -6,7 +6,7 @@ from functools import cached_property
 from heapq import nlargest
 from typing import NamedTuple
 
-from prudent.claims.terms import Figure, Gist
+from prudent.claims.terms import ClaimTerms, Figure
 
 _LOOKED_AT = 60  # postings a search, so that its time does not grow with the text
 _WEIGHED = 8
@@ -42,7 +42,7 @@ class Found(NamedTuple):
 class Source:
     """A text's sentences, indexed by their terms."""
 
-    def __init__(self, sentences: Sequence[Gist]) -> None:
+    def __init__(self, sentences: Sequence[ClaimTerms]) -> None:
         self.sentences = sentences
         self._holders: defaultdict[str, list[int]] = defaultdict(list)
         for place, sentence in enumerate(sentences):
@@ -65,7 +65,7 @@ class Source:
     def texts(self) -> dict[str, int]:
         return {sentence.text: place for place, sentence in enumerate(self.sentences)}
 
-    def about(self, words: Collection[str]) -> list[Gist]:
+    def about(self, words: Collection[str]) -> list[ClaimTerms]:
         """Return the sentences nearest to these words; of a short text, the others follow."""
         rest = range(len(self.sentences)) if len(self.sentences) <= _SHORT_TEXT else ()
         return [self.sentences[place] for place in dict.fromkeys([*self.near(words), *rest])]
@@ -74,7 +74,7 @@ class Source:
         """Return the places of the few sentences that have most of these words."""
         return self._near(dict.fromkeys(words, 1.0))
 
-    def find(self, claim: Gist, asked: Collection[str] = ()) -> Found:
+    def find(self, claim: ClaimTerms, asked: Collection[str] = ()) -> Found:
         """`asked` are the question's terms, which tell what a bare figure is about."""
         total = sum(claim.terms.values())
         hints = dict.fromkeys([*claim.subject, *claim.scope, *asked], 0.3)
@@ -132,12 +132,12 @@ class Source:
                     scores[place] += weights[key] * (key in own.terms or key in own.scope)
         return nlargest(_WEIGHED, scores, key=lambda place: (scores[place], -place))
 
-    def _shared(self, claim: Gist, place: int) -> set[str]:
+    def _shared(self, claim: ClaimTerms, place: int) -> set[str]:
         own = self.sentences[place]
         words = {k for k in claim.terms if k in own.terms or k in own.subject or k in own.scope}
         return words | {figure.key for figure in claim.figures if _states(own, figure)}
 
-    def _rival(self, claim: Gist, near: Sequence[int], asked: Collection[str]) -> int | None:
+    def _rival(self, claim: ClaimTerms, near: Sequence[int], asked: Collection[str]) -> int | None:
         """A figure clashes where its own words stand nearer to another of its kind than to it."""
         figures = {figure.key for figure in claim.figures}
         topic = dict.fromkeys(sorted([*claim.scope, *asked]), _ASKED_WEIGHT)
@@ -165,7 +165,7 @@ class Source:
         return None
 
 
-def _turned(claim: Gist, sentence: Gist, shared: set[str], recall: float) -> float:
+def _turned(claim: ClaimTerms, sentence: ClaimTerms, shared: set[str], recall: float) -> float:
     if bool(claim.denied) == bool(sentence.denied):
         own, theirs = claim.poles - sentence.poles, sentence.poles - claim.poles
         return recall >= _SAME_BUT_A_WORD and any(-pole in theirs for pole in own)
@@ -173,7 +173,7 @@ def _turned(claim: Gist, sentence: Gist, shared: set[str], recall: float) -> flo
     return turned / sum(claim.terms[key] for key in sorted(shared)) if turned else 0
 
 
-def _are_rivals(figure: Figure, other: Figure, claim: Gist) -> bool:
+def _are_rivals(figure: Figure, other: Figure, claim: ClaimTerms) -> bool:
     """A number with no unit could count anything, so it must share its clause's words."""
     own, theirs, shared = figure.fact, other.fact, figure.clause & other.clause
     kinds = {own.kind, theirs.kind}
@@ -194,7 +194,7 @@ def _share(weights: Mapping[str, float], among: Collection[str]) -> float:
     return sum(w for key, w in weights.items() if key in among) / total if total else 0.0
 
 
-def _states(sentence: Gist, figure: Figure) -> bool:
+def _states(sentence: ClaimTerms, figure: Figure) -> bool:
     return figure.is_among(sentence.figures)
 
 

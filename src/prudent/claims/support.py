@@ -10,7 +10,7 @@ from prudent.claims.cutting import Piece, language_of_claims, pieces_of
 from prudent.claims.evidence import Said, said_by
 from prudent.claims.inference import Infer
 from prudent.claims.search import Source
-from prudent.claims.terms import Gist, gist_of
+from prudent.claims.terms import ClaimTerms, gist_of
 from prudent.core.errors import InputError
 from prudent.meaning import tokens
 from prudent.meaning.facts import Fact
@@ -104,7 +104,7 @@ def _match(said: Said, source: Source) -> _Match:
     return _Match(share * (not is_turned), share * is_turned, evidence, nearness, is_near, figure)
 
 
-def _only_lacking(claim: Gist, lacking: frozenset[str]) -> Fact | None:
+def _only_lacking(claim: ClaimTerms, lacking: frozenset[str]) -> Fact | None:
     figures = {figure.key: figure.fact for figure in claim.figures if figure.key in lacking}
     words = {key: weight for key, weight in claim.terms.items() if key not in figures}
     found = math.fsum(weight for key, weight in words.items() if key not in lacking)

@@ -121,7 +121,7 @@ class Figure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Gist:
+class ClaimTerms:
     """Words are stems, and figures stand among them by their value.
 
     Attributes:
@@ -142,7 +142,7 @@ class Gist:
     poles: frozenset[int]
 
 
-def gist_of(text: str, language: str, subject: str = "", scope: str = "") -> Gist:
+def gist_of(text: str, language: str, subject: str = "", scope: str = "") -> ClaimTerms:
     tokens, about = _tokens(text, language), keys_of(subject, language)
     terms = dict(_weighed(tokens))
     if terms.keys() - about:
@@ -151,7 +151,7 @@ def gist_of(text: str, language: str, subject: str = "", scope: str = "") -> Gis
     names = frozenset(token.key for token in tokens[label:] if token.is_name) - about - _frame()
     figures, denied = tuple(_figures(tokens)), frozenset(_denied(tokens))
     poles = frozenset(POLE_OF[t.word] for t in tokens if t.word in POLE_OF)
-    return Gist(text, terms, names, figures, denied, about, keys_of(scope, language), poles)
+    return ClaimTerms(text, terms, names, figures, denied, about, keys_of(scope, language), poles)
 
 
 def keys_of(text: str, language: str) -> frozenset[str]:

@@ -85,11 +85,15 @@ def _pool(
     return belief if n is None else belief.first(n)
 
 
-class Reader:
+class RowSource:
     """An opened input, whose records can be gone through more than once."""
 
     def __init__(
-        self, settings: Input, file: File, beside: plain.Companions, others: Sequence["Reader"] = ()
+        self,
+        settings: Input,
+        file: File,
+        beside: plain.Companions,
+        others: Sequence["RowSource"] = (),
     ) -> None:
         checks.fields_among("field", settings.columns, FIELDS)
         self.settings = settings
@@ -166,7 +170,7 @@ class Reader:
 
 
 @contextmanager
-def reading(settings: Input) -> Iterator[Reader]:
+def reading(settings: Input) -> Iterator[RowSource]:
     with ExitStack() as stack:
 
         def required(path: str) -> File:
@@ -176,5 +180,7 @@ def reading(settings: Input) -> Iterator[Reader]:
         paths = (settings.source, settings.samples, settings.logprobs)
         source, samples, logprobs = (None if path is None else required(path) for path in paths)
         beside = plain.Companions(source, samples, logprobs, (*map(required, settings.references),))
-        others = [Reader(settings, required(p), plain.Companions(source)) for p in settings.merge]
-        yield Reader(settings, file, beside, others)
+        others = [
+            RowSource(settings, required(p), plain.Companions(source)) for p in settings.merge
+        ]
+        yield RowSource(settings, file, beside, others)

@@ -19,7 +19,7 @@ from prudent.core.settings.files import Input, SegmentInput
 from prudent.formats.columns import match_names, number_in, plain_name, require_chosen, truth_in
 from prudent.formats.localisation.registry import SUFFIXES, delivery_of, is_of_kind
 from prudent.formats.opening import File, opened
-from prudent.formats.reading import Reader, reading
+from prudent.formats.reading import RowSource, reading
 from prudent.formats.tables import list_in
 
 _COLUMNS = {"system", "rater", "source", "target", "category", "severity"}
@@ -119,7 +119,7 @@ _NUMBERED_REFERENCE = re.compile(r"(?:ref|reference)_?\d{1,2}")
 class SegmentReader:
     """Opened input, whose segments can be gone through more than once."""
 
-    def __init__(self, settings: SegmentInput, tables: Sequence[Reader], texts: Sequence[File]):
+    def __init__(self, settings: SegmentInput, tables: Sequence[RowSource], texts: Sequence[File]):
         self._settings, self._tables, self._texts = settings, tables, texts
 
     def __iter__(self) -> Iterator[Segment]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from prudent.beliefs.belief import Belief
 from prudent.core.settings.files import RunOptions
 from prudent.core.survey import Fact, Survey
-from prudent.formats.reading import Reader
+from prudent.formats.reading import RowSource
 from prudent.jobs.protocol import SUMMARY, Job, Row
 from prudent.jobs.runner import run
 from prudent.jobs.sinks import StreamSink
@@ -40,7 +40,7 @@ class _ObserveJob(Job):
         return [{SUMMARY: found} for found in self.observer.observe(beliefs)]
 
 
-def observe_file(observer: Observer, reader: Reader, options: RunOptions) -> Observed:
+def observe_file(observer: Observer, reader: RowSource, options: RunOptions) -> Observed:
     """Rows that fail are reported and left out."""
     with Path(os.devnull).open("wb") as nowhere:
         job = _ObserveJob(observer.pipeline, observer)

@@ -14,7 +14,7 @@ from prudent.core.settings.files import Budget
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.batch import part_id
 from prudent.formats.output import Layout
-from prudent.formats.reading import Reader
+from prudent.formats.reading import RowSource
 from prudent.formats.records import FailedEarlierError, belief_of
 from prudent.jobs.protocol import SampleJob
 from prudent.models.loading import model_for, requests_at_once
@@ -23,7 +23,7 @@ from prudent.models.remote.model import RemoteModel, tokens_read
 from prudent.policy.draw import sampling_for
 
 
-def write_plan(job: SampleJob, reader: Reader, budget: Budget, *, tops_up: bool) -> Usage:
+def write_plan(job: SampleJob, reader: RowSource, budget: Budget, *, tops_up: bool) -> Usage:
     """To standard output, in the input format of OpenAI's Batch API. Returns the forecast."""
     if job.drawing is None or not requests_at_once(job.drawing):
         raise InputError("`dry_run` shows an endpoint's requests, so it needs `base_url`")

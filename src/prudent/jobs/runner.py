@@ -21,7 +21,7 @@ from prudent.formats.beliefs import belief_from_row
 from prudent.formats.documents import require_not_input
 from prudent.formats.opening import MAX_LINE
 from prudent.formats.output import Layout, layout_for
-from prudent.formats.reading import Reader
+from prudent.formats.reading import RowSource
 from prudent.formats.records import FailedEarlierError, Record, belief_of
 from prudent.jobs.budget import meter_for, waves, why_stopped
 from prudent.jobs.protocol import SUMMARY, Job, Row
@@ -200,7 +200,7 @@ class Finished(NamedTuple):
 
 def run(
     job: Job,
-    reader: Reader,
+    reader: RowSource,
     options: RunOptions,
     sink: Sink | None = None,
     budget: Budget | None = None,
@@ -280,7 +280,7 @@ def _work_through(
     scope.rows["left"] += counts.left
 
 
-def _settings(job: Job, reader: Reader, output_format: str) -> dict[str, Any]:
+def _settings(job: Job, reader: RowSource, output_format: str) -> dict[str, Any]:
     reading = reader.settings
     settings: dict[str, Any] = {
         "command": job.command,
@@ -303,7 +303,7 @@ def _settings(job: Job, reader: Reader, output_format: str) -> dict[str, Any]:
     return settings
 
 
-def _tasks(reader: Reader, sink: Sink) -> Iterator[Task]:
+def _tasks(reader: RowSource, sink: Sink) -> Iterator[Task]:
     earlier = sink.earlier()  # empty unless the file is being rebuilt, when no row is kept
     return (Task(record, next(earlier, None)) for record in reader.records())
 

@@ -58,7 +58,7 @@ class PairScorer(Protocol):
         ...
 
 
-class Reader(Protocol):
+class TextEncoder(Protocol):
     """It cuts a text at `limit` tokens."""
 
     name: str
@@ -69,7 +69,7 @@ class Reader(Protocol):
 
 class Embedder(Protocol):
     @property
-    def encoder(self) -> Reader: ...
+    def encoder(self) -> TextEncoder: ...
 
     def vectors(self, texts: Sequence[str]) -> Scores:
         """Of length 1: [texts, width]."""
@@ -78,7 +78,7 @@ class Embedder(Protocol):
 
 class Matcher(Protocol):
     @property
-    def encoder(self) -> Reader: ...
+    def encoder(self) -> TextEncoder: ...
 
     def f1(self, candidates: Sequence[str], samples: Sequence[str]) -> Scores:
         """BERTScore's: [candidates, samples]."""

@@ -83,7 +83,7 @@ FOR_A_PROGRAM = {*_BY_FIELD, "json:field", "json:sentence", "code"}
 _EXACT = {*_BY_FIELD, "json:field", "code", "choice", "final", "number", "label"}
 
 
-class Reading:
+class ParsedBelief:
     """Its samples, candidates and given response are parsed once, together.
 
     Attributes:

@@ -13,7 +13,7 @@ from prudent.hedging.scales import scale_for
 from prudent.hedging.wording import Statement, Wording
 from prudent.judges import matching
 from prudent.parsing.options import listed_options, options
-from prudent.parsing.protocol import FOR_A_PROGRAM, Parsed, Reading, name_of
+from prudent.parsing.protocol import FOR_A_PROGRAM, Parsed, ParsedBelief, name_of
 from prudent.policy.answer import (
     CALIBRATED,
     GROUNDED,
@@ -46,7 +46,7 @@ def class_named(text: str, prompt: Prompt | None, classes: Sequence[str]) -> str
     return None
 
 
-def shares_of(reading: Reading, classes: Sequence[str]) -> dict[str, float]:
+def shares_of(reading: ParsedBelief, classes: Sequence[str]) -> dict[str, float]:
     """A sample that names no class, or several, counts for none."""
     prompt = reading.belief.prompt
     texts = Counter((t.answer, t.shown) for t in reading.samples if t.refusal is None)
@@ -56,7 +56,7 @@ def shares_of(reading: Reading, classes: Sequence[str]) -> dict[str, float]:
     return {name: votes[name] / len(reading.samples) for name in classes}
 
 
-def answer_with_set(calibration: Calibration, reading: Reading) -> Answer:
+def answer_with_set(calibration: Calibration, reading: ParsedBelief) -> Answer:
     sets, belief, by = calibration.sets, reading.belief, calibration.by
     assert sets is not None
     shares = shares_of(reading, sets.classes)
@@ -160,7 +160,7 @@ def wording_of(policy: Policy, tools: Toolkit) -> Wording:
     return Wording(policy.hedge, scale, tools.judge)
 
 
-def _takes_a_hedge(answer: Answer, reading: Reading) -> bool:
+def _takes_a_hedge(answer: Answer, reading: ParsedBelief) -> bool:
     """Where the model voiced its own doubt, words of confidence would contradict it."""
     own = reading.of(answer.text) if answer.text == answer.answer else None
     if own is None or own.kind in FOR_A_PROGRAM:
@@ -173,7 +173,7 @@ def _takes_a_hedge(answer: Answer, reading: Reading) -> bool:
     return not has_doubt or (answer.confidence or 0) <= 0.5
 
 
-def _rivals(answer: Answer, reading: Reading, tools: Toolkit) -> tuple[str, ...]:
+def _rivals(answer: Answer, reading: ParsedBelief, tools: Toolkit) -> tuple[str, ...]:
     """The other meanings that are common enough to name. A lone sample never is."""
     least = max(_RIVAL_SHARE, 1.5 / answer.samples_used)
     common = [

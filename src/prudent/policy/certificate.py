@@ -20,7 +20,7 @@ from prudent.formats.fields import stored
 from prudent.formats.migrate import SEAL
 from prudent.guarantees.calibration import Calibration
 from prudent.guarantees.sets import EACH_CLASS
-from prudent.parsing.protocol import Reading
+from prudent.parsing.protocol import ParsedBelief
 from prudent.parsing.registry import parsers_for
 from prudent.policy.choose import goes_by_meaning, rule_options, with_checks
 from prudent.policy.inputs import NOBODY, is_unsampled
@@ -69,7 +69,7 @@ def asked_traits(belief: Belief) -> dict[str, list[str]]:
     }
 
 
-def traits_of(reading: Reading) -> dict[str, list[str]]:
+def traits_of(reading: ParsedBelief) -> dict[str, list[str]]:
     named = {sample.extra.get("model") for sample in reading.belief.samples}
     return asked_traits(reading.belief) | {
         PARSED: [reading.parsed],

@@ -12,7 +12,7 @@ from prudent.beliefs.belief import Belief
 from prudent.core.settings.policy import Choosing
 from prudent.meaning.clusters import assertions
 from prudent.meaning.protocol import AnswerPair, Answers
-from prudent.parsing.protocol import Reading
+from prudent.parsing.protocol import ParsedBelief
 from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.rules.protocol import CHECKS, Decision, RuleOptions, candidates_of, is_tied
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def vote_on(
-    policy: Policy, reading: Reading, tools: Toolkit, response: str | None = None
+    policy: Policy, reading: ParsedBelief, tools: Toolkit, response: str | None = None
 ) -> "Vote | None":
     """On the response, if there is one. None if the answers have no fields, or there are none."""
     if not reading.has_fields:
@@ -50,7 +50,7 @@ def _clash(one: str, other: str) -> bool:
     return pair_clashes(AnswerPair("", one, other))
 
 
-def calls_in(reading: Reading, response: str) -> tuple[dict[str, Any], ...] | None:
+def calls_in(reading: ParsedBelief, response: str) -> tuple[dict[str, Any], ...] | None:
     """In OpenAI's shape."""
     if (parsed := reading.of(response)).kind != "tool-calls":
         return None
@@ -59,7 +59,7 @@ def calls_in(reading: Reading, response: str) -> tuple[dict[str, Any], ...] | No
     return tuple(openai_calls(parsed))
 
 
-def _schema(policy: Policy, reading: Reading) -> Any:
+def _schema(policy: Policy, reading: ParsedBelief) -> Any:
     origin = reading.belief.origin
     wanted = policy.sampling.response_format or (origin and origin.sampling.response_format)
     found = json.loads(wanted or "null")
@@ -103,7 +103,7 @@ def with_checks(policy: Policy) -> Choosing:
     return replace(choosing, drop=drop, checks=is_used)
 
 
-def decide(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[Decision]:
+def decide(policy: Policy, readings: Sequence[ParsedBelief], tools: Toolkit) -> list[Decision]:
     """The rule's own ranking. Where answers were picked out, those of the vote's winner lead."""
     ranked = [r.answers if RULES[policy.rule].counts_votes else r.shown for r in readings]
     decisions = apply_rule(policy.rule, ranked, rule_options(policy, tools, resamples=True))
@@ -117,7 +117,7 @@ def decide(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[
     ]
 
 
-def choose_responses(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[str]:
+def choose_responses(policy: Policy, readings: Sequence[ParsedBelief], tools: Toolkit) -> list[str]:
     """The rule's pick among the candidates that say something; "" if none does."""
     ranked = [reading for reading in readings if not reading.has_fields]
     decisions = apply_rule(policy.rule, [r.shown for r in ranked], rule_options(policy, tools))
@@ -138,7 +138,7 @@ def goes_by_meaning(policy: Policy) -> bool:
 
 
 def _by_meaning(
-    policy: Policy, decisions: Sequence[Decision], readings: Sequence[Reading], tools: Toolkit
+    policy: Policy, decisions: Sequence[Decision], readings: Sequence[ParsedBelief], tools: Toolkit
 ) -> list[Decision]:
     """Shared wording can outweigh the one fact that matters, so a strong meaning goes first."""
     is_usual = goes_by_meaning(policy)
@@ -162,12 +162,12 @@ def _by_meaning(
     return narrowed
 
 
-def _voted(policy: Policy, reading: Reading, tools: Toolkit) -> str:
+def _voted(policy: Policy, reading: ParsedBelief, tools: Toolkit) -> str:
     vote = vote_on(policy, reading, tools)
     return vote.chosen.shown.strip() if vote else ""
 
 
-def _eligible(decision: Decision, reading: Reading) -> tuple[list[int], list[int]]:
+def _eligible(decision: Decision, reading: ParsedBelief) -> tuple[list[int], list[int]]:
     """The places that may be chosen, best first; and the votes for each candidate's answer."""
     belief = reading.answers
     answers = [*map(normalise, belief.candidates or assertions(belief))]
@@ -184,7 +184,7 @@ def _best(decision: Decision, places: Sequence[int]) -> list[int]:
     return sorted(takewhile(lambda place: is_tied(top, decision.scores[place]), places))
 
 
-def _servable(decision: Decision, reading: Reading) -> str:
+def _servable(decision: Decision, reading: ParsedBelief) -> str:
     belief, (places, votes) = reading.shown, _eligible(decision, reading)
     if not places:
         return ""
@@ -197,7 +197,7 @@ def _servable(decision: Decision, reading: Reading) -> str:
     return candidates_of(belief)[best[0]].strip()
 
 
-def _by_vote(decision: Decision, reading: Reading) -> Decision:
+def _by_vote(decision: Decision, reading: ParsedBelief) -> Decision:
     texts, (places, _) = candidates_of(reading.shown), _eligible(decision, reading)
     if not places:
         notes = (*decision.notes, "no candidate holds an answer, so the rule alone chose")

@@ -11,11 +11,11 @@ from prudent.policy.answer import CALIBRATED, GROUNDED, SELF_AGREEMENT, Answer, 
 from prudent.policy.choose import calls_in
 from prudent.policy.policy import Policy
 from prudent.policy.score import Scored
-from prudent.policy.weighing import Weighed
+from prudent.policy.weighing import ScoredClaims
 from prudent.quantifiers.toolkit import Toolkit
 
 
-def answer_by_claims(policy: Policy, row: Scored, own: Weighed, tools: Toolkit) -> Answer:
+def answer_by_claims(policy: Policy, row: Scored, own: ScoredClaims, tools: Toolkit) -> Answer:
     reading, response, least = row._reading, row.response, policy.drop_below or 0
     claims = [
         replace(claim, dropped=level < least, pinned=(claim.support or 0) < least <= level)
@@ -76,7 +76,7 @@ def _chance(policy: Policy, claim: Claim) -> float:
 
 
 def _why_withheld(
-    policy: Policy, own: Weighed, claims: list[Claim], confidence: float | None
+    policy: Policy, own: ScoredClaims, claims: list[Claim], confidence: float | None
 ) -> str | None:
     if own.why_unchecked and (
         claims or (own.cut.unclaimed and own.why_unchecked.startswith("the row"))
@@ -90,7 +90,7 @@ def _why_withheld(
     return None
 
 
-def _remarks(own: Weighed, claims: list[Claim], *, keeps_unclaimed: bool) -> list[str]:
+def _remarks(own: ScoredClaims, claims: list[Claim], *, keeps_unclaimed: bool) -> list[str]:
     notes = []
     if claims and own.cut.unclaimed and not own.why_unchecked:
         fate = "shown" if keeps_unclaimed else "dropped"

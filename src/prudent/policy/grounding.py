@@ -6,7 +6,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from prudent.beliefs.belief import Belief, Passage, has_sources, turns_of
-from prudent.parsing.protocol import Parsed, Reading
+from prudent.parsing.protocol import Parsed, ParsedBelief
 from prudent.policy.answer import Claim, Grounding
 from prudent.policy.policy import Policy
 from prudent.quantifiers.grounded import (
@@ -50,12 +50,12 @@ class ContextCheck(NamedTuple):
     is_unread: bool = False
 
 
-def is_grounded(policy: Policy, reading: Reading) -> bool:
+def is_grounded(policy: Policy, reading: ParsedBelief) -> bool:
     return policy.scoring.grounding and has_sources(reading.belief)
 
 
 def check_context(
-    policy: Policy, reading: Reading, response: str, fields: Fields | None, tools: Toolkit
+    policy: Policy, reading: ParsedBelief, response: str, fields: Fields | None, tools: Toolkit
 ) -> ContextCheck:
     """Hold the response against the row's context and its tools' results, whatever its form."""
     if not is_grounded(policy, reading):
@@ -83,7 +83,7 @@ def check_context(
     return _by_weakest(verdicts)._replace(fields=fields)
 
 
-def _as_yes_or_no(response: str, reading: Reading, tools: Toolkit) -> str:
+def _as_yes_or_no(response: str, reading: ParsedBelief, tools: Toolkit) -> str:
     """Return "Yes." or "No." for a brief reply to such a question, as "Of course!" is."""
     from prudent.parsing.question import Question
 
@@ -112,7 +112,7 @@ def _with_working(response: str, verdicts: Verdicts, belief: Belief) -> Verdicts
     ]
 
 
-def _values_of(own: Parsed, reading: Reading, fields: Fields | None) -> dict[str, Any]:
+def _values_of(own: Parsed, reading: ParsedBelief, fields: Fields | None) -> dict[str, Any]:
     """Return the values that the answer consists of, by their paths. Prose has none."""
     from prudent.parsing.options import listed_options
 
@@ -125,7 +125,7 @@ def _values_of(own: Parsed, reading: Reading, fields: Fields | None) -> dict[str
 
 def _check_values(
     policy: Policy,
-    reading: Reading,
+    reading: ParsedBelief,
     values: dict[str, Any],
     fields: Fields | None,
     are_arguments: bool,
@@ -162,7 +162,7 @@ def _check_values(
     return check._replace(fields=fields)
 
 
-def _sources_of(policy: Policy, reading: Reading, tools: Toolkit) -> "Sources":
+def _sources_of(policy: Policy, reading: ParsedBelief, tools: Toolkit) -> "Sources":
     from prudent.claims.documents import documents_in
     from prudent.claims.grounding import Sources
 

@@ -20,7 +20,7 @@ from prudent.core.survey import Fact, Survey
 from prudent.models.identity import has_changed
 from prudent.models.loading import ModelSource, identify, kept_to, model_for, own_model
 from prudent.models.protocol import draw_beliefs
-from prudent.parsing.protocol import Reading
+from prudent.parsing.protocol import ParsedBelief
 from prudent.policy import act, cascade, certificate, choose, draw
 from prudent.policy import score as scoring
 from prudent.policy.answer import Answer, uncertified
@@ -330,14 +330,14 @@ class Pipeline:
 
     def _read(
         self, beliefs: Sequence[Belief], names: Sequence[str]
-    ) -> tuple[list[Reading], Sequence[str], Toolkit]:
+    ) -> tuple[list[ParsedBelief], Sequence[str], Toolkit]:
         """The steps draw and parse, once it is known that the beliefs can support `names`."""
         admitted = [*map(self.admit, belief_list(beliefs))]
         names, tools = self._fit(admitted, names)
         return [*map(tools.read, draw.draw(self.policy, admitted, tools))], names, tools
 
     def _why_void(
-        self, settings: dict[str, Any], belief: Belief, reading: Reading | None
+        self, settings: dict[str, Any], belief: Belief, reading: ParsedBelief | None
     ) -> str | None:
         if (calibration := self.policy.calibration) is None:
             return None

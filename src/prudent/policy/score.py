@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from prudent.beliefs.belief import Belief, has_sources
-from prudent.parsing.protocol import Reading, name_of
+from prudent.parsing.protocol import ParsedBelief, name_of
 from prudent.policy.answer import Answer, Claim
 from prudent.policy.choose import choose_responses, vote_on
 from prudent.policy.grounding import grounded_claims
@@ -20,10 +20,10 @@ from prudent.quantifiers.toolkit import Toolkit
 
 if TYPE_CHECKING:
     from prudent.parsing.field_vote import Vote
-    from prudent.policy.weighing import Weighed
+    from prudent.policy.weighing import ScoredClaims
 
 
-def why_silent(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> str | None:
+def why_silent(policy: Policy, reading: ParsedBelief, response: str, tools: Toolkit) -> str | None:
     """None if there is something."""
     share, is_read = reading.refusal_share, reading.parsed != "none"
     if is_read and not response and all(text.sample.is_cut_off for text in reading.samples):
@@ -44,7 +44,7 @@ def why_silent(policy: Policy, reading: Reading, response: str, tools: Toolkit) 
     return None
 
 
-def abstention(policy: Policy, reading: Reading, response: str) -> str:
+def abstention(policy: Policy, reading: ParsedBelief, response: str) -> str:
     """Return the text for a withheld reply: the user's own, or "I don't know." in its language."""
     if policy.withheld_text is not None:
         return policy.withheld_text
@@ -55,7 +55,7 @@ def abstention(policy: Policy, reading: Reading, response: str) -> str:
     return abstention_in(detect_language(said, reading.belief.question))
 
 
-def refusal_of(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> str | None:
+def refusal_of(policy: Policy, reading: ParsedBelief, response: str, tools: Toolkit) -> str | None:
     """Return the model's refusal in its own words, if refusing is what the model did.
 
     A reply that the user gave speaks for itself. Otherwise the refusals must outnumber the best
@@ -73,7 +73,7 @@ def refusal_of(policy: Policy, reading: Reading, response: str, tools: Toolkit) 
     return texts[int(RougeN(1).matrix(texts, texts).sum(axis=1).argmax())]
 
 
-def declined(answer: Answer, policy: Policy, reading: Reading, tools: Toolkit) -> Answer:
+def declined(answer: Answer, policy: Policy, reading: ParsedBelief, tools: Toolkit) -> Answer:
     """Give an abstention its text, which is the model's own refusal where it has one."""
     if not answer.abstained or answer.text:  # a set of classes has a text of its own
         return answer
@@ -82,7 +82,7 @@ def declined(answer: Answer, policy: Policy, reading: Reading, tools: Toolkit) -
     return replace(answer, text=abstention(policy, reading, answer.response or ""))
 
 
-def _thinking(reading: Reading) -> str:
+def _thinking(reading: ParsedBelief) -> str:
     if any(text.shown.strip() or text.sample.tool_calls for text in reading.samples):
         return ""
     return (
@@ -91,11 +91,11 @@ def _thinking(reading: Reading) -> str:
     )
 
 
-def _as(reading: Reading) -> str:
+def _as(reading: ParsedBelief) -> str:
     return "" if reading.parsed == "text" else f" that can be read as {reading.parsed}"
 
 
-def _votes_of_best(policy: Policy, reading: Reading, tools: Toolkit) -> int:
+def _votes_of_best(policy: Policy, reading: ParsedBelief, tools: Toolkit) -> int:
     if vote := vote_on(policy, reading, tools):
         return round(vote.confidence * len(reading.samples))
     labelled = zip(tools.clusters([reading.belief])[0], reading.samples, strict=True)
@@ -125,12 +125,12 @@ class Scored:
     scores: dict[str, Score]
     parsed: str | None
     fields: dict[str, dict[str, Any]] | None
-    _reading: Reading = field(repr=False, compare=False)
+    _reading: ParsedBelief = field(repr=False, compare=False)
     _why_silent: str | None = field(repr=False)
     _tools: Toolkit = field(repr=False, compare=False)
     claims: tuple[Claim, ...] | None = None
     _backing: float = field(default=1, repr=False)
-    _weighed: "Weighed | None" = field(default=None, repr=False, compare=False)
+    _weighed: "ScoredClaims | None" = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """As a row of `prudent quantify`."""
@@ -146,7 +146,7 @@ class Scored:
 
 
 def score(
-    policy: Policy, readings: Sequence[Reading], quantifiers: Sequence[str], tools: Toolkit
+    policy: Policy, readings: Sequence[ParsedBelief], quantifiers: Sequence[str], tools: Toolkit
 ) -> list[Scored]:
     """`combined` is the calibrated policy's chance of being right."""
     beliefs = [reading.shown for reading in readings]
@@ -177,7 +177,7 @@ def score(
     return scored
 
 
-def score_claims(policy: Policy, readings: Sequence[Reading], tools: Toolkit) -> list[Scored]:
+def score_claims(policy: Policy, readings: Sequence[ParsedBelief], tools: Toolkit) -> list[Scored]:
     """Score each response claim by claim. No quantifier scores the whole."""
     from prudent.policy.weighing import weighed
 
@@ -196,7 +196,7 @@ def _shares(scores: Mapping[str, Score], vote: "Vote | None") -> dict[str, Score
     }
 
 
-def _backing_of(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> float:
+def _backing_of(policy: Policy, reading: ParsedBelief, response: str, tools: Toolkit) -> float:
     """Return how far the samples back a given reply, as a share of how far they back their choice.
 
     A calibrator learns from the policy's own choices, often by scores of the samples alone, such as

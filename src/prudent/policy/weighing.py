@@ -13,7 +13,7 @@ from prudent.guarantees.calibration import Calibration
 from prudent.hedging.editing import levels_of
 from prudent.meaning.clusters import assertions
 from prudent.meaning.facts import Fact
-from prudent.parsing.protocol import Reading
+from prudent.parsing.protocol import ParsedBelief
 from prudent.policy.answer import Claim
 from prudent.policy.certificate import why_unbound
 from prudent.policy.choose import is_cut_off
@@ -31,7 +31,7 @@ _NEAR_MISS = 0.8
 _ENDS = tuple(f'{STOPS})*"”|')
 
 
-class Weighed(NamedTuple):
+class ScoredClaims(NamedTuple):
     """Its `claims` are in the order of the cut's.
 
     Attributes:
@@ -49,7 +49,7 @@ class Weighed(NamedTuple):
     notes: list[str]
     why_unchecked: str | None = None
     disputed: Mapping[int, Fact] = {}
-    lenient: "Weighed | None" = None
+    lenient: "ScoredClaims | None" = None
 
     def traits(self, belief: Belief) -> dict[str, list[str]]:
         """A certificate holds only for claims that are made and checked as its own were."""
@@ -66,11 +66,11 @@ class Weighed(NamedTuple):
         return why_unbound(calibration.binding or {}, self.traits(belief))
 
 
-def weighed(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> Weighed:
+def weighed(policy: Policy, reading: ParsedBelief, response: str, tools: Toolkit) -> ScoredClaims:
     belief = reading.shown
     cut, notes = _cut_for(policy, belief, response, tools)
     if not cut.claims:
-        return Weighed(cut, [], [], "nothing", [], why_claimless(belief, response, tools))
+        return ScoredClaims(cut, [], [], "nothing", [], why_claimless(belief, response, tools))
     others, has_context = other_samples(belief, response), is_grounded(policy, reading)
     if not (others or has_context):
         raise InputError("claims are checked against other random samples, and there are none")
@@ -82,9 +82,9 @@ def weighed(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> 
     never = [NEVER] * len(claims)
     if not evidence or is_unread(held.why_not):
         why_not = held.why_not if evidence else f"{held.why_not}, and there are no samples"
-        return Weighed(cut, claims, never, "nothing", notes, why_not)
+        return ScoredClaims(cut, claims, never, "nothing", notes, why_not)
     if not any(claim.hosts for claim in cut.claims):
-        return Weighed(
+        return ScoredClaims(
             cut, claims, never, evidence, [], "none of the row's claims is in the response"
         )
     if held.why_not:
@@ -92,8 +92,8 @@ def weighed(policy: Policy, reading: Reading, response: str, tools: Toolkit) -> 
     if broken := _cut_off(cut, belief):
         notes.append("the last sentence was cut off, so it is dropped; raise max_tokens")
 
-    def with_levels(claims: list[Claim]) -> Weighed:
-        return Weighed(cut, claims, _levels(cut, claims, broken, belief), evidence, notes)
+    def with_levels(claims: list[Claim]) -> ScoredClaims:
+        return ScoredClaims(cut, claims, _levels(cut, claims, broken, belief), evidence, notes)
 
     if not others:
         return with_levels(claims)

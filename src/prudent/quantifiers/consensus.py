@@ -12,7 +12,7 @@ import numpy as np
 
 from prudent.beliefs.belief import Belief
 from prudent.meaning.clusters import assertions
-from prudent.parsing.protocol import Reading
+from prudent.parsing.protocol import ParsedBelief
 from prudent.quantifiers.protocol import Score, Values
 from prudent.quantifiers.semantic import NO_CLUSTER, entropy_of
 from prudent.quantifiers.toolkit import Toolkit
@@ -106,7 +106,7 @@ def _asks_no_model(tools: Toolkit) -> bool:
     return tools.scoring.clusters is None and tools.method in ("auto", "overlap")
 
 
-def _are_worded_figures(reading: Reading, tools: Toolkit) -> bool:
+def _are_worded_figures(reading: ParsedBelief, tools: Toolkit) -> bool:
     """Such as "6 points" and "six". They are phrases like any other, and so go by their wording."""
     if reading.parsed != "final" or tools.scoring.extract != "auto" or not _asks_no_model(tools):
         return False
@@ -115,7 +115,7 @@ def _are_worded_figures(reading: Reading, tools: Toolkit) -> bool:
     return is_worded and median(map(word_count, texts)) <= _PHRASE
 
 
-def _texts(reading: Reading, response: str) -> list[str]:
+def _texts(reading: ParsedBelief, response: str) -> list[str]:
     """Each sample's answer, and then the response's. Worded figures are taken as they are shown."""
     parsed = [*reading.samples, reading.of(response)]
     answers = [*assertions(reading.answers), reading.compared(parsed[-1])]

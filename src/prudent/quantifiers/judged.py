@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from prudent.beliefs.belief import Belief
 from prudent.core.stats import Scores
 from prudent.formats.fields import for_each_sample, verdict
-from prudent.judges import correctness
+from prudent.judges import adequacy
 from prudent.meaning.clusters import assertions, spellings
 from prudent.quantifiers.protocol import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
@@ -68,11 +68,11 @@ def _judged(beliefs: Sequence[Belief], tools: Toolkit) -> list[list[bool | None]
     spelled = [spellings(assertions(belief)) for belief in beliefs]
     cases = [(b, text) for b, own in zip(beliefs, spelled, strict=True) for text in own.values()]
     if (name := tools.scoring.reward_model) is not None:
-        chances = correctness.by_reward(cases, cross_encoder(name, tools.device))
+        chances = adequacy.by_reward(cases, cross_encoder(name, tools.device))
     elif tools.scoring.adequacy_judge == "nli":
-        chances = correctness.by_entailment(cases, tools.nli())
+        chances = adequacy.by_entailment(cases, tools.nli())
     else:
-        chances = correctness.by_model(cases, tools.judge())
+        chances = adequacy.by_model(cases, tools.judge())
     found = (None if math.isnan(chance) else chance > 0.5 for chance in chances.tolist())
     verdicts = []
     for belief, own in zip(beliefs, spelled, strict=True):

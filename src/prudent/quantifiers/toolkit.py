@@ -23,7 +23,7 @@ from prudent.meaning.registry import load_meaning, load_nli, resolved
 from prudent.models.encoders import settled_precision
 from prudent.models.loading import ModelSource, model_for
 from prudent.models.protocol import LanguageModel
-from prudent.parsing.protocol import Reading
+from prudent.parsing.protocol import ParsedBelief
 from prudent.parsing.registry import parsers_for, stopping_at
 from prudent.readers.llm import LmJudge
 from prudent.text.normalise import normalise
@@ -47,7 +47,7 @@ class Toolkit:
     judge_id: ModelId | None = None
     stop: tuple[str, ...] = ()
     sampling: Sampling | None = None
-    _readings: dict[int, Reading] = field(default_factory=dict, repr=False)
+    _readings: dict[int, ParsedBelief] = field(default_factory=dict, repr=False)
     _clusters: dict[int, dict[str, int]] = field(default_factory=dict, repr=False)
     _held: dict[tuple[int, str], Any] = field(default_factory=dict, repr=False)
 
@@ -101,11 +101,13 @@ class Toolkit:
             raise InputError("this needs a language model as judge; name one with `judge_model`")
         return LmJudge(self.judge_source, None if self.scoring.judge_model else self.sampling)
 
-    def read(self, belief: Belief) -> Reading:
+    def read(self, belief: Belief) -> ParsedBelief:
         """A belief is parsed once, whoever asks, and also if they hold it as it is shown."""
         if id(belief) not in self._readings:
             parsers = parsers_for(self.scoring.extract)
-            reading = Reading(belief, (stopping_at(self.stop), *parsers) if self.stop else parsers)
+            reading = ParsedBelief(
+                belief, (stopping_at(self.stop), *parsers) if self.stop else parsers
+            )
             self._readings[id(belief)] = self._readings[id(reading.shown)] = reading
         return self._readings[id(belief)]
 

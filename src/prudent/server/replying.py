@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from prudent.beliefs.belief import Sample
-from prudent.parsing.protocol import Parsed, Reading
+from prudent.parsing.protocol import Parsed, ParsedBelief
 from prudent.policy.act import threshold_for
 from prudent.policy.answer import Answer
 from prudent.policy.cascade import second_policy
@@ -52,7 +52,7 @@ def _why_invalid(text: str, schema: object) -> str | None:
     return "does not pass the request's schema" if fails else None
 
 
-Read = Callable[[], Reading]
+Read = Callable[[], ParsedBelief]
 """Parses the samples again, which few replies need."""
 
 

@@ -35,7 +35,7 @@ RISKS = (0.01, 0.05, 0.1, 0.2, 0.3)
 _FEWEST_TO_FORECAST = 30
 
 
-class Reach(NamedTuple):
+class CoverageAtRisk(NamedTuple):
     """At one error rate: the share of these rows that could be `answered`, surest first.
 
     `chance` is that of `calibrate` certifying it on this file; None where too few rows tell.
@@ -52,7 +52,7 @@ class Reach(NamedTuple):
 
 def reach_of(
     rows: Sequence[Observation], rank: Scores, wrong: Flags, names: Sequence[str]
-) -> tuple[Reach, ...]:
+) -> tuple[CoverageAtRisk, ...]:
     """A `rank` is NaN where it is undefined."""
     answerable = ~np.isnan(rank) & np.array([row.abstain_reason is None for row in rows])
     # A threshold takes all of the rows that tie, or none.
@@ -62,7 +62,7 @@ def reach_of(
     forecast = forecast_from(fitting, names)
     certifying = math.floor(len(fitting) * (1 / FITTING_SHARE - 1))
     return tuple(
-        Reach(
+        CoverageAtRisk(
             risk,
             float(answers[errors <= risk * answers].max(initial=0) / len(rows)),
             forecast.plan(certifying, risk, DEFAULT_DELTA).chance if forecast else None,
@@ -84,7 +84,7 @@ def forecast_from(fitting: Sequence[Observation], names: Sequence[str]) -> Forec
         return None
 
 
-def advised(reach: Sequence[Reach]) -> Reach:
+def advised(reach: Sequence[CoverageAtRisk]) -> CoverageAtRisk:
     """The lowest error rate that can likely be certified; else the likeliest."""
     likely = [own for own in reach if own.is_likely and own.answered]
     return likely[0] if likely else max(reach, key=lambda own: (own.chance or 0, own.answered))
@@ -143,7 +143,7 @@ class Evaluation:
     labels: str
     samples_used: float
     quantifiers: Mapping[str, Performance] = field(hash=False)
-    reach: tuple[Reach, ...] = ()
+    reach: tuple[CoverageAtRisk, ...] = ()
 
     @property
     def best(self) -> str:

@@ -14,7 +14,7 @@ from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import for_each_sample, stored, verdict
 from prudent.guarantees.calibration import HELPED
 from prudent.judges.correctness import Correctness, gold_answers
-from prudent.parsing.protocol import Reading, name_of
+from prudent.parsing.protocol import ParsedBelief, name_of
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.text.normalise import normalise, words_of
 
@@ -165,7 +165,7 @@ class LabelSource:
         return False
 
 
-def judged_part(reading: Reading, response: str) -> str:
+def judged_part(reading: ParsedBelief, response: str) -> str:
     """Its answer. An option is named by its text, unless the gold answer is a label too."""
     parsed, belief = reading.of(response), reading.belief
     if parsed.kind != "choice":

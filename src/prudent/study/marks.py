@@ -154,7 +154,7 @@ class Outlook(NamedTuple):
     text: str
 
 
-class Pile(NamedTuple):
+class LabellingQueue(NamedTuple):
     """What there is to mark, in the order that keeps the marked part a fair sample."""
 
     kind: str
@@ -165,7 +165,7 @@ class Pile(NamedTuple):
 class Marking:
     """A gap would count as wrong, so no item can be passed over."""
 
-    def __init__(self, pile: Pile, sheet: Path) -> None:
+    def __init__(self, pile: LabellingQueue, sheet: Path) -> None:
         self.pile, self.sheet = pile, sheet
         self._places = {item.key: place for place, item in enumerate(pile.items)}
         self._rows: dict[str, dict[str, str]] = {}

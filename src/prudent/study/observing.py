@@ -17,7 +17,7 @@ from prudent.core.stats import digest, is_for_fitting
 from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored
 from prudent.guarantees.calibration import HELPED
-from prudent.parsing.protocol import Reading
+from prudent.parsing.protocol import ParsedBelief
 from prudent.policy.certificate import group_in, traits_of
 from prudent.policy.choose import is_cut_off
 from prudent.policy.grounding import CONTRADICTS, check_context, is_contradicted
@@ -223,7 +223,10 @@ class Observer:
         return CONTRADICTS if is_contradicted(found.grounding) else None
 
     def labels(
-        self, beliefs: Sequence[Belief], responses: Sequence[str], readings: Sequence[Reading] = ()
+        self,
+        beliefs: Sequence[Belief],
+        responses: Sequence[str],
+        readings: Sequence[ParsedBelief] = (),
     ) -> list[Label]:
         if self.labelling is None:
             return [Label(None)] * len(beliefs)

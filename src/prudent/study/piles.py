@@ -17,14 +17,14 @@ from prudent.study import claims, marks
 from prudent.study.claims import answers_needed
 from prudent.study.counting import labels_for, one_of_each_group, tickets_of
 from prudent.study.evaluating import forecast_from
-from prudent.study.marks import Item, Outlook, Pile, Texts
+from prudent.study.marks import Item, LabellingQueue, Outlook, Texts
 from prudent.study.observing import Observed
 
 _ENOUGH = "That is likely enough."
 _OUT_OF_REACH = "So far, even the surest are wrong too often for this rate. Try a higher one."
 
 
-def of_answers(observed: Observed) -> Pile:
+def of_answers(observed: Observed) -> LabellingQueue:
     rows, names = observed.observations, observed.observer.quantifiers
     keys, tickets = [*map(marks.key_of, rows)], tickets_of(rows)
     cells = marks.answer_cells(rows)
@@ -59,10 +59,10 @@ def of_answers(observed: Observed) -> Pile:
         more = _more(labels_for(needed - certifying), len(items) - len(given), "marks")
         return Outlook(certifying / needed, f"{so_far} {more}")
 
-    return Pile("answer", items, outlook)
+    return LabellingQueue("answer", items, outlook)
 
 
-def of_claims(observed: Observed) -> Pile:
+def of_claims(observed: Observed) -> LabellingQueue:
     items, whole = [], dict[str, str]()
     for own in claims.claim_cells(observed.observations):
         whole = own if own["whole answer"] else whole  # a sheet has it beside the first claim only
@@ -81,10 +81,10 @@ def of_claims(observed: Observed) -> Pile:
         more = _more(math.ceil(needed - len(rows)), total - len(rows), "answers")
         return Outlook(min(1, len(rows) / needed), f"{so_far} {more}")
 
-    return Pile("claim", items, outlook)
+    return LabellingQueue("claim", items, outlook)
 
 
-def of_translations(segments: Sequence[Segment]) -> Pile:
+def of_translations(segments: Sequence[Segment]) -> LabellingQueue:
     [(name, count)] = Counter(str(segment.id) for segment in segments).most_common(1)
     if count > 1:
         raise InputError(f"the id '{name}' names {count:,} rows, so a mark could not find its own")
@@ -105,7 +105,7 @@ def of_translations(segments: Sequence[Segment]) -> Pile:
         enough = " That is enough; more marks shorten the reading." * (bad >= needed)
         return Outlook(min(1, bad / needed), said + enough)
 
-    return Pile("translation", sorted(items, key=lambda item: item.key), outlook)
+    return LabellingQueue("translation", sorted(items, key=lambda item: item.key), outlook)
 
 
 def _key_of(segment: Segment) -> str:
