@@ -128,6 +128,19 @@ def test_every_part_agrees_with_arithmetic(language):
         assert found == dict.fromkeys(found, masses[0] == masses[1]), (one, other)
 
 
+@pytest.mark.parametrize(
+    ("claim", "context"),
+    [
+        ("One reviewer praised the lentil soup at lunch.", "I praised the lentil soup at lunch."),
+        ("Two Tromsø ferrymen were promoted.", "Two ferrymen were promoted in Tromsø."),
+    ],
+)
+def test_a_noun_after_a_number_is_not_taken_for_another_unit(claim, context):
+    belief = Belief(None, response=claim, context=context)
+    [held] = prudent.Pipeline(prudent.Policy(meaning="lexical")).quantify([belief], "groundedness")
+    assert held.scores["groundedness"].value > 0.5
+
+
 def test_an_answer_in_another_language_than_its_question_is_read_in_its_own():
     texts = [f"Es sind {count} Zelte auf Lager." for count in ("1.250", "1250")]
     [answer] = prudent.answer([Belief("How many tents are there?", texts)], meaning="overlap")

@@ -164,7 +164,7 @@ def _tokens(text: str, language: str) -> list[Token]:
     text = text[reply.end() :] if reply and text[reply.end() :].strip() else text
     tokens = tokens_of(_SPELLING.sub(r"\1", text.replace("out of stock", "not in stock")), language)
     has_digit = "1" in text or len(tokens) < 6
-    return [t for t in tokens if has_digit or t.key != "number:(1.0,)"]
+    return [t for t in tokens if has_digit or not t.key.startswith("number:(1.0,)")]
 
 
 @cache

@@ -50,7 +50,7 @@ def amount_at(text: str, start: int, done: int, locale: str | None) -> Value | N
         tuple(-number for number in numeral.candidates) if is_negative else numeral.candidates,
         units,
         words=frozenset(_stem(word, language) for word in words),
-        is_rare=bool(words and WORD.match(words[0]) and rarity(words[0].lower(), language) >= RARE),
+        is_rare=_may_be_a_unit(words, language),
         figure=(start, numeral.end),
         form="words" if numeral.form == "loose" and units else numeral.form,
         scale=numeral.scale,
@@ -163,6 +163,13 @@ def _after(text: str, numeral: Numeral, language: str) -> tuple[Units, list[str]
         words.append(word)
         place = start + len(word)
     return (), words, end
+
+
+def _may_be_a_unit(words: list[str], language: str) -> bool:
+    """A rare word may be one, unless it is a name before a noun, as in "2 Tulsa deputies"."""
+    if not (words and WORD.match(words[0])) or (words[1:] and words[0].istitle()):
+        return False
+    return rarity(words[0].lower(), language) >= RARE
 
 
 def _word_after(text: str, end: int) -> tuple[str, int] | None:

@@ -45,7 +45,7 @@ _NOT_PLAIN = re.compile(r"[^\D0-9]|(?<![\w%])–(?=\d)")
 _KOREAN_WORD = re.compile("[가-힣]+")
 _JOINERS = re.compile(r"[\s\u00ad\u200b,-]+")
 _SCALE_GAP = re.compile(r"[ -]?(?:de )?")
-_AND_A_HALF = re.compile(r" and a half\b", re.I)
+_AND_A_HALF = re.compile(r" and (?:a )?half\b", re.I)
 _POINT = re.compile(
     r" point((?: (?:zero|one|two|three|four|five|six|seven|eight|nine)\b){1,20})", re.I | re.A
 )
