@@ -17,7 +17,7 @@ from prudent.text.numbers import spell
 from prudent.text.scanning import read_values, whole_value
 from prudent.text.values import compare_values
 
-LOCALES = "en en_IN de de_CH fr es pt it nl sv pl cs fi tr ru uk hi zh ja ko".split()  # noqa: SIM905
+LOCALES = "en en_IN de de_CH fr es pt it nl sv pl cs fi tr ru uk he ar hi zh ja ko".split()  # noqa: SIM905
 RECORDED = Path(__file__).with_name("values.txt")
 
 

@@ -314,7 +314,7 @@ def _patterns() -> tuple[Any, Any, Any]:
     # As in C++, C# and the blood group AB-.
     suffix = r"(?:[+#]+(?!\w)|-(?<=\b(?:[a-z]|ab|rh)-)(?![\w-]))?"
     # Figures are in plain digits by now. A hyphen after a word, a number or a bracket is no sign.
-    sign = r"(?<![0-9a-zA-Z\u00c0-\u052f)\]%°/-])-"
+    sign = r"(?<![0-9a-zA-Z\u00c0-\u0dff)\]%°/-])-"
     figure = r"\d+(?:(?:\.\d+)+|(?::\d\d)+|(?<!/\d+)/\d+(?![\d/]|\.\d))?"
     negated_letter = rf"{sign}(?=[a-zπ∞]\b)"
     operator = r"[<>!]=|[<>≤≥≠±√^×÷+∞♯♭%‰°\p{Sc}]|(?<=\d ?)\*(?= ?\d)"

@@ -15,7 +15,7 @@ from prudent.text.words import RARE, rarity, stem
 _ORDINAL_END = re.compile(r"(?:st|nd|rd|th|er|re|ème|º|ª)\b")
 _GAP = re.compile(r"-| {0,3}(?:de |d['’])?")
 _ABBREVIATION = re.compile(r"\b\w{1,4}\. \Z")
-_HYPHEN_SIGN = re.compile(r"(?<![0-9a-zA-Z\u00c0-\u052f)\]%°/-])-(?:\*\*|\{)?\Z")
+_HYPHEN_SIGN = re.compile(r"(?<![0-9a-zA-Z\u00c0-\u0dff)\]%°/-])-(?:\*\*|\{)?\Z")
 _COUNTED = re.compile(r"[ -]?(?:([\u3400-\u9fff가-힣]|[ァ-ー]{1,12})|(?<=[ -]))")
 _YEAR = re.compile(r"\b(?:1\d{3}|20\d\d)\Z")
 _ENGLISH_ENDING = re.compile(r"(?<=..)(?:ie?s|y)$|(?<=[sxh])es$|(?<=..[^s])e?s?$")

@@ -209,7 +209,7 @@ def _compact_scales(language: str) -> dict[str, int]:
     ):
         for patterns in forms.values():
             for size, pattern in patterns.items():
-                word = plain_digits(pattern.pattern.partition(";")[0]).replace("'", "")
+                word = plain_digits(pattern.pattern.partition(";")[0]).replace("'", "").strip()
                 if word.startswith("0") and len(word.strip("0 ").split()) == 1:
                     found[word.strip("0 ")] = int(size) // 10 ** (word.count("0") - 1)
     return {word: size for word, size in found.items() if word not in _POWERS}
