@@ -1,7 +1,6 @@
 """The default confidence: how far the samples back the response."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
@@ -65,9 +64,6 @@ def _consensus_backing(votes: Sequence[Hashable], own: Hashable) -> float:
 _REWORDED = 0.8
 
 _MOST_PAIRED = 20
-_PHRASE = 4  # words in the median sample
-_WORD = re.compile(r"[^\W\d_]{3}")
-_MARK = re.compile(r"(?i)\\|####|answer")
 
 Likeness = Callable[[int, int, float], float]
 """Of two places among the samples and then the response, given their chrF. From 0 to 1."""
@@ -80,7 +76,7 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
     """
     is_first = tools.method in ("lexical", "nli", "nli-plain")
     readings = [*map(tools.read, beliefs)]
-    votes = [is_first or (r.is_exact and not _are_worded_figures(r, tools)) for r in readings]
+    votes = [is_first or r.is_exact for r in readings]
     values: dict[int, float | Score] = {}
     for is_vote in set(votes):
         rows = [place for place, vote in enumerate(votes) if vote == is_vote]
@@ -106,22 +102,9 @@ def _asks_no_model(tools: Toolkit) -> bool:
     return tools.scoring.clusters is None and tools.method in ("auto", "overlap")
 
 
-def _are_worded_figures(reading: ParsedBelief, tools: Toolkit) -> bool:
-    """Such as "6 points" and "six". They are phrases like any other, and so go by their wording."""
-    if reading.parsed != "final" or tools.scoring.extract != "auto" or not _asks_no_model(tools):
-        return False
-    texts = reading.shown.texts
-    is_worded = any(map(_WORD.search, texts)) and not any(map(_MARK.search, texts))
-    return is_worded and median(map(word_count, texts)) <= _PHRASE
-
-
 def _texts(reading: ParsedBelief, response: str) -> list[str]:
-    """Each sample's answer, and then the response's. Worded figures are taken as they are shown."""
-    parsed = [*reading.samples, reading.of(response)]
-    answers = [*assertions(reading.answers), reading.compared(parsed[-1])]
-    if not reading.is_exact:
-        return answers
-    return [answer and text.shown for answer, text in zip(answers, parsed, strict=True)]
+    """Return each sample's answer, and then the response's."""
+    return [*assertions(reading.answers), reading.compared(reading.of(response))]
 
 
 def _backing(texts: Sequence[str], likeness: Likeness) -> float:

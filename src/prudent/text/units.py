@@ -14,7 +14,7 @@ _DIMENSIONS = {"area": "length^2", "volume": "length^3", "speed": "length/durati
 _DIMENSIONS |= {"bandwidth": "digital/duration"}
 _CLDR_GROUPS = {"voltage": "electric", "current": "electric", "resistance": "electric"}
 _CLDR_GROUPS |= {"share": "concentr", "substance": "concentr"}
-_SYMBOL = re.compile(r"[A-Z]{0,2}[$¥]|[A-Za-zμΩłč]{1,5}(?:[·.-][A-Za-z]\b\.?){0,2}|\S")
+_SYMBOL = re.compile(r"[A-Z]{0,2}[$¥£]|[A-Za-zμΩłč]{1,5}(?:[·.-][A-Za-z]\b\.?){0,2}|\S")
 _RAISED = re.compile(r"[²³]|\^?[23](?![\w.,])|\^?[23](?=[.,](?!\d))")
 _INCHES = re.compile(r"in(?=[.)]|$| [x×] )")  # where it cannot be the preposition
 _GOES_ON = re.compile(r"['’]?[A-Za-z\u00c0-\u052f]")

@@ -114,12 +114,12 @@ def test_consensus_is_at_most_the_share_that_agrees(samples, response, due):
     assert prudent.quantify(belief, meaning="overlap", extract="none") == pytest.approx(due)
 
 
-def test_worked_results_vote_by_equality_and_worded_figures_by_their_wording():
+def test_worked_results_and_worded_figures_vote_by_their_value():
     worked = Belief("What is half of 1?", ["So \\boxed{1/2}", "The answer is 0.5"])
     assert prudent.quantify(worked, meaning="overlap") == 1
     worded = Belief("How many points is it worth?", ["6 points", "six"])
     assert prudent.answer(worded, meaning="overlap", **BY_SHARE).confidence == 1
-    assert prudent.quantify(worded, meaning="overlap") == pytest.approx(0.5, abs=0.02)
+    assert prudent.quantify(worded, meaning="overlap") == pytest.approx(1)
 
 
 def test_lm_groups_all_answers_in_one_request_and_the_guard_has_the_last_word(endpoint):
