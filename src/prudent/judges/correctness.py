@@ -94,7 +94,8 @@ class Correctness:
 
     def _matches(self, belief: Belief, response: str) -> bool:
         measure, looks_within = _BY_WORDS[self.name], self.name not in ("exact", "number")
-        language = learned.language_of(belief.question, response)
+        has_figures = any(map(str.isdigit, response))
+        language = learned.language_of(belief.question, response) if has_figures else "en"
 
         def plain(text: str) -> str:
             return text if language == "en" else matching.in_plain_digits(text, language)

@@ -11,7 +11,7 @@ from prudent.text.numbers import han_value
 _COUNT = r"\d\d?|[一二两三四五六七八九十]{1,3}"
 _IN_FIGURES = re.compile(
     r"(?<!\d[./-])(?:(?P<year>\d{4})(?P<mark>[-/]|\. ?)(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)"
-    r"|(?P<first>\d\d?)(?P<gap>[-/]|\. ?)(?P<second>\d\d?)(?P=gap)"
+    r"|(?P<first>\d\d?)(?P<gap>-| ?/|\. ?)(?P<second>\d\d?)(?P=gap)"
     r"(?P<last>\d{4}|(?:(?<=/)|(?<=\d\d\.\d\d\.))\d\d))(?!\d|[./-]\d)(?:T(?=\d\d:))?"
 )
 _IN_CHARACTERS = re.compile(
