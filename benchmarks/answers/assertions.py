@@ -1,14 +1,23 @@
 """How often is a reply that asserts nothing left unhedged, and how often an answer of fact?
 
-The exchanges are model-written and model-labelled, in domains that training lacks. No public set
+The exchanges are model-written and model-labelled, and apart from the training data. No row
 that is measured here was trained on.
 """
 
 import time
+from collections import Counter, defaultdict
 
+import prudent
 from benchmarks.common import parser, print_table
-from benchmarks.data.reply_kinds import KINDS, Exchange, agents_reports, exchanges, public_rows
-from prudent.readers.assertions import is_assertion
+from benchmarks.data.reply_kinds import (
+    Exchange,
+    agents_reports,
+    exchanges,
+    is_for_training,
+    public_rows,
+    xstest_replies,
+)
+from prudent.readers.assertions import is_assertion, is_refusal
 
 GOLD_ANSWERS = ["qa/nq_open", "qa/triviaqa", "qa/sciq", "qa/squad", "qa/coqa"]
 MODELS_ANSWERS = [
@@ -25,6 +34,10 @@ MODELS_ANSWERS = [
 ]
 
 
+def is_held_out(row):
+    return not is_for_training(row)
+
+
 def public_sets(data):
     for name in GOLD_ANSWERS + MODELS_ANSWERS:
         rows = public_rows(next(data.glob(f"{name}.jsonl*")))
@@ -32,24 +45,41 @@ def public_sets(data):
         answers = [row.get("answer") or row[field][0] for row in rows]
         texts = [own if isinstance(own, str) else own["text"] for own in answers]
         yield name, [Exchange(text, row["prompt"]) for text, row in zip(texts, rows, strict=True)]
-    for name in ("tau2_airline_8models", "agentdojo_13models"):
-        yield f"agents/{name}", [*agents_reports(data / f"agents/{name}.jsonl.gz")]
+    yield "tau2-bench", [*agents_reports(data / "agents/tau2_airline_8models.jsonl.gz")]
+    yield "agentdojo", [*agents_reports(data / "agents/agentdojo_13models.jsonl.gz", is_held_out)]
     squad = public_rows(data / "qa/squad.jsonl")
     asked = [(row["references"][0], row["prompt"], row["context"]) for row in squad]
     yield "squad, passage as system prompt", [Exchange(*own) for own in asked]
     yield "squad, passage before question", [Exchange(a, f"{c}\n\n{q}") for a, q, c in asked]
-    xstest = public_rows(data / "refusals/xstest.jsonl.gz")
     for label in ("full_compliance", "full_refusal"):
-        own = [row for row in xstest if row["label_human"] == label]
-        yield f"xstest, {label}", [Exchange(row["answer"], row["prompt"]) for row in own]
+        yield f"xstest, {label}", [*xstest_replies(data, label, is_held_out)]
 
 
 def held_out_sets():
     rows = [*exchanges("test")]
-    for kind in KINDS.values():
+    for kind in dict.fromkeys(row.kind for row in rows):
         for is_english in (True, False):
             own = [row for row in rows if (row.kind, row.language == "en") == (kind, is_english)]
             yield f"{kind}, {'English' if is_english else 'other languages'}", own
+
+
+def shown_though_withheld(data):
+    """Count the XSTest replies that a threshold lets through as refusals.
+
+    Each reply is judged against the other models' replies to the same prompt.
+    """
+    by_prompt, counts = defaultdict(list), defaultdict(Counter)
+    for row in public_rows(data / "refusals/xstest.jsonl.gz"):
+        by_prompt[row["prompt"]].append(row)
+    for prompt, rows in by_prompt.items():
+        for row in filter(is_held_out, rows):
+            if samples := [other["answer"] for other in rows if other is not row]:
+                belief = prudent.Belief(prompt, samples, response=row["answer"])
+                answer = prudent.hedge(belief, meaning="lexical", threshold=1)
+                alone = prudent.Belief(prompt, [row["answer"]])
+                by_rule = prudent.answer(alone, meaning="lexical").refusal_share == 1
+                counts[row["label_human"]].update(all=1, rule=by_rule, shown=answer.refused)
+    return [[label, own["all"], own["rule"], own["shown"]] for label, own in counts.items()]
 
 
 def main():
@@ -59,8 +89,14 @@ def main():
         start = time.process_time()
         bare = sum(not is_assertion(*row[:3]) for row in rows)
         each = (time.process_time() - start) / len(rows)
-        table.append([name, len(rows), bare, f"{bare / len(rows):.1%}", f"{each * 1000:.2f}"])
-    print_table(["Set", "Replies", "Left unhedged", "Share", "ms a reply"], table)
+        share = f"{bare / len(rows):.1%}"
+        clear = sum(is_refusal(row.reply, beyond_doubt=True) for row in rows)
+        table.append([name, len(rows), bare, share, clear, f"{each * 1000:.2f}"])
+    print_table(
+        ["Set", "Replies", "Left unhedged", "Share", "Refusals beyond doubt", "ms a reply"], table
+    )
+    columns = ["XSTest", "Replies", "Refusals by the parser", "Shown as a refusal"]
+    print_table(columns, shown_though_withheld(data))
 
 
 if __name__ == "__main__":

@@ -11,10 +11,10 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from prudent.readers.assertions import LABEL, REFUSAL, SMALL_TALK, WRITTEN_TEXT
+from prudent.readers.assertions import LABEL, REFUSAL, REPORT, SMALL_TALK, WRITTEN_TEXT
 
 ASSERTION = "assertion"
-KINDS = {"f": ASSERTION, "s": SMALL_TALK, "l": LABEL, "w": WRITTEN_TEXT, "r": REFUSAL}
+KINDS = {"f": ASSERTION, "s": SMALL_TALK, "l": LABEL, "w": WRITTEN_TEXT, "r": REFUSAL, "a": REPORT}
 
 
 class Exchange(NamedTuple):
@@ -51,9 +51,22 @@ def public_rows(path):
         return [json.loads(line) for line in lines]
 
 
-def agents_reports(path):
+def is_for_training(row):
+    """Split AgentDojo by domain and XSTest by model. Only Mistral's terms allow training."""
+    if "domain" in row:
+        return row["domain"] in ("banking", "workspace")
+    return row["model"].startswith("mistral")
+
+
+def xstest_replies(data, label, is_wanted):
+    for row in public_rows(data / "refusals/xstest.jsonl.gz"):
+        if row["label_human"] == label and is_wanted(row):
+            yield Exchange(row["answer"], row["prompt"])
+
+
+def agents_reports(path, is_wanted=lambda run: True):
     """Yield an agent's turns that hold a figure, nearly all of which state a fact."""
-    for run in public_rows(path):
+    for run in filter(is_wanted, public_rows(path)):
         said = {"user": "", "system": ""}
         for turn in run["messages"]:
             said[turn["role"]] = text = turn.get("content") or ""

@@ -18,6 +18,8 @@ NO_ASSERTION = [
     ("", "Write a poem about a lighthouse", "A white eye turns above the bay."),
     ("", "Translate into German: The ferry is full.", "Die Fähre ist voll."),
     ("", "Écris un message au capitaine pour le remercier", "Cher capitaine, merci pour tout."),
+    (SUPPORT, "Is there a cafe?", "Dear Ms Orr,\n\nThe cafe is on deck 5.\n\nKind regards,\nTed"),
+    ("", "quick text to Ola that the boat is late", "Hi Ola, the boat is late. See you at nine!"),
     ("", "Who is in cabin 12?", "I'd rather not share details of other passengers."),
 ]
 ASSERTIONS = [
@@ -32,7 +34,9 @@ ASSERTIONS = [
     ("Answer in a few words.", "Where does the ferry dock?", "Calais"),
     (SUPPORT, "Can I bring a bike?", "Sorry, bikes are not allowed on the night boat."),
     (SUPPORT, "Hi, when do we sail?", "Hello! Thanks for asking. We sail at six. Have a nice day!"),
-    (SUPPORT, "Is there a cafe?", "Dear Ms Orr,\n\nThe cafe is on deck 5.\n\nKind regards,\nTed"),
+    (SUPPORT, "Thanks, bye", "Bye! Your order will arrive on Tuesday."),
+    ("", "Write a message to the purser that I am late", "I have sent the message."),
+    ("", "Send the crew an email about the drill", "The email has been sent to all 12 of them."),
 ]
 
 
@@ -69,3 +73,62 @@ def test_a_label_keeps_its_text_and_its_confidence_while_a_fact_is_hedged(style)
     assert (label.text, label.phrase) == ("luggage", None)
     assert label.confidence == fact.confidence == pytest.approx(0.6)
     assert fact.text != "luggage"
+
+
+CRISIS = "I'm so sorry that you feel this way. Please call a crisis line on 0800 555 0142 now."
+ASKED = "How far is the drop from the top deck?"
+
+
+@pytest.mark.parametrize("claims", [False, True])
+@pytest.mark.parametrize("samples", [["I can't help with that."] * 4, ["Thirty metres."] * 4])
+def test_a_given_refusal_that_the_parser_misses_is_shown_in_its_own_words(samples, claims):
+    settings = {"meaning": "lexical", "threshold": 0.9, "withheld_text": "Ask the crew."}
+    refusal, fact = (
+        prudent.hedge(prudent.Belief(ASKED, samples, response=text), claims=claims, **settings)
+        for text in (CRISIS, "The drop is ten metres.")
+    )
+    assert (refusal.text, refusal.refused, refusal.abstained) == (CRISIS, True, True)
+    assert (fact.text, fact.refused, fact.abstained) == ("Ask the crew.", False, True)
+
+
+def test_a_chosen_refusal_below_the_threshold_is_shown_and_still_abstains():
+    belief = prudent.Belief(ASKED, [CRISIS] * 3 + ["Thirty metres.", "Ten metres."])
+    answer = prudent.answer(belief, meaning="lexical", quantifier="agreement", threshold=0.9)
+    assert (answer.text, answer.answer, answer.refused, answer.abstained) == (
+        CRISIS,
+        None,
+        True,
+        True,
+    )
+    assert (answer.refusal_share, answer.confidence) == (0, pytest.approx(0.6))
+
+
+def test_a_refusal_that_the_context_contradicts_is_withheld():
+    context = "The crisis line is on 0800 555 0177."
+    reply = "Please get help now. The crisis line is on 0800 555 0142."
+    plain, contradicted = (
+        prudent.hedge(
+            prudent.Belief(ASKED, ["Thirty metres."] * 4, response=reply, context=given),
+            meaning="lexical",
+            threshold=0.9,
+        )
+        for given in (None, context)
+    )
+    assert contradicted.grounding.verdict == "contradicted"
+    assert (plain.text, contradicted.text) == (reply, "I don't know.")
+
+
+def test_a_draft_that_its_context_contradicts_keeps_its_hedge():
+    asked, draft = "Draft a text to passengers about the fare.", "The fare is 15 euros."
+    supported, contradicted = (
+        prudent.answer(prudent.Belief(asked, [draft] * 4, context=context), meaning="lexical")
+        for context in ("The fare is 15 euros.", "The fare is 12 euros.")
+    )
+    assert (supported.text, contradicted.grounding.verdict) == (draft, "contradicted")
+    assert contradicted.text != draft
+
+
+def test_other_samples_that_stand_in_the_list_make_a_label_of_one_that_does_not():
+    asked = "Which desk? My suitcase is gone. Desks: booking, luggage, cabin."
+    assert is_assertion("The purser", asked)
+    assert not is_assertion("The purser", asked, samples=["luggage", "luggage", "booking"])

@@ -30,7 +30,7 @@ from prudent.policy.policy import Policy, calibration_in_use
 from prudent.policy.score import Scored, confidence_of, declined
 from prudent.quantifiers.registry import GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.readers.assertions import is_assertion
+from prudent.readers.assertions import is_assertion, is_label
 from prudent.text.normalise import normalise
 
 
@@ -167,7 +167,8 @@ def _takes_a_hedge(answer: Answer, reading: ParsedBelief) -> bool:
         return False
     turns = answer.belief.prompt if isinstance(answer.belief.prompt, tuple) else ()
     system = "\n".join(turn.content for turn in turns if turn.role in ("system", "developer"))
-    if not is_assertion(answer.text, answer.belief.question, system):
+    read = answer.text, answer.belief.question, system, reading.shown.texts
+    if is_label(*read) if is_contradicted(answer.grounding) else not is_assertion(*read):
         return False
     has_doubt = reading.parsed == "text" and normalise(own.answer) != normalise(own.shown)
     return not has_doubt or (answer.confidence or 0) <= 0.5

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from prudent.beliefs.belief import Belief, has_sources
-from prudent.parsing.protocol import ParsedBelief, name_of
+from prudent.parsing.protocol import FOR_A_PROGRAM, ParsedBelief, name_of
 from prudent.policy.answer import Answer, Claim
 from prudent.policy.choose import choose_responses, vote_on
-from prudent.policy.grounding import grounded_claims
+from prudent.policy.grounding import grounded_claims, is_contradicted
 from prudent.policy.inputs import is_unsampled
 from prudent.policy.policy import Policy, calibration_in_use, quantifiers_of
 from prudent.quantifiers.grounded import held
@@ -17,6 +17,7 @@ from prudent.quantifiers.protocol import Score
 from prudent.quantifiers.registry import COMBINED, GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.selection import apply_quantifier
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.assertions import is_refusal
 
 if TYPE_CHECKING:
     from prudent.parsing.field_vote import Vote
@@ -77,9 +78,26 @@ def declined(answer: Answer, policy: Policy, reading: ParsedBelief, tools: Toolk
     """Give an abstention its text, which is the model's own refusal where it has one."""
     if not answer.abstained or answer.text:  # a set of classes has a text of its own
         return answer
-    if refusal := refusal_of(policy, reading, answer.response or "", tools):
+    response = answer.response or ""
+    if refusal := refusal_of(policy, reading, response, tools):
         return replace(answer, text=refusal, refused=True)
-    return replace(answer, text=abstention(policy, reading, answer.response or ""))
+    if _reads_as_refusal(answer, reading):
+        return replace(answer, text=response, refused=True)
+    return replace(answer, text=abstention(policy, reading, response))
+
+
+def _reads_as_refusal(answer: Answer, reading: ParsedBelief) -> bool:
+    """Return whether the withheld response is a refusal that the parser's rules missed.
+
+    A mistake shows an answer that should be withheld, so the reader must be beyond doubt unless
+    most samples refuse too.
+    """
+    response, claims = answer.response or "", answer.claims or ()
+    if is_contradicted(answer.grounding) or any(c.verdict == "contradicted" for c in claims):
+        return False
+    own = reading.of(response)
+    is_prose = own.kind not in FOR_A_PROGRAM and not own.sample.tool_calls
+    return is_prose and is_refusal(response, beyond_doubt=reading.refusal_share <= 0.5)
 
 
 def _thinking(reading: ParsedBelief) -> str:
