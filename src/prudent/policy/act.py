@@ -35,7 +35,7 @@ from prudent.text.normalise import normalise
 
 
 def class_named(text: str, prompt: Prompt | None, classes: Sequence[str]) -> str | None:
-    """By its name, or by the letter or the text that the prompt lists it with."""
+    """Return the class that the text names, also by the letter or words of a listed option."""
     known = {_plain(name): name for name in classes}
     said = _plain(text)
     if said in known or not said:
@@ -47,7 +47,7 @@ def class_named(text: str, prompt: Prompt | None, classes: Sequence[str]) -> str
 
 
 def shares_of(reading: ParsedBelief, classes: Sequence[str]) -> dict[str, float]:
-    """A sample that names no class, or several, counts for none."""
+    """Return each class's share of the samples. One that names several counts for none."""
     prompt = reading.belief.prompt
     texts = Counter((t.answer, t.shown) for t in reading.samples if t.refusal is None)
     votes = Counter[str | None]()
@@ -57,6 +57,7 @@ def shares_of(reading: ParsedBelief, classes: Sequence[str]) -> dict[str, float]
 
 
 def answer_with_set(calibration: Calibration, reading: ParsedBelief) -> Answer:
+    """Answer with the set of classes that may be the true one."""
     sets, belief, by = calibration.sets, reading.belief, calibration.by
     assert sets is not None
     shares = shares_of(reading, sets.classes)
@@ -89,7 +90,7 @@ def answer_with_set(calibration: Calibration, reading: ParsedBelief) -> Answer:
 
 
 def _chosen(reply: str, prompt: Prompt | None, classes: Sequence[str]) -> str | None:
-    """The class that a longer reply opens with as a clause of its own, or else ends on."""
+    """Return the class that a longer reply opens with as a clause, or else ends on."""
     if opening := class_named(
         re.split(r"[,.;:!]\s|\n", reply.strip(), maxsplit=1)[0], prompt, classes
     ):
@@ -118,6 +119,7 @@ _MOST_RIVALS = 2
 
 
 def act(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> list[Answer]:
+    """Turn each scored response into an answer with its hedge, or into an abstention."""
     if policy.claims:
         answers = [_by_claims(policy, row, tools) for row in scored]
     elif policy.calibration and policy.calibration.sets:
@@ -175,7 +177,7 @@ def _takes_a_hedge(answer: Answer, reading: ParsedBelief) -> bool:
 
 
 def _rivals(answer: Answer, reading: ParsedBelief, tools: Toolkit) -> tuple[str, ...]:
-    """The other meanings that are common enough to name. A lone sample never is."""
+    """Return the other meanings that are common enough to name. A lone sample never is."""
     least = max(_RIVAL_SHARE, 1.5 / answer.samples_used)
     common = [
         text
@@ -201,7 +203,10 @@ def _kind(policy: Policy) -> str:
 
 
 def threshold_for(policy: Policy, belief: Belief) -> tuple[float | None, str | None]:
-    """The row's own, or else why it must abstain. A group that was not seen gets the strictest."""
+    """Return the threshold for this row, or else why it must abstain.
+
+    A group that calibration did not see gets the strictest threshold.
+    """
     own = policy.calibration
     if own is None or own.thresholds is None or policy.threshold != own.settings.get("threshold"):
         return policy.threshold, None
@@ -214,6 +219,7 @@ def threshold_for(policy: Policy, belief: Belief) -> tuple[float | None, str | N
 
 
 def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools: Toolkit) -> Answer:
+    """Return the answer with its confidence, before any hedge is worded."""
     reading, response = row._reading, row.response
     score = confidence_of(policy, row.scores, row._backing)
     cut_off = is_cut_off(reading.shown, response)
@@ -234,7 +240,7 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
         notes.append("the response was cut off, so it is not hedged; raise max_tokens")
 
     threshold, barred = threshold_for(policy, row.belief)
-    reason = row._why_silent or barred
+    reason = row._abstain_reason or barred
     if reason is None and calibration_in_use(policy) and is_contradicted(grounding):
         reason = CONTRADICTS
     if reason is None and threshold is not None and row._backing == 0:

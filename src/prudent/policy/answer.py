@@ -34,7 +34,7 @@ class Alternative(NamedTuple):
 
 
 class Clarification(NamedTuple):
-    """How ambiguous the question seemed, from 0 to 1; and, if it was asked back, the exchange."""
+    """How ambiguous the question seemed, from 0 to 1, and the exchange if Prudent asked back."""
 
     ambiguity: float | None
     question: str | None
@@ -72,14 +72,14 @@ class Claim:
     against: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types. The fields from `pinned` on are there only where they hold something."""
+        """Return the fields as JSON types, without those that are empty and optional."""
         empty = {name for name in ("pinned", "evidence", "against") if not getattr(self, name)}
         empty |= set() if self.verdict else {"verdict", "passage"}
         return {name: value for name, value in vars(self).items() if name not in empty}
 
 
 class Grounding(NamedTuple):
-    """How the context bears on an answer. The rest is of its weakest `claim`, as in a `Claim`."""
+    """How far the context bears an answer out, with the verdict on its weakest `claim`."""
 
     groundedness: float
     verdict: str
@@ -175,7 +175,7 @@ class Answer:
         return [remark for remark in said if remark]
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON types. Of the belief, only the prompt and context are kept."""
+        """Return the fields as JSON types, without those that are empty and optional."""
         values = question_fields(self.belief) | vars(self)
         del values["belief"]
         values["mode"] = self.mode
@@ -217,5 +217,5 @@ def uncertified(answer: Answer, why: str) -> Answer:
 
 
 def is_void(answer: Answer) -> bool:
-    """Whether it is outside what its policy was calibrated on."""
+    """Return whether the answer lies outside what its policy was calibrated on."""
     return any(note.startswith(UNCERTIFIED) for note in answer.notes)

@@ -1,4 +1,4 @@
-"""A cascade's second stage, which is given what the first will not answer."""
+"""A cascade's second stage, which is given the questions that the first will not answer."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -25,7 +25,7 @@ class Saved:
                 self._beliefs.setdefault(key, belief)
 
     def beside(self, first: Belief) -> Belief:
-        """With the first stage's own fields, where it has none."""
+        """Return the second model's belief on the same question, with the first's other fields."""
         question = question_of(first)
         own = self._beliefs.get((question, first.id)) or self._beliefs.get((question, None))
         if own is None:
@@ -54,12 +54,12 @@ def second_policy(first: Policy, stage: Stage) -> Policy:
 
 
 def to_draw(first: Belief) -> Belief:
-    """Less all that was the first model's."""
+    """Return the question alone, without anything that the first model gave."""
     return replace(first, samples=(), origin=None, candidates=None, response=None, correct=None)
 
 
 def joined(first: Answer, second: Answer) -> Answer:
-    """The certificate is for the pair, so what voids either stage voids it."""
+    """Return the second stage's answer, uncertified if either stage is."""
     voids = [note for note in first.notes if note.startswith(UNCERTIFIED)]
     notes = tuple(dict.fromkeys([*second.notes, *voids]))
     holds = first.certified and not is_void(second)

@@ -39,7 +39,7 @@ Traits = Mapping[str, list[str]]
 SYSTEM, TURNS, CONTEXT, TOOLS, PARSED, REPLIES = (
     "system message", "turns", "context", "tools", "parsed", "replying model"
 )  # fmt: skip
-_BINDING_OF_CLAIMS = {
+_CLAIM_TRAITS = {
     "claims": "on {}, and these are {}",
     "evidence": "on claims that were held to {}, and these to {}",
     "response": "on responses that {}, and this is one that {}",
@@ -51,7 +51,10 @@ _FEWEST_NEW = 5
 
 
 def asked_traits(belief: Belief) -> dict[str, list[str]]:
-    """Those that are known before any sample is drawn. Texts are kept as digests."""
+    """Return the traits of a conversation that are known before any sample is drawn.
+
+    Texts are kept only as digests.
+    """
     turns = belief.prompt if isinstance(belief.prompt, tuple) else ()
     system = [
         " ".join(turn.content.split()) for turn in turns if turn.role in ("system", "developer")
@@ -70,6 +73,7 @@ def asked_traits(belief: Belief) -> dict[str, list[str]]:
 
 
 def traits_of(reading: ParsedBelief) -> dict[str, list[str]]:
+    """Return all of a belief's traits, including what its samples show."""
     named = {sample.extra.get("model") for sample in reading.belief.samples}
     return asked_traits(reading.belief) | {
         PARSED: [reading.parsed],
@@ -78,7 +82,7 @@ def traits_of(reading: ParsedBelief) -> dict[str, list[str]]:
 
 
 def binding_for(questions: Iterable[tuple[str, Traits]]) -> dict[str, list[str]]:
-    """Each trait's values, given each row's question and traits."""
+    """Return the values that each trait took, given each row's question and traits."""
     found = {
         (q, name, v) for q, traits in questions for name, values in traits.items() for v in values
     }
@@ -95,7 +99,7 @@ def binding_for(questions: Iterable[tuple[str, Traits]]) -> dict[str, list[str]]
 
 
 def why_unbound(binding: Traits, traits: Traits) -> str | None:
-    """A trait that either side does not know is not compared."""
+    """Return how these traits lie outside the binding, or None. Unknown traits are not compared."""
     for name, values in traits.items():
         known = binding.get(name, [_NONE] if name == _MEDIA else values)  # older ones had none
         for value in values:
@@ -105,6 +109,7 @@ def why_unbound(binding: Traits, traits: Traits) -> str | None:
 
 
 def why_ungrouped(calibration: Calibration, belief: Belief) -> str | None:
+    """Return why the policy's promise for each group does not cover this row, or None."""
     by, sets = calibration.by, calibration.sets
     if by is None or (sets and by == EACH_CLASS):
         return None
@@ -115,7 +120,7 @@ def why_ungrouped(calibration: Calibration, belief: Belief) -> str | None:
 
 
 def group_in(belief: Belief, field: str) -> str | None:
-    """As text that is the same from a table and from JSON. None if there is no plain value."""
+    """Return the row's group as text that is the same from a table and from JSON, or None."""
     with suppress(InputError):
         value = stored(belief, field)
         if isinstance(value, float) and value.is_integer():
@@ -133,8 +138,8 @@ def _outside(name: str, value: str, known: list[str]) -> str | None:
         return None if is_within else f"on conversations of {span} turns, and this has {value}"
     if name == PARSED:
         return f"on answers parsed as {' or '.join(known)}, and this one is {value}"
-    if name in _BINDING_OF_CLAIMS:
-        return _BINDING_OF_CLAIMS[name].format(" or ".join(known), value)
+    if name in _CLAIM_TRAITS:
+        return _CLAIM_TRAITS[name].format(" or ".join(known), value)
     if name == REPLIES:
         return f"on replies from {' or '.join(map(repr, known))}, and this one is from {value!r}"
     if value == _NONE:
@@ -162,7 +167,7 @@ _OF_CLAIMS = ("claims", "atomic", "drop_below")
 
 
 def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
-    """Of the policy, and of the models that it scores with. Hedging is no part of it."""
+    """Return all that a certificate depends on in the policy and the models that score for it."""
     names = quantifiers_of(policy)
     used = _needs_of(names)
     scoring = policy.scoring
@@ -195,9 +200,8 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
 def task_settings(
     policy: Policy, tools: Toolkit, task: str, names: Sequence[str], first_n: int | None
 ) -> dict[str, Any]:
-    """What a resumed run must share with the one before."""
-    rule = rule_settings(policy, tools)
-    rule |= {"extract": extract_signature(policy)}
+    """Return the settings that a resumed run must share with the run before it."""
+    rule = rule_settings(policy, tools) | {"extract": extract_signature(policy)}
     if task == "decide":
         reading = {READING: text.VERSION} if _chooses_by_text(policy) else {}
         return as_json(rule | reading | {"n": first_n, "seed": policy.sampling.seed})
@@ -236,7 +240,7 @@ def _chooses_by_text(policy: Policy) -> bool:
 
 
 def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
-    """The rule and what it reads, with the revision of each model. This checks that they exist.
+    """Return the rule and what it reads, with each model's revision, checking that they exist.
 
     A setting at its default is left out, so that adding one voids no older certificate.
     """
@@ -260,7 +264,7 @@ def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
 def models_of(
     quantifiers: Sequence[str], tools: Toolkit, *, meaning: bool = False
 ) -> dict[str, str]:
-    """Each model that they use, with its revision; with `meaning`, that one in any case."""
+    """Return the signatures of the quantifiers' models, and with `meaning` of the meaning's."""
     used = _needs_of(quantifiers) + (["meaning"] if meaning else [])
     found = {f"{need} model": selection.signature(need, tools) for need in used}
     found |= {f"{need} dtype": selection.dtype(need, tools) for need in used}
@@ -273,7 +277,7 @@ def extract_signature(policy: Policy) -> str | list[str] | None:
 
 
 def source_of(belief: Belief) -> dict[str, Any]:
-    """How a belief's samples were drawn, as far as it says."""
+    """Return how a belief's samples were drawn, as far as the belief records it."""
     origin, named = belief.origin, belief.extra.get("model")
     if is_unsampled(belief):
         return {"drawn by": NOBODY, "model": named if isinstance(named, str) else None}
@@ -286,7 +290,7 @@ def source_of(belief: Belief) -> dict[str, Any]:
 
 
 def why_void(calibration: Calibration, settings: Mapping[str, Any], belief: Belief) -> str | None:
-    """Why the calibration does not cover this belief under these `certified_settings`."""
+    """Return why the calibration does not cover this belief under these settings, or None."""
     if changed := stored_difference(calibration.settings, settings):
         is_outdated = calibration.settings.get(READING) != settings.get(READING)
         if is_outdated and _has_same_choices(calibration.settings, settings):
@@ -317,7 +321,7 @@ def _lapsed(calibration: Calibration) -> str:
 
 
 def why_outside(calibration: Calibration, belief: Belief, traits: Traits) -> str | None:
-    """Why this conversation is not of the kinds that were calibrated on."""
+    """Return how this conversation differs from the kinds that were calibrated on, or None."""
     return why_unbound(calibration.binding or {}, traits) or why_ungrouped(calibration, belief)
 
 
@@ -339,7 +343,7 @@ def _needs_of(quantifiers: Sequence[str]) -> list[Need]:
 
 
 def _drawing(sampling: Sampling) -> dict[str, Any]:
-    """Any seed draws from the same distribution, and a belief can be cut to any n."""
+    """Return the sampling settings that shape the distribution, so not the seed or the count."""
     return {
         name: getattr(sampling, name) for name, s in settings_of(Sampling).items() if s.certifies
     }

@@ -46,6 +46,7 @@ def check(
 
 @metered
 def answer_in_context(pipeline: Pipeline, belief: Belief) -> list[Answer]:
+    """Answer for a belief with a response, giving the model its context only once."""
     if not belief.samples and quotes_context(belief):  # the model must not read it twice
         [drawn] = draw(pipeline.policy, [replace(belief, context=None)], pipeline.tools())
         belief = replace(drawn, context=belief.context)
@@ -53,6 +54,7 @@ def answer_in_context(pipeline: Pipeline, belief: Belief) -> list[Answer]:
 
 
 def quotes_context(belief: Belief) -> bool:
+    """Return whether the prompt already holds the belief's context."""
     if not (belief.context and belief.prompt):
         return False
     turns = [belief.prompt] if isinstance(belief.prompt, str) else [t[1] for t in belief.prompt]
@@ -62,7 +64,7 @@ def quotes_context(belief: Belief) -> bool:
 
 
 def _policy_for(policy: Policy, reply: Sample, hedged: bool) -> Policy:
-    """The samples must answer the very request that the reply did."""
+    """Return the policy for checking, whose samples answer the very request that the reply did."""
     changes = {} if hedged else {"hedge": "none"}
     if reply.tool_calls and policy.scoring.extract == "auto" and not policy.calibration:
         changes["extract"] = "tool-calls"
@@ -70,6 +72,6 @@ def _policy_for(policy: Policy, reply: Sample, hedged: bool) -> Policy:
 
 
 def written_calls(reply: Sample) -> str:
-    """A response is a string, so its calls are written as a local model would write them."""
+    """Write a reply's tool calls as text, the way that a local model would."""
     calls = ({"name": call.name, "arguments": call.arguments} for call in reply.tool_calls)
     return "".join(f"<tool_call>{json.dumps(c, ensure_ascii=False)}</tool_call>" for c in calls)

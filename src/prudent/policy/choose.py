@@ -23,52 +23,29 @@ from prudent.text.normalise import normalise
 if TYPE_CHECKING:
     from prudent.parsing.field_vote import Vote
 
-
-def vote_on(
-    policy: Policy, reading: ParsedBelief, tools: Toolkit, response: str | None = None
-) -> "Vote | None":
-    """On the response, if there is one. None if the answers have no fields, or there are none."""
-    if not reading.has_fields:
-        return None
-    from prudent.parsing.field_vote import Respelling, vote
-    from prudent.parsing.json_answers import UNORDERED
-    from prudent.parsing.trimming import request_in
-
-    return vote(
-        reading.samples,
-        schema=_schema(policy, reading),
-        response=None if response is None else reading.of(response),
-        group=lambda texts: tools.meaning.group([Answers("", texts)])[0],
-        ordered=reading.samples[0].kind != UNORDERED,
-        respell=Respelling(request_in(reading.belief.prompt), _clash),
-    )
-
-
-def _clash(one: str, other: str) -> bool:
-    from prudent.meaning.guard import pair_clashes
-
-    return pair_clashes(AnswerPair("", one, other))
-
-
-def calls_in(reading: ParsedBelief, response: str) -> tuple[dict[str, Any], ...] | None:
-    """In OpenAI's shape."""
-    if (parsed := reading.of(response)).kind != "tool-calls":
-        return None
-    from prudent.parsing.tool_calls import openai_calls
-
-    return tuple(openai_calls(parsed))
-
-
-def _schema(policy: Policy, reading: ParsedBelief) -> Any:
-    origin = reading.belief.origin
-    wanted = policy.sampling.response_format or (origin and origin.sampling.response_format)
-    found = json.loads(wanted or "null")
-    for key in ("json_schema", "schema"):
-        found = found.get(key) if isinstance(found, dict) else None
-    return found
-
-
 _STRONG_SHARE = 0.4
+
+
+def choose_responses(policy: Policy, readings: Sequence[ParsedBelief], tools: Toolkit) -> list[str]:
+    """Return the rule's pick among the candidates that say something, or "" if none does."""
+    ranked = [reading for reading in readings if not reading.has_fields]
+    decisions = apply_rule(policy.rule, [r.shown for r in ranked], rule_options(policy, tools))
+    picks = map(_servable, _by_meaning(policy, decisions, ranked, tools), ranked)
+    return [_voted(policy, r, tools) if r.has_fields else next(picks) for r in readings]
+
+
+def decide(policy: Policy, readings: Sequence[ParsedBelief], tools: Toolkit) -> list[Decision]:
+    """Return the rule's ranking. Where answers were extracted, the vote's winner comes first."""
+    ranked = [r.answers if RULES[policy.rule].counts_votes else r.shown for r in readings]
+    decisions = apply_rule(policy.rule, ranked, rule_options(policy, tools, resamples=True))
+    if policy.scoring.extract is None:
+        return decisions
+    return [
+        replace(
+            _by_vote(decision, reading), signature=f"{decision.signature}|extract:{reading.parsed}"
+        )
+        for decision, reading in zip(decisions, readings, strict=True)
+    ]
 
 
 def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> RuleOptions:
@@ -88,7 +65,7 @@ def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> 
 
 
 def with_checks(policy: Policy) -> Choosing:
-    """Known translations get all the checks, unless a filter names some.
+    """Return the settings for choosing, with all translation checks unless a filter names some.
 
     `checks` is left on only where it has an effect, so that it voids no other certificate.
     """
@@ -103,44 +80,70 @@ def with_checks(policy: Policy) -> Choosing:
     return replace(choosing, drop=drop, checks=is_used)
 
 
-def decide(policy: Policy, readings: Sequence[ParsedBelief], tools: Toolkit) -> list[Decision]:
-    """The rule's own ranking. Where answers were picked out, those of the vote's winner lead."""
-    ranked = [r.answers if RULES[policy.rule].counts_votes else r.shown for r in readings]
-    decisions = apply_rule(policy.rule, ranked, rule_options(policy, tools, resamples=True))
-    if policy.scoring.extract is None:
-        return decisions
-    return [
-        replace(
-            _by_vote(decision, reading), signature=f"{decision.signature}|extract:{reading.parsed}"
-        )
-        for decision, reading in zip(decisions, readings, strict=True)
-    ]
-
-
-def choose_responses(policy: Policy, readings: Sequence[ParsedBelief], tools: Toolkit) -> list[str]:
-    """The rule's pick among the candidates that say something; "" if none does."""
-    ranked = [reading for reading in readings if not reading.has_fields]
-    decisions = apply_rule(policy.rule, [r.shown for r in ranked], rule_options(policy, tools))
-    picks = map(_servable, _by_meaning(policy, decisions, ranked, tools), ranked)
-    return [_voted(policy, r, tools) if r.has_fields else next(picks) for r in readings]
-
-
-def is_cut_off(belief: Belief, response: str) -> bool:
-    sources = [sample for sample in belief.samples if sample.text.strip() == response]
-    return bool(response and sources) and all(sample.is_cut_off for sample in sources)
-
-
 def goes_by_meaning(policy: Policy) -> bool:
-    """Only under the default rule and utility. Any other is the user's choice, and has its way."""
+    """Return whether the commonest meaning narrows the choice, as under the default rule."""
     is_usual = (policy.rule, policy.utility) == (Policy.rule, Policy.utility)
     is_usual = is_usual and not policy.claims  # no two long answers mean the same
     return is_usual and policy.scoring.extract in ("auto", "text", "final")
 
 
+def is_cut_off(belief: Belief, response: str) -> bool:
+    """Return whether every sample with this text ran into the length limit."""
+    sources = [sample for sample in belief.samples if sample.text.strip() == response]
+    return bool(response and sources) and all(sample.is_cut_off for sample in sources)
+
+
+def vote_on(
+    policy: Policy, reading: ParsedBelief, tools: Toolkit, response: str | None = None
+) -> "Vote | None":
+    """Return the vote on each field, or None if the answers have no fields.
+
+    Given a `response`, the vote is on that. Otherwise it also chooses the answer.
+    """
+    if not reading.has_fields:
+        return None
+    from prudent.parsing.field_vote import Respelling, vote
+    from prudent.parsing.json_answers import UNORDERED
+    from prudent.parsing.trimming import request_in
+
+    return vote(
+        reading.samples,
+        schema=_schema(policy, reading),
+        response=None if response is None else reading.of(response),
+        group=lambda texts: tools.meaning.group([Answers("", texts)])[0],
+        ordered=reading.samples[0].kind != UNORDERED,
+        respell=Respelling(request_in(reading.belief.prompt), _clash),
+    )
+
+
+def calls_in(reading: ParsedBelief, response: str) -> tuple[dict[str, Any], ...] | None:
+    """Return the response's tool calls in OpenAI's shape, or None if it makes none."""
+    if (parsed := reading.of(response)).kind != "tool-calls":
+        return None
+    from prudent.parsing.tool_calls import openai_calls
+
+    return tuple(openai_calls(parsed))
+
+
+def _clash(one: str, other: str) -> bool:
+    from prudent.meaning.guard import pair_clashes
+
+    return pair_clashes(AnswerPair("", one, other))
+
+
+def _schema(policy: Policy, reading: ParsedBelief) -> Any:
+    origin = reading.belief.origin
+    wanted = policy.sampling.response_format or (origin and origin.sampling.response_format)
+    found = json.loads(wanted or "null")
+    for key in ("json_schema", "schema"):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found
+
+
 def _by_meaning(
     policy: Policy, decisions: Sequence[Decision], readings: Sequence[ParsedBelief], tools: Toolkit
 ) -> list[Decision]:
-    """Shared wording can outweigh the one fact that matters, so a strong meaning goes first."""
+    """Narrow each ranking to a strong meaning, as shared wording can outweigh the one key fact."""
     is_usual = goes_by_meaning(policy)
     places = [
         place
@@ -168,7 +171,7 @@ def _voted(policy: Policy, reading: ParsedBelief, tools: Toolkit) -> str:
 
 
 def _eligible(decision: Decision, reading: ParsedBelief) -> tuple[list[int], list[int]]:
-    """The places that may be chosen, best first; and the votes for each candidate's answer."""
+    """Return the candidates that may be chosen, best first, and the votes for each one's answer."""
     belief = reading.answers
     answers = [*map(normalise, belief.candidates or assertions(belief))]
     counts = Counter(map(normalise, assertions(belief)))
@@ -180,11 +183,13 @@ def _eligible(decision: Decision, reading: ParsedBelief) -> tuple[list[int], lis
 
 
 def _best(decision: Decision, places: Sequence[int]) -> list[int]:
+    """Return the candidates that tie with the first."""
     top = decision.scores[places[0]]
     return sorted(takewhile(lambda place: is_tied(top, decision.scores[place]), places))
 
 
 def _servable(decision: Decision, reading: ParsedBelief) -> str:
+    """Return the text to answer with, breaking ties by votes."""
     belief, (places, votes) = reading.shown, _eligible(decision, reading)
     if not places:
         return ""
@@ -198,6 +203,7 @@ def _servable(decision: Decision, reading: ParsedBelief) -> str:
 
 
 def _by_vote(decision: Decision, reading: ParsedBelief) -> Decision:
+    """Return the decision, with the best candidate that holds the commonest answer put first."""
     texts, (places, _) = candidates_of(reading.shown), _eligible(decision, reading)
     if not places:
         notes = (*decision.notes, "no candidate holds an answer, so the rule alone chose")

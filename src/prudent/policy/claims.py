@@ -16,6 +16,7 @@ from prudent.quantifiers.toolkit import Toolkit
 
 
 def answer_by_claims(policy: Policy, row: Scored, own: ScoredClaims, tools: Toolkit) -> Answer:
+    """Return the answer with each of its claims hedged or dropped."""
     reading, response, least = row._reading, row.response, policy.drop_below or 0
     claims = [
         replace(claim, dropped=level < least, pinned=(claim.support or 0) < least <= level)
@@ -37,7 +38,7 @@ def answer_by_claims(policy: Policy, row: Scored, own: ScoredClaims, tools: Tool
     ]
     shown_false = [p for c, p in zip(claims, chances, strict=True) if _is_shown_though_false(c)]
     confidence = min(fmean(counted), *shown_false, 1) if counted else None
-    reason = row._why_silent or _why_withheld(policy, own, claims, confidence)
+    reason = row._abstain_reason or _why_withheld(policy, own, claims, confidence)
     if not claims and reason is None:
         notes.append(f"{own.why_unchecked}, so nothing was checked")
     kind = GROUNDED if "context" in own.evidence else SELF_AGREEMENT
@@ -110,7 +111,7 @@ def _worded(
     tools: Toolkit,
     notes: list[str],
 ) -> tuple[dict[Part, str], list[Claim]]:
-    """A pinned claim is marked whatever the style, and whatever its support."""
+    """Word each claim's hedge. A claim that is kept only for the text's sake is always marked."""
     scale = scale_for(policy.scale, calibrated=policy.calibration is not None)
     wording = Wording(policy.hedge, scale, tools.judge)
     marking = wording._replace(style="postfix") if policy.hedge == "none" else wording
@@ -137,7 +138,7 @@ def _worded(
 
 
 def _voiced(policy: Policy, claim: Claim, chance: float) -> float:
-    """What the context supports is doubted only as far as samples contradict it."""
+    """Return the confidence to voice. Only samples that contradict it weaken a supported claim."""
     if claim.verdict != "supported" or policy.calibration or policy.hedge == "numerical":
         return chance
     return chance if claim.pinned else 1 - (claim.contradicted or 0)

@@ -38,70 +38,6 @@ TOO_WEAK = (
     "the model could not restate the question, so it may be too weak to tell whether that is "
     "ambiguous; name a larger `judge_model`"
 )
-
-
-def answer_after_asking(
-    pipeline: Pipeline, belief: Belief, reply_to: Callable[[str], str | None]
-) -> Answer:
-    """Ask back once if the question seems ambiguous."""
-    judge, stated = pipeline.tools().judge(), pipeline.policy.ambiguity_threshold
-    threshold = DEFAULT_AMBIGUITY_THRESHOLD if stated is None else stated
-    chance, doubt = scored(belief, judge)
-    question = reply = note = None
-    if math.isnan(chance):
-        note = "the model did not say whether the question is ambiguous"
-    elif chance > threshold:
-        question = clarifying_question(belief, judge) or "What do you mean?"
-        if reply := (reply_to(question) or "").strip() or None:
-            belief = with_exchange(belief, question, reply)
-        else:
-            note = "the question seems ambiguous, and was answered as it stands"
-    [answer] = pipeline.answer([belief])
-    answer = replace(
-        answer,
-        clarification=Clarification(None if math.isnan(chance) else chance, question, reply),
-        notes=(*answer.notes, *filter(None, [note, doubt])),
-    )
-    # Even unchanged questions are now only those that passed a filter which calibration lacked.
-    why = "the policy was calibrated without asking back"
-    return uncertified(answer, why) if answer.certified else answer
-
-
-def scored(belief: Belief, judge: LmJudge) -> tuple[float, str | None]:
-    """From 0 to 1, with any reason to doubt it."""
-    found = ambiguity_of(belief, judge)
-    return found.score, None if found.is_restated else TOO_WEAK
-
-
-def clarifying_question(belief: Belief, judge: LmJudge) -> str:
-    """The first question in the judge's reply; "" if it asked none, or only the user's own."""
-    cue = "Ask back:"
-    shown = "".join(
-        f"Question: {quoted(question)}\n{cue} {back}\n\n"
-        for question, back in _EXAMPLES.items()
-        if back
-    )
-    opening = "Each question is ambiguous. Ask back, in one short question, what it means.\n\n"
-    [reply] = judge.replies([f"{opening}{shown}{asked(belief)}{cue}"], _MOST_TOKENS)
-    lines = [line.strip().removeprefix(cue).strip(' "') for line in reply.text.splitlines()]
-    questions = [line[: line.replace("？", "?").find("?") + 1] for line in lines]
-    return next((q for q in questions if q and belief.question.lower() not in q.lower()), "")
-
-
-def with_exchange(belief: Belief, question: str, reply: str) -> Belief:
-    """The prompt followed by the exchange, in one turn, so that any model can read it."""
-    said = f"\n(Asked {quoted(question)}, I said {quoted(reply)}.)"
-    if not isinstance(belief.prompt, tuple):
-        return replace(belief, prompt=belief.question + said)
-    last = max(place for place, turn in enumerate(belief.prompt) if turn.role == "user")
-    turns = (
-        *belief.prompt[:last],
-        rewritten(belief.prompt[last], lambda own: own + said),
-        *belief.prompt[last + 1 :],
-    )
-    return replace(belief, prompt=turns)
-
-
 _READINGS = 4
 _READING_TOKENS, _ANSWER_TOKENS = 18, 10  # the first beside the question's own length
 _TEMPERATURE = 0.8
@@ -112,7 +48,7 @@ _MARKS = str.maketrans("？؟", "??")
 
 
 class Ambiguity(NamedTuple):
-    """Three signs, each from 0 to 1.
+    """Three signs that a question is ambiguous, each from 0 to 1.
 
     Attributes:
         vagueness: How little the question's own words say.
@@ -131,6 +67,66 @@ class Ambiguity(NamedTuple):
     @property
     def score(self) -> float:
         return 1.0 if self.dangles else (self.vagueness + self.readings + self.answers) / 3
+
+
+def answer_after_asking(
+    pipeline: Pipeline, belief: Belief, reply_to: Callable[[str], str | None]
+) -> Answer:
+    """Ask back once if the question seems ambiguous."""
+    judge, stated = pipeline.tools().judge(), pipeline.policy.ambiguity_threshold
+    threshold = DEFAULT_AMBIGUITY_THRESHOLD if stated is None else stated
+    chance, doubt = scored(belief, judge)
+    question = reply = note = None
+    if chance > threshold:
+        question = clarifying_question(belief, judge) or "What do you mean?"
+        if reply := (reply_to(question) or "").strip() or None:
+            belief = with_exchange(belief, question, reply)
+        else:
+            note = "the question seems ambiguous, and was answered as it stands"
+    [answer] = pipeline.answer([belief])
+    answer = replace(
+        answer,
+        clarification=Clarification(chance, question, reply),
+        notes=(*answer.notes, *filter(None, [note, doubt])),
+    )
+    # Even unchanged questions are now only those that passed a filter which calibration lacked.
+    why = "the policy was calibrated without asking back"
+    return uncertified(answer, why) if answer.certified else answer
+
+
+def scored(belief: Belief, judge: LmJudge) -> tuple[float, str | None]:
+    """Return the question's ambiguity from 0 to 1, with any reason to doubt that figure."""
+    found = ambiguity_of(belief, judge)
+    return found.score, None if found.is_restated else TOO_WEAK
+
+
+def clarifying_question(belief: Belief, judge: LmJudge) -> str:
+    """Return the question that the judge would ask back, or "" if it asks no new one."""
+    cue = "Ask back:"
+    shown = "".join(
+        f"Question: {quoted(question)}\n{cue} {back}\n\n"
+        for question, back in _EXAMPLES.items()
+        if back
+    )
+    opening = "Each question is ambiguous. Ask back, in one short question, what it means.\n\n"
+    [reply] = judge.replies([f"{opening}{shown}{asked(belief)}{cue}"], _MOST_TOKENS)
+    lines = [line.strip().removeprefix(cue).strip(' "') for line in reply.text.splitlines()]
+    questions = [line[: line.replace("？", "?").find("?") + 1] for line in lines]
+    return next((q for q in questions if q and belief.question.lower() not in q.lower()), "")
+
+
+def with_exchange(belief: Belief, question: str, reply: str) -> Belief:
+    """Add the exchange to the user's last turn, so that any model can read it."""
+    said = f"\n(Asked {quoted(question)}, I said {quoted(reply)}.)"
+    if not isinstance(belief.prompt, tuple):
+        return replace(belief, prompt=belief.question + said)
+    last = max(place for place, turn in enumerate(belief.prompt) if turn.role == "user")
+    turns = (
+        *belief.prompt[:last],
+        rewritten(belief.prompt[last], lambda own: own + said),
+        *belief.prompt[last + 1 :],
+    )
+    return replace(belief, prompt=turns)
 
 
 def ambiguity_of(belief: Belief, judge: LmJudge) -> Ambiguity:
@@ -159,6 +155,7 @@ def ambiguity_of(belief: Belief, judge: LmJudge) -> Ambiguity:
 
 
 def vagueness(question: str) -> float:
+    """Return how little the question's own words say, from 0 to 1."""
     words = [
         token
         for token in tokens_of(question, detect_language(question) or "en")
@@ -168,6 +165,7 @@ def vagueness(question: str) -> float:
 
 
 def _dangles(belief: Belief) -> bool:
+    """Return whether the question asks about a "he" or "she" whom nothing names."""
     if belief.context or (isinstance(belief.prompt, tuple) and len(belief.prompt) > 1):
         return False
     tokens = tokens_of(belief.question, language := detect_language(belief.question) or "en")
@@ -179,7 +177,7 @@ def _dangles(belief: Belief) -> bool:
 
 
 def _asking(belief: Belief, request: str) -> Prompt:
-    """Earlier turns stand apart from the request, so that a model reads them once."""
+    """Return the chat with this request in place of its last turn."""
     turns = list(belief.prompt) if isinstance(belief.prompt, tuple) else [Message("user", "")]
     last = max(place for place, turn in enumerate(turns) if turn.role == "user")
     passage = [Message("user", belief.context or ""), Message("assistant", "I have read it.")]
@@ -192,6 +190,6 @@ def _differences(texts: Sequence[str]) -> np.ndarray:
 
 
 def _sureness(answer: Sample) -> float:
-    """A model that gives no probabilities is taken at its word."""
+    """Return the answer's mean token probability, or 1 if the model gives none."""
     logprobs = answer.token_logprobs
     return math.exp(sum(logprobs) / len(logprobs)) if logprobs else 1.0

@@ -1,9 +1,4 @@
-"""The first step: drawing the samples that a policy goes by, with room enough, until the
-vote is settled.
-
-The rest of the vote is forecast as beta-binomial. That is no guarantee of its own: a policy is
-certified under the same rule, which covers however it stops.
-"""
+"""The first step: drawing the samples that a policy goes by."""
 
 import math
 from collections import Counter
@@ -41,7 +36,7 @@ _MOST_CUT_OFF_LOCALLY = 0.5  # a small model runs on now and then, and its token
 
 
 def sampling_for(policy: Policy, belief: Belief, model: object) -> Sampling:
-    """How this belief is drawn. What a certificate rests on is left as it is."""
+    """Return the sampling settings for this belief. Those that a certificate rests on are kept."""
     sampling = policy.sampling
     if sampling.response_format is not None or tools_among(belief.extra):
         is_bound = _is_calibrated_on(policy, belief)
@@ -57,9 +52,9 @@ def sampling_for(policy: Policy, belief: Belief, model: object) -> Sampling:
 
 
 def _up_to_next_turn(policy: Policy, belief: Belief, model: object) -> Sampling:
-    """A model shown examples goes on to ask itself the next question, which nothing reads.
+    """Add a stop string where a prompt of examples would make the model write the next question.
 
-    Only in this process: an endpoint may refuse a stop string, or meet it within a thought.
+    Only local models get it: an endpoint may refuse a stop string, or meet it within a thought.
     """
     from prudent.parsing.question import Question
 
@@ -77,7 +72,7 @@ def _asks_for_structure(belief: Belief) -> bool:
 
 
 def longer(policy: Policy, drawn: Belief, sampling: Sampling, model: object) -> Sampling | None:
-    """How to draw it again, if the default length cut its samples off.
+    """Return the sampling for a second draw if the default length cut the samples off, else None.
 
     All are drawn again: to replace only those that were cut would favour short answers.
     """
@@ -97,12 +92,16 @@ def longer(policy: Policy, drawn: Belief, sampling: Sampling, model: object) -> 
 
 
 def for_storing(sampling: Sampling, model: ModelSource | None) -> Sampling:
-    """Stored rows share one length, as a calibration needs, so an endpoint's starts with room."""
+    """Return the sampling for `prudent sample`.
+
+    A calibration needs all rows to share one length, so an endpoint's rows start with enough room.
+    """
     is_chat = sampling.chat and requests_at_once(model)
     return sampling.replace(max_tokens=STORED_TOKENS) if is_chat else sampling
 
 
 def note_cuts(beliefs: Sequence[Belief], sampling: Sampling) -> None:
+    """Tell the user once if any sample ran into the length limit."""
     if any(sample.finish == "length" for belief in beliefs for sample in belief.samples):
         warn_once(f"some samples were cut off at `max_tokens` {sampling.max_tokens}")
 
@@ -136,7 +135,10 @@ def without_default_instruction(policy: Policy) -> Policy:
 def lengthened(
     policy: Policy, sampling: Sampling, model: object, tokens: int = STRUCTURE_TOKENS
 ) -> Sampling:
-    """Unless the user chose a length. A model with a small context says how much it can spare."""
+    """Return the sampling with room for `tokens`, unless the user chose a length.
+
+    A model with a small context gets only as many as it can spare.
+    """
     if is_length_set(policy):
         return sampling
     spare = getattr(model, "spare_tokens", None)
@@ -145,7 +147,7 @@ def lengthened(
 
 
 def _is_calibrated_on(policy: Policy, belief: Belief) -> bool:
-    """On requests with such a schema, and with tools if this one has any."""
+    """Return whether the policy was calibrated with such a schema, and with tools if needed."""
     if (own := policy.calibration) is None:
         return False
     knows_tools = (own.binding or {}).get(TOOLS, ["none"]) != ["none"]
@@ -161,7 +163,7 @@ _PRIOR = 0.5  # Jeffreys'
 
 
 def rounds(cap: int) -> Iterator[int]:
-    """The numbers of samples at which to look. Each look costs a pass over the prompt."""
+    """Yield the sample counts at which the vote is looked at. Each look reads the prompt again."""
     count = _FIRST_ROUND
     while count < cap:
         yield count
@@ -170,9 +172,9 @@ def rounds(cap: int) -> Iterator[int]:
 
 
 def is_settled(votes: Sequence[int], drawn: int, cap: int, threshold: float) -> bool:
-    """Whether the full vote would surely be won by the leader, with `threshold`, or by nobody.
+    """Return whether more samples could hardly change if the leader wins with `threshold`.
 
-    `votes` are each meaning's so far; blanks and refusals have none.
+    `votes` counts the samples of each meaning so far. Blanks and refusals do not vote.
     """
     needed = math.ceil(threshold * cap - 1e-9)
     leader, *rivals = sorted([*votes, 0], reverse=True)  # 0 stands for a meaning not yet seen
@@ -186,6 +188,7 @@ def is_settled(votes: Sequence[int], drawn: int, cap: int, threshold: float) -> 
 
 @lru_cache(maxsize=65_536)
 def _reaches(needed: int, count: int, drawn: int, cap: int) -> float:
+    """Return the chance that an answer with `count` votes of `drawn` gets `needed` of all `cap`."""
     left, yes, no = cap - drawn, count + _PRIOR, drawn - count + _PRIOR
     return math.fsum(
         math.exp(
@@ -199,7 +202,7 @@ def _reaches(needed: int, count: int, drawn: int, cap: int) -> float:
 
 
 def _is_behind(leader: int, rival: int) -> float:
-    """The chance that the rival is truly the likelier (Aggarwal and others 2023)."""
+    """Return the chance that the rival is truly the likelier (Aggarwal and others 2023)."""
     both = leader + rival + 1
     return float(sum(math.comb(both, k) for k in range(rival + 1)) / 2**both)
 
@@ -336,6 +339,7 @@ def _tokens_in(sample: Sample) -> int:
 def _with_room(
     policy: Policy, drawn: Belief, sampling: Sampling, tools: Toolkit
 ) -> tuple[Belief, Sampling]:
+    """Draw the belief again with more room for as long as the default length cuts it off."""
     model, afresh = tools.generator(), replace(drawn, samples=(), origin=None)
     while more := longer(policy, drawn, sampling, model):
         try:
@@ -350,6 +354,7 @@ def _with_room(
 
 
 def _votes(beliefs: Sequence[Belief], tools: Toolkit) -> list[list[int]]:
+    """Return, for each belief, the number of samples that give each meaning."""
     votes = []
     for belief, labels in zip(tools.narrowed(beliefs), tools.clusters(beliefs), strict=True):
         cast = [label for label, text in zip(labels, assertions(belief), strict=True) if text]

@@ -197,7 +197,7 @@ def is_contradicted(grounding: Grounding | None) -> bool:
 
 
 def capped(confidence: float, grounding: Grounding | None) -> float:
-    """Agreement among samples is worth no more than the context allows."""
+    """Return the confidence, lowered to the groundedness unless the context supports the answer."""
     if grounding is None or grounding.verdict == "supported":
         return confidence
     return min(confidence, grounding.groundedness)

@@ -9,7 +9,7 @@ from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers.registry import COMBINED, GROUNDEDNESS
 
 NOBODY = "nobody"
-"""Who drew their samples."""
+"""What a certificate records as having drawn the samples of such a row."""
 
 _STANDS_IN = "\0stands in"
 
@@ -17,7 +17,10 @@ _STANDS_IN = "\0stands in"
 def ready_to_judge(
     policy: Policy, belief: Belief, quantifiers: Sequence[str], *, can_draw: bool
 ) -> Belief:
-    """Where no sample is needed the response stands in for one, to be parsed as any other is."""
+    """Return the belief ready for its own response to be judged.
+
+    Where the context is enough, the response stands in for a sample, and is parsed as one.
+    """
     by_claims = policy.claims and not quantifiers
     names = quantifiers_of(policy) if {*quantifiers} <= {COMBINED} else quantifiers
     if by_claims or GROUNDEDNESS in names:
@@ -31,4 +34,5 @@ def ready_to_judge(
 
 
 def is_unsampled(belief: Belief) -> bool:
+    """Return whether the belief's only sample is a stand-in for its response."""
     return len(belief.samples) == 1 and _STANDS_IN in belief.samples[0].extra

@@ -39,6 +39,8 @@ Arguments = ParamSpec("Arguments")
 
 
 def metered(answering: Callable[Arguments, list[Answer]]) -> Callable[Arguments, list[Answer]]:
+    """Wrap a function so that each answer it returns has the requests and tokens spent on it."""
+
     @wraps(answering)
     def counting(*arguments: Arguments.args, **named: Arguments.kwargs) -> list[Answer]:
         meter = Meter()
@@ -96,7 +98,7 @@ class Pipeline:
             vars(self)["then"] = cascade.Saved(self.then)
 
     def sample(self, beliefs: Sequence[Belief]) -> list[Belief]:
-        """Each with the samples that the policy goes by. Given a model, it tops beliefs up."""
+        """Return each belief with the samples that the policy goes by, drawing any missing."""
         beliefs = belief_list(beliefs)
         if self.model is not None and not self.policy.early_stop:
             drew = next((b.origin.id for b in beliefs if b.origin and b.samples), None)
@@ -107,12 +109,12 @@ class Pipeline:
         return draw.draw(self.policy, admitted, self._fit(admitted, ())[1])
 
     def decide(self, beliefs: Sequence[Belief]) -> list[Decision]:
-        """The rule's pick for each."""
+        """Return the rule's pick for each belief."""
         readings, _, tools = self._read(beliefs, ())
         return choose.decide(self.policy, readings, tools)
 
     def quantify(self, beliefs: Sequence[Belief], names: Sequence[str]) -> list[Scored]:
-        """Each belief's own response, or else the one that the policy would give, with its scores.
+        """Score each belief's own response, or else the one that the policy would give.
 
         Args:
             names: Of quantifiers; the sets cheap and all; or combined, a calibrated chance.
@@ -123,7 +125,7 @@ class Pipeline:
 
     @metered
     def answer(self, beliefs: Sequence[Belief], *, keep_responses: bool = False) -> list[Answer]:
-        """An answer or an abstention for each.
+        """Return an answer or an abstention for each belief.
 
         Args:
             keep_responses: A belief's own response stands in for the rule's choice.
@@ -161,6 +163,7 @@ class Pipeline:
         return [joined.get(i) or replace(answer, stage=1) for i, answer in enumerate(answers)]
 
     def _vouched_for(self, answer: Answer, row: Scored, settings: dict[str, Any]) -> Answer:
+        """Mark the answer as uncertified if the policy's certificate does not cover it."""
         belief, calibration = answer.belief, self.policy.calibration
         why = self._why_void(settings, belief, row._reading)
         if why is None and calibration and row._weighed:
@@ -175,7 +178,10 @@ class Pipeline:
         return answer if is_named else replace(answer, notes=(*answer.notes, UNCHECKED))
 
     def why_uncertified(self, belief: Belief | None = None) -> str | None:
-        """Why no certificate covers this belief, or by default its own draws; None if one does."""
+        """Return why no certificate covers this belief, or by default the policy's own draws.
+
+        The result is None if a certificate does.
+        """
         if self.policy.calibration is None or self.policy.calibration.risk is None:
             return "the policy certifies no error rate; see `prudent calibrate`"
         if why := self._why_not(belief):
@@ -197,7 +203,7 @@ class Pipeline:
         return self._why_void(settings, belief, reading)
 
     def second(self) -> "Pipeline | None":
-        """A cascade's second stage. One that has neither a model nor samples is refused."""
+        """Return the pipeline of a cascade's second stage, or None if the policy is no cascade."""
         if (stage := cascade.stage_of(self.policy)) is None:
             return None
         policy, model = cascade.second_policy(self.policy, stage), vars(self)["then"]
@@ -228,7 +234,7 @@ class Pipeline:
             second.load()
 
     def changed(self, **changes: Any) -> Self:
-        """Under these changes to its policy. It reads all of a belief's samples."""
+        """Return the pipeline under a changed policy. It reads all of a belief's samples."""
         changed = copy(self)
         vars(changed).update(policy=self.policy.replace(**changes), first_n=None)
         return changed
@@ -247,14 +253,14 @@ class Pipeline:
         return choose.rule_options(self.policy, self.tools())
 
     def with_model(self) -> Self:
-        """With the policy's model, or else the default one, if it has none yet."""
+        """Return the pipeline with a model: its own, the policy's, or else the default."""
         if self.model is not None:
             return self
         named = model_of(self.policy) or ModelId(DEFAULT_MODEL)
         return replace(self, model=ModelSpec.of(named, device=self.device))
 
     def admit(self, belief: Belief, quantifiers: Sequence[str] | None = None) -> Belief:
-        """With the samples that will be read.
+        """Return the belief with only the samples that will be read.
 
         Args:
             quantifiers: Where the belief's own response is to be judged: by these, or if there
@@ -268,7 +274,7 @@ class Pipeline:
         return belief.first(self.first_n or 1) if is_cut else belief
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
-        """For a `Survey`. Stored fields that are not as they should be are refused here."""
+        """Yield what a `Survey` needs to know of this belief, and refuse its malformed fields."""
         if isinstance(self.then, cascade.Saved) and belief.prompt is not None:
             self.then.beside(belief)
         if has_sources(belief):
@@ -283,7 +289,7 @@ class Pipeline:
         yield from selection.facts_of(belief, self.policy.scoring)
 
     def fitted_to(self, survey: Survey) -> "Pipeline":
-        """With the model that these rows need. It then takes any part of them as it comes."""
+        """Return the pipeline with the model that the surveyed rows need."""
         model = self.model
         if model is None and survey.lacking("samples") and self.policy.model:
             model = self.with_model().model
@@ -294,7 +300,7 @@ class Pipeline:
         return fitted
 
     def supported(self, names: Sequence[str], survey: Survey) -> tuple[str, ...]:
-        """Quantifiers, with their sets spelled out. One that the rows cannot meet is refused."""
+        """Return the quantifiers with their sets spelled out, and refuse those the rows lack."""
         tools = self.tools()
         chosen = selection.select([name for name in names if name != COMBINED], survey, tools)
         if COMBINED not in names:
@@ -307,7 +313,7 @@ class Pipeline:
         return (*chosen, COMBINED)
 
     def depends_on(self, task: str, names: Sequence[str] = ()) -> dict[str, Any]:
-        """All that a task's results depend on, besides its input, as JSON types.
+        """Return all that a task's results depend on besides its input, as JSON types.
 
         This checks that each model exists.
 
@@ -331,7 +337,7 @@ class Pipeline:
     def _read(
         self, beliefs: Sequence[Belief], names: Sequence[str]
     ) -> tuple[list[ParsedBelief], Sequence[str], Toolkit]:
-        """The steps draw and parse, once it is known that the beliefs can support `names`."""
+        """Draw and parse the beliefs, once it is known that they can support the quantifiers."""
         admitted = [*map(self.admit, belief_list(beliefs))]
         names, tools = self._fit(admitted, names)
         return [*map(tools.read, draw.draw(self.policy, admitted, tools))], names, tools
@@ -358,7 +364,7 @@ class _Fitted(Pipeline):
 
 
 def model_behind(survey: Survey) -> ModelId | None:
-    """The local model that drew every row, if one did. An endpoint is never called unasked."""
+    """Return the local model that drew every row, if one did. No endpoint is called unasked."""
     sources = [json.loads(source) for source in survey.values("source")]
     models = {stored_id(source) if source.get("dtype") else None for source in sources}
     if len(models) != 1 or (model := models.pop()) is None:

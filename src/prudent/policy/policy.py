@@ -95,7 +95,7 @@ class Policy(PolicySettings):
             )
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed: its own, or those of a group such as `sampling`."""
+        """Return a copy with some settings changed, also those of a group such as `sampling`."""
         grouped = [name for usual in GROUPS.values() for name in vars(usual)]
         own = checks.fields_among("setting", changes, [*_FIELDS, *grouped])
         for group, usual in GROUPS.items():
@@ -107,7 +107,7 @@ class Policy(PolicySettings):
         return replace(self, **own, _judge=self._judge if is_same_judge else None)
 
     def to_dict(self) -> dict[str, Any]:
-        """The settings as JSON types."""
+        """Return the settings as JSON types."""
         if not isinstance(self.meaning, str):
             raise InputError("a policy with your own function as `meaning` cannot be stored")
         if not isinstance(self.nli_model, str):
@@ -150,7 +150,7 @@ class Policy(PolicySettings):
             raise InputError(f"{path}: {error}") from error
 
     def _without_code(self) -> Self:
-        """Opening a policy file must never run what it names."""
+        """Refuse a Python utility, since opening a policy file must never run what it names."""
         if runs_code(self.utility) or runs_code(self.choosing.coarse):
             raise InputError(
                 "a policy file cannot hold a Python utility; register yours under the entry point "
@@ -169,19 +169,19 @@ def default_policy(task: str) -> Policy:
 
 
 def calibration_in_use(policy: Policy) -> Calibration | None:
-    """None also where the policy has been given another quantifier than was calibrated."""
+    """Return the policy's calibration, or None if it has none for its present quantifier."""
     calibration = policy.calibration
     return calibration if calibration and calibration.quantifier == policy.quantifier else None
 
 
 def quantifiers_of(policy: Policy) -> tuple[str, ...]:
-    """Those that its confidence is made from."""
+    """Return the quantifiers that the policy's confidence is made from."""
     calibration = calibration_in_use(policy)
     return tuple(calibration.calibrator.weights) if calibration else (policy.quantifier,)
 
 
 def model_of(policy: Policy) -> ModelId | None:
-    """The one that it names, at the revision and dtype that it was calibrated on."""
+    """Return the model that the policy names, at the revision and dtype it was calibrated on."""
     source = policy.calibration.sources[0] if policy.calibration else {}
     if policy.model is None:
         return None

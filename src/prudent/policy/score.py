@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     from prudent.policy.weighing import ScoredClaims
 
 
-def why_silent(policy: Policy, reading: ParsedBelief, response: str, tools: Toolkit) -> str | None:
-    """None if there is something."""
+def abstain_reason(
+    policy: Policy, reading: ParsedBelief, response: str, tools: Toolkit
+) -> str | None:
+    """Return why this response cannot be given at any confidence, or None if it can."""
     share, is_read = reading.refusal_share, reading.parsed != "none"
     if is_read and not response and all(text.sample.is_cut_off for text in reading.samples):
         return "every sample was cut off before its answer; raise max_tokens" + _thinking(reading)
@@ -144,14 +146,14 @@ class Scored:
     parsed: str | None
     fields: dict[str, dict[str, Any]] | None
     _reading: ParsedBelief = field(repr=False, compare=False)
-    _why_silent: str | None = field(repr=False)
+    _abstain_reason: str | None = field(repr=False)
     _tools: Toolkit = field(repr=False, compare=False)
     claims: tuple[Claim, ...] | None = None
     _backing: float = field(default=1, repr=False)
     _weighed: "ScoredClaims | None" = field(default=None, repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
-        """As a row of `prudent quantify`."""
+        """Return the row that `prudent quantify` writes."""
         values = {name: score.value for name, score in self.scores.items()}
         notes = [score.note for score in self.scores.values() if score.note]
         read = {name: value for name in ("parsed", "fields") if (value := getattr(self, name))}
@@ -166,7 +168,10 @@ class Scored:
 def score(
     policy: Policy, readings: Sequence[ParsedBelief], quantifiers: Sequence[str], tools: Toolkit
 ) -> list[Scored]:
-    """`combined` is the calibrated policy's chance of being right."""
+    """Choose a response for each belief that has none, and score it by these quantifiers.
+
+    The quantifier `combined` is a calibrated policy's chance of being right.
+    """
     beliefs = [reading.shown for reading in readings]
     unanswered = [reading for reading in readings if reading.shown.response is None]
     chosen = iter(choose_responses(policy, unanswered, tools))
@@ -187,7 +192,7 @@ def score(
             n: confidence_of(policy, own, backing) if n == COMBINED else own[n] for n in quantifiers
         }
         parsed, fields = reading.parsed, vote.fields if vote else None
-        why = why_silent(policy, reading, response, tools)
+        why = abstain_reason(policy, reading, response, tools)
         is_held = GROUNDEDNESS in quantifiers and has_sources(reading.belief)
         claims = grounded_claims(held(reading.shown, response, tools)) if is_held else None
         read = (parsed, fields or None, reading, why, tools, claims, backing)
@@ -197,14 +202,19 @@ def score(
 
 def score_claims(policy: Policy, readings: Sequence[ParsedBelief], tools: Toolkit) -> list[Scored]:
     """Score each response claim by claim. No quantifier scores the whole."""
-    from prudent.policy.weighing import weighed
+    from prudent.policy.weighing import weigh_claims
 
     scored = score(policy, readings, (), tools)
-    return [replace(r, _weighed=weighed(policy, r._reading, r.response, tools)) for r in scored]
+    return [
+        replace(r, _weighed=weigh_claims(policy, r._reading, r.response, tools)) for r in scored
+    ]
 
 
 def _shares(scores: Mapping[str, Score], vote: "Vote | None") -> dict[str, Score]:
-    """Where fields vote, the weakest decides. A response that asserts nothing has no backing."""
+    """Replace the scores that count votes by the share of the weakest field.
+
+    A response that asserts nothing gets 0.
+    """
     share = vote.confidence if vote else 0.0
     note = _FAILS_SCHEMA if vote and vote.passes_schema is False else None
     return {
@@ -238,6 +248,7 @@ def _backing_of(policy: Policy, reading: ParsedBelief, response: str, tools: Too
 
 
 def confidence_of(policy: Policy, scores: Mapping[str, Score], backing: float = 1) -> Score:
+    """Return the policy's confidence: one quantifier's score, or the calibrated chance."""
     if (calibration := calibration_in_use(policy)) is None:
         return scores[policy.quantifier]
     read = {name: scores[name] for name in calibration.calibrator.weights}

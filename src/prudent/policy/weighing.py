@@ -1,4 +1,4 @@
-"""Each claim of a long answer, weighed by the other samples and by the context."""
+"""Scoring each claim of a long answer by the other samples and by the context."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,7 +32,7 @@ _ENDS = tuple(f'{STOPS})*"”|')
 
 
 class ScoredClaims(NamedTuple):
-    """Its `claims` are in the order of the cut's.
+    """A response's claims with their support, in the order of the `cut`.
 
     Attributes:
         levels: For each, the highest threshold at which it stays.
@@ -52,7 +52,7 @@ class ScoredClaims(NamedTuple):
     lenient: "ScoredClaims | None" = None
 
     def traits(self, belief: Belief) -> dict[str, list[str]]:
-        """A certificate holds only for claims that are made and checked as its own were."""
+        """Return how the claims were made and checked, which a certificate is bound to."""
         if not self.claims:
             return {}
         kind = "sentences" if self.cut.is_by_sentence else "atomic claims"
@@ -66,7 +66,10 @@ class ScoredClaims(NamedTuple):
         return why_unbound(calibration.binding or {}, self.traits(belief))
 
 
-def weighed(policy: Policy, reading: ParsedBelief, response: str, tools: Toolkit) -> ScoredClaims:
+def weigh_claims(
+    policy: Policy, reading: ParsedBelief, response: str, tools: Toolkit
+) -> ScoredClaims:
+    """Cut the response into claims, and score each by the samples and the context."""
     belief = reading.shown
     cut, notes = _cut_for(policy, belief, response, tools)
     if not cut.claims:
@@ -121,7 +124,7 @@ def _cut_for(
 
 
 def _cut_off(cut: Cut, belief: Belief) -> set[int]:
-    """The claims of a last sentence that was never finished."""
+    """Return the places of the claims in a last sentence that was never finished."""
     if cut.text.endswith(_ENDS) or not is_cut_off(belief, cut.text):
         return set()
     ends = (claim.hosts and claim.hosts[-1].end for claim in cut.claims)
@@ -129,7 +132,7 @@ def _cut_off(cut: Cut, belief: Belief) -> set[int]:
 
 
 def _levels(cut: Cut, claims: list[Claim], broken: set[int], belief: Belief) -> list[float]:
-    """None outlasts the text."""
+    """Return the highest threshold at which each claim stays in the text."""
     levels = levels_of(cut, [claim.support or 0 for claim in claims], belief.question)
     highest = max(level for level, own in zip(levels, cut.claims, strict=True) if own.hosts)
     return [NEVER if i in broken else min(level, highest) for i, level in enumerate(levels)]
@@ -144,7 +147,7 @@ def _leniently(found: Support) -> Support:
 
 
 def other_samples(belief: Belief, response: str) -> list[str]:
-    """One sample that is the response is left out; its duplicates still count."""
+    """Return the samples to compare with, less one copy of the response itself."""
     if is_unsampled(belief) or (belief.origin and not belief.origin.is_random):
         return []
     others = [text.strip() for text in assertions(belief)]
@@ -154,7 +157,7 @@ def other_samples(belief: Belief, response: str) -> list[str]:
 
 
 def _joined(claim: Claim, found: Support) -> Claim:
-    """Samples cannot vouch for what the context lacks, nor doubt it by leaving it out."""
+    """Add what the samples say of a claim. They cannot vouch for what the context lacks."""
     claim = replace(
         claim, contradicted=found.contradicting, silent=found.silent, against=found.against
     )

@@ -76,7 +76,7 @@ class ClaimObserver(Observer):
             assert own is not None
             strict, lenient = (
                 [
-                    (claim.support or 0, _NEVER if row._why_silent else level)
+                    (claim.support or 0, _NEVER if row._abstain_reason else level)
                     for claim, level in zip(way.claims, way.levels, strict=True)
                 ]
                 for way in (own, own.lenient or own)

@@ -208,7 +208,7 @@ class Observer:
             for note in () if self.is_second else described["notes"]:
                 warn_once(note)
             cut_off = "the response was cut off" if is_cut_off(belief, response) else None
-            reason = row._why_silent or cut_off or self._why_ungrounded(row)
+            reason = row._abstain_reason or cut_off or self._why_ungrounded(row)
             recorded = self.record(row.belief, response, reason, described["scores"], label)
             observations.append(recorded._replace(traits=traits_of(row._reading)))
         found = iter(observations)
