@@ -116,10 +116,18 @@ def test_a_greedy_switch_in_extra_body_gives_no_confidence(endpoint):
     assert prudent.ask(model, "?", extra_body={"do_sample": False}, **QUICK).confidence is None
 
 
-def test_a_server_that_takes_no_temperature_and_repeats_itself_gives_no_confidence(endpoint):
+@pytest.mark.parametrize("takes_temperature", [True, False])
+@pytest.mark.parametrize(("reply", "confidence"), [("Oslo", 1), (LONG, None)])
+def test_a_server_that_repeats_long_prose_gives_no_confidence(
+    endpoint, takes_temperature, reply, confidence
+):
     refusal, model = failure(400, "no temperature"), prudent.load_model("m", base_url=endpoint.url)
-    endpoint.respond = lambda r: refusal if "temperature" in r.body else saying(r, LONG)
-    assert "takes no temperature" in prudent.ask(model, "?", **QUICK).notes[0]
+    endpoint.respond = lambda r: (
+        refusal if "temperature" in r.body and not takes_temperature else saying(r, reply)
+    )
+    answer = prudent.ask(model, "?", **QUICK)
+    assert answer.confidence == confidence
+    assert any("word for word" in note for note in answer.notes) == (confidence is None)
 
 
 @pytest.mark.parametrize("takes_seed", [True, False])

@@ -17,7 +17,7 @@ from prudent.api.arguments import (
     with_tools,
 )
 from prudent.beliefs.belief import Belief, ContextLike, Message, PromptLike, Sample, require_samples
-from prudent.beliefs.completions import reply_in
+from prudent.beliefs.completions import reply_to_sample_again
 from prudent.core import checks
 from prudent.core.errors import InputError, UndefinedScoreError
 from prudent.core.identity import ModelSpec
@@ -322,16 +322,12 @@ def check(
         **settings: The request's `tools`, `tool_choice` and `response_format`; or changes to the
             policy, such as `n=5` or `threshold=0.6`.
     """
-    reply = reply_in(completion)
+    reply = reply_to_sample_again(completion)
     cut: list[str] = []
     if hasattr(client, "invoke"):
-        from prudent.models.adapters import langchain
-        from prudent.models.adapters.langchain import cut_at_its_model, require_no_tools
+        from prudent.models.adapters.langchain import prepare_for_check
 
-        require_no_tools(client)
-        client, cut = cut_at_its_model(client)
-        if isinstance(messages, Mapping) and hasattr(client, "steps"):
-            client, messages = langchain.past_its_prompt(client, messages)
+        client, messages, cut = prepare_for_check(client, messages)
     if system is not None:
         turns = question_for(messages, None, None, {}).prompt or ()
         asked = [Message("user", turns)] if isinstance(turns, str) else turns
@@ -358,7 +354,7 @@ def check(
 
 
 def _without_later_steps(answer: Answer, reply: Sample, steps: list[str]) -> Answer:
-    left_out = f"the steps after the chain's model ({', '.join(steps)}) were not run again"
+    left_out = f"the steps after or beside the model ({', '.join(steps)}) were not run again"
     if not reply.tool_calls and all(sample.tool_calls for sample in answer.belief.samples):
         raise InputError(
             f"{left_out}, and the model itself replies with a tool call; give that message as the "

@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,30 @@ from prudent.core import checks
 from prudent.core.errors import InputError
 
 _FINISHES = {"max_output_tokens": "length", "content_filter": "content_filter"}
+_MISSING_LOGPROB = -9999
+_LONGEST_END_TOKEN = 32  # bytes
+_EXPECTED = "a string, a message, or what OpenAI's, Anthropic's or LangChain's client gave back"
+
+# These show that the provider ran a tool: fields of a reply, and types of its parts.
+_TRACES_OF_TOOLS = (
+    *("citations", "search_results", "executed_tools", "server_tool_use", "tool_outputs"),
+    "grounding_metadata",
+)
+_PROVIDER_TOOL_TYPE = re.compile(
+    r"url_citation|(mcp|server_tool)_\w+|(\w+_search|code_interpreter|image_generation)_call"
+)
+_ITEMS_WITHOUT_TOOLS = ("message", "reasoning", "function_call", "custom_tool_call", "compaction")
+# These hold the caller's or the model's own data, in which any name may occur.
+_NOT_SEARCHED = (
+    "input",
+    "args",
+    "parsed",
+    "parsed_output",
+    "metadata",
+    "tools",
+    "text",
+    "logprobs",
+)
 
 
 def messages_of(body: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -94,10 +119,6 @@ def _part(part: Any) -> Any:
         detail = {"detail": part["detail"]} if part.get("detail") else {}
         return {"type": "image_url", "image_url": {"url": part["image_url"], **detail}}
     return part
-
-
-_MISSING_LOGPROB = -9999
-_LONGEST_END_TOKEN = 32  # bytes
 
 
 class FailedChoiceError(InputError):
@@ -289,9 +310,6 @@ def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-_EXPECTED = "a string, a message, or what OpenAI's, Anthropic's or LangChain's client gave back"
-
-
 def reply_in(completion: object) -> Sample:
     """Its first choice, with the text as it is. `extra` has the model's name, if it gives one."""
     if isinstance(completion, Sample):
@@ -312,6 +330,39 @@ def reply_in(completion: object) -> Sample:
         checks.refuse("the reply", _EXPECTED, completion)
     named = {"model": name} if isinstance(name := whole.get("model"), str) and name else {}
     return Sample(**reply_fields(reply), extra=named | reasoning_in(reply))
+
+
+def reply_to_sample_again(completion: object) -> Sample:
+    """Return a completion's reply, and refuse it if asking again would repeat a provider's tool."""
+    reply = reply_in(completion)
+    if tool := tool_run_for(completion):
+        raise InputError(
+            f"the reply shows that the provider runs a tool itself ({tool[:60]}), and it would run "
+            "again for every sample; give the reply's text, a model that runs no tools, and what "
+            "the tool found as `context`"
+        )
+    return reply
+
+
+def tool_run_for(reply: object, depth: int = 6) -> str | None:
+    """Name a tool that the provider ran itself while it wrote this reply, or return None."""
+    value = plain(reply)
+    if isinstance(value, Mapping):
+        kind, items = str(value.get("type")), value.get("output")
+        if _PROVIDER_TOOL_TYPE.fullmatch(kind):
+            return kind
+        for item in map(plain, items) if isinstance(items, list) else ():
+            if isinstance(item, Mapping) and item.get("type") not in _ITEMS_WITHOUT_TOOLS:
+                return str(item.get("type"))
+        # A text part cites the caller's own documents too, and a count of uses may be zero.
+        for name in () if kind == "text" else _TRACES_OF_TOOLS:
+            trace = value.get(name)
+            if any(trace.values()) if isinstance(trace, Mapping) else trace:
+                return name
+        skipped = (*_NOT_SEARCHED, "logprobs")  # which are many, and never show a tool
+        value = [inner for name, inner in value.items() if name not in skipped]
+    within = value if isinstance(value, list) and depth else ()
+    return next(filter(None, (tool_run_for(inner, depth - 1) for inner in within)), None)
 
 
 def tokens_stated(completion: object) -> tuple[int, int] | None:

@@ -227,7 +227,7 @@ _SIGNS_OF_A_TOOL = {"function", "custom", "parameters", "input_schema"}
 # Fields of a request that switch on a provider's own search, connectors or code execution.
 _PROVIDER_TOOL_FIELDS = (
     *("web_search_options", "search_parameters", "enable_search", "plugins", "mcp_servers"),
-    *("container", "data_sources"),
+    *("container", "data_sources", "tool_ids", "connectors"),
 )
 # Anthropic defines these tools, but the caller runs them.
 _RUN_BY_CALLER = ("function", "custom", "bash_", "text_editor_", "computer_", "memory_")
@@ -276,6 +276,9 @@ def provider_tool_in(request: Mapping[str, Any]) -> str | None:
     for name in _PROVIDER_TOOL_FIELDS:
         if request.get(name) or request.get(name) == {}:
             return name
+    for name in ("model", "model_name"):
+        if ":online" in str(request.get(name)):  # OpenRouter searches the web for such a model
+            return ":online"
     tools = request.get("tools")
     for given in tools if isinstance(tools, list | tuple) else ():
         tool = None if isinstance(given, type) else plain(given)
@@ -287,7 +290,7 @@ def provider_tool_in(request: Mapping[str, Any]) -> str | None:
             own = (n for n, v in tool.items() if v is not None and not _IS_A_FUNCTION.match(n))
             if found := next(own, None):
                 return str(found)
-    nested = (request.get(name) for name in ("extra_body", "model_kwargs"))
+    nested = (request.get(name) for name in ("extra_body", "model_kwargs", "google"))
     return next(filter(None, (provider_tool_in(n) for n in nested if isinstance(n, Mapping))), None)
 
 

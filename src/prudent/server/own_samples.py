@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from prudent.beliefs.belief import Belief, Sample
-from prudent.beliefs.completions import reply_in
+from prudent.beliefs.completions import reply_to_sample_again
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.settings.policy import Scoring
@@ -59,7 +59,7 @@ def quantify(service: Service, body: schemas.Quantifying) -> dict[str, Any]:
 
 
 def reply_to_check(body: schemas.Checking) -> Sample:
-    reply = reply_in(body.completion)
+    reply = reply_to_sample_again(body.completion)
     size = len(reply.text) + sum(len(call.arguments) for call in reply.tool_calls)
     if size > schemas.MOST_CHARACTERS:
         raise InputError(f"the completion is over {schemas.MOST_CHARACTERS:,} characters")

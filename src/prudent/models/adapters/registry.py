@@ -11,8 +11,8 @@ from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.models.adapters import clients, functions, langchain
+from prudent.models.adapters.chains import is_a
 from prudent.models.adapters.clients import AnthropicTransport
-from prudent.models.adapters.langchain import is_a
 from prudent.models.protocol import LanguageModel, Variation
 from prudent.models.remote.model import RemoteModel
 

@@ -14,7 +14,7 @@ from prudent.core.errors import InputError
 
 REACHED = "prudent_sample"
 """A key in the metadata of each model whose randomness Prudent has set."""
-ONE_STEP = (
+ONE_STEP_ADVICE = (
     "Give Prudent the model's step alone: the chat model (with its tools bound), the messages "
     "that it was sent, and its reply"
 )
@@ -46,12 +46,12 @@ class Guard:
         return name.startswith("on_") and (lambda *_, **__: None)
 
     def on_tool_start(self, tool: Mapping[str, Any], *_: Any, **__: Any) -> None:
-        self._stop(f"each sample would run the tool {tool.get('name')!r} again. {ONE_STEP}")
+        self._stop(f"each sample would run the tool {tool.get('name')!r} again. {ONE_STEP_ADVICE}")
 
     def on_chain_start(self, *_: Any, name: Any = None, metadata: Any = None, **__: Any) -> None:
         is_saved = {"thread_id", "ls_integration"} <= (metadata or {}).keys()  # by LangGraph
         if is_saved or name in ("RunnableWithMessageHistory", "load_history"):
-            self._stop(f"each sample would be written to the conversation's history. {ONE_STEP}")
+            self._stop(f"each sample would be written to the chat's history. {ONE_STEP_ADVICE}")
 
     def on_llm_start(
         self, model: Any, *_: Any, invocation_params: Any, metadata: Any, **__: Any

@@ -72,11 +72,11 @@ class RemoteModel:
         return Origin(self._options.name, sampling, endpoint=self._transport.url, caveats=caveats)
 
     def draw(self, draws: Sequence[Draw], sampling: Sampling) -> list[list[Sample]]:
-        require_supported(sampling)
+        self._require_supported(sampling)
         threads = min(len(draws), self.concurrency) or 1
         results = list(threaded(partial(self._draw, sampling), draws, threads, ahead=16))
         drawn = [samples for samples, _ in results]
-        for draw, samples in zip(draws, drawn, strict=True):
+        for draw, samples in zip(draws, drawn, strict=True) if sampling.is_random else ():
             self._dialect(sampling).variation.observe(draw.question, samples)
         caveats = [_caveat_of(sample) for samples in drawn for sample in samples]
         for caveat in filter(None, dict.fromkeys([*self.origin(sampling).caveats, *caveats])):
@@ -94,8 +94,8 @@ class RemoteModel:
             return None
         if dialect.shares_seed and not sampling.chat:
             return "every sample is the same, and SGLang's /completions may ignore the seed"
-        evidence = None if dialect.takes_temperature else dialect.variation.why_fixed(belief)
-        return evidence and f"the server takes no temperature, and {evidence}"
+        evidence = dialect.variation.why_fixed(belief)
+        return evidence and f"the server {evidence}, so it seems to be greedy or cached"
 
     def weigh_options(
         self, prompts: Sequence[str], options: Sequence[str], sampling: Sampling | None = None
@@ -121,7 +121,7 @@ class RemoteModel:
 
     def plan(self, draw: Draw, sampling: Sampling) -> Iterator[tuple[str, dict[str, Any]]]:
         """The routes and bodies that `draw` would send, if the server took each as it is."""
-        require_supported(sampling)
+        self._require_supported(sampling)
         chat = compose(draw.prompt, draw.context, sampling.template)
         done = 0
         while done < draw.count:
@@ -130,6 +130,16 @@ class RemoteModel:
             )
             yield route, body
             done += body.get("n", 1)
+
+    def _require_supported(self, sampling: Sampling) -> None:
+        require_no_provider_tool({"model": self._options.name} | extra_fields(sampling))
+        if sampling.beam or sampling.epsilon or (sampling.search or 0) > 1:
+            wanted = "epsilon sampling" if sampling.epsilon else "beam search"
+            raise InputError(
+                f"OpenAI-compatible endpoints do not offer {wanted}; use a local model"
+            )
+        if sampling.source_language or sampling.target_language:
+            raise InputError("`target_language` and `source_language` apply to a local model")
 
     def _dialect(self, sampling: Sampling) -> Dialect:
         """What a model takes can depend on whether it thinks."""
@@ -331,12 +341,3 @@ def _caveat_of(sample: Sample) -> str | None:
     if sample.logprob is None and not (sample.caveat or sample.is_silent):
         return "the server gave no log-probabilities; `prudent list` shows which scores need them"
     return sample.caveat
-
-
-def require_supported(sampling: Sampling) -> None:
-    require_no_provider_tool(extra_fields(sampling))
-    if sampling.beam or sampling.epsilon or (sampling.search or 0) > 1:
-        wanted = "epsilon sampling" if sampling.epsilon else "beam search"
-        raise InputError(f"OpenAI-compatible endpoints do not offer {wanted}; use a local model")
-    if sampling.source_language or sampling.target_language:
-        raise InputError("`target_language` and `source_language` apply to a local model")

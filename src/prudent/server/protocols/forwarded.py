@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from prudent.beliefs.belief import Belief, context_from
-from prudent.beliefs.completions import completion_of, messages_of
+from prudent.beliefs.completions import completion_of, messages_of, tool_run_for
 from prudent.beliefs.messages import TOOL_FIELDS, provider_tool_in, tool_fields
 from prudent.core.errors import InputError
 from prudent.models.remote.dialect import OPENAI_HOSTS
@@ -28,8 +28,6 @@ _DECODING = re.compile(
 )
 _USERS_DATA = ("metadata", "response_format", "text", "json_schema", "guided_json", "schema")
 _NOT_FOR_SAMPLES = ("n", "stream", "stream_options", "logprobs", "top_logprobs", "include")
-# What shows in a reply that the upstream ran a tool, though the request named none that we know.
-_TRACES_OF_TOOLS = ("citations", "search_results", "executed_tools", "server_tool_use")
 
 
 class ForwardedRequest:
@@ -85,7 +83,7 @@ class ForwardedRequest:
 
     def why_not_repeatable(self, reply: Body) -> str | None:
         """Return why this request must not be sent a second time, or None if it may."""
-        if tool := provider_tool_in(self.body) or self._tool_run_for(reply):
+        if tool := provider_tool_in(self.body) or tool_run_for(reply):
             return f"the upstream runs a tool itself ({tool[:60]}), and would run it again"
         for name in ("conversation", "background", "prompt"):  # a stored prompt may hold tools
             if self.body.get(name):
@@ -126,9 +124,6 @@ class ForwardedRequest:
         except InputError:
             return False
 
-    def _tool_run_for(self, reply: Body) -> str | None:
-        return _trace_in(reply, depth=4)
-
     def _length_field(self, url: str) -> str:
         return "max_completion_tokens" if _is_openai(url) else "max_tokens"
 
@@ -164,14 +159,6 @@ class ForwardedResponsesRequest(ForwardedRequest):
         read = [item for item in items if "role" in item or item.get("type") in _READ_ITEMS]
         return messages_of({"instructions": self.body.get("instructions"), "input": read})
 
-    def _tool_run_for(self, reply: Body) -> str | None:
-        items = reply.get("output")
-        kinds = (
-            i.get("type") for i in (items if isinstance(items, list) else ()) if isinstance(i, dict)
-        )
-        known = ("message", "reasoning", "function_call", "custom_tool_call", "compaction")
-        return next((str(kind) for kind in kinds if kind not in known), None)
-
     def _length_field(self, url: str) -> str:
         return "max_output_tokens"
 
@@ -190,16 +177,6 @@ def _without_decoding(fields: Body) -> Body:
         for name, v in fields.items()
         if isinstance(v, dict) or not _DECODING.fullmatch(name)
     } | ({"do_sample": True} if "do_sample" in fields else {})
-
-
-def _trace_in(value: object, depth: int) -> str | None:
-    if isinstance(value, dict):
-        if value.get("type") == "url_citation":
-            return "url_citation"
-        if found := next((name for name in _TRACES_OF_TOOLS if value.get(name)), None):
-            return found
-    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return next(filter(None, (_trace_in(one, depth - 1) for one in inner if depth >= 0)), None)
 
 
 def _with_context(turns: list[Any], context: str, text_part: str) -> list[Any]:
