@@ -305,7 +305,7 @@ def test_no_text_crashes_a_parser():
 def test_plain_numbers_and_huge_ones_start_no_process():
     program = r"""
 import subprocess, sys
-from prudent.parsing.base import Parsed
+from prudent.parsing.protocol import Parsed
 from prudent.parsing.final import final_answers
 subprocess.Popen = None
 results = ["0.5", r"\frac12", "9^{9^{9^9}}", "(10^{9})!", "99999999!", "2^{99999999}"]
@@ -332,7 +332,7 @@ def test_long_work_is_ended_off_the_main_thread_and_the_next_belief_is_served(mo
 
 def test_sympy_is_left_no_way_to_evaluate_a_string():
     program = """
-from prudent.parsing import maths_worker
+from prudent.text import maths_worker
 maths_worker._prepare()
 import sympy
 print(sympy.sympify("2.5") * 2 == 5.0)

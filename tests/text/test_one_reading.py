@@ -141,6 +141,13 @@ def test_a_noun_after_a_number_is_not_taken_for_another_unit(claim, context):
     assert held.scores["groundedness"].value > 0.5
 
 
+@pytest.mark.parametrize(("other", "is_same"), [("1000 m", True), ("100 m", False)])
+def test_the_default_confidence_reads_a_value_within_prose(other, is_same):
+    texts = [f"The path round the lake is {length} long." for length in ("1 km", other)]
+    [answer] = prudent.answer([Belief("Tell me about the lake.", texts * 5)], meaning="overlap")
+    assert answer.confidence == (1 if is_same else 0.5)
+
+
 def test_an_answer_in_another_language_than_its_question_is_read_in_its_own():
     texts = [f"Es sind {count} Zelte auf Lager." for count in ("1.250", "1250")]
     [answer] = prudent.answer([Belief("How many tents are there?", texts)], meaning="overlap")

@@ -128,19 +128,27 @@ def _by_cluster(labels: Sequence[int]) -> Likeness:
 
 def _by_words(question: str, texts: Sequence[str]) -> Likeness:
     """Among phrases, a model that is sure repeats itself exactly. Sentences go by meaning."""
+    from prudent.meaning.facts import split_facts
     from prudent.meaning.guard import clash
     from prudent.meaning.overlap import Verdict, verdict
     from prudent.meaning.statements import statement_of
 
     read = [statement_of(question, text) for text in texts]
     keys = [normalise(one.text) for one in read]
+    # Two spellings of one value, such as "1 km" and "1000 m", leave the wording the same.
+    wordings = [
+        [normalise(p) if isinstance(p, str) else p.key for p in split_facts(one.text, one.language)]
+        if one.facts
+        else [key]
+        for one, key in zip(read, keys, strict=True)
+    ]
     said = [one.is_sentence for one, key in zip(read, keys[:-1], strict=False) if key]
     weight = _REWORDED * min(1, 2 * fmean(said or [0]))
     compared, clashes = cache(verdict), cache(clash)
 
     def likeness(i: int, j: int, spelling: float) -> float:
         one, other = read[i], read[j]
-        if keys[i] == keys[j]:
+        if keys[i] == keys[j] or wordings[i] == wordings[j]:
             return 1
         if clashes(one, other):
             return 0
