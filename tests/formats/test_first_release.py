@@ -27,9 +27,10 @@ def _stored(cli, tmp_path):
 
 
 def holds(now, before):
-    """All that was there is there still, to within another processor's rounding."""
+    """All that was there is there still, but for rounding and the wording of hedges."""
     if isinstance(before, dict):
-        return all(holds(now[name], value) for name, value in before.items() if name != "revision")
+        free = ("text", "phrase") if "phrase" in before else ("revision",)
+        return all(holds(now[name], value) for name, value in before.items() if name not in free)
     if isinstance(before, list):
         return len(now) == len(before) and all(map(holds, now, before))
     return now == (pytest.approx(before, abs=1e-4) if isinstance(before, float) else before)

@@ -5,10 +5,15 @@ import shutil
 from pathlib import Path
 
 import pytest
+import safetensors.numpy
 
 import prudent
 from prudent import Belief, Policy
-from tests.support.files import read_jsonl
+from prudent.core.identity import fingerprint
+from prudent.formats.migrate import migrate
+from prudent.metric.loading import folder_of
+from tests.support.files import read_jsonl, write_jsonl
+from tests.support.translations import as_rows, scored
 
 STORED = Path(__file__).parent / "stored"
 CERTIFIED, LAPSED, NEVER = "certified", "lapsed", "never calibrated"
@@ -31,6 +36,14 @@ POLICIES = {
     "b3634fe/regex-policy.json": CERTIFIED,
     "b3634fe/sequential-policy.json": CERTIFIED,
     "b3634fe/unfitted-policy.json": NEVER,
+}
+STAYS_GUARANTEED = {
+    "metric-1": True,
+    "metric-2": False,
+    "metric-3": False,
+    "metric-4": True,
+    "62d6b9b/metric": True,
+    "b3634fe/metric": False,
 }
 PLAIN = "--meaning lexical --extract none"
 
@@ -132,6 +145,92 @@ def test_a_metric_and_a_structure_give_the_same_results(released):
     assert [r["score"] for r in found] == pytest.approx([r["score"] for r in due], abs=1e-4)
     [pick] = released("decide pool.jsonl --rule structure-weights --structure structure").rows
     assert pick["index"] == read_jsonl("structure-picks.jsonl")[0]["index"]
+
+
+def scoring(cli, metric, *pairs):
+    """Score one usual row for each language pair."""
+    rows = [{"src": "a b c d", "mt": "d c b a", "ref": "a d a d", "lp": lp} for lp in pairs]
+    write_jsonl("rows.jsonl", rows)
+    return cli("metric", "score", "rows.jsonl", "--metric", metric)
+
+
+def test_every_stored_metric_is_listed():
+    found = {str(path.parent.relative_to(STORED)) for path in STORED.rglob("heads.safetensors")}
+    assert found == STAYS_GUARANTEED.keys()
+
+
+@pytest.mark.parametrize(("name", "stays"), STAYS_GUARANTEED.items())
+def test_a_metric_gives_intervals_and_says_whether_they_are_guaranteed(cli, name, stays):
+    result = scoring(cli, STORED / name, "xx-yy", "xx-yy")
+    assert [(r["low"] < r["high"], r["guaranteed"]) for r in result.rows] == [(True, stays)] * 2
+    assert result.err.count("prudent metric calibrate") == (not stays)
+
+
+def test_a_new_reading_voids_only_the_guarantees_that_rest_on_it(cli, monkeypatch):
+    monkeypatch.setattr("prudent.text.VERSION", 2)
+    assert scoring(cli, STORED / "metric-1", "xx-yy").rows[0]["guaranteed"]
+    result = scoring(cli, STORED / "metric-4", "xx-yy", "de-en", None)
+    assert not any(row["guaranteed"] for row in result.rows)
+    assert result.err.count("prudent metric calibrate") == 1
+
+
+def test_calibrating_a_lapsed_metric_restores_its_guarantee(cli):
+    write_jsonl("scored.jsonl", as_rows(scored(120, seed=5)))
+    flags = ("--metric", STORED / "b3634fe/metric", "-o", "again")
+    assert cli("metric", "calibrate", "scored.jsonl", *flags).status == 0
+    assert scoring(cli, "again", "xx-yy").rows[0]["guaranteed"]
+
+
+def test_the_default_metric_is_calibrated_on_todays_reading():
+    record = json.loads((folder_of(None) / "prudent.json").read_text())["record"]
+    assert record["reading version"] == prudent.text.VERSION
+
+
+def test_what_b3634fe_recorded_of_the_default_metric_names_todays_folder():
+    run = {"command": "decide", "utility": "comet|labse-align@ebbd7fab466c029874ae|sigmas:0"}
+    today = fingerprint(sorted(folder_of(None).rglob("*.*")))
+    assert migrate("run", 1, run)["utility"] == f"comet|labse-align@{today}|sigmas:0"
+
+
+@pytest.mark.parametrize(
+    ("pairs", "stays"), [(["en-us-de-de"], True), (["en-us-de-de", "en-gb-de-de"], False)]
+)
+def test_a_pair_that_was_stored_with_its_regions_is_found_if_it_is_alone(cli, pairs, stays):
+    shutil.copytree(STORED / "metric-1", "old")
+    record = json.loads(Path("old/prudent.json").read_text())
+    tensors = safetensors.numpy.load_file("old/heads.safetensors")
+    record["variances"] |= dict.fromkeys(pairs, record["variances"].pop("xx-yy"))
+    tensors |= dict.fromkeys((f"ratios/{lp}" for lp in pairs), tensors.pop("ratios/xx-yy"))
+    Path("old/prudent.json").write_text(json.dumps(record))
+    safetensors.numpy.save_file(tensors, "old/heads.safetensors")
+    [found], [due] = (
+        scoring(cli, *given).rows
+        for given in (("old", "en_US-de_DE"), (STORED / "metric-1", "xx-yy"))
+    )
+    assert (found["guaranteed"], found["low"]) == (stays, pytest.approx(due["low"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "figures"),
+    [
+        ("metric-2", [-2.5677, -4.9101, None, -3.4617, -5.804, None]),
+        ("metric-3", [-2.5677, -4.3695, 0.295, -3.4617, -5.2633, 0.995]),
+        ("metric-4", [-2.5677, -4.2391, 0.255, -3.4617, -5.133, 0.985]),
+    ],
+)
+def test_a_metric_keeps_its_scores_intervals_and_novelty(name, figures):
+    metric = prudent.load_metric(STORED / name)
+    rows = metric.score([("a b c d", "d c b a"), ("e f g h", "bad bad bad bad")], lp="xx-yy")
+    found = [figure for row in rows for figure in (row.score, row.low, row.novelty)]
+    assert found == pytest.approx(figures, abs=0.006)
+
+
+def test_a_run_of_version_2_resumes(cli, tmp_path):
+    shutil.copytree(STORED / "run-2", tmp_path, dirs_exist_ok=True)
+    assert json.loads(Path(".picks.jsonl.prudent/run.json").read_text())["format_version"] == 2
+    result = cli("decide", "beliefs.jsonl", "-o", "picks.jsonl")
+    assert (result.status, "kept 3 of 6 rows" in result.err) == (0, True), result.err
+    assert read_jsonl("picks.jsonl") == read_jsonl("whole-picks.jsonl")
 
 
 def test_equal_policies_draw_alike_whether_fresh_saved_or_written_by_hand(tmp_path, endpoint):

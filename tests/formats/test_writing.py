@@ -135,3 +135,43 @@ def test_a_metric_and_a_probe_of_format_version_one_give_what_they_gave():
     model = prudent.load_model(STORED / "probe-1")
     said = prudent.quantify(Belief("a b", ["c"]), "probe", model=model, meaning="lexical")
     assert said == pytest.approx(0.48028, abs=1e-4)
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    for module in ("opening", "output"):
+        monkeypatch.setattr(f"prudent.formats.{module}.MAX_LINE", 5000)
+    monkeypatch.setattr("prudent.formats.records._MAX_CONTAINERS", 500)
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.jsonl.gz", "out.csv"])
+@pytest.mark.parametrize("large", ["ü" * 1500, "[" * 300])
+def test_a_result_that_could_not_be_read_back_fails_alone(tmp_path, small_limits, name, large):
+    write_jsonl(prompts := tmp_path / "in.jsonl", [{"prompt": p} for p in ("a", "large", "b")])
+
+    def model(prompt):
+        return large if "large" in str(prompt) else "small"
+
+    assert prudent.run_file("sample", prompts, tmp_path / name, model=model, n=2).failed == 1
+    found = [(belief.prompt, belief.texts) for belief in prudent.read_beliefs(tmp_path / name)]
+    assert found == [("a", ("small",) * 2), ("large", ()), ("b", ("small",) * 2)]
+
+
+def test_a_belief_that_could_not_be_read_back_replaces_no_file(tmp_path, small_limits):
+    prudent.write_beliefs(path := tmp_path / "b.jsonl", [Belief("Q?", ["x" * 4900])])
+    with pytest.raises(prudent.InputError, match="could not be read back"):
+        prudent.write_beliefs(path, [Belief("Q?", ["x" * 5000])])
+    assert [belief.texts for belief in prudent.read_beliefs(path)] == [("x" * 4900,)]
+
+
+def test_the_deepest_field_that_is_read_is_also_read_back(tmp_path):
+    (path := tmp_path / "b.jsonl").write_text('{"prompt": "Q?", "x": ' + "[" * 64 + "]" * 64 + "}")
+    prudent.write_beliefs(path, beliefs := list(prudent.read_beliefs(path)))
+    assert list(prudent.read_beliefs(path)) == beliefs
+
+
+def test_a_policy_that_could_not_be_read_back_is_not_written(tmp_path, monkeypatch):
+    monkeypatch.setattr("prudent.formats.documents._MAX_BYTES", 100)
+    with pytest.raises(prudent.InputError, match="over the limit of 100 bytes"):
+        Policy().save(tmp_path / "policy.json")
+    assert not any(tmp_path.iterdir())

@@ -39,7 +39,8 @@ def test_no_request_goes_past_the_budget_when_rows_turn_dear(endpoint, questions
     endpoint.respond = lambda request: echo(request, most=1 if len(endpoint.requests) > 3 else 99)
     run = {"model": "mock", "base_url": endpoint.url, "n": 10, "request_budget": 25}
     done = prudent.run_file("sample", questions, tmp_path / "out.jsonl", **run)
-    assert done.usage.requests == len(endpoint.requests) <= 25
+    # A request is counted before it is sent, so the last few may not have arrived yet.
+    assert len(endpoint.requests) <= done.usage.requests <= 25
     assert done.left + len((tmp_path / "out.jsonl").read_text().splitlines()) == ROWS
     assert done.failed == 0
     with pytest.raises(InputError, match="one process"):
@@ -100,8 +101,9 @@ def test_an_answer_that_outgrows_the_default_length_is_drawn_whole(endpoint, tmp
         assert prudent.ask(model, "Explain.", **chosen).answer == "It began"
 
 
-def test_a_run_that_began_at_64_tokens_resumes_at_64(cli, endpoint, questions):
+def test_a_run_that_began_at_64_tokens_resumes_only_at_64(cli, endpoint, questions):
     command = ("sample", questions, *endpoint.flags, "-o", "out.jsonl")
     assert cli(*command, "--max-tokens", 64, "--request-budget", 2).status == 1
-    assert cli(*command).status == 0
+    assert "max_tokens 64, not 512" in cli(*command).error
+    assert cli(*command, "--max-tokens", 64).status == 0
     assert [request.body["max_tokens"] for request in endpoint.requests] == [64] * ROWS

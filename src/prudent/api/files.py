@@ -29,7 +29,6 @@ from prudent.jobs.answer import AnswerJob, HedgeJob, QuantifyJob
 from prudent.jobs.decide import DecideJob
 from prudent.jobs.protocol import Job, SampleJob
 from prudent.jobs.runner import RunSummary, run
-from prudent.jobs.sinks import has_column, resumed_settings
 from prudent.policy.draw import for_storing
 from prudent.report import answers, decisions
 from prudent.report.pages import OUR_PAGE
@@ -109,9 +108,7 @@ def _job(
             suited = for_translation(settings | {"lp": lp}, pipeline.model)
             pipeline = pipeline_for(command, suited, None, drew, device).with_model()
         if origin is None and policy is None and "max_tokens" not in settings:
-            usual = for_storing(pipeline.policy.sampling, pipeline.model).max_tokens
-            length = (resumed_settings(options) or {}).get("max_tokens")
-            length = length if length == Sampling.max_tokens else usual
+            length = for_storing(pipeline.policy.sampling, pipeline.model).max_tokens
             pipeline = replace(pipeline, policy=pipeline.policy.replace(max_tokens=length))
         return SampleJob(pipeline)
     if command == "quantify":
@@ -122,11 +119,7 @@ def _job(
         pipeline.model or settings.keys() & settings_of(Sampling).keys() - {"n", "stop"}
     )
     kind = AnswerJob if command == "answer" else HedgeJob
-    may_report, lists_usage = (
-        kind is HedgeJob and bool(options.output),
-        has_column(options, "usage"),
-    )
-    return kind(pipeline, sets_sampling, may_report=may_report, lists_usage=lists_usage)
+    return kind(pipeline, sets_sampling, may_report=kind is HedgeJob and bool(options.output))
 
 
 def _first_origin(reader: RowSource) -> Origin | None:

@@ -132,11 +132,10 @@ def _origin_from(stored: object) -> Origin | None:
 
 def _extra(unknown: dict[str, Any]) -> dict[str, Any]:
     """What we wrote under `extra` rejoins the other unknown fields, unless that would lose one."""
-    unknown = {name: _storable(value, MAX_NESTING) for name, value in unknown.items()}
     nested = unknown.get("extra")
     if isinstance(nested, dict) and nested.keys().isdisjoint(unknown.keys() - {"extra"}):
-        return nested | {name: value for name, value in unknown.items() if name != "extra"}
-    return unknown
+        unknown = nested | {name: value for name, value in unknown.items() if name != "extra"}
+    return {name: _storable(value, MAX_NESTING) for name, value in unknown.items()}
 
 
 def _storable(value: Any, levels: int) -> Any:

@@ -7,7 +7,6 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.identity import fingerprint
 from prudent.core.notes import logger
-from prudent.formats.migrate import migrate
+from prudent.formats.migrate import files_before_lists, migrate
 
 RECORD = "prudent.json"  # in the folder of a model that we tuned
 TUNED_MODEL = ("tuned model", 1)  # its kind and format version
@@ -54,6 +53,8 @@ def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
 
 def write_document(path: Path, kind: str, version: int, values: dict[str, Any]) -> None:
     text = json.dumps({"kind": kind, "format_version": version, **values}, indent=2)
+    if len(text) >= _MAX_BYTES:
+        raise InputError(f"cannot write {path}: it is over the limit of {_MAX_BYTES:,} bytes")
     write_whole(path, [f"{text}\n".encode()])
 
 
@@ -133,12 +134,6 @@ def require_writable(path: Path | None, *sources: object, ours: bytes | None = b
 
 
 _KINDS = ("metric", "structure", "tuned model")
-# What a record that lists no files stands for.
-_USUAL_FILES = (
-    *("config.json", "generation_config.json", "model.safetensors", "model.safetensors.index.json"),
-    *("model-?????-of-?????.safetensors", "tokenizer.json", "tokenizer_config.json"),
-    *("chat_template.jinja", "modules.json", "sentence_bert_config.json"),
-)
 
 
 def require_replaceable(folder: Path, kind: str, *, overwrite: bool) -> None:
@@ -207,7 +202,5 @@ def _ours(folder: Path) -> list[Path]:
     if isinstance(listed := record.get("files"), dict):
         ours = [n for n in files.keys() & listed.keys() if listed[n] == fingerprint([files[n]])]
     else:
-        places = ("encoder-?/", "encoder-??/") if record["kind"] == "metric" else ("", "1_Pooling/")
-        usual = [place + name for place in places for name in _USUAL_FILES] + ["heads.safetensors"]
-        ours = [name for name in files if any(fnmatch(name, pattern) for pattern in usual)]
+        ours = files_before_lists(record["kind"], files)
     return [*(files[name] for name in ours), folder / RECORD]

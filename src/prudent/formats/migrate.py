@@ -9,10 +9,13 @@ its scores rest on, so it lapses by itself when one of those differs from today'
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatch
 from typing import Any
 
 from prudent.core.identity import ModelId
+from prudent.core.segment import language_pair
 from prudent.core.stats import digest
 
 Document = dict[str, Any]
@@ -27,6 +30,17 @@ _BARE_COMET = re.compile(r"(?<![\w:/.-])comet(?::default|:(?=@))?(?![\w:/.-])")
 _PUBLISHED_RULES = ("cutoff", "structure-weights", "structure-clusters")
 _SCORING_AT_FIRST = {"extract": None, "precision": "float32", "grounding": False}
 _DEFAULT_LENGTH = 64
+_SAME_METRICS = {
+    "comet|default@": "comet|minilm@",
+    # Only its record was rewritten, which changed the fingerprint of its folder.
+    "comet|labse-align@ebbd7fab466c029874ae": "comet|labse-align@f6e05deb5a91a6328a87",
+}
+_LOCAL_REVISION = re.compile(r"folder-.*|[0-9a-f]{40}")
+_FILES_OF_A_MODEL = (
+    *("config.json", "generation_config.json", "model.safetensors", "model.safetensors.index.json"),
+    *("model-?????-of-?????.safetensors", "tokenizer.json", "tokenizer_config.json"),
+    *("chat_template.jinja", "modules.json", "sentence_bert_config.json"),
+)
 
 
 def migrate(kind: str, version: int, document: Document) -> Document:
@@ -35,6 +49,13 @@ def migrate(kind: str, version: int, document: Document) -> Document:
         if step_kind == kind and version < makes:
             document = step(document)
     return document
+
+
+def files_before_lists(kind: str, names: Iterable[str]) -> list[str]:
+    """Return the files that Prudent wrote in a folder whose record does not yet list them."""
+    places = ("encoder-?/", "encoder-??/") if kind == "metric" else ("", "1_Pooling/")
+    ours = ["heads.safetensors", *(place + name for place in places for name in _FILES_OF_A_MODEL)]
+    return [name for name in names if any(fnmatch(name, pattern) for pattern in ours)]
 
 
 def seal_of(calibration: Mapping[str, Any]) -> str:
@@ -87,10 +108,9 @@ def _respelled(recorded: Document) -> Document:
     settings.pop("claims version", None)
     if settings.pop("edition", 1) == 1:
         settings |= _as_published(settings)
-    return {
-        name: value.replace("comet|default@", "comet|minilm@") if isinstance(value, str) else value
-        for name, value in settings.items()
-    }
+    for old, new in _SAME_METRICS.items():
+        settings |= {n: v.replace(old, new) for n, v in settings.items() if isinstance(v, str)}
+    return settings
 
 
 def _as_published(settings: Document) -> Document:
@@ -111,6 +131,9 @@ def _judge_in(settings: Document, name: str | None) -> Document | None:
 
 
 def _run_2(run: Document) -> Document:
+    """Respell a run's settings, and state the dtype that a local model ran in by default."""
+    if run.get("dtype") is None and _LOCAL_REVISION.fullmatch(run.get("revision") or ""):
+        run["dtype"] = "float32"
     if run.get("command") in ("sample", "judge"):
         return run
     settings = _respelled(run)
@@ -125,9 +148,18 @@ def _run_2(run: Document) -> Document:
 
 
 def _metric_4(metric: Document) -> Document:
+    """Replace `edition`, and name each language pair without its regions."""
     record = metric["record"]
     record["follows_checks"] = record.pop("edition", 1) > 1
     record["by_sentence"] = record["follows_checks"] and not record.pop("whole_rows", False)
+    if variances := metric.get("variances"):
+        counts = Counter(map(language_pair, variances))
+        # The errors of two regions cannot be joined, so those keep names that no row has.
+        names = {
+            lp: language_pair(lp) if counts[language_pair(lp)] == 1 else lp for lp in variances
+        }
+        metric["variances"] = {name: variances[lp] for lp, name in names.items()}
+        metric["ratios"] = {name: f"ratios/{lp}" for lp, name in names.items()}
     return metric
 
 

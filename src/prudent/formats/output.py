@@ -16,6 +16,8 @@ from prudent.core.errors import InputError, in_temporary_folder
 from prudent.core.notes import json_line, printable, warn_once
 from prudent.core.settings.files import OUTPUT_FORMATS
 from prudent.formats.documents import write_whole
+from prudent.formats.opening import MAX_LINE
+from prudent.formats.records import require_few_containers
 
 _BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".txt": "lines"}
 
@@ -46,6 +48,8 @@ class Layout:
             text = self._table_row(row, first)
         # Half a surrogate pair becomes \ud83d, which in JSON reads back as it was.
         encoded = text.encode("utf-8", "backslashreplace")
+        if self.format != "lines":
+            _require_readable(text, len(encoded))
         # A gzip file may be a chain of members, so one for each row keeps it resumable.
         return gzip.compress(encoded, 6, mtime=0) if self.zipped else encoded
 
@@ -77,6 +81,19 @@ def unguard(cell: Any) -> Any:
     """Undo the apostrophe that keeps a spreadsheet from running a cell."""
     guarded = isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell[1:])
     return cell[1:] if guarded else cell
+
+
+def _require_readable(row: str, size: int) -> None:
+    """Refuse a row that is over the limits of what Prudent reads."""
+    try:
+        if size > MAX_LINE:
+            raise InputError(f"the row has {size:,} bytes, and the limit is {MAX_LINE:,}")
+        require_few_containers(row)
+    except InputError as error:
+        raise InputError(
+            f"the result is not written, as it could not be read back: {error}; use fewer or "
+            "shorter samples"
+        ) from error
 
 
 def _cell(value: object) -> str:

@@ -66,7 +66,6 @@ class AnswerJob(Job):
     may_report: bool = False  # when its file is resumed
     draws: bool = True
     has_contexts: bool = False
-    lists_usage: bool = False  # in a table
 
     command = "answer"
     keeps_responses: ClassVar[bool] = False
@@ -88,7 +87,7 @@ class AnswerJob(Job):
                 *filter(kinds.get, kinds),
             ),
             *("notes", "extra", "error"),
-            *["usage"] * (self.lists_usage and self.drawing is not None),
+            *["usage"] * (self.drawing is not None),
         )
 
     @property

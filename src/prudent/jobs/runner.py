@@ -12,20 +12,19 @@ from typing import Any, NamedTuple, TypeVar
 from prudent.beliefs.belief import Belief
 from prudent.beliefs.usage import Meter, Usage
 from prudent.core.errors import InputError, ModelError, RowError
-from prudent.core.notes import logger, warn_once
+from prudent.core.notes import logger
 from prudent.core.scope import current_scope
 from prudent.core.settings.files import Budget, RunOptions
 from prudent.core.survey import Survey
 from prudent.core.threads import threaded
 from prudent.formats.beliefs import belief_from_row
 from prudent.formats.documents import require_not_input
-from prudent.formats.opening import MAX_LINE
 from prudent.formats.output import Layout, layout_for
 from prudent.formats.reading import RowSource
 from prudent.formats.records import FailedEarlierError, Record, belief_of
 from prudent.jobs.budget import meter_for, waves, why_stopped
 from prudent.jobs.protocol import SUMMARY, Job, Row
-from prudent.jobs.sinks import USUAL_DTYPE, Sink, Stored, open_sink
+from prudent.jobs.sinks import Sink, Stored, open_sink
 from prudent.jobs.workers import Mapper, processes
 from prudent.models.loading import identify
 from prudent.models.protocol import IncompleteError
@@ -128,13 +127,15 @@ class BatchWorker:
             reached = error.beliefs[0] if isinstance(error, IncompleteError) else belief
             return {record.number: self._failed(record, reached, error)}
         pairs = zip(pending, rows, strict=True)
-        return {record.number: self._done(record, row) for (record, _), row in pairs}
+        return {record.number: self._done(record, belief, row) for (record, belief), row in pairs}
 
-    def _done(self, record: Record, row: Row) -> Outcome:
+    def _done(self, record: Record, belief: Belief, row: Row) -> Outcome:
         summary = self._summary(record, row)
-        return Outcome(
-            record.place, self._render(record, row), self.job.sample_count, summary=summary
-        )
+        try:
+            output = self._render(record, row)
+        except InputError as error:
+            return self._failed(record, belief, error)
+        return Outcome(record.place, output, self.job.sample_count, summary=summary)
 
     def _failed(self, record: Record, belief: Belief, error: Exception) -> Outcome:
         cause = (
@@ -143,7 +144,11 @@ class BatchWorker:
             else str(error)
         )
         summary = self._summary(record, row := self.job.failed_row(belief, cause))
-        output, is_bad_input = self._render(record, row), isinstance(error, InputError)
+        try:
+            output = self._render(record, row)
+        except InputError as refusal:  # the input alone is too large to be passed on
+            raise InputError(f"{self.file_name}, {record.place}: {refusal}") from refusal
+        is_bad_input = isinstance(error, InputError)
         return Outcome(record.place, output, FAILED, cause, is_bad_input, summary=summary)
 
     def _summary(self, record: Record, row: Row) -> bytes:
@@ -153,12 +158,7 @@ class BatchWorker:
         return json.dumps(self.job.kept_summary(record.number, row.pop(SUMMARY))).encode()
 
     def _render(self, record: Record, row: Row) -> bytes:
-        output = self.layout.render(row, self.job.lines(row), first=record.number == 1)
-        if len(output) > MAX_LINE:
-            warn_once(
-                f"a row was written that is over the {MAX_LINE:,} characters that are read back"
-            )
-        return output
+        return self.layout.render(row, self.job.lines(row), first=record.number == 1)
 
 
 Item = TypeVar("Item")
@@ -296,8 +296,6 @@ def _settings(job: Job, reader: RowSource, output_format: str) -> dict[str, Any]
         model = identify(job.drawing)
         settings |= {"model": model.name, "dtype": model.dtype, "revision": model.revision}
         settings |= {"base_url": model.endpoint} if model.endpoint else {}
-        is_usual = model.dtype == "float32" or not getattr(job.drawing, "dtype", None)
-        settings[USUAL_DTYPE] = is_usual
     if job.tops_up and output_format != "jsonl":  # only JSONL can be read back and added to
         settings["n"] = job.sample_count
     return settings

@@ -9,7 +9,6 @@ appended to FILE. When rows in its middle must be redone, a whole new file is bu
 folder and takes FILE's place at the end, so that nothing in FILE is lost meanwhile.
 """
 
-import gzip
 import os
 import sys
 import zlib
@@ -120,9 +119,6 @@ def _is_whole_row(text: bytes, *, is_first: bool) -> bool:
     return may_be_record and text.endswith(b"\r\n") and text.count(b'"') % 2 == 0
 
 
-USUAL_DTYPE = "\0usual dtype"
-"""Among a run's settings: whether it may go on from one that did not record its dtype."""
-
 _FORMAT_VERSION = 2
 _REMEDY = "choose another output, or add `overwrite` to start afresh"
 
@@ -178,14 +174,13 @@ class FileSink:
         self.kept = 0
 
     def start(self, settings: dict[str, Any], sample_count: int, *, overwrite: bool) -> None:
-        is_usual_dtype = settings.pop(USUAL_DTYPE, False)
         if overwrite or not (self._path.exists() and self._path.stat().st_size):
             for stale in (self._next.journal, self._next.path, self._current.journal):
                 stale.unlink(missing_ok=True)
             self._path.write_bytes(b"")
             write_document(self._settings, "run", _FORMAT_VERSION, dict(settings))
             return
-        self._require_same(settings, is_usual_dtype=is_usual_dtype)
+        self._require_same(settings)
         try:
             self._adopt_unfinished_rebuild()
             counts = self._current.recover()
@@ -223,12 +218,10 @@ class FileSink:
     def summaries(self) -> Iterator[bytes]:
         return (row.summary for row in self._current.rows() if row.summary)
 
-    def _require_same(self, settings: Mapping[str, Any], *, is_usual_dtype: bool) -> None:
+    def _require_same(self, settings: Mapping[str, Any]) -> None:
         before, now = read_document(self._settings, "run", _FORMAT_VERSION), as_json(dict(settings))
         if before.get("input") != now["input"]:
             raise InputError(f"{self._path} was written from another input; {_REMEDY}")
-        if is_usual_dtype and before.get("dtype") is None:
-            before["dtype"] = now["dtype"]
         if change := stored_difference(before, now):
             raise InputError(f"{self._path} was written under other settings: {change}; {_REMEDY}")
 
@@ -268,37 +261,12 @@ def open_sink(options: RunOptions, settings: dict[str, Any], sample_count: int) 
             yield sink
 
 
-def resumed_settings(options: RunOptions) -> dict[str, Any] | None:
-    """Those of the run that it would resume, if any."""
-    path = options.output
-    if path is None or options.overwrite or not (path.is_file() and path.stat().st_size):
-        return None
-    settings = _folder_of(path.resolve()) / "run.json"
-    return read_document(settings, "run", _FORMAT_VERSION) if settings.exists() else None
-
-
-def has_column(options: RunOptions, name: str) -> bool:
-    """Whether the table that it resumes has this as its last column; True if it resumes none."""
-    if options.output is None or resumed_settings(options) is None:
-        return True
-    path = options.output.resolve()
-    # The file's end may be torn, so only a row that its journal vouches for is read.
-    if (first := next(Ledger(path, _folder_of(path) / "journal").rows(), None)) is None:
-        return True
-    text = gzip.decompress(first.output) if first.output.startswith(b"\x1f\x8b") else first.output
-    return text.partition(b"\n")[0].rstrip().endswith(name.encode())
-
-
-def _folder_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.prudent")
-
-
 def _claim(path: Path, stack: ExitStack, *, overwrite: bool) -> Path:
     if path.is_dir():
         raise InputError(f"the output {path} is a folder; name a file")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    folder = _folder_of(path)
+    folder = path.with_name(f".{path.name}.prudent")
     occupied = path.exists() and path.stat().st_size
     if occupied and not overwrite and not (folder / "run.json").exists():
         raise InputError(f"{path} exists and is not from a run that can be resumed; {_REMEDY}")

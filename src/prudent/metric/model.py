@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from prudent import text
 from prudent.core.cache import key_of
 from prudent.core.errors import InputError
 from prudent.core.notes import logger, warn_once
@@ -27,7 +28,7 @@ from prudent.metric.intervals import (
 )
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
 from prudent.metric.rows import has_paragraphs, on_peoples_scale, read_rows, scale_of
-from prudent.metric.scoring import Bounding, scores_of
+from prudent.metric.scoring import READING, Bounding, reads_text, scores_of
 from prudent.review.terms import Glossary, GlossaryLike, glossary_of
 from prudent.text.normalise import normalise
 
@@ -247,6 +248,8 @@ def with_bars(
     sources = frozenset(map(source_key, rows))
     bars = replace(ErrorBars.fit(first, second, variance_fit), usual=usual_among(metric, rows))
     record = {**metric.record, "paragraphs": has_paragraphs(held_out)}
+    if reads_text(record):
+        record[READING] = text.VERSION
     return replace(metric, _bars=bars, _calibrated=sources, record=record)
 
 
@@ -288,7 +291,7 @@ def stream_scores(
         if asking.below is not None:
             raise InputError(f"this metric cannot give a chance: {remedy}")
         warn_once(f"this metric gives scores alone: {remedy}")
-    bounding = Bounding(bars, asking) if bars and asking else None
+    bounding = Bounding(bars, asking, metric.record) if bars and asking else None
     rest = iter(segments)
     while rows := list(islice(rest, _ROWS_AT_A_TIME)):
         yield from scores_of(predictor, metric.record, rows, bounding, glossary)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from prudent import text
 from prudent.core.notes import warn_once
 from prudent.core.segment import Segment
 from prudent.core.settings.defaults import DEFAULT_METRIC_ENCODER
@@ -22,9 +23,17 @@ from prudent.review.terms import Glossary
 if TYPE_CHECKING:
     from prudent.metric.predicting import Predictor
 
+READING = "reading version"
+"""The name under which a record holds the `text.VERSION` that its error bars were fitted with."""
+
 # In standard deviations of people's scores.
 _CEILING, _LEAST_FALL, _SOFTNESS = 0.75, 0.5, 0.25
 _FEWEST_FLAGGED, _LEAST_SHARE = 10, 0.25
+
+
+def reads_text(record: Mapping[str, Any]) -> bool:
+    """Return whether a metric's scores rest on how Prudent reads sentences and values."""
+    return bool(record.get("follows_checks") or record.get("by_sentence"))
 
 
 def capped(score: float, scale: Sequence[float]) -> float:
@@ -57,10 +66,10 @@ def unmatched_findings(
         return []
     texts, found = predictor.members[0].encoder.texts, []
     for part, runs in zip(parts, predictor.unmatched(parts), strict=True):
-        for name, text, (start, end) in (("src", part.src, runs[:2]), ("mt", part.mt, runs[2:])):
+        for name, side, (start, end) in (("src", part.src, runs[:2]), ("mt", part.mt, runs[2:])):
             if start < end:
-                spans = texts.token_spans(text)
-                new = stretch_findings(row, name, text, (spans[start][0], spans[end - 1][1]))
+                spans = texts.token_spans(side)
+                new = stretch_findings(row, name, side, (spans[start][0], spans[end - 1][1]))
                 found += [finding for finding in new if not _is_said(finding, earlier)]
     return found
 
@@ -99,8 +108,11 @@ class Estimate(NamedTuple):
 
 
 class Bounding:
-    def __init__(self, bars: ErrorBars, asking: IntervalSettings) -> None:
+    def __init__(
+        self, bars: ErrorBars, asking: IntervalSettings, record: Mapping[str, Any]
+    ) -> None:
         self._bars, self._asking = bars, asking
+        self._is_outdated = reads_text(record) and record.get(READING) != text.VERSION
         self._bases: dict[str | None, tuple[str, float, bool]] = {}
         self._watch = Watch()
 
@@ -114,16 +126,12 @@ class Bounding:
         self._watch.add(rows, shares)
         return list(zip(shares.tolist(), is_far.tolist(), strict=True))
 
-    def added(
-        self, found: SegmentScore, raw: Estimate, locales: tuple[str, str] | None
-    ) -> SegmentScore:
+    def added(self, found: SegmentScore, raw: Estimate) -> SegmentScore:
         bars, below = self._bars, self._asking.below
         _, spread, aleatoric, epistemic, is_usual, is_kept = raw
-        # The first release stored a pair with its regions.
-        lp = named if (named := "-".join(locales or ())) in bars.ratios else found.lp
-        if lp not in self._bases:
-            self._bases[lp] = self._basis(lp)
-        group, factor, guaranteed = self._bases[lp]
+        if found.lp not in self._bases:
+            self._bases[found.lp] = self._basis(found.lp)
+        group, factor, guaranteed = self._bases[found.lp]
         sigma, (_, b) = bars.sigma(spread, group), bars.variances[group]
         chance = review = None
         if below is not None:
@@ -144,6 +152,8 @@ class Bounding:
     def _basis(self, lp: str | None) -> tuple[str, float, bool]:
         group, why_not = self._bars.group_for(lp, self._asking.coverage, self._asking.per_pair)
         factor = conformal_factor(self._bars.ratios[group], self._asking.coverage)
+        if self._is_outdated:
+            why_not = "the metric was calibrated when Prudent read sentences and values differently"
         if why_not:
             warn_once(f"the intervals have no guarantee: {why_not}; see `prudent metric calibrate`")
         return group, factor, why_not is None
@@ -203,4 +213,4 @@ def scores_of(
             is_usual=is_known and not (critical if is_checked else critical - _UNMISTAKABLE),
             is_kept=not findings and is_rightly_kept(row),
         )
-        yield bounding.added(replace(score, novelty=novelty), estimate, row.locales)
+        yield bounding.added(replace(score, novelty=novelty), estimate)

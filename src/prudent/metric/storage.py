@@ -47,8 +47,7 @@ def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
     }
     for name, sources in (("learned", metric.learned), ("calibrated", metric.calibrated)):
         tensors[f"sources/{name}"] = np.array(sorted(sources), np.int64)
-    for lp, ratios in bars.ratios.items() if bars else ():
-        tensors[f"ratios/{lp}"] = ratios
+    tensors |= {f"ratios/{lp}": ratios for lp, ratios in bars.ratios.items()} if bars else {}
     for name, array in bars.usual.arrays().items() if bars and bars.usual else ():
         tensors[f"usual/{name}"] = array
     stored: dict[str, Any] = {}
@@ -62,6 +61,7 @@ def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
             ],
             "outside": predictor.outside and _save_outside(predictor.outside),
             "variances": bars and bars.variances,
+            "ratios": bars and {lp: f"ratios/{lp}" for lp in bars.ratios},
             "record": metric.record,
         }
         (draft / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
@@ -72,7 +72,8 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
     stored = read_document(folder / RECORD, "metric", FORMAT_VERSION)
     try:
         groups: dict[str, dict[str, Any]] = {}
-        for key, tensor in safetensors.numpy.load((folder / _WEIGHTS).read_bytes()).items():
+        tensors = safetensors.numpy.load((folder / _WEIGHTS).read_bytes())
+        for key, tensor in tensors.items():
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = tensor
         outside = _load_outside(stored["outside"], running) if stored.get("outside") else None
@@ -100,7 +101,8 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
             variances = {lp: (float(a), float(b)) for lp, (a, b) in stored["variances"].items()}
             arrays = groups.get("usual") or _beside_built_in(folder)
             usual = UsualSources.from_arrays(arrays) if arrays else None
-            bars = ErrorBars(variances, dict(sorted(groups["ratios"].items())), usual)
+            ratios = {lp: tensors[name] for lp, name in sorted(stored["ratios"].items())}
+            bars = ErrorBars(variances, ratios, usual)
         learned, calibrated = (
             frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated")
         )
