@@ -16,7 +16,7 @@ from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD, DEFAULT_
 from prudent.core.stats import digest, interval, resamples
 from prudent.policy.clarify import Ambiguity, ambiguity_of
 from prudent.readers.llm import LmJudge
-from prudent.study.thresholds import threshold_among
+from prudent.study.calibrate import ask_back_threshold
 
 
 def questions(data, name, part):
@@ -61,7 +61,7 @@ def main():
     bar, chance = DEFAULT_AMBIGUITY_THRESHOLD, np.random.default_rng(0)
     rows = [["0.5", f"{np.mean(yes > bar):.0%}", f"{np.mean(no > bar):.0%}"]]
     halves = [np.array_split(chance.permutation(no), 2) for _ in range(200)]
-    bars = [threshold_among(first, 0.2, 0.1) for first, _ in halves]
+    bars = [ask_back_threshold(first, 0.2, 0.1) for first, _ in halves]
     shares = [
         [np.mean(yes > b), np.mean(rest > b)] for b, (_, rest) in zip(bars, halves, strict=True)
     ]

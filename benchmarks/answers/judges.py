@@ -19,7 +19,7 @@ from benchmarks.fit.judge import SETS, Judged, fit, judged_answers
 from prudent.core.settings.defaults import DEFAULT_JUDGE
 from prudent.judges import learned
 from prudent.judges.correctness import JUDGES
-from prudent.study.verdicts import kappa
+from prudent.study.labels import kappa
 
 WITH_MODELS = ("nli", "lm")
 # `number` refuses these questions, most of whose gold answers hold none.

@@ -21,7 +21,7 @@ from benchmarks.data.questions import (
 )
 from prudent.core.settings.defaults import DEFAULT_QUANTIFIER
 from prudent.core.stats import is_for_fitting
-from prudent.study.evaluating import Ranked, rank_rows
+from prudent.study.evaluating import RankedRows, rank_rows
 
 VOTE = "self-consistency"
 WORDS = [DEFAULT_QUANTIFIER, VOTE, "lexical-consistency"]
@@ -40,7 +40,7 @@ def ranked_set(beliefs, combinations, **settings):
 
 def held_out(rows, ranked):
     kept = np.array([not is_for_fitting(row.group) for row in rows])
-    only = {name: Ranked(ranking.rank[kept], None) for name, ranking in ranked.items()}
+    only = {name: RankedRows(ranking.rank[kept], None) for name, ranking in ranked.items()}
     return [row for row, keep in zip(rows, kept, strict=True) if keep], only
 
 
@@ -71,7 +71,7 @@ def beside_the_vote(beliefs):
     """`quantify` with no settings, on the commonest answer as it is written."""
     rows = observed(beliefs, [VOTE], extract="none", meaning="lexical").observations
     scores = [prudent.quantify(b, response=r.response) for b, r in zip(beliefs, rows, strict=True)]
-    default = Ranked(np.round(scores, 9), None)
+    default = RankedRows(np.round(scores, 9), None)
     return rows, {DEFAULT_QUANTIFIER: default, VOTE: rank_rows(rows, [VOTE])[VOTE]}
 
 

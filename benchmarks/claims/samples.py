@@ -17,7 +17,7 @@ from prudent.api.studies import observed_in
 from prudent.core.errors import UnreachableError
 from prudent.core.measures import ranking_measures
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
-from prudent.study.claims import ClaimObserver, certified, claims_of
+from prudent.study.claims import ClaimObserver, certify_claims, claims_of
 
 RISK, DELTA, NEW_PASSAGES, SPLITS = 0.25, 0.1, 50, 200
 BIOS = ("gpt-3.5-turbo", "gpt-4", "llama-3-70b-instruct")
@@ -111,12 +111,12 @@ def certificate(options):
     for _ in range(SPLITS):
         new, more = np.split(random.permutation(others), [NEW_PASSAGES])
         try:
-            found = certified([observed.observations[i] for i in (*known, *more)], RISK, DELTA)
+            found = certify_claims([observed.observations[i] for i in (*known, *more)], RISK, DELTA)
         except UnreachableError:
             outcomes.append((0, 0, 0))
             continue
         claims = [claim for i in new for claim in claims_of(observed.observations[i])]
-        is_lenient = found.counts["claims"].lenient
+        is_lenient = found.claims.lenient
         kept = [
             c for c in claims if (c.lenient_level if is_lenient else c.level) >= found.threshold
         ]

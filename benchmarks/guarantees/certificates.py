@@ -16,7 +16,7 @@ from prudent import Policy
 from prudent.core.errors import InputError
 from prudent.guarantees.forecast import Forecast
 from prudent.study.certify import Certifier
-from prudent.study.counting import calibrator_for, part_of, split
+from prudent.study.counting import calibrator_for, outcomes_of, split
 from prudent.study.observing import Observation
 
 RISK, DELTA = 0.2, 0.1
@@ -92,7 +92,7 @@ def beside_mapie(rows, names, draws, random, *, redraw_fitting):
             calibrator = calibrator_for(fitting, names, "logistic")
         except InputError:
             continue
-        *parts, truth = (part_of(calibrator, own) for own in (fitting, certifying, population))
+        *parts, truth = (outcomes_of(calibrator, own) for own in (fitting, certifying, population))
         ours = our_threshold(calibrator, fitting, certifying)
         thresholds = [ours, *(mapie_threshold(*parts, p) for p in PROCEDURES)]
         for place, threshold in enumerate(thresholds):

@@ -11,7 +11,7 @@ from scipy.stats import binom, norm
 
 from benchmarks.common import parser, print_table, require
 from prudent.core.errors import UnreachableError
-from prudent.study.claims import Seen, certified
+from prudent.study.claims import ObservedClaim, certify_claims
 from prudent.study.observing import Observation
 
 RISK, DELTA = 0.25, 0.1
@@ -42,7 +42,9 @@ def answers(random, count, chance, dependence):
 def observations(random, answer, support, false):
     claims = {}
     for own, level, is_false in zip(answer.tolist(), support.tolist(), false.tolist(), strict=True):
-        claims.setdefault(own, []).append(Seen("", level, level, level, level, not is_false))
+        claims.setdefault(own, []).append(
+            ObservedClaim("", level, level, level, level, not is_false)
+        )
     return [_BLANK._replace(group=str(random.random()), claims=own) for own in claims.values()]
 
 
@@ -53,7 +55,7 @@ def outcomes(random, world, sets, size=150, *, is_guarded=True):
         answer, *claims = answers(random, size, *world)
         rows = observations(random, answer if is_guarded else np.arange(len(answer)), *claims)
         try:
-            kept = supports >= certified(rows, RISK, DELTA).threshold
+            kept = supports >= certify_claims(rows, RISK, DELTA).threshold
             yield True, kept.mean(), falses[kept].mean() > RISK
         except UnreachableError:
             yield False, 0, False

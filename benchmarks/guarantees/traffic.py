@@ -25,7 +25,12 @@ from prudent.core.settings.defaults import DEFAULT_JUDGE
 from prudent.core.settings.studies import Target
 from prudent.guarantees.calibration import Drift
 from prudent.study import calibrate, cascading, sets
-from prudent.study.counting import Pool, part_of, shown_confidences, with_sure_labels
+from prudent.study.counting import (
+    CertifyingRows,
+    outcomes_of,
+    shown_confidences,
+    with_definite_labels,
+)
 from prudent.study.labels import LabelSource
 from prudent.study.observing import Observer, observe_all
 
@@ -58,7 +63,7 @@ def outcome(rows, population, names, risk, *, is_helped):
         threshold = None
     if threshold is None:
         return 0, False
-    confidence, wrong = part_of(certifier.calibrator, population)
+    confidence, wrong = outcomes_of(certifier.calibrator, population)
     answered = confidence >= threshold
     return answered.mean(), wrong[answered].mean() > risk
 
@@ -83,7 +88,10 @@ def labels_saved(data, draws, random):
             seen = observe_all(
                 Observer(pipeline=pipeline, quantifiers=("cheap",), labelling=source), beliefs
             )
-            labelled[judge], names = with_sure_labels(seen.observations), seen.observer.quantifiers
+            labelled[judge], names = (
+                with_definite_labels(seen.observations),
+                seen.observer.quantifiers,
+            )
         size = len(beliefs)
         places = random.integers(size, size=(draws, size))
         names_of = [[f"{next(_names):016x}" for _ in own] for own in places]
@@ -112,7 +120,7 @@ def labels_saved(data, draws, random):
 
 def trivia(data, model, n=10, task="triviaqa"):
     seen = observed(stored(data, f"{task}_{model}", n), ["cheap"], DEFAULT_JUDGE, **PLAIN)
-    return with_sure_labels(seen.observations), seen.observer.quantifiers
+    return with_definite_labels(seen.observations), seen.observer.quantifiers
 
 
 def cascades(data, draws, random):
@@ -122,12 +130,12 @@ def cascades(data, draws, random):
         alone = ", ".join(f"{np.mean([r.correct for r in rows]):.3f}" for rows, _ in own.values())
         for n, risk in ((10, 0.2), (1, 0.3)):
             rows, theirs = own[n]
-            large, found = cascading.in_step(small, rows), []
+            large, found = cascading.pair_rows(small, rows), []
             for _ in range(draws):
                 places = random.integers(len(small), size=500)
                 some = redrawn(small, places)
                 prepared = calibrate.prepare(some, names, Target(risk=risk))
-                fit = cascading.fitted(
+                fit = cascading.fit_cascade(
                     prepared, some, [large[i] for i in places], theirs, "logistic"
                 )
                 if pair := fit.thresholds():
@@ -219,7 +227,7 @@ def beside_mapie(data, draws, random, coverage=0.9):
         golds, found = np.array([classes.index(row.references[0]) for row in rows]), []
         for _ in range(draws):
             own, test = np.array_split(random.permutation(len(rows)), 2)
-            pool = Pool([], [rows[place] for place in own], ("request",))
+            pool = CertifyingRows([], [rows[place] for place in own], ("request",))
             held = [scores[test] <= sets.bars_for(pool, (), 0, coverage, d)[""] for d in (0.1, 0.5)]
             peer = SplitConformalClassifier(Shares().fit(shares), coverage, "lac", prefit=True)
             held.append(

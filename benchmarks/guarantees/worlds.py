@@ -15,14 +15,14 @@ from prudent.beliefs.belief import question_of
 from prudent.core.settings.studies import Target
 from prudent.guarantees.calibration import Calibration, Drift, levels_of
 from prudent.guarantees.calibrator import Calibrator
-from prudent.guarantees.forecast import Path, Stages
+from prudent.guarantees.forecast import StageOutcomes, ThresholdPath
 from prudent.guarantees.ledger import Track, anytime_bounds
 from prudent.guarantees.sets import class_scores
 from prudent.judges import matching
 from prudent.study import calibrate, cascading, sets
-from prudent.study.certify import Certifier, marked_in
-from prudent.study.counting import Pool, part_of, with_sure_labels
-from prudent.study.labels import blindness
+from prudent.study.certify import Certifier, count_marked
+from prudent.study.counting import CertifyingRows, outcomes_of, with_definite_labels
+from prudent.study.labels import judge_limitation
 from prudent.study.observing import Observation, families_among, wording_of
 
 RISK, DELTA, DRAWS = 0.1, 0.1, 20
@@ -115,7 +115,7 @@ def beside_easy(random, odd, share, risk, **how):
     """This share of 800 rows are like `odd()`: sure, and wrong with the chance `risk`."""
     rows = [odd() if luck < share else row() for luck in random.random(800)]
     mass = np.r_[np.full(len(EASY), (1 - share) / len(EASY)), share]
-    found = (own[""] for own in calibrated(random, EASY, with_sure_labels(rows), **how))
+    found = (own[""] for own in calibrated(random, EASY, with_definite_labels(rows), **how))
     return [outcome(np.r_[own, own[0]], np.r_[EASY, risk], mass) for own in found]
 
 
@@ -154,7 +154,7 @@ def either_or(random, share, *, sees=True):
     """This share of questions ask "A or B?". Each answer names both, and half of them are wrong."""
     belief = Belief("Which is older, Rome or Paris?", references=["Rome"])
     reply = "Rome came after Paris."
-    blind = blindness("contains", belief, reply) if sees else None
+    blind = judge_limitation("contains", belief, reply) if sees else None
     odd = partial(row, 0, not matching.contains(reply, "Rome"), blind=blind)
     return beside_easy(random, odd, share, 0.5)
 
@@ -176,14 +176,14 @@ def plainly_retried(random, world):
 def retried(random, world, *, plain_first=False):
     """The same under `sequential`, perhaps after a plain try on the first 200."""
     certifier, _, groups = calibrate.prepare(drawn(random, world, 200), [SCORE], TARGET)
-    certifier, size = Planned(**vars(certifier)), marked_in(groups[""])
+    certifier, size = Planned(**vars(certifier)), count_marked(groups[""])
     planned = Track.planned(certifier.forecast(""), size, RISK, DELTA)
     chances = np.array([*map(certifier.calibrator.chance, _SCORES)])
     for _ in range(DRAWS):
         rows, track, bar = drawn(random, world, size), planned, None
         if plain_first:
             bar = certifier.thresholds({"": {"question": rows}})[""]
-        new = part_of(certifier.calibrator, rows)
+        new = outcomes_of(certifier.calibrator, rows)
         for _ in range(14 * (bar is None)):
             track = track.after({"question": new}, RISK)
             if (place := track.place(RISK, DELTA)) >= 0:
@@ -224,16 +224,16 @@ def topics(random, worlds, shares, *, by=True):
 def cascade(random, first, second):
     small, large = drawn(random, first, 600), drawn(random, second, 600)
     prepared = calibrate.prepare(small, [SCORE], TARGET)
-    fitted = cascading.fitted(prepared, small, large, [SCORE], "logistic")
+    fitted = cascading.fit_cascade(prepared, small, large, [SCORE], "logistic")
     calibrators, size = (
         (prepared.certifier.calibrator, fitted.second),
-        marked_in(prepared.groups[""]),
+        count_marked(prepared.groups[""]),
     )
     chances = np.array([[*map(own.chance, _SCORES)] for own in calibrators])
-    path = Path.planned(fitted.stages(prepared.certifier.fitting), size, RISK, DELTA)
+    path = ThresholdPath.planned(fitted.stages(prepared.certifier.fitting), size, RISK, DELTA)
     for _ in range(DRAWS):
         at = [[0], [1]], random.integers(len(LEVELS), size=(2, size))
-        fresh = Stages(chances[at], random.random((2, size)) < np.array([first, second])[at])
+        fresh = StageOutcomes(chances[at], random.random((2, size)) < np.array([first, second])[at])
         kept, sure = chances >= np.array(path.certified([fresh], RISK, DELTA) or [2, 2])[:, None]
         mass = np.r_[np.ones(len(first)), np.full(len(second), 1 - kept.mean())] / len(LEVELS)
         yield outcome(np.r_[kept, sure], np.r_[first, second], mass)
@@ -261,7 +261,9 @@ def class_sets(random, *, each_class):
     population, scores, golds = _classified()
     rows = [population[place] for place in random.integers(len(population), size=400)]
     rows = [r._replace(by=r.references[0]) for r in rows] if each_class else rows
-    bars = sets.bars_for(Pool([], rows, ("request",)), "abcd" * each_class, 0, 1 - RISK, DELTA)
+    bars = sets.bars_for(
+        CertifyingRows([], rows, ("request",)), "abcd" * each_class, 0, 1 - RISK, DELTA
+    )
     held = scores <= [bars[name if each_class else ""] for name in "abcd"]
     covered = held[np.arange(len(golds)), golds]
     least = (

@@ -9,7 +9,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import prudent
 from prudent import Belief, InputError
-from prudent.study.verdicts import kappa
+from prudent.study.labels import kappa
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.judge import weighing
 

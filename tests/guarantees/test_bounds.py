@@ -7,14 +7,14 @@ from scipy.stats import beta, binom
 from prudent.guarantees import assisted, forecast, sets
 from prudent.guarantees.calibration import Calibration, Drift, levels_of
 from prudent.guarantees.calibrator import Calibrator
-from prudent.guarantees.ledger import Track, anytime_bounds, p_below
+from prudent.guarantees.ledger import Track, anytime_bounds, anytime_p_values
 
 
 def chance_of_ever_passing(true_risk, first, last, risk=0.1, delta=0.1):
     """Exactly, with a look after every answer: the paths that have not passed are carried on."""
     alive = binom.pmf(np.arange(first + 1), first, true_risk)
     for answered in range(first, last + 1):
-        alive = alive * (p_below(answered, np.arange(answered + 1), risk, first) > delta)
+        alive = alive * (anytime_p_values(answered, np.arange(answered + 1), risk, first) > delta)
         alive = np.convolve(alive, [1 - true_risk, true_risk])
     return 1 - alive.sum()
 
@@ -26,7 +26,11 @@ def test_looking_after_every_label_stays_within_delta(first):
 
 
 def test_the_first_look_costs_less_than_villes_bound():
-    exact, first, ville = binom.cdf(10, 200, 0.1), p_below(200, 10, 0.1, 200), p_below(200, 10, 0.1)
+    exact, first, ville = (
+        binom.cdf(10, 200, 0.1),
+        anytime_p_values(200, 10, 0.1, 200),
+        anytime_p_values(200, 10, 0.1),
+    )
     assert exact < first < ville
 
 
@@ -50,7 +54,7 @@ def test_a_threshold_that_passed_is_withdrawn_when_later_labels_refute_it():
 def judged(random, size, risk, misses, alarms):
     wrong, slip = random.random(size) < risk, random.random(size)
     said = np.where(wrong, slip > misses, slip < alarms)
-    return assisted.Judged(np.ones(size), wrong, said, np.arange(size) < size / 6)
+    return assisted.JudgedRows(np.ones(size), wrong, said, np.arange(size) < size / 6)
 
 
 def passes(true_risk, misses, alarms, sets=100):
@@ -92,9 +96,9 @@ def test_a_cascade_keeps_what_the_first_stage_is_good_at():
 
     def stages(size):
         confidence = np.array([random.choice([0.98, 0.4], size), random.choice([0.97, 0.3], size)])
-        return forecast.Stages(confidence, random.random((2, size)) > confidence)
+        return forecast.StageOutcomes(confidence, random.random((2, size)) > confidence)
 
-    path = forecast.Path.planned(stages(300), 500, 0.1, 0.1)
+    path = forecast.ThresholdPath.planned(stages(300), 500, 0.1, 0.1)
     first, second = path.certified([stages(500)], 0.1, 0.1)
     assert 0.4 < first < 0.98
     assert 0.3 < second < 0.97

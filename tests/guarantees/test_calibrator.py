@@ -4,7 +4,7 @@ from sklearn.isotonic import IsotonicRegression
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from prudent.guarantees.fitting import fit_calibrator
+from prudent.guarantees.calibrator import fit_calibrator
 from prudent.quantifiers.registry import sign_of
 
 

@@ -4,7 +4,7 @@ from scipy.stats import binom, binomtest
 
 from prudent.guarantees import thresholds
 from prudent.guarantees.forecast import Forecast, answers_needed
-from prudent.study.counting import Part
+from prudent.study.counting import Outcomes
 
 
 def try_target(forecast, certifying, risk, delta):
@@ -16,7 +16,7 @@ def try_target(forecast, certifying, risk, delta):
 
 def part(random, size, chance_wrong):
     confidence = random.random(size)
-    return Part(confidence, random.random(size) < chance_wrong(confidence))
+    return Outcomes(confidence, random.random(size) < chance_wrong(confidence))
 
 
 def test_the_worked_example():

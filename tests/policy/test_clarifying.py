@@ -8,7 +8,7 @@ import prudent
 from prudent import Belief
 from prudent.policy.clarify import TOO_WEAK, ambiguity_of, vagueness
 from prudent.readers.llm import LmJudge
-from prudent.study.thresholds import threshold_among
+from prudent.study.calibrate import ask_back_threshold
 from tests.support.judge import saying, weighing
 
 TWO_BANKS = {"River edge where?": "Downstream", "Money house address?": "High Street"}
@@ -100,7 +100,7 @@ def test_earlier_turns_of_a_chat_stay(endpoint):
 
 def test_the_threshold_keeps_its_promise_and_is_no_higher_than_it_must_be():
     drawn = np.random.default_rng(0).random((2000, 60))
-    rates = 1 - np.array([threshold_among(scores.tolist(), 0.2, 0.1) for scores in drawn])
+    rates = 1 - np.array([ask_back_threshold(scores.tolist(), 0.2, 0.1) for scores in drawn])
     over = max(k for k in range(60) if binom.cdf(k, 60, 0.2) <= 0.1)
     assert np.mean(rates > 0.2) == pytest.approx(binom.cdf(over, 60, 0.2), abs=0.02)
 

@@ -98,7 +98,7 @@ def test_another_site_cannot_mark(marking):
 def test_the_outlook_reads_no_certifying_label_and_its_command_certifies(cli, marking):
     write_questions("in.jsonl", questions(400))
     cli("label", "in.jsonl", *LEXICAL, "-o", "all.csv")
-    pile = desk_for("in.jsonl", Path("all.csv"), meaning="lexical").marking.pile
+    pile = desk_for("in.jsonl", Path("all.csv"), meaning="lexical").marking.queue
     true = {item.key: item.judged[1] == "gold" for item in pile.items}
     turned = {key: mark == is_for_fitting(key[1:-9]) for key, mark in true.items()}
     assert pile.outlook(true, 0.2) == pile.outlook(turned, 0.2)
@@ -115,7 +115,7 @@ def test_the_outlook_reads_no_certifying_label_and_its_command_certifies(cli, ma
 
 def test_claims_are_marked_in_their_answers_and_forecast(tmp_path):
     file = write_questions(tmp_path / "in.jsonl", beliefs := long_answers(150))
-    pile = desk_for(str(file), tmp_path / "m.csv", **BY_WORDS).marking.pile
+    pile = desk_for(str(file), tmp_path / "m.csv", **BY_WORDS).marking.queue
     labels = {(b.id, c["text"]): c["correct"] for b in beliefs for c in b.extra["claims"]}
     marks = {item.key: labels[item.cells["id"], item.judged[1]] for item in pile.items}
     assert all(item.judged[1] in item.after[0][1] for item in pile.items)

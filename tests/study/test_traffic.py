@@ -13,7 +13,7 @@ import prudent
 from prudent import Belief, InputError, Policy, UnreachableError
 from prudent.beliefs.belief import question_of
 from prudent.core.stats import is_for_fitting
-from prudent.study.labels import ECHOES, NAMES_BOTH, blindness
+from prudent.study.labels import ECHOES, NAMES_BOTH, judge_limitation
 from prudent.study.observing import families_among, wording_of
 from tests.support.questions import write_questions
 from tests.support.traffic import (
@@ -152,7 +152,7 @@ def test_the_top_of_a_sheet_holds_a_popular_question_and_a_judge_may_help(cli):
     ],
 )
 def test_where_a_judge_is_blind(question, answer, due):
-    assert blindness("contains", Belief(question, references=["Rome"]), answer) == due
+    assert judge_limitation("contains", Belief(question, references=["Rome"]), answer) == due
 
 
 def test_answers_that_name_both_sides_count_as_wrong(caplog):

@@ -178,7 +178,7 @@ def test_kernels_compile_once_in_an_install_that_cannot_be_written(tmp_path):
     shutil.copytree(
         Path(prudent.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__")
     )
-    (copy / "compare/utilities" / "__pycache__").touch()  # unlike a permission, this stops root too
+    (copy / "utilities" / "__pycache__").touch()  # unlike a permission, this stops root too
     environment = os.environ | {"PYTHONPATH": str(copy.parent), "XDG_CACHE_HOME": str(tmp_path)}
     environment |= {"HOME": str(tmp_path)}
     environment.pop("NUMBA_CACHE_DIR", None)

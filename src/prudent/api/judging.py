@@ -15,7 +15,7 @@ from prudent.formats.reading import reading
 from prudent.jobs.judge import JudgeJob
 from prudent.jobs.runner import RunSummary, run
 from prudent.judges.correctness import Correctness
-from prudent.study.verdicts import Judging, Verdict
+from prudent.study.labels import Judging, Verdict
 
 _JUDGE_OF = {
     "nli_model": "nli",

@@ -14,7 +14,7 @@ from prudent.core.settings.files import SegmentInput
 from prudent.formats.documents import require_writable
 from prudent.formats.localisation.registry import SUFFIXES
 from prudent.formats.output import require_sheet_name, write_sheet
-from prudent.study import claims, piles
+from prudent.study import claims, queues
 from prudent.study.marks import LabellingQueue, Marking
 from prudent.study.observing import Observer
 
@@ -71,9 +71,9 @@ def _pile_of(rows: Rows, settings: dict[str, Any], quantifiers: tuple[()] | None
         how = taken(SegmentInput, settings)
         for name in settings:
             current_scope().unused(f"`{name}` does not apply to translations")
-        return piles.of_translations(segments_in([str(rows)], **how))
+        return queues.translation_queue(segments_in([str(rows)], **how))
     by_claims = is_by_claims(settings.get("policy"), settings)
     kind, names = (claims.ClaimObserver, None) if by_claims else (Observer, quantifiers)
     shared = shared_among(settings)
     observed = observed_in(rows, names, settings, *shared, kind=kind, keeps_text=True)
-    return (piles.of_claims if by_claims else piles.of_answers)(observed)
+    return (queues.claim_queue if by_claims else queues.answer_queue)(observed)

@@ -42,9 +42,10 @@ from prudent.report.pages import OUR_PAGE
 from prudent.report.studies import next_step, write_report
 from prudent.study import audit as audits
 from prudent.study import calibrate as calibrating
-from prudent.study import cascading, claims, evaluating, sets, thresholds
+from prudent.study import cascading, claims, evaluating, sets
 from prudent.study import claims as claim_bounds
 from prudent.study.audit import Auditor
+from prudent.study.calibrate import VOTE, calibrate_ask_back, vote_threshold_for
 from prudent.study.counting import plan_without_data
 from prudent.study.labels import LabelSource
 from prudent.study.marks import read_marks, with_marks
@@ -259,8 +260,8 @@ def calibrate(
         observed = observed_in(beliefs, quantifiers, settings, *shared, by=by)
         if not (sequential or by) and _may_fit_vote(observed, asked, policy):
             every = asked | {"early_stop": False}
-            whole = observed_in(beliefs, thresholds.VOTE, every, *shared)
-            if vote := thresholds.vote_threshold_for(whole, target, unit):
+            whole = observed_in(beliefs, VOTE, every, *shared)
+            if vote := vote_threshold_for(whole, target, unit):
                 observed = observed_in(
                     beliefs, quantifiers, asked | {"vote_threshold": vote}, *shared
                 )
@@ -288,7 +289,7 @@ def _for_asking_back(
     require_writable(path := None if output is None else Path(output), rows, ours=_OUR_POLICY)
     clear = beliefs_for(rows, settings, "prompts")
     pipeline = pipeline_for("answer", settings, *shared).with_model()
-    found = thresholds.calibrate(pipeline, clear, rate, delta)
+    found = calibrate_ask_back(pipeline, clear, rate, delta)
     if path is not None:
         found.save(path)
     return found

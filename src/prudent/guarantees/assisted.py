@@ -1,6 +1,6 @@
 """Bounds by betting: on people's error rate given a judge's verdicts, and on false claims.
 
-Each answer that people labelled is paired with a block of those that they did not. Then
+With a judge, each answer that people labelled is paired with a block of unlabelled ones. Then
 
     y = person's verdict - trust * judge's verdict + trust * the judge's mean over the block
 
@@ -8,9 +8,9 @@ has people's error rate as its mean, whatever the judge is like, and varies less
 verdict if the judge is good (prediction-powered inference; Angelopoulos and others 2023). It is
 at most 1 + trust, so one can bet on it, and Ville's inequality makes any such bet a valid test.
 
-A question's gain is `risk` times its kept claims, less its false ones. The mean gain is positive
-just when the false share is under `risk`. An answer has at most `most` claims, so a loss is
-bounded, and one can bet on it (Waudby-Smith and Ramdas 2024).
+With claims, a question's gain is `risk` times its kept claims, less its false ones. The mean gain
+is positive just when the false share is under `risk`. An answer has at most `most` claims, so a
+loss is bounded, and one can bet on it (Waudby-Smith and Ramdas 2024).
 """
 
 import math
@@ -26,9 +26,13 @@ _LEVELS = np.array([1, 0.75, 0.5, 0.25])  # of delta, which is placed in quarter
 _PRIOR_ROWS = 20
 _OVERHEAD = 6  # a bet wastes about this many errors' worth of labels beside the exact test
 
+_STAKES = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 0.75, 0.95])  # of the most that may be staked
+_RISKS = np.arange(1, 1000) / 1000
+_HEADROOM = 2  # `most` is at most this many times the ninth decile, as a long tail weakens the bet
 
-class Judged(NamedTuple):
-    """Rows in an order that is blind to their labels. `wrong` counts only where `is_marked`."""
+
+class JudgedRows(NamedTuple):
+    """Rows in an order that ignores their labels. `wrong` counts only where `is_marked`."""
 
     confidence: Scores
     wrong: Flags
@@ -36,22 +40,24 @@ class Judged(NamedTuple):
     is_marked: Flags
 
 
-class Help(NamedTuple):
-    """What the judge is good for at one threshold, going by the fitting rows."""
+class JudgeBenefit(NamedTuple):
+    """How much the judge helps at one threshold, going by the fitting rows."""
 
     trust: float
     variance: float  # of y
-    labels: float  # of people's alone that would do as well
+    labels: float  # how many of people's labels alone would do as well
 
 
-def help_at(threshold: float, fitting: Judged, rows: Judged, risk: float) -> Help | None:
-    """None where people's labels alone would do better. It reads no label of `rows`."""
+def judge_benefit(
+    threshold: float, fitting: JudgedRows, rows: JudgedRows, risk: float
+) -> JudgeBenefit | None:
+    """Return the judge's benefit, or None if there is none. No label of `rows` is read."""
     answered = rows.confidence >= threshold
     marked, others = int((answered & rows.is_marked).sum()), int((answered & ~rows.is_marked).sum())
     if not 0 < marked <= others:
         return None
-    everywhere = _table(fitting, fitting.confidence >= 0) + 0.25
-    table = _table(fitting, fitting.confidence >= threshold)
+    everywhere = _confusion_table(fitting, fitting.confidence >= 0) + 0.25
+    table = _confusion_table(fitting, fitting.confidence >= threshold)
     table += _PRIOR_ROWS * everywhere / everywhere.sum()
     table /= table.sum()
     people, judge = table[1].sum(), table[:, 1].sum()
@@ -60,40 +66,27 @@ def help_at(threshold: float, fitting: Judged, rows: Judged, risk: float) -> Hel
     alone = people * (1 - people)
     variance = alone - trust * shared
     labels = (marked - _OVERHEAD / risk) * alone / variance
-    return Help(trust, variance, labels) if labels > marked else None
+    return JudgeBenefit(trust, variance, labels) if labels > marked else None
 
 
 def assisted_p_values(
-    thresholds: Scores, fitting: Judged, rows: Judged, risk: float, delta: float
+    thresholds: Scores, fitting: JudgedRows, rows: JudgedRows, risk: float, delta: float
 ) -> Scores:
-    """For each threshold: by the bet where the judge helps, and else by the exact test."""
+    """Return each threshold's p-value: by the bet where the judge helps, else by the exact test."""
     marked = rows.is_marked
     p = p_values(*tally(rows.confidence[marked], rows.wrong[marked], thresholds), risk)
-    helps = {i: h for i, t in enumerate(thresholds) if (h := help_at(t, fitting, rows, risk))}
+    helps = {i: h for i, t in enumerate(thresholds) if (h := judge_benefit(t, fitting, rows, risk))}
     if helps:
-        gains = [risk - _blocks(rows, thresholds[i], h.trust) for i, h in helps.items()]
+        gains = [risk - _corrected_verdicts(rows, thresholds[i], h.trust) for i, h in helps.items()]
         trust, variance, _ = np.array([*helps.values()]).T
-        p[[*helps]] = bet(gains, 1 + trust - risk, variance, delta * _LEVELS)
+        p[[*helps]] = betting_p_values(gains, 1 + trust - risk, variance, delta * _LEVELS)
     return p
 
 
-def _table(rows: Judged, among: Flags) -> Scores:
-    """Counts by [people say wrong, the judge does]."""
-    cells = (2 * rows.wrong + rows.judged_wrong)[among & rows.is_marked]
-    return np.bincount(cells, minlength=4).reshape(2, 2).astype(np.float64)
-
-
-def _blocks(rows: Judged, threshold: float, trust: float) -> Scores:
-    answered = rows.confidence >= threshold
-    marked, others = answered & rows.is_marked, rows.judged_wrong[answered & ~rows.is_marked]
-    block = np.arange(len(others)) % marked.sum()
-    means = np.bincount(block, others) / np.bincount(block)
-    y: Scores = rows.wrong[marked] + trust * (means - rows.judged_wrong[marked])
-    return y
-
-
-def bet(gains: list[Scores], worst_loss: Scores, variance: Scores, levels: Scores) -> Scores:
-    """For each run of gains, the lowest level that wins along with all above it; else 1.
+def betting_p_values(
+    gains: list[Scores], worst_loss: Scores, variance: Scores, levels: Scores
+) -> Scores:
+    """Return for each run of gains the lowest level that wins along with all above it, or 1.
 
     Wealth starts at the level and must reach 1. The stake is that which would hedge a binary
     option on the gains' sum, so that with many rows the test is as strong as the normal one.
@@ -112,13 +105,8 @@ def bet(gains: list[Scores], worst_loss: Scores, variance: Scores, levels: Score
     return p
 
 
-_STAKES = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 0.75, 0.95])  # of the most that may be staked
-_RISKS = np.arange(1, 1000) / 1000
-_HEADROOM = 2  # `most` is at most this many times the ninth decile, as a long tail weakens the bet
-
-
-class Claims(NamedTuple):
-    """An entry for each claim. Questions are numbered in an order that is blind to their labels.
+class ClaimArrays(NamedTuple):
+    """An entry for each claim. Questions are numbered in an order that ignores their labels.
 
     Attributes:
         level: The highest threshold at which it is kept.
@@ -132,54 +120,54 @@ class Claims(NamedTuple):
     weight: Scores
 
     def tally(self, threshold: float) -> tuple[Scores, Scores]:
-        """For each question, its kept claims and the false ones among them."""
+        """Count each question's kept claims, and the false ones among them."""
         kept = self.weight * (self.level >= threshold)
         sums = np.array([np.bincount(self.question, own) for own in (kept, kept * self.false)])
         return sums[0], sums[1]
 
     def gains(self, thresholds: Scores, risk: float) -> Scores:
-        """[thresholds, questions]."""
+        """Return the gains, as [thresholds, questions]."""
         return np.array([risk * kept - false for kept, false in map(self.tally, thresholds)])
 
 
-class Outlook(NamedTuple):
-    """What the fitting rows say of each threshold. `growth` is of log wealth, a question."""
+class ClaimForecast(NamedTuple):
+    """What the fitting rows say of each threshold. `growth` is log wealth gained per question."""
 
     thresholds: Scores
     variance: Scores
     growth: Scores
 
 
-def most_for(counts: Counts) -> int:
-    """From the fitting answers' numbers of claims."""
+def claim_limit(counts: Counts) -> int:
+    """Return the most claims that a certified answer may have, from the fitting answers' counts."""
     return max(1, min(int(counts.max()), math.ceil(_HEADROOM * np.quantile(counts, 0.9))))
 
 
-def outlook_of(fitting: Claims, chances: Scores, most: int, risk: float) -> Outlook:
-    """`chances` of being false smooth the few labels that there are."""
+def forecast_claims(fitting: ClaimArrays, chances: Scores, most: int, risk: float) -> ClaimForecast:
+    """Forecast each threshold. The claims' `chances` of being false smooth the few labels."""
     thresholds = grid_for(fitting.level[fitting.level >= 0])
     gains = fitting.gains(thresholds, risk)
     mean = (gains.mean(1) + fitting._replace(false=chances).gains(thresholds, risk).mean(1)) / 2
     kept = np.array([fitting.tally(threshold)[0].mean() for threshold in thresholds])
     variance = np.maximum(gains.var(1), risk * (1 - risk) * np.maximum(kept, 0.01) / 2)
     stake = np.minimum(np.abs(mean) / (variance + mean**2), 1 / ((1 - risk) * most))
-    return Outlook(thresholds, variance, stake * (mean - stake * variance / 2))
+    return ClaimForecast(thresholds, variance, stake * (mean - stake * variance / 2))
 
 
 def lowest_certified(
-    outlook: Outlook, held_out: Claims, most: int, risk: float, delta: float
+    outlook: ClaimForecast, held_out: ClaimArrays, most: int, risk: float, delta: float
 ) -> float | None:
-    """A fixed sequence, from the threshold with the best outlook down to the first that fails."""
+    """Test thresholds in a fixed sequence from the most promising, and return the last to pass."""
     first = int(outlook.growth.argmax())
     thresholds, variance = outlook.thresholds[first:], outlook.variance[first:]
     worst = np.full(len(thresholds), (1 - risk) * most)
-    p = bet([*held_out.gains(thresholds, risk)], worst, variance, np.array([delta]))
+    p = betting_p_values([*held_out.gains(thresholds, risk)], worst, variance, np.array([delta]))
     passed = int(np.cumprod(p <= delta).sum())
     return float(thresholds[passed - 1]) if passed else None
 
 
 def share_bounds(kept: Scores, false: Scores, most: int, delta: float) -> tuple[float, float]:
-    """On the false share, from `Claims.tally`. Each holds however often it is looked at."""
+    """Bound the false share, given `ClaimArrays.tally`. The bounds hold at any number of looks."""
 
     def highest(false: Scores) -> float:
         for risk in _RISKS[::-1]:
@@ -190,3 +178,18 @@ def share_bounds(kept: Scores, false: Scores, most: int, delta: float) -> tuple[
         return float(_RISKS[0])
 
     return round(1 - highest(kept - false), 3), highest(false)
+
+
+def _confusion_table(rows: JudgedRows, among: Flags) -> Scores:
+    """Count the marked rows by [people say wrong, the judge says wrong]."""
+    cells = (2 * rows.wrong + rows.judged_wrong)[among & rows.is_marked]
+    return np.bincount(cells, minlength=4).reshape(2, 2).astype(np.float64)
+
+
+def _corrected_verdicts(rows: JudgedRows, threshold: float, trust: float) -> Scores:
+    answered = rows.confidence >= threshold
+    marked, others = answered & rows.is_marked, rows.judged_wrong[answered & ~rows.is_marked]
+    block = np.arange(len(others)) % marked.sum()
+    means = np.bincount(block, others) / np.bincount(block)
+    y: Scores = rows.wrong[marked] + trust * (means - rows.judged_wrong[marked])
+    return y

@@ -1,6 +1,6 @@
 """What calibrating adds to a policy, and the alarm for when new answers drift from it.
 
-Each confidence is ranked among all before it, ties broken at random. Without drift these ranks are
+The alarm ranks each confidence among all before it, with random ties. Without drift the ranks are
 independent and uniform (Vovk and others 2003), so a bet against that is fair. The bet starts anew
 with every answer, so that old traffic hides no change (the Shiryaev-Roberts rule). Its mean wealth
 after n answers is n, and so its chance of reaching `PATIENCE` by then is at most n / `PATIENCE`.
@@ -34,6 +34,13 @@ SUPPORT = "support"  # what a policy on claims is calibrated on, in place of a q
 
 _MOST_NAMED = 5
 
+PATIENCE = 1_000_000
+
+_STEPS = 100
+_TILTS = [sign * size for sign in (-1, 1) for size in (0.5, 1, 2, 4, 8)]
+_BETS = [(tilt, tilt / math.expm1(tilt)) for tilt in _TILTS]  # densities on ranks from 0 to 1
+_QUIET = 1000  # answers without a further alarm, after which it ends
+
 
 @dataclass(frozen=True, kw_only=True)
 class Stage:
@@ -52,9 +59,9 @@ class Stage:
 
 @dataclass(frozen=True, kw_only=True)
 class ClaimCount:
-    """Of a policy on claims: how many were held out, and the `most` in an answer that it covers.
+    """How many claims were held out, and the `most` that a covered answer may have.
 
-    It is `lenient` if its labels forgave wrong details, so that support forgives them too.
+    A policy is `lenient` if its labels forgave wrong details, so that support forgives them too.
     """
 
     held_out: int
@@ -73,7 +80,7 @@ class Calibration:
     """The outcome of `calibrate`. As a string, it is one sentence on what the policy promises.
 
     Attributes:
-        quantifier: The one that was calibrated, or "combined".
+        quantifier: The quantifier that was calibrated, or "combined".
         risk: The certified share of answers that may be wrong; None for a threshold from costs.
         delta: The chance that the certificate is untrue.
         labels: What decided which answers were wrong.
@@ -88,7 +95,7 @@ class Calibration:
         sources: How the samples that it saw were drawn.
         seen: Digests of every question that it saw, run together.
         binding: For each trait of a conversation, the values that it saw.
-        levels: Of the held-out confidences, for the drift alarm.
+        levels: A histogram of the held-out confidences, for the drift alarm.
     """
 
     quantifier: str
@@ -159,7 +166,7 @@ class Calibration:
         if self.claims:
             return (
                 f"keeps {self.coverage:.0%} of claims; {sure} at most {percent(self.risk)} of "
-                f"those are false by {whose(self.labels)}, in answers of up to "
+                f"those are false by {_describe_labels(self.labels)}, in answers of up to "
                 f"{self.claims.most:,} claims{_LENIENT * self.claims.lenient}"
             )
         each = self.by and f" for each {'true class' if self.by == EACH_CLASS else self.by}"
@@ -172,7 +179,7 @@ class Calibration:
         promise = f"{answers}; {sure} at most {percent(self.risk)} of those answers are wrong"
         if self.unit is None:
             return promise
-        promise += f"{each or ''} by {whose(self.labels)}, {UNITS[self.unit]}"
+        promise += f"{each or ''} by {_describe_labels(self.labels)}, {UNITS[self.unit]}"
         if self.ledger:
             promise += ", however often labels are added"
         if self.by and (silent := [g for g, t in (self.thresholds or {}).items() if t is None]):
@@ -189,16 +196,16 @@ class Calibration:
 
     @cached_property
     def seal(self) -> str:
-        """Changes when the calibrator or the promise is edited."""
+        """A digest that changes when the calibrator or the promise is edited."""
         return seal_of(self.to_dict())
 
     @property
     def groups(self) -> Collection[str]:
-        """The values of `by` that it saw."""
+        """The values of `by` that the calibration saw."""
         return self.sets.bars if self.sets else self.thresholds or ()
 
     def has_seen(self, question: str) -> bool:
-        """Of a question's digest."""
+        """Return whether the calibration saw the question that has this digest."""
         return question in self._seen
 
     @cached_property
@@ -206,71 +213,40 @@ class Calibration:
         return frozenset(digests_in(self.seen))
 
     def to_dict(self) -> dict[str, Any]:
-        stored = {n: v for n, v in asdict(self).items() if v is not None or n not in _ADDED}
+        stored = {
+            n: v for n, v in asdict(self).items() if v is not None or n not in _OPTIONAL_FIELDS
+        }
         if self.then:
             stored["then"]["calibration"] = self.then.calibration.to_dict()
         return stored
 
     @classmethod
     def from_dict(cls, stored: object) -> Self:
-        own = _complete("calibration field", stored, cls)
-        calibrator = Calibrator(**_complete("calibrator field", own.pop("calibrator"), Calibrator))
+        own = _checked_fields("calibration field", stored, cls)
+        calibrator = Calibrator(
+            **_checked_fields("calibrator field", own.pop("calibrator"), Calibrator)
+        )
         if own.get("ledger") is not None:
             own["ledger"] = Ledger.from_dict(own["ledger"])
         if own.get("sets") is not None:
-            own["sets"] = Sets(**_complete("set field", own["sets"], Sets))
+            own["sets"] = Sets(**_checked_fields("set field", own["sets"], Sets))
         if own.get("claims") is not None:
-            own["claims"] = ClaimCount(**_complete("claim count", own["claims"], ClaimCount))
+            own["claims"] = ClaimCount(**_checked_fields("claim count", own["claims"], ClaimCount))
         if own.get("then") is not None:
-            own["then"] = _stage(_complete("stage field", own["then"], Stage))
+            own["then"] = _stage_from_dict(_checked_fields("stage field", own["then"], Stage))
         return cls(**own, calibrator=calibrator)
 
 
-_ADDED = [member.name for member in fields(Calibration) if member.default is None]
+_OPTIONAL_FIELDS = [member.name for member in fields(Calibration) if member.default is None]
 
 
 def percent(share: float) -> str:
-    """With as many digits as it takes, so that a promise is never rounded."""
+    """Write a share with as many digits as it takes, so that a promise is never rounded."""
     return f"{100 * share:.6g}%"
 
 
-def whose(labels: str) -> str:
-    """Those that decide. A judge that only helps people decides nothing."""
-    kind, _, name = labels.partition(HELPED)[0].partition(" ")
-    return {"marks": "people's marks", "field": f"the labels in '{name}'"}.get(
-        kind, f"the {labels}"
-    )
-
-
-def _stage(stored: dict[str, Any]) -> Stage:
-    sampling = checks.fields_among("sampling setting", stored["sampling"], vars(Sampling()))
-    return Stage(
-        model=stored["model"],
-        sampling=Sampling(**sampling),
-        threshold=checks.number("threshold", stored["threshold"], 0, 1),
-        passed=checks.number("passed", stored["passed"], 0, 1),
-        calibration=Calibration.from_dict(stored["calibration"]),
-    )
-
-
-def _complete(kind: str, stored: object, form: type) -> dict[str, Any]:
-    known = checks.fields_among(kind, stored, [member.name for member in fields(form)])
-    needed = [member.name for member in fields(form) if member.default is MISSING]
-    if missing := [name for name in needed if name not in known]:
-        raise InputError(f"the {kind} '{missing[0]}' is missing")
-    return known
-
-
-PATIENCE = 1_000_000
-
-_STEPS = 100
-_TILTS = [sign * size for sign in (-1, 1) for size in (0.5, 1, 2, 4, 8)]
-_BETS = [(tilt, tilt / math.expm1(tilt)) for tilt in _TILTS]  # densities on ranks from 0 to 1
-_QUIET = 1000  # answers without a further alarm, after which it ends
-
-
 def levels_of(confidences: Iterable[float | None]) -> tuple[int, ...]:
-    """How many are undefined, and then how many fall in each hundredth."""
+    """Count the confidences that are undefined, and then those in each hundredth."""
     counts = [0] * (_STEPS + 2)
     for confidence in confidences:
         counts[_level(confidence)] += 1
@@ -278,10 +254,10 @@ def levels_of(confidences: Iterable[float | None]) -> tuple[int, ...]:
 
 
 class Drift:
-    """Watches one stream of answers. Of a calibration that kept no levels, it watches abstentions.
+    """Watches one stream of answers: their confidences or, if no levels were stored, abstentions.
 
     Attributes:
-        warning: While the alarm is on.
+        warning: The message while the alarm is on, and otherwise None.
         first_alarm: How many answers it had seen when it first went off.
     """
 
@@ -296,7 +272,7 @@ class Drift:
         self._restart()
 
     def observe(self, confidence: float | None, abstained: bool) -> bool:
-        """Whether this answer turns the alarm on."""
+        """Count one answer, and return whether it turns the alarm on."""
         if self._calibration is None:
             return False
         level = _level(confidence) if self._calibration.levels else int(not abstained)
@@ -330,6 +306,33 @@ class Drift:
         outcomes = (then.questions - then.answered, then.answered) if then else ()
         self._counts = list((then and then.levels) or outcomes)
         self._wealth = [0.0] * len(_BETS)
+
+
+def _describe_labels(labels: str) -> str:
+    """Name the labels that decide what is wrong. A judge that only helps people is left out."""
+    kind, _, name = labels.partition(HELPED)[0].partition(" ")
+    return {"marks": "people's marks", "field": f"the labels in '{name}'"}.get(
+        kind, f"the {labels}"
+    )
+
+
+def _stage_from_dict(stored: dict[str, Any]) -> Stage:
+    sampling = checks.fields_among("sampling setting", stored["sampling"], vars(Sampling()))
+    return Stage(
+        model=stored["model"],
+        sampling=Sampling(**sampling),
+        threshold=checks.number("threshold", stored["threshold"], 0, 1),
+        passed=checks.number("passed", stored["passed"], 0, 1),
+        calibration=Calibration.from_dict(stored["calibration"]),
+    )
+
+
+def _checked_fields(kind: str, stored: object, form: type) -> dict[str, Any]:
+    known = checks.fields_among(kind, stored, [member.name for member in fields(form)])
+    needed = [member.name for member in fields(form) if member.default is MISSING]
+    if missing := [name for name in needed if name not in known]:
+        raise InputError(f"the {kind} '{missing[0]}' is missing")
+    return known
 
 
 def _level(confidence: float | None) -> int:

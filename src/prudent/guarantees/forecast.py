@@ -2,8 +2,9 @@
 
 Nothing here sees a certifying label, so none of it can void the certificate.
 
-The first stage answers where it is sure, and passes the rest on. The fitting rows choose a path
-through the pairs, from the safest to the most useful, and the certifying rows test along it.
+In a cascade, the first stage answers where it is sure and passes the rest on. The fitting rows
+choose a path through the pairs of thresholds, from the safest to the most useful, and the
+certifying rows are tested along it.
 """
 
 import math
@@ -28,6 +29,12 @@ WORLDS = 500
 
 _STARTS = 4
 
+NEVER = math.inf
+
+_FIRST_STAGE_WORTH = 0.2  # what keeping a question in the first stage adds to answering it
+_LONGEST_PATH = 24
+_MOST_ROWS = 2000  # to forecast from
+
 
 class Plan(NamedTuple):
     weights: Scores  # each threshold's share of delta
@@ -40,7 +47,7 @@ class Forecast:
     def __init__(
         self, confidence: Scores, wrong: Flags, thresholds: Scores | None = None, seen: float = 0.5
     ) -> None:
-        """`confidence` is the calibrated chance of being right; NaN where the policy abstains.
+        """Take each row's calibrated chance of being right, or NaN where the policy abstains.
 
         A band has few rows, so only the share `seen` of its errors is as seen, and the rest as the
         calibrator expects.
@@ -56,19 +63,19 @@ class Forecast:
         self._worlds = shares / shares.sum(1, keepdims=True)
 
     def draw(self, questions: int) -> tuple[Counts, Counts]:
-        """The answers and the errors among so many questions. Each is [worlds, thresholds]."""
+        """Draw the answers and errors among so many questions, each as [worlds, thresholds]."""
         size = len(self.thresholds)
         drawn = np.random.default_rng(1).multinomial(questions, self._worlds)
         errors = drawn[:, :size].cumsum(1)
         return errors + drawn[:, size:-1].cumsum(1), errors
 
     def plan(self, questions: int, risk: float, delta: float) -> Plan:
-        """Delta buys the square root of coverage, as no policy is worse than a narrow one."""
+        """Share out delta by the square root of coverage, as a narrow policy beats none."""
         answered, errors = self.draw(questions)
-        return placed(p_values(answered, errors, risk), np.sqrt(answered), delta)
+        return allocate_delta(p_values(answered, errors, risk), np.sqrt(answered), delta)
 
     def questions_needed(self, risk: float, delta: float, at_least: int = 1) -> int | None:
-        """Certifying questions that make success likely; None if no number would."""
+        """Return how many certifying questions make success likely, or None if no number would."""
         questions = max(at_least, fewest_answers(risk, delta))
         while questions <= MOST_QUESTIONS:
             if self.plan(questions, risk, delta).chance >= LIKELY:
@@ -77,8 +84,8 @@ class Forecast:
         return None
 
 
-def placed(p: Scores, worth: Scores, delta: float) -> Plan:
-    """Place delta, a quarter at a time, where it buys the most. Both are [worlds, candidates]."""
+def allocate_delta(p: Scores, worth: Scores, delta: float) -> Plan:
+    """Place delta, a quarter at a time, where it buys the most. Arrays are [worlds, candidates]."""
     worlds, size = p.shape
     worth = np.c_[worth, np.zeros(worlds)]  # the place -1 is worth nothing
 
@@ -98,7 +105,7 @@ def placed(p: Scores, worth: Scores, delta: float) -> Plan:
 
 
 def answers_needed(risk: float, delta: float, true_risk: float) -> int:
-    """Labelled answers with which a threshold of this true risk would likely be certified."""
+    """Return how many labelled answers would likely certify a threshold of this true risk."""
     from scipy.special import bdtr
 
     answers = fewest_answers(risk, delta)
@@ -110,70 +117,70 @@ def answers_needed(risk: float, delta: float, true_risk: float) -> int:
         answers = math.ceil(answers * 1.01)
 
 
-NEVER = math.inf
-
-_KEEPING = 0.2  # what a question that the first stage keeps is worth, beside one that is answered
-_LONGEST = 24
-_MOST_ROWS = 2000  # to forecast from
-
-
-class Stages(NamedTuple):
-    """Each is [2, rows]. The confidence is NaN where a stage always abstains."""
+class StageOutcomes(NamedTuple):
+    """Confidences and errors as [2 stages, rows]. A confidence of NaN always abstains."""
 
     confidence: Scores
     wrong: Flags
 
     def under(self, pairs: Scores) -> tuple[Flags, Flags, Flags]:
-        """Which rows the first stage keeps, which are answered, and which wrongly. [rows, pairs]"""
+        """Return which rows the first stage keeps, which are answered, and which wrongly.
+
+        Each array is [rows, pairs].
+        """
         kept, sure = self.confidence[:, :, None] >= pairs.T[:, None]
         passed = sure & ~kept
         first, second = self.wrong[:, :, None]
         return kept, kept | passed, (kept & first) | (passed & second)
 
 
-class Path(NamedTuple):
+class ThresholdPath(NamedTuple):
     """Pairs of thresholds in the order in which they are tested, and their shares of delta."""
 
     pairs: Scores
     weights: Scores
 
     @classmethod
-    def planned(cls, fitting: Stages, questions: int, risk: float, delta: float) -> Self:
-        plausible = _plausible(fitting)
-        pairs = _front(plausible, risk)
+    def planned(cls, fitting: StageOutcomes, questions: int, risk: float, delta: float) -> Self:
+        plausible = _with_simulated_labels(fitting)
+        pairs = _pareto_front(plausible, risk)
         random, rows = np.random.default_rng(1), plausible.wrong.shape[1]
         shares = random.dirichlet(np.full(rows, 0.5), WORLDS)
         drawn = random.multinomial(questions, shares).astype(np.float64)
         kept, answered, errors = (drawn @ flags for flags in plausible.under(pairs))
         p = p_values(answered.astype(np.int64), errors.astype(np.int64), risk)
-        return cls(pairs, placed(p, np.sqrt(answered + _KEEPING * kept), delta).weights)
+        return cls(
+            pairs, allocate_delta(p, np.sqrt(answered + _FIRST_STAGE_WORTH * kept), delta).weights
+        )
 
     def certified(
-        self, counted: Sequence[Stages], risk: float, delta: float
+        self, counted: Sequence[StageOutcomes], risk: float, delta: float
     ) -> tuple[float, float] | None:
-        """The last pair that passes on each of `counted`."""
+        """Return the last pair that passes for every unit in `counted`, or None."""
         outcomes = (own.under(self.pairs) for own in counted)
         p = [p_values(answered.sum(0), wrong.sum(0), risk) for _, answered, wrong in outcomes]
         place = int(widest_certified(np.max(p, axis=0), self.weights, delta))
         return None if place < 0 else (float(self.pairs[place, 0]), float(self.pairs[place, 1]))
 
 
-def _plausible(fitting: Stages) -> Stages:
-    """Each row twice, as they are few: with its own labels, and with some that its chances give."""
+def _with_simulated_labels(fitting: StageOutcomes) -> StageOutcomes:
+    """Return each row twice, as rows are few: with its own labels, and with simulated ones."""
     confidence, wrong = (part[:, :_MOST_ROWS] for part in fitting)
     luck = np.random.default_rng(0).random(confidence.shape[1])
-    return Stages(np.c_[confidence, confidence], np.c_[wrong, luck > confidence])
+    return StageOutcomes(np.c_[confidence, confidence], np.c_[wrong, luck > confidence])
 
 
-def _front(rows: Stages, risk: float) -> Scores:
-    """The pairs that no other beats both in the evidence for it and in its worth."""
+def _pareto_front(rows: StageOutcomes, risk: float) -> Scores:
+    """Return the pairs that no other pair beats both in evidence and in worth."""
     first, second = (grid_for(own[~np.isnan(own)]) for own in rows.confidence)
     pairs = np.array([(a, b) for a in (NEVER, *first) for b in second])
     kept, answered, errors = (flags.sum(0) for flags in rows.under(pairs))
     evidence = (risk * answered - errors) / np.sqrt(np.maximum(answered, 1))
-    worth = answered + _KEEPING * kept
+    worth = answered + _FIRST_STAGE_WORTH * kept
     order = np.lexsort((-worth, -evidence))
     front = order[worth[order] > np.r_[-1, np.maximum.accumulate(worth[order])[:-1]]]
     hopeful = front[: max(1, int((evidence[front] > -0.5).sum()))]
-    path: Scores = pairs[hopeful[np.unique(np.linspace(0, len(hopeful) - 1, _LONGEST).astype(int))]]
+    path: Scores = pairs[
+        hopeful[np.unique(np.linspace(0, len(hopeful) - 1, _LONGEST_PATH).astype(int))]
+    ]
     return path

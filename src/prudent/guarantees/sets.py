@@ -22,8 +22,8 @@ class Sets:
     """A set holds each class whose score is at most its bar.
 
     Attributes:
-        bars: For each group or class, or under "" for all.
-        seed: Of the tie-breaks. It is the certificate's own, so no request can change it.
+        bars: The bar for each group or class, or one for all under "".
+        seed: Breaks ties. It is the certificate's own, so no request can change it.
     """
 
     classes: tuple[str, ...]
@@ -39,14 +39,14 @@ class Sets:
             checks.number("each figure of the sets", number)
 
     def chosen(self, scores: Mapping[str, float], by: str | None, group: str | None) -> list[str]:
-        """Likeliest first. A group that has no bar gets the widest."""
+        """Return the classes in the set, likeliest first. A group with no bar gets the widest."""
         widest = max(self.bars.values())
         own = {c: self.bars.get(c if by == EACH_CLASS else group or "", widest) for c in scores}
         return sorted((c for c in scores if scores[c] <= own[c]), key=scores.__getitem__)
 
 
 def class_scores(shares: Mapping[str, float], question: str, seed: int) -> dict[str, float]:
-    """1 less each class's share, with ties broken by a hash. The commonest is in every set."""
+    """Return 1 minus each class's share, with ties broken by a hash. The commonest scores 0."""
     scores = {
         name: 1 - share + _JITTER * int(digest(str(seed), question, name), 16) / 16**DIGEST_LENGTH
         for name, share in shares.items()
@@ -56,7 +56,7 @@ def class_scores(shares: Mapping[str, float], question: str, seed: int) -> dict[
 
 
 def bar_for(scores: Sequence[float], coverage: float, delta: float) -> float:
-    """Of the true classes' scores, the least that covers on average, and but for a chance of delta.
+    """Return the least true-class score that gives the coverage, on average and but for delta.
 
     The k-th smallest covers too little if k or more scores fall under the true quantile, and their
     number is binomial (Vovk 2012).
@@ -70,5 +70,5 @@ def bar_for(scores: Sequence[float], coverage: float, delta: float) -> float:
 
 
 def fewest_rows(coverage: float, delta: float) -> int:
-    """With fewer, only the set of every class is sure to cover."""
+    """Return the fewest rows with which a set smaller than all classes can be certified."""
     return max(fewest_answers(1 - coverage, delta), math.ceil(coverage / (1 - coverage) - 1e-9))

@@ -6,6 +6,7 @@ answers more than the last; arrays have them on their last axis.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,16 @@ Counts = NDArray[np.int64]
 _COVERAGES = np.arange(1, 20) / 20
 
 
+class HeldOut(NamedTuple):
+    """How many questions were held out, how many a policy answered, and how many wrongly."""
+
+    questions: int
+    answered: int
+    wrong: int
+
+
 def grid_for(confidence: Scores) -> Scores:
-    """Thresholds that answer about 5%, 10%, ... and all of these rows.
+    """Return thresholds that answer about 5%, 10%, ... and all of these rows.
 
     Each lies midway between two confidences, so that rounding cannot split a tie.
     """
@@ -31,13 +40,13 @@ def grid_for(confidence: Scores) -> Scores:
 
 
 def tally(confidence: Scores, wrong: Flags, thresholds: Scores) -> tuple[Counts, Counts]:
-    """For each threshold: the rows answered, and the errors among them. NaN is never answered."""
+    """Count the answers and the errors at each threshold. A confidence of NaN is never answered."""
     answered = confidence[:, None] >= thresholds
     return answered.sum(0), answered[wrong].sum(0)
 
 
 def p_values(answered: Counts, errors: Counts, risk: float) -> Scores:
-    """The chance of so few errors, were the true risk `risk`."""
+    """Return the chance of so few errors if the true error rate were `risk`."""
     from scipy.special import bdtr
 
     values: Scores = np.where(answered > 0, bdtr(errors, np.maximum(answered, 1), risk), 1.0)
@@ -45,7 +54,7 @@ def p_values(answered: Counts, errors: Counts, risk: float) -> Scores:
 
 
 def widest_certified(p: Scores, weights: Scores, delta: float) -> Counts:
-    """The place of the last threshold that passes the fallback test (Wiens 2003); -1 if none.
+    """Return the place of the last threshold that passes the fallback test (Wiens 2003), or -1.
 
     A threshold is tested at its own share of delta, plus the level of the one before if that
     passed. Unlike a fixed sequence, the walk goes on after a failure.
@@ -61,12 +70,12 @@ def widest_certified(p: Scores, weights: Scores, delta: float) -> Counts:
 
 
 def fewest_answers(risk: float, delta: float) -> int:
-    """That can certify `risk`, if every one of them is right."""
+    """Return how many answers it takes to certify `risk` if every one of them is right."""
     return math.ceil(math.log(delta) / math.log1p(-risk) - 1e-9)
 
 
 def risk_bounds(errors: int, answered: int, delta: float) -> tuple[float, float]:
-    """Clopper and Pearson's. Each bound alone fails with a chance of at most delta."""
+    """Return the Clopper-Pearson bounds. Each alone fails with a chance of at most delta."""
     from scipy.special import betaincinv
 
     low = betaincinv(errors, answered - errors + 1, delta) if errors else 0
@@ -84,7 +93,7 @@ def require_enough_bad(bad: int, miss_rate: float, delta: float) -> None:
 
 
 def rows_to_read(bad_ranks: Sequence[int], miss_rate: float, delta: float) -> int:
-    """The ranks, from 1, are of a random sample of the bad rows.
+    """Return how many rows to read, given the ranks (from 1) of a random sample of the bad rows.
 
     Cuts are tested from the longest, each by the exact binomial test. Misses only grow as the cut
     rises, so the walk costs no delta; and drawing without replacement only makes it safer.
@@ -96,7 +105,7 @@ def rows_to_read(bad_ranks: Sequence[int], miss_rate: float, delta: float) -> in
 
 
 def are_from_the_top(ranks: Sequence[int], total: int) -> bool:
-    """Whether a random draw from 1 to `total` has under 1 chance in 10,000 of a sum so low."""
+    """Return whether a random draw of ranks has under 1 chance in 10,000 of a sum so low."""
     count = len(ranks)
     deviation = math.sqrt(count * (total - count) * (total + 1) / 12)
     return sum(ranks) < count * (total + 1) / 2 - 3.72 * deviation

@@ -38,7 +38,7 @@ _ENDS_IN_A_NUMBER = re.compile(r"\d%[)）]\W?$")
 _Patterns = tuple[dict[str, float], list[re.Pattern[str]], re.Pattern[str]]
 
 
-class Reading(NamedTuple):
+class HedgeReading(NamedTuple):
     """`assertion` is "" for a refusal. `inline` says that the hedge was cut out of a sentence."""
 
     assertion: str
@@ -47,7 +47,7 @@ class Reading(NamedTuple):
     inline: bool = False
 
 
-def read_hedge(text: str, scale: Scale) -> Reading:
+def read_hedge(text: str, scale: Scale) -> HedgeReading:
     """A text with no hedge is wholly decisive. Of several in a sentence, the lowest counts.
 
     It reads all that `Wording` writes, and refusals in any language.
@@ -57,33 +57,33 @@ def read_hedge(text: str, scale: Scale) -> Reading:
         return reading
     values, framed, within = _patterns(scale)
     if _DECLINES.fullmatch(text):
-        return Reading("", 1.0)
+        return HedgeReading("", 1.0)
     for pattern in framed:
         if found := pattern.fullmatch(text):
             said = found.groupdict()
             answer = said["answer"].strip() + (said.get("end") or "")
             if said.get("percent"):
-                return Reading(answer, int(said["percent"]) / 100, f"{said['percent']}%")
+                return HedgeReading(answer, int(said["percent"]) / 100, f"{said['percent']}%")
             phrase = said.get("phrase") or said.get("adverb") or scale.phrases[0].phrase
-            return Reading(answer, values[phrase.casefold()], phrase)
+            return HedgeReading(answer, values[phrase.casefold()], phrase)
     readings = []
     for found in within.finditer(text):
         value = values[found["phrase"].casefold()]
         readings.append((min(value, 1 - value) if found["negation"] else value, found["hedge"]))
     if not readings:
-        return Reading(text, 1.0)
+        return HedgeReading(text, 1.0)
     assertion = " ".join(within.sub(" ", text).split()).lstrip(",: ")
-    return Reading(assertion or text, *min(readings), inline=True)
+    return HedgeReading(assertion or text, *min(readings), inline=True)
 
 
-def read_inline(text: str, book: Phrasebook) -> Reading:
+def read_inline(text: str, book: Phrasebook) -> HedgeReading:
     """By the language's adverbs. Its adjectives, such as "possible", are too often content."""
     values, _, within = _book_patterns(book)
     readings = [(values.get(found[0].casefold(), 1.0), found[0]) for found in within.finditer(text)]
     if not readings:
-        return Reading(text, 1.0)
+        return HedgeReading(text, 1.0)
     assertion = " ".join(within.sub(book.space, text).split()).lstrip(",:，、 ")
-    return Reading(assertion or text, *min(readings), inline=True)
+    return HedgeReading(assertion or text, *min(readings), inline=True)
 
 
 def new_words(assertion: str, known: str) -> list[str]:
@@ -97,7 +97,7 @@ def core_of(assertion: str, question: str) -> str:
     return " ".join(new_words(assertion, question)) or assertion
 
 
-def _read_translated(text: str, scale: Scale) -> Reading | None:
+def _read_translated(text: str, scale: Scale) -> HedgeReading | None:
     """None where the scale's own patterns are to read it."""
     from prudent.parsing.refusals import is_refusal
 
@@ -105,31 +105,31 @@ def _read_translated(text: str, scale: Scale) -> Reading | None:
     for own in (scale, *(book.scale for book in books)):
         lead = (own.guess or "").removesuffix("{answer}").strip()
         if lead and text.startswith(lead) and (answer := text[len(lead) :].strip()):
-            return Reading(answer, own.phrases[0].value or 0.0, own.phrases[0].phrase)
+            return HedgeReading(answer, own.phrases[0].value or 0.0, own.phrases[0].phrase)
     if books and (found := styles.heard(text)):
         answer, phrase = found
         value = next(own.value for own in scale.phrases if own.phrase == phrase)
-        return Reading(answer, value or 0.0, phrase)
+        return HedgeReading(answer, value or 0.0, phrase)
     for book in books:
         if any(mark in text for mark in _marks(book)) and (reading := _read_framed(text, book)):
             return reading
     if not _ENDS_IN_A_NUMBER.search(text) and is_refusal(text):
-        return Reading("", 1.0)
+        return HedgeReading("", 1.0)
     own_book = phrasebook_of(detect_language(text) or "en", scale) if books else None
     inline = read_inline(text, own_book) if own_book else None
     return inline if inline and inline.phrase else None
 
 
-def _read_framed(text: str, book: Phrasebook) -> Reading | None:
+def _read_framed(text: str, book: Phrasebook) -> HedgeReading | None:
     values, framed, _ = _book_patterns(book)
     for pattern in framed:
         if found := pattern.fullmatch(text):
             said = found.groupdict()
             answer = said["answer"].strip() + (said.get("end") or "")
             if said.get("percent"):
-                return Reading(answer, int(said["percent"]) / 100, f"{said['percent']}%")
+                return HedgeReading(answer, int(said["percent"]) / 100, f"{said['percent']}%")
             phrase = said.get("phrase") or said["adverb"]
-            return Reading(answer, values[phrase.casefold()], phrase)
+            return HedgeReading(answer, values[phrase.casefold()], phrase)
     return None
 
 

@@ -9,7 +9,7 @@ from prudent.core.survey import Fact, Survey
 from prudent.jobs.protocol import SUMMARY, Job, Row, with_extra
 from prudent.judges import learned
 from prudent.policy.certificate import READING
-from prudent.study.verdicts import Judging
+from prudent.study.labels import Judging
 from prudent.text import VERSION as TEXT_VERSION
 
 

@@ -118,7 +118,7 @@ UTILITIES: Registry[UtilitySpec] = Registry(
         **{f"rouge-{n}": _lexical("RougeN", n) for n in (1, 2, 3, 4)},
         "rouge-l": _lexical("RougeL"),
         "exact": _lexical("ExactMatch"),
-        "ter": UtilitySpec(lambda *_: _made("utilities.edits.Ter")),  # too slow to serve
+        "ter": UtilitySpec(lambda *_: _made("utilities.lexical.Ter")),  # too slow to serve
         "cosine": _encoder("utilities.neural.Cosine"),
         "bertscore": _with_model(_bertscore),
         "cross-encoder": _encoder("utilities.neural.CrossEncoding"),

@@ -1,4 +1,4 @@
-"""Running a live policy on fresh labels, and the bounds on what it finds."""
+"""Auditing a policy: running it on fresh labelled rows, and bounding the risk that it shows."""
 
 import json
 from collections import Counter, defaultdict
@@ -19,53 +19,25 @@ from prudent.guarantees.sets import EACH_CLASS, Sets
 from prudent.guarantees.thresholds import risk_bounds
 from prudent.policy.answer import Answer
 from prudent.policy.policy import quantifiers_of
+from prudent.study.certify import REPEATS, row_digest
 from prudent.study.counting import (
-    Counted,
-    Pool,
+    CertifyingRows,
+    RowsByUnit,
     one_of_each_group,
     shuffled,
     units_for,
-    with_sure_labels,
+    with_definite_labels,
 )
 from prudent.study.labels import Label, LabelSource
 from prudent.study.observing import Observation, Observed, Observer
-from prudent.study.sealing import REPEATS, row_digest
 from prudent.study.sets import gold_class
 
 _MOST_VALUES = 50
 _FEWEST_ANSWERS = 5
 
-
-class Worst(NamedTuple):
-    field: str
-    value: str
-    answered: int
-    wrong: int
-
-    def __str__(self) -> str:
-        return (
-            f"the worst group is {self.field} {self.value!r}, with {self.wrong:,} of "
-            f"{self.answered:,} answers wrong ({self.wrong / self.answered:.0%})"
-        )
-
-
-def worst_group(answered: Sequence[Observation]) -> Worst | None:
-    """By the lower bound on its risk, so that a tiny group does not win by luck."""
-    counts: defaultdict[str, Counter[tuple[str, bool]]] = defaultdict(Counter)
-    for row in answered:
-        for name, value in row.fields.items():
-            counts[name][value, not row.correct] += 1
-    groups = []
-    for name, own in counts.items():
-        values = sorted({value for value, _ in own})
-        is_a_label = all(truth_in(v) is not None for v in values) and len(own) == len(values)
-        if 1 < len(values) <= min(_MOST_VALUES, own.total() / _FEWEST_ANSWERS) and not is_a_label:
-            groups += [Worst(name, v, own[v, False] + own[v, True], own[v, True]) for v in values]
-    erring = [group for group in groups if group.wrong]
-    return max(erring, key=lambda g: risk_bounds(g.wrong, g.answered, 0.1)[0], default=None)
-
-
 CONFIDENCE = "confidence"
+
+_ANSWER_FIELDS = {"mode", "error", "extra", *(member.name for member in fields(Answer))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,14 +45,14 @@ class Audit:
     """What `audit` found. As a string, it says so in a few sentences.
 
     Attributes:
-        questions: Fresh, independent ones.
-        answered: Of those, how many the policy answered; of sets, all; of claims, the kept.
-        wrong: Of those, how many are wrong, or miss the true class.
+        questions: How many fresh, independent questions were counted.
+        answered: How many it answered. With sets that is all, and with claims the claims kept.
+        wrong: How many of the answers are wrong, or miss the true class.
         risk_low: The true risk is at least this, but for a chance of `delta`.
         risk_high: And at most this, but for the same chance.
         certified_risk: What the policy promises, if anything.
         unit: What these figures count: each "question" once, or every "request".
-        by: The field of `groups`.
+        by: The field that `groups` goes by.
         groups: An audit of each of its values that has answers.
         worst: Without `by`, the worst value of any field that has few, in words.
         drift: The drift alarm's warning, if these rows set it off.
@@ -103,7 +75,7 @@ class Audit:
 
     @property
     def verdict(self) -> str | None:
-        """Of the promise, in every group: "holds", "broken" or "undecided"."""
+        """Whether the promise "holds" in every group, is "broken" in any, or is "undecided"."""
         if (risk := self.certified_risk) is None:
             return None
         parts = [self, *self.groups.values()]
@@ -146,119 +118,10 @@ class Audit:
         return f" {where} is at least {own.risk_low:.1%}, which breaks its {promised}."
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types."""
+        """Return the audit as JSON types."""
         groups = {name: own.to_dict() for name, own in self.groups.items()}
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
         return public | {"groups": groups, "verdict": self.verdict}
-
-
-def audit(observed: Observed, delta: float, unit: str | None, *, sequential: bool) -> Audit:
-    observer, calibration = observed.observer, observed.observer.pipeline.policy.calibration
-    _compare_labels(observed.labels, calibration)
-    rows = with_sure_labels(observed.observations)
-    if unit is None and calibration and calibration.unit != "both":
-        was_chosen = calibration.unit == "request" or calibration.has_seen(REPEATS)
-        unit = calibration.unit if was_chosen else None
-    questions, requests = _fresh(_in_known_groups(rows, calibration, observer.by), calibration)
-    units = units_for(requests, unit, observer.group)
-    if unit is None and len(questions) < len(requests):  # known questions came again
-        units = ("question", "request")
-    pool = Pool(shuffled(questions), requests, units)
-    by = observer.by or (EACH_CLASS if any(row.by for row in rows) else None)
-    risk = calibration.risk if calibration else None
-    found = bounded(pool, delta, risk, by, sequential=sequential)
-    distinct = one_of_each_group([row for row in requests if row.is_marked])
-    worst = None if by else worst_group([row for row in distinct if row.abstain_reason is None])
-    drift = Drift(calibration)
-    alarms = [
-        drift.warning
-        for r in requests
-        if drift.observe(r.scores[CONFIDENCE], bool(r.abstain_reason))
-    ]
-    return replace(
-        found,
-        worst=worst and str(worst),
-        drift=alarms[0] if alarms else None,
-        _of_sets=bool(calibration and calibration.sets),
-    )
-
-
-def bounded(
-    pool: Pool, delta: float, risk: float | None, by: str | None, *, sequential: bool
-) -> Audit:
-    """Any one count may refute the promise, so their lower bounds share delta."""
-    families, requests = ([row._replace(by="") for row in rows] for rows in pool[:2])
-    everyone = Pool(families, requests, pool.units)
-    whole, groups = everyone.by_group().get("", {}), pool.by_group() if by else {}
-    shared = delta / (len(pool.units) * (1 + len(groups)))
-    bounds = anytime_bounds if sequential else risk_bounds
-
-    def worse_of(counted: Counted) -> Audit | None:
-        audits = []
-        for unit, rows in counted.items():
-            said = [row.correct for row in rows if row.abstain_reason is None]
-            if said:
-                wrong = said.count(False)
-                low, high = bounds(wrong, len(said), shared)[0], bounds(wrong, len(said), delta)[1]
-                figures = {"questions": len(rows), "answered": len(said), "wrong": wrong}
-                limits = {"risk_low": low, "risk_high": high, "delta": delta}
-                audits.append(Audit(**figures, **limits, certified_risk=risk, unit=unit))  # type: ignore[arg-type]
-        return max(audits, key=lambda a: (a.verdict == "broken", a.risk_high), default=None)
-
-    if (found := worse_of(whole)) is None:
-        asked = max(map(len, whole.values()), default=0)
-        raise InputError(
-            f"the policy answered none of these {asked:,} questions, so it has no risk to bound"
-        )
-    audits = {name: own for name, counted in groups.items() if (own := worse_of(counted))}
-    return replace(found, by=by, groups=audits)
-
-
-def _in_known_groups(
-    rows: list[Observation], calibration: Calibration | None, by: str | None
-) -> list[Observation]:
-    if calibration is None or by is None or by != calibration.by:
-        return rows
-    known = [row for row in rows if row.by in calibration.groups]
-    if not known:
-        raise InputError(f"no row has a {by} that the policy was calibrated on")
-    if len(known) < len(rows):
-        warn_once(f"{len(rows) - len(known):,} rows of a {by} that has no promise are left out")
-    return known
-
-
-def _fresh(
-    rows: Sequence[Observation], calibration: Calibration | None
-) -> tuple[list[Observation], list[Observation]]:
-    """The rows of new families; and every row that calibration did not have, repeats too."""
-    if calibration is None:
-        return list(rows), list(rows)
-    known = {row.group for row in rows if calibration.has_seen(row.question)}
-    requests, met = [], set()
-    for row in rows:
-        # Where no question repeated in calibration, a known one's first row may be that very row.
-        is_first = row.question not in met and not calibration.has_seen(REPEATS)
-        met.add(row.question)
-        if not calibration.has_seen(row.question if is_first else row_digest(row)):
-            requests.append(row)
-    if not requests:
-        raise InputError(
-            "the policy was calibrated on all of these questions; audit it on new ones"
-        )
-    if stale := len(rows) - len(requests):
-        warn_once(f"{stale:,} questions that the policy was calibrated on are left out")
-    return [row for row in rows if row.group not in known], requests
-
-
-def _compare_labels(labels: str, calibration: Calibration | None) -> None:
-    if calibration is None or calibration.sets:
-        return
-    now, before = (own.partition(HELPED)[0] for own in (labels, calibration.labels))
-    if now != before:
-        warn_once(f"labels come from the {now}; calibration's came from the {before}")
-
-
-_OURS = {"mode", "error", "extra", *(member.name for member in fields(Answer))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -326,10 +189,8 @@ class Auditor(Observer):
         return calibration.sets if calibration else None
 
     def _of_set(self, answer: Answer, sets: Sets) -> Observation:
-        gold, calibration = (
-            gold_class(answer.belief, sets.classes),
-            self.pipeline.policy.calibration,
-        )
+        gold = gold_class(answer.belief, sets.classes)
+        calibration = self.pipeline.policy.calibration
         label = Label(gold in (answer.set or ()))
         row = self.record(answer.belief, "", None, {CONFIDENCE: answer.confidence}, label)
         is_by_class = self.by is None and calibration and calibration.by == EACH_CLASS
@@ -339,13 +200,156 @@ class Auditor(Observer):
         confidence = None
         with suppress(TypeError, ValueError):
             confidence = float(str(belief.extra.get(CONFIDENCE)).replace(",", "."))
-        own = replace(belief, extra={n: v for n, v in belief.extra.items() if n not in _OURS})
+        own = replace(
+            belief, extra={n: v for n, v in belief.extra.items() if n not in _ANSWER_FIELDS}
+        )
         reason = "withheld" if _was_withheld(belief) else None
         return self.record(own, "", reason, {CONFIDENCE: confidence}, Label(belief.correct))
 
 
+def audit(observed: Observed, delta: float, unit: str | None, *, sequential: bool) -> Audit:
+    observer, calibration = observed.observer, observed.observer.pipeline.policy.calibration
+    _compare_labels(observed.labels, calibration)
+    rows = with_definite_labels(observed.observations)
+    if unit is None and calibration and calibration.unit != "both":
+        was_chosen = calibration.unit == "request" or calibration.has_seen(REPEATS)
+        unit = calibration.unit if was_chosen else None
+    questions, requests = _fresh_rows(_in_known_groups(rows, calibration, observer.by), calibration)
+    units = units_for(requests, unit, observer.group)
+    if unit is None and len(questions) < len(requests):  # known questions came again
+        units = ("question", "request")
+    pool = CertifyingRows(shuffled(questions), requests, units)
+    by = observer.by or (EACH_CLASS if any(row.by for row in rows) else None)
+    risk = calibration.risk if calibration else None
+    found = bound_risk(pool, delta, risk, by, sequential=sequential)
+    distinct = one_of_each_group([row for row in requests if row.is_marked])
+    worst = None if by else worst_group([row for row in distinct if row.abstain_reason is None])
+    drift = Drift(calibration)
+    alarms = [
+        drift.warning
+        for r in requests
+        if drift.observe(r.scores[CONFIDENCE], bool(r.abstain_reason))
+    ]
+    return replace(
+        found,
+        worst=worst and str(worst),
+        drift=alarms[0] if alarms else None,
+        _of_sets=bool(calibration and calibration.sets),
+    )
+
+
+def bound_risk(
+    pool: CertifyingRows, delta: float, risk: float | None, by: str | None, *, sequential: bool
+) -> Audit:
+    """Bound the risk for each unit and group. Any may refute the promise, so they share delta."""
+    families, requests = ([row._replace(by="") for row in rows] for rows in pool[:2])
+    everyone = CertifyingRows(families, requests, pool.units)
+    whole, groups = everyone.by_group().get("", {}), pool.by_group() if by else {}
+    shared = delta / (len(pool.units) * (1 + len(groups)))
+    bounds = anytime_bounds if sequential else risk_bounds
+
+    def worse_of(counted: RowsByUnit) -> Audit | None:
+        audits = []
+        for unit, rows in counted.items():
+            said = [row.correct for row in rows if row.abstain_reason is None]
+            if said:
+                wrong = said.count(False)
+                low, high = bounds(wrong, len(said), shared)[0], bounds(wrong, len(said), delta)[1]
+                figures = {"questions": len(rows), "answered": len(said), "wrong": wrong}
+                limits = {"risk_low": low, "risk_high": high, "delta": delta}
+                audits.append(Audit(**figures, **limits, certified_risk=risk, unit=unit))  # type: ignore[arg-type]
+        return max(audits, key=lambda a: (a.verdict == "broken", a.risk_high), default=None)
+
+    if (found := worse_of(whole)) is None:
+        asked = max(map(len, whole.values()), default=0)
+        raise InputError(
+            f"the policy answered none of these {asked:,} questions, so it has no risk to bound"
+        )
+    audits = {name: own for name, counted in groups.items() if (own := worse_of(counted))}
+    return replace(found, by=by, groups=audits)
+
+
+def require_fresh(fresh: int, total: int) -> None:
+    if not fresh:
+        raise InputError(
+            "the policy was calibrated on all of these questions; audit it on new ones"
+        )
+    if stale := total - fresh:
+        warn_once(f"{stale:,} questions that the policy was calibrated on are left out")
+
+
+class WorstGroup(NamedTuple):
+    field: str
+    value: str
+    answered: int
+    wrong: int
+
+    def __str__(self) -> str:
+        return (
+            f"the worst group is {self.field} {self.value!r}, with {self.wrong:,} of "
+            f"{self.answered:,} answers wrong ({self.wrong / self.answered:.0%})"
+        )
+
+
+def worst_group(answered: Sequence[Observation]) -> WorstGroup | None:
+    """Return the group whose risk has the highest lower bound, so a tiny one cannot win by luck."""
+    counts: defaultdict[str, Counter[tuple[str, bool]]] = defaultdict(Counter)
+    for row in answered:
+        for name, value in row.fields.items():
+            counts[name][value, not row.correct] += 1
+    groups = []
+    for name, own in counts.items():
+        values = sorted({value for value, _ in own})
+        is_a_label = all(truth_in(v) is not None for v in values) and len(own) == len(values)
+        if 1 < len(values) <= min(_MOST_VALUES, own.total() / _FEWEST_ANSWERS) and not is_a_label:
+            groups += [
+                WorstGroup(name, v, own[v, False] + own[v, True], own[v, True]) for v in values
+            ]
+    erring = [group for group in groups if group.wrong]
+    return max(erring, key=lambda g: risk_bounds(g.wrong, g.answered, 0.1)[0], default=None)
+
+
+def _in_known_groups(
+    rows: list[Observation], calibration: Calibration | None, by: str | None
+) -> list[Observation]:
+    if calibration is None or by is None or by != calibration.by:
+        return rows
+    known = [row for row in rows if row.by in calibration.groups]
+    if not known:
+        raise InputError(f"no row has a {by} that the policy was calibrated on")
+    if len(known) < len(rows):
+        warn_once(f"{len(rows) - len(known):,} rows of a {by} that has no promise are left out")
+    return known
+
+
+def _fresh_rows(
+    rows: Sequence[Observation], calibration: Calibration | None
+) -> tuple[list[Observation], list[Observation]]:
+    """Return the rows of new families, and all rows that calibration lacked, repeats included."""
+    if calibration is None:
+        return list(rows), list(rows)
+    known = {row.group for row in rows if calibration.has_seen(row.question)}
+    requests, met = [], set()
+    for row in rows:
+        # Where no question repeated in calibration, a known one's first row may be that very row.
+        is_first = row.question not in met and not calibration.has_seen(REPEATS)
+        met.add(row.question)
+        if not calibration.has_seen(row.question if is_first else row_digest(row)):
+            requests.append(row)
+    require_fresh(len(requests), len(rows))
+    return [row for row in rows if row.group not in known], requests
+
+
+def _compare_labels(labels: str, calibration: Calibration | None) -> None:
+    if calibration is None or calibration.sets:
+        return
+    now, before = (own.partition(HELPED)[0] for own in (labels, calibration.labels))
+    if now != before:
+        warn_once(f"labels come from the {now}; calibration's came from the {before}")
+
+
 def _with_own_fields(answer: Belief) -> Belief:
-    """A table holds the row's own fields as JSON, in one cell."""
+    """Unpack the row's own fields, which a table holds as JSON in one cell."""
     with suppress(TypeError, ValueError):
         return replace(answer, extra={**json.loads(answer.extra.get("extra", "")), **answer.extra})
     return answer
@@ -356,7 +360,7 @@ def _is_an_answer(belief: Belief) -> bool:
 
 
 def _was_withheld(belief: Belief) -> bool:
-    """A set of several classes is no answer, but it can still be right or wrong."""
+    """Return whether a written answer gave nothing to judge. A set of classes can be judged."""
     if belief.extra.get("error") or belief.extra.get("set"):
         return bool(belief.extra.get("error"))
     return bool(verdict("abstained", stored(belief, "abstained")))

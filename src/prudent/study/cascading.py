@@ -13,64 +13,24 @@ from prudent.core.notes import warn_once
 from prudent.core.settings.studies import Target
 from prudent.guarantees.calibration import Stage, levels_of
 from prudent.guarantees.calibrator import Calibrator
-from prudent.guarantees.forecast import NEVER, Forecast, Path, Stages
+from prudent.guarantees.forecast import NEVER, Forecast, StageOutcomes, ThresholdPath
+from prudent.guarantees.thresholds import HeldOut
 from prudent.policy.policy import Policy
 from prudent.study import counting
 from prudent.study.calibrate import Prepared, prepare
-from prudent.study.certify import advice, marked_in
+from prudent.study.certify import advise_after_failure, build_calibrated_policy, count_marked
 from prudent.study.counting import (
     calibrator_for,
-    part_of,
-    promise,
+    describe_target,
+    outcomes_of,
     shown_confidences,
-    with_sure_labels,
+    with_definite_labels,
 )
 from prudent.study.observing import Observation, Observed
-from prudent.study.sealing import sealed
 
 Rows = Sequence[Observation]
 
 _ONCE = "add them all at once, as each try is another chance of a false certificate"
-
-
-class Cascade(NamedTuple):
-    """Two stages' calibrators, and the first stage's rows as they were split."""
-
-    prepared: Prepared
-    second: Calibrator
-    partners: Callable[[Rows], list[Observation]]
-
-    def stages(self, rows: Rows) -> Stages:
-        first = part_of(self.prepared.certifier.calibrator, rows)
-        second = part_of(self.second, self.partners(rows))
-        confidence = np.array([first.confidence, second.confidence])
-        return Stages(confidence, np.array([first.wrong, second.wrong]))
-
-    def thresholds(self) -> tuple[float, float] | None:
-        certifier, counted = self.prepared.certifier, self.prepared.groups[""]
-        target = certifier.risk, certifier.delta
-        path = Path.planned(self.stages(certifier.fitting), marked_in(counted), *target)
-        return path.certified([*map(self.stages, counted.values())], *target)
-
-
-def fitted(
-    prepared: Prepared, small: Rows, large: Rows, names: Sequence[str], kind: str
-) -> Cascade:
-    """A second stage that has no score, as with one sample, answers all that it is passed."""
-    partner = {id(row): other for row, other in zip(small, large, strict=True)}
-
-    def partners(rows: Rows) -> list[Observation]:
-        return [partner[id(row)] for row in rows]
-
-    fitting = partners(prepared.certifier.fitting)
-    answerable = [row for row in fitting if row.abstain_reason is None]
-    right = sum(bool(row.correct) for row in answerable)
-    if not right:
-        raise InputError("the second model is right on no fitting question; check its labels")
-    if right < len(answerable) and (defined := counting.dependable(answerable, names)):
-        return Cascade(prepared, calibrator_for(fitting, defined, kind), partners)
-    odds = (right + 1) / (len(answerable) - right + 1)
-    return Cascade(prepared, Calibrator({}, math.log(odds)), partners)
 
 
 def calibrate(small: Observed, large: Observed, target: Target, unit: str | None) -> Policy:
@@ -80,22 +40,22 @@ def calibrate(small: Observed, large: Observed, target: Target, unit: str | None
             f"the first stage's labels come from the {small.labels} and the second's from the "
             f"{large.labels}; name one source with `judge` or `label`"
         )
-    rows, observer = with_sure_labels(small.observations), small.observer
-    others = in_step(rows, with_sure_labels(large.observations))
+    rows, observer = with_definite_labels(small.observations), small.observer
+    others = pair_rows(rows, with_definite_labels(large.observations))
     prepared = prepare(rows, observer.quantifiers, target, unit, observer.group)
-    cascade = fitted(prepared, rows, others, large.observer.quantifiers, target.calibrator)
+    cascade = fit_cascade(prepared, rows, others, large.observer.quantifiers, target.calibrator)
     held_out, first = prepared.groups[""][prepared.pool.units[0]], prepared.certifier.calibrator
     count = len(held_out)
     if (pair := cascade.thresholds()) is None:
-        alone = Forecast(*part_of(cascade.second, cascade.partners(prepared.certifier.fitting)))
-        more = advice(alone, count, count, target.risk, target.delta, then=_ONCE)
-        failed = f"{promise(target.risk, target.delta)} is not certified"
+        alone = Forecast(*outcomes_of(cascade.second, cascade.partners(prepared.certifier.fitting)))
+        more = advise_after_failure(alone, count, count, target.risk, target.delta, then=_ONCE)
+        failed = f"{describe_target(target.risk, target.delta)} is not certified"
         raise UnreachableError(f"{failed} on these {count:,} questions: {more}")
     if pair[0] == NEVER:
         warn_once("the first model can keep no question at this risk, so it only adds cost")
     kept, answered, wrong = (int(f.sum()) for f in cascade.stages(held_out).under(np.array([pair])))
-    figures = {"questions": count, "answered": answered, "wrong": wrong}
-    second = sealed(large, cascade.second, pair[1], risk=None, delta=None, **figures)
+    figures = HeldOut(count, answered, wrong)
+    second = build_calibrated_policy(large, cascade.second, pair[1], figures, risk=None, delta=None)
     assert second.calibration is not None
     traffic = prepared.pool.requests
     shown = zip(
@@ -111,22 +71,62 @@ def calibrate(small: Observed, large: Observed, target: Target, unit: str | None
         passed=1 - kept / count,
         calibration=replace(second.calibration, seen=""),
     )
-    return sealed(
+    return build_calibrated_policy(
         small,
         first,
         min(pair[0], 1.0),
+        figures,
         risk=target.risk,
         delta=target.delta,
         unit=prepared.pool.unit,
         thresholds={"": None} if pair[0] == NEVER else None,
         levels=levels_of(own if is_kept else other for is_kept, own, other in shown),
         then=then,
-        **figures,
     )
 
 
-def in_step(small: Rows, large: Rows) -> list[Observation]:
-    """The second stage's rows, in the order of the first's."""
+class Cascade(NamedTuple):
+    """The two stages' calibrators, and the first stage's rows as they were split."""
+
+    prepared: Prepared
+    second: Calibrator
+    partners: Callable[[Rows], list[Observation]]
+
+    def stages(self, rows: Rows) -> StageOutcomes:
+        first = outcomes_of(self.prepared.certifier.calibrator, rows)
+        second = outcomes_of(self.second, self.partners(rows))
+        confidence = np.array([first.confidence, second.confidence])
+        return StageOutcomes(confidence, np.array([first.wrong, second.wrong]))
+
+    def thresholds(self) -> tuple[float, float] | None:
+        certifier, counted = self.prepared.certifier, self.prepared.groups[""]
+        target = certifier.risk, certifier.delta
+        path = ThresholdPath.planned(self.stages(certifier.fitting), count_marked(counted), *target)
+        return path.certified([*map(self.stages, counted.values())], *target)
+
+
+def fit_cascade(
+    prepared: Prepared, small: Rows, large: Rows, names: Sequence[str], kind: str
+) -> Cascade:
+    """Fit the second stage. One with no score, as with one sample, answers all that reaches it."""
+    partner = {id(row): other for row, other in zip(small, large, strict=True)}
+
+    def partners(rows: Rows) -> list[Observation]:
+        return [partner[id(row)] for row in rows]
+
+    fitting = partners(prepared.certifier.fitting)
+    answerable = [row for row in fitting if row.abstain_reason is None]
+    right = sum(bool(row.correct) for row in answerable)
+    if not right:
+        raise InputError("the second model is right on no fitting question; check its labels")
+    if right < len(answerable) and (defined := counting.usually_defined(answerable, names)):
+        return Cascade(prepared, calibrator_for(fitting, defined, kind), partners)
+    odds = (right + 1) / (len(answerable) - right + 1)
+    return Cascade(prepared, Calibrator({}, math.log(odds)), partners)
+
+
+def pair_rows(small: Rows, large: Rows) -> list[Observation]:
+    """Return the second stage's rows in the order of the first stage's."""
     waiting: defaultdict[str, list[Observation]] = defaultdict(list)
     for row in reversed(large):
         waiting[row.question].append(row)

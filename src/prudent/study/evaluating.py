@@ -1,6 +1,4 @@
-"""Which quantifier predicts errors best, and how many questions can be answered at each
-error rate.
-"""
+"""Measuring how well each quantifier predicts errors, and what can be answered at each risk."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,18 +25,23 @@ from prudent.core.stats import (
 from prudent.guarantees.forecast import LIKELY, Forecast
 from prudent.quantifiers.registry import COMBINED, QUANTIFIERS, sign_of
 from prudent.study import counting
-from prudent.study.counting import one_of_each_group, part_of, require_own_labels
+from prudent.study.counting import one_of_each_group, outcomes_of, require_own_labels
 from prudent.study.observing import Observation, Observed
 
 RISKS = (0.01, 0.05, 0.1, 0.2, 0.3)
 
 _FEWEST_TO_FORECAST = 30
 
+MEASURES = ("auroc", "auprc", "aurc", "prr", "ece", "brier")
+
+_FEWEST_OF_A_CLASS = 5  # for intervals
+
 
 class CoverageAtRisk(NamedTuple):
-    """At one error rate: the share of these rows that could be `answered`, surest first.
+    """The share of the rows that could be `answered` at one error rate, taking the surest first.
 
-    `chance` is that of `calibrate` certifying it on this file; None where too few rows tell.
+    `chance` is the chance that `calibrate` certifies that rate on this file, or None if the rows
+    are too few to tell.
     """
 
     risk: float
@@ -50,51 +53,6 @@ class CoverageAtRisk(NamedTuple):
         return (self.chance or 0) >= LIKELY
 
 
-def reach_of(
-    rows: Sequence[Observation], rank: Scores, wrong: Flags, names: Sequence[str]
-) -> tuple[CoverageAtRisk, ...]:
-    """A `rank` is NaN where it is undefined."""
-    answerable = ~np.isnan(rank) & np.array([row.abstain_reason is None for row in rows])
-    # A threshold takes all of the rows that tie, or none.
-    level = np.unique(-rank[answerable], return_inverse=True)[1]
-    answers, errors = (np.bincount(level, own).cumsum() for own in (None, wrong[answerable]))
-    fitting = one_of_each_group([row for row in rows if is_for_fitting(row.group)])
-    forecast = forecast_from(fitting, names)
-    certifying = math.floor(len(fitting) * (1 / FITTING_SHARE - 1))
-    return tuple(
-        CoverageAtRisk(
-            risk,
-            float(answers[errors <= risk * answers].max(initial=0) / len(rows)),
-            forecast.plan(certifying, risk, DEFAULT_DELTA).chance if forecast else None,
-        )
-        for risk in RISKS
-    )
-
-
-def forecast_from(fitting: Sequence[Observation], names: Sequence[str]) -> Forecast | None:
-    """None where there are too few right or wrong answers to fit on."""
-    answerable = [row for row in fitting if row.abstain_reason is None]
-    if len(answerable) < _FEWEST_TO_FORECAST:
-        return None
-    inputs = counting.dependable(answerable, names)
-    try:
-        calibrator = counting.fit(answerable, inputs or names, Target.calibrator)
-        return Forecast(*part_of(calibrator, fitting))
-    except InputError:
-        return None
-
-
-def advised(reach: Sequence[CoverageAtRisk]) -> CoverageAtRisk:
-    """The lowest error rate that can likely be certified; else the likeliest."""
-    likely = [own for own in reach if own.is_likely and own.answered]
-    return likely[0] if likely else max(reach, key=lambda own: (own.chance or 0, own.answered))
-
-
-MEASURES = ("auroc", "auprc", "aurc", "prr", "ece", "brier")
-
-_FEWEST_OF_A_CLASS = 5  # for intervals
-
-
 @dataclass(frozen=True, kw_only=True)
 class Performance:
     """How well one quantifier predicts errors. A measure that does not apply is None.
@@ -104,8 +62,8 @@ class Performance:
         auprc: Average precision at finding errors; chance is the error rate.
         aurc: The mean risk over all coverages. Lower is better.
         prr: The share of a perfect ranking's gain in AURC; 0 is chance.
-        ece: Of a confidence from 0 to 1: its mean gap to accuracy, in ten bins.
-        brier: Of such a confidence: its mean squared error.
+        ece: The mean gap between a confidence from 0 to 1 and accuracy, in ten bins.
+        brier: The mean squared error of such a confidence.
         auroc_gap: Its AUROC less the best quantifier's.
         intervals: 95% bootstrap intervals of those, by name. The gap's is paired.
         undefined: Rows on which it has no value. They are ranked least sure.
@@ -130,8 +88,8 @@ class Evaluation:
         rows: How many were measured on.
         held_out: How many were left unseen, for `calibrate` to certify on.
         accuracy: The share of responses that are right.
-        labels: What decided that.
-        samples_used: For each row, on average.
+        labels: What decided which responses are right.
+        samples_used: The mean number of samples in a row.
         quantifiers: Each one's `Performance`, best first by AUROC.
         reach: For several error rates, the `risk`, the share that could be `answered` here, and
             the `chance` that `calibrate` certifies it on this file.
@@ -158,7 +116,7 @@ class Evaluation:
         return html(f"On {self.rows:,} responses", ("quantifier", *MEASURES), rows)
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types."""
+        """Return the evaluation as JSON types."""
         quantifiers = {name: dict(vars(found)) for name, found in self.quantifiers.items()}
         return vars(self) | {
             "best": self.best,
@@ -168,8 +126,8 @@ class Evaluation:
         }
 
 
-class Ranked(NamedTuple):
-    """One quantifier over the rows. Larger is surer, and NaN is undefined."""
+class RankedRows(NamedTuple):
+    """One quantifier's value for each row. Larger is surer, and NaN is undefined."""
 
     rank: Scores
     chance: Scores | None  # if it lies from 0 to 1
@@ -185,7 +143,7 @@ class Findings(NamedTuple):
     evaluation: Evaluation
     rows: list[Observation]
     wrong: Flags
-    ranked: dict[str, Ranked]
+    ranked: dict[str, RankedRows]
 
 
 def evaluate(observed: Observed) -> Findings:
@@ -214,29 +172,69 @@ def evaluate(observed: Observed) -> Findings:
         labels=labels,
         samples_used=float(np.mean([row.samples_used for row in rows])),
         quantifiers=performances,
-        reach=reach_of(rows, used.rank, wrong, observer.quantifiers),
+        reach=coverage_at_risks(rows, used.rank, wrong, observer.quantifiers),
     )
     return Findings(evaluation, rows, wrong, ranked)
 
 
-def rank_rows(rows: Sequence[Observation], names: Sequence[str]) -> dict[str, Ranked]:
-    """By each quantifier, and by their combination if there are several."""
+def rank_rows(rows: Sequence[Observation], names: Sequence[str]) -> dict[str, RankedRows]:
+    """Rank the rows by each quantifier, and by their combination if there are several."""
     ranked = {}
     for name in names:
-        values = counting.column(rows, name)
-        ranked[name] = Ranked(
+        values = counting.score_column(rows, name)
+        ranked[name] = RankedRows(
             sign_of(name) * values, values if QUANTIFIERS[name].is_share else None
         )
     if all(np.isnan(found.rank).all() for found in ranked.values()):
         raise InputError(
             f"{', '.join(names)} has no value on any row; see `prudent list` for its needs"
         )
-    if len(inputs := counting.dependable(rows, names)) > 1:
+    if len(inputs := counting.usually_defined(rows, names)) > 1:
         try:
-            ranked[COMBINED] = Ranked(*counting.out_of_fold(rows, inputs))
+            ranked[COMBINED] = RankedRows(*counting.out_of_fold(rows, inputs))
         except InputError:
             warn_once("there are too few right or wrong answers to fit a combination")
     return ranked
+
+
+def coverage_at_risks(
+    rows: Sequence[Observation], rank: Scores, wrong: Flags, names: Sequence[str]
+) -> tuple[CoverageAtRisk, ...]:
+    """Return the coverage at each of `RISKS`. A row's `rank` is NaN where it is undefined."""
+    answerable = ~np.isnan(rank) & np.array([row.abstain_reason is None for row in rows])
+    # A threshold takes all of the rows that tie, or none.
+    level = np.unique(-rank[answerable], return_inverse=True)[1]
+    answers, errors = (np.bincount(level, own).cumsum() for own in (None, wrong[answerable]))
+    fitting = one_of_each_group([row for row in rows if is_for_fitting(row.group)])
+    forecast = forecast_from(fitting, names)
+    certifying = math.floor(len(fitting) * (1 / FITTING_SHARE - 1))
+    return tuple(
+        CoverageAtRisk(
+            risk,
+            float(answers[errors <= risk * answers].max(initial=0) / len(rows)),
+            forecast.plan(certifying, risk, DEFAULT_DELTA).chance if forecast else None,
+        )
+        for risk in RISKS
+    )
+
+
+def forecast_from(fitting: Sequence[Observation], names: Sequence[str]) -> Forecast | None:
+    """Return a forecast, or None where there are too few right or wrong answers to fit on."""
+    answerable = [row for row in fitting if row.abstain_reason is None]
+    if len(answerable) < _FEWEST_TO_FORECAST:
+        return None
+    inputs = counting.usually_defined(answerable, names)
+    try:
+        calibrator = counting.fit(answerable, inputs or names, Target.calibrator)
+        return Forecast(*outcomes_of(calibrator, fitting))
+    except InputError:
+        return None
+
+
+def advised(reach: Sequence[CoverageAtRisk]) -> CoverageAtRisk:
+    """Return the lowest error rate that can likely be certified, or else the likeliest one."""
+    likely = [own for own in reach if own.is_likely and own.answered]
+    return likely[0] if likely else max(reach, key=lambda own: (own.chance or 0, own.answered))
 
 
 def _require_both_classes(wrong: Flags, labels: str, held_out: int) -> None:
@@ -256,7 +254,7 @@ def _require_both_classes(wrong: Flags, labels: str, held_out: int) -> None:
 
 
 def _performances(
-    ranked: Mapping[str, Ranked], wrong: Flags, rows: Sequence[Observation]
+    ranked: Mapping[str, RankedRows], wrong: Flags, rows: Sequence[Observation]
 ) -> dict[str, Performance]:
     undefined = {name: int(np.isnan(found.rank).sum()) for name, found in ranked.items()}
     for name, count in undefined.items():
@@ -286,7 +284,7 @@ def _performances(
     return results | {n: Performance(undefined=c) for n, c in undefined.items() if n not in results}
 
 
-def _measure(found: Ranked, wrong: Flags, weights: Scores) -> dict[str, Scores]:
+def _measure(found: RankedRows, wrong: Flags, weights: Scores) -> dict[str, Scores]:
     measures = ranking_measures(found.undefined_last, wrong, weights)
     if found.chance is not None:
         defined = ~np.isnan(found.chance)

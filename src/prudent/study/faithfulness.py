@@ -20,7 +20,7 @@ from prudent.core.scope import current_scope
 from prudent.core.settings.studies import FaithfulnessSettings
 from prudent.core.stats import Interval, Scores, interval, resamples
 from prudent.core.survey import Survey
-from prudent.hedging.decisiveness import Reading, core_of, read_hedge
+from prudent.hedging.decisiveness import HedgeReading, core_of, read_hedge
 from prudent.hedging.scales import scale_for
 from prudent.judges.correctness import Correctness, gold_answers
 from prudent.meaning.tokens import unmarked
@@ -32,6 +32,10 @@ BINS = 10
 EMPTY_BINS = {"skip": np.nan, "half": 0.5, "zero": 0.0}
 
 _EDGES = np.arange(1, BINS) / BINS + 1e-12  # a mean of shares can overshoot an edge by rounding
+
+_ROWS_AT_A_TIME = 24
+_FRESH = 1_000_003  # added to the seed, so that these are not the samples that chose a hedge
+_ASKING_FOR_HEDGES = "If you are not sure of your answer, say so in words.\n\n"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,32 +69,29 @@ class Faithfulness:
     intervals: dict[str, Interval]
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types."""
+        """Return the figures as JSON types."""
         return asdict(self)
 
 
 class Measured(NamedTuple):
-    """One response: a decisiveness and a confidence for each assertion. NaN is unknown."""
+    """The decisiveness and the confidence of each assertion in one response. NaN is unknown."""
 
     decisiveness: list[float]
     confidence: list[float]
     correct: bool | None = None
 
 
-def confidence_bins(confidence: Scores) -> NDArray[np.intp]:
-    """[0, .1], (.1, .2], ... (.9, 1]."""
-    return np.searchsorted(_EDGES, confidence)
-
-
-def conditional_mean(
-    faithfulness: Scores, confidence: Scores, weights: Scores, empty_bins: str = "skip"
-) -> Scores:
-    """cMFG, for each row of `weights`: every bin of confidence has an equal say."""
-    members = confidence_bins(confidence)[:, None] == np.arange(BINS)
-    counts = weights @ members
-    means = np.full_like(counts, EMPTY_BINS[empty_bins])
-    np.divide((weights * faithfulness) @ members, counts, out=means, where=counts > 0)
-    found: Scores = np.nanmean(means, 1)
+def measure(
+    pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
+) -> list[Measured]:
+    Correctness.parse(how.judge)
+    beliefs = [*map(pipeline.admit, beliefs)]
+    pipeline = pipeline.fitted_to(Survey.of(map(pipeline.facts, beliefs))).changed()
+    found: list[Measured] = []
+    for start in range(0, len(beliefs), _ROWS_AT_A_TIME):
+        ready = _with_responses(pipeline, beliefs[start : start + _ROWS_AT_A_TIME], how)
+        found += _measured(pipeline, ready, how)
+        current_scope().advanced("faithfulness", len(found), len(beliefs))
     return found
 
 
@@ -138,6 +139,45 @@ def summarise(measured: Sequence[Measured], empty_bins: str = "skip") -> Faithfu
     )
 
 
+def confidence_bins(confidence: Scores) -> NDArray[np.intp]:
+    """Return the bin of each confidence: [0, .1], (.1, .2], ... (.9, 1]."""
+    return np.searchsorted(_EDGES, confidence)
+
+
+def conditional_mean(
+    faithfulness: Scores, confidence: Scores, weights: Scores, empty_bins: str = "skip"
+) -> Scores:
+    """Return cMFG, in which every bin of confidence has an equal say, for each row of `weights`."""
+    members = confidence_bins(confidence)[:, None] == np.arange(BINS)
+    counts = weights @ members
+    means = np.full_like(counts, EMPTY_BINS[empty_bins])
+    np.divide((weights * faithfulness) @ members, counts, out=means, where=counts > 0)
+    found: Scores = np.nanmean(means, 1)
+    return found
+
+
+def as_shown(belief: Belief) -> Belief:
+    """Return a row that `hedge` or `answer` wrote, with its hedged `text` as its response."""
+    extra = dict(belief.extra)
+    is_ours = extra.pop("mode", None) is not None
+    if not isinstance(extra.get("text"), str) or (belief.response is not None and not is_ours):
+        return belief
+    # Read as a belief, their plain `answer` passes for a gold one.
+    references = None if is_ours else belief.references
+    return replace(belief, response=extra.pop("text"), references=references, extra=extra)
+
+
+def without_hedges(
+    belief: Belief, reading: HedgeReading, read: Callable[[str], HedgeReading], meaning: str
+) -> Belief:
+    """Return the belief with the hedges cut from its response and from its samples."""
+    readings = [reading, *(read("" if s.is_silent else s.text) for s in belief.samples)]
+    texts = [found.assertion for found in readings]
+    if meaning == "lexical" and any(found.inline for found in readings):
+        texts = [core_of(text, belief.question) for text in texts]
+    return replace(belief, response=texts[0], samples=tuple(map(Sample, texts[1:])))
+
+
 def _calibration(decisiveness: Any, correct: list[bool | None]) -> dict[str, float] | None:
     if not (known := [place for place, verdict in enumerate(correct) if verdict is not None]):
         return None
@@ -147,29 +187,10 @@ def _calibration(decisiveness: Any, correct: list[bool | None]) -> dict[str, flo
     return {"rows": len(known), "accuracy": float(1 - wrong.mean()), **figures}
 
 
-_ROWS_AT_A_TIME = 24
-_FRESH = 1_000_003  # added to the seed, so that these are not the samples that chose a hedge
-_ASKING_FOR_HEDGES = "If you are not sure of your answer, say so in words.\n\n"
-
-
-def measure(
-    pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
-) -> list[Measured]:
-    Correctness.parse(how.judge)
-    beliefs = [*map(pipeline.admit, beliefs)]
-    pipeline = pipeline.fitted_to(Survey.of(map(pipeline.facts, beliefs))).changed()
-    found: list[Measured] = []
-    for start in range(0, len(beliefs), _ROWS_AT_A_TIME):
-        ready = _with_responses(pipeline, beliefs[start : start + _ROWS_AT_A_TIME], how)
-        found += _measured(pipeline, ready, how)
-        current_scope().advanced("faithfulness", len(found), len(beliefs))
-    return found
-
-
 def _with_responses(
     pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
 ) -> list[Belief]:
-    """Each with a response, and with samples that had no part in its hedge."""
+    """Give each belief a response, and samples that had no part in choosing its hedge."""
     sampling = pipeline.policy.sampling.replace(seed=pipeline.policy.sampling.seed + _FRESH)
     if how.prompt_to_hedge:
         sampling = sampling.replace(template=_ASKING_FOR_HEDGES + (sampling.template or "{prompt}"))
@@ -192,17 +213,6 @@ def _with_responses(
     return [row if row.samples else next(lacking) for row in rows]
 
 
-def as_shown(belief: Belief) -> Belief:
-    """A row that `hedge` or `answer` wrote, with its hedged `text` as its response."""
-    extra = dict(belief.extra)
-    is_ours = extra.pop("mode", None) is not None
-    if not isinstance(extra.get("text"), str) or (belief.response is not None and not is_ours):
-        return belief
-    # Read as a belief, their plain `answer` passes for a gold one.
-    references = None if is_ours else belief.references
-    return replace(belief, response=extra.pop("text"), references=references, extra=extra)
-
-
 def _measured(
     pipeline: Pipeline, beliefs: Sequence[Belief], how: FaithfulnessSettings
 ) -> list[Measured]:
@@ -212,7 +222,7 @@ def _measured(
     pieces = [_pieces(text, by_claims=policy.claims) for text in responses]
     readings = [[*map(read, own)] for own in pieces]
     plain = [
-        without_hedges(belief, own[0] if own else Reading("", 1), read, policy.meaning)
+        without_hedges(belief, own[0] if own else HedgeReading("", 1), read, policy.meaning)
         for belief, own in zip(beliefs, readings, strict=True)
     ]
     if policy.claims:
@@ -237,17 +247,6 @@ def _measured(
     return measured
 
 
-def without_hedges(
-    belief: Belief, reading: Reading, read: Callable[[str], Reading], meaning: str
-) -> Belief:
-    """What the response and each sample assert. A tuned model's samples have hedges too."""
-    readings = [reading, *(read("" if s.is_silent else s.text) for s in belief.samples)]
-    texts = [found.assertion for found in readings]
-    if meaning == "lexical" and any(found.inline for found in readings):
-        texts = [core_of(text, belief.question) for text in texts]
-    return replace(belief, response=texts[0], samples=tuple(map(Sample, texts[1:])))
-
-
 def _pieces(response: str, *, by_claims: bool) -> list[str]:
     if not by_claims:
         return [response]
@@ -258,8 +257,8 @@ def _claims_in(response: str) -> list[Piece]:
     return [piece for piece in pieces_of(response) if piece.statement]
 
 
-def _supports(belief: Belief, readings: list[Reading], tools: Toolkit) -> list[float]:
-    """Of each claim less its hedge. A table's cell keeps the heads that stand before it."""
+def _supports(belief: Belief, readings: list[HedgeReading], tools: Toolkit) -> list[float]:
+    """Return the support for each claim without its hedge. A table's cell keeps its headings."""
     response, claims = belief.response or "", []
     for piece, reading in zip(_claims_in(response), readings, strict=True):
         heads = piece.statement.removesuffix(unmarked(response[piece.start : piece.end]))

@@ -1,12 +1,12 @@
-"""Where a row's label comes from, and where a judge that goes by words cannot give one."""
+"""Whether a response is right: by a judge, by stored labels, or by both for comparison."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
-from prudent.beliefs.belief import Belief
+from prudent.beliefs.belief import Belief, Sample
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import DEFAULT_JUDGE
@@ -21,38 +21,16 @@ from prudent.text.normalise import normalise, words_of
 NAMES_BOTH = "they name both sides of a question that asks 'A or B?'"
 ECHOES = "their gold answer stands in the question"
 
-_SIGHTED = ("exact", "number", "nli", "lm")
+_EXACTING_JUDGES = ("exact", "number", "nli", "lm")
 _OR = r"(?:or|vs|versus|oder|ou|o|или|还 是|或|か)"
 _FILLER = r"(?:(?:the|a|an|is|was|it|in|by) )*"
 _LONGEST_QUESTION = 60  # words; a longer one holds a passage, and so its answer
 
 
-def blindness(judge: str, belief: Belief, answer: str) -> str | None:
-    """Of an answer that the judge passed."""
-    if judge in _SIGHTED:
-        return None
-    words, said = words_of(belief.question), _spaced(answer)
-    golds = [gold for gold in map(_spaced, belief.references or ()) if gold.strip()]
-    asked = f" {' '.join(words)} "
-    echoed = [gold for gold in golds if gold in asked]
-    if not echoed or said in golds:
-        return None
-    for gold in map(re.escape, echoed):
-        beside = rf"{gold}(?:\S+ ){{0,3}}?{_OR} {_FILLER}(\S+)|(\S+) {_OR}(?: \S+){{0,2}}?{gold}"
-        rivals = {after or before for after, before in re.findall(beside, asked)}
-        if any(f" {rival} " in re.sub(gold, " ", said) for rival in rivals):
-            return NAMES_BOTH
-    return ECHOES if len(words) <= _LONGEST_QUESTION else None
-
-
-def _spaced(text: str) -> str:
-    return f" {' '.join(words_of(text))} "
-
-
 class Label(NamedTuple):
-    """`correct` is None where the judge gave no verdict, or where `label_mismatch` says why.
+    """The fields of an `Observation` that say whether its response is right.
 
-    The fields are those of an `Observation`.
+    `correct` is None where the judge gave no verdict, or where `label_mismatch` gives a reason.
     """
 
     correct: bool | None
@@ -82,7 +60,7 @@ class LabelSource:
         return HELPED.join(filter(None, [self.field and f"field {self.field}", judge]))
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
-        """A row that cannot be labelled as was asked is refused here."""
+        """Yield what the survey needs of a row, and refuse one that cannot be labelled as asked."""
         if self.judge is not None:
             Correctness.parse(self.judge).require_usable(belief)
         if self.field is not None and self._is_marked(belief):
@@ -128,7 +106,7 @@ class LabelSource:
         *,
         strict: bool,
     ) -> list[Label]:
-        """A judge reads each response's answer.
+        """Return a label for each response. A judge reads the response's answer alone.
 
         Unless `strict`, a label that names no text is taken for the response's.
         """
@@ -151,12 +129,14 @@ class LabelSource:
         judge = Correctness.parse(self.judge or DEFAULT_JUDGE)
         verdicts = judge.verdicts(beliefs, answers, tools.nli, tools.judge)
         return [
-            Label(is_right, blind=blindness(judge.name, belief, answer) if is_right else None)
+            Label(
+                is_right, blind=judge_limitation(judge.name, belief, answer) if is_right else None
+            )
             for belief, answer, is_right in zip(beliefs, answers, verdicts, strict=True)
         ]
 
     def _is_marked(self, belief: Belief) -> bool:
-        """Beside a judge, a row may leave the field empty or out."""
+        """Return whether people labelled the row. They need not if there is also a judge."""
         if self.judge is None:
             return True
         with suppress(InputError):
@@ -165,8 +145,94 @@ class LabelSource:
         return False
 
 
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """What `judge` made of one response.
+
+    Attributes:
+        correct: None if the judge, a language model, said neither yes nor no.
+        chance: The chance that the response is right. None from a judge that only matches words.
+        label: The row's own label, if it has one.
+        response: The text that was judged.
+        belief: The row.
+    """
+
+    correct: bool | None
+    chance: float | None
+    label: bool | None
+    response: str
+    belief: Belief = field(repr=False)
+
+    def __bool__(self) -> bool:
+        return bool(self.correct)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the verdict as JSON types."""
+        return {name: value for name, value in vars(self).items() if name != "belief"}
+
+
+@dataclass(frozen=True)
+class Judging:
+    """Judges given responses. `label` names the field of people's labels, if not `correct`."""
+
+    judge: Correctness
+    label: str | None = None
+
+    def label_of(self, belief: Belief) -> bool | None:
+        if self.label is None:
+            return belief.correct
+        return verdict(self.label, stored(belief, self.label))
+
+    def response_of(self, belief: Belief) -> str:
+        """Return the row's response or only sample, and refuse a row that cannot be judged."""
+        if "confidence_kind" in belief.extra and "answer" not in belief.extra:
+            # Its `answer`, a usual name for gold, was read as the references.
+            raise InputError("this is a row from `prudent answer`; add its gold as 'references'")
+        texts = {*belief.texts} if belief.response is None else {belief.response}
+        if len(texts) != 1:
+            others = ", ".join(belief.extra)[:200]
+            raise InputError(
+                "there is no response to judge; "
+                + ("`prudent evaluate` chooses among samples, or " if texts else "")
+                + "name its field with `response`"
+                + (f" (the row also has {others})" if others else "")
+            )
+        self.judge.require_usable(belief)
+        return texts.pop()
+
+    def verdicts(self, beliefs: Sequence[Belief], tools: Toolkit) -> list[Verdict]:
+        judge, responses = self.judge, [*map(self.response_of, beliefs)]
+        rows = [*zip(beliefs, responses, strict=True)]
+        alone = [replace(belief, samples=(Sample(text),), response=text) for belief, text in rows]
+        answers = [judged_part(tools.read(belief), belief.texts[0]) for belief in alone]
+        chances = judge.chances(beliefs, answers, tools.nli, tools.judge)
+        return [
+            Verdict(
+                correct=None if chance is None else judge.passes(chance),
+                chance=chance if judge.gives_chances else None,
+                label=self.label_of(belief),
+                response=response,
+                belief=belief,
+            )
+            for (belief, response), chance in zip(rows, chances, strict=True)
+        ]
+
+    def summary(self, rows: Iterable[Sequence[bool | None]]) -> str:
+        """Return one line on the accuracy and agreement of rows that hold a verdict and a label."""
+        judged = [(said, label) for said, label in rows if said is not None]
+        if not judged:
+            return f"the judge {self.judge} gave no verdict"
+        right = sum(said for said, _ in judged)
+        line = f"{right:,} of {len(judged):,} right ({right / len(judged):.1%}) by {self.judge}"
+        if not (pairs := [(said, label) for said, label in judged if label is not None]):
+            return line
+        agreed, beyond_chance = sum(said == label for said, label in pairs), kappa(pairs)
+        line += f"; it agrees with {agreed:,} of {len(pairs):,} labels ({agreed / len(pairs):.1%}"
+        return line + (")" if beyond_chance is None else f", kappa {beyond_chance:.2f})")
+
+
 def judged_part(reading: ParsedBelief, response: str) -> str:
-    """Its answer. An option is named by its text, unless the gold answer is a label too."""
+    """Return a response's answer. An option is given by its text, unless the gold is a label."""
     parsed, belief = reading.of(response), reading.belief
     if parsed.kind != "choice":
         return name_of(parsed)
@@ -177,6 +243,36 @@ def judged_part(reading: ParsedBelief, response: str) -> str:
     golds = {*map(normalise, gold_answers(belief))}
     is_label = any(gold.split()[0] in labels for gold in golds - texts if gold)
     return parsed.answer if is_label else listed.get(parsed.answer, parsed.answer)
+
+
+def judge_limitation(judge: str, belief: Belief, answer: str) -> str | None:
+    """Return why a judge that goes by words may have passed this answer wrongly, or None."""
+    if judge in _EXACTING_JUDGES:
+        return None
+    words, said = words_of(belief.question), _spaced(answer)
+    golds = [gold for gold in map(_spaced, belief.references or ()) if gold.strip()]
+    asked = f" {' '.join(words)} "
+    echoed = [gold for gold in golds if gold in asked]
+    if not echoed or said in golds:
+        return None
+    for gold in map(re.escape, echoed):
+        beside = rf"{gold}(?:\S+ ){{0,3}}?{_OR} {_FILLER}(\S+)|(\S+) {_OR}(?: \S+){{0,2}}?{gold}"
+        rivals = {after or before for after, before in re.findall(beside, asked)}
+        if any(f" {rival} " in re.sub(gold, " ", said) for rival in rivals):
+            return NAMES_BOTH
+    return ECHOES if len(words) <= _LONGEST_QUESTION else None
+
+
+def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
+    """Return Cohen's kappa, or None where both sides always give the same single verdict."""
+    first, second = (sum(side) / len(pairs) for side in zip(*pairs, strict=True))
+    apart_by_chance = first + second - 2 * first * second
+    apart = sum(one != other for one, other in pairs) / len(pairs)
+    return 1 - apart / apart_by_chance if apart_by_chance else None
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(words_of(text))} "
 
 
 def _stored_labels(belief: Belief, field: str) -> list[bool | None]:

@@ -27,6 +27,9 @@ from prudent.study.observing import Observation, Observed
 _KEY = re.compile(f"k([0-9a-f]{{{DIGEST_LENGTH}}})-[0-9a-f]{{8}}")
 _NUMBER = re.compile(r"\s*[-+]?[\d,]*\.?\d+\s*")
 
+HeadedTexts = Sequence[tuple[str, str]]
+"""Pairs of a heading and a text."""
+
 
 class Mark(NamedTuple):
     place: str
@@ -35,13 +38,13 @@ class Mark(NamedTuple):
 
 
 def answer_cells(observations: Sequence[Observation]) -> list[dict[str, str]]:
-    """A sheet's row for each answer that a policy could give, with no hint of its confidence."""
+    """Return a sheet's row for each answer that a policy could give, without its confidence."""
     rows = {key_of(row): row for row in observations if row.abstain_reason is None}
     if silent := sum(row.abstain_reason is not None for row in observations):
         warn_once(f"{silent:,} responses are cut off, blank or refused, and need no mark")
     if not rows:
         raise InputError("there is no answer to mark")
-    places = places_of(observations)
+    places = first_tickets(observations)
     return [
         {
             "correct": "",
@@ -78,13 +81,13 @@ def read_marks(path: str, encoding: str | None = None) -> dict[str, Mark]:
 
 
 def with_marks(observed: Observed, marks: Mapping[str, Mark]) -> Observed:
-    """The rows down to the last one marked, labelled. A gap above that stays without a label."""
+    """Label the rows down to the last one that is marked. A gap above it stays unlabelled."""
     rows = observed.observations
     question_of = {key: key[1 : DIGEST_LENGTH + 1] for key in marks}
     listed = {question: key for key, question in question_of.items()}
     if listed.keys().isdisjoint(row.question for row in rows):
         raise InputError("the sheet has none of these questions; give the beliefs it was made from")
-    places = places_of(rows)
+    places = first_tickets(rows)
     last = max(places.get(k, question_of[k]) for k, m in marks.items() if m.correct is not None)
     unreached = sum(place > last for place in places.values())
     if unreached and observed.observer.labelling is None:
@@ -106,8 +109,8 @@ def with_marks(observed: Observed, marks: Mapping[str, Mark]) -> Observed:
     return observed._replace(observations=labelled, has_marks=True)
 
 
-def places_of(rows: Sequence[Observation]) -> dict[str, str]:
-    """For each answer to mark, its first ticket."""
+def first_tickets(rows: Sequence[Observation]) -> dict[str, str]:
+    """Return the first ticket of each answer to mark, which is its place in the sheet."""
     drawn = [
         (t, key_of(r)) for t, r in zip(tickets_of(rows), rows, strict=True) if not r.abstain_reason
     ]
@@ -115,12 +118,12 @@ def places_of(rows: Sequence[Observation]) -> dict[str, str]:
 
 
 def key_of(row: Observation) -> str:
-    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    """Return an answer's key. Its first letter keeps spreadsheets from reading it as a number."""
     return f"k{row.question}-{digest(row.response)[:8]}"
 
 
 def require_unedited(mark: Mark, response: str) -> None:
-    """Saving a sheet may change spacing, or how a number is written."""
+    """Refuse a mark on an edited response. Saving a sheet may respace it or respell a number."""
     is_number = _NUMBER.fullmatch(mark.response) and _NUMBER.fullmatch(response)
     measure = matching.number if is_number else matching.exact
     if mark.correct is not None and not measure(printable(mark.response), printable(response)):
@@ -130,25 +133,21 @@ def require_unedited(mark: Mark, response: str) -> None:
         )
 
 
-Texts = Sequence[tuple[str, str]]
-"""Each under its heading."""
-
-
-class Item(NamedTuple):
+class LabellingItem(NamedTuple):
     """A text to be `judged`, with what is shown `before` and `after` it, and its row in a sheet."""
 
     cells: Mapping[str, str]
-    before: Texts
+    before: HeadedTexts
     judged: tuple[str, str]
-    after: Texts = ()
+    after: HeadedTexts = ()
 
     @property
     def key(self) -> str:
         return self.cells["key"]
 
 
-class Outlook(NamedTuple):
-    """`share` is of the marks that a certificate likely takes."""
+class LabellingProgress(NamedTuple):
+    """The `share` that is done of the marks that a certificate likely takes, and that in words."""
 
     share: float
     text: str
@@ -158,16 +157,16 @@ class LabellingQueue(NamedTuple):
     """What there is to mark, in the order that keeps the marked part a fair sample."""
 
     kind: str
-    items: Sequence[Item]
-    outlook: Callable[[Mapping[str, bool], float], Outlook]
+    items: Sequence[LabellingItem]
+    outlook: Callable[[Mapping[str, bool], float], LabellingProgress]
 
 
 class Marking:
-    """A gap would count as wrong, so no item can be passed over."""
+    """A person's progress through a queue. Nothing can be skipped, as a gap counts as wrong."""
 
-    def __init__(self, pile: LabellingQueue, sheet: Path) -> None:
-        self.pile, self.sheet = pile, sheet
-        self._places = {item.key: place for place, item in enumerate(pile.items)}
+    def __init__(self, queue: LabellingQueue, sheet: Path) -> None:
+        self.queue, self.sheet = queue, sheet
+        self._places = {item.key: place for place, item in enumerate(queue.items)}
         self._rows: dict[str, dict[str, str]] = {}
         self._marks: dict[str, bool] = {}
         self._read_at: tuple[int, int] | None = None
@@ -175,17 +174,17 @@ class Marking:
         self._catch_up()
 
     def state(self, place: int | None = None) -> dict[str, Any]:
-        """Of that item, or at the furthest the first that has no mark."""
+        """Return what the page shows of one item, which is at most the first that has no mark."""
         with self._lock:
             self._catch_up()
-            items, reached = self.pile.items, self._first_unmarked()
+            items, reached = self.queue.items, self._first_unmarked()
             place = reached if place is None else max(0, min(place, reached))
             item = items[place] if place < len(items) else None
             texts = {
                 name: getattr(item, name, None) for name in ("key", "before", "judged", "after")
             }
             return {
-                "kind": self.pile.kind,
+                "kind": self.queue.kind,
                 "place": place,
                 "total": len(items),
                 "marked": len(self._marks),
@@ -195,12 +194,12 @@ class Marking:
             }
 
     def mark(self, key: str, correct: bool) -> dict[str, Any]:
-        """The state of the next item."""
+        """Save one mark, and return the state of the next item."""
         with self._lock:
             self._catch_up()
             if (place := self._places.get(key)) is None or place > self._first_unmarked():
                 raise InputError("that is not the next item to mark; reload the page")
-            row = self._rows.get(key) or dict(self.pile.items[place].cells)
+            row = self._rows.get(key) or dict(self.queue.items[place].cells)
             rows = self._rows | {key: row | {"correct": "yes" if correct else "no"}}
             columns = [*{name: None for own in rows.values() for name in own}]
             cells = [[own.get(name, "") for name in columns] for own in rows.values()]
@@ -208,10 +207,10 @@ class Marking:
             self._rows, self._marks[key], self._read_at = rows, correct, self._stamp()
             return self.state(place + 1)
 
-    def outlook(self, risk: float) -> Outlook:
+    def outlook(self, risk: float) -> LabellingProgress:
         with self._lock:
             marks = dict(self._marks)
-        return self.pile.outlook(marks, risk)
+        return self.queue.outlook(marks, risk)
 
     def _first_unmarked(self) -> int:
         unmarked = (place for key, place in self._places.items() if key not in self._marks)
@@ -222,7 +221,7 @@ class Marking:
         return (found.st_mtime_ns, found.st_size) if found and found.st_size else None
 
     def _catch_up(self) -> None:
-        """With the file, which a person may also edit. Their own columns stay."""
+        """Read the sheet again if a person has edited it. Columns that they added are kept."""
         if (stamp := self._stamp()) in (None, self._read_at):
             return
         rows, marks = {}, {}
@@ -230,7 +229,7 @@ class Marking:
             for place, row in reader.rows():
                 if (key := str(row.get("key")).strip()) not in self._places or key in rows:
                     raise InputError(
-                        f"{self.sheet}, {place}: this row is for no {self.pile.kind} of these, or "
+                        f"{self.sheet}, {place}: this row is for no {self.queue.kind} of these, or "
                         "repeats one; give the file and flags that the sheet was made from, or "
                         "choose another `output`"
                     )

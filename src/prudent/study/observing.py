@@ -1,4 +1,4 @@
-"""From a belief to the little that a study keeps of it."""
+"""Turning each belief into the small record that a study keeps, and finding paraphrases."""
 
 import json
 import math
@@ -26,63 +26,12 @@ from prudent.policy.score import Scored
 from prudent.study.labels import Label, LabelSource, judged_part
 from prudent.text.normalise import normalise, shortened, words_of
 
-# Least cosines. A gold answer that many rows have, such as "yes", is no sign of kinship.
+# The least cosine for a paraphrase. A common gold answer, such as "yes", proves little.
 _WITH_RARE_GOLD, _WITH_COMMON_GOLD = 0.4, 0.7
 _RARE_GOLD = 30
 _RARE_WORD = 0.05  # of the questions
 _LONGEST = 4000  # characters, from a question's end
 _LOOKED_UP, _COMPARED = 4, 8  # a question's rarest words, and the latest holders of each
-
-
-def wording_of(belief: Belief) -> str:
-    """All that `families_among` needs of a row, as a fact for a survey."""
-    gold = min(filter(None, map(normalise, belief.references or ())), default="")
-    earlier = belief.prompt[:-1] if isinstance(belief.prompt, tuple) else ()
-    setting = digest(belief.context or "", *(t.content for t in earlier if t.role != "system"))
-    words = sorted({*words_of(belief.question[-_LONGEST:])})
-    return json.dumps([question_of(belief), gold and digest(gold), setting, words])
-
-
-def families_among(wordings: Sequence[str]) -> dict[str, str]:
-    """For each question that has kin, the least digest among them. Order does not matter."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    rows = [*{row[0]: row for row in map(json.loads, sorted(wordings))}.values()]
-    holders = Counter(word for *_, words in rows for word in words)
-    rarity = {word: math.log((len(rows) + 1) / count) ** 2 for word, count in holders.items()}
-    sharing = Counter(gold for _, gold, *_ in rows)
-    norms = [math.sqrt(sum(map(rarity.__getitem__, words))) for *_, words in rows]
-    index: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
-    with_gold = Counter((word, gold) for _, gold, _, words in rows for word in words)
-
-    def is_telling(word: str, gold: str) -> bool:
-        """Rare, or kept to this answer. Questions made from one template share no such word."""
-        share, usual = with_gold[word, gold] / holders[word], sharing[gold] / len(rows)
-        return holders[word] <= _RARE_WORD * len(rows) or share >= (1 + usual) / 2
-
-    links = []
-    for place, (_, gold, setting, words) in enumerate(rows):
-        least = _WITH_RARE_GOLD if gold and sharing[gold] <= _RARE_GOLD else _WITH_COMMON_GOLD
-        shared = {word for word in words if holders[word] > 1}
-        if math.sqrt(sum(map(rarity.__getitem__, shared))) <= least * norms[place]:
-            continue
-        rarest = sorted(shared, key=lambda word: (holders[word], word))[:_LOOKED_UP]
-        postings = [index[gold, setting, word] for word in rarest]
-        for other in {other for posting in postings for other in posting[-_COMPARED:]}:
-            both = shared.intersection(rows[other][3])
-            is_near = sum(map(rarity.__getitem__, both)) >= least * norms[place] * norms[other]
-            if is_near and any(is_telling(word, gold) for word in both):
-                links.append((place, other))
-        for posting in postings:
-            posting.append(place)
-    if not links:
-        return {}
-    graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(len(rows),) * 2)
-    labels = connected_components(graph, directed=False)[1].tolist()
-    sizes, heads = Counter(labels), dict(zip(labels[::-1], rows[::-1], strict=True))
-    return {row[0]: heads[own][0] for row, own in zip(rows, labels, strict=True) if sizes[own] > 1}
-
 
 MOST_ROWS = 500_000
 
@@ -93,7 +42,7 @@ _MOST_FIELDS, _LONGEST_VALUE = 12, 60
 
 
 class Observation(NamedTuple):
-    """Made of JSON types, so that workers can send it."""
+    """What a study keeps of one row. It is made of JSON types, so that workers can send it."""
 
     id: str | int | None
     question: str  # a digest, as is the group
@@ -111,23 +60,23 @@ class Observation(NamedTuple):
     judged: bool | None = None  # where a judge helps people, its verdict; `correct` is theirs
     is_marked: bool = True  # False outside the random share that people labelled
     blind: str | None = None  # why the judge's pass may mean nothing
-    by: str = ""  # its value in the observer's `by`
-    fields: Mapping[str, str] = {}  # the row's own short ones, such as a topic
-    traits: Mapping[str, list[str]] = {}  # that a certificate is bound to
-    claims: Sequence[Sequence[Any]] = ()  # of a study on claims, each as a `Seen`
+    by: str = ""  # the row's value in the field that the observer's `by` names
+    fields: Mapping[str, str] = {}  # the row's own short fields, such as a topic
+    traits: Mapping[str, list[str]] = {}  # what a certificate is bound to
+    claims: Sequence[Sequence[Any]] = ()  # in a study on claims, each an `ObservedClaim`
 
 
 @dataclass(frozen=True, kw_only=True)
 class Observer:
-    """Holds settings only, so it can travel.
+    """Turns beliefs into observations. It holds only settings, so it can be sent to workers.
 
     Attributes:
-        labelling: None if labels are not wanted, or will come from a sheet.
+        labelling: Where labels come from. None if they are not wanted, or will come from a sheet.
         serves: Observe what the policy would say, even where a row has a `response` of its own.
         fitting_only: Pass over the rows that `calibrate` certifies on.
         keeps_text: Keep each prompt and context whole, for a person to mark.
-        is_second: Of a cascade. The first stage groups the rows, and no score need be defined.
-        families: For each question that has paraphrases, one of them.
+        is_second: Whether it observes a cascade's second stage, whose scores may be undefined.
+        families: For each question that has paraphrases, the one that stands for them all.
     """
 
     pipeline: Pipeline
@@ -144,10 +93,9 @@ class Observer:
     def admit(self, belief: Belief) -> Belief:
         if isinstance(belief, Belief) and not belief.samples and "key" in belief.extra:
             raise InputError("this is a sheet of marks; give its beliefs, and the sheet as `marks`")
-        is_read = isinstance(belief, Belief)
-        require_samples(
-            belief := self.pipeline.admit(belief, self.quantifiers) if is_read else belief
-        )
+        if isinstance(belief, Belief):
+            belief = self.pipeline.admit(belief, self.quantifiers)
+        require_samples(belief)
         return belief
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
@@ -176,7 +124,7 @@ class Observer:
         return replace(self, families=families)
 
     def surveyed(self, survey: Survey) -> Self:
-        """With what was left open settled for this input. What it cannot support is refused."""
+        """Settle the open settings for this input, and refuse those that it cannot support."""
         if not 0 < survey.rows <= MOST_ROWS:
             raise InputError(f"there are {survey.rows:,} rows to use; give 1 to {MOST_ROWS:,}")
         if (values := len(survey.values("by"))) > max(1, survey.rows / _ROWS_A_GROUP):
@@ -193,7 +141,7 @@ class Observer:
         )
 
     def observe(self, beliefs: Sequence[Belief]) -> list[Observation | None]:
-        """None for a row that is passed over."""
+        """Return an observation of each belief, or None for one that `fitting_only` skips."""
         wanted = [not self.fitting_only or is_for_fitting(self.group_of(b)) for b in beliefs]
         given = [*compress(beliefs, wanted)]
         asked = [replace(belief, response=None) for belief in given] if self.serves else given
@@ -215,7 +163,7 @@ class Observer:
         return [next(found) if is_wanted else None for is_wanted in wanted]
 
     def _why_ungrounded(self, row: Scored) -> str | None:
-        """A calibrated policy abstains where the context contradicts it."""
+        """Return a reason if the context contradicts the response, as a policy then abstains."""
         if not self.serves:
             return None
         policy = self.pipeline.policy
@@ -280,7 +228,7 @@ class Observer:
 
 
 class Observed(NamedTuple):
-    """All that a study works from."""
+    """The observations of one input, with the observer and the survey that produced them."""
 
     observer: Observer
     survey: Survey
@@ -289,13 +237,13 @@ class Observed(NamedTuple):
 
     @property
     def labels(self) -> str:
-        """Whose they are."""
+        """Where the labels came from, as a calibration records it."""
         sources = ["marks" if self.has_marks else None, self.observer.labelling]
         return HELPED.join(map(str, filter(None, sources)))
 
 
 def observe_all(observer: Observer, beliefs: Iterable[Belief], mapper: Any = map) -> Observed:
-    """What the runner does with a file, for beliefs in memory."""
+    """Observe beliefs that are in memory. `jobs.observe` does the same for a file."""
     survey = Survey()
     admitted = []
     for number, belief in enumerate(beliefs, 1):
@@ -308,3 +256,57 @@ def observe_all(observer: Observer, beliefs: Iterable[Belief], mapper: Any = map
     batches = (admitted[start : start + _BATCH] for start in range(0, len(admitted), _BATCH))
     observations = [row for some in mapper(observer.observe, batches) for row in some if row]
     return Observed(observer, survey, observations)
+
+
+def wording_of(belief: Belief) -> str:
+    """Return all that `families_among` needs to know of a row, as one fact for a survey."""
+    gold = min(filter(None, map(normalise, belief.references or ())), default="")
+    earlier = belief.prompt[:-1] if isinstance(belief.prompt, tuple) else ()
+    setting = digest(belief.context or "", *(t.content for t in earlier if t.role != "system"))
+    words = sorted({*words_of(belief.question[-_LONGEST:])})
+    return json.dumps([question_of(belief), gold and digest(gold), setting, words])
+
+
+def families_among(wordings: Sequence[str]) -> dict[str, str]:
+    """Map each question that has paraphrases to the least digest in its family.
+
+    Two questions are paraphrases if they have the same gold answer and context, and their words are
+    close by an IDF-weighted cosine. The order of the rows does not matter.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    rows = [*{row[0]: row for row in map(json.loads, sorted(wordings))}.values()]
+    holders = Counter(word for *_, words in rows for word in words)
+    rarity = {word: math.log((len(rows) + 1) / count) ** 2 for word, count in holders.items()}
+    sharing = Counter(gold for _, gold, *_ in rows)
+    norms = [math.sqrt(sum(map(rarity.__getitem__, words))) for *_, words in rows]
+    index: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+    with_gold = Counter((word, gold) for _, gold, _, words in rows for word in words)
+
+    def is_telling(word: str, gold: str) -> bool:
+        """Return whether a word is rare or tied to this answer, as a template's words are not."""
+        share, usual = with_gold[word, gold] / holders[word], sharing[gold] / len(rows)
+        return holders[word] <= _RARE_WORD * len(rows) or share >= (1 + usual) / 2
+
+    links = []
+    for place, (_, gold, setting, words) in enumerate(rows):
+        least = _WITH_RARE_GOLD if gold and sharing[gold] <= _RARE_GOLD else _WITH_COMMON_GOLD
+        shared = {word for word in words if holders[word] > 1}
+        if math.sqrt(sum(map(rarity.__getitem__, shared))) <= least * norms[place]:
+            continue
+        rarest = sorted(shared, key=lambda word: (holders[word], word))[:_LOOKED_UP]
+        postings = [index[gold, setting, word] for word in rarest]
+        for other in {other for posting in postings for other in posting[-_COMPARED:]}:
+            both = shared.intersection(rows[other][3])
+            is_near = sum(map(rarity.__getitem__, both)) >= least * norms[place] * norms[other]
+            if is_near and any(is_telling(word, gold) for word in both):
+                links.append((place, other))
+        for posting in postings:
+            posting.append(place)
+    if not links:
+        return {}
+    graph = coo_array((np.ones(len(links)), tuple(np.array(links).T)), shape=(len(rows),) * 2)
+    labels = connected_components(graph, directed=False)[1].tolist()
+    sizes, heads = Counter(labels), dict(zip(labels[::-1], rows[::-1], strict=True))
+    return {row[0]: heads[own][0] for row, own in zip(rows, labels, strict=True) if sizes[own] > 1}

@@ -1,4 +1,4 @@
-"""How good a rule's picks are: against gold references, and within gold kinds of response."""
+"""Measuring a rule's picks against gold references, and within gold kinds of response."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 def against_references(
     belief: Belief, decision: Decision, metric: Utility, *, is_pooled: bool
 ) -> list[list[float]]:
-    """For each of `PICKS`, numbers to add up over rows: chrF's counts, or a score and a 1.
+    """Return what one row adds to each of `PICKS`: chrF's counts, or else a score and a 1.
 
     Of several references the best counts. The oracle is the candidate with the best such score.
     """
@@ -45,7 +45,7 @@ def against_references(
 
 
 def corpus_scores(rows: Sequence[list[list[float]]]) -> list[Estimate]:
-    """From `against_references`: each of `PICKS`, and the picks' paired gain over a sample."""
+    """Estimate each of `PICKS` from rows of `against_references`, and the picks' paired gain."""
     addends = np.array(rows)
     totals = _resampled_sums(addends.reshape(len(rows), -1)).reshape(-1, *addends.shape[1:])
     scores = totals[..., 0] / totals[..., 1] if totals.shape[2] == 2 else _corpus_chrf(totals)
@@ -57,7 +57,7 @@ def corpus_scores(rows: Sequence[list[list[float]]]) -> list[Estimate]:
 def within_gold_kinds(
     belief: Belief, decision: Decision, options: RuleOptions, field: str
 ) -> tuple[bool, float | None]:
-    """Cluster optimality and CORC (Eikema and others 2025), in the pick's own gold cluster.
+    """Return cluster optimality and CORC (Eikema and others 2025) in the pick's gold cluster.
 
     A pick that ties with the cluster's best is optimal. CORC is None where nothing can be ranked.
     """
@@ -81,7 +81,7 @@ def within_gold_kinds(
 
 
 def means_of(named: dict[str, Iterable[Any]]) -> list[Estimate]:
-    """Of each list that has values, leaving out its Nones."""
+    """Estimate the mean of each list, leaving out its Nones. A list without values is skipped."""
     estimates = []
     for name, values in named.items():
         if known := [float(value) for value in values if value is not None]:
@@ -91,7 +91,7 @@ def means_of(named: dict[str, Iterable[Any]]) -> list[Estimate]:
 
 
 def _resampled_sums(addends: Scores) -> Scores:
-    """The sums over rows, and then those of each bootstrap resample."""
+    """Return the sums over all rows, followed by the sums in each bootstrap resample."""
     blocks = [weights @ addends for weights in resamples(range(len(addends)))]
     return np.vstack([addends.sum(0), *blocks])
 

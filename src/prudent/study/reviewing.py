@@ -1,4 +1,4 @@
-"""From a delivery's scores and findings to the rows that must be read, worst first."""
+"""Choosing the rows of a translated delivery that a person must read, worst first."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class Review:
 def labels_of(
     segments: Sequence[Segment], asked: ReviewSettings, below: float | None
 ) -> dict[int, bool]:
-    """Whether each labelled row is bad. Too few are refused here, before any is scored."""
+    """Return whether each labelled row is bad. Too few labels are refused before any scoring."""
     if asked.miss_rate is None:
         return {}
     labels = {}
@@ -64,7 +64,7 @@ def review_of(
     asked: ReviewSettings,
     labels: dict[int, bool],
 ) -> Review:
-    """With neither a share nor a miss rate, the rows that are marked or flagged are read."""
+    """Rank the rows and choose those to read: by miss rate, by share, or else by their flags."""
     order = sorted(range(len(scores)), key=lambda i: _urgency(segments[i], scores[i]))
     ranks = {place: rank for rank, place in enumerate(order, 1)}
     critical = sum(bool(critical_flags(score.findings)) for score in scores)
@@ -105,7 +105,7 @@ def summary_of(findings: Sequence[Sequence[Finding]], chosen: Sequence[int]) -> 
 
 
 def gravity(findings: Sequence[Finding]) -> int:
-    """Lower is graver."""
+    """Return 0 for critical findings, 1 for other findings, and 2 for none."""
     return 0 if critical_flags(findings) else 1 if findings else 2
 
 
@@ -119,7 +119,7 @@ def _rows(count: int, kind: str = "") -> str:
 
 
 def _require_random(bad: Sequence[int], good: Sequence[int], total: int) -> None:
-    """Labels of the rows that a review chose would say that nothing is missed."""
+    """Refuse labels of only the rows that a review chose, as they cannot show what it missed."""
     if are_from_the_top(good, total) and are_from_the_top([*bad, *good], total):
         raise InputError(
             "the labelled rows are mostly among the worst ranked, so they were not drawn at "

@@ -17,20 +17,21 @@ from prudent.guarantees.sets import (
     class_scores,
     fewest_rows,
 )
+from prudent.guarantees.thresholds import HeldOut
 from prudent.policy.act import class_named, shares_of
 from prudent.policy.certificate import traits_of
 from prudent.policy.policy import Policy
-from prudent.study.counting import Pool, shuffled, units_for
+from prudent.study.certify import build_calibrated_policy
+from prudent.study.counting import CertifyingRows, shuffled, units_for
 from prudent.study.labels import Label
 from prudent.study.observing import Observation, Observed, Observer
-from prudent.study.sealing import sealed
 
 GOLD = "gold classes"
 
 
 @dataclass(frozen=True, kw_only=True)
 class SetObserver(Observer):
-    """An observation's scores are the classes' shares, and its one reference is the true class."""
+    """Observes each class's share as a score, and the true class as the one reference."""
 
     classes: tuple[str, ...]
     each_class: bool = False
@@ -67,31 +68,27 @@ def gold_class(belief: Belief, classes: Sequence[str]) -> str:
 def calibrate(observed: Observed, coverage: float, delta: float, unit: str | None) -> Policy:
     observer, rows = observed.observer, shuffled(observed.observations)
     assert isinstance(observer, SetObserver)
-    by, seed = (
-        EACH_CLASS if observer.each_class else observer.by,
-        observer.pipeline.policy.sampling.seed,
-    )
-    pool = Pool(rows, rows, units_for(rows, unit, observer.group))
+    by = EACH_CLASS if observer.each_class else observer.by
+    seed = observer.pipeline.policy.sampling.seed
+    pool = CertifyingRows(rows, rows, units_for(rows, unit, observer.group))
     if not (named := sum(any(row.scores.values()) for row in rows)):
         raise InputError("no sample names any of `classes`; ask the model to answer with one")
     if named < len(rows):
         warn_once(f"in {len(rows) - named:,} of {len(rows):,} rows no sample names a class")
     bars = bars_for(pool, observer.classes if observer.each_class else (), seed, coverage, delta)
     sets = Sets(observer.classes, bars, seed, 0)
-    counted = [row for own in pool.by_group().values() for row in own[pool.units[0]]]
+    counted = pool.reported()
     chosen = [sets.chosen(scores_of(row, seed), by, row.by) for row in counted]
     pairs = zip(chosen, counted, strict=True)
     single = [own == r.references for own, r in pairs if len(own) == 1 and any(r.scores.values())]
-    return sealed(
+    return build_calibrated_policy(
         observed,
         Calibrator({}, 0),
         0.0,
+        HeldOut(len(counted), len(single), single.count(False)),
         labels=GOLD,
         risk=round(1 - coverage, 12),
         delta=delta,
-        questions=len(counted),
-        answered=len(single),
-        wrong=single.count(False),
         unit=pool.unit,
         by=by,
         levels=levels_of(max(_shares(row).values()) for row in rows),
@@ -100,9 +97,9 @@ def calibrate(observed: Observed, coverage: float, delta: float, unit: str | Non
 
 
 def bars_for(
-    pool: Pool, each: Sequence[str], seed: int, coverage: float, delta: float
+    pool: CertifyingRows, each: Sequence[str], seed: int, coverage: float, delta: float
 ) -> dict[str, float]:
-    """For each group, and for `each` of these classes, even one that no row has."""
+    """Return the bar for each group. Every class in `each` gets one, even if no row has it."""
     groups = pool.by_group()
     own_delta = delta / len(groups)
     bars = dict.fromkeys(each, EVERY_CLASS)

@@ -33,7 +33,6 @@ class Mixture:
     def matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
     ) -> Scores:
-        """Scores [candidates, samples]."""
         total = np.zeros((len(candidates), len(samples)))
         for weight, part in self._parts:
             total += weight * checked_matrix(part, candidates, samples, prompt)
@@ -45,7 +44,7 @@ class Mixture:
 
 
 class Function:
-    """`function(candidate, sample)`, which is also given `prompt` if it has such a parameter."""
+    """Calls `function(candidate, sample)`, with `prompt` too if it has such a parameter."""
 
     range = (-math.inf, math.inf)
     symmetric = False
@@ -60,18 +59,17 @@ class Function:
     def matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
     ) -> Scores:
-        """Scores [candidates, samples]."""
         more = {"prompt": prompt} if self._takes_prompt else {}
         rows = [[self._function(one, other, **more) for other in samples] for one in candidates]
         return np.array(rows, dtype=np.float64)
 
     def scores(self, candidates: Sequence[str], prompt: str) -> Scores:
-        """Without references: the prompt stands in for the sample."""
+        """Score without references: the prompt stands in for the sample."""
         return self.matrix(candidates, [prompt], prompt)[:, 0]
 
 
 def imported(path: str) -> Utility:
-    """From "file.py:name" or "package.module:name": a function, or a utility as it is."""
+    """Load a function or a utility from "file.py:name" or "package.module:name"."""
     source, _, name = path.rpartition(":")
     if not source or not name:
         raise InputError("name a Python utility as python:FILE.py:FUNCTION")

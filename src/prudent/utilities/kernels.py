@@ -1,14 +1,15 @@
 """The compiled kernels that count shared n-grams and subsequences for all pairs of texts.
 
-Each kernel takes `matches` [orders, rows, columns] and the texts' n-gram totals, `row_totals`
-[orders, rows] and `column_totals` [orders, columns], and gives scores [rows, columns].
+min(a, b) is the number of k with a >= k and b >= k. So call "the k-th occurrence of this n-gram" a
+feature: a pair's clipped count is then the number of features that both texts have. A common
+feature gets a bit, and a row is matched against all columns by AND and popcount. A rare one gets a
+list of the few columns that have it, which is faster than bits that are nearly all zero.
 
-min(a, b) is the number of k with a >= k and b >= k. So call "the k-th occurrence of this n-gram"
-a feature: a pair's clipped count is then the number of features that both texts have. A common
-feature gets a bit, and a row is matched against all columns by AND and popcount. A rare one gets
-a list of the few columns that have it, which is faster than bits that are nearly all zero.
+The formulas `chrf` and `bleu` take `matches` [orders, rows, columns] and the texts' n-gram totals,
+[orders, rows] and [orders, columns], and return scores [rows, columns].
 
-Kernels that call each other share this file, as numba recompiles only when a kernel's own changes.
+Kernels that call each other share this file, as numba recompiles a kernel only when its own file
+changes.
 """
 
 import math
@@ -29,9 +30,13 @@ from prudent.utilities.tokens import Numbers, Stream
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# A feature is common when at least one column in this many has it. Measured, and not sensitive.
+_COMMON_ONE_IN = 32
+_TILE = 16  # rows that are mirrored together, so that their writes share cache lines
+
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Loading needs only numba's runtime. Its own cache readies the compiler, and so SciPy, too."""
+    """Loads kernels with numba's runtime alone. Numba's own cache starts the compiler and SciPy."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
@@ -41,7 +46,7 @@ class _QuickCache(FunctionCache):  # type: ignore[misc]
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first use and keep the result: beside the source, or in the user's cache."""
+    """Compile a function on first use, and keep the result beside the source or in a cache."""
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     try:
         dispatcher._cache = _QuickCache(function)
@@ -54,19 +59,19 @@ def kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """One that only kernels call, and that allocates nothing, so it need count no references."""
+    """Compile a function that only kernels call and that allocates nothing, without refcounts."""
     return cast(Function, numba.njit(_nrt=False, error_model="numpy")(function))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def popcount(_context: Any, word: Any) -> Any:
-    """The number of set bits, as the processor's own (and vectorisable) instruction."""
+    """Count the set bits with the processor's own instruction, which can be vectorised."""
     return types.uint64(types.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
 @kernel
 def chrf(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
-    """F with beta = 2, of precision and recall averaged over the orders that both texts have."""
+    """Return F with beta = 2, averaging precision and recall over the orders that both have."""
     orders, rows, columns = matches.shape
     shares = np.zeros((orders, columns))
     for order in range(orders):
@@ -93,7 +98,7 @@ def chrf(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
 
 @kernel
 def bleu(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
-    """Sentence BLEU with exponential smoothing, over the orders that the candidate has."""
+    """Return sentence BLEU with exponential smoothing, over the orders that the candidate has."""
     orders, rows, columns = matches.shape
     scores = np.zeros((rows, columns))
     for row in range(rows):
@@ -132,13 +137,9 @@ lists: the columns that have each rare feature, in order
 totals [orders, texts]: how many n-grams each text has
 """
 
-# A feature is common when at least one column in this many has it. Measured, and not sensitive.
-_COMMON_ONE_IN = 32
-_TILE = 16  # rows that are mirrored together, so that their writes share cache lines
-
 
 def numbered_grams(stream: Stream, first: int, last: int) -> Iterator[tuple[int, Numbers, int]]:
-    """For each order: n, the number of the n-gram at each position, and how many there are."""
+    """Yield for each order n, the number of the n-gram at each position, and their count."""
     grams, gram_count = np.zeros(len(stream.tokens), dtype=np.int32), 1
     for n in range(1, last + 1):
         gram_count = _extend_grams(grams, gram_count, *stream, n)
@@ -200,7 +201,7 @@ def _grown(table: Numbers, keys: NDArray[np.int64], least: int) -> Numbers:
 
 @kernel
 def index_of(tokens: Numbers, offsets: Numbers, columns: Numbers, first: int, last: int) -> Index:
-    """The n-grams of a stream, for orders `first` to `last`, arranged to match `columns`."""
+    """Index a stream's n-grams of orders `first` to `last`, for matching against `columns`."""
     orders, texts = last - first + 1, len(offsets) - 1
     times = np.zeros(texts, np.int32)
     for text in columns:
@@ -264,7 +265,7 @@ def _number_occurrences(
     features: Numbers,
     holders: Numbers,
 ) -> int:
-    """Fill `features`, numbered from `first`, and count their `holders`. Gives the next number.
+    """Fill `features`, numbered from `first`, count their `holders`, and return the next number.
 
     A first occurrence takes its n-gram's number, and later ones chain on from it.
     """
@@ -288,7 +289,7 @@ def _number_occurrences(
 
 @kernel
 def _scratch_for(bits: Bits, totals: Scores) -> tuple[Bits, Numbers]:
-    """Room for `_sort_out`."""
+    """Allocate the arrays that `_sort_out` fills."""
     longest = 0
     for total in totals[0]:
         longest = max(longest, int(total))
@@ -297,9 +298,9 @@ def _scratch_for(bits: Bits, totals: Scores) -> tuple[Bits, Numbers]:
 
 @inner_kernel
 def _sort_out(features: Numbers, bit_of: Numbers, own: Bits, rare: Numbers) -> int:
-    """Set the common ones' bits in `own`, from word 1 on; list the rare ones, and count them.
+    """Set the common features' bits in `own` from word 1 on, and list and count the rare ones.
 
-    It has no branch, as which is which cannot be foreseen.
+    The loop has no branch, as the processor cannot predict which features are common.
     """
     count = 0
     for feature in features:
@@ -342,7 +343,7 @@ def count_matches(index: Index, rows: Numbers, out: Numbers) -> None:
 
 @kernel
 def chrf_among(index: Index, part: int, parts: int, scores: Scores) -> None:
-    """Fill one part of `scores` with `formulas.chrf` of every text against every text.
+    """Fill one part of `scores` with the `chrf` of every text against every text.
 
     One text's precision is the other's recall, so each pair is counted once.
     """
@@ -381,7 +382,10 @@ def chrf_among(index: Index, part: int, parts: int, scores: Scores) -> None:
 
 @kernel
 def common_lengths(tokens: Numbers, offsets: Numbers, rows: Numbers, columns: Numbers) -> Numbers:
-    """Lengths [rows, columns]. Tokens are numbered from 0, and none exceeds their count."""
+    """Return the lengths of the longest common subsequences, as [rows, columns].
+
+    Tokens are numbered from 0, and no number exceeds the count of tokens.
+    """
     lengths = np.zeros((len(rows), len(columns)), np.int32)
     places_of = np.zeros(len(tokens), np.uint64)  # by token: where it stands in the current strip
     carries = np.zeros(len(tokens), np.uint8)  # by position: the carry out of the strip before

@@ -1,23 +1,32 @@
-"""The utilities that compare wording: chrF, BLEU, ROUGE and exact match.
+"""The utilities that compare wording: chrF, BLEU, ROUGE, TER and exact match.
 
-Each is exact. A pool's texts are indexed once, in time linear in their length; the matrix then
-costs a few operations a pair. Two empty texts score 0, except under exact match.
+TER goes pair by pair. For the others, a pool's texts are indexed once, in linear time, and each
+pair then costs a few operations. Two empty texts share no n-gram, so they score 0 by n-grams.
 
 Kernels are imported where they are used, as numba takes longer to start than one answer to score.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.stats import Scores
 from prudent.core.threads import on_cores, thread_count
 from prudent.utilities import tokens
 from prudent.utilities.protocol import BuiltIn
-from prudent.utilities.tokens import Numbers, Pool, Stream, character_stream, pool_of, word_stream
+from prudent.utilities.tokens import (
+    Numbers,
+    Stream,
+    TextPool,
+    character_stream,
+    pool_of,
+    word_stream,
+)
 
 _RowScorer: TypeAlias = Callable[[Numbers], Scores]
 _Formula: TypeAlias = Callable[[Any, Scores, Scores], Scores]
@@ -27,6 +36,8 @@ _BLOCK_PAIRS = 1 << 16  # a block's counts for six orders then fit in the proces
 _FEWEST_BLOCK_ROWS = 16
 _FEW_TEXTS, _FEW_CHARACTERS = 32, 4000  # for which NumPy is as quick as a kernel
 _MOST_AT_ONCE = 2048  # texts, whose whole matrix takes 32 MB
+
+_MOST_WORDS = 1000  # TER's search for shifts takes minutes past this
 
 
 class _Lexical(BuiltIn, ABC):
@@ -49,7 +60,7 @@ class _Lexical(BuiltIn, ABC):
     def blocks(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
     ) -> Iterator[Scores]:
-        """The same matrix, a few rows at a time."""
+        """Yield the matrix a few rows at a time."""
         pool = pool_of(candidates, samples)
         if (whole := self._at_once(pool)) is not None:
             return iter([whole])
@@ -58,13 +69,13 @@ class _Lexical(BuiltIn, ABC):
         parts = [pool.rows[start : start + size] for start in range(0, len(pool.rows), size)]
         return on_cores(score_rows, parts) if len(parts) > 1 else map(score_rows, parts)
 
-    def _at_once(self, pool: Pool) -> Scores | None:
-        """The whole matrix, where there is a quicker way to it."""
+    def _at_once(self, pool: TextPool) -> Scores | None:
+        """Return the whole matrix if there is a quicker way to it than by blocks."""
         return None
 
     @abstractmethod
-    def _prepare(self, pool: Pool) -> _RowScorer:
-        """Read the texts once, and give the function that scores some rows."""
+    def _prepare(self, pool: TextPool) -> _RowScorer:
+        """Read the texts once, and return a function that scores some rows."""
 
 
 class _Ngrams(_Lexical):
@@ -74,14 +85,12 @@ class _Ngrams(_Lexical):
 
     @abstractmethod
     def _grams(self, texts: Sequence[str]) -> list[tuple[Stream, int, int]]:
-        """Each stream of tokens, with its first and last order."""
+        """Return each stream of tokens, with the first and last order of its n-grams."""
 
     def against_mixtures(
         self, candidates: Sequence[str], samples: Sequence[str], shares: Scores, prompt: str | None
     ) -> Scores:
-        """Against averaged counts of n-grams. [candidates, mixtures]."""
-        from prudent.utilities.counts import clipped_matches, count_matrices
-
+        """Score against averaged counts of n-grams, as [candidates, mixtures]."""
         pool = pool_of(candidates, samples)
         orders = [m for grams in self._grams(pool.texts) for m in count_matrices(*grams)]
         matches = np.array(
@@ -91,15 +100,15 @@ class _Ngrams(_Lexical):
         return self._formula(matches, totals.take(pool.rows, 1), totals[:, pool.columns] @ shares.T)
 
     def statistics(self, candidates: Sequence[str], samples: Sequence[str]) -> _Statistics:
-        """What the formula reads, so that a corpus score can add it up over rows."""
+        """Return the counts that the formula reads, which a corpus score adds up over rows."""
         pool = pool_of(candidates, samples)
         return self._counter(pool)(pool.rows)
 
-    def _prepare(self, pool: Pool) -> _RowScorer:
+    def _prepare(self, pool: TextPool) -> _RowScorer:
         count = self._counter(pool)
         return lambda rows: self._formula(*count(rows))
 
-    def _counter(self, pool: Pool) -> Callable[[Numbers], _Statistics]:
+    def _counter(self, pool: TextPool) -> Callable[[Numbers], _Statistics]:
         from prudent.utilities.kernels import count_matches, index_of
 
         indexes = [index_of(*s, pool.columns, *orders) for s, *orders in self._grams(pool.texts)]
@@ -136,7 +145,7 @@ class ChrF(_Ngrams):
             grams.append((word_stream(texts, tokens.chrf_words), 1, self._word_order))
         return grams
 
-    def _at_once(self, pool: Pool) -> Scores | None:
+    def _at_once(self, pool: TextPool) -> Scores | None:
         from prudent.utilities.kernels import chrf_among, index_of
 
         if self._word_order or len(pool.rows) > _MOST_AT_ONCE or not pool.is_square:
@@ -187,7 +196,7 @@ class RougeN(_Ngrams):
     def _grams(self, texts: Sequence[str]) -> list[tuple[Stream, int, int]]:
         return [(word_stream(texts, tokens.rouge_words), self._n, self._n)]
 
-    def _at_once(self, pool: Pool) -> Scores | None:
+    def _at_once(self, pool: TextPool) -> Scores | None:
         is_few = max(len(pool.rows), len(pool.columns)) <= _FEW_TEXTS
         if self._n > 1 or not is_few or sum(map(len, pool.texts)) > _FEW_CHARACTERS:
             return None
@@ -204,7 +213,7 @@ class RougeL(_Lexical):
 
     signature = "rouge-l|f1|unicode-words"
 
-    def _prepare(self, pool: Pool) -> _RowScorer:
+    def _prepare(self, pool: TextPool) -> _RowScorer:
         from prudent.utilities.kernels import common_lengths
 
         stream = word_stream(pool.texts, tokens.rouge_words)
@@ -219,12 +228,35 @@ class RougeL(_Lexical):
         return score_rows
 
 
+class Ter(BuiltIn):
+    """100 minus TER (Snover and others 2006), so that larger is better."""
+
+    signature = "ter|100-minus|tercom|case-insensitive"
+    range = (-math.inf, 100.0)
+    symmetric = False
+
+    def _matrix(
+        self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
+    ) -> Scores:
+        from sacrebleu.metrics import TER
+
+        if any(len(text.split()) > _MOST_WORDS for text in (*candidates, *samples)):
+            raise InputError(f"TER takes texts of up to {_MOST_WORDS:,} words; use chrf")
+        metric = TER()
+        rates = [
+            0 if candidate == sample else metric.sentence_score(candidate, [sample]).score
+            for candidate in candidates
+            for sample in samples
+        ]
+        return 100.0 - np.array(rates, dtype=np.float64).reshape(len(candidates), len(samples))
+
+
 class ExactMatch(_Lexical):
     """1 for equal strings, else 0."""
 
     signature = "exact"
 
-    def _prepare(self, pool: Pool) -> _RowScorer:
+    def _prepare(self, pool: TextPool) -> _RowScorer:
         return lambda rows: (rows[:, None] == pool.columns).astype(np.float64)
 
 
@@ -241,6 +273,37 @@ def chrf_matrix(candidates: Sequence[str], samples: Sequence[str]) -> Scores:
     divisor = (4 * precision + recall) * np.minimum.outer(orders, orders)
     scores: Scores = np.minimum(500 * precision * recall / np.maximum(divisor, 1e-300), 100.0)
     return scores[np.ix_(pool.rows, pool.columns)]
+
+
+def trigram_vectors(texts: Sequence[str]) -> Any:
+    """Return sparse counts of character trigrams, scaled to length 1, to cluster texts by."""
+    from sklearn.preprocessing import normalize
+
+    return normalize(count_matrices(character_stream(texts), 3, 3)[0])
+
+
+def count_matrices(stream: Stream, first: int, last: int) -> list[Any]:
+    """Return a sparse matrix of counts, [texts, n-grams], for each order."""
+    from scipy import sparse
+
+    from prudent.utilities.kernels import numbered_grams
+
+    lengths = stream.lengths
+    text_of = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    tokens_left = stream.offsets[1:][text_of] - np.arange(len(text_of))
+    matrices = []
+    for n, grams, gram_count in numbered_grams(stream, first, last):
+        starts = tokens_left >= n
+        entries = (np.ones(starts.sum()), (text_of[starts], grams[starts]))
+        matrices.append(sparse.csr_matrix(entries, shape=(len(lengths), max(1, gram_count))))
+    return matrices
+
+
+def clipped_matches(counts: Any, means: Scores) -> Scores:
+    """Sum the smaller count of each n-gram, which may be a fraction, as [texts, means]."""
+    text_of = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+    clipped = (np.minimum(counts.data, mean[counts.indices]) for mean in means)
+    return np.column_stack([np.bincount(text_of, own, counts.shape[0]) for own in clipped])
 
 
 def _character_matches(stream: Stream) -> tuple[Numbers, Numbers]:
@@ -264,16 +327,7 @@ def _character_matches(stream: Stream) -> tuple[Numbers, Numbers]:
 
 
 def _f1(matches: Numbers, row_totals: Scores, column_totals: Scores) -> Scores:
-    """F1 of a single order."""
+    """Return the F1 of a single order of n-grams."""
     both = np.maximum(row_totals[0][:, None] + column_totals[0], 1e-300)
     scores: Scores = 2.0 * matches[0] / both
     return scores
-
-
-def trigram_vectors(texts: Sequence[str]) -> Any:
-    """Sparse counts of character trigrams, scaled to length 1: enough to cluster texts by."""
-    from sklearn.preprocessing import normalize
-
-    from prudent.utilities.counts import count_matrices
-
-    return normalize(count_matrices(character_stream(texts), 3, 3)[0])

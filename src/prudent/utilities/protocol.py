@@ -34,7 +34,7 @@ class Utility(Protocol):
     def matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
     ) -> Scores:
-        """Scores [candidates, samples]."""
+        """Return the scores as [candidates, samples]."""
         ...
 
 
@@ -49,7 +49,7 @@ class BuiltIn:
     def matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
     ) -> Scores:
-        """Scores [candidates, samples]."""
+        """Return the scores as [candidates, samples]."""
         candidates = checks.texts("candidates", candidates)
         samples = checks.texts("samples", samples)
         if not (candidates and samples):
@@ -69,7 +69,7 @@ class Aggregating(Protocol):
     def against_mixtures(
         self, candidates: Sequence[str], samples: Sequence[str], shares: Scores, prompt: str | None
     ) -> Scores:
-        """[candidates, mixtures], where `shares` is [mixtures, samples] and its rows sum to 1."""
+        """Return [candidates, mixtures]. `shares` is [mixtures, samples], and rows sum to 1."""
         ...
 
 
@@ -81,12 +81,12 @@ class Scorer(Protocol):
 
 
 def may_abstain(utility: Utility) -> bool:
-    """Whether NaN from it is a missing score, as from a judge that gave no rating, and no fault."""
+    """Return whether a utility's NaN is a missing score, as from a judge, and not a fault."""
     return bool(getattr(utility, "may_abstain", False))
 
 
 def remarks_of(utility: Utility, texts: Sequence[str]) -> list[str]:
-    """What it has to say of texts that it scored, such as that it cut some."""
+    """Return a utility's notes on the texts that it scored, such as that it cut some."""
     return list(utility.remarks(texts)) if hasattr(utility, "remarks") else []
 
 
@@ -98,6 +98,7 @@ def cut_remarks(count: int, model: str, limit: int | None) -> Iterator[str]:
 
 @contextmanager
 def faults_named(utility: Utility) -> Iterator[None]:
+    """Turn any error within the block into a `UtilityError` that names the utility."""
     try:
         yield
     except PrudentError:
@@ -122,7 +123,7 @@ def checked_matrix(
 def row_blocks(
     utility: Utility, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
 ) -> Iterator[Scores]:
-    """The utility's matrix from the top down, never all at once.
+    """Yield the utility's matrix in blocks of rows, so that it is never held all at once.
 
     Our own n-gram utilities prepare their texts once for all blocks, and need no checking.
     """

@@ -34,6 +34,10 @@ _CHINESE = re.compile(
 )
 UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]{{4}}")
 
+Numbers: TypeAlias = NDArray[np.int32]
+
+MAX_POOL_CHARACTERS = 10_000_000
+
 
 def bleu_splitter(name: str) -> Splitter:
     ours: dict[str, Splitter] = {
@@ -47,7 +51,7 @@ def bleu_splitter(name: str) -> Splitter:
 
 
 def chrf_words(text: str) -> list[str]:
-    """Words for chrF++: one punctuation mark is detached, from the end if there is one there."""
+    """Split words for chrF++, which detaches one punctuation mark, from the end if it can."""
     words: list[str] = []
     for word in text.split():
         if len(word) > 1 and word[-1] in string.punctuation:
@@ -60,9 +64,59 @@ def chrf_words(text: str) -> list[str]:
 
 
 def rouge_words(text: str) -> list[str]:
-    """Lower-cased runs of letters and digits; single characters in scripts that have no spaces."""
+    """Return lower-cased runs of letters and digits, or single characters in unspaced scripts."""
     words: list[str] = _rouge_pattern().findall(text.lower())
     return words
+
+
+class Stream(NamedTuple):
+    """The tokens of several texts. Text i is `tokens[offsets[i] : offsets[i + 1]]`."""
+
+    tokens: Numbers
+    offsets: Numbers
+
+    @property
+    def lengths(self) -> Numbers:
+        return self.offsets[1:] - self.offsets[:-1]
+
+
+class TextPool(NamedTuple):
+    """The distinct texts of a matrix, and which of them each row and each column is."""
+
+    texts: list[str]
+    rows: Numbers
+    columns: Numbers
+
+    @property
+    def is_square(self) -> bool:
+        return self.rows.tobytes() == self.columns.tobytes()
+
+
+def pool_of(candidates: Sequence[str], samples: Sequence[str]) -> TextPool:
+    texts, places = number_distinct(chain(candidates, samples))
+    if (size := sum(map(len, texts))) > MAX_POOL_CHARACTERS:
+        raise InputError(
+            f"the pool's distinct texts hold {size:,} characters; the limit is "
+            f"{MAX_POOL_CHARACTERS:,}"
+        )
+    numbers = np.array(places, dtype=np.int32)
+    return TextPool(texts, numbers[: len(candidates)], numbers[len(candidates) :])
+
+
+def character_stream(texts: Sequence[str]) -> Stream:
+    """Return the texts' code points, without whitespace."""
+    # Replacing is far quicker than splitting, and printable text has no whitespace but spaces.
+    dense = [text.replace(" ", "") for text in texts]
+    dense = [text if text.isprintable() else "".join(text.split()) for text in dense]
+    encoded = "".join(dense).encode("utf-32-le", "surrogatepass")
+    return Stream(np.frombuffer(encoded, dtype="<i4").astype(np.int32), _offsets(dense))
+
+
+def word_stream(texts: Sequence[str], split: Callable[[str], list[str]]) -> Stream:
+    """Return the texts' words, numbered from 0 without gaps."""
+    words = [split(text) for text in texts]
+    _, numbers = number_distinct(chain.from_iterable(words))
+    return Stream(np.array(numbers, dtype=np.int32), _offsets(words))
 
 
 @cache
@@ -104,61 +158,6 @@ def _from_sacrebleu(name: str) -> Splitter:
             f'the tokenizer {name} needs MeCab; run: pip install "sacrebleu[{name[:2]}]"'
         ) from error
     return lambda text: list(tokenize(text.rstrip()).split())
-
-
-Numbers: TypeAlias = NDArray[np.int32]
-
-MAX_POOL_CHARACTERS = 10_000_000
-
-
-class Stream(NamedTuple):
-    """Text i is `tokens[offsets[i] : offsets[i + 1]]`."""
-
-    tokens: Numbers
-    offsets: Numbers
-
-    @property
-    def lengths(self) -> Numbers:
-        return self.offsets[1:] - self.offsets[:-1]
-
-
-class Pool(NamedTuple):
-    """The distinct texts of a matrix, and which of them each row and each column is."""
-
-    texts: list[str]
-    rows: Numbers
-    columns: Numbers
-
-    @property
-    def is_square(self) -> bool:
-        return self.rows.tobytes() == self.columns.tobytes()
-
-
-def pool_of(candidates: Sequence[str], samples: Sequence[str]) -> Pool:
-    texts, places = number_distinct(chain(candidates, samples))
-    if (size := sum(map(len, texts))) > MAX_POOL_CHARACTERS:
-        raise InputError(
-            f"the pool's distinct texts hold {size:,} characters; the limit is "
-            f"{MAX_POOL_CHARACTERS:,}"
-        )
-    numbers = np.array(places, dtype=np.int32)
-    return Pool(texts, numbers[: len(candidates)], numbers[len(candidates) :])
-
-
-def character_stream(texts: Sequence[str]) -> Stream:
-    """Code points, without whitespace."""
-    # Replacing is far quicker than splitting, and printable text has no whitespace but spaces.
-    dense = [text.replace(" ", "") for text in texts]
-    dense = [text if text.isprintable() else "".join(text.split()) for text in dense]
-    encoded = "".join(dense).encode("utf-32-le", "surrogatepass")
-    return Stream(np.frombuffer(encoded, dtype="<i4").astype(np.int32), _offsets(dense))
-
-
-def word_stream(texts: Sequence[str], split: Callable[[str], list[str]]) -> Stream:
-    """Words, numbered from 0 without gaps."""
-    words = [split(text) for text in texts]
-    _, numbers = number_distinct(chain.from_iterable(words))
-    return Stream(np.array(numbers, dtype=np.int32), _offsets(words))
 
 
 def _offsets(texts: Sequence[Sequence[str]]) -> Numbers:
