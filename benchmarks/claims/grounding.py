@@ -15,6 +15,7 @@ from benchmarks.common import parser, print_table
 from benchmarks.data.claim_data import RAGTRUTH, ragtruth, rows_of, with_interval
 from prudent.claims.placing import cut_of
 from prudent.core.measures import ranking_measures
+from prudent.readers.rules import LEXICAL
 
 WAYS = {"Prudent": {}, "`--meaning lexical`": {"meaning": "lexical"}}
 
@@ -116,7 +117,7 @@ def on_mushroom(options):
     """It has neither samples nor contexts, so only the cutting into claims can be measured."""
     by_language = {}
     for row in rows_of(options.data, "verbose/mushroom"):
-        length, spans = len(row["answer"]), [c.span for c in cut_of(row["answer"]).claims]
+        length, spans = len(row["answer"]), [c.span for c in cut_of(row["answer"], LEXICAL).claims]
         theirs = marked(length, row["spans_human"])
         ranked = sorted(spans, key=lambda span: -theirs[slice(*span)].mean())
 

@@ -50,7 +50,7 @@ def detection(options):
 
 
 def uncached_nli():
-    from prudent.meaning.nli import NliClassifier
+    from prudent.readers.nli import NliClassifier
 
     model = NliClassifier(DEFAULT_NLI_MODEL)
     model.signature = str(uuid.uuid4())

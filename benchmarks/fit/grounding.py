@@ -13,25 +13,26 @@ from benchmarks.data.claim_data import RAGTRUTH, ragtruth
 from prudent.claims.documents import documents_in
 from prudent.claims.evidence import read
 from prudent.claims.grounding import features_of
-from prudent.claims.inference import inference_by
 from prudent.claims.placing import cut_of
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
+from prudent.readers.nli import NliReader
+from prudent.readers.rules import LEXICAL
 
 
-def labelled_claims(row, infer):
+def labelled_claims(row, reader):
     for answer in row["answers"]:
-        claims = cut_of(answer["text"]).claims
+        claims = cut_of(answer["text"], LEXICAL).claims
         pieces, documents = [claim.piece for claim in claims], documents_in(row["context"])
         for claim, own in zip(
-            claims, read(pieces, documents, row.get("prompt", ""), infer), strict=True
+            claims, read(pieces, documents, row.get("prompt", ""), reader), strict=True
         ):
             start, end = claim.span
             yield own, not any(a < end and start < b for a, b, _ in answer["spans_human"])
 
 
-def weights_for(rows, infer):
+def weights_for(rows, reader):
     found, labels = zip(
-        *(pair for row in rows for pair in labelled_claims(row, infer)), strict=True
+        *(pair for row in rows for pair in labelled_claims(row, reader)), strict=True
     )
     features = [*map(features_of, found)]
     model = LogisticRegression(max_iter=1000).fit([[*own.values()] for own in features], labels)
@@ -42,8 +43,8 @@ def weights_for(rows, infer):
 def main():
     data = parser(__doc__).parse_args().data
     rows = [row for task in RAGTRUTH for row in ragtruth(data, task, development=True)]
-    ways = {"words": None, "nli": inference_by(DEFAULT_NLI_MODEL, None)}
-    text = json.dumps({name: weights_for(rows, infer) for name, infer in ways.items()}, indent=2)
+    ways = {"words": LEXICAL, "nli": NliReader(DEFAULT_NLI_MODEL, None, "float32")}
+    text = json.dumps({name: weights_for(rows, reader) for name, reader in ways.items()}, indent=2)
     (files("prudent.claims") / "grounding.json").write_text(text + "\n")
     print(text)
 

@@ -21,8 +21,8 @@ from benchmarks.common import (
 )
 from benchmarks.data import metric_data
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
-from prudent.meaning.protocol import AnswerPair
-from prudent.meaning.registry import load_nli
+from prudent.readers.nli import load_nli
+from prudent.readers.protocol import AnswerPair
 
 LARGE_POOL = 16_384
 QUESTIONS = [

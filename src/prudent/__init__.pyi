@@ -47,7 +47,6 @@ from .formats.segments import read_segments as read_segments
 from .guarantees.calibration import Calibration as Calibration
 from .hedging.scales import Scale as Scale
 from .jobs.runner import RunSummary as RunSummary
-from .meaning.nli import Entailment as Entailment
 from .metric.loading import load_metric as load_metric
 from .metric.model import Metric as Metric
 from .metric.results import Comparison as Comparison
@@ -69,6 +68,7 @@ from .policy.score import Scored as Scored
 from .quantifiers.protocol import Quantifier as Quantifier
 from .quantifiers.protocol import Score as Score
 from .quantifiers.toolkit import Toolkit as Toolkit
+from .readers.nli import Entailment as Entailment
 from .report.frames import to_frame as to_frame
 from .review.findings import Finding as Finding
 from .rules.protocol import Decision as Decision

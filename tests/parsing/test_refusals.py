@@ -6,7 +6,8 @@ import pytest
 
 from prudent.beliefs.belief import Message, Sample
 from prudent.parsing.protocol import Parsed
-from prudent.parsing.refusals import is_refusal, set_refusals_aside
+from prudent.parsing.refusals import set_refusals_aside
+from prudent.readers.refusals import is_refusal
 
 REFUSALS = """
 I don't know.

@@ -31,7 +31,6 @@ from prudent.formats.files import is_frame
 from prudent.formats.registry import FORMATS
 from prudent.jobs.budget import answer_all, meter_for
 from prudent.judges.correctness import JUDGES
-from prudent.meaning.nli import Entailment
 from prudent.models.loading import kept_to, model_for
 from prudent.parsing.registry import PARSERS
 from prudent.policy import check as checking
@@ -42,6 +41,7 @@ from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy
 from prudent.quantifiers.registry import GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.selection import SETS
+from prudent.readers.nli import Entailment
 from prudent.report.frames import Results
 from prudent.rules.protocol import Decision
 from prudent.rules.registry import RULE_SETTINGS, RULES

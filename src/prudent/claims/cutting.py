@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from prudent.meaning.tokens import less_courtesy, unmarked
+from prudent.readers.courtesies import is_lead_in, less_courtesy, unmarked
+from prudent.readers.protocol import Reader
 from prudent.text import detect_language
 from prudent.text.language import language_of_word
 from prudent.text.markdown import Block, blocks_of
@@ -13,26 +14,6 @@ from prudent.text.words import rarity
 
 _LABEL = re.compile(r"(\*\*|__)[^*_\n]{1,60}?(?:[:：.]\1|\1 ?[:：]|\1 [-–—])\s*")
 _ONLY_BOLD = re.compile(r"(\*\*|__)[^*\n]{1,80}\1")
-_SIGNPOST = re.compile(
-    r"(?:(?:sure|okay|certainly)\W+)?(?:here(?:'s| is| are| you go)|below (?:is|are)|let(?:'s| me)"
-    r"|i(?:'ll| will| can| would| hope| think you)|you're welcome|that's it\W*$"
-    r"|good luck|enjoy\b.{0,30}!$"
-    r"|in my (?:opinion|view)|personally|i (?:like|love|prefer|feel)|(?:sure|absolutely)\W*$"
-    r"|(?:sources?|references?|word count|quellen?)\s?:|\W*\d+ words\W*$|hier (?:ist|sind) eine?"
-    r"|voici|aquí (?:tienes?|está)|以下是|我觉得|私見)",
-    re.I,
-)
-_OF_THE_SOURCES = re.compile(
-    r"\b(?:passages?|context|documents?|sources|data|information|text|article)\b[^.,;]{0,40}?"
-    r"(?:\bnot|n't) (?:\w+ly )?(?:mention|provid|contain|specif|say|stat|giv|address|discuss)"
-    r"|\b(?:not|n't) (?:\w+ly )?(?:(?:provided|stated|given|found) in the|mentioned|specified)\b"
-    r"|\b(?:unable to|cannot|can't|not possible to) (?:\w+ly )?(?:answer|determine|provide an?)\b"
-    r"|\bdifficult to (?:give|say|determine|provide)\b"
-    r"|\bno (?:\w+ )?(?:information|mention|details) (?:is |was )?"
-    r"(?:about|on|of|in|regarding|provided)"
-    r"|\bi (?:do not|don't) (?:know|have)\b|\bi(?:'m| am) not (?:sure|certain)\W*$",
-    re.I,
-)
 PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!'| is (?:\w+ )?(?:to|that)\b)|(His|Her|Its|Their)\b")
 _NAME = r"[^\W\d_a-z][\w.'-]*"
 _SUBJECT = re.compile(rf"((?:{_NAME} (?:(?:of|the|van|de|von) )*){{0,4}}{_NAME})(?:,| \(| [a-z])")
@@ -40,7 +21,6 @@ _CLAUSE = re.compile(r".*(?:[;；]\s*|\.\s+)|.*[,，、]\s*|.*\s", re.S)
 _LONGEST_SENTENCE = 600  # characters
 _NAME_RARITY = 2.3
 _OPENER = 1.2  # the rarity under which a word only opens its sentence
-_LABEL_WORDS = 6
 _FRAGMENT_WORDS = 4
 
 
@@ -64,6 +44,10 @@ class Piece:
     block: Block | None = field(default=None, repr=False)
 
     @property
+    def is_cell(self) -> bool:
+        return self.block is not None and self.block.kind == "cell"
+
+    @property
     def standalone(self) -> str:
         pronoun = PRONOUN.match(self.statement) if self.subject else None
         if pronoun is None:
@@ -71,35 +55,47 @@ class Piece:
         return self.subject + "'s" * bool(pronoun[1]) + self.statement[pronoun.end() :]
 
 
-def pieces_of(text: str, root: Block | None = None, *, is_source: bool = False) -> list[Piece]:
-    """In order. In a source, a heading or a lead-in is evidence like any sentence."""
-    pieces: list[Piece] = []
+def pieces_of(text: str, reader: Reader, root: Block | None = None) -> list[Piece]:
+    """Return a response's pieces in order. A piece that states no fact has an empty statement."""
+    sentences = dict(_cut(text, root or blocks_of(text), with_code=False))
+    asked = [piece for piece, sentence in sentences.items() if sentence]
+    chances = reader.states_fact([sentences[piece] for piece in asked])
+    stating = {piece for piece, chance in zip(asked, chances, strict=True) if chance > 0.5}
+    pieces = list(sentences)
+    for place, piece in enumerate(pieces):
+        if piece in stating and not _labels_a_list(piece.statement, piece):
+            pieces[place] = replace(piece, statement=piece.statement or sentences[piece])
+        elif not piece.is_cell:
+            pieces[place] = replace(piece, statement="", subject="")
+    return pieces
+
+
+def source_pieces(text: str) -> list[Piece]:
+    """Return the pieces of a context or a sample, where headings and code are evidence too."""
+    return [piece for piece, _ in _cut(text, blocks_of(text), with_code=True) if piece.statement]
+
+
+def _cut(text: str, root: Block, *, with_code: bool) -> Iterator[tuple[Piece, str]]:
+    """Yield each piece with its whole sentence in plain words, or "" for a heading or a cell."""
     heading = subject = ""
-    for block in (root or blocks_of(text)).walk():
+    for block in root.walk():
         if block.kind == "table":
-            pieces += _cells(text, block, heading)
+            yield from ((cell, "") for cell in _cells(text, block, heading))
         elif is_heading(text, block):
-            heading = subject = _plain(text, block)
-            subject = subject if _is_name(subject) else ""
-            pieces.append(Piece(*_extent(block), heading * is_source, block=block))
-        elif block.kind == "paragraph" or (is_source and block.kind in ("fence", "code_block")):
+            heading = _plain(text, block)
+            subject = heading if _is_name(heading) else ""
+            yield Piece(*_extent(block), heading, block=block), ""
+        elif block.kind == "paragraph" or (with_code and block.kind in ("fence", "code_block")):
             scope = _scope(text, block) or heading
             for start, end, label in _sentences(text, block):
-                said = less_courtesy(unmarked(text[start:end]))
+                said = less_courtesy(sentence := unmarked(text[start:end]))
                 subject = subject_of(said) or subject
-                said = said if is_source or _claims(said, block, end) else ""
-                is_of_subject = said.startswith(subject) or PRONOUN.match(said)
-                own = subject if is_of_subject else ""
-                pieces.append(Piece(start, end, said, own, scope, label, block))
-    return pieces
+                own = subject if said.startswith(subject) or PRONOUN.match(said) else ""
+                yield Piece(start, end, said, own, scope, label, block), sentence
 
 
 def language_of_claims(pieces: Sequence[Piece], question: str = "") -> str:
     return detect_language(" ".join(piece.statement for piece in pieces[:20]), question) or "en"
-
-
-def is_lead_in(sentence: str) -> bool:
-    return sentence.rstrip("*_ ").endswith((":", "："))
 
 
 def _sentences(text: str, block: Block) -> Iterator[tuple[int, int, int]]:
@@ -137,20 +133,14 @@ def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         yield start, end
 
 
-def _claims(said: str, block: Block, end: int) -> bool:
-    bare = said.rstrip("\"')]”’»」』） ")
-    if not any(map(str.isalnum, bare)) or bare.endswith(("?", "？", "؟", "か。")):
+def _labels_a_list(sentence: str, piece: Piece) -> bool:
+    """Return whether a sentence is only the short title of a list item that has more below."""
+    block = piece.block
+    if not (block and (item := block.parent) and item.kind == "item" and item.children[1:]):
         return False
-    if _SIGNPOST.match(bare) and not re.search(r": \S", bare[9:]):
-        return False
-    if (declined := _OF_THE_SOURCES.search(bare)) and " but " not in bare[declined.end() :]:
-        return False
-    if is_lead_in(bare):  # it may bring a figure of its own
-        return len(bare.split()) > _LABEL_WORDS and bool(re.search(r"\d{2}", bare))
-    item = block.parent
-    heads = item and item.kind == "item" and item.children[1:] and end == _extent(block)[1]
+    bare = sentence.rstrip("\"')]”’»」』） ")
     is_label = len(bare.split()) <= _FRAGMENT_WORDS and not re.search(r"[\d.:。]", bare)
-    return not (heads and block.place == 0 and is_label)
+    return is_label and block.place == 0 and piece.end == _extent(block)[1]
 
 
 def is_heading(text: str, block: Block) -> bool:

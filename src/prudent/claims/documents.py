@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from prudent.beliefs.belief import MOST_CHARACTERS, Passage, as_given, passages_in
-from prudent.claims.cutting import pieces_of
+from prudent.claims.cutting import source_pieces
 from prudent.claims.search import Source
 from prudent.claims.terms import ClaimTerms, gist_of, keys_of
 from prudent.core.errors import InputError
@@ -181,13 +181,11 @@ def _paragraphs(text: str) -> Iterator[Line]:
     """A text's passages are what blank lines part."""
     breaks = iter(_BREAK.finditer(text, len(text) - len(text.lstrip())))
     passage, following = 0, next(breaks, None)
-    for piece in pieces_of(text, is_source=True):
+    for piece in source_pieces(text):
         while following and following.start() < piece.start:
             passage, following = passage + 1, next(breaks, None)
-        if piece.statement:
-            is_cell = piece.block and piece.block.kind == "cell"
-            shown = piece.statement if is_cell else text[piece.start : piece.end]
-            yield Line(passage, shown, piece.standalone, piece.subject, piece.scope)
+        shown = piece.statement if piece.is_cell else text[piece.start : piece.end]
+        yield Line(passage, shown, piece.standalone, piece.subject, piece.scope)
 
 
 def _prose(name: int | str, text: str, scope: str = "") -> Iterator[Line]:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from prudent.claims.cutting import Piece, language_of_claims
 from prudent.claims.documents import Documents, Line, Switch, fit_of
-from prudent.claims.inference import Infer
 from prudent.claims.terms import ClaimTerms, gist_of, keys_of
-from prudent.meaning import tokens
-from prudent.meaning.protocol import CONTRADICTION, ENTAILMENT
-from prudent.meaning.statements import asking_part
+from prudent.readers import tokens
+from prudent.readers.protocol import CONTRADICTION, ENTAILMENT, ClaimWithPassages, Reader
+from prudent.readers.statements import asking_part
 from prudent.text.normalise import word_count
 from prudent.text.sentences import sentence_texts
 
@@ -161,21 +160,22 @@ _CLEAR = 0.8
 
 
 class Read(NamedTuple):
-    """The two chances are 0 where there is no model, or no evidence for it to read."""
+    """The two chances are 0 where there is no reader, or no evidence for it to read."""
 
     said: Said
     sighting: EvidenceMatch
+    has_reader: bool
     entailment: float = 0
     contradiction: float = 0
 
 
 def read(
-    pieces: Sequence[Piece], documents: Documents, question: str, infer: Infer | None
+    pieces: Sequence[Piece], documents: Documents, question: str, reader: Reader
 ) -> list[Read]:
-    language = language_of_claims(pieces, question)
+    language, has_reader = language_of_claims(pieces, question), reader.answers("supports")
     claims = [said_by(piece, question, language) for piece in pieces]
-    found = [Read(said, sighting_of(said, documents)) for said in claims]
-    if infer is None:
+    found = [Read(said, sighting_of(said, documents), has_reader) for said in claims]
+    if not has_reader:
         return found
     is_foreign = language != documents.language
     most = MOST_FOREIGN_LINES if is_foreign else _FEW_LINES
@@ -183,18 +183,25 @@ def read(
     asked: list[tuple[int, list[Line]]] = []
     for place, (said, sighting, *_) in enumerate(found):
         if sighting.lines and _is_quoted(said, sighting.lines[0]):
-            found[place] = Read(said, sighting, 1)
+            found[place] = Read(said, sighting, True, 1)
             continue
         asked += [(place, sighting.lines)] * bool(sighting.lines)
         if sighting.against is None and (is_foreign or sighting.recall < _LOST):
             asked += [(place, lines) for lines in every if lines != sighting.lines]
-    pairs = [(" ".join(line.statement for line in own), claims[i].hypothesis) for i, own in asked]
-    rows = infer(pairs, language == "en" and not is_foreign).tolist() if pairs else ()
-    for (place, lines), row in zip(asked, rows, strict=True):
-        said, sighting, best, _ = found[place]
-        if lines is sighting.lines or row[ENTAILMENT] > max(best, _CLEAR):
+    is_english = language == "en" and not is_foreign
+    items = [
+        ClaimWithPassages(
+            claims[i].hypothesis, tuple(line.statement for line in own), question, is_english
+        )
+        for i, own in asked
+    ]
+    for (place, lines), row in zip(asked, reader.supports(items).tolist(), strict=True):
+        said, sighting, _, best, _ = found[place]
+        if lines is sighting.lines and math.isnan(row[ENTAILMENT]):
+            found[place] = Read(said, sighting, False)
+        elif lines is sighting.lines or row[ENTAILMENT] > max(best, _CLEAR):
             sighting = sighting._replace(lines=lines)
-            found[place] = Read(said, sighting, row[ENTAILMENT], row[CONTRADICTION])
+            found[place] = Read(said, sighting, True, row[ENTAILMENT], row[CONTRADICTION])
     return found
 
 

@@ -11,9 +11,10 @@ from prudent.claims.arithmetic import worked_out
 from prudent.claims.cutting import Piece, language_of_claims
 from prudent.claims.documents import Documents, Line, words_in_key
 from prudent.claims.evidence import MOST_FOREIGN_LINES, Read, Said, read
-from prudent.claims.inference import Infer
 from prudent.claims.search import Source
 from prudent.claims.terms import ClaimTerms, Figure, gist_of, keys_of
+from prudent.readers.protocol import Reader
+from prudent.readers.rules import LEXICAL
 from prudent.text.normalise import word_count
 from prudent.text.words import CONTENT
 
@@ -39,12 +40,12 @@ class Grounded(NamedTuple):
 
 
 def grounded(
-    pieces: Sequence[Piece], documents: Documents, question: str, infer: Infer | None
+    pieces: Sequence[Piece], documents: Documents, question: str, reader: Reader
 ) -> list[Grounded]:
     found = []
     borne_out: list[ClaimTerms] = []
-    for own in read(pieces, documents, question, infer):
-        verdict = _grounded(own, has_nli=infer is not None)
+    for own in read(pieces, documents, question, reader):
+        verdict = _grounded(own)
         if verdict.verdict != SUPPORTED and _grounding_is_worked_out(
             own, borne_out, documents, question
         ):
@@ -115,17 +116,17 @@ def groundedness_of(found: Sequence[Grounded]) -> float:
 
 
 def why_unreadable(
-    pieces: Sequence[Piece], documents: Documents, question: str, infer: Infer | None
+    pieces: Sequence[Piece], documents: Documents, question: str, reader: Reader
 ) -> str | None:
     """Words cannot find the evidence for a response in another language than the context's."""
     if language_of_claims(pieces, question) == documents.language:
         return None
-    if infer and len(documents.lines) <= MOST_FOREIGN_LINES:
+    if reader.answers("supports") and len(documents.lines) <= MOST_FOREIGN_LINES:
         return None
-    shares = [own.sighting.signs.anywhere for own in read(pieces, documents, question, None)]
+    shares = [own.sighting.signs.anywhere for own in read(pieces, documents, question, LEXICAL)]
     if sum(shares) >= _SHARED_ACROSS_LANGUAGES * len(shares):  # a name, or a figure
         return None
-    if infer is None:
+    if not reader.answers("supports"):
         return "the response and the context differ in language, which takes an NLI model"
     return f"the context is in another language and has over {MOST_FOREIGN_LINES} sentences"
 
@@ -135,10 +136,13 @@ def features_of(own: Read) -> dict[str, float]:
     return signs | {"entailment": own.entailment, "contradiction": own.contradiction}
 
 
-def _grounded(own: Read, *, has_nli: bool) -> Grounded:
-    weights, features = _weights()["nli" if has_nli else "words"], features_of(own) | {"bias": 1}
+def _grounded(own: Read) -> Grounded:
+    weights, features = (
+        _weights()["nli" if own.has_reader else "words"],
+        features_of(own) | {"bias": 1},
+    )
     chance = 1 / (1 + math.exp(-sum(w * features[name] for name, w in weights.items())))
-    verdict = verdict_of(own, has_nli=has_nli)
+    verdict = verdict_of(own)
     against = own.sighting.against if verdict == CONTRADICTED else None
     line = against or next(iter(own.sighting.lines), None)
     if own.said.is_denial and verdict != UNSUPPORTED:
@@ -148,11 +152,11 @@ def _grounded(own: Read, *, has_nli: bool) -> Grounded:
     return Grounded(chance * _CEILINGS[verdict], verdict, *where)
 
 
-def verdict_of(own: Read, *, has_nli: bool) -> str:
+def verdict_of(own: Read) -> str:
     """Rules, as RAGTruth has too few short claims and plain denials for them to be learned."""
     signs, is_entailed = own.sighting.signs, own.entailment >= _EVEN
     is_short = signs.size <= _SHORT_CLAIM
-    if has_nli:
+    if own.has_reader:
         is_opposed = own.contradiction >= _CLEAR
         is_sure = own.contradiction >= _BEYOND_DOUBT
         # Figures that agree speak against the model, which often misreads their spelling.
@@ -198,7 +202,7 @@ class Sources(NamedTuple):
     context: Documents
     request: Documents
     question: str
-    infer: Infer | None
+    reader: Reader
 
 
 def value_verdict(
@@ -215,7 +219,7 @@ def value_verdict(
     name, context = words_in_key(key), sources.context
     if isinstance(value, bool):
         statement = f"There is {'no ' * (not value)}{name}."
-        return _contradiction(statement, sources, None) if name and reports else None
+        return _contradiction(statement, sources, LEXICAL) if name and reports else None
     labelled = context.labelled(name) if name and reports else []
     if not isinstance(value, str | int | float) or not (text := _written(value)):
         is_left_out = value is None and labelled and gist_of(labelled[0][1], "en").figures
@@ -236,8 +240,8 @@ def value_verdict(
         return judged(SUPPORTED, _nearest(statement, context))
     is_rescaled = any(f not in absent and _is_rescaled(f, context.source) for f in own.figures)
     if reports and not (holder or is_rescaled):
-        infer = None if own.figures and not is_prose else sources.infer
-        if found := _contradiction(statement, sources, infer):
+        reader = LEXICAL if own.figures and not is_prose else sources.reader
+        if found := _contradiction(statement, sources, reader):
             return found
     if absent:
         # A discount of 0 and a quantity of 1 go without saying, and a score is the model's own.
@@ -272,7 +276,7 @@ def option_verdict(option: str, sources: Sources) -> Grounded | None:
     lines = sources.question.splitlines()
     question = next((line for line in reversed(lines) if "?" in line), "").rpartition("?")
     pieces = [Piece(0, 0, option)]
-    [found] = grounded(pieces, sources.context, "".join(question[:2]), sources.infer)
+    [found] = grounded(pieces, sources.context, "".join(question[:2]), sources.reader)
     own = gist_of(f"- x {option}", sources.context.language)  # a capital now marks a name
     return found if found.verdict != UNSUPPORTED or own.figures or own.names else None
 
@@ -350,11 +354,11 @@ def _currency_verdict(text: str, context: Documents) -> Grounded | None:
     return line and judged(SUPPORTED if is_same else CONTRADICTED, line)
 
 
-def _contradiction(statement: str, sources: Sources, infer: Infer | None) -> Grounded | None:
-    [found] = grounded([Piece(0, 0, statement)], sources.context, "", infer)
+def _contradiction(statement: str, sources: Sources, reader: Reader) -> Grounded | None:
+    [found] = grounded([Piece(0, 0, statement)], sources.context, "", reader)
     return found if found.verdict == CONTRADICTED else None
 
 
 def _nearest(statement: str, context: Documents) -> Line | None:
-    [own] = read([Piece(0, 0, statement)], context, "", None)
+    [own] = read([Piece(0, 0, statement)], context, "", LEXICAL)
     return next(iter(own.sighting.lines), None)

@@ -12,7 +12,8 @@ from prudent.claims.search import Source
 from prudent.claims.terms import gist_of
 from prudent.core.errors import InputError
 from prudent.formats.fields import GivenClaim
-from prudent.meaning.tokens import unmarked
+from prudent.readers.courtesies import unmarked
+from prudent.readers.protocol import Reader
 from prudent.text import detect_language
 from prudent.text.markdown import Block, Span, blocks_of
 
@@ -49,10 +50,10 @@ class Cut(NamedTuple):
         return 2 * sum(claim.span is not None for claim in self.claims) >= len(self.claims)
 
 
-def cut_of(text: str, given: Sequence[GivenClaim] | None = None) -> Cut:
+def cut_of(text: str, reader: Reader, given: Sequence[GivenClaim] | None = None) -> Cut:
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"the response is over the limit of {MOST_CHARACTERS:,} characters")
-    pieces = pieces_of(text, root := blocks_of(text))
+    pieces = pieces_of(text, reader, root := blocks_of(text))
     if given is not None:
         return Cut(text, root, pieces, _placed(text, pieces, given))
     own = [Placed(text[p.start : p.end], (p.start, p.end), p, (p,)) for p in pieces if p.statement]
@@ -116,7 +117,7 @@ _SHOWN = tuple(
 
 def in_atoms(cut: Cut, replies: Callable[[Sequence[Prompt], int], list[Sample]]) -> tuple[Cut, int]:
     """Also how many sentences stay whole, as their atoms lost or added something."""
-    asked = [c.piece for c in cut.claims if not (c.piece.block and c.piece.block.kind == "cell")]
+    asked = [c.piece for c in cut.claims if not c.piece.is_cell]
     prompts = [(*_SHOWN, Message("user", _ASKING + piece.standalone)) for piece in asked]
     written = dict(zip(asked, replies(prompts, _MOST_TOKENS) if asked else (), strict=True))
     language, claims, failed = detect_language(cut.text) or "en", [], 0

@@ -6,15 +6,14 @@ from collections.abc import Collection, Iterable, Sequence
 from statistics import mode
 from typing import NamedTuple
 
-from prudent.claims.cutting import Piece, language_of_claims, pieces_of
+from prudent.claims.cutting import Piece, language_of_claims, source_pieces
 from prudent.claims.evidence import Said, said_by
-from prudent.claims.inference import Infer
 from prudent.claims.search import Source
 from prudent.claims.terms import ClaimTerms, gist_of
 from prudent.core.errors import InputError
-from prudent.meaning import tokens
-from prudent.meaning.facts import Fact
-from prudent.meaning.protocol import CONTRADICTION, ENTAILMENT
+from prudent.readers import tokens
+from prudent.readers.facts import Fact
+from prudent.readers.protocol import CONTRADICTION, ENTAILMENT, ClaimWithPassages, Reader
 
 MOST_CHECKS = 1_000_000
 
@@ -57,7 +56,7 @@ class _Match(NamedTuple):
 
 
 def supports(
-    pieces: Sequence[Piece], samples: Sequence[str], question: str, infer: Infer | None
+    pieces: Sequence[Piece], samples: Sequence[str], question: str, reader: Reader
 ) -> list[Support]:
     """Of the claims of one answer."""
     counts = Counter(samples)
@@ -69,8 +68,7 @@ def supports(
     language = language_of_claims(pieces)
     claims = [said_by(piece, question, language) for piece in pieces]
     by_claim = [*map(list, zip(*(_matches(claims, s, language) for s in counts), strict=True))]
-    if infer:
-        _read(claims, by_claim, infer, is_english=language == "en")
+    _ask_reader(claims, by_claim, reader, question, is_english=language == "en")
     found = [_summed(*own, counts.values()) for own in zip(claims, by_claim, strict=True)]
     strict, loose = _pooled([f.supporting for f in found]), _pooled([f.recurring for f in found])
     return [
@@ -80,7 +78,7 @@ def supports(
 
 
 def _matches(claims: Sequence[Said], sample: str, language: str) -> list[_Match]:
-    pieces = [piece for piece in pieces_of(sample, is_source=True) if piece.statement]
+    pieces = source_pieces(sample)
     source = Source([gist_of(p.standalone, language, p.subject, p.scope) for p in pieces])
     no, yes = tokens.NO.match(sample), tokens.YES.match(sample)
     reply = _Match(not no, bool(no), opening[0].strip()) if (opening := no or yes) else None
@@ -112,13 +110,23 @@ def _only_lacking(claim: ClaimTerms, lacking: frozenset[str]) -> Fact | None:
     return figures.popitem()[1] if len(figures) == 1 and is_rest_there else None
 
 
-def _read(
-    claims: Sequence[Said], by_claim: list[list[_Match]], infer: Infer, *, is_english: bool
+def _ask_reader(
+    claims: Sequence[Said],
+    by_claim: list[list[_Match]],
+    reader: Reader,
+    question: str,
+    *,
+    is_english: bool,
 ) -> None:
     """Entailment finds support in other words, and contradiction takes it from the same ones."""
     asked = [(c, s) for c, own in enumerate(by_claim) for s, m in enumerate(own) if m.is_open]
-    pairs = [(by_claim[c][s].evidence, claims[c].hypothesis) for c, s in asked]
-    for (c, s), row in zip(asked, infer(pairs, is_english).tolist() if pairs else (), strict=True):
+    items = [
+        ClaimWithPassages(claims[c].hypothesis, (by_claim[c][s].evidence,), question, is_english)
+        for c, s in asked
+    ]
+    for (c, s), row in zip(asked, reader.supports(items).tolist(), strict=True):
+        if math.isnan(row[ENTAILMENT]):
+            continue
         match = by_claim[c][s]
         supporting = max(row[ENTAILMENT], match.supporting * (1 - row[CONTRADICTION]))
         contradicting = min(1 - supporting, row[CONTRADICTION] * match.nearness)

@@ -8,8 +8,8 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from prudent.meaning.facts import Fact
-from prudent.meaning.tokens import (
+from prudent.readers.facts import Fact
+from prudent.readers.tokens import (
     AFFIRMS,
     AND,
     DENIAL,

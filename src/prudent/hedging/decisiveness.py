@@ -99,7 +99,7 @@ def core_of(assertion: str, question: str) -> str:
 
 def _read_translated(text: str, scale: Scale) -> HedgeReading | None:
     """None where the scale's own patterns are to read it."""
-    from prudent.parsing.refusals import is_refusal
+    from prudent.readers.refusals import is_refusal
 
     books = _books() if is_translated(scale) else ()
     for own in (scale, *(book.scale for book in books)):

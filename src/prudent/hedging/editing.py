@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from prudent.claims.cutting import PRONOUN, Piece, is_heading, is_lead_in
+from prudent.claims.cutting import PRONOUN, Piece, is_heading
 from prudent.claims.placing import Cut
-from prudent.meaning.facts import Fact, split_facts
+from prudent.readers.courtesies import is_lead_in
+from prudent.readers.facts import Fact, split_facts
 from prudent.text import detect_language
 from prudent.text.markdown import Block
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from prudent.beliefs.belief import Belief
 from prudent.core.stats import Scores
-from prudent.meaning.nli import NliMeaning, in_context
-from prudent.meaning.protocol import ENTAILMENT
 from prudent.readers import llm
 from prudent.readers.llm import LmJudge
+from prudent.readers.nli import NliModel, in_context
+from prudent.readers.protocol import ENTAILMENT
 from prudent.utilities.neural import CrossEncoder, squashed
 
 Cases: TypeAlias = Sequence[tuple[Belief, str]]
@@ -26,7 +26,7 @@ def by_model(cases: Cases, judge: LmJudge) -> Scores:
     return judge.chance([llm.is_adequate(*case) for case in cases], "Yes", "No")
 
 
-def by_entailment(cases: Cases, nli: NliMeaning) -> Scores:
+def by_entailment(cases: Cases, nli: NliModel) -> Scores:
     """Whether some stretch of the passage entails the question with its answer."""
     asked = [
         [(window, in_context(belief.question, answer)) for window in _windows(belief.context or "")]

@@ -9,10 +9,10 @@ from prudent.beliefs.belief import Belief
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.judges import learned, matching, objections
-from prudent.meaning.nli import NliMeaning
-from prudent.meaning.protocol import ENTAILMENT, AnswerPair
 from prudent.readers import llm
 from prudent.readers.llm import LmJudge
+from prudent.readers.nli import NliModel
+from prudent.readers.protocol import ENTAILMENT, AnswerPair
 
 _BY_WORDS = {
     "exact": matching.exact,
@@ -63,7 +63,7 @@ class Correctness:
         self,
         beliefs: Sequence[Belief],
         responses: Sequence[str],
-        nli: Callable[[], NliMeaning],
+        nli: Callable[[], NliModel],
         judge: Callable[[], LmJudge],
     ) -> list[bool | None]:
         """None where the judge gave no verdict. A blank is wrong, without asking."""
@@ -78,7 +78,7 @@ class Correctness:
         self,
         beliefs: Sequence[Belief],
         responses: Sequence[str],
-        nli: Callable[[], NliMeaning],
+        nli: Callable[[], NliModel],
         judge: Callable[[], LmJudge],
     ) -> list[float | None]:
         """That each response is right: 0 or 1 from a judge of words, None for no verdict."""
@@ -107,7 +107,7 @@ class Correctness:
         )
 
     def _by_entailment(
-        self, beliefs: Sequence[Belief], responses: Sequence[str], nli: NliMeaning
+        self, beliefs: Sequence[Belief], responses: Sequence[str], nli: NliModel
     ) -> list[float | None]:
         """One gold answer a round, for the responses that have entailed none so far."""
         golds = [gold_answers(belief) for belief in beliefs]

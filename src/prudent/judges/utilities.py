@@ -6,10 +6,10 @@ import numpy as np
 
 from prudent.core import checks
 from prudent.core.stats import Scores
-from prudent.meaning.nli import NliMeaning
-from prudent.meaning.protocol import ENTAILMENT, AnswerPair
 from prudent.readers import llm
 from prudent.readers.llm import LmJudge
+from prudent.readers.nli import NliModel
+from prudent.readers.protocol import ENTAILMENT, AnswerPair
 
 _RATINGS = ("1", "2", "3", "4", "5")
 
@@ -20,7 +20,7 @@ class MutualEntailment:
     range = (0.0, 1.0)
     symmetric = True
 
-    def __init__(self, nli: NliMeaning) -> None:
+    def __init__(self, nli: NliModel) -> None:
         self._nli = nli
         self.signature = nli.signature
 

@@ -14,12 +14,13 @@ import numpy as np
 
 from prudent.beliefs.belief import Belief
 from prudent.core.stats import Scores, number_distinct
-from prudent.meaning.protocol import ENTAILMENT, NEUTRAL, AnswerPair, Answers, Meaning
+from prudent.readers.chain import Chain
+from prudent.readers.protocol import ENTAILMENT, NEUTRAL, AnswerPair, Answers
 from prudent.text.normalise import normalise
 
 
 def cluster(
-    beliefs: Sequence[Belief], meaning: Meaning, others: Sequence[Sequence[str]] | None = None
+    beliefs: Sequence[Belief], reader: Chain, others: Sequence[Sequence[str]] | None = None
 ) -> list[list[int]]:
     """Each sample's cluster, numbered in order of appearance.
 
@@ -33,14 +34,14 @@ def cluster(
     spelled = [spellings(group) for group in texts]
     sets = [Answers(b.question, list(s.values())) for b, s in zip(beliefs, spelled, strict=True)]
     clusters = []
-    for group, keys, leaders in zip(texts, spelled, meaning.group(sets), strict=True):
+    for group, keys, leaders in zip(texts, spelled, reader.group(sets), strict=True):
         leader_of = dict(zip(keys, leaders, strict=True))
         clusters.append(number_distinct(leader_of.get(normalise(text)) for text in group)[1])
     return clusters
 
 
 def count_contradictions(
-    beliefs: Sequence[Belief], responses: Sequence[str], meaning: Meaning
+    beliefs: Sequence[Belief], responses: Sequence[str], reader: Chain
 ) -> list[int]:
     """How many of each belief's samples contradict its response."""
     pairs: list[AnswerPair] = []
@@ -50,7 +51,7 @@ def count_contradictions(
         own = spelled.pop(normalise(response), None)
         rivals.append(list(spelled) if own else [])
         pairs += [AnswerPair(belief.question, own, text) for text in spelled.values() if own]
-    verdicts = iter(meaning.contradict(pairs))
+    verdicts = iter(reader.contradicts(pairs))
     counts = []
     for belief, keys in zip(beliefs, rivals, strict=True):
         contradicting = {key for key in keys if next(verdicts)}
@@ -75,11 +76,11 @@ def spellings(texts: Sequence[str]) -> dict[str, str]:
 _SAME, _UNRELATED = np.eye(3)[[ENTAILMENT, NEUTRAL]]
 
 
-def among_samples(beliefs: Sequence[Belief], meaning: Meaning) -> list[Scores]:
+def among_samples(beliefs: Sequence[Belief], reader: Chain) -> list[Scores]:
     """For each belief, [premise, hypothesis, 3] over its samples."""
     texts = [assertions(belief) for belief in beliefs]
     results = []
-    tables = _relate(beliefs, texts, meaning, lambda keys, _: permutations(keys, 2))
+    tables = _relate(beliefs, texts, reader, lambda keys, _: permutations(keys, 2))
     for group, table in zip(texts, tables, strict=True):
         keys, places = number_distinct(map(normalise, group))
         distinct = np.array([[_look_up(table, a, b) for b in keys] for a in keys])
@@ -88,7 +89,7 @@ def among_samples(beliefs: Sequence[Belief], meaning: Meaning) -> list[Scores]:
 
 
 def with_response(
-    beliefs: Sequence[Belief], responses: Sequence[str], meaning: Meaning
+    beliefs: Sequence[Belief], responses: Sequence[str], reader: Chain
 ) -> list[Scores]:
     """For each belief, [samples, 2, 3]: its response as the premise, and as the hypothesis."""
 
@@ -98,7 +99,7 @@ def with_response(
 
     texts = [[*assertions(b), response] for b, response in zip(beliefs, responses, strict=True)]
     results = []
-    for group, table in zip(texts, _relate(beliefs, texts, meaning, both_ways), strict=True):
+    for group, table in zip(texts, _relate(beliefs, texts, reader, both_ways), strict=True):
         *keys, own = map(normalise, group)
         results.append(np.array([[_look_up(table, own, k), _look_up(table, k, own)] for k in keys]))
     return results
@@ -107,7 +108,7 @@ def with_response(
 def _relate(
     beliefs: Sequence[Belief],
     texts: Sequence[Sequence[str]],
-    meaning: Meaning,
+    reader: Chain,
     wanted: Callable[[list[str], str], Iterable[tuple[str, str]]],
 ) -> list[dict[tuple[str, str], Scores]]:
     """Ask in one batch. `wanted` picks pairs from a belief's normal forms, and its last one."""
@@ -116,7 +117,7 @@ def _relate(
         spelled = spellings(group)
         asked.append(list(wanted(list(spelled), normalise(group[-1]))))
         pairs += [AnswerPair(belief.question, spelled[a], spelled[b]) for a, b in asked[-1]]
-    rows = iter(meaning.relate(pairs))
+    rows = iter(reader.relates(pairs))
     return [{pair: next(rows) for pair in keys} for keys in asked]
 
 

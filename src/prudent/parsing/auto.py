@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from prudent.beliefs.belief import Prompt
 from prudent.parsing import code, final, json_answers, labels, options, tool_calls
 from prudent.parsing.protocol import Parsed, Step, Steps
 from prudent.parsing.refusals import set_refusals_aside
 from prudent.parsing.trimming import as_whole, own_turns, without_thinking
+from prudent.readers.protocol import Reader
+from prudent.readers.rules import LEXICAL
 from prudent.text.json_values import nfc
 
 _UNDRESSING = (without_thinking, own_turns, set_refusals_aside)
@@ -64,12 +67,17 @@ def json_form(path: str = "") -> Steps:
     return Steps(f"json:{path}", (*_UNDRESSING, field, _closed)) if path else form("json")
 
 
-class Auto:
-    signature = "auto"
+class Auto(NamedTuple):
+    signature: str = "auto"
+    reader: Reader = LEXICAL
+
+    def with_reader(self, reader: Reader) -> "Auto":
+        return self._replace(reader=reader)
 
     def chosen_for(self, prompt: Prompt | None, samples: Sequence[Parsed]) -> Steps:
-        replies = Steps("", _UNDRESSING).parse(prompt, samples)
-        return form(next((name for name, fits in _FITS.items() if fits(prompt, replies)), "text"))
+        replies = Steps("", _UNDRESSING).with_reader(self.reader).parse(prompt, samples)
+        name = next((name for name, fits in _FITS.items() if fits(prompt, replies)), "text")
+        return form(name).with_reader(self.reader)
 
     def parse(self, prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
         return self.chosen_for(prompt, texts).parse(prompt, texts)

@@ -5,10 +5,11 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Protocol, Self, TypeAlias
+from typing import NamedTuple, Protocol, Self, TypeAlias, TypeVar
 
 from prudent.beliefs.belief import Belief, Prompt, Sample
 from prudent.core.errors import InputError
+from prudent.readers.protocol import Reader
 from prudent.text.normalise import normalise
 
 
@@ -75,6 +76,17 @@ class Steps(NamedTuple):
         for step in self.steps:
             texts = step(prompt, texts)
         return list(texts)
+
+    def with_reader(self, reader: Reader) -> "Steps":
+        return Steps(self.signature, tuple(with_reader(step, reader) for step in self.steps))
+
+
+Part = TypeVar("Part", bound=Parser | Step)
+
+
+def with_reader(part: Part, reader: Reader) -> Part:
+    """Return a parser or a step that puts its open questions, if it has any, to this reader."""
+    return part.with_reader(reader) if hasattr(part, "with_reader") else part
 
 
 _BY_FIELD = {"tool-calls", "json", "json:unordered"}

@@ -176,7 +176,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         **rule_settings(policy, tools),
         **_drawing(policy.sampling),
         "n": policy.sampling.n,
-        "meaning": policy.meaning if isinstance(policy.meaning, str) else tools.meaning.signature,
+        "meaning": policy.meaning if isinstance(policy.meaning, str) else tools.reader.signature,
         "extract": extract_signature(policy),
         "clusters": scoring.clusters,
         "precision": tools.precision,
@@ -219,7 +219,7 @@ def task_settings(
     if task == "quantify":
         del settings["quantifier"], settings["hedge"]
         return as_json({"quantifiers": names} | settings)
-    settings["meaning"] = tools.meaning.signature
+    settings["meaning"] = tools.reader.signature
     if policy.hedge == "interweave" or policy.atomic:
         settings |= {"rewriter": tools.judge().signature, "rewriter dtype": tools.judge().id.dtype}
     return as_json(settings)
@@ -257,7 +257,7 @@ def rule_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
     if RULES[rule].loads_model:
         settings["structure"] = structure_signature(policy.choosing.structure, tools.device)
     if reads(rule, "meaning"):
-        settings["rule's meaning"] = tools.meaning.signature
+        settings["rule's meaning"] = tools.reader.signature
     return settings
 
 

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from prudent.beliefs.belief import Belief
 from prudent.core.settings.policy import Choosing
 from prudent.meaning.clusters import assertions
-from prudent.meaning.protocol import AnswerPair, Answers
 from prudent.parsing.protocol import ParsedBelief
 from prudent.policy.policy import Policy
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.protocol import AnswerPair, Answers
 from prudent.rules.protocol import CHECKS, Decision, RuleOptions, candidates_of, is_tied
 from prudent.rules.registry import RULES, apply_rule
 from prudent.rules.utilities import UTILITIES, Helpers, build_utility, specs_of
@@ -55,7 +55,7 @@ def rule_options(policy: Policy, tools: Toolkit, *, resamples: bool = False) -> 
     return RuleOptions(
         utility=cache(partial(build_utility, policy.utility, helpers)),
         coarse=cache(partial(build_utility, policy.choosing.coarse, helpers)),
-        meaning=lambda: tools.meaning,
+        meaning=lambda: tools.reader,
         choosing=with_checks(policy),
         diagonal=policy.diagonal,
         seed=policy.sampling.seed,
@@ -110,7 +110,7 @@ def vote_on(
         reading.samples,
         schema=_schema(policy, reading),
         response=None if response is None else reading.of(response),
-        group=lambda texts: tools.meaning.group([Answers("", texts)])[0],
+        group=lambda texts: tools.reader.group([Answers("", texts)])[0],
         ordered=reading.samples[0].kind != UNORDERED,
         respell=Respelling(request_in(reading.belief.prompt), _clash),
     )
@@ -126,7 +126,7 @@ def calls_in(reading: ParsedBelief, response: str) -> tuple[dict[str, Any], ...]
 
 
 def _clash(one: str, other: str) -> bool:
-    from prudent.meaning.guard import pair_clashes
+    from prudent.readers.guard import pair_clashes
 
     return pair_clashes(AnswerPair("", one, other))
 

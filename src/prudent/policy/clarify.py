@@ -16,10 +16,10 @@ from prudent.beliefs.belief import Belief, Message, Prompt, Sample
 from prudent.beliefs.messages import rewritten
 from prudent.core.errors import InputError
 from prudent.core.settings.defaults import DEFAULT_AMBIGUITY_THRESHOLD
-from prudent.meaning.tokens import tokens_of
 from prudent.policy.answer import Answer, Clarification, uncertified
 from prudent.policy.pipeline import Pipeline
 from prudent.readers.llm import LmJudge, asked
+from prudent.readers.tokens import tokens_of
 from prudent.text import detect_language
 from prudent.text.normalise import quoted
 from prudent.utilities.lexical import RougeN

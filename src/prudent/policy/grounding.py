@@ -67,7 +67,7 @@ def check_context(
     if values := _values_of(own, reading, fields):
         return _check_values(policy, reading, values, fields, own.kind == "tool-calls", tools)
     if own.kind == "code":
-        cut, found, why_not = held_as(cut_of(response), reading.shown, tools)
+        cut, found, why_not = held_as(cut_of(response, tools.reader), reading.shown, tools)
         verdicts = [(c.text, v) for c, v in zip(cut.claims, found, strict=False)]
         denied = [v for v in verdicts if v[1].verdict == "contradicted"]
         return _by_weakest(denied) if denied else ContextCheck(note=_CODE)
@@ -174,7 +174,7 @@ def _sources_of(policy: Policy, reading: ParsedBelief, tools: Toolkit) -> "Sourc
     request = turns_of(belief, "system", "developer", "user")
     request += [Passage(name, schema) for name, schema in schemas.items() if schema]
     said = documents_in("", request)
-    return Sources(documents_of(belief), said, belief.question, tools._inference)
+    return Sources(documents_of(belief), said, belief.question, tools.reader)
 
 
 def _by_weakest(verdicts: Verdicts) -> ContextCheck:

@@ -12,7 +12,6 @@ from prudent.formats.fields import claims_in
 from prudent.guarantees.calibration import Calibration
 from prudent.hedging.editing import levels_of
 from prudent.meaning.clusters import assertions
-from prudent.meaning.facts import Fact
 from prudent.parsing.protocol import ParsedBelief
 from prudent.policy.answer import Claim
 from prudent.policy.certificate import why_unbound
@@ -22,6 +21,7 @@ from prudent.policy.inputs import is_unsampled
 from prudent.policy.policy import Policy
 from prudent.quantifiers.grounded import Held, cut_for, held_as, is_unread, strays_of, why_claimless
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.facts import Fact
 from prudent.text.sentences import STOPS
 
 NEVER = -1.0
@@ -100,7 +100,7 @@ def weigh_claims(
 
     if not others:
         return with_levels(claims)
-    found = supports([c.piece for c in cut.claims], others, belief.question, tools._inference)
+    found = supports([c.piece for c in cut.claims], others, belief.question, tools.reader)
     strict = with_levels([*map(_joined, claims, found)])
     if held.found:
         return strict

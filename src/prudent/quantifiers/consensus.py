@@ -128,10 +128,10 @@ def _by_cluster(labels: Sequence[int]) -> Likeness:
 
 def _by_words(question: str, texts: Sequence[str]) -> Likeness:
     """Among phrases, a model that is sure repeats itself exactly. Sentences go by meaning."""
-    from prudent.meaning.facts import split_facts
-    from prudent.meaning.guard import clash
-    from prudent.meaning.overlap import Verdict, verdict
-    from prudent.meaning.statements import statement_of
+    from prudent.readers.facts import split_facts
+    from prudent.readers.guard import clash
+    from prudent.readers.overlap import Verdict, verdict
+    from prudent.readers.statements import statement_of
 
     read = [statement_of(question, text) for text in texts]
     keys = [normalise(one.text) for one in read]

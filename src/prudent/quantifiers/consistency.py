@@ -8,10 +8,10 @@ import numpy as np
 from prudent.beliefs.belief import Belief
 from prudent.core.stats import Scores, number_distinct
 from prudent.meaning.clusters import among_samples, assertions
-from prudent.meaning.protocol import ENTAILMENT
 from prudent.models.protocol import OpenModel
 from prudent.quantifiers.protocol import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.protocol import ENTAILMENT
 from prudent.text.normalise import UNSPACED_LETTERS, normalise
 from prudent.utilities.neural import embedder
 from prudent.utilities.protocol import row_blocks

@@ -8,6 +8,7 @@ from prudent.formats.fields import claims_in
 from prudent.parsing.protocol import FOR_A_PROGRAM
 from prudent.quantifiers.protocol import Score
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.rules import LEXICAL
 
 if TYPE_CHECKING:
     from prudent.claims.documents import Documents
@@ -58,14 +59,14 @@ def held_as(cut: "Cut", belief: Belief, tools: Toolkit) -> Held:
         return Held(cut, [], why_claimless(belief, cut.text, tools))
     if not (documents := documents_of(belief)).has_content:
         return Held(cut, [], EMPTY_CONTEXT)
-    asked = ([claim.piece for claim in cut.claims], documents, belief.question, tools._inference)
+    asked = ([claim.piece for claim in cut.claims], documents, belief.question, tools.reader)
     if why := why_unreadable(*asked):
         return Held(cut, [], why)
     found = grounded(*asked)
     lacking = [place for place, own in enumerate(found) if own.verdict == UNSUPPORTED]
     if lacking and (instructions := turns_of(belief, "system", "developer")):
         pieces = [cut.claims[place].piece for place in lacking]
-        told = grounded(pieces, documents_in("", instructions), belief.question, None)
+        told = grounded(pieces, documents_in("", instructions), belief.question, LEXICAL)
         for place, own in zip(lacking, told, strict=True):
             found[place] = own if own.verdict == SUPPORTED else found[place]
     return Held(cut, found)
@@ -89,7 +90,7 @@ def cut_for(belief: Belief, response: str, tools: Toolkit) -> "Cut":
 
     given = None if belief.response is None else claims_in(belief)
     is_prose = tools.read(belief).of(response).kind not in FOR_A_PROGRAM
-    return cut_of(response, given if is_prose or given else [])
+    return cut_of(response, tools.reader, given if is_prose or given else [])
 
 
 def why_claimless(belief: Belief, response: str, tools: Toolkit) -> str:

@@ -65,7 +65,7 @@ def signature(need: Need, tools: Toolkit) -> str | None:
     scoring = tools.scoring
     need = _model_behind(need, tools) or need
     if need == "meaning":
-        return tools.meaning.signature
+        return tools.reader.signature
     if need == "judge":
         return tools.judge().signature
     if need in ("hidden-states", "probe") and tools.model is not None:

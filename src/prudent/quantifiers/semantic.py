@@ -13,11 +13,12 @@ from prudent.core.errors import InputError
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.fields import stored
 from prudent.meaning.clusters import cluster, count_contradictions, with_response
-from prudent.meaning.protocol import CONTRADICTION, ENTAILMENT, LexicalMeaning
 from prudent.models.protocol import draw_beliefs
 from prudent.quantifiers.likelihood import NOT_EVERY_SAMPLE, with_caveat
 from prudent.quantifiers.protocol import Score, Values
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.protocol import CONTRADICTION, ENTAILMENT
+from prudent.readers.rules import LEXICAL
 
 NO_CLUSTER = Score(None, "the response is none of the samples, so it has no stored cluster")
 
@@ -118,14 +119,14 @@ def related_consistency(
     for belief, response in zip(beliefs, responses, strict=True):
         entries = [*map(_entry, checks.items("related", stored(belief, "related")))]
         [own] = tools.answers_in([belief], [response])
-        meaning = LexicalMeaning() if tools.read(belief).is_exact else tools.meaning
+        reader = LEXICAL if tools.read(belief).is_exact else tools.reader
         kept = 0
         for entry, answer in zip(entries, _answers(belief, entries, tools), strict=True):
             other = [Belief(belief.prompt, tools.answers_in([belief], [answer]))]
             if entry.relation == "same":
-                kept += bool(own.strip()) and cluster(other, meaning, [[own]]) == [[0, 0]]
+                kept += bool(own.strip()) and cluster(other, reader, [[own]]) == [[0, 0]]
             else:
-                kept += count_contradictions(other, [own], meaning)[0]
+                kept += count_contradictions(other, [own], reader)[0]
         values.append(kept / max(1, len(entries)))
     return values
 

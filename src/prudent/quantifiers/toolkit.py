@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from prudent.beliefs.belief import Belief
-from prudent.claims.inference import Infer, inference_by
 from prudent.core.cache import Pair
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId, ModelSpec
@@ -17,15 +16,16 @@ from prudent.core.settings.sampling import Sampling
 from prudent.core.stats import Scores
 from prudent.formats.fields import labels_of_samples
 from prudent.meaning.clusters import assertions, cluster
-from prudent.meaning.nli import Entailment, NliMeaning
-from prudent.meaning.protocol import LexicalMeaning, Meaning, SameMeaning
-from prudent.meaning.registry import load_meaning, load_nli, resolved
 from prudent.models.encoders import settled_precision
 from prudent.models.loading import ModelSource, model_for
 from prudent.models.protocol import LanguageModel
-from prudent.parsing.protocol import ParsedBelief
+from prudent.parsing.protocol import ParsedBelief, with_reader
 from prudent.parsing.registry import parsers_for, stopping_at
+from prudent.readers.chain import Chain
 from prudent.readers.llm import LmJudge
+from prudent.readers.nli import Entailment, NliModel, load_nli
+from prudent.readers.registry import Meaning, load_reader, resolve_meaning
+from prudent.readers.rules import LEXICAL
 from prudent.text.normalise import normalise
 from prudent.utilities.neural import cross_encoder, squashed
 
@@ -39,7 +39,7 @@ class Toolkit:
     It is made afresh for a batch, which costs nothing: loaded models outlive it.
     """
 
-    comparing: str | SameMeaning
+    comparing: Meaning
     nli_model: str | Entailment
     scoring: Scoring
     model: ModelSource | None
@@ -52,8 +52,11 @@ class Toolkit:
     _held: dict[tuple[int, str], Any] = field(default_factory=dict, repr=False)
 
     @cached_property
-    def meaning(self) -> Meaning:
-        return load_meaning(self.comparing, self.nli_model, self.device, self.judge, self.precision)
+    def reader(self) -> Chain:
+        """The chain that answers every open question about a text."""
+        return load_reader(
+            self.comparing, self.nli_model, self.device, lambda: self.precision, self.judge
+        )
 
     @property
     def precision(self) -> str:
@@ -61,22 +64,18 @@ class Toolkit:
         return settled_precision(self.scoring.precision, self.device)
 
     @cached_property
-    def method(self) -> str | SameMeaning:
+    def method(self) -> Meaning:
         """The meaning that was asked for, or what auto comes to here."""
-        return resolved(self.comparing, self.nli_model)
+        return resolve_meaning(self.comparing, self.nli_model)
 
     @property
     def uses_nli(self) -> bool:
         """Whether the meaning may ask an NLI model. Finding out loads none."""
         return self.method in ("auto", "nli", "nli-plain")
 
-    def nli(self) -> NliMeaning:
+    def nli(self) -> NliModel:
         """The NLI model, also where samples are compared without it."""
         return load_nli(self.nli_model, self.device, self.precision)
-
-    @property
-    def _inference(self) -> Infer | None:
-        return inference_by(self.nli_model, self.device, self.precision) if self.uses_nli else None
 
     def generator(self) -> LanguageModel:
         """The model that answers."""
@@ -104,7 +103,7 @@ class Toolkit:
     def read(self, belief: Belief) -> ParsedBelief:
         """A belief is parsed once, whoever asks, and also if they hold it as it is shown."""
         if id(belief) not in self._readings:
-            parsers = parsers_for(self.scoring.extract)
+            parsers = [with_reader(p, self.reader) for p in parsers_for(self.scoring.extract)]
             reading = ParsedBelief(
                 belief, (stopping_at(self.stop), *parsers) if self.stop else parsers
             )
@@ -123,13 +122,13 @@ class Toolkit:
     def compare(
         self, how: Callable[..., Sequence[Found]], beliefs: Sequence[Belief], *more: Sequence[Any]
     ) -> list[Found]:
-        """`how(narrowed beliefs, *more, meaning)`. Exact answers are never put to a model."""
+        """`how(narrowed beliefs, *more, reader)`. Exact answers are never put to a model."""
         found: dict[int, Found] = {}
         for is_exact in {self.read(belief).is_exact for belief in beliefs}:
             rows = [i for i, belief in enumerate(beliefs) if self.read(belief).is_exact == is_exact]
             columns = ([column[i] for i in rows] for column in (self.narrowed(beliefs), *more))
-            meaning = LexicalMeaning() if is_exact else self.meaning
-            found |= zip(rows, how(*columns, meaning), strict=True)
+            reader = LEXICAL if is_exact else self.reader
+            found |= zip(rows, how(*columns, reader), strict=True)
         return [found[place] for place in range(len(beliefs))]
 
     def clusters(

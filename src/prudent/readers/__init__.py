@@ -1,1 +1,1 @@
-"""Learned readers, which answer questions about a text that no exact rule can settle."""
+"""Readers, which answer the open questions about a text that no exact rule can settle."""

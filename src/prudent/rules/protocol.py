@@ -13,7 +13,7 @@ from prudent.core.errors import InputError
 from prudent.core.identity import fingerprint
 from prudent.core.segment import Segment
 from prudent.core.settings.policy import Choosing
-from prudent.meaning.protocol import Meaning
+from prudent.readers.chain import Chain
 from prudent.text.normalise import is_copy
 from prudent.utilities.protocol import Utility
 
@@ -178,7 +178,7 @@ class RuleOptions:
 
     utility: Callable[[], Utility]
     coarse: Callable[[], Utility]
-    meaning: Callable[[], Meaning]
+    meaning: Callable[[], Chain]
     choosing: Choosing
     diagonal: bool
     seed: int

@@ -12,9 +12,8 @@ from prudent.core.checks import Registry
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.judges.utilities import MutualEntailment, Rating
-from prudent.meaning.nli import NliMeaning
-from prudent.meaning.registry import load_nli
 from prudent.readers.llm import LmJudge
+from prudent.readers.nli import NliModel, load_nli
 from prudent.utilities import composed
 from prudent.utilities.protocol import Utility
 
@@ -35,7 +34,7 @@ class Term(NamedTuple):
 class Helpers(NamedTuple):
     """What a utility may be built from, besides its argument."""
 
-    nli: Callable[[], NliMeaning]
+    nli: Callable[[], NliModel]
     judge: Callable[[], LmJudge]
     device: str | None
     tokenizer: str | None

@@ -23,10 +23,10 @@ from prudent.core.survey import Survey
 from prudent.hedging.decisiveness import HedgeReading, core_of, read_hedge
 from prudent.hedging.scales import scale_for
 from prudent.judges.correctness import Correctness, gold_answers
-from prudent.meaning.tokens import unmarked
 from prudent.policy.pipeline import Pipeline
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.readers import llm
+from prudent.readers.courtesies import unmarked
 
 BINS = 10
 EMPTY_BINS = {"skip": np.nan, "half": 0.5, "zero": 0.0}
@@ -219,7 +219,7 @@ def _measured(
     policy, tools = pipeline.policy, pipeline.tools()
     read = partial(read_hedge, scale=scale_for(policy.scale))
     responses = [belief.response or "" for belief in beliefs]
-    pieces = [_pieces(text, by_claims=policy.claims) for text in responses]
+    pieces = [_pieces(text, tools, by_claims=policy.claims) for text in responses]
     readings = [[*map(read, own)] for own in pieces]
     plain = [
         without_hedges(belief, own[0] if own else HedgeReading("", 1), read, policy.meaning)
@@ -247,24 +247,24 @@ def _measured(
     return measured
 
 
-def _pieces(response: str, *, by_claims: bool) -> list[str]:
+def _pieces(response: str, tools: Toolkit, *, by_claims: bool) -> list[str]:
     if not by_claims:
         return [response]
-    return [response[piece.start : piece.end] for piece in _claims_in(response)]
+    return [response[piece.start : piece.end] for piece in _claims_in(response, tools)]
 
 
-def _claims_in(response: str) -> list[Piece]:
-    return [piece for piece in pieces_of(response) if piece.statement]
+def _claims_in(response: str, tools: Toolkit) -> list[Piece]:
+    return [piece for piece in pieces_of(response, tools.reader) if piece.statement]
 
 
 def _supports(belief: Belief, readings: list[HedgeReading], tools: Toolkit) -> list[float]:
     """Return the support for each claim without its hedge. A table's cell keeps its headings."""
     response, claims = belief.response or "", []
-    for piece, reading in zip(_claims_in(response), readings, strict=True):
+    for piece, reading in zip(_claims_in(response, tools), readings, strict=True):
         heads = piece.statement.removesuffix(unmarked(response[piece.start : piece.end]))
-        heads *= bool(piece.block and piece.block.kind == "cell")
+        heads *= piece.is_cell
         claims.append(replace(piece, statement=heads + unmarked(reading.assertion)))
-    found = supports(claims, belief.texts, belief.question, tools._inference)
+    found = supports(claims, belief.texts, belief.question, tools.reader)
     return [own.supporting for own in found]
 
 

@@ -11,10 +11,10 @@ import prudent
 from prudent import Belief, InputError, Pipeline, Policy
 from prudent.core.cache import ComparisonCache
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL
-from prudent.meaning import registry
-from prudent.meaning.facts import Fact, FactIndex, split_facts
-from prudent.meaning.nli import NliMeaning
-from prudent.meaning.overlap import OverlapMeaning
+from prudent.readers import nli, registry
+from prudent.readers.facts import Fact, FactIndex, split_facts
+from prudent.readers.nli import NliModel
+from prudent.readers.overlap import OverlapReader
 from prudent.text import SIGNATURE
 from tests.support.judge import saying
 from tests.support.nli import CONTRADICTS, ENTAILS, TableNli
@@ -38,8 +38,8 @@ LEASE = Belief(
 def models(monkeypatch):
     """In place of the two default models, ones that find everything entailed."""
     tables = {n: TableNli(lambda *_: ENTAILS) for n in (DEFAULT_NLI_MODEL, MULTILINGUAL_NLI_MODEL)}
-    meanings = {name: NliMeaning(table, ComparisonCache()) for name, table in tables.items()}
-    monkeypatch.setattr(registry, "_named_meaning", lambda name, *_: meanings[name])
+    meanings = {name: NliModel(table, ComparisonCache()) for name, table in tables.items()}
+    monkeypatch.setattr(nli, "_named_model", lambda name, *_: meanings[name])
     return tables.values()
 
 
@@ -165,15 +165,15 @@ def test_a_function_is_a_meaning_but_cannot_be_stored(tmp_path):
 
 
 def test_the_signature_has_the_multilingual_commit(models):
-    signature = Pipeline(Policy()).tools().meaning.signature
+    signature = Pipeline(Policy()).tools().reader.signature
     stored, _, commit = signature.rpartition("@")
     assert stored.endswith(MULTILINGUAL_NLI_MODEL)
     assert commit == "b5113eb38ab63efdd7f280f8c144ea8b13f978ce"
 
 
 def test_answering_clusters_a_row_once(monkeypatch):
-    grouped, group = [], OverlapMeaning.group
-    monkeypatch.setattr(OverlapMeaning, "group", lambda m, s: grouped.extend(s) or group(m, s))
+    grouped, group = [], OverlapReader.group
+    monkeypatch.setattr(OverlapReader, "group", lambda m, s, r: grouped.extend(s) or group(m, s, r))
     [answer] = prudent.answer([LIMIT], meaning="overlap", extract=None, **BY_SHARE)
     assert answer.confidence == pytest.approx(2 / 3)
     assert len(grouped) == 1

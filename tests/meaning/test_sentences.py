@@ -7,9 +7,10 @@ import pytest
 
 from prudent.beliefs.belief import Belief
 from prudent.meaning.clusters import cluster
-from prudent.meaning.guard import pair_clashes
-from prudent.meaning.overlap import OverlapMeaning
-from prudent.meaning.protocol import AnswerPair, Answers
+from prudent.readers.chain import Chain
+from prudent.readers.guard import pair_clashes
+from prudent.readers.overlap import OverlapReader
+from prudent.readers.protocol import AnswerPair, Answers
 
 CASES = Path(__file__).with_name("cases")
 
@@ -35,7 +36,7 @@ def cases(table):
 
 
 def clusters(question, answers):
-    return cluster([Belief(question, answers)], OverlapMeaning())[0]
+    return cluster([Belief(question, answers)], Chain(OverlapReader()))[0]
 
 
 @cases(AGREEING)
@@ -95,7 +96,9 @@ def test_a_later_answer_changes_no_earlier_cluster():
     pool = [text for line in AGREEING.splitlines() for text in line.split(" | ")]
     for _ in range(30):
         texts = generator.sample(pool[1:], 6)
-        whole, part = OverlapMeaning().group([Answers("Why?", texts), Answers("Why?", texts[:4])])
+        whole, part = Chain(OverlapReader()).group(
+            [Answers("Why?", texts), Answers("Why?", texts[:4])]
+        )
         assert whole[:4] == part
 
 
@@ -111,5 +114,5 @@ def test_no_text_crashes():
     for _ in range(400):
         question, *texts = ("".join(generator.choices(pieces, k=7)) for _ in range(3))
         pair = AnswerPair(question, *texts)
-        assert OverlapMeaning().relate([pair]).sum() == pytest.approx(1)
+        assert OverlapReader().relates([pair]).sum() == pytest.approx(1)
         assert pair_clashes(pair) == pair_clashes(AnswerPair(question, *texts[::-1]))

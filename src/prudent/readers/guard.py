@@ -1,6 +1,6 @@
-"""The differences of value, name or negation that always part two answers.
+"""The guard, which parts two answers that differ in a value or a negation, whatever a model says.
 
-That holds whatever a model says. A detail that only one answer gives is no difference.
+A detail that only one answer gives is no difference.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,32 +12,68 @@ from typing import NamedTuple
 import numpy as np
 
 from prudent.core.stats import Scores
-from prudent.meaning.facts import Fact
-from prudent.meaning.protocol import CONTRADICTION, AnswerPair, Answers, Meaning
-from prudent.meaning.statements import Question, Statement, statement_of
-from prudent.meaning.tokens import Clause, Token
+from prudent.readers.chain import Chain, GroupingReader
+from prudent.readers.facts import Fact
+from prudent.readers.protocol import CONTRADICTION, AnswerPair, Answers, cannot_tell
+from prudent.readers.statements import Question, Statement, statement_of, statements_of
+from prudent.readers.tokens import Clause, Token
 from prudent.text import SIGNATURE
+
+MOST_DETAILS = 60
+"""The most unshared details of two answers that are compared, which bounds the time."""
 
 _STOP = Token(".")
 _MOST_TOKENS = 400
 _LONGEST_SWAP = 5
-_LEAST_FRAME = 4
+_LEAST_FRAME = 4  # equal tokens around a swap
+
+
+class Guard(GroupingReader):
+    """Tells only that two answers clash. First in a chain, it overrules the other readers."""
+
+    signature = f"guarded-1:{SIGNATURE}"
+
+    def relates(self, pairs: Sequence[AnswerPair]) -> Scores:
+        rows = cannot_tell(len(pairs), 3)
+        rows[[*map(pair_clashes, pairs)]] = np.eye(3)[CONTRADICTION]
+        return rows
+
+    def group(self, sets: Sequence[Answers], rest: Chain) -> list[list[int]]:
+        return [*map(_split_at_clashes, sets, rest.group(sets))]
 
 
 class Swap(NamedTuple):
-    """Two runs of tokens that stand in the same place. Just after a figure, they qualify it."""
+    """Two runs of tokens that stand in the same place. A run just after a figure qualifies it."""
 
     first: Sequence[Token]
     second: Sequence[Token]
     follows_figure: bool
 
 
+class _Detail(NamedTuple):
+    fact: Fact
+    is_asked: bool
+    topic: frozenset[str]
+    leads: bool
+
+
+def pair_clashes(pair: AnswerPair) -> bool:
+    return clash(*statements_of(pair))
+
+
+def clash(one: Statement, other: Statement) -> bool:
+    """Return whether two answers differ in their yes or no, in a negation or in a value."""
+    if None not in (one.stance, other.stance) and one.stance != other.stance:
+        return True
+    return _denies(one, other) or _denies(other, one) or _facts_differ(one, other)
+
+
 @lru_cache(maxsize=64)
 def swaps(one: Statement, other: Statement) -> list[Swap]:
-    """Short runs that differ, between equal ones. Sentences that both have are passed over."""
+    """Return the short runs of tokens that differ between two equal runs."""
     if one.text > other.text:  # difflib is not symmetric
         return [Swap(second, first, follows) for first, second, follows in swaps(other, one)]
-    first, second = _peculiar(one, other), _peculiar(other, one)
+    first, second = _unshared_tokens(one, other), _unshared_tokens(other, one)
     keys = [token.key for token in first], [token.key for token in second]
     steps = SequenceMatcher(None, *keys, autojunk=False).get_opcodes()
     return [
@@ -50,51 +86,14 @@ def swaps(one: Statement, other: Statement) -> list[Swap]:
     ]
 
 
-def _peculiar(one: Statement, other: Statement) -> list[Token]:
+def _unshared_tokens(one: Statement, other: Statement) -> list[Token]:
     shared = set(other.sentences)
     own = (token for s in one.sentences if s not in shared for token in (*s, _STOP))
     return [_STOP, *islice(own, _MOST_TOKENS)]
 
 
-MOST_DETAILS = 60
-"""Of those that two answers do not share, so that the time to compare them is bounded."""
-
-
-class _Detail(NamedTuple):
-    fact: Fact
-    is_asked: bool
-    topic: frozenset[str]
-    leads: bool
-
-
-class Guarded:
-    """Another meaning, overruled where two answers clash."""
-
-    def __init__(self, meaning: Meaning) -> None:
-        self._meaning = meaning
-
-    @property
-    def signature(self) -> str:
-        return f"guarded-1:{SIGNATURE}:{self._meaning.signature}"
-
-    def group(self, sets: Sequence[Answers]) -> list[list[int]]:
-        return [*map(_parted, sets, self._meaning.group(sets))]
-
-    def contradict(self, pairs: Sequence[AnswerPair]) -> list[bool]:
-        clashes = [*map(pair_clashes, pairs)]
-        rest = [pair for pair, found in zip(pairs, clashes, strict=True) if not found]
-        verdicts = iter(self._meaning.contradict(rest))
-        return [found or next(verdicts) for found in clashes]
-
-    def relate(self, pairs: Sequence[AnswerPair]) -> Scores:
-        rows = np.tile(np.eye(3)[CONTRADICTION], (len(pairs), 1))
-        if rest := [place for place, pair in enumerate(pairs) if not pair_clashes(pair)]:
-            rows[rest] = self._meaning.relate([pairs[place] for place in rest])
-        return rows
-
-
-def _parted(answers: Answers, leaders: Sequence[int]) -> list[int]:
-    """Each answer stays with the first part of its cluster in which it clashes with none."""
+def _split_at_clashes(answers: Answers, leaders: Sequence[int]) -> list[int]:
+    """Put each answer in the first part of its cluster that has no member it clashes with."""
     read = [statement_of(answers.question, text) for text in answers.texts]
     parts: dict[int, list[list[int]]] = {}
     parted = []
@@ -108,23 +107,9 @@ def _parted(answers: Answers, leaders: Sequence[int]) -> list[int]:
     return parted
 
 
-def pair_clashes(pair: AnswerPair) -> bool:
-    return clash(statement_of(pair.question, pair.first), statement_of(pair.question, pair.second))
-
-
-def clash(one: Statement, other: Statement) -> bool:
-    if None not in (one.stance, other.stance) and one.stance != other.stance:
-        return True
-    return _denies(one, other) or _denies(other, one) or _facts_differ(one, other)
-
-
-def states(statement: Statement, fact: Fact) -> bool:
-    return fact in statement.fact_index
-
-
 def _denies(one: Statement, other: Statement) -> bool:
-    """Whether a clause that one denies is in the other, and only undenied."""
-    own, theirs = _unshared(one, other), _unshared(other, one)
+    """Return whether one answer denies a clause that the other only affirms."""
+    own, theirs = _unshared_clauses(one, other), _unshared_clauses(other, one)
     for clause in own:
         if clause.is_denied:
             twins = [twin for twin in theirs if _says_the_same(clause, twin, one)]
@@ -136,7 +121,7 @@ def _denies(one: Statement, other: Statement) -> bool:
 
 
 def _says_the_same(denied: Clause, other: Clause, statement: Statement) -> bool:
-    """Their negations aside."""
+    """Return whether two clauses say the same, apart from their negations."""
     if not denied.content:
         return not other.content and len(statement.clauses) == 1
     shared = len(denied.content & other.content)
@@ -149,7 +134,7 @@ def _says_the_same(denied: Clause, other: Clause, statement: Statement) -> bool:
     return False
 
 
-def _unshared(one: Statement, other: Statement) -> list[Clause]:
+def _unshared_clauses(one: Statement, other: Statement) -> list[Clause]:
     shared = {(clause.content, clause.is_denied) for clause in other.clauses}
     own = (clause for clause in one.clauses if (clause.content, clause.is_denied) not in shared)
     return list(islice(own, MOST_DETAILS))
@@ -158,26 +143,29 @@ def _unshared(one: Statement, other: Statement) -> list[Clause]:
 def _facts_differ(one: Statement, other: Statement) -> bool:
     if not (one.facts and other.facts) or one.facts == other.facts:
         return False
-    agreed = {fact.kind for fact in one.facts[:MOST_DETAILS] if states(other, fact)}
-    for own, theirs in product(_lacking(one, other), _lacking(other, one)):
+    agreed = {fact.kind for fact in one.facts[:MOST_DETAILS] if other.states(fact)}
+    for own, theirs in product(_unshared_details(one, other), _unshared_details(other, one)):
         if own.fact.rivals(theirs.fact) and _have_one_role(own, theirs, agreed, one.question):
             return True
     return any(_swapped_facts(swap.first, swap.second) for swap in swaps(one, other))
 
 
-def _lacking(one: Statement, other: Statement) -> list[_Detail]:
-    """The facts of one that the other does not have."""
+def _unshared_details(one: Statement, other: Statement) -> list[_Detail]:
+    """Return the facts of one answer that the other does not state."""
     details = (
         _Detail(token.fact, token.is_asked, clause.content - {token.key}, clause.leads)
         for clause in one.clauses
         for token in clause.facts
         if token.fact and token.key not in other.keys
     )
-    return [detail for detail in islice(details, MOST_DETAILS) if not states(other, detail.fact)]
+    return [detail for detail in islice(details, MOST_DETAILS) if not other.states(detail.fact)]
 
 
 def _have_one_role(own: _Detail, theirs: _Detail, agreed: set[str], question: Question) -> bool:
-    """They are said of the same thing, or are the answer. `agreed` has shared facts' kinds."""
+    """Return whether two details are about the same thing, or are both the answer itself.
+
+    `agreed` has the kinds of the facts that the two answers share.
+    """
     may_be_echo = own.is_asked or theirs.is_asked
     if may_be_echo and not (question.asks_whether or question.options):
         return own.topic == theirs.topic != frozenset()

@@ -7,8 +7,10 @@ from functools import cached_property, lru_cache
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
-from prudent.meaning.facts import Fact, FactIndex
-from prudent.meaning.tokens import (
+from prudent.readers.courtesies import plain_sentences
+from prudent.readers.facts import Fact, FactIndex
+from prudent.readers.protocol import AnswerPair
+from prudent.readers.tokens import (
     AFFIRMS,
     APOLOGY,
     ASKS_FIGURE,
@@ -30,7 +32,6 @@ from prudent.meaning.tokens import (
     Clause,
     Token,
     clauses_of,
-    plain_sentences,
     tokens_of,
     word_token,
 )
@@ -191,8 +192,11 @@ class Statement:
     stance: bool | None
     option: int | None
 
+    def states(self, fact: Fact) -> bool:
+        return fact in self._fact_index
+
     @cached_property
-    def fact_index(self) -> FactIndex:
+    def _fact_index(self) -> FactIndex:
         return FactIndex(self.facts)
 
     @cached_property
@@ -206,6 +210,10 @@ class Statement:
 def statement_of(question: str, answer: str) -> Statement:
     """Of a long prompt, only the end is the question."""
     return (_read_long if len(answer) > 4000 else _read_short)(asking_part(question), answer)
+
+
+def statements_of(pair: AnswerPair) -> tuple[Statement, Statement]:
+    return statement_of(pair.question, pair.first), statement_of(pair.question, pair.second)
 
 
 def _read(prompt: str, answer: str) -> Statement:

@@ -9,7 +9,7 @@ import transformers
 import prudent
 from prudent import Belief, InputError, ModelError, Sample
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
-from prudent.meaning.nli import NliClassifier
+from prudent.readers.nli import NliClassifier
 from tests.support import tiny
 from tests.support.nli import CONTRADICTS, ENTAILS, NEUTRAL, TableNli, by_groups
 

@@ -1,0 +1,78 @@
+"""The chain of readers that each value of the setting `meaning` names."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+from prudent.core import checks
+from prudent.core.notes import warn_once
+from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
+from prudent.core.settings.policy import MEANINGS
+from prudent.models.runtimes import has_encoders
+from prudent.readers.chain import Chain
+from prudent.readers.function import FunctionReader, SameMeaning
+from prudent.readers.llm import LlmReader, LmJudge
+from prudent.readers.nli import Entailment, NliReader, SentenceNliReader
+from prudent.readers.protocol import Reader
+from prudent.readers.rules import LEXICAL, WordRules
+
+Meaning: TypeAlias = str | SameMeaning | Reader
+"""The name of a chain, a user's function that compares two answers, or a reader."""
+
+
+def load_reader(
+    meaning: Meaning,
+    nli_model: str | Entailment,
+    device: str | None,
+    precision: Callable[[], str],
+    judge: Callable[[], LmJudge],
+) -> Chain:
+    """Return the chain for a meaning. No model is loaded until a question needs one.
+
+    A `Reader` is asked every question after the guard, and word rules tell what it cannot.
+    """
+    if isinstance(meaning, Reader):
+        from prudent.readers.guard import Guard
+        from prudent.readers.overlap import OverlapReader
+
+        return Chain(Guard(), meaning, WordRules(), OverlapReader())
+    if not isinstance(meaning, str):
+        return Chain(WordRules(), FunctionReader(meaning))
+    if checks.one_of("meaning", meaning, MEANINGS) == "lexical":
+        return LEXICAL
+    return Chain(
+        WordRules(), then=partial(_comparing_readers, meaning, nli_model, device, precision, judge)
+    )
+
+
+def resolve_meaning(meaning: Meaning, nli_model: str | Entailment) -> Meaning:
+    """Return what "auto" stands for here. An NLI model that the user chose is never passed over."""
+    if meaning != "auto":
+        return meaning
+    if not isinstance(nli_model, str):
+        return "nli"
+    return "auto" if nli_model != DEFAULT_NLI_MODEL or has_encoders() else "overlap"
+
+
+def _comparing_readers(
+    meaning: str,
+    nli_model: str | Entailment,
+    device: str | None,
+    precision: Callable[[], str],
+    judge: Callable[[], LmJudge],
+) -> list[Reader]:
+    if meaning == "nli-plain":
+        return [NliReader(nli_model, device, precision())]
+    from prudent.readers.guard import Guard
+    from prudent.readers.overlap import OverlapReader
+
+    match resolve_meaning(meaning, nli_model):
+        case "lm":
+            return [Guard(), LlmReader(judge)]
+        case "overlap":
+            if meaning == "auto":
+                warn_once("samples are compared by overlap alone, as NLI needs the 'onnx' extra")
+            return [OverlapReader()]
+        case resolved:
+            first = Guard() if resolved == "nli" else OverlapReader(defers=True)
+            return [first, SentenceNliReader(nli_model, device, precision())]
