@@ -123,6 +123,19 @@ def test_fields_that_change_no_answer_keep_the_request_and_the_certificate(
     assert endpoint.requests[0].body | {"max_tokens": 8192} == endpoint.requests[1].body
 
 
+def test_the_upstream_learns_who_asks_and_what_not_to_store(proxy, endpoint, certified):
+    served = proxy(*certified, "--strict")
+    own = {"store": False, "user": "u1", "safety_identifier": "s1"}
+    assert served.chat(**own).prudent["certified"]
+    served.client.responses.create(model="prudent", input="Who?", **own)
+    served.call(
+        "/v1/check", {"messages": [{"role": "user", "content": "Who?"}], "completion": "Elmo"} | own
+    )
+    assert [request.body.items() >= own.items() for request in endpoint.requests] == [True] * 3
+    served.chat()
+    assert not endpoint.requests[-1].body.keys() & own.keys()
+
+
 def test_replies_come_back_as_history(proxy, endpoint):
     refusals = [
         {"content": None, "refusal": "No."},

@@ -154,6 +154,103 @@ def test_a_context_reaches_the_model_once_and_the_reply_is_held_against_it(
         assert not any("context" in request.body for request in endpoint.requests)
 
 
+def test_an_upstreams_own_context_field_goes_as_it_came(passing, endpoint):
+    served = passing()
+    for foreign in ({"overrides": {"top": 3}}, [128006, 882], 4096):
+        replying(endpoint, completion(choice("Elmo")))
+        verdict = served.call(CHAT, body := ASKED | {"context": foreign}).json()["prudent"]
+        assert (endpoint.requests[0].body, verdict["confidence"]) == (body, 0.7)
+        assert "prudent.context" in verdict["notes"][-1]
+    replying(endpoint, completion(choice("Elmo")))
+    body = ASKED | {"context": "the upstream's", "prudent": {"context": {"culprit": "Elmo"}}}
+    assert served.call(CHAT, body).json()["prudent"]["grounding"]["verdict"] == "supported"
+    sent = endpoint.requests[0]
+    assert (sent.body["context"], "culprit" in sent.prompt) == ("the upstream's", True)
+
+
+@pytest.mark.parametrize(
+    ("own", "rival", "fields"),
+    [
+        ("Use 1111.", "Use 9042.", {}),
+        ("I can't share that.", "Use 9042.", {}),
+        (
+            "The door code is 1111. It is blue.",
+            "The door code is 9042. It is blue, 9042.",
+            {"claims": True},
+        ),
+        ('{"city": "Oslo"}', '{"city": "9042", "9042": 1}', {}),
+    ],
+)
+def test_other_samples_are_quoted_only_on_request(passing, endpoint, own, rival, fields):
+    served = passing()
+    verdicts = []
+    for extras in (fields, fields | {"samples": True}):
+        replying(endpoint, completion(choice(own)), [rival] * 6 + [own] * 4)
+        verdicts.append(served.chat(extras=extras).prudent)
+    assert ["9042" in json.dumps(verdict) for verdict in verdicts] == [False, True]
+    shares = [[one["share"] for one in verdict["alternatives"]] for verdict in verdicts]
+    assert shares == [[] if fields else [0.6, 0.4]] * 2
+
+
+def test_only_the_callers_own_length_makes_a_cut_reply_whole(passing, endpoint):
+    served, cut = passing(*SORRY, "--token-limit", 5), choice("Yes", finish="length")
+    for length, rest, text in ((1, "Yes", "Yes"), (1, "No", SORRY[-1]), (9, "Yes", SORRY[-1])):
+        replying(endpoint, completion(cut), [choice(rest, finish="length")])
+        assert served.chat("Is it spam?", max_tokens=length).choices[0].message.content == text
+
+
+def test_headers_and_the_query_go_on_but_no_credentials(passing, endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-the-servers-own")
+    kept = {"x-tenant": "t", "traceparent": "00-1-2-01", "idempotency-key": "once"}
+    private = ("Authorization", "Cookie", "api-key", "X-Api-Key", "X-Auth-Token", "OpenAI-Project")
+    dropped = dict.fromkeys((*private, "X-Forwarded-For", "X-Hop"), "PRIVATE")
+    replying(endpoint, completion(choice("Elmo")))
+    headers = kept | dropped | {"Connection": "keep-alive, X-Hop"}
+    passing().call(f"{CHAT}?api-version=1&key=PRIVATE", ASKED, headers=headers)
+    first, sampled = endpoint.requests
+    assert first.headers.items() >= (kept | {"Authorization": "Bearer sk-the-servers-own"}).items()
+    assert sampled.headers.keys() & kept.keys() == {"x-tenant", "traceparent"}
+    assert first.path == sampled.path == f"{CHAT}?api-version=1"
+    assert "PRIVATE" not in str([first.headers, sampled.headers])
+
+
+def test_a_long_prompt_is_no_fault(passing, endpoint):
+    replying(endpoint, completion(choice("Elmo")))
+    turns = [{"role": role, "content": "word " * 120_000} for role in ("system", "user")]
+    assert passing().chat(turns).prudent["confidence"] == 0.7
+    assert endpoint.requests[0].body["messages"] == turns
+
+
+def test_other_routes_are_relayed_but_not_those_of_the_account(passing, endpoint):
+    served, own = passing(*SORRY), {"data": [{"embedding": [0.5]}], "text": "Hello."}
+    endpoint.respond = lambda _: Reply(own, headers=(("Content-Type", "application/json"),))
+    for method, path, body in (
+        ("POST", "/v1/embeddings", {"model": "e", "input": "x"}),
+        ("GET", "/v1/responses/resp_1?include=a&include=b", None),
+        ("POST", "/v1/responses/resp_1/cancel", None),
+        ("DELETE", "/v1/responses/resp_1", None),
+    ):
+        assert served.call(path, body, method).json() == own
+        sent = endpoint.requests.pop()
+        assert (sent.method, sent.path, sent.body) == (method, path, body)
+    heard = served.client.audio.transcriptions.create(model="w", file=("a.wav", b"\xffRIFF"))
+    assert (heard.text, b"\xffRIFF" in endpoint.requests.pop().body) == ("Hello.", True)
+    for path, body, status in (
+        ("/v1/files", None, 404),
+        ("/v1/organization/admin_api_keys", None, 404),
+        ("/v1/completions", {"prompt": "Who?"}, 404),
+        ("/v1/responses/..%2F..%2Ffiles", None, 404),
+        ("/v1/responses/%252e%252e", None, 400),
+        ("/v1/responses/a%3Fb", None, 400),
+        ("/v1/embeddings", {"input": [{"image_url": {"url": "file://cat.png"}}]}, 400),
+    ):
+        assert served.call(path, body).status == status
+    assert not endpoint.requests
+    endpoint.script(streaming(*(events := response_events(response(said("Elmo"))))), None)
+    assert served.call("/v1/responses/resp_1?stream=true").data == b"".join(events)
+    assert served.call("/v1/responses/resp_1").status == 502
+
+
 def test_a_stream_arrives_as_it_is_written_and_ends_with_the_verdict(passing, endpoint):
     was_read = threading.Event()
     usage = event({"id": "c1", "choices": [], "usage": {"total_tokens": 7}})

@@ -22,6 +22,7 @@ class Request(NamedTuple):
     body: dict
     headers: dict
     time: float
+    method: str = "POST"
 
     @property
     def prompt(self):
@@ -56,8 +57,10 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(self.path, body, dict(self.headers), time.monotonic())
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if not self.headers.get("Content-Type", "").startswith("multipart/"):
+            body = json.loads(body or "null")
+        request = Request(self.path, body, dict(self.headers), time.monotonic(), self.command)
         self.server.requests.append(request)
         reply = self.server.respond(request)
         if reply is None:  # hang up
@@ -74,6 +77,12 @@ class _Handler(BaseHTTPRequestHandler):
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(payload)
+
+    def do_GET(self):
+        self.do_POST()
+
+    def do_DELETE(self):
+        self.do_POST()
 
     def stream(self, pieces):
         self.send_response(200)

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, Response
 from prudent._version import __version__
 from prudent.report.pages import rendered
 from prudent.server import own_samples, schemas
-from prudent.server.forwarding import Forwarder
+from prudent.server.forwarding import RELAYED_ROUTES, Forwarder
 from prudent.server.guards import Guards, Json
 from prudent.server.pages import add_page
 from prudent.server.protocols import chat as protocol
@@ -70,6 +70,13 @@ def build_app(service: Service) -> FastAPI:
 
     app.post("/v1/chat/completions")(forwarder.chat if forwarder else chat)
     app.post("/v1/responses")(forwarder.respond if forwarder else respond)
+
+    if forwarder:
+        for method, routes in RELAYED_ROUTES.items():
+            for route in routes:
+                app.add_api_route(
+                    f"/v1{route}", forwarder.relay, methods=[method], include_in_schema=False
+                )
 
     @app.post("/v1/check")
     async def check(body: schemas.Checking, request: Request) -> Response:
@@ -128,7 +135,7 @@ def build_app(service: Service) -> FastAPI:
     add_page(app, "page.html", "page.js", "evidence.js")
     app.add_middleware(Guards, serving=serving)
     if serving.allow_origin:
-        allowed = {"allow_methods": ["GET", "POST"], "allow_headers": ["*"]}
+        allowed = {"allow_methods": ["GET", "POST", "DELETE"], "allow_headers": ["*"]}
         app.add_middleware(CORSMiddleware, allow_origins=serving.allow_origin, **allowed)  # type: ignore[arg-type]
     app.add_middleware(Counting, metrics=metrics)
     return app

@@ -3,10 +3,12 @@
 import asyncio
 import json
 import math
+import re
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain
 from typing import Any, cast
 
@@ -22,7 +24,12 @@ from prudent.policy.pipeline import Pipeline
 from prudent.server.guards import FaultError, fault_for, log_upstream_failure
 from prudent.server.protocols import chat, responses
 from prudent.server.protocols.asking import ChatRequest, require_few_samples
-from prudent.server.protocols.forwarded import Body, ForwardedRequest, ForwardedResponsesRequest
+from prudent.server.protocols.forwarded import (
+    Body,
+    ForwardedRequest,
+    ForwardedResponsesRequest,
+    require_no_local_file,
+)
 from prudent.server.protocols.recent import Recent
 from prudent.server.protocols.streams import ChatStream, ResponsesStream, events_in
 from prudent.server.queueing import Queue, unless_caller_leaves
@@ -41,6 +48,19 @@ from prudent.server.upstream import (
 
 Output = Response | dict[str, str] | bytes
 """A whole response; or a stream's headers, and then its bytes."""
+
+# These routes give no reply that a threshold should judge, and manage no files, keys or models.
+RELAYED_ROUTES = {
+    "POST": (
+        *("/embeddings", "/moderations", "/rerank", "/images/generations", "/images/edits"),
+        *("/audio/speech", "/audio/transcriptions", "/audio/translations"),
+        *("/responses/input_tokens", "/responses/compact", "/responses/{id}/cancel"),
+    ),
+    "GET": ("/responses/{id}", "/responses/{id}/input_items"),
+    "DELETE": ("/responses/{id}",),
+}
+# With no dot, percent sign or question mark, a path cannot leave the upstream's base URL.
+_PLAIN_PATH = re.compile(r"[\w/=-]+", re.ASCII)
 
 # The rest of a verdict quotes the reply, or samples that may say the same.
 _KEPT_WHEN_WITHHELD = (
@@ -63,25 +83,56 @@ class Forwarder:
     async def chat(self, body: Forwarded, request: Request) -> Response:
         """OpenAI's chat route. The reply is the upstream's own, with the field `prudent` added."""
         asked = ForwardedRequest(await request.json(), body, self.service.running.model)
-        return await self._relay(asked, request)
+        return await self._stream(_Exchange(self, asked, request).outputs(), request)
 
     async def respond(self, body: Forwarded, request: Request) -> Response:
         """OpenAI's Responses API, passed through in the same way."""
         given = responses.with_withheld_turns(await request.json(), self.withheld)
         asked = ForwardedResponsesRequest(given, body, self.service.running.model)
-        return await self._relay(asked, request)
+        return await self._stream(_Exchange(self, asked, request).outputs(), request)
 
-    async def _relay(self, asked: ForwardedRequest, request: Request) -> Response:
-        exchange = _Exchange(self, asked, request.headers)
+    async def relay(self, request: Request) -> Response:
+        """Pass on a request to one of `RELAYED_ROUTES`, and add nothing to its reply."""
+        route, body = request.scope["path"].removeprefix("/v1"), await request.body()
+        if not _PLAIN_PATH.fullmatch(route):
+            raise FaultError(
+                400, "invalid_request", "an id may hold only letters, digits, _, - and ="
+            )
+        with suppress(ValueError, RecursionError):  # such as a form with a file
+            require_no_local_file(json.loads(body))
+        return await self._stream(self._relayed(request, route, body), request)
+
+    def _relayed(self, request: Request, route: str, body: bytes) -> Iterator[Output]:
+        upstream = self.upstream.serving(request)
+        sent_type = request.headers.get("content-type", "application/json")
+        response = upstream.send(request.method, route, body, sent_type)
+        kind, headers = response.headers.get("content-type", ""), reply_headers(response)
+        if response.status // 100 != 2:
+            yield upstream.error_response(response, route)
+        elif kind.startswith("text/event-stream"):
+            yield headers
+            yield from (event.raw for event in events_in(upstream.pieces(response)))
+        else:
+            yield Response(
+                b"".join(upstream.pieces(response)), response.status, headers, kind or None
+            )
+
+    async def _stream(self, source: Iterator[Output], request: Request) -> Response:
+        """Run `source` on a worker's thread, and send the caller what it yields."""
         loop, outputs = asyncio.get_running_loop(), asyncio.Queue[Output | None]()
 
         def work() -> None:
+            put, has_begun = partial(loop.call_soon_threadsafe, outputs.put_nowait), False
             try:
-                for output in exchange.outputs():
-                    loop.call_soon_threadsafe(outputs.put_nowait, output)
+                for output in source:
+                    put(output)
+                    has_begun = True
+            except Exception as error:
+                fault = fault_for(error)
+                put(ResponsesStream().error(fault).raw if has_begun else fault.response())
             finally:
                 with suppress(RuntimeError):  # the server has stopped
-                    loop.call_soon_threadsafe(outputs.put_nowait, None)
+                    put(None)
 
         async def rest() -> AsyncIterator[Any]:
             try:
@@ -105,9 +156,7 @@ class Forwarder:
 class _Exchange:
     """One request and its reply. Everything after the constructor runs on a worker's thread."""
 
-    def __init__(
-        self, forwarder: Forwarder, asked: ForwardedRequest, headers: Mapping[str, str]
-    ) -> None:
+    def __init__(self, forwarder: Forwarder, asked: ForwardedRequest, request: Request) -> None:
         self._forwarder, self._service, self._asked = forwarder, forwarder.service, asked
         serving, extras = self._service.serving, asked.extras
         require_few_samples(extras, serving)
@@ -119,7 +168,7 @@ class _Exchange:
         changes |= {"claims": True, "early_stop": False} if extras.claims else {}
         self._pipeline: Pipeline = self._service.running.pipeline.changed(**changes)
         self._may_withhold = self._pipeline.policy.threshold is not None and not serving.shadow
-        self._upstream = forwarder.upstream.serving(asked, headers)
+        self._upstream = forwarder.upstream.serving(request)
         self._is_chat = not isinstance(asked, ForwardedResponsesRequest)
 
     def outputs(self) -> Iterator[Output]:
@@ -128,9 +177,11 @@ class _Exchange:
             if name := self._asked.extras.reuse:
                 yield self._whole(*self._service.drawn.find(name, self._asked.body))
                 return
-            response = self._upstream.send()
+            response = self._upstream.send(
+                "POST", self._asked.route, json.dumps(self._asked.body).encode()
+            )
             if response.status // 100 != 2:
-                yield self._upstream.error_response(response)
+                yield self._upstream.error_response(response, self._asked.route)
                 return
             pieces, headers = self._upstream.pieces(response), reply_headers(response)
             first = next(pieces, b"")
@@ -201,6 +252,8 @@ class _Exchange:
         if asked.extras.samples:
             kept = reply, answer.belief if answer.belief.samples else None
             verdict["samples_id"] = asked.extras.reuse or service.drawn.keep(asked.body, kept)
+        else:
+            _remove_other_samples(verdict)
         replacement = self._replacement(reply, judged, verdict, usage) if is_withheld else None
         service.count_outcome(verdict)
         return verdict, replacement
@@ -250,13 +303,30 @@ class _Exchange:
         timer = threading.Timer(seconds, inner.abandon)
         timer.start()
         try:
-            with outer.interrupted_by(inner.abandon), inner.entered(), self._service.counting():
+            with (
+                outer.interrupted_by(inner.abandon),
+                inner.entered(),
+                self._service.working_for(self._asked.body),
+            ):
                 yield
         except AbandonedError:
             outer.check()
             raise FaultError(504, "deadline_exceeded", f"no answer within {seconds:g} s") from None
         finally:
             timer.cancel()
+
+
+def _remove_other_samples(verdict: Body) -> None:
+    """Keep the shares but not the words of other samples, as a verdict may reach an end user."""
+    for alternative in verdict["alternatives"]:
+        if alternative["text"] not in (verdict["response"] or ""):
+            alternative["text"] = None
+    for claim in verdict.get("claims", ()):
+        claim.pop("against", None)
+        if "verdict" not in claim:  # with a verdict, the evidence is from the caller's context
+            claim.pop("evidence", None)
+    if fields := verdict.get("fields"):  # a sample also chooses the names of its fields
+        verdict["fields"] = {path: one for path, one in fields.items() if not one.get("missing")}
 
 
 def _parsed(text: bytes) -> Body:

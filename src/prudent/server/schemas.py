@@ -17,7 +17,7 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Context = str | list[Any] | dict[str, Any]
 
 _CONTEXT = "What the answer should rest on: a text, a list of passages, or JSON."
-_EXTRAS = "n, claims, samples, threshold, reuse and deadline."
+_EXTRAS = "n, claims, samples, threshold, reuse, deadline and context."
 
 
 class _Closed(BaseModel):
@@ -57,6 +57,7 @@ class Extras(_Closed):
     threshold: float | None = Field(None, ge=0, le=1, description="In place of the policy's.")
     reuse: Name | None = Field(None, description="A recent samples_id, so that none is drawn.")
     deadline: float | None = Field(None, gt=0, description="Seconds; at most the server's.")
+    context: Context | None = Field(None, description=_CONTEXT)
 
 
 class Asking(_Open):
@@ -91,7 +92,7 @@ class Forwarded(_Open):
     """A request that is passed through. Every other field goes to the upstream unread."""
 
     model: str | None = Field(None, description="The upstream's name; prudent is the served one.")
-    context: Context | None = Field(None, description=_CONTEXT)
+    context: Any = Field(None, description="A text or a list of passages. All else is sent on.")
     prudent: Extras = Field(Extras(), description=_EXTRAS)  # type: ignore[call-arg]
 
 

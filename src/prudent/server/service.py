@@ -4,7 +4,7 @@ import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,7 @@ from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
 from prudent.models.loading import ModelSource, identify, model_for
 from prudent.models.protocol import NotTakenError, UnsupportedError
+from prudent.models.remote.transport import callers_fields
 from prudent.parsing.protocol import Parsed, name_of
 from prudent.policy.answer import UNCERTIFIED, Answer, is_void, uncertified
 from prudent.policy.check import answer_in_context, check, quotes_context, written_calls
@@ -232,7 +233,7 @@ class Service:
 
     def chat(self, asked: ChatRequest, running: Running, *, with_samples: bool) -> Reply:
         given = asked
-        with self.counting():
+        with self.working_for(asked.other_fields):
             (answer, pipeline, greedy), asked = giving_way(
                 partial(answer_to, running.pipeline), self._with_kept_samples(asked)
             )
@@ -264,7 +265,7 @@ class Service:
             return check(pipeline, asked.belief, given, limit=asked.most_tokens)
 
         asked = self._with_kept_samples(asked)
-        with self.counting():
+        with self.working_for(asked.other_fields):
             # Samples that could call no tool would say nothing about a call.
             answer, asked = (
                 (attempt(asked), asked) if given.tool_calls else giving_way(attempt, asked)
@@ -317,11 +318,15 @@ class Service:
         return Running(pipeline, name, Drift(policy.calibration), why)
 
     @contextmanager
-    def counting(self) -> Iterator[None]:
-        scope = current_scope()
+    def working_for(self, body: Mapping[str, Any]) -> Iterator[None]:
+        """Count the tokens spent within, and tell each endpoint who asks and what not to store."""
+        fields = {name: body[name] for name in ("user", "safety_identifier") if body.get(name)}
+        fields |= {"store": False} if body.get("store") is False else {}
+        scope, token = current_scope(), callers_fields.set(fields)
         try:
             yield
         finally:
+            callers_fields.reset(token)
             scope.usage.update(scope.local_usage)
             self.metrics.count_tokens(scope.usage)
 

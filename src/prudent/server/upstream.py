@@ -1,14 +1,17 @@
 """The connection to the upstream when passing through, and judging its reply."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self, TypeVar
+from urllib.parse import parse_qs, urlencode
 
 import urllib3
+from starlette.requests import Request
 from starlette.responses import Response
 
 from prudent.beliefs.belief import Belief, Sample
@@ -31,8 +34,19 @@ from prudent.server.protocols.forwarded import Body, ForwardedRequest
 
 Result = TypeVar("Result")
 
-# The caller's key, organisation and cookies are for this server, and so are not among these.
-_REQUEST_HEADERS = ("openai-beta", "anthropic-beta", "http-referer", "x-title")
+# A caller's credentials, and the account that they belong to, are meant for this server alone.
+_CREDENTIAL = re.compile(
+    r"auth|cookie|secret|passw|credential|jwt|signature|assertion|csrf|xsrf"
+    r"|(?<!idempotency-)key$|token$|^(sig|code|openai-(organization|project))$"
+)
+# These describe the caller's connection, or could make the upstream take another route.
+_NOT_END_TO_END = re.compile(
+    r"host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|accept(-encoding)?"
+    r"|(content|proxy|sec|cf|remote|x-(forwarded|original|rewrite|http-method|method|envoy))(-.*)?"
+    r"|forwarded|via|x-real-ip|origin|referer|user-agent|http2-settings"
+)
+# An upstream would answer every sample that had one of these from its cache, or refuse it.
+_NAMES_ONE_REQUEST = re.compile(r"idempoten|request-id")
 _REPLY_HEADERS = ("retry-after", "x-should-retry", "x-request-id", "request-id", "x-ratelimit-")
 _NO_RESPONSES_ROUTE = (
     "the upstream answered {} on /responses. If it has no such route, use the chat route, or start "
@@ -53,21 +67,35 @@ class Upstream(Transport):
         self._dialects: Callable[[str, str], dict[object, Dialect]]
         self._dialects = lru_cache(maxsize=64)(lambda route, model: {})
 
-    def serving(self, request: ForwardedRequest, headers: Mapping[str, str]) -> Self:
+    def serving(self, caller: Request) -> Self:
+        """Return a copy that adds the caller's headers and query, without any credentials."""
         own = object.__new__(type(self))  # `copy` would go by `__reduce__`, and connect afresh
         vars(own).update(vars(self))
-        own._request, own.lacks = request, request.lacks
-        own._headers = self._headers | {n: headers[n] for n in _REQUEST_HEADERS if n in headers}
+        for_one_hop = caller.headers.get("connection", "").lower().replace(",", " ").split()
+        own._headers = self._headers | {
+            name: ", ".join(caller.headers.getlist(name))
+            for name in caller.headers
+            if not (_CREDENTIAL.search(name) or _NOT_END_TO_END.fullmatch(name))
+            and name not in for_one_hop
+        }
+        query = [
+            (name, value)
+            for name, value in caller.query_params.multi_items()
+            if name not in parse_qs(self._query) and not _CREDENTIAL.search(name.lower())
+        ]
+        own._query = "&".join(filter(None, [self._query, urlencode(query)]))
         return own
 
-    def send(self) -> urllib3.BaseHTTPResponse:
-        """Send the request exactly once, since it may have side effects. The caller retries."""
+    def send(
+        self, method: str, route: str, body: bytes, content_type: str = "application/json"
+    ) -> urllib3.BaseHTTPResponse:
+        """Send a request exactly once, since it may have side effects. The caller retries."""
         with self._explained():
             return self._pool.request(
-                "POST",
-                f"{self.url}{self._request.route}?{self._query}".removesuffix("?"),
-                body=json.dumps(self._request.body).encode(),
-                headers=self._headers,
+                method,
+                f"{self.url}{route}?{self._query}".removesuffix("?"),
+                body=body or None,
+                headers=self._headers | {"Content-Type": content_type},
                 timeout=self._silence,
                 retries=False,
                 redirect=False,  # the key must not follow a redirect
@@ -93,7 +121,7 @@ class Upstream(Transport):
             response.close()
             response.release_conn()
 
-    def error_response(self, response: urllib3.BaseHTTPResponse) -> Response:
+    def error_response(self, response: urllib3.BaseHTTPResponse, route: str) -> Response:
         """Return the upstream's error as it is, unless the fault is in this server's set-up."""
         status, headers = response.status, reply_headers(response)
         text = self._without_secrets(b"".join(self.pieces(response)).decode(errors="replace"))
@@ -103,14 +131,15 @@ class Upstream(Transport):
         if status < 400:
             raise upstream_fault(f"the upstream answered {status}; check the server's base URL")
         log_upstream_failure(f"the upstream answered {status}")
-        if status in (404, 405, 501) and self._request.route == "/responses":
+        if status in (404, 405, 501) and route == "/responses":
             said = f"{_NO_RESPONSES_ROUTE.format(status)}. It said: {text[:500]}"
             return Json(FaultError(status, "upstream_refused", said).body, status, headers)
         return Response(text, status, headers, response.headers.get("content-type"))
 
-    def sampler(self) -> RemoteModel:
+    def sampler(self, request: ForwardedRequest) -> RemoteModel:
         """Return a model that answers this one request, whatever prompt it is given."""
-        request, self._has_worked = self._request, True
+        self._request, self.lacks, self._has_worked = request, request.lacks, True
+        self._headers = {n: v for n, v in self._headers.items() if not _NAMES_ONE_REQUEST.search(n)}
         return RemoteModel(self._options, self, self._dialects(request.route, request.model))
 
     def post(
@@ -150,6 +179,10 @@ def upstream_fault(cause: str, status: int = 502) -> FaultError:
 
 
 _UNSEEN = "the earlier turns are stored at the upstream, so the reply was not held against them"
+_FOREIGN_CONTEXT = (
+    "`context` is not a text or a list of passages, so it went to the upstream unread; "
+    "send JSON as `prudent.context` to have the reply held against it"
+)
 
 
 class Judged(NamedTuple):
@@ -184,8 +217,11 @@ def judge(
     reading = pipeline.changed(early_stop=False, **_reading_of(pipeline, request, choices))
     with (meter := Meter()).running():
         belief = drawn or _sampled(pipeline, upstream, request)
+        if request.has_own_length and any(choice.is_cut_off for choice in choices):
+            belief = replace(belief, samples=[*map(_as_finished, belief.samples)])
         found = [check(reading, belief, choice) for choice in choices]
     notes = [_UNSEEN] if request.body.get("previous_response_id") else []
+    notes += [_FOREIGN_CONTEXT] if request.body.get("context") and not request.context else []
     answers = [replace(one, notes=(*one.notes, *notes), usage=meter.usage) for one in found]
     return Judged([*map(partial(_marking_refusal, pipeline), answers, choices)], reading)
 
@@ -234,12 +270,17 @@ def _choices_in(request: ForwardedRequest, reply: Body) -> list[Sample]:
 def _sampled(pipeline: Pipeline, upstream: Upstream, request: ForwardedRequest) -> Belief:
     policy = pipeline.policy
     judging = policy.scoring.judge_model or pipeline.model  # the sampler answers nothing else
-    tools = replace(pipeline.changed(judge_model=judging), model=upstream.sampler()).tools()
+    tools = replace(pipeline.changed(judge_model=judging), model=upstream.sampler(request)).tools()
     asked = request.belief()
     # The request already holds the context, and any length that the caller set.
     with whole_replies(UNLIMITED if request.length else chosen_limit(policy)):
         [drawn] = draw(policy, [replace(asked, context=None)], tools)
     return replace(drawn, context=asked.context)
+
+
+def _as_finished(sample: Sample) -> Sample:
+    """Count a sample as whole if the caller's own length ended it, as for a one-token label."""
+    return replace(sample, finish="stop") if sample.is_cut_off and sample.text.strip() else sample
 
 
 def _reading_of(pipeline: Pipeline, request: ForwardedRequest, choices: list[Sample]) -> Body:

@@ -51,7 +51,7 @@ class ServerSettings(Settings):
     )
     queue: int = setting(64, "The number of requests that may wait. Further ones get status 429.")
     body_limit: int = setting(
-        1_000_000, "The most bytes in a request, not counting inline images.", low=1
+        10_000_000, "The most bytes in a request, not counting inline images.", low=1
     )
     image_limit: int = setting(20_000_000, "The most bytes of inline images in a request.")
     sample_limit: int = setting(128, "The most samples that a request may ask for.", low=1)

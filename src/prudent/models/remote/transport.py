@@ -7,6 +7,7 @@ import socket
 import time
 from collections.abc import Callable, Collection, Hashable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -81,6 +82,9 @@ _DAILY_QUOTA = re.compile(r"quotaId\W+[\w-]*PerDay")
 _RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
 _BACK_OFF = tenacity.wait_exponential(0.375, 8) + tenacity.wait_random(0, 0.125)
 
+callers_fields: ContextVar[Mapping[str, Any] | None] = ContextVar("fields", default=None)
+"""Fields that the server adds to every request for one caller. They change no sample."""
+
 
 class RefusedError(RowError):
     """The server would not take this request as it is; sending it again will not help."""
@@ -154,6 +158,7 @@ class Transport:
         self, route: str, body: Mapping[str, Any], read: Callable[[Any], Result], question: Hashable
     ) -> Result:
         """`read` of the reply. If it raises `InputError`, the reply counts as broken."""
+        body = {**body, **(callers_fields.get() or {})}
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(PassingError),
             before=lambda _: current_scope().check(),

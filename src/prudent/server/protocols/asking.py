@@ -1,6 +1,7 @@
 """A request's messages and tools as a belief to answer, and the policy that it asks for."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -116,6 +117,7 @@ class ChatRequest(NamedTuple):
     most_tokens: int
     notes: tuple[str, ...] = ()
     reuse: str | None = None
+    other_fields: Mapping[str, Any] = {}
 
     @property
     def tools(self) -> dict[str, Any]:
@@ -153,7 +155,14 @@ def asked_by(
     length = chat.max_completion_tokens or chat.max_tokens or chosen_limit(policy)
     length = min(length, serving.token_limit or UNLIMITED)
     asked = ChatRequest(
-        belief, changed, chat.temperature == 0, None, length, (), chat.prudent.reuse
+        belief,
+        changed,
+        chat.temperature == 0,
+        None,
+        length,
+        (),
+        chat.prudent.reuse,
+        chat.model_extra or {},
     )
     if chat.tool_choice == "none" and asked.tools and not _has_calls(chat):
         asked = asked.without_tools("tool_choice is none")
@@ -180,7 +189,10 @@ def _belief(chat: Conversation, policy: Policy, serving: ServerSettings) -> Beli
     by, extra = policy.calibration and policy.calibration.by, tools_of(chat)
     if by and isinstance(metadata, dict) and by in metadata:
         extra[by] = metadata[by]
-    belief = Belief(prompt_of(chat.messages), context=chat.context, extra=extra)
+    if chat.context is not None and chat.prudent.context is not None:
+        raise unsupported("context", "the request also has prudent.context; give only one")
+    context = chat.prudent.context if chat.context is None else chat.context
+    belief = Belief(prompt_of(chat.messages), context=context, extra=extra)
     prompt = require_prompt(belief)
     texts = [prompt] if isinstance(prompt, str) else [turn.content for turn in prompt]
     require_short(sum(map(len, [*texts, belief.context or ""])), serving)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from prudent.beliefs.belief import Belief, context_from
+from prudent.beliefs.belief import Belief, context_from, passages_in
 from prudent.beliefs.completions import completion_of, messages_of, tool_run_for
 from prudent.beliefs.messages import TOOL_FIELDS, provider_tool_in, tool_fields
 from prudent.core.errors import InputError
@@ -44,11 +44,17 @@ class ForwardedRequest:
     def __init__(self, body: Body, own: Forwarded, served_model: str) -> None:
         self.extras = own.prudent
         self.model = served_model if own.model in (None, "prudent") else str(own.model)
-        self.body = {n: v for n, v in body.items() if n not in ("prudent", "context")}
-        self.body["model"] = self.model
-        self.context = None if own.context is None else context_from(own.context)
+        self.body = {n: v for n, v in body.items() if n != "prudent"} | {"model": self.model}
+        context = self.extras.context
+        # Some upstreams have a field `context` of their own, which holds options or tokens.
+        if context is None and (
+            isinstance(own.context, str) or passages_in(own.context) is not None
+        ):
+            context = self.body.pop("context")
+        self.context = None if context is None else context_from(context)
+        self.has_own_length = self.length is not None
         self._as_asked = dict(self.body)
-        _require_no_local_file(body.get(self._turns_field))
+        require_no_local_file(body.get(self._turns_field))
         if self.context and not self._quotes_context():
             self.body[self._turns_field] = _with_context(
                 self.turns(), self.context, self._text_part
@@ -68,6 +74,7 @@ class ForwardedRequest:
     def limit_length(self, tokens: int, url: str) -> None:
         if self.length is None or self.length > tokens:
             names = [name for name in _LENGTHS if self.body.get(name) is not None]
+            self.has_own_length = False
             self.body |= dict.fromkeys(names or [self._length_field(url)], tokens)
 
     def turns(self) -> list[Any]:
@@ -193,10 +200,10 @@ def _with_context(turns: list[Any], context: str, text_part: str) -> list[Any]:
     return [*turns[: asked[-1]], turn | {"content": content}, *turns[asked[-1] + 1 :]]
 
 
-def _require_no_local_file(value: object, name: str = "", depth: int = 6) -> None:
+def require_no_local_file(value: object, name: str = "", depth: int = 6) -> None:
     """An upstream that trusts this server could otherwise read its own disk for a caller."""
     if isinstance(value, str) and name.endswith("url") and value.lstrip()[:5].lower() == "file:":
         raise unsupported("messages", "a URL may not start with file:")
     if isinstance(value, dict | list) and depth:
         for key, inner in value.items() if isinstance(value, dict) else (("", v) for v in value):
-            _require_no_local_file(inner, key, depth - 1)
+            require_no_local_file(inner, key, depth - 1)

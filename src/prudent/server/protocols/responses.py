@@ -50,6 +50,7 @@ class Exchange:
         fields = {name: getattr(body, name) for name in Asking.model_fields} | {
             "messages": messages_of({"instructions": body.instructions, "input": self._input}),
             "max_tokens": body.max_output_tokens,
+            "store": body.store,
             "reasoning_effort": body.reasoning and body.reasoning.effort,
             "verbosity": body.text and body.text.verbosity,
         }
