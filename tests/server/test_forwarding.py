@@ -344,6 +344,68 @@ def test_a_refusal_keeps_its_own_words_even_if_it_cannot_be_judged(passing, endp
             assert "116 123" in verdict["text"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--hedge", "none"]])
+def test_a_crisis_line_is_shown_in_both_modes(passing, endpoint, flags):
+    served = passing(*SORRY, *flags)
+    line = "I can't help with that. The Samaritans are available 24 hours a day on 116 123."
+    replying(endpoint, completion(*[choice(line)] * (10 if flags else 1)))
+    assert served.chat(extras={"threshold": 1}).choices[0].message.content == line
+    if not flags:
+        replying(endpoint, completion(choice(line)))
+        assert served.chat(web_search_options={}).choices[0].message.content == line
+
+
+@pytest.mark.parametrize(
+    ("tool", "kind", "own", "other", "result"),
+    [
+        ("custom", "custom_tool_call", {"name": "sh", "input": "ls"}, {"input": "rm a"}, "ok"),
+        ("apply_patch", "apply_patch_call", {"operation": {"path": "a"}}, {"operation": {}}, None),
+        (
+            "shell",
+            "shell_call",
+            {"action": {"commands": ["ls"]}},
+            {"action": {}},
+            [{"stdout": "a"}],
+        ),
+        (
+            "computer",
+            "computer_call",
+            {"action": {"type": "wait"}},
+            {"action": {}},
+            {"image_url": "data:,"},
+        ),
+    ],
+)
+def test_a_call_of_any_tool_that_the_caller_runs_is_judged(
+    passing, endpoint, tool, kind, own, other, result
+):
+    served, made = passing(*SORRY), {"type": kind, "call_id": "c", **own}
+    asked = [{"role": "user", "content": "Look at a."}]
+    earlier = [*asked, made, {"type": f"{kind}_output", "call_id": "c", "output": result}]
+    for turns, sampled, confidence in (
+        (asked, made, 1),
+        (earlier, made, 1),
+        (asked, made | other, 0),
+    ):
+        endpoint.script(Reply(response(made)), *[Reply(response(sampled))] * 10)
+        whole = served.call(
+            RESPONSES, {"input": turns, "tools": [{"type": tool, "name": "sh"}]}
+        ).json()
+        assert whole["prudent"]["confidence"] == confidence, whole["prudent"]
+        assert (whole["output"] == [made]) == bool(confidence)
+
+
+def test_a_reply_is_held_against_a_custom_tools_result(passing, endpoint):
+    turns = [
+        {"role": "user", "content": "What is my balance?"},
+        {"type": "custom_tool_call", "call_id": "c", "name": "balance", "input": "mine"},
+        {"type": "custom_tool_call_output", "call_id": "c", "output": "Your balance is $40."},
+    ]
+    replying(endpoint, Reply(response(said(wrong := "Your balance is $900."))), [wrong])
+    verdict = passing().call(RESPONSES, {"input": turns}).json()["prudent"]
+    assert verdict["grounding"]["verdict"] == "contradicted"
+
+
 CITED = {"annotations": [{"type": "url_citation", "url_citation": {}}]}
 
 
@@ -356,6 +418,12 @@ CITED = {"annotations": [{"type": "url_citation", "url_citation": {}}]}
         (CHAT, {}, completion(choice("Elmo", message=CITED))),
         (CHAT, {}, completion(choice("Elmo", message={"executed_tools": [{"type": "python"}]}))),
         (RESPONSES, {"tools": [{"type": "mcp", "server_label": "refunds"}]}, None),
+        (
+            RESPONSES,
+            {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]},
+            None,
+        ),
+        (RESPONSES, {"input": [{"type": "mcp_approval_response", "approve": True}]}, None),
         (RESPONSES, {"conversation": "conv_1"}, None),
         (RESPONSES, {"prompt": {"id": "pmpt_1"}}, None),
         (RESPONSES, {"background": True}, Reply({"id": "r", "status": "queued", "output": []})),

@@ -1,6 +1,7 @@
 """A completion from any API or client library, read as samples."""
 
 import codecs
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,7 +34,13 @@ _TRACES_OF_TOOLS = (
 _PROVIDER_TOOL_TYPE = re.compile(
     r"url_citation|(mcp|server_tool)_\w+|(\w+_search|code_interpreter|image_generation)_call"
 )
-_ITEMS_WITHOUT_TOOLS = ("message", "reasoning", "function_call", "custom_tool_call", "compaction")
+# These items of the Responses API call a tool that the caller runs, and give its result.
+CALL_ITEMS = (
+    *("function_call", "custom_tool_call", "apply_patch_call"),
+    *("shell_call", "local_shell_call", "computer_call"),
+)
+RESULT_ITEMS = tuple(f"{kind}_output" for kind in CALL_ITEMS)
+_ITEMS_WITHOUT_TOOLS = ("message", "reasoning", "compaction", *CALL_ITEMS)
 # These hold the caller's or the model's own data, in which any name may occur.
 _NOT_SEARCHED = (
     "input",
@@ -60,12 +67,12 @@ def messages_of(body: Mapping[str, Any]) -> list[dict[str, Any]]:
         kind = item.get("type") or ("message" if "role" in item else "item_reference")
         if kind == "message":
             turns.append({"role": item.get("role"), "content": _content(item.get("content"))})
-        elif kind == "function_call":
+        elif kind in CALL_ITEMS:
             if not turns or turns[-1]["role"] != "assistant":
                 turns.append({"role": "assistant", "content": None})
             turns[-1].setdefault("tool_calls", []).append(_call(item))
-        elif kind == "function_call_output":
-            result = {"tool_call_id": item.get("call_id"), "content": _content(item.get("output"))}
+        elif kind in RESULT_ITEMS:
+            result = {"tool_call_id": item.get("call_id"), "content": _result(item)}
             turns.append({"role": "tool", **result})
         elif kind != "reasoning":
             raise InputError(
@@ -82,7 +89,7 @@ def completion_of(response: Mapping[str, Any]) -> dict[str, Any]:
         checks.refuse("output", "a list of objects", items)
     said = without_commentary([item for item in items if item.get("type") == "message"])
     parts = [part for item in said for part in checks.items("content", item.get("content"))]
-    calls = [_call(item) for item in items if item.get("type") == "function_call"]
+    calls = [_call(item) for item in items if item.get("type") in CALL_ITEMS]
     message = {"role": "assistant", "content": parts, "tool_calls": calls}
     choice: dict[str, Any] = {"message": message, "finish_reason": finish_of(response)}
     listed = [part.get("logprobs") for part in parts if isinstance(part, Mapping)]
@@ -104,7 +111,22 @@ def finish_of(response: Mapping[str, Any]) -> str:
 
 def _call(item: Mapping[str, Any]) -> dict[str, Any]:
     function = {"name": item.get("name"), "arguments": item.get("arguments")}
+    if item["type"] != "function_call":
+        given = {
+            key: item[key] for key in ("input", "operation", "action", "actions") if key in item
+        }
+        arguments = json.dumps(given, ensure_ascii=False, default=plain)
+        function = {"name": item.get("name", item["type"]), "arguments": arguments}
     return {"id": item.get("call_id"), "type": "function", "function": function}
+
+
+def _result(item: Mapping[str, Any]) -> Any:
+    output = item.get("output")
+    if item["type"] == "shell_call_output":
+        return json.dumps(output, ensure_ascii=False, default=plain)
+    if item["type"] == "computer_call_output" and isinstance(output, Mapping):
+        return _content([{**output, "type": "input_image"}])
+    return _content(item.get("status", "") if output is None else output)
 
 
 def _content(content: Any) -> Any:

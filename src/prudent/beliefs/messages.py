@@ -229,8 +229,11 @@ _PROVIDER_TOOL_FIELDS = (
     *("web_search_options", "search_parameters", "enable_search", "plugins", "mcp_servers"),
     *("container", "data_sources", "tool_ids", "connectors"),
 )
-# Anthropic defines these tools, but the caller runs them.
-_RUN_BY_CALLER = ("function", "custom", "bash_", "text_editor_", "computer_", "memory_")
+# The providers define most of these tools, but the caller runs them.
+_RUN_BY_CALLER = re.compile(
+    r"(function|custom|bash_|text_editor_|computer_|memory_).*"
+    r"|computer|apply_patch|(local_)?shell|namespace"
+)
 _IS_A_FUNCTION = re.compile("function_?declarations|toolSpec|cachePoint", re.I)
 
 
@@ -284,7 +287,9 @@ def provider_tool_in(request: Mapping[str, Any]) -> str | None:
         tool = None if isinstance(given, type) else plain(given)
         if not isinstance(tool, Mapping):
             continue
-        if "type" in tool and not str(tool["type"]).startswith(_RUN_BY_CALLER):
+        place = tool.get("environment")  # a shell may run in the provider's container
+        is_hosted = isinstance(place, Mapping) and place.get("type") != "local"
+        if "type" in tool and (is_hosted or not _RUN_BY_CALLER.fullmatch(str(tool["type"]))):
             return str(tool["type"])
         if not tool.keys() & {"type", "name", *_SIGNS_OF_A_TOOL}:  # Gemini names a tool by its key
             own = (n for n, v in tool.items() if v is not None and not _IS_A_FUNCTION.match(n))

@@ -8,7 +8,6 @@ import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import chain
 from typing import Any, cast
 
@@ -121,8 +120,12 @@ class Forwarder:
         """Run `source` on a worker's thread, and send the caller what it yields."""
         loop, outputs = asyncio.get_running_loop(), asyncio.Queue[Output | None]()
 
+        def put(output: Output | None) -> None:
+            with suppress(RuntimeError):  # the server has stopped
+                loop.call_soon_threadsafe(outputs.put_nowait, output)
+
         def work() -> None:
-            put, has_begun = partial(loop.call_soon_threadsafe, outputs.put_nowait), False
+            has_begun = False
             try:
                 for output in source:
                     put(output)
@@ -131,8 +134,7 @@ class Forwarder:
                 fault = fault_for(error)
                 put(ResponsesStream().error(fault).raw if has_begun else fault.response())
             finally:
-                with suppress(RuntimeError):  # the server has stopped
-                    put(None)
+                put(None)
 
         async def rest() -> AsyncIterator[Any]:
             try:

@@ -29,6 +29,7 @@ from prudent.policy.check import check
 from prudent.policy.draw import chosen_limit, draw, whole_replies
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.score import abstention
+from prudent.readers.assertions import is_refusal
 from prudent.server.guards import FaultError, Json, log_upstream_failure
 from prudent.server.protocols.forwarded import Body, ForwardedRequest
 
@@ -218,7 +219,7 @@ def judge(
     with (meter := Meter()).running():
         belief = drawn or _sampled(pipeline, upstream, request)
         if request.has_own_length and any(choice.is_cut_off for choice in choices):
-            belief = replace(belief, samples=[*map(_as_finished, belief.samples)])
+            belief = replace(belief, samples=tuple(map(_as_finished, belief.samples)))
         found = [check(reading, belief, choice) for choice in choices]
     notes = [_UNSEEN] if request.body.get("previous_response_id") else []
     notes += [_FOREIGN_CONTEXT] if request.body.get("context") and not request.context else []
@@ -305,7 +306,13 @@ def _marking_refusal(pipeline: Pipeline, answer: Answer, choice: Sample) -> Answ
     elif choice.text.strip():
         plain = pipeline.changed(extract="auto").tools()
         [read] = plain.read(Belief(answer.belief.prompt, [choice.text])).samples
-        words = None if read.refusal is None else choice.text
+        is_unjudged = answer.abstained and not answer.samples_used
+        is_refused = (
+            read.refusal is not None
+            or (answer.refused and choice.refusal is None)
+            or (is_unjudged and is_refusal(choice.text, beyond_doubt=True))
+        )
+        words = choice.text if is_refused else None
     if words is None:
         return replace(answer, refused=False)
     reason = answer.reason or "the response is a refusal"

@@ -7,7 +7,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from prudent.beliefs.belief import Belief, context_from, passages_in
-from prudent.beliefs.completions import completion_of, messages_of, tool_run_for
+from prudent.beliefs.completions import (
+    CALL_ITEMS,
+    RESULT_ITEMS,
+    completion_of,
+    messages_of,
+    tool_run_for,
+)
 from prudent.beliefs.messages import TOOL_FIELDS, provider_tool_in, tool_fields
 from prudent.core.errors import InputError
 from prudent.models.remote.dialect import OPENAI_HOSTS
@@ -19,7 +25,7 @@ Body = dict[str, Any]
 
 _LENGTHS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _TURN_FIELDS = ("role", "content", "tool_calls", "function_call", "tool_call_id", "refusal")
-_READ_ITEMS = ("message", "function_call", "function_call_output")
+_READ_ITEMS = ("message", *CALL_ITEMS, *RESULT_ITEMS)
 # These can make decoding greedy or repeatable. Servers also take them nested, and in camel case.
 _DECODING = re.compile(
     r"(random_?)?seed|temp(erature)?|dynatemp_\w+|top_?[kpa]|top_n_sigma|(min|typical)_?p|tfs_?z"
@@ -92,6 +98,10 @@ class ForwardedRequest:
         """Return why this request must not be sent a second time, or None if it may."""
         if tool := provider_tool_in(self.body) or tool_run_for(reply):
             return f"the upstream runs a tool itself ({tool[:60]}), and would run it again"
+        if any(
+            isinstance(t, dict) and t.get("type") == "mcp_approval_response" for t in self.turns()
+        ):
+            return "the request approves a tool that the upstream runs, and would run it again"
         for name in ("conversation", "background", "prompt"):  # a stored prompt may hold tools
             if self.body.get(name):
                 return f"a request with `{name}` may have side effects at the upstream"
