@@ -2,7 +2,6 @@ import pytest
 
 import prudent
 from prudent import Belief, Sample
-from prudent.rules.protocol import breaks_markup
 
 
 @pytest.mark.parametrize("rule", ["mbr", "majority", "pruning"])
@@ -42,8 +41,17 @@ def test_dropping_everything_is_said_and_not_done():
         ("a < b > c", "x < y", False),
     ],
 )
-def test_markup(source, text, due):
-    assert breaks_markup(source, text) == due
+@pytest.mark.parametrize("checks", [True, False])
+def test_markup(source, text, due, checks):
+    decision = prudent.decide(Belief(source, [text, text, source]), drop="markup", checks=checks)
+    assert (0 not in decision.ranking) == due
+
+
+def test_a_filter_that_would_leave_nothing_is_passed_over_without_the_checks_too():
+    cut = Sample("Good mor", finish="length")
+    decision = prudent.decide(Belief("Guten Tag", [cut, cut, "Guten Tag"]), drop="copy,cut-off")
+    assert decision.text == "Guten Tag"
+    assert "all the others fail the filter copy" in decision.notes
 
 
 SOURCE, GOOD = "You cannot pay 14 {unit} here.", "Sie können hier nicht 14 {unit} zahlen."

@@ -70,13 +70,13 @@ def with_checks(policy: Policy) -> Choosing:
     `checks` is left on only where it has an effect, so that it voids no other certificate.
     """
     choosing, comet = policy.choosing, UTILITIES["comet"]
-    is_on = choosing.checks
     is_scored = isinstance(policy.utility, str) and comet in specs_of(policy.utility)
-    are_translations = choosing.lp or choosing.glossary or (is_scored and is_on)
+    are_translations = choosing.lp or choosing.glossary or (is_scored and choosing.checks)
     drop = choosing.drop
     if are_translations and CHECKS.isdisjoint(drop):
         drop = (*drop, "checks")
-    is_used = not CHECKS.isdisjoint(drop) or (is_on and "markup" in drop)
+    # The checks' order also decides what is left where every text is a copy or is cut off.
+    is_used = not {"markup", *CHECKS}.isdisjoint(drop) or {"copy", "cut-off"} <= {*drop}
     return replace(choosing, drop=drop, checks=is_used)
 
 

@@ -26,12 +26,12 @@ _ROWS_A_PRODUCT = 128  # with fewer, reading the resamples' weights takes longer
 
 
 class Pool:
-    """Rows are the distinct candidates that may be chosen, and columns the distinct samples.
+    """The matrix of one belief, with distinct candidates as rows and distinct samples as columns.
 
     Attributes:
-        column_of: Of each voter. A voter is a sample, or under model weights a distinct sample.
-        weights: Of each voter.
-        own: Of each row: the voter that is left out of its mean, or -1.
+        column_of: Each voter's column. A voter is a sample, or under model weights a distinct one.
+        weights: Each voter's weight.
+        own: For each row, the voter that is left out of its mean, or -1.
     """
 
     def __init__(self, belief: Belief, options: RuleOptions, utility: Utility) -> None:
@@ -79,23 +79,23 @@ class Pool:
 
     @cached_property
     def random(self) -> np.random.Generator:
-        """Fixed by the seed and the samples, so a row's result is the same wherever it stands."""
+        """A generator fixed by the seed and the samples, whatever the belief's place in a file."""
         key = repr((self.options.seed, self.references)).encode("utf-8", "surrogatepass")
         return np.random.default_rng(list(hashlib.blake2b(key, digest_size=16).digest()))
 
     def shuffled_voters(self) -> Places:
-        """In random order, the heavier ones likelier first."""
+        """Return the voters in random order, with the heavier ones likelier to come first."""
         with np.errstate(divide="ignore"):
             return np.argsort(-np.log(self.weights) - self.random.gumbel(size=len(self.weights)))
 
     def only(self, voters: Places | NDArray[np.bool_]) -> Scores:
-        """The weights, with 0 for all other voters."""
+        """Return the weights with 0 for all but these voters."""
         weights = np.zeros_like(self.weights)
         weights[voters] = self.weights[voters]
         return weights
 
     def blocks(self, rows: Places, columns: Places) -> Iterator[Scores]:
-        """Those entries of the matrix, a few rows at a time."""
+        """Yield the utilities of these rows against these columns, a few rows at a time."""
         down = [self.candidates[row] for row in rows.tolist()]
         across = [self.references[column] for column in columns.tolist()]
         self.spend(len(down) * len(across), (*down, *across))
@@ -119,7 +119,7 @@ class Pool:
             self._scored.update(dict.fromkeys(texts))
 
     def expected(self, rows: Places, weights: Scores) -> Scores:
-        """Each row's mean utility under each weighting, in bounded memory. See `Vote`."""
+        """Return each row's mean utility under each weighting, in bounded memory. See `Vote`."""
         vote = Vote(self, weights)
         blocks = self.blocks(rows, vote.columns)
         if weights[0].size > 1:  # only resamples need a product, and their pools are limited
@@ -131,7 +131,7 @@ class Pool:
         return np.vstack(means)
 
     def with_resamples(self) -> Scores:
-        """[voters, weightings]: the weights, then a bootstrap's if one is wanted and fits."""
+        """Return [voters, weightings]: the weights, then a bootstrap's if one is wanted."""
         if self.options.resamples and self.by_count and 1 < len(self.weights) <= _MOST_RESAMPLED:
             return _resampled(len(self.weights))
         return self.weights[:, None]
@@ -139,7 +139,7 @@ class Pool:
     def ranking(
         self, rule: str, means: Scores, tiers: Scores | None = None, clusters: Places | None = None
     ) -> Ranking:
-        """From `means` for each row, NaN where it has none; further columns are resamples."""
+        """Build a `Ranking` from each row's mean, or NaN. Further columns are resamples."""
         means = means.reshape(len(self.candidates), -1)
         if self._unrated:
             if np.isnan(means[:, 0]).all():
@@ -167,7 +167,7 @@ class Vote:
     """Weighted means over voters. `weights` is [voters] or [voters, weightings].
 
     Attributes:
-        columns: That a block must have, in this order; by default those with any weight.
+        columns: The columns that a block must have, in order; by default all with any weight.
     """
 
     def __init__(self, pool: Pool, weights: Scores, columns: Places | None = None) -> None:
@@ -183,7 +183,7 @@ class Vote:
         self._place_of[self.columns] = np.arange(len(self.columns))
 
     def means(self, block: Scores, rows: Places) -> Scores:
-        """[rows, weightings]; NaN where nobody else votes. An unrated pair is no vote."""
+        """Return [rows, weightings], or NaN where nobody else votes. Unrated pairs are left out."""
         own = self._pool.own[rows]
         own_place = np.arange(len(rows)), self._place_of[self._pool.column_of[own]]
         own_weight = self._weights[own] * (own >= 0)[:, None]
@@ -202,6 +202,8 @@ class Vote:
 
 
 def pooled(rank: Callable[[Pool], Ranking]) -> Rule:
+    """Turn a function that ranks one pool into a rule."""
+
     def rule(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
         utility = options.utility()
         return [rank(Pool(belief, options, utility)) for belief in beliefs]
@@ -210,7 +212,7 @@ def pooled(rank: Callable[[Pool], Ranking]) -> Rule:
 
 
 def _joined(blocks: Iterator[Scores]) -> Iterator[Scores]:
-    """The same rows, in blocks that are each worth a matrix product."""
+    """Yield the same rows in blocks that are each large enough for a matrix product."""
     waiting: list[Scores] = []
     for block in blocks:
         waiting.append(block)
@@ -222,7 +224,7 @@ def _joined(blocks: Iterator[Scores]) -> Iterator[Scores]:
 
 
 def _model_weights(belief: Belief, kind: str) -> Scores:
-    """Of the distinct samples (Jinnai and others 2024)."""
+    """Weigh each distinct sample by its probability (Jinnai and others 2024)."""
     if lacking := sum(sample.logprob is None for sample in belief.samples):
         raise InputError(
             f"model weights need a log-probability for every sample, and {lacking:,} of "
@@ -244,7 +246,7 @@ def _resampled(voters: int) -> Scores:
 
 
 def _win_shares(resampled: Scores) -> Scores:
-    """Rows that tie share the win."""
+    """Return the share of resamples that each row wins. Rows that tie share the win."""
     top = np.fmax.reduce(resampled)
     wins = resampled >= top - 1e-9 * np.abs(top)
     winners = wins.sum(0)

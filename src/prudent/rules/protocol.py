@@ -1,6 +1,5 @@
-"""What a rule is given and gives back, and the filters on what it may choose."""
+"""What a rule is given and returns, and the filters on what it may choose."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -27,144 +26,6 @@ _GRAVEST_FIRST = (
 )
 CHECKS = {"checks", *_GRAVEST_FIRST[3:]}
 
-_PLACEHOLDER = re.compile(
-    r"\{\{[^{}]{1,80}\}\}|\$?\{[\w.:,!#-]{0,80}\}|%(?:\d+\$|\(\w+\))?[\d.]*[sdif@](?![^\W\d_])"
-)
-_TAG = re.compile(r"<(/?)([A-Za-z][\w:-]*)(?:\s[^<>]{0,500})?(/?)>")
-
-
-def breaks_markup(source: str, text: str) -> bool:
-    """As policies stored without `checks` tell it. Never change this."""
-
-    def marks(of: str) -> Counter[object]:
-        return Counter([*_PLACEHOLDER.findall(of), *(tag[:2] for tag in _TAG.findall(of))])
-
-    return marks(text) != marks(source) or (_nests(source) and not _nests(text))
-
-
-def _nests(text: str) -> bool:
-    tags = [(closes, name) for closes, name, _ in _TAG.findall(text)]
-    paired = {name for closes, name in tags if closes}
-    opened: list[str] = []
-    for closes, name in tags:
-        if closes and opened[-1:] != [name]:
-            return False
-        if closes:
-            opened.pop()
-        elif name in paired:
-            opened.append(name)
-    return not opened
-
-
-def dropped_texts(
-    belief: Belief, candidates: Sequence[str], choosing: Choosing
-) -> tuple[set[str], list[str]]:
-    """With notes. The gravest filter goes first, and one that would leave nothing is passed."""
-    texts, asked = set(candidates), set(choosing.drop)
-    if belief.prompt is None and asked - {"cut-off", "empty"}:
-        raise InputError("filters such as copy and markup need the source; give it with --source")
-    failing: dict[str, set[str]] = {name: set() for name in _GRAVEST_FIRST}
-    notes = []
-    if "cut-off" in asked:
-        whole = {sample.text for sample in belief.samples if not sample.is_cut_off}
-        failing["cut-off"] = texts & (set(belief.texts) - whole)
-    if asked & {"empty", "checks"}:
-        failing["empty"] = {text for text in texts if not text.strip()}
-    if "copy" in asked:
-        failing["copy"] = {text for text in texts if is_copy(belief.question, text)}
-    if choosing.checks:
-        notes = _add_findings(failing, belief, texts, choosing)
-    else:
-        broken = {t for t in texts if "markup" in asked and breaks_markup(belief.question, t)}
-        failing = {"all at once": broken.union(*failing.values())}
-    left, passed_over = set(texts), []
-    for name, own in failing.items():
-        if left <= own:
-            passed_over.append(name)
-        else:
-            left -= own
-    if count := sum(text not in left for text in candidates):
-        notes.append(f"{count:,} of {len(candidates):,} candidates were filtered out")
-        notes += [f"all the others fail the filter {name}" for name in passed_over]
-    elif passed_over:
-        notes.append("every candidate fails the filters, so none was dropped")
-    return texts - left, notes
-
-
-def _add_findings(
-    failing: dict[str, set[str]], belief: Belief, texts: set[str], how: Choosing
-) -> list[str]:
-    """A check that is named drops all that it flags, and any other only what is critical."""
-    from prudent.review.checking import FLAGS
-
-    named = {"placeholder" if name == "markup" else name for name in how.drop} & (
-        CHECKS - {"checks"}
-    )
-    if how.glossary is not None:
-        named.add("term")
-    elif "term" in named:
-        raise InputError("the filter term needs `glossary`")
-    wanted = FLAGS if "checks" in how.drop else tuple(sorted(named))
-    own = belief.extra.get("lp")
-    lp, notes = own if isinstance(own, str) and own else how.lp, []
-    if lp is None and "language" in wanted:
-        lp = _usual_pair(belief.question, belief.texts)
-        if lp is None and "language" in named:
-            raise InputError("the filter language needs `lp`, or a field lp in each row")
-        notes = [f"no `lp` is given, so the pair is taken to be {lp}, as in most samples"] * bool(
-            lp
-        )
-    glossary = None if how.glossary is None else _glossary(how.glossary, _changed_at(how.glossary))
-    for text in texts:
-        for found in _findings(belief.question, text, lp, glossary, wanted):
-            if found.severity == "critical" or found.flag in named:
-                failing[found.flag].add(text)
-    return notes
-
-
-@lru_cache(maxsize=4096)  # a rule asks twice
-def _findings(
-    source: str, text: str, lp: str | None, glossary: "Glossary | None", wanted: tuple[str, ...]
-) -> "list[Finding]":
-    from prudent.review.checking import findings_of
-
-    source, text = (side.encode(errors="replace").decode() for side in (source, text))
-    return findings_of(Segment(source, text, lp=lp), glossary, wanted)
-
-
-@lru_cache(maxsize=64)
-def _usual_pair(source: str, samples: tuple[str, ...]) -> str | None:
-    """Samples that stay in the source's language have no say."""
-    from prudent.text import detect_language
-
-    home = detect_language(source)
-    counts: Counter[str] = Counter()
-    for text, times in Counter(samples).items():
-        if (language := detect_language(text)) and language != home:
-            counts[language] += times
-    for language, count in counts.most_common(1):
-        if home and 2 * count > counts.total():
-            return f"{home}-{language}"
-    return None
-
-
-def glossary_signature(path: str) -> str:
-    """Of its content, on which a certificate rests. This checks that it can be read."""
-    _glossary(path, _changed_at(path))
-    return fingerprint([Path(path)], whole=True)
-
-
-def _changed_at(path: str) -> int | None:
-    return Path(path).stat().st_mtime_ns if Path(path).is_file() else None
-
-
-@lru_cache(maxsize=4)
-def _glossary(path: str, _changed: int | None) -> "Glossary | None":
-    from prudent.review.terms import glossary_of
-
-    return glossary_of(path)
-
-
 TIE = 1e-12  # relative; equal sums taken in another order differ by less than this
 
 
@@ -187,7 +48,7 @@ class RuleOptions:
 
 
 class Ranking(NamedTuple):
-    """What a rule gives for a belief. Each list has an entry for each candidate.
+    """What a rule returns for one belief. Each list has an entry for each candidate.
 
     Attributes:
         scores: Larger is better; None for a candidate, or for all, that the rule did not score.
@@ -242,14 +103,113 @@ def candidates_of(belief: Belief) -> tuple[str, ...]:
     return belief.texts if belief.candidates is None else belief.candidates
 
 
-def barred_texts(belief: Belief, options: RuleOptions) -> tuple[set[str], list[str]]:
-    """What the filters drop, and a note on it. That is never everything."""
-    if not options.choosing.drop:
-        return set(), []
-    return dropped_texts(belief, candidates_of(belief), options.choosing)
-
-
 def is_tied(one: float | None, other: float | None) -> bool:
     if one is None or other is None:
         return one is other
     return abs(one - other) <= TIE * abs(one)
+
+
+def barred_texts(belief: Belief, options: RuleOptions) -> tuple[set[str], list[str]]:
+    """Return the candidates that the filters drop, and notes for the user.
+
+    The gravest filter goes first, and one that would leave no candidate is passed over.
+    """
+    if not (asked := set(options.choosing.drop)):
+        return set(), []
+    texts = set(candidates := candidates_of(belief))
+    if belief.prompt is None and asked - {"cut-off", "empty"}:
+        raise InputError("filters such as copy and markup need the source; give it with --source")
+    failing: dict[str, set[str]] = {name: set() for name in _GRAVEST_FIRST}
+    if "cut-off" in asked:
+        whole = {sample.text for sample in belief.samples if not sample.is_cut_off}
+        failing["cut-off"] = texts & (set(belief.texts) - whole)
+    if asked & {"empty", "checks"}:
+        failing["empty"] = {text for text in texts if not text.strip()}
+    if "copy" in asked:
+        failing["copy"] = {text for text in texts if is_copy(belief.question, text)}
+    asks_checks = asked & {"markup", *CHECKS}
+    notes = _add_findings(failing, belief, texts, options.choosing) if asks_checks else []
+    left, passed_over = set(texts), []
+    for name, own in failing.items():
+        if left <= own:
+            passed_over.append(name)
+        else:
+            left -= own
+    if count := sum(text not in left for text in candidates):
+        notes.append(f"{count:,} of {len(candidates):,} candidates were filtered out")
+        notes += [f"all the others fail the filter {name}" for name in passed_over]
+    elif passed_over:
+        notes.append("every candidate fails the filters, so none was dropped")
+    return texts - left, notes
+
+
+def glossary_signature(path: str) -> str:
+    """Check that a glossary can be read, and return a digest of its content for a certificate."""
+    _glossary(path, _changed_at(path))
+    return fingerprint([Path(path)], whole=True)
+
+
+def _add_findings(
+    failing: dict[str, set[str]], belief: Belief, texts: set[str], how: Choosing
+) -> list[str]:
+    """Add to `failing` all that a named check flags, and what any other finds critical."""
+    from prudent.review.checking import FLAGS
+
+    named = {"placeholder" if name == "markup" else name for name in how.drop}
+    named &= CHECKS - {"checks"}
+    if how.glossary is not None:
+        named.add("term")
+    elif "term" in named:
+        raise InputError("the filter term needs `glossary`")
+    wanted = FLAGS if "checks" in how.drop else tuple(sorted(named))
+    own = belief.extra.get("lp")
+    lp, notes = own if isinstance(own, str) and own else how.lp, []
+    if lp is None and "language" in wanted:
+        lp = _usual_pair(belief.question, belief.texts)
+        if lp is None and "language" in named:
+            raise InputError("the filter language needs `lp`, or a field lp in each row")
+        if lp:
+            notes.append(f"no `lp` is given, so the pair is taken to be {lp}, as in most samples")
+    glossary = None if how.glossary is None else _glossary(how.glossary, _changed_at(how.glossary))
+    for text in texts:
+        for found in _findings(belief.question, text, lp, glossary, wanted):
+            if found.severity == "critical" or found.flag in named:
+                failing[found.flag].add(text)
+    return notes
+
+
+@lru_cache(maxsize=4096)  # a rule asks twice
+def _findings(
+    source: str, text: str, lp: str | None, glossary: "Glossary | None", wanted: tuple[str, ...]
+) -> "list[Finding]":
+    from prudent.review.checking import findings_of
+
+    source, text = (side.encode(errors="replace").decode() for side in (source, text))
+    return findings_of(Segment(source, text, lp=lp), glossary, wanted)
+
+
+@lru_cache(maxsize=64)
+def _usual_pair(source: str, samples: tuple[str, ...]) -> str | None:
+    """Guess the language pair from the samples, leaving out those in the source's language."""
+    from prudent.text import detect_language
+
+    home = detect_language(source)
+    counts: Counter[str] = Counter()
+    for text, times in Counter(samples).items():
+        if (language := detect_language(text)) and language != home:
+            counts[language] += times
+    for language, count in counts.most_common(1):
+        if home and 2 * count > counts.total():
+            return f"{home}-{language}"
+    return None
+
+
+def _changed_at(path: str) -> int | None:
+    return Path(path).stat().st_mtime_ns if Path(path).is_file() else None
+
+
+@lru_cache(maxsize=4)
+def _glossary(path: str, _changed: int | None) -> "Glossary | None":
+    from prudent.review.terms import glossary_of
+
+    return glossary_of(path)

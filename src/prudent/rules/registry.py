@@ -1,4 +1,4 @@
-"""Rules by name, with the simple ones that need no utility, and applying one."""
+"""The rules by name, the simple rules that need no utility, and applying a rule."""
 
 import math
 from collections import Counter
@@ -27,62 +27,6 @@ from prudent.rules.protocol import (
 )
 from prudent.text.normalise import normalise
 
-
-def most_probable(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
-    """MAP among the samples: by log-probability, or by frequency where none is stored."""
-    return [_by_probability(belief) for belief in beliefs]
-
-
-def majority(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
-    """The share of samples that have a candidate's words, case and punctuation aside."""
-    return [
-        Ranking(
-            _shares([*map(normalise, candidates_of(belief))], [*map(normalise, belief.texts)]),
-            "majority|normalised",
-        )
-        for belief in beliefs
-    ]
-
-
-def commonest_meaning(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
-    """The share of samples that mean what a candidate means."""
-    meaning = options.meaning()
-    clusters = cluster(beliefs, meaning, [belief.candidates or () for belief in beliefs])
-    rankings = []
-    for belief, labels in zip(beliefs, clusters, strict=True):
-        votes, apart = labels[: len(belief.samples)], labels[len(belief.samples) :]
-        rankings.append(Ranking(_shares(apart or votes, votes), f"meaning|{meaning.signature}"))
-    return rankings
-
-
-def _by_probability(belief: Belief) -> Ranking:
-    logprobs = [sample.logprob for sample in belief.samples if sample.logprob is not None]
-    if not logprobs:
-        warn_once("the samples have no log-probabilities, so MAP takes the commonest string")
-        return Ranking(_shares(candidates_of(belief), belief.texts), "map|frequency")
-    if len(logprobs) < len(belief.samples):
-        raise InputError(
-            f"MAP needs a log-probability for every sample or for none, and {len(logprobs)} of "
-            f"{len(belief.samples)} have one; the rules mbr and majority need none"
-        )
-    processed = any(sample.logprob_kind == "processed" for sample in belief.samples)
-    signature = "map|processed-logprob" if processed else "map|logprob"
-    if belief.candidates is None:
-        return Ranking(logprobs, signature)
-    best = {text: logprob for logprob, text in sorted(zip(logprobs, belief.texts, strict=True))}
-    if unknown := [place for place, text in enumerate(belief.candidates) if text not in best]:
-        raise InputError(
-            f"candidates[{unknown[0]}] is not among the samples, so MAP has no log-probability "
-            "for it; the rules mbr and majority need none"
-        )
-    return Ranking([best[text] for text in belief.candidates], signature)
-
-
-def _shares(candidates: Sequence[Hashable], votes: Sequence[Hashable]) -> list[float]:
-    counts = Counter(votes)
-    return [counts[candidate] / len(votes) for candidate in candidates]
-
-
 _MBR = ("utility", "tokenizer", "diagonal", "weights")
 _BY_STRUCTURE: tuple[tuple[str, Callable[..., Ranking], *tuple[str, ...]], ...] = (
     ("cutoff", structured.cutoff, "cutoff"),
@@ -106,6 +50,43 @@ class RuleSpec:
     reads: tuple[str, ...] = RULE_SETTINGS
     loads_model: bool = False
     counts_votes: bool = False
+
+
+def apply_rule(name: str, beliefs: Sequence[Belief], options: RuleOptions) -> list[Decision]:
+    rule = RULES[name].rank
+    for belief in beliefs:
+        require_samples(belief)
+        if belief.candidates == ():
+            raise InputError("the list of candidates is empty, so there is nothing to choose")
+    rankings = rule(beliefs, options) if beliefs else []
+    return [_decision(b, Ranking(*r), options) for b, r in zip(beliefs, rankings, strict=True)]
+
+
+def most_probable(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
+    """Rank by log-probability (MAP among the samples), or by frequency where none is stored."""
+    return [_by_probability(belief) for belief in beliefs]
+
+
+def majority(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
+    """Rank by the share of samples that have a candidate's words, case and punctuation aside."""
+    return [
+        Ranking(
+            _shares([*map(normalise, candidates_of(belief))], [*map(normalise, belief.texts)]),
+            "majority|normalised",
+        )
+        for belief in beliefs
+    ]
+
+
+def commonest_meaning(beliefs: Sequence[Belief], options: RuleOptions) -> list[Ranking]:
+    """Rank by the share of samples that mean what a candidate means."""
+    meaning = options.meaning()
+    clusters = cluster(beliefs, meaning, [belief.candidates or () for belief in beliefs])
+    rankings = []
+    for belief, labels in zip(beliefs, clusters, strict=True):
+        votes, apart = labels[: len(belief.samples)], labels[len(belief.samples) :]
+        rankings.append(Ranking(_shares(apart or votes, votes), f"meaning|{meaning.signature}"))
+    return rankings
 
 
 def _mbr(rank: Callable[[Pool], Ranking], *reads: str) -> RuleSpec:
@@ -139,6 +120,7 @@ RULES: Registry[RuleSpec] = Registry(
 
 
 def reads(rule: str, setting: str) -> bool:
+    """Return whether a setting has any effect under this rule."""
     return setting in ("drop", "lp", "glossary", "checks") or setting in RULES[rule].reads
 
 
@@ -148,14 +130,32 @@ def why_unread(rule: str, setting: str) -> str:
     return f"`{setting}` applies to `rule` {listed}, not {rule}"
 
 
-def apply_rule(name: str, beliefs: Sequence[Belief], options: RuleOptions) -> list[Decision]:
-    rule = RULES[name].rank
-    for belief in beliefs:
-        require_samples(belief)
-        if belief.candidates == ():
-            raise InputError("the list of candidates is empty, so there is nothing to choose")
-    rankings = rule(beliefs, options) if beliefs else []
-    return [_decision(b, Ranking(*r), options) for b, r in zip(beliefs, rankings, strict=True)]
+def _by_probability(belief: Belief) -> Ranking:
+    logprobs = [sample.logprob for sample in belief.samples if sample.logprob is not None]
+    if not logprobs:
+        warn_once("the samples have no log-probabilities, so MAP takes the commonest string")
+        return Ranking(_shares(candidates_of(belief), belief.texts), "map|frequency")
+    if len(logprobs) < len(belief.samples):
+        raise InputError(
+            f"MAP needs a log-probability for every sample or for none, and {len(logprobs)} of "
+            f"{len(belief.samples)} have one; the rules mbr and majority need none"
+        )
+    processed = any(sample.logprob_kind == "processed" for sample in belief.samples)
+    signature = "map|processed-logprob" if processed else "map|logprob"
+    if belief.candidates is None:
+        return Ranking(logprobs, signature)
+    best = {text: logprob for logprob, text in sorted(zip(logprobs, belief.texts, strict=True))}
+    if unknown := [place for place, text in enumerate(belief.candidates) if text not in best]:
+        raise InputError(
+            f"candidates[{unknown[0]}] is not among the samples, so MAP has no log-probability "
+            "for it; the rules mbr and majority need none"
+        )
+    return Ranking([best[text] for text in belief.candidates], signature)
+
+
+def _shares(candidates: Sequence[Hashable], votes: Sequence[Hashable]) -> list[float]:
+    counts = Counter(votes)
+    return [counts[candidate] / len(votes) for candidate in candidates]
 
 
 def _decision(belief: Belief, ranking: Ranking, options: RuleOptions) -> Decision:

@@ -22,9 +22,67 @@ from prudent.rules.protocol import Ranking
 from prudent.rules.summaries import k_means
 from prudent.utilities.neural import embedder, text_classifier
 
+_MOST_CLUSTERS = 6
+_MOST_FOR_SILHOUETTE = 2000
+_CUTOFF_QUANTILE = 0.75
+_NEUTRAL_QUANTILE = 0.65  # a weighted vote below it counts against the candidate
+_RIVAL_SIZE = 0.5  # of the largest estimated cluster
+
+
+def cutoff(pool: Pool, *, as_published: bool = False) -> Ranking:
+    """Let only the samples that are close to a candidate vote for it."""
+    matrix, bar = pool.block(pool.rows, pool.columns), pool.options.choosing.cutoff
+    rule = "cutoff" if bar is None else f"cutoff:{bar:g}"
+    if bar is None:
+        bar = _quantile(pool, matrix, _CUTOFF_QUANTILE)
+        if not as_published and (matrix[_differ(pool)] > bar).any():
+            return _voted(pool, f"{rule}|excess", np.maximum(matrix - bar, 0))
+    return _reshaped(pool, rule, matrix, ~(matrix < bar))
+
+
+def structure_weights(pool: Pool, *, as_published: bool = False) -> Ranking:
+    """Weigh each sample's vote by how alike its structure is to the candidate's."""
+    choosing, width = pool.options.choosing, len(pool.references)
+    labels, vectors, _ = _kinds(pool)
+    likeness: Scores
+    if labels is not None:
+        likeness = 1.0 * (labels[width:, None] == labels[:width])
+    else:
+        assert vectors is not None
+        likeness = _likeness(vectors, width)
+        likeness[likeness < choosing.likeness - 1e-6] = 0
+    rule = f"structure-weights:{choosing.likeness:g}|structure:({_signature(pool)})"
+    matrix = pool.block(pool.rows, pool.columns)
+    if labels is None and not as_published and likeness[_differ(pool)].any():
+        excess = matrix - _quantile(pool, matrix, _NEUTRAL_QUANTILE)
+        if np.abs(excess[_differ(pool)]).max() > 0:
+            return _voted(pool, f"{rule}|excess", excess * likeness**2)
+    return _reshaped(pool, rule, matrix, likeness)
+
+
+def structure_clusters(pool: Pool, *, as_published: bool = False) -> Ranking:
+    """Run MBR within each cluster. The largest cluster leads, or of equal ones the first seen."""
+    choosing, width = pool.options.choosing, len(pool.references)
+    rule = f"structure-clusters:{choosing.silhouette:g}|structure:({_signature(pool)})"
+    labels, vectors, _ = _kinds(pool)
+    if labels is None:
+        assert vectors is not None
+        labels = best_clusters(vectors, pool.column_of, choosing.silhouette, pool.options.seed)
+    labels = np.array(number_distinct(labels.tolist())[1])
+    if vectors is not None and not as_published and labels.any():
+        return _among_estimated(pool, f"{rule}|soft", labels, _likeness(vectors, width))
+    of_voter, of_row = labels[pool.column_of], labels[width:]
+    means = within_clusters(pool, of_voter, of_row)
+    if np.isnan(means).all():
+        pool.notes += ["no two samples are of one kind, so this is plain MBR"] * (width > 1)
+        return exact(pool, rule)
+    masses = np.bincount(of_voter, pool.weights, labels.max() + 1)
+    places = np.argsort(np.argsort(-masses, kind="stable"))
+    return pool.ranking(rule, means, -places[of_row].astype(np.float64), of_row)
+
 
 class Kinds(NamedTuple):
-    """For some texts: a label each, or else a vector each."""
+    """The kinds of response that some texts are, as a label for each or else a vector for each."""
 
     labels: Places | None
     vectors: Scores | None
@@ -56,85 +114,15 @@ def kinds_of(belief: Belief, texts: Sequence[str], source: str | None, device: s
 
 
 def stored_kinds(belief: Belief, texts: Sequence[str], field: str) -> Places:
-    """A text has the label of its first sample."""
+    """Return each text's stored label, which is that of the first sample with this text."""
     known = dict(zip(belief.texts[::-1], labels_of_samples(belief, field)[::-1], strict=True))
     if not known.keys() >= set(texts):
         raise InputError(f"{field} labels the samples, and some candidates are none of them")
     return np.array(number_distinct(known[text] for text in texts)[1])
 
 
-_MOST_CLUSTERS = 6
-_MOST_FOR_SILHOUETTE = 2000
-_CUTOFF_QUANTILE = 0.75
-_NEUTRAL_QUANTILE = 0.65  # a weighted vote below it counts against the candidate
-_RIVAL_SIZE = 0.5  # of the largest estimated cluster
-
-
-def cutoff(pool: Pool, *, as_published: bool = False) -> Ranking:
-    """Only samples that are close to a candidate vote for it."""
-    matrix, bar = pool.block(pool.rows, pool.columns), pool.options.choosing.cutoff
-    rule = "cutoff" if bar is None else f"cutoff:{bar:g}"
-    if bar is None:
-        bar = _quantile(pool, matrix, _CUTOFF_QUANTILE)
-        if not as_published and (matrix[_differ(pool)] > bar).any():
-            return _voted(pool, f"{rule}|excess", np.maximum(matrix - bar, 0))
-    return _reshaped(pool, rule, matrix, ~(matrix < bar))
-
-
-def structure_weights(pool: Pool, *, as_published: bool = False) -> Ranking:
-    """A sample's vote counts by how alike its structure is to the candidate's."""
-    choosing, width = pool.options.choosing, len(pool.references)
-    labels, vectors, _ = _kinds(pool)
-    likeness: Scores
-    if labels is not None:
-        likeness = 1.0 * (labels[width:, None] == labels[:width])
-    else:
-        assert vectors is not None
-        likeness = _likeness(vectors, width)
-        likeness[likeness < choosing.likeness - 1e-6] = 0
-    rule = f"structure-weights:{choosing.likeness:g}|structure:({_signature(pool)})"
-    matrix = pool.block(pool.rows, pool.columns)
-    if labels is None and not as_published and likeness[_differ(pool)].any():
-        excess = matrix - _quantile(pool, matrix, _NEUTRAL_QUANTILE)
-        if np.abs(excess[_differ(pool)]).max() > 0:
-            return _voted(pool, f"{rule}|excess", excess * likeness**2)
-    return _reshaped(pool, rule, matrix, likeness)
-
-
-def structure_clusters(pool: Pool, *, as_published: bool = False) -> Ranking:
-    """MBR within each cluster, the largest first; of equal ones, the first seen."""
-    choosing, width = pool.options.choosing, len(pool.references)
-    rule = f"structure-clusters:{choosing.silhouette:g}|structure:({_signature(pool)})"
-    labels, vectors, _ = _kinds(pool)
-    if labels is None:
-        assert vectors is not None
-        labels = best_clusters(vectors, pool.column_of, choosing.silhouette, pool.options.seed)
-    labels = np.array(number_distinct(labels.tolist())[1])
-    if vectors is not None and not as_published and labels.any():
-        return _among_estimated(pool, f"{rule}|soft", labels, _likeness(vectors, width))
-    of_voter, of_row = labels[pool.column_of], labels[width:]
-    means = within_clusters(pool, of_voter, of_row)
-    if np.isnan(means).all():
-        pool.notes += ["no two samples are of one kind, so this is plain MBR"] * (width > 1)
-        return exact(pool, rule)
-    masses = np.bincount(of_voter, pool.weights, labels.max() + 1)
-    places = np.argsort(np.argsort(-masses, kind="stable"))
-    return pool.ranking(rule, means, -places[of_row].astype(np.float64), of_row)
-
-
-def _among_estimated(pool: Pool, rule: str, labels: Places, likeness: Scores) -> Ranking:
-    """Their borders and sizes are unsure: near outsiders vote a little, and all large ones lead."""
-    of_column, of_row = labels[: len(pool.references)], labels[len(pool.references) :]
-    matrix, vote = pool.block(pool.rows, pool.columns), Vote(pool, pool.weights, pool.columns)
-    weights = np.where(np.isnan(matrix), np.nan, (of_row[:, None] == of_column) + likeness**2)
-    with np.errstate(invalid="ignore"):
-        means = vote.means(matrix * weights, pool.rows) / vote.means(weights, pool.rows)
-    masses = np.bincount(of_column[pool.column_of], pool.weights, labels.max() + 1)
-    return pool.ranking(rule, means, masses.clip(max=_RIVAL_SIZE * masses.max())[of_row], of_row)
-
-
 def within_clusters(pool: Pool, of_voter: Places, of_row: Places) -> Scores:
-    """Each row's mean over the voters of its own cluster; NaN if there is no other."""
+    """Return each row's mean over the other voters of its cluster, or NaN if there are none."""
     means = np.full(len(of_row), np.nan)
     for cluster in np.intersect1d(of_row, of_voter[pool.weights > 0]):
         rows = np.flatnonzero(of_row == cluster)
@@ -143,7 +131,7 @@ def within_clusters(pool: Pool, of_voter: Places, of_row: Places) -> Scores:
 
 
 def best_clusters(vectors: Scores, voters: Places, least: float, seed: int) -> Places:
-    """A cluster for each vector, fitted to those of `voters` with the k of the best silhouette."""
+    """Cluster the vectors by k-means on those of `voters`, with the k of the best silhouette."""
     from sklearn.metrics import silhouette_score
 
     points, labels, best = vectors[voters], np.zeros(len(vectors), dtype=np.intp), least
@@ -157,8 +145,19 @@ def best_clusters(vectors: Scores, voters: Places, least: float, seed: int) -> P
     return labels
 
 
+def _among_estimated(pool: Pool, rule: str, labels: Places, likeness: Scores) -> Ranking:
+    """Rank within unsure clusters: near outsiders vote a little, and all large ones lead."""
+    of_column, of_row = labels[: len(pool.references)], labels[len(pool.references) :]
+    matrix, vote = pool.block(pool.rows, pool.columns), Vote(pool, pool.weights, pool.columns)
+    weights = np.where(np.isnan(matrix), np.nan, (of_row[:, None] == of_column) + likeness**2)
+    with np.errstate(invalid="ignore"):
+        means = vote.means(matrix * weights, pool.rows) / vote.means(weights, pool.rows)
+    masses = np.bincount(of_column[pool.column_of], pool.weights, labels.max() + 1)
+    return pool.ranking(rule, means, masses.clip(max=_RIVAL_SIZE * masses.max())[of_row], of_row)
+
+
 def _kinds(pool: Pool) -> Kinds:
-    """Of the columns, then of the rows."""
+    """Return the kinds of the columns, followed by those of the rows."""
     texts = [*pool.references, *pool.candidates]
     kinds = kinds_of(pool.belief, texts, pool.options.choosing.structure, pool.options.device)
     pool.notes += kinds.notes
@@ -166,13 +165,13 @@ def _kinds(pool: Pool) -> Kinds:
 
 
 def _likeness(vectors: Scores, width: int) -> Scores:
-    """From 0 to 1: [rows, columns]."""
+    """Return how alike each row is to each column, from 0 to 1."""
     likeness: Scores = (1 + vectors[width:] @ vectors[:width].T) / 2
     return likeness
 
 
 def _quantile(pool: Pool, matrix: Scores, share: float) -> float:
-    """Of the utilities between different texts."""
+    """Return a quantile of the utilities between different texts."""
     between = matrix[_differ(pool) & ~np.isnan(matrix)]
     return float(np.quantile(between, share)) if len(between) else -np.inf
 
@@ -189,7 +188,7 @@ def _differ(pool: Pool) -> np.ndarray:
 
 
 def _reshaped(pool: Pool, rule: str, matrix: Scores, factors: np.ndarray) -> Ranking:
-    """MBR on the product. The utility is first raised to 0, so that a small factor lowers it."""
+    """Run MBR on utility times factor, with the utility shifted so that it is never negative."""
     votes = Vote(pool, pool.weights, pool.columns).means(1.0 * factors, pool.rows)
     if not (votes > 0).any():
         pool.notes += ["every pair was cut, so this is plain MBR"] * (len(pool.weights) > 1)

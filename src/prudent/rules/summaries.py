@@ -13,7 +13,7 @@ from prudent.utilities.protocol import Aggregating, faults_named
 
 
 def aggregate(pool: Pool) -> Ranking:
-    """Against the average of all samples, a candidate's own too (Vamvas and Sennrich 2024)."""
+    """Score against the average of all samples, its own included (Vamvas and Sennrich 2024)."""
     if pool.form == "leave-one-out":
         pool.form, pool.own = "diagonal", np.full_like(pool.own, -1)
     groups = np.zeros(len(pool.references), dtype=np.intp)
@@ -21,7 +21,7 @@ def aggregate(pool: Pool) -> Ranking:
 
 
 def centroids(pool: Pool) -> Ranking:
-    """Against k-means centroids, each weighing what its cluster does (Deguchi and others 2024)."""
+    """Score against k-means centroids, weighted by their clusters (Deguchi and others 2024)."""
     _require_aggregating(pool)
     groups, _ = _grouped(pool)
     rule = f"centroids:{pool.options.choosing.centroids}|seed:{pool.options.seed}"
@@ -29,7 +29,7 @@ def centroids(pool: Pool) -> Ranking:
 
 
 def medoids(pool: Pool) -> Ranking:
-    """Against the real sample nearest each centroid, which suits any utility."""
+    """Score against the real sample nearest to each centroid, which suits any utility."""
     groups, nearest = _grouped(pool)
     rule = f"medoids:{pool.options.choosing.centroids}|seed:{pool.options.seed}"
     scores = pool.block(pool.rows, nearest)
@@ -89,7 +89,7 @@ def _against_averages(pool: Pool, groups: Places) -> Scores:
 
 
 def _means(pool: Pool, scores: Scores, groups: Places) -> Scores:
-    """From [rows, groups]. A voter that is left out takes its weight from its group."""
+    """Average scores of [rows, groups]. A voter that is left out lightens its group."""
     weights = np.tile(np.bincount(groups, _masses(pool)), (len(scores), 1))
     weights[pool.rows, groups[pool.column_of[pool.own]]] -= pool.own >= 0
     weights[np.isnan(scores)] = 0
@@ -99,7 +99,7 @@ def _means(pool: Pool, scores: Scores, groups: Places) -> Scores:
 
 
 def _grouped(pool: Pool) -> tuple[Places, Places]:
-    """Each column's group, and each group's most central column."""
+    """Return each column's group, and each group's most central column."""
     from prudent.utilities.lexical import trigram_vectors
 
     count = pool.options.choosing.centroids

@@ -1,4 +1,4 @@
-"""Every utility, by name; and from what a user writes, such as "0.3*chrf + 0.7*cosine", to one."""
+"""The utilities by name, and building one from a form such as "0.3*chrf + 0.7*cosine"."""
 
 import re
 from collections.abc import Callable
@@ -46,7 +46,7 @@ class UtilitySpec:
     """All that the rest of Prudent needs to know of a utility before it is built.
 
     Attributes:
-        build: From what follows the colon in its form, and the helpers.
+        build: Makes it, given what follows the colon in its form, and the helpers.
         options: The settings that it reads.
         pools_counts: Whether a corpus is scored by pooling its `statistics`, not by a mean of rows.
         served: Whether any caller of the server may ask for it.
@@ -62,19 +62,22 @@ class UtilitySpec:
 
 @cache
 def _made(path: str, *arguments: object) -> Utility:
-    """Once in a process. Asking for one is what imports its kernels."""
+    """Build a utility once in a process. Its module and kernels are imported only then."""
     module, _, name = path.rpartition(".")
     made: Utility = getattr(import_module(f"prudent.{module}"), name)(*arguments)
     return made
 
 
+def _with_model(build: Callable[[str | None, Helpers], Utility], *options: str) -> UtilitySpec:
+    return UtilitySpec(build, takes_argument=True, options=options, loads_model=True)
+
+
+_PYTHON = _with_model(lambda path, _: _made("utilities.composed.imported", path or ""))
+
+
 def _lexical(name: str, *arguments: int, **declared: Any) -> UtilitySpec:
     path = f"utilities.lexical.{name}"
     return UtilitySpec(lambda *_: _made(path, *arguments), served=True, **declared)
-
-
-def _with_model(build: Callable[[str | None, Helpers], Utility], *options: str) -> UtilitySpec:
-    return UtilitySpec(build, takes_argument=True, options=options, loads_model=True)
 
 
 def _encoder(path: str) -> UtilitySpec:
@@ -106,7 +109,6 @@ def _plugged_in(plugin: Any) -> UtilitySpec:
     return UtilitySpec(lambda *_: once())
 
 
-_PYTHON = _with_model(lambda path, _: _made("utilities.composed.imported", path or ""))
 UTILITIES: Registry[UtilitySpec] = Registry(
     "utility",
     "prudent.utilities",
@@ -131,7 +133,7 @@ UTILITIES: Registry[UtilitySpec] = Registry(
 
 
 def specs_of(*forms: UtilityLike) -> list[UtilitySpec]:
-    """Checks the forms, and loads nothing. An object has no spec."""
+    """Check the forms and return their specs, without loading anything. An object has no spec."""
     for form in forms:
         missing = [name for name in ("matrix", "signature", "range") if not hasattr(form, name)]
         if missing and not (isinstance(form, str) or callable(form)):
@@ -154,7 +156,7 @@ def pools_counts(form: str) -> bool:
 
 
 def with_metric_named(form: Any, metric: str) -> Any:
-    """Where it uses the default metric, it then names this one, and so outlasts a new default."""
+    """Name this metric wherever the form uses the default, so that it outlasts a new default."""
     return _DEFAULT_METRIC.sub(f"comet:{metric}", form) if isinstance(form, str) else form
 
 

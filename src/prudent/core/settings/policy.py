@@ -46,9 +46,7 @@ class Choosing(Settings):
     glossary: str | None = setting(
         None, "A CSV or TBX file of terms that translations must use.", metavar="FILE"
     )
-    checks: bool = setting(
-        True, "Apply the translation checks when the utility is comet or the filter markup is on."
-    )
+    checks: bool = setting(True, "Apply the translation checks when the utility is comet.")
     weights: str = setting(
         "count",
         "How much a sample's vote weighs: by how often it was drawn, by its probability, or by "
