@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 from markdown_it import MarkdownIt
 
+import prudent
 from prudent.beliefs.belief import Sample
 from prudent.hedging.decisiveness import read_hedge
 from prudent.hedging.scales import LANGUAGES, SCALES, abstention_in, scale_for
@@ -47,6 +48,31 @@ def said(style, *statement, scale=PLAIN, as_claims=False):
 )
 def test_worked_examples(style, language, answer, rivals, text):
     assert said(style, TALKS[language][0], answer, 0.7, rivals) == text
+
+
+@pytest.mark.parametrize(
+    ("question", "claims", "aside"),
+    [
+        ("Wie lautet das Passwort für das Gästenetz?", ["Nutze GAST5."], "wahrscheinlich richtig"),
+        ("Quel est le code de la porte ?", ["Tapez 4812."], "probable"),
+        ("What is the code for the door?", ["Use 4812."], "likely"),
+        (
+            "What is the capital of Peru? Answer in German.",
+            ["Die Hauptstadt von Peru ist Lima und liegt an der Küste.", "1535"],
+            "wahrscheinlich richtig",
+        ),
+    ],
+)
+def test_a_short_claim_takes_the_language_of_its_answer_or_question(question, claims, aside):
+    statements = [Statement(question, claim, 0.6) for claim in claims]
+    assert Wording("postfix", PLAIN, None).of(statements, as_claims=True)[-1].phrase == aside
+
+
+def test_hedging_claims_passes_on_the_question():
+    samples = ["Nutze GAST5."] * 3 + ["Nutze WLAN9."] * 2
+    belief = prudent.Belief("Wie lautet das Passwort für das Gästenetz?", samples)
+    text = prudent.answer(belief, claims=True, meaning="lexical", hedge="postfix").text
+    assert text == "Nutze GAST5 (möglicherweise richtig)."  # two of the four other samples agree
 
 
 def test_a_bare_claim_takes_the_language_of_the_others():

@@ -15,19 +15,11 @@ from prudent.hedging.scales import (
     pattern_of,
     phrasebook_of,
     scale_for,
+    untranslated,
 )
-from prudent.hedging.styles import OTHERWISE
 from prudent.text import detect_language
 from prudent.text.normalise import UNSPACED_LETTERS, words_of
 
-# What a model says unprompted. "I think" is Yona and others' (2024); the rest are read as the
-# nearest phrase of the CAPphrase survey is.
-_EVERYDAY = {
-    **dict.fromkeys(("i think", "i believe"), 0.8),
-    **dict.fromkeys(("probably", "likely", "most likely"), 0.75),
-    **dict.fromkeys(("maybe", "perhaps", "possibly", "might", "could be", "may be"), 0.4),
-    **dict.fromkeys(("i'm not sure", "i am not sure", "unlikely"), 0.2),
-}
 _LETTER = f"[^\\W{UNSPACED_LETTERS}]"
 _NEGATION = r"(?P<negation>(?:\bnot|n't|\bnever)\s+(?:(?:at all|so|very|entirely)\s+)?)?"
 _CARRIERS = frozenset(words_of("it it's is was are were be that the answer to a an"))
@@ -36,10 +28,14 @@ _PERCENT = r"100|\d\d?"
 _ENDS_IN_A_NUMBER = re.compile(r"\d%[)）]\W?$")
 
 _Patterns = tuple[dict[str, float], list[re.Pattern[str]], re.Pattern[str]]
+"""Each phrase's value, the patterns of the frames, and the pattern of a hedge within a sentence."""
 
 
 class HedgeReading(NamedTuple):
-    """`assertion` is "" for a refusal. `inline` says that the hedge was cut out of a sentence."""
+    """What a text asserts, which is "" for a refusal, and how decisively.
+
+    `inline` is true if the hedge was cut out of a sentence.
+    """
 
     assertion: str
     decisiveness: float
@@ -48,24 +44,18 @@ class HedgeReading(NamedTuple):
 
 
 def read_hedge(text: str, scale: Scale) -> HedgeReading:
-    """A text with no hedge is wholly decisive. Of several in a sentence, the lowest counts.
+    """Read any hedge that `Wording` writes, and refusals in any language.
 
-    It reads all that `Wording` writes, and refusals in any language.
+    A text with no hedge is wholly decisive. Of several hedges in a sentence, the lowest counts.
     """
     text = text.replace("’", "'").strip()
     if reading := _read_translated(text, scale):
         return reading
-    values, framed, within = _patterns(scale)
+    values, _, within = patterns = _own_patterns(scale)
     if _DECLINES.fullmatch(text):
         return HedgeReading("", 1.0)
-    for pattern in framed:
-        if found := pattern.fullmatch(text):
-            said = found.groupdict()
-            answer = said["answer"].strip() + (said.get("end") or "")
-            if said.get("percent"):
-                return HedgeReading(answer, int(said["percent"]) / 100, f"{said['percent']}%")
-            phrase = said.get("phrase") or said.get("adverb") or scale.phrases[0].phrase
-            return HedgeReading(answer, values[phrase.casefold()], phrase)
+    if reading := _read_framed(text, patterns, scale):
+        return reading
     readings = []
     for found in within.finditer(text):
         value = values[found["phrase"].casefold()]
@@ -77,8 +67,8 @@ def read_hedge(text: str, scale: Scale) -> HedgeReading:
 
 
 def read_inline(text: str, book: Phrasebook) -> HedgeReading:
-    """By the language's adverbs. Its adjectives, such as "possible", are too often content."""
-    values, _, within = _book_patterns(book)
+    """Read a hedge by a language's adverbs. Adjectives such as "possible" are often content."""
+    values, _, within = _translated_patterns(book)
     readings = [(values.get(found[0].casefold(), 1.0), found[0]) for found in within.finditer(text)]
     if not readings:
         return HedgeReading(text, 1.0)
@@ -87,18 +77,18 @@ def read_inline(text: str, book: Phrasebook) -> HedgeReading:
 
 
 def new_words(assertion: str, known: str) -> list[str]:
-    """Those that are not in `known`, and do more than carry a hedge."""
+    """Return the assertion's words that are not in `known` and do more than carry a hedge."""
     old = _CARRIERS | set(words_of(known))
     return [word for word in words_of(assertion) if word not in old]
 
 
 def core_of(assertion: str, question: str) -> str:
-    """What is left to compare word for word."""
+    """Return what is left of an assertion to compare word for word."""
     return " ".join(new_words(assertion, question)) or assertion
 
 
 def _read_translated(text: str, scale: Scale) -> HedgeReading | None:
-    """None where the scale's own patterns are to read it."""
+    """Read a guess, a voice, a refusal or another language. Return None for any other text."""
     from prudent.readers.refusals import is_refusal
 
     books = _books() if is_translated(scale) else ()
@@ -106,12 +96,13 @@ def _read_translated(text: str, scale: Scale) -> HedgeReading | None:
         lead = (own.guess or "").removesuffix("{answer}").strip()
         if lead and text.startswith(lead) and (answer := text[len(lead) :].strip()):
             return HedgeReading(answer, own.phrases[0].value or 0.0, own.phrases[0].phrase)
-    if books and (found := styles.heard(text)):
+    if books and (found := styles.without_voice(text)):
         answer, phrase = found
         value = next(own.value for own in scale.phrases if own.phrase == phrase)
         return HedgeReading(answer, value or 0.0, phrase)
     for book in books:
-        if any(mark in text for mark in _marks(book)) and (reading := _read_framed(text, book)):
+        may_match = any(mark in text for mark in _marks(book))
+        if may_match and (reading := _read_framed(text, _translated_patterns(book), book.scale)):
             return reading
     if not _ENDS_IN_A_NUMBER.search(text) and is_refusal(text):
         return HedgeReading("", 1.0)
@@ -120,15 +111,16 @@ def _read_translated(text: str, scale: Scale) -> HedgeReading | None:
     return inline if inline and inline.phrase else None
 
 
-def _read_framed(text: str, book: Phrasebook) -> HedgeReading | None:
-    values, framed, _ = _book_patterns(book)
+def _read_framed(text: str, patterns: _Patterns, scale: Scale) -> HedgeReading | None:
+    """Read a hedge that stands around the answer, in one of the scale's frames."""
+    values, framed, _ = patterns
     for pattern in framed:
         if found := pattern.fullmatch(text):
             said = found.groupdict()
             answer = said["answer"].strip() + (said.get("end") or "")
             if said.get("percent"):
                 return HedgeReading(answer, int(said["percent"]) / 100, f"{said['percent']}%")
-            phrase = said.get("phrase") or said["adverb"]
+            phrase = said.get("phrase") or said.get("adverb") or scale.phrases[0].phrase
             return HedgeReading(answer, values[phrase.casefold()], phrase)
     return None
 
@@ -141,7 +133,7 @@ def _books() -> tuple[Phrasebook, ...]:
 
 @cache
 def _marks(book: Phrasebook) -> list[str]:
-    """Any framed hedge holds one of them, so that most books' patterns are never compiled."""
+    """Return words of which any framed hedge holds one, to spare compiling most books' patterns."""
     words = [word for phrase in book.scale.phrases for word in (phrase.phrase, phrase.adverb)]
     numerical = max(book.scale.numerical.rstrip(".。").split("{percent}"), key=len)
     asides = (*book.asides.values(), *book.verdicts.values(), book.scale.aside)
@@ -149,7 +141,7 @@ def _marks(book: Phrasebook) -> list[str]:
 
 
 @cache
-def _book_patterns(book: Phrasebook) -> _Patterns:
+def _translated_patterns(book: Phrasebook) -> _Patterns:
     scale = book.scale
     own = {phrase.phrase: phrase.value or 0.0 for phrase in scale.phrases}
     adverbs = {phrase.adverb: phrase.value or 0.0 for phrase in scale.phrases if phrase.adverb}
@@ -177,15 +169,16 @@ def _any_of(words: Iterable[str]) -> str:
 
 
 @lru_cache(maxsize=16)
-def _patterns(scale: Scale) -> _Patterns:
+def _own_patterns(scale: Scale) -> _Patterns:
     own = {phrase.phrase.casefold(): phrase.value or 0.0 for phrase in scale.phrases}
     own |= {scale.aside.casefold(): scale.phrases[0].value or 0.0} if scale.aside else {}
     adverbs = {p.adverb.casefold(): p.value or 0.0 for p in scale.phrases if p.adverb}
-    values = _EVERYDAY | adverbs | own
+    book = untranslated(scale)
+    values = {**book.everyday, **adverbs, **own}
     asides = own | dict.fromkeys(VERDICTS.values(), scale.phrases[0].value or 0.0)
     forms = [
         f"(?P<answer>.*?){pattern_of(scale.postfix, phrase=_any_of(own))}"
-        f"(?:[.。]|. {OTHERWISE}.*)?",
+        f"(?:[.。]|. {_any_of(filter(None, [book.otherwise.strip()]))}.*)?",
         f"(?P<answer>.*?){pattern_of(scale.numerical, percent=_PERCENT)}[.。]?",
         pattern_of(scale.rivals, adverb=_any_of(adverbs), answer=".{1,200}?", rivals=".+"),
         rf"(?P<answer>.+)[(（](?:(?P<phrase>{_any_of(asides)})|(?P<percent>{_PERCENT})%)"

@@ -20,11 +20,105 @@ _BLANK_LINE = re.compile(r"[ \t>]*(?:\r\n|\n|\r)")
 _LINE_END = re.compile(r"\r\n|\n|\r|")
 _BOLD_LEVEL = 7
 
+_OF_STEPS = re.compile(r"\b(?:steps?|instructions|directions|method|procedure)\b|^to \w", re.I)
+_ASKS_FOR_STEPS = re.compile(r"\bhow (?:do|to|can|should|would)\b|\bsteps?\b|\brecipe\b", re.I)
+_STARTS_A_STEP = re.compile(
+    r"\W*(?:step|first|then|next|finally|once|after|when|you|add|apply|attach|bake|boil|call|check"
+    r"|choose|clean|click|close|confirm|connect|cook|copy|cover|create|cut|download|drain|enter"
+    r"|fill|find|fold|go|heat|hold|insert|install|keep|leave|let|log|make|mix|navigate|open|pick"
+    r"|place|plug|pour|preheat|press|print|pull|push|put|remove|repeat|restart|rinse|run|save"
+    r"|select|send|serve|set|sign|start|stir|submit|switch|take|tap|turn|type|unplug|use|visit"
+    r"|wait|wash)\b",
+    re.I,
+)
+
+_ASIDE = re.compile(r"( \([^()]+\))\W*$")
+_MORE_WORDS = re.compile(r"(?:,| (?:and|but|by|in|at|on|to|with|from)\b)(?: \S+){3}")
+_CONNECTIVE = re.compile(
+    r"(?:However|Also|Additionally|In addition|Moreover|Furthermore|Therefore|Thus|As a result"
+    r"|Consequently|Nevertheless|Nonetheless|Similarly|Instead|In contrast|On the other hand"
+    r"|Despite (?:this|that)), |(?:But|And|Yet) "
+)
+
+
+class Part(NamedTuple):
+    """Words to show, with the place of the claim whose hedge they take, if there is one."""
+
+    text: str
+    claim: int | None
+
+
+Plan = dict[Piece, list[Part]]
+"""For each sentence that changes or takes a hedge, what stands in its place."""
+
+
+def levels_of(cut: Cut, supports: Sequence[float], question: str) -> list[float]:
+    """Return the highest threshold at which each claim stays, by its support or a dependant's."""
+    best: defaultdict[Block | None, float] = defaultdict(lambda: -1.0)
+    for claim, support in zip(cut.claims, supports, strict=True):
+        for block in (host.block for host in claim.hosts):
+            while block and best[block] < support:
+                best[block], block = support, block.parent
+    pieces: dict[Block | None, list[Piece]] = {}
+    for piece in cut.pieces:
+        pieces.setdefault(piece.block, []).append(piece)
+    is_english = detect_language(cut.text) in ("en", None)
+    held: dict[Block | None, float] = {None: -1.0}
+    for block in cut.root.walk():
+        is_ordered = block.kind == "list" and block.children[0].number
+        is_procedure = is_ordered and (
+            not is_english or _is_procedure(block, pieces, cut, question)
+        )
+        held[block] = max(held[block.parent], best[block] if is_procedure else -1.0)
+
+    def heading(host: Piece) -> float:
+        """Return the level of what a sentence introduces. Code stays as long as anything does."""
+        block = host.block
+        if block is None or block.parent is None or block.kind != "paragraph":
+            return -1.0
+        below = block.parent.children[1:] if block.parent.kind == "item" and not block.place else []
+        if (after := block.beside(1)) and host is pieces[block][-1]:
+            below += [after] * is_lead_in(cut.text[host.start : host.end])
+        return max((best[own] if best[own] >= 0 else best[cut.root] for own in below), default=-1.0)
+
+    return [
+        max([support, *(max(held[host.block], heading(host)) for host in claim.hosts)])
+        for claim, support in zip(cut.claims, supports, strict=True)
+    ]
+
+
+def plan_for(
+    cut: Cut, supports: Sequence[float], dropped: Sequence[bool], *, keeps_unclaimed: bool
+) -> Plan:
+    """Plan each sentence: it takes its weakest claim's hedge, or gives way to its kept claims."""
+    hosted: defaultdict[Piece, list[int]] = defaultdict(list)
+    for place, claim in enumerate(cut.claims):
+        for host in claim.hosts:
+            hosted[host].append(place)
+    plan: Plan = {} if keeps_unclaimed else {piece: [] for piece in cut.unclaimed}
+    for piece, places in hosted.items():
+        if not any(dropped[place] for place in places):
+            weakest = min(places, key=supports.__getitem__)
+            plan[piece] = [Part(cut.text[piece.start : piece.end], weakest)]
+            continue
+        kept = [i for i in places if not dropped[i] and cut.claims[i].hosts[0] is piece]
+        plan[piece] = [Part(_as_sentence(cut.claims[place].text), place) for place in kept]
+    return plan | dict(_mended(cut, plan))
+
+
+def shown(cut: Cut, plan: Plan, worded: Mapping[Part, str]) -> str:
+    """Return the text after the plan, with each part replaced by its wording if it has one."""
+    changes = {
+        piece: " ".join(worded.get(part, part.text) for part in parts) or None
+        for piece, parts in plan.items()
+    }
+    return edited(cut.text, cut.root, cut.pieces, changes)
+
 
 def edited(
     text: str, root: Block, pieces: Sequence[Piece], changes: Mapping[Piece, str | None]
 ) -> str:
-    """`changes` gives a claim's new words, or None to drop it.
+    """Rebuild the text with `changes`, which gives a claim's new words, or None to drop it.
 
     An item, row, list or table that is left empty goes too, as do its lead-in and its heading.
     """
@@ -36,6 +130,19 @@ def edited(
         reached = max(reached, end)
     rebuilt = "".join([*parts, text[reached:]])
     return rebuilt.strip("\r\n").rstrip() if None in changes.values() else rebuilt
+
+
+def beside_figure(claim: str, hedged: str, figure: Fact) -> str:
+    """Move an aside next to the disputed figure, as at the end it seems to doubt the last words."""
+    parts = list(split_facts(claim, detect_language(claim) or "en"))
+    if (aside := _ASIDE.search(hedged)) is None or parts.count(figure) != 1:
+        return hedged
+    after = next(iter(parts[parts.index(figure) + 1 :]), None)
+    if not (isinstance(after, str) and _MORE_WORDS.match(after) and claim.count(after) == 1):
+        return hedged
+    place = claim.index(after)
+    is_plain = hedged.replace(aside[1], "", 1) == claim and not re.search(r"[`\[<]", claim[:place])
+    return claim[:place] + aside[1] + claim[place:] if is_plain else hedged
 
 
 class _Editor:
@@ -94,7 +201,7 @@ class _Editor:
             self._changes[own[-1]] = None
 
     def _sentences(self, pieces: Sequence[Piece]) -> Iterator[_Edit]:
-        """A dropped one takes the space after it; at the end, that before it."""
+        """Yield the edits. A dropped sentence takes the space after it, or if last, before it."""
         last = max((i for i, piece in enumerate(pieces) if not self._is_dropped(piece)), default=-1)
         for place, piece in enumerate(pieces):
             if place > last:
@@ -114,7 +221,7 @@ class _Editor:
                 yield start, start + len(item.number), str(number)
 
     def _removal(self, block: Block) -> _Edit:
-        """Its lines, and the blank one after if there is one before, or nothing."""
+        """Remove a block's lines, and the blank line after it unless text stands just above it."""
         text = self._text
         end = _LINE_END.match(text, block.end).end()  # type: ignore[union-attr]
         above = text[text.rfind("\n", 0, max(0, block.start - 1)) + 1 : block.start]
@@ -127,58 +234,10 @@ def _after(block: Block) -> Iterator[Block]:
         yield (block := following)
 
 
-_OF_STEPS = re.compile(r"\b(?:steps?|instructions|directions|method|procedure)\b|^to \w", re.I)
-_ASKS_FOR_STEPS = re.compile(r"\bhow (?:do|to|can|should|would)\b|\bsteps?\b|\brecipe\b", re.I)
-_STARTS_A_STEP = re.compile(
-    r"\W*(?:step|first|then|next|finally|once|after|when|you|add|apply|attach|bake|boil|call|check"
-    r"|choose|clean|click|close|confirm|connect|cook|copy|cover|create|cut|download|drain|enter"
-    r"|fill|find|fold|go|heat|hold|insert|install|keep|leave|let|log|make|mix|navigate|open|pick"
-    r"|place|plug|pour|preheat|press|print|pull|push|put|remove|repeat|restart|rinse|run|save"
-    r"|select|send|serve|set|sign|start|stir|submit|switch|take|tap|turn|type|unplug|use|visit"
-    r"|wait|wash)\b",
-    re.I,
-)
-
-
-def levels_of(cut: Cut, supports: Sequence[float], question: str) -> list[float]:
-    """For each claim, the highest threshold at which it stays: its own support, or another's."""
-    best: defaultdict[Block | None, float] = defaultdict(lambda: -1.0)
-    for claim, support in zip(cut.claims, supports, strict=True):
-        for block in (host.block for host in claim.hosts):
-            while block and best[block] < support:
-                best[block], block = support, block.parent
-    pieces: dict[Block | None, list[Piece]] = {}
-    for piece in cut.pieces:
-        pieces.setdefault(piece.block, []).append(piece)
-    is_english = detect_language(cut.text) in ("en", None)
-    held: dict[Block | None, float] = {None: -1.0}
-    for block in cut.root.walk():
-        is_ordered = block.kind == "list" and block.children[0].number
-        is_procedure = is_ordered and (
-            not is_english or _is_procedure(block, pieces, cut, question)
-        )
-        held[block] = max(held[block.parent], best[block] if is_procedure else -1.0)
-
-    def heading(host: Piece) -> float:
-        """What has no claims, such as code, stays as long as anything does."""
-        block = host.block
-        if block is None or block.parent is None or block.kind != "paragraph":
-            return -1.0
-        below = block.parent.children[1:] if block.parent.kind == "item" and not block.place else []
-        if (after := block.beside(1)) and host is pieces[block][-1]:
-            below += [after] * is_lead_in(cut.text[host.start : host.end])
-        return max((best[own] if best[own] >= 0 else best[cut.root] for own in below), default=-1.0)
-
-    return [
-        max([support, *(max(held[host.block], heading(host)) for host in claim.hosts)])
-        for claim, support in zip(cut.claims, supports, strict=True)
-    ]
-
-
 def _is_procedure(
     items: Block, pieces: dict[Block | None, list[Piece]], cut: Cut, question: str
 ) -> bool:
-    """Else its numbers only count or rank. In other languages a numbered list is taken for one."""
+    """Return whether an English numbered list gives steps, and does not merely count or rank."""
     before = pieces.get(items.beside(-1), [])[-1:]
     lead_in = cut.text[before[0].start : before[0].end] if before else ""
     firsts = [
@@ -189,68 +248,8 @@ def _is_procedure(
     return bool(is_said) or 2 * orders >= len(items.children)
 
 
-_ASIDE = re.compile(r"( \([^()]+\))\W*$")
-_MORE_WORDS = re.compile(r"(?:,| (?:and|but|by|in|at|on|to|with|from)\b)(?: \S+){3}")
-_CONNECTIVE = re.compile(
-    r"(?:However|Also|Additionally|In addition|Moreover|Furthermore|Therefore|Thus|As a result"
-    r"|Consequently|Nevertheless|Nonetheless|Similarly|Instead|In contrast|On the other hand"
-    r"|Despite (?:this|that)), |(?:But|And|Yet) "
-)
-
-
-class Part(NamedTuple):
-    """Words to show, which take the hedge of the claim at this place, if there is one."""
-
-    text: str
-    claim: int | None
-
-
-Plan = dict[Piece, list[Part]]
-"""For each sentence that changes or takes a hedge, what stands in its place."""
-
-
-def plan_for(
-    cut: Cut, supports: Sequence[float], dropped: Sequence[bool], *, keeps_unclaimed: bool
-) -> Plan:
-    """A sentence takes its weakest claim's hedge. If it loses one, its others stand for it."""
-    hosted: defaultdict[Piece, list[int]] = defaultdict(list)
-    for place, claim in enumerate(cut.claims):
-        for host in claim.hosts:
-            hosted[host].append(place)
-    plan: Plan = {} if keeps_unclaimed else {piece: [] for piece in cut.unclaimed}
-    for piece, places in hosted.items():
-        if not any(dropped[place] for place in places):
-            weakest = min(places, key=supports.__getitem__)
-            plan[piece] = [Part(cut.text[piece.start : piece.end], weakest)]
-            continue
-        kept = [i for i in places if not dropped[i] and cut.claims[i].hosts[0] is piece]
-        plan[piece] = [Part(_as_sentence(cut.claims[place].text), place) for place in kept]
-    return plan | dict(_mended(cut, plan))
-
-
-def shown(cut: Cut, plan: Plan, worded: Mapping[Part, str]) -> str:
-    changes = {
-        piece: " ".join(worded.get(part, part.text) for part in parts) or None
-        for piece, parts in plan.items()
-    }
-    return edited(cut.text, cut.root, cut.pieces, changes)
-
-
-def beside_figure(claim: str, hedged: str, figure: Fact) -> str:
-    """An aside at the end of a long sentence would seem to doubt its last words."""
-    parts = list(split_facts(claim, detect_language(claim) or "en"))
-    if (aside := _ASIDE.search(hedged)) is None or parts.count(figure) != 1:
-        return hedged
-    after = next(iter(parts[parts.index(figure) + 1 :]), None)
-    if not (isinstance(after, str) and _MORE_WORDS.match(after) and claim.count(after) == 1):
-        return hedged
-    place = claim.index(after)
-    is_plain = hedged.replace(aside[1], "", 1) == claim and not re.search(r"[`\[<]", claim[:place])
-    return claim[:place] + aside[1] + claim[place:] if is_plain else hedged
-
-
 def _mended(cut: Cut, plan: Plan) -> Iterator[tuple[Piece, list[Part]]]:
-    """A sentence cannot lean on one that is gone, by a pronoun or by a word such as "However"."""
+    """Yield the sentences that leaned on a dropped one, by a pronoun or a connective, repaired."""
     is_after_gap, named = False, ""
     for piece in (piece for piece in cut.pieces if piece.statement):
         if not (parts := plan.get(piece, [Part(cut.text[piece.start : piece.end], None)])):

@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict, dataclass, fields
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
@@ -19,16 +19,37 @@ from prudent.formats.reading import reading
 from prudent.formats.records import parse_json
 
 _SLOT = re.compile(r"\{(\w+)\}")
-_SCALES_FRAMES = {
+_SLOTS_OF_FRAME = {
     "postfix": {"phrase"},
     "numerical": {"percent"},
     "guess": {"answer"},
     "rivals": {"adverb", "answer", "rivals"},
 }
+_GUESSING: dict[str, Any] = {
+    "guess": "I don't know, but my best guess is: {answer}",
+    "aside": "unconfirmed",
+}
+
+_MAX_BYTES = 1 << 20
+
+# What a model says unprompted. "I think" is Yona and others' (2024); the rest are read as the
+# nearest phrase of the CAPphrase survey is.
+_EVERYDAY = {
+    **dict.fromkeys(("i think", "i believe"), 0.8),
+    **dict.fromkeys(("probably", "likely", "most likely"), 0.75),
+    **dict.fromkeys(("maybe", "perhaps", "possibly", "might", "could be", "may be"), 0.4),
+    **dict.fromkeys(("i'm not sure", "i am not sure", "unlikely"), 0.2),
+}
+
+LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "ru", "zh", "ja", "ko", "hi", "ar")
+VERDICTS = {"unsupported": "not in the sources", "contradicted": "the sources say otherwise"}
+"""The asides for a claim that the context does not bear out."""
+
+_TRANSLATED_FIELDS = ("postfix", "numerical", "guess", "aside", "rivals", "either")
 
 
 class Phrase(NamedTuple):
-    """It holds above the last one's `high`, up to and including its own.
+    """Words for the confidences above the previous phrase's `high`, up to and including its own.
 
     `value` is what a reader takes it for, by default the middle of that range. With an `adverb`,
     it can open a sentence that names rivals.
@@ -74,7 +95,7 @@ class Scale:
         if len({phrase.phrase.casefold() for phrase in phrases}) < len(phrases):
             raise InputError("a phrase stands twice in the scale, so it could not be read back")
         object.__setattr__(self, "phrases", tuple(phrases))
-        for name, slots in _SCALES_FRAMES.items():
+        for name, slots in _SLOTS_OF_FRAME.items():
             if (frame := getattr(self, name)) is None and name == "guess":
                 continue
             if sorted(_SLOT.findall(checks.text(name, frame))) != sorted(slots):
@@ -93,22 +114,36 @@ class Scale:
         return asdict(self) | {"phrases": [phrase._asdict() for phrase in self.phrases]}
 
 
-def filled(frame: str, **values: object) -> str:
-    """In one pass, so that braces in a value are never taken for slots."""
-    return _SLOT.sub(lambda slot: str(values[slot[1]]), frame)
+@dataclass(frozen=True, eq=False)
+class Phrasebook:
+    """A language's scale, and what else a hedge in it needs.
 
+    Attributes:
+        otherwise: What introduces a rival that is a whole sentence, or "" to leave such out.
+        everyday: What a model says unprompted, and how decisive that is.
+        asides: The form that a phrase takes in brackets, where it is another.
+        verdicts: The language's words for `VERDICTS`.
+        is_translation: False where the words are the scale's own.
+    """
 
-def pattern_of(frame: str, **patterns: str) -> str:
-    """A regular expression for what `filled` makes of it, with a named group for each slot."""
-    pieces = _SLOT.split(frame.rstrip(".。"))
-    return "".join(
-        f"(?P<{piece}>{patterns[piece]})" if place % 2 else re.escape(piece)
-        for place, piece in enumerate(pieces)
-    )
+    scale: Scale
+    otherwise: str
+    everyday: Mapping[str, float]
+    asides: Mapping[str, str]
+    verdicts: Mapping[str, str]
+    is_translation: bool = True
+
+    @property
+    def stop(self) -> str:
+        return last if (last := self.scale.postfix[-1]) in "。।" else "."
+
+    @property
+    def space(self) -> str:
+        return "" if self.stop == "。" else " "
 
 
 def _by_medians(medians: Mapping[str, float]) -> tuple[Phrase, ...]:
-    """Each confidence gets the phrase whose median reading is nearest."""
+    """Return ranges that give each confidence the phrase whose median reading is nearest."""
     highs = [*(round((a + b) / 2, 9) for a, b in pairwise(medians.values())), 1.0]
     return tuple(map(Phrase, medians, highs, medians.values()))
 
@@ -125,14 +160,10 @@ _PLAIN = (
     Phrase("uncertain", 0.4, adverb="Perhaps"),
     *_UPPER,
 )
-_HONEST: dict[str, Any] = {
-    "guess": "I don't know, but my best guess is: {answer}",
-    "aside": "unconfirmed",
-}
 
 SCALES = {
     # FUT's lowest phrases read as a denial of the model's own best guess.
-    "plain": Scale((*_PLAIN, Phrase("certain", 1)), **_HONEST),
+    "plain": Scale((*_PLAIN, Phrase("certain", 1)), **_GUESSING),
     # Eikema and others (2025).
     "fut": Scale(
         (
@@ -175,7 +206,7 @@ SCALES = {
     ),
 }
 # Samples can be unanimous, but a chance of being right is never whole.
-_PLAIN_FOR_CHANCES = Scale((*_PLAIN, Phrase("almost certain", 1)), **_HONEST)
+_PLAIN_FOR_CHANCES = Scale((*_PLAIN, Phrase("almost certain", 1)), **_GUESSING)
 
 
 def scale_for(scale: str | Scale, *, calibrated: bool = False) -> Scale:
@@ -184,11 +215,8 @@ def scale_for(scale: str | Scale, *, calibrated: bool = False) -> Scale:
     return _PLAIN_FOR_CHANCES if calibrated and scale == "plain" else SCALES[scale]
 
 
-_MAX_BYTES = 1 << 20
-
-
 def resolved_scale(given: object) -> str | Scale:
-    """A built-in scale's name stays one. A file is read now, so that a policy holds its content."""
+    """Return a built-in scale's name, or a `Scale`. A file is read now, so a policy holds it."""
     if isinstance(given, Scale):
         return given
     if isinstance(given, Mapping):
@@ -198,6 +226,56 @@ def resolved_scale(given: object) -> str | Scale:
         if name in SCALES or not (Path(name).suffix or Path(name).exists()):
             return checks.one_of("scale", name, SCALES)
     return _read(Path(given))  # type: ignore[arg-type]
+
+
+def filled(frame: str, **values: object) -> str:
+    """Fill a frame's slots in one pass, so that braces in a value are never taken for slots."""
+    return _SLOT.sub(lambda slot: str(values[slot[1]]), frame)
+
+
+def pattern_of(frame: str, **patterns: str) -> str:
+    """Return a regular expression for a filled frame, with a named group for each slot."""
+    pieces = _SLOT.split(frame.rstrip(".。"))
+    return "".join(
+        f"(?P<{piece}>{patterns[piece]})" if place % 2 else re.escape(piece)
+        for place, piece in enumerate(pieces)
+    )
+
+
+def is_translated(scale: Scale) -> bool:
+    """Return whether a scale has translations. Only the default has; others keep their words."""
+    return scale in (scale_for("plain"), scale_for("plain", calibrated=True))
+
+
+@cache
+def phrasebook_of(language: str, scale: Scale) -> Phrasebook | None:
+    """Translate a scale that `is_translated`. Return None for English and unknown languages."""
+    if (table := _tables().get(language)) is None:
+        return None
+    words = [table["abstention"][:-1], *table["phrases"]]
+    if scale != scale_for("plain"):
+        words[-1] = table["almost"]
+    phrases = tuple(
+        english._replace(phrase=phrase, adverb=adverb)
+        for english, phrase, adverb in zip(
+            scale.phrases, words, [None, *table["adverbs"], None], strict=True
+        )
+    )
+    own = Scale(phrases, **{name: table[name] for name in _TRANSLATED_FIELDS})
+    asides = table.get("asides", {})
+    return Phrasebook(own, table["otherwise"], table["everyday"], asides, table["verdicts"])
+
+
+@lru_cache(maxsize=16)
+def untranslated(scale: Scale) -> Phrasebook:
+    """Return a phrasebook of the scale's own words, which are English unless a user wrote them."""
+    otherwise = "Another possibility: " if scale.rivals == Scale.rivals else ""
+    return Phrasebook(scale, otherwise, _EVERYDAY, {}, VERDICTS, is_translation=False)
+
+
+def abstention_in(language: str | None) -> str:
+    """Return "I don't know." in the language, or in English if it has no phrasebook."""
+    return str(_tables().get(language or "", {}).get("abstention", "I don't know."))
 
 
 def _read(path: Path) -> Scale:
@@ -240,68 +318,6 @@ def _row(row: object) -> dict[str, Any]:
     for name in own.keys() & {"low", "high", "value"}:
         own[name] = checks.number(f"{name} of '{own['phrase']}'", number_in(own[name]), 0, 100)
     return own
-
-
-LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "ru", "zh", "ja", "ko", "hi", "ar")
-VERDICTS = {"unsupported": "not in the sources", "contradicted": "the sources say otherwise"}
-"""The asides for a claim that the context does not bear out."""
-
-_FRAMES = ("postfix", "numerical", "guess", "aside", "rivals", "either")
-
-
-@dataclass(frozen=True, eq=False)
-class Phrasebook:
-    """A language's scale, and what else a hedge in it needs.
-
-    Attributes:
-        otherwise: What introduces a rival that is a whole sentence.
-        everyday: What a model says unprompted, and how decisive that is.
-        asides: The form that a phrase takes in brackets, where it is another.
-        verdicts: As `VERDICTS`.
-    """
-
-    scale: Scale
-    otherwise: str
-    everyday: Mapping[str, float]
-    asides: Mapping[str, str]
-    verdicts: Mapping[str, str]
-
-    @property
-    def stop(self) -> str:
-        return self.scale.postfix[-1]
-
-    @property
-    def space(self) -> str:
-        return "" if self.stop == "。" else " "
-
-
-def is_translated(scale: Scale) -> bool:
-    """Only the default scale is. Any other holds the words that its user chose."""
-    return scale in (scale_for("plain"), scale_for("plain", calibrated=True))
-
-
-@cache
-def phrasebook_of(language: str, scale: Scale) -> Phrasebook | None:
-    """Of a scale that `is_translated`. None for English, and where there are no phrases."""
-    if (table := _tables().get(language)) is None:
-        return None
-    words = [table["abstention"][:-1], *table["phrases"]]
-    if scale != scale_for("plain"):
-        words[-1] = table["almost"]
-    phrases = tuple(
-        english._replace(phrase=phrase, adverb=adverb)
-        for english, phrase, adverb in zip(
-            scale.phrases, words, [None, *table["adverbs"], None], strict=True
-        )
-    )
-    own = Scale(phrases, **{name: table[name] for name in _FRAMES})
-    asides = table.get("asides", {})
-    return Phrasebook(own, table["otherwise"], table["everyday"], asides, table["verdicts"])
-
-
-def abstention_in(language: str | None) -> str:
-    """In English where there are no phrases for the language."""
-    return str(_tables().get(language or "", {}).get("abstention", "I don't know."))
 
 
 @cache

@@ -27,7 +27,7 @@ def answer_by_claims(policy: Policy, row: Scored, own: ScoredClaims, tools: Tool
     keeps_unclaimed = policy.drop_below is None or not claims
     plan = plan_for(own.cut, chances, dropped, keeps_unclaimed=keeps_unclaimed)
     notes = [*own.notes, *_remarks(own, claims, keeps_unclaimed=keeps_unclaimed)]
-    worded, claims = _worded(policy, plan, claims, chances, tools, notes)
+    worded, claims = _worded(policy, reading.belief.question, plan, claims, chances, tools, notes)
     for part, text in worded.items():
         if part.claim is not None and part.claim in own.disputed and policy.hedge != "interweave":
             worded[part] = beside_figure(part.text, text, own.disputed[part.claim])
@@ -105,6 +105,7 @@ def _remarks(own: ScoredClaims, claims: list[Claim], *, keeps_unclaimed: bool) -
 
 def _worded(
     policy: Policy,
+    question: str,
     plan: Plan,
     claims: list[Claim],
     chances: list[float],
@@ -123,7 +124,7 @@ def _worded(
         most = scale.phrases[-2].high if is_pinned else 1
         statements = [
             Statement(
-                "",
+                question,
                 part.text,
                 min(most, _voiced(policy, claims[i], chances[i])),
                 (),
