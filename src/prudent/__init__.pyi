@@ -78,7 +78,7 @@ from .study.audit import Audit as Audit
 from .study.evaluating import Evaluation as Evaluation
 from .study.evaluating import Performance as Performance
 from .study.faithfulness import Faithfulness as Faithfulness
+from .study.labels import Verdict as Verdict
 from .study.reviewing import Review as Review
-from .study.verdicts import Verdict as Verdict
 from .tune.stages import Tuned as Tuned
 from .utilities.protocol import Utility as Utility
