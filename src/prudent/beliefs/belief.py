@@ -33,81 +33,6 @@ MOST_CHARACTERS = 5_000_000
 _TEXT_KEYS = ("text", "page_content", "content", "passage", "chunk", "snippet", "body")
 _EXPECTED = "a text, a list of passages, or JSON"
 
-
-class Passage(NamedTuple):
-    """`name` is its own id, or else its place from 0."""
-
-    name: int | str
-    text: str
-
-
-class Context(str):
-    """As a string it is what the model reads. It remembers the value that it was `given` as."""
-
-    given: Any
-
-    def __new__(cls, given: Any) -> Self:
-        passages = passages_in(given)
-        text = "\n\n".join(p.text for p in passages) if passages is not None else _as_json(given)
-        made = super().__new__(cls, checks.text("context", text, MOST_CHARACTERS))
-        made.given = given
-        return made
-
-    def __getnewargs__(self) -> tuple[Any]:
-        return (self.given,)
-
-
-def context_from(value: object) -> str:
-    if isinstance(value, Context):
-        return value
-    if isinstance(value, str):
-        return checks.text("context", value, MOST_CHARACTERS)
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if not isinstance(value, Mapping | list | tuple):
-        checks.refuse("context", _EXPECTED, value)
-    plain = dict(value) if isinstance(value, Mapping) else [*map(_plain, value)]
-    return Context(json.loads(_as_json(plain)))
-
-
-def as_given(context: str | None) -> Any:
-    return context.given if isinstance(context, Context) else context
-
-
-def passages_in(given: object) -> list[Passage] | None:
-    """None if it is no list of texts or of documents."""
-    if not isinstance(given, list):
-        return None
-    passages = [_passage(place, item) for place, item in enumerate(given)]
-    return None if None in passages else [passage for passage in passages if passage]
-
-
-def _passage(place: int, item: object) -> Passage | None:
-    if isinstance(item, str):
-        return Passage(place, item)
-    if not isinstance(item, dict):
-        return None
-    text = next((item[key] for key in _TEXT_KEYS if isinstance(item.get(key), str)), None)
-    if text is None:
-        return None
-    name, title = item.get("id"), item.get("title")
-    titled = f"{title}\n{text}" if title and isinstance(title, str) else text
-    return Passage(name if isinstance(name, str | int) else place, titled)
-
-
-def _plain(item: Any) -> Any:
-    """A LangChain document is its text."""
-    if isinstance(text := getattr(item, "page_content", None), str):
-        return {"id": item.id, "text": text} if getattr(item, "id", None) else text
-    return item
-
-
-def _as_json(value: object) -> str:
-    try:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
-    except (TypeError, ValueError, RecursionError):
-        checks.refuse("context", _EXPECTED, value)
-
-
 # Servers round, so a certain token can come back a hair above log 1.
 _HIGHEST_LOGPROB = 1e-3
 
@@ -180,7 +105,7 @@ class Sample:
 
     @property
     def is_silent(self) -> bool:
-        """A refusal, or a blank that calls no tool: it asserts nothing."""
+        """Whether the sample asserts nothing, being a refusal or a blank with no tool call."""
         return self.refusal is not None or not (self.tool_calls or self.text.strip())
 
     @property
@@ -202,7 +127,7 @@ SampleLike: TypeAlias = str | Sample | Mapping[str, Any] | _ClientObject
 
 @dataclass(frozen=True)
 class Origin:
-    """What drew a belief: enough to draw it again, or to draw more of it.
+    """The model and settings that drew a belief, which suffice to draw it again or extend it.
 
     Attributes:
         revision: Of a local model: its hub commit, or a fingerprint of its folder.
@@ -233,7 +158,7 @@ class Origin:
 
     @property
     def id(self) -> ModelId:
-        """The model that drew it."""
+        """The identity of the model that drew the belief."""
         return ModelId(self.model, self.revision, self.dtype, self.endpoint)
 
 
@@ -303,7 +228,7 @@ class Belief:
 
     @property
     def question(self) -> str:
-        """The prompt as one string: of a chat, the user's last turn."""
+        """The prompt as one string. For a chat, this is the user's last turn."""
         if self.prompt is None or isinstance(self.prompt, str):
             return self.prompt or ""
         return next((turn.content for turn in reversed(self.prompt) if turn.role == "user"), "")
@@ -314,7 +239,7 @@ class Belief:
         return html(self.question, ("Share", "Sample"), rows)
 
     def first(self, n: int) -> Self:
-        """The belief that its first `n` samples make. Having fewer is an error."""
+        """Return the belief with only its first `n` samples. Having fewer is an error."""
         if checks.whole("n (samples a prompt)", n, 1) > len(self.samples):
             raise InputError(
                 f"{n} samples were asked for and the belief has {len(self.samples)}; lower n"
@@ -334,48 +259,6 @@ def require_samples(belief: Belief) -> None:
         )
 
 
-def _numbers(name: str, value: object, high: float) -> tuple[float, ...]:
-    values = checks.items(name, value, "a list of numbers")
-    # A corpus holds millions of these, so plain valid floats skip the full check.
-    if all(type(item) is float and -math.inf < item < high for item in values):
-        return values
-    return tuple(checks.number(f"each of {name}", item, high=high) for item in values)
-
-
-def _samples(value: object) -> tuple[Sample, ...]:
-    samples = checks.items("samples", value)
-    if len(samples) > MAX_SAMPLES:
-        raise InputError(f"a belief holds at most {MAX_SAMPLES:,} samples, not {len(samples):,}")
-    return tuple(
-        _bare(sample) if isinstance(sample, str) else _sample(position, sample)
-        for position, sample in enumerate(samples)
-    )
-
-
-def _sample(position: int, value: object) -> Sample:
-    if isinstance(value, Sample):
-        return value
-    if (reply := as_reply(value)) is None:
-        checks.refuse(f"samples[{position}]", "a string or a sample with a text", value)
-    try:
-        return Sample(**reply_fields(reply), extra=other_fields(reply))
-    except InputError as error:
-        raise InputError(f"samples[{position}]: {error}") from error
-
-
-def _bare(text: str) -> Sample:
-    """`Sample(text)`, several times as fast. The fields that it skips have class defaults."""
-    sample = object.__new__(Sample)
-    vars(sample).update(text=checks.text("a sample", text), extra={})
-    return sample
-
-
-def _prompt(value: object) -> Prompt:
-    if isinstance(value, str):
-        return checks.text("prompt", value)
-    return messages_in("prompt", value)
-
-
 def belief_list(given: object) -> list[Belief]:
     expected = "a Belief or a list of them"
     beliefs = [given] if isinstance(given, Belief) else checks.items("beliefs", given, expected)
@@ -385,7 +268,7 @@ def belief_list(given: object) -> list[Belief]:
 
 
 def question_of(belief: Belief) -> str:
-    """A digest that is equal for the same question, however it is cased or punctuated."""
+    """Return a digest that is equal for the same question, whatever its case or punctuation."""
     turns = map(without_carried, belief.prompt if isinstance(belief.prompt, tuple) else ())
     # The same words about another image, or after another tool call, are another question.
     beyond = [json.dumps(turn._asdict()) for turn in turns if isinstance(turn, FullMessage)]
@@ -398,6 +281,53 @@ def conversation_of(belief: Belief) -> str:
     if isinstance(belief.prompt, tuple) and len(belief.prompt) > 1:
         return "\n".join(f"{turn.role}: {turn.content}" for turn in belief.prompt)
     return belief.question
+
+
+class Passage(NamedTuple):
+    """One passage of a context. `name` is the passage's id, or else its index."""
+
+    name: int | str
+    text: str
+
+
+class Context(str):
+    """A context as the text that the model reads. `given` is the list or JSON that it came from."""
+
+    given: Any
+
+    def __new__(cls, given: Any) -> Self:
+        passages = passages_in(given)
+        text = "\n\n".join(p.text for p in passages) if passages is not None else _as_json(given)
+        made = super().__new__(cls, checks.text("context", text, MOST_CHARACTERS))
+        made.given = given
+        return made
+
+    def __getnewargs__(self) -> tuple[Any]:
+        return (self.given,)
+
+
+def context_from(value: object) -> str:
+    if isinstance(value, Context):
+        return value
+    if isinstance(value, str):
+        return checks.text("context", value, MOST_CHARACTERS)
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if not isinstance(value, Mapping | list | tuple):
+        checks.refuse("context", _EXPECTED, value)
+    plain = dict(value) if isinstance(value, Mapping) else [*map(_document_as_json, value)]
+    return Context(json.loads(_as_json(plain)))
+
+
+def as_given(context: str | None) -> Any:
+    return context.given if isinstance(context, Context) else context
+
+
+def passages_in(given: object) -> list[Passage] | None:
+    """Return the passages in a list of texts or documents, or None for any other value."""
+    if not isinstance(given, list):
+        return None
+    passages = [_passage(place, item) for place, item in enumerate(given)]
+    return None if None in passages else [passage for passage in passages if passage]
 
 
 def has_sources(belief: Belief) -> bool:
@@ -417,3 +347,72 @@ def turns_of(belief: Belief, *roles: str) -> list[Passage]:
         for place, turn in enumerate(turns)
         if turn.role in roles and turn.content.strip()
     ]
+
+
+def _passage(place: int, item: object) -> Passage | None:
+    if isinstance(item, str):
+        return Passage(place, item)
+    if not isinstance(item, dict):
+        return None
+    text = next((item[key] for key in _TEXT_KEYS if isinstance(item.get(key), str)), None)
+    if text is None:
+        return None
+    name, title = item.get("id"), item.get("title")
+    titled = f"{title}\n{text}" if title and isinstance(title, str) else text
+    return Passage(name if isinstance(name, str | int) else place, titled)
+
+
+def _document_as_json(item: Any) -> Any:
+    """Return a LangChain document as JSON, and any other item unchanged."""
+    if isinstance(text := getattr(item, "page_content", None), str):
+        return {"id": item.id, "text": text} if getattr(item, "id", None) else text
+    return item
+
+
+def _as_json(value: object) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    except (TypeError, ValueError, RecursionError):
+        checks.refuse("context", _EXPECTED, value)
+
+
+def _numbers(name: str, value: object, high: float) -> tuple[float, ...]:
+    values = checks.items(name, value, "a list of numbers")
+    # A corpus holds millions of these, so plain valid floats skip the full check.
+    if all(type(item) is float and -math.inf < item < high for item in values):
+        return values
+    return tuple(checks.number(f"each of {name}", item, high=high) for item in values)
+
+
+def _samples(value: object) -> tuple[Sample, ...]:
+    samples = checks.items("samples", value)
+    if len(samples) > MAX_SAMPLES:
+        raise InputError(f"a belief holds at most {MAX_SAMPLES:,} samples, not {len(samples):,}")
+    return tuple(
+        _text_sample(sample) if isinstance(sample, str) else _sample(position, sample)
+        for position, sample in enumerate(samples)
+    )
+
+
+def _sample(position: int, value: object) -> Sample:
+    if isinstance(value, Sample):
+        return value
+    if (reply := as_reply(value)) is None:
+        checks.refuse(f"samples[{position}]", "a string or a sample with a text", value)
+    try:
+        return Sample(**reply_fields(reply), extra=other_fields(reply))
+    except InputError as error:
+        raise InputError(f"samples[{position}]: {error}") from error
+
+
+def _text_sample(text: str) -> Sample:
+    """Return `Sample(text)` several times as fast, by leaving other fields at class defaults."""
+    sample = object.__new__(Sample)
+    vars(sample).update(text=checks.text("a sample", text), extra={})
+    return sample
+
+
+def _prompt(value: object) -> Prompt:
+    if isinstance(value, str):
+        return checks.text("prompt", value)
+    return messages_in("prompt", value)

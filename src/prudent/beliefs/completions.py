@@ -1,4 +1,4 @@
-"""A completion from any API or client library, read as samples."""
+"""Reading a completion from any API or client library as samples."""
 
 import codecs
 import json
@@ -15,6 +15,7 @@ from prudent.beliefs.replies import (
     plain,
     reasoning_in,
     reply_fields,
+    stop_position,
     without_commentary,
 )
 from prudent.beliefs.usage import stated_tokens
@@ -43,19 +44,173 @@ RESULT_ITEMS = tuple(f"{kind}_output" for kind in CALL_ITEMS)
 _ITEMS_WITHOUT_TOOLS = ("message", "reasoning", "compaction", *CALL_ITEMS)
 # These hold the caller's or the model's own data, in which any name may occur.
 _NOT_SEARCHED = (
-    "input",
-    "args",
-    "parsed",
-    "parsed_output",
-    "metadata",
-    "tools",
-    "text",
-    "logprobs",
+    *("input", "args", "parsed", "parsed_output", "metadata", "tools", "text"),
+    "logprobs",  # which are many, and never show a tool
 )
 
 
+class FailedChoiceError(InputError):
+    """The provider failed partway through a reply whose HTTP status was a success."""
+
+
+def server_of(reply: Mapping[str, Any]) -> str | None:
+    """Name the server that sent a completion, if its extra fields give that away."""
+    choice = reply["choices"][0]
+    if reply.get("system_fingerprint") == "fp_ollama":
+        return "ollama"
+    if "timings" in reply:
+        return "llama-server"
+    if "matched_stop" in choice:
+        return "sglang"
+    return "vllm" if "stop_reason" in choice else None
+
+
+def samples_of(
+    reply: Any,
+    stop: Sequence[str] = (),
+    temperature: float | None = None,
+    *,
+    opens_thought: bool = False,
+) -> list[Sample]:
+    """Return a sample for each choice. Raise `InputError` if `reply` is not a completion.
+
+    With `opens_thought`, the model's template opens a thought, so a reply that was cut off before
+    any closing tag is all thinking.
+    """
+    try:
+        choices = sorted(reply["choices"], key=lambda choice: choice.get("index") or 0)
+        for choice in choices:
+            if choice.get("finish_reason") == "error" or choice.get("error"):
+                cause = choice.get("error") or "no reason given"
+                cause = cause.get("message", cause) if isinstance(cause, Mapping) else cause
+                raise FailedChoiceError(f"the provider failed: {str(cause)[:200]}")
+        server = server_of(reply)
+        opens_thought = opens_thought or closes_unopened_thought(reply)
+        kind = "raw" if server else None
+        if server == "sglang" and temperature != 1:
+            kind = "processed"
+        counted = (reply.get("usage") or {}).get("completion_tokens") if len(choices) == 1 else None
+        if any(choice.get("finish_reason") for choice in choices):  # so it tells when one ends
+            choices = [
+                {**one, "finish_reason": one.get("finish_reason") or UNFINISHED} for one in choices
+            ]
+        samples = [_sample(c, stop, server, kind, counted, opens_thought) for c in choices]
+        if isinstance(named := reply.get("model"), str) and named:  # a certificate is bound to it
+            return [replace(sample, extra={"model": named, **sample.extra}) for sample in samples]
+        return samples
+    except FailedChoiceError:
+        raise
+    except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"the reply is not a completion ({type(error).__name__}: {error})"
+        ) from error
+
+
+def shows_thinking(reply: Mapping[str, Any]) -> bool:
+    """Return whether a completion shows thinking, if only as tokens spent on no text."""
+    from prudent.beliefs.thinking import after_thinking
+
+    usage = reply.get("usage") or {}
+    if (stated := stated_tokens(usage)) and stated[1] > usage.get("completion_tokens", stated[1]):
+        return True
+    details = usage.get("completion_tokens_details")
+    if isinstance(details, Mapping) and details.get("reasoning_tokens"):
+        return True
+    for read in map(reply_fields, _distinct_choices(reply)):
+        is_spent = read["finish"] == "length" and not (read["text"] or read["tool_calls"])
+        if read["thinking"] or is_spent or after_thinking(read["text"]) != read["text"]:
+            return True
+    return False
+
+
+def closes_unopened_thought(reply: Mapping[str, Any]) -> bool:
+    from prudent.beliefs.thinking import after_thinking, starts_inside_block
+
+    texts = (reply_fields(choice)["text"] for choice in _distinct_choices(reply))
+    return any(starts_inside_block(text) and after_thinking(text) != text for text in texts)
+
+
+def tokens_in(reply: Mapping[str, Any]) -> int:
+    """Count the tokens for which a completion has log-probabilities."""
+    return sum(len(_token_logprobs(choice)) for choice in reply["choices"])
+
+
+def first_token_chances(reply: Mapping[str, Any]) -> dict[str, float] | None:
+    """Return the likeliest first tokens with their probabilities, or None if none are listed."""
+    try:
+        logprobs = reply["choices"][0].get("logprobs") or {}
+        if logprobs.get("top_logprobs"):
+            listed = list((logprobs["top_logprobs"][0] or {}).items())
+        else:
+            first: Any = next(iter(logprobs.get("content") or ()), {})
+            listed = [(top["token"], top["logprob"]) for top in first.get("top_logprobs") or ()]
+        return {token: math.exp(min(logprob, 0)) for token, logprob in listed} or None
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
+        raise InputError(f"the reply's top_logprobs cannot be read ({error!r})") from error
+
+
+def reply_in(completion: object) -> Sample:
+    """Return a completion's first choice, with its text unchanged and its model in `extra`."""
+    if isinstance(completion, Sample):
+        return completion
+    if isinstance(completion, str):
+        return Sample(completion)
+    choice = whole = _fields_of(completion)
+    if isinstance(whole, Mapping) and isinstance(whole.get("output"), list):
+        whole = completion_of({**whole, "output": [*map(plain, whole["output"])]})
+    if isinstance(whole, Mapping) and "choices" in whole:
+        choices = checks.items("choices", whole["choices"])
+        if not choices:
+            raise InputError("the completion has no choices")
+        choice = plain(choices[0])
+        if isinstance(choice, Mapping) and "delta" in choice:
+            raise InputError("the completion is one chunk of a stream; give the whole reply")
+    if (reply := as_reply(choice)) is None:
+        checks.refuse("the reply", _EXPECTED, completion)
+    named = {"model": name} if isinstance(name := whole.get("model"), str) and name else {}
+    return Sample(**reply_fields(reply), extra=named | reasoning_in(reply))
+
+
+def reply_to_sample_again(completion: object) -> Sample:
+    """Return a completion's reply, and refuse it if asking again would repeat a provider's tool."""
+    reply = reply_in(completion)
+    if tool := tool_run_for(completion):
+        raise InputError(
+            f"the reply shows that the provider runs a tool itself ({tool[:60]}), and it would run "
+            "again for every sample; give the reply's text, a model that runs no tools, and what "
+            "the tool found as `context`"
+        )
+    return reply
+
+
+def tool_run_for(reply: object, depth: int = 6) -> str | None:
+    """Name a tool that the provider ran itself while it wrote this reply, or return None."""
+    value = plain(reply)
+    if isinstance(value, Mapping):
+        kind, items = str(value.get("type")), value.get("output")
+        if _PROVIDER_TOOL_TYPE.fullmatch(kind):
+            return kind
+        for item in map(plain, items) if isinstance(items, list) else ():
+            if isinstance(item, Mapping) and item.get("type") not in _ITEMS_WITHOUT_TOOLS:
+                return str(item.get("type"))
+        # A text part cites the caller's own documents too, and a count of uses may be zero.
+        for name in () if kind == "text" else _TRACES_OF_TOOLS:
+            trace = value.get(name)
+            if any(trace.values()) if isinstance(trace, Mapping) else trace:
+                return name
+        value = [inner for name, inner in value.items() if name not in _NOT_SEARCHED]
+    within = value if isinstance(value, list) and depth else ()
+    return next(filter(None, (tool_run_for(inner, depth - 1) for inner in within)), None)
+
+
+def tokens_stated(completion: object) -> tuple[int, int] | None:
+    """Return the tokens read and written according to a completion, if it states them."""
+    whole = None if isinstance(completion, str) else _fields_of(completion)
+    return stated_tokens(whole.get("usage")) if isinstance(whole, Mapping) else None
+
+
 def messages_of(body: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A request's `instructions` and `input`."""
+    """Convert a Responses request's `instructions` and `input` to chat messages."""
     turns: list[dict[str, Any]] = []
     if instructions := body.get("instructions"):
         turns.append({"role": "system", "content": instructions})
@@ -83,7 +238,7 @@ def messages_of(body: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def completion_of(response: Mapping[str, Any]) -> dict[str, Any]:
-    """A finished response, as a completion with one choice."""
+    """Convert a finished reply of the Responses API to a chat completion with one choice."""
     items = checks.items("output", response.get("output"))
     if not all(isinstance(item, Mapping) for item in items):
         checks.refuse("output", "a list of objects", items)
@@ -143,110 +298,10 @@ def _part(part: Any) -> Any:
     return part
 
 
-class FailedChoiceError(InputError):
-    """The provider broke off within a reply that has the status of a good one."""
-
-
-def server_of(reply: Mapping[str, Any]) -> str | None:
-    """Which server sent this, as far as its own extra fields give it away."""
-    choice = reply["choices"][0]
-    if reply.get("system_fingerprint") == "fp_ollama":
-        return "ollama"
-    if "timings" in reply:
-        return "llama-server"
-    if "matched_stop" in choice:
-        return "sglang"
-    return "vllm" if "stop_reason" in choice else None
-
-
-def samples_of(
-    reply: Any,
-    stop: Sequence[str] = (),
-    temperature: float | None = None,
-    *,
-    opens_thought: bool = False,
-) -> list[Sample]:
-    """One sample for each choice. Raises `InputError` if `reply` is not a completion.
-
-    Args:
-        opens_thought: The model's template does, so a reply cut off with no tag is all thought.
-    """
-    try:
-        choices = sorted(reply["choices"], key=lambda choice: choice.get("index") or 0)
-        for choice in choices:
-            if choice.get("finish_reason") == "error" or choice.get("error"):
-                cause = choice.get("error") or "no reason given"
-                cause = cause.get("message", cause) if isinstance(cause, Mapping) else cause
-                raise FailedChoiceError(f"the provider failed: {str(cause)[:200]}")
-        server = server_of(reply)
-        opens_thought = opens_thought or closes_unopened_thought(reply)
-        kind = "raw" if server else None
-        if server == "sglang" and temperature != 1:
-            kind = "processed"
-        counted = (reply.get("usage") or {}).get("completion_tokens") if len(choices) == 1 else None
-        if any(choice.get("finish_reason") for choice in choices):  # so it tells when one ends
-            choices = [
-                {**one, "finish_reason": one.get("finish_reason") or UNFINISHED} for one in choices
-            ]
-        samples = [_sample(c, stop, server, kind, counted, opens_thought) for c in choices]
-        if isinstance(named := reply.get("model"), str) and named:  # a certificate is bound to it
-            return [replace(sample, extra={"model": named, **sample.extra}) for sample in samples]
-        return samples
-    except FailedChoiceError:
-        raise
-    except (KeyError, IndexError, TypeError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"the reply is not a completion ({type(error).__name__}: {error})"
-        ) from error
-
-
-def shows_thinking(reply: Mapping[str, Any]) -> bool:
-    """Of a completion. Where the thought is hidden, it shows as tokens spent on no text."""
-    from prudent.beliefs.thinking import after_thinking
-
-    usage = reply.get("usage") or {}
-    if (stated := stated_tokens(usage)) and stated[1] > usage.get("completion_tokens", stated[1]):
-        return True
-    details = usage.get("completion_tokens_details")
-    if isinstance(details, Mapping) and details.get("reasoning_tokens"):
-        return True
-    for read in map(reply_fields, _one_of_each(reply)):
-        is_spent = read["finish"] == "length" and not (read["text"] or read["tool_calls"])
-        if read["thinking"] or is_spent or after_thinking(read["text"]) != read["text"]:
-            return True
-    return False
-
-
-def closes_unopened_thought(reply: Mapping[str, Any]) -> bool:
-    from prudent.beliefs.thinking import after_thinking, starts_inside_block
-
-    texts = (reply_fields(choice)["text"] for choice in _one_of_each(reply))
-    return any(starts_inside_block(text) and after_thinking(text) != text for text in texts)
-
-
-def _one_of_each(reply: Mapping[str, Any]) -> Iterable[Mapping[str, Any]]:
-    """Its choices, less those that say the same as another."""
+def _distinct_choices(reply: Mapping[str, Any]) -> Iterable[Mapping[str, Any]]:
+    """Return a completion's choices without duplicates."""
     said = ("message", "text", "finish_reason")
     return {repr([*map(choice.get, said)]): choice for choice in reply["choices"]}.values()
-
-
-def tokens_in(reply: Mapping[str, Any]) -> int:
-    """How many tokens the reply has log-probabilities for."""
-    return sum(len(_entries(choice)) for choice in reply["choices"])
-
-
-def first_token_chances(reply: Mapping[str, Any]) -> dict[str, float] | None:
-    """The likeliest first tokens with their probabilities; None if the server listed none."""
-    try:
-        logprobs = reply["choices"][0].get("logprobs") or {}
-        if logprobs.get("top_logprobs"):
-            listed = list((logprobs["top_logprobs"][0] or {}).items())
-        else:
-            first: Any = next(iter(logprobs.get("content") or ()), {})
-            listed = [(top["token"], top["logprob"]) for top in first.get("top_logprobs") or ()]
-        return {token: math.exp(min(logprob, 0)) for token, logprob in listed} or None
-    except (KeyError, IndexError, TypeError, AttributeError) as error:
-        raise InputError(f"the reply's top_logprobs cannot be read ({error!r})") from error
 
 
 def _sample(
@@ -266,28 +321,28 @@ def _sample(
     text = after_thinking(content)
     if opens_thought and finish == "length" and text == content and not read["thinking"]:
         text = ""
-    if cuts := [found for string in stop if (found := text.find(string)) >= 0]:
-        text, finish = text[: min(cuts)], "stop"
+    if (cut := stop_position(text, stop)) is not None:
+        text, finish = text[:cut], "stop"
     sample = Sample(text, finish=finish, **read, extra=reasoning_in(choice))
-    entries = _entries(choice)
+    entries = _token_logprobs(choice)
     if not entries or sample.refusal:
         return sample
     says_more = bool(sample.thinking or sample.tool_calls)
-    if flaw := _flaw(entries, text, server, counted, says_more):
+    if flaw := _why_unreliable(entries, text, server, counted, says_more):
         return replace(sample, caveat=f"log-probabilities dropped: {flaw}")
     spelled = b"".join(piece for piece, _ in entries)
     lacks_end = sample.finish == "stop" and bool(entries[-1][0]) and spelled == _bytes(text)
     return replace(
         sample,
         token_logprobs=tuple(logprob for _, logprob in entries),
-        tokens=_pieces(entries, text),
+        tokens=_token_texts(entries, text),
         logprob_kind=kind,
         caveat="log-probabilities leave out the end token" if lacks_end else None,
     )
 
 
-def _pieces(entries: list[tuple[bytes, Any]], text: str) -> tuple[str, ...]:
-    """Each token's share of the text. A character that spans several goes to the last of them."""
+def _token_texts(entries: list[tuple[bytes, Any]], text: str) -> tuple[str, ...]:
+    """Return each token's text. A character that spans several tokens goes to the last."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     pieces = [decoder.decode(piece) for piece, _ in entries]
     if "".join(pieces).strip() != text.strip():  # the end token, spelled out
@@ -295,7 +350,7 @@ def _pieces(entries: list[tuple[bytes, Any]], text: str) -> tuple[str, ...]:
     return tuple(pieces)
 
 
-def _entries(choice: Mapping[str, Any]) -> list[tuple[bytes, Any]]:
+def _token_logprobs(choice: Mapping[str, Any]) -> list[tuple[bytes, Any]]:
     logprobs = choice.get("logprobs") or {}
     if logprobs.get("tokens"):
         pairs = zip(logprobs["tokens"], logprobs["token_logprobs"], strict=True)
@@ -309,13 +364,14 @@ def _entries(choice: Mapping[str, Any]) -> list[tuple[bytes, Any]]:
     ]
 
 
-def _flaw(
+def _why_unreliable(
     entries: list[tuple[bytes, Any]],
     text: str,
     server: str | None,
     counted: int | None,
     says_more: bool,
 ) -> str | None:
+    """Return why these log-probabilities cannot be trusted, or None if they can."""
     if not all(isinstance(p, int | float) and _MISSING_LOGPROB < p < 1e-3 for _, p in entries):
         return "the server had none for some token"
     spelled, meant = b"".join(piece for piece, _ in entries).strip(), _bytes(text).strip()
@@ -332,68 +388,8 @@ def _bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def reply_in(completion: object) -> Sample:
-    """Its first choice, with the text as it is. `extra` has the model's name, if it gives one."""
-    if isinstance(completion, Sample):
-        return completion
-    if isinstance(completion, str):
-        return Sample(completion)
-    choice = whole = _fields_of(completion)
-    if isinstance(whole, Mapping) and isinstance(whole.get("output"), list):
-        whole = completion_of({**whole, "output": [*map(plain, whole["output"])]})
-    if isinstance(whole, Mapping) and "choices" in whole:
-        choices = checks.items("choices", whole["choices"])
-        if not choices:
-            raise InputError("the completion has no choices")
-        choice = plain(choices[0])
-        if isinstance(choice, Mapping) and "delta" in choice:
-            raise InputError("the completion is one chunk of a stream; give the whole reply")
-    if (reply := as_reply(choice)) is None:
-        checks.refuse("the reply", _EXPECTED, completion)
-    named = {"model": name} if isinstance(name := whole.get("model"), str) and name else {}
-    return Sample(**reply_fields(reply), extra=named | reasoning_in(reply))
-
-
-def reply_to_sample_again(completion: object) -> Sample:
-    """Return a completion's reply, and refuse it if asking again would repeat a provider's tool."""
-    reply = reply_in(completion)
-    if tool := tool_run_for(completion):
-        raise InputError(
-            f"the reply shows that the provider runs a tool itself ({tool[:60]}), and it would run "
-            "again for every sample; give the reply's text, a model that runs no tools, and what "
-            "the tool found as `context`"
-        )
-    return reply
-
-
-def tool_run_for(reply: object, depth: int = 6) -> str | None:
-    """Name a tool that the provider ran itself while it wrote this reply, or return None."""
-    value = plain(reply)
-    if isinstance(value, Mapping):
-        kind, items = str(value.get("type")), value.get("output")
-        if _PROVIDER_TOOL_TYPE.fullmatch(kind):
-            return kind
-        for item in map(plain, items) if isinstance(items, list) else ():
-            if isinstance(item, Mapping) and item.get("type") not in _ITEMS_WITHOUT_TOOLS:
-                return str(item.get("type"))
-        # A text part cites the caller's own documents too, and a count of uses may be zero.
-        for name in () if kind == "text" else _TRACES_OF_TOOLS:
-            trace = value.get(name)
-            if any(trace.values()) if isinstance(trace, Mapping) else trace:
-                return name
-        skipped = (*_NOT_SEARCHED, "logprobs")  # which are many, and never show a tool
-        value = [inner for name, inner in value.items() if name not in skipped]
-    within = value if isinstance(value, list) and depth else ()
-    return next(filter(None, (tool_run_for(inner, depth - 1) for inner in within)), None)
-
-
-def tokens_stated(completion: object) -> tuple[int, int] | None:
-    """Those that it says were read and written."""
-    whole = None if isinstance(completion, str) else _fields_of(completion)
-    return stated_tokens(whole.get("usage")) if isinstance(whole, Mapping) else None
-
-
 def _fields_of(completion: Any) -> Any:
+    """Return a client library's completion, or a LangChain message, as a dict."""
     if not hasattr(completion, "response_metadata"):
         return plain(completion)
     about, more = completion.response_metadata, completion.additional_kwargs  # LangChain's

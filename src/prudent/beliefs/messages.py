@@ -1,4 +1,4 @@
-"""A chat's turns and the tools that it offers, from any client's shapes to OpenAI's."""
+"""Converting a chat's turns and tools from any client's format to OpenAI's."""
 
 import json
 import re
@@ -21,6 +21,21 @@ _CARRIED = (
 _UNREAD = {"thinking", "annotations", "audio", "parsed", "id", "type", "status", "phase"}
 CARRIED = frozenset((*_CARRIED, *CALL_FIELDS, *THINKING_PARTS))
 """The names of the fields, and the types of the parts, that a turn carries for its provider."""
+
+TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
+_CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
+_SIGNS_OF_A_TOOL = {"function", "custom", "parameters", "input_schema"}
+# Fields of a request that switch on a provider's own search, connectors or code execution.
+_PROVIDER_TOOL_FIELDS = (
+    *("web_search_options", "search_parameters", "enable_search", "plugins", "mcp_servers"),
+    *("container", "data_sources", "tool_ids", "connectors"),
+)
+# The providers define most of these tools, but the caller runs them.
+_RUN_BY_CALLER = re.compile(
+    r"(function|custom|bash_|text_editor_|computer_|memory_).*"
+    r"|computer|apply_patch|(local_)?shell|namespace"
+)
+_IS_A_FUNCTION = re.compile("function_?declarations|toolSpec|cachePoint", re.I)
 
 
 class Message(NamedTuple):
@@ -75,7 +90,7 @@ def messages_in(name: str, value: object) -> tuple[Message, ...]:
 
 
 def media_in(turn: Message) -> list[str]:
-    """The type of each of its parts that is not text."""
+    """Return the types of a turn's parts that are not text."""
     content = turn._asdict()["content"] if isinstance(turn, FullMessage) else None
     parts = content if isinstance(content, list) else []
     return [part["type"] for part in parts if part["type"] not in ("text", *THINKING_PARTS)]
@@ -99,18 +114,8 @@ def without_carried(turn: Message, names: Collection[str] = CARRIED) -> Message:
     return _turn(message)
 
 
-def _simplest(parts: list[dict[str, Any]]) -> str | list[dict[str, Any]]:
-    is_text = all(part["type"] == "text" and len(part) == 2 for part in parts)
-    return _text_of(parts) if is_text else parts
-
-
-def _carried(fields: Mapping[str, Any], names: Collection[str] = _CARRIED) -> dict[str, Any]:
-    """DeepSeek wants its reasoning back even where that is an empty string."""
-    return {name: fields[name] for name in names if fields.get(name) or fields.get(name) == ""}
-
-
 def rewritten(turn: Message, change: Callable[[str], str]) -> Message:
-    """With its text changed, or among several parts the last text. All else stays."""
+    """Return the turn with `change` applied to its text, or to the last of its text parts."""
     message = turn._asdict()
     if not isinstance(parts := message["content"], list):
         return _turn(message | {"content": change(parts or "")})
@@ -119,6 +124,86 @@ def rewritten(turn: Message, change: Callable[[str], str]) -> Message:
     last = [part for part in parts if part["type"] == "text"][-1]
     last["text"] = change(last["text"])
     return _turn(message)
+
+
+def tool_fields(
+    tools: object = None, tool_choice: object = None, parallel_tool_calls: object = None
+) -> dict[str, Any]:
+    """Check a request's tool fields, and convert them to the format of OpenAI's chat route."""
+    listed = [*map(_tool, checks.items("`tools`", () if tools is None else tools))]
+    choice = None if tool_choice is None else _choice(tool_choice)
+    if not listed:
+        if choice not in (None, "auto", "none"):
+            raise InputError("`tool_choice` asks for a call, and there are no `tools`")
+        return {}
+    if parallel_tool_calls is not None:
+        checks.flag("`parallel_tool_calls`", parallel_tool_calls)
+    values = zip(TOOL_FIELDS, (listed, choice, parallel_tool_calls), strict=True)
+    try:
+        return dict(json.loads(json.dumps({name: v for name, v in values if v is not None})))
+    except (TypeError, ValueError, RecursionError):
+        checks.refuse("`tools`", "made of JSON values", tools)
+
+
+def tools_among(fields: Mapping[str, Any], *, marked: bool = False) -> dict[str, Any]:
+    """Return the tools that a row offers, with their cache marks only if `marked`.
+
+    A row's `tools` may also be a count or a list of names, which only passes through.
+    """
+    tools = fields.get("tools")
+    if not isinstance(tools, list | tuple) or not any(map(_defines_a_tool, tools)):
+        return {}
+    offered = tool_fields(*map(fields.get, TOOL_FIELDS))
+    return offered if marked else without_marks(offered)
+
+
+def without_marks(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a request's fields with no `cache_control` on its tools."""
+    tools = [{n: v for n, v in t.items() if n != "cache_control"} for t in fields.get("tools", ())]
+    return dict(fields) | ({"tools": tools} if tools else {})
+
+
+def provider_tool_in(request: Mapping[str, Any]) -> str | None:
+    """Name a tool that the provider would run itself for this request, or return None."""
+    for name in _PROVIDER_TOOL_FIELDS:
+        if request.get(name) or request.get(name) == {}:
+            return name
+    for name in ("model", "model_name"):
+        if ":online" in str(request.get(name)):  # OpenRouter searches the web for such a model
+            return ":online"
+    tools = request.get("tools")
+    for given in tools if isinstance(tools, list | tuple) else ():
+        tool = None if isinstance(given, type) else plain(given)
+        if not isinstance(tool, Mapping):
+            continue
+        place = tool.get("environment")  # a shell may run in the provider's container
+        is_hosted = isinstance(place, Mapping) and place.get("type") != "local"
+        if "type" in tool and (is_hosted or not _RUN_BY_CALLER.fullmatch(str(tool["type"]))):
+            return str(tool["type"])
+        if not tool.keys() & {"type", "name", *_SIGNS_OF_A_TOOL}:  # Gemini names a tool by its key
+            own = (n for n, v in tool.items() if v is not None and not _IS_A_FUNCTION.match(n))
+            if found := next(own, None):
+                return str(found)
+    nested = (request.get(name) for name in ("extra_body", "model_kwargs", "google"))
+    return next(filter(None, (provider_tool_in(n) for n in nested if isinstance(n, Mapping))), None)
+
+
+def require_no_provider_tool(request: Mapping[str, Any]) -> None:
+    if name := provider_tool_in(request):
+        raise InputError(
+            f"the provider runs the tool {name[:60]!r} itself, and would run it again for every "
+            "sample; leave it out, and give what it found as `context`"
+        )
+
+
+def _simplest(parts: list[dict[str, Any]]) -> str | list[dict[str, Any]]:
+    is_text = all(part["type"] == "text" and len(part) == 2 for part in parts)
+    return _text_of(parts) if is_text else parts
+
+
+def _carried(fields: Mapping[str, Any], names: Collection[str] = _CARRIED) -> dict[str, Any]:
+    """Return the fields that go back to the provider. DeepSeek wants even empty reasoning."""
+    return {name: fields[name] for name in names if fields.get(name) or fields.get(name) == ""}
 
 
 def _turn(message: Mapping[str, Any]) -> Message:
@@ -133,7 +218,7 @@ def _text_of(content: Any) -> str:
 
 
 def _openai_messages(name: str, given: object) -> Iterator[dict[str, Any]]:
-    """Anthropic puts tools' results into the user's turn, so one turn may come to several."""
+    """Yield a turn in OpenAI's format. An Anthropic turn with tool results becomes several."""
     turn = _as_mapping(given)
     if (
         isinstance(turn, Mapping)
@@ -202,7 +287,7 @@ def _block(name: str, given: object) -> Mapping[str, Any]:
 
 
 def _part(name: str, part: Mapping[str, Any]) -> dict[str, Any]:
-    """One of a type that is not known here goes on as it is, for the model to take or refuse."""
+    """Convert a content part to OpenAI's format. A part of an unknown type passes unchanged."""
     kind, mark = part["type"], _carried(part, ["cache_control"])
     if kind in _TEXT_PARTS:
         text = checks.text(f"{name}'s text", part.get(_TEXT_PARTS[kind]))
@@ -219,92 +304,6 @@ def _part(name: str, part: Mapping[str, Any]) -> dict[str, Any]:
     detail = source.get("detail") or part.get("detail")
     image = {"url": url} | ({"detail": detail} if detail else {})
     return {"type": "image_url", "image_url": image} | mark
-
-
-TOOL_FIELDS = ("tools", "tool_choice", "parallel_tool_calls")
-_CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
-_SIGNS_OF_A_TOOL = {"function", "custom", "parameters", "input_schema"}
-# Fields of a request that switch on a provider's own search, connectors or code execution.
-_PROVIDER_TOOL_FIELDS = (
-    *("web_search_options", "search_parameters", "enable_search", "plugins", "mcp_servers"),
-    *("container", "data_sources", "tool_ids", "connectors"),
-)
-# The providers define most of these tools, but the caller runs them.
-_RUN_BY_CALLER = re.compile(
-    r"(function|custom|bash_|text_editor_|computer_|memory_).*"
-    r"|computer|apply_patch|(local_)?shell|namespace"
-)
-_IS_A_FUNCTION = re.compile("function_?declarations|toolSpec|cachePoint", re.I)
-
-
-def tool_fields(
-    tools: object = None, tool_choice: object = None, parallel_tool_calls: object = None
-) -> dict[str, Any]:
-    """Checked, and as OpenAI's chat route takes them. They may be in Anthropic's or Responses'."""
-    listed = [*map(_tool, checks.items("`tools`", () if tools is None else tools))]
-    choice = None if tool_choice is None else _choice(tool_choice)
-    if not listed:
-        if choice not in (None, "auto", "none"):
-            raise InputError("`tool_choice` asks for a call, and there are no `tools`")
-        return {}
-    if parallel_tool_calls is not None:
-        checks.flag("`parallel_tool_calls`", parallel_tool_calls)
-    values = zip(TOOL_FIELDS, (listed, choice, parallel_tool_calls), strict=True)
-    try:
-        return dict(json.loads(json.dumps({name: v for name, v in values if v is not None})))
-    except (TypeError, ValueError, RecursionError):
-        checks.refuse("`tools`", "made of JSON values", tools)
-
-
-def tools_among(fields: Mapping[str, Any], *, marked: bool = False) -> dict[str, Any]:
-    """Return the tools that a row offers, with their cache marks only if `marked`.
-
-    A row's `tools` may also be a count or a list of names, which only passes through.
-    """
-    tools = fields.get("tools")
-    if not isinstance(tools, list | tuple) or not any(map(_defines_a_tool, tools)):
-        return {}
-    offered = tool_fields(*map(fields.get, TOOL_FIELDS))
-    return offered if marked else without_marks(offered)
-
-
-def without_marks(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a request's fields with no `cache_control` on its tools."""
-    tools = [{n: v for n, v in t.items() if n != "cache_control"} for t in fields.get("tools", ())]
-    return dict(fields) | ({"tools": tools} if tools else {})
-
-
-def provider_tool_in(request: Mapping[str, Any]) -> str | None:
-    """Name a tool that the provider would run itself for this request, or return None."""
-    for name in _PROVIDER_TOOL_FIELDS:
-        if request.get(name) or request.get(name) == {}:
-            return name
-    for name in ("model", "model_name"):
-        if ":online" in str(request.get(name)):  # OpenRouter searches the web for such a model
-            return ":online"
-    tools = request.get("tools")
-    for given in tools if isinstance(tools, list | tuple) else ():
-        tool = None if isinstance(given, type) else plain(given)
-        if not isinstance(tool, Mapping):
-            continue
-        place = tool.get("environment")  # a shell may run in the provider's container
-        is_hosted = isinstance(place, Mapping) and place.get("type") != "local"
-        if "type" in tool and (is_hosted or not _RUN_BY_CALLER.fullmatch(str(tool["type"]))):
-            return str(tool["type"])
-        if not tool.keys() & {"type", "name", *_SIGNS_OF_A_TOOL}:  # Gemini names a tool by its key
-            own = (n for n, v in tool.items() if v is not None and not _IS_A_FUNCTION.match(n))
-            if found := next(own, None):
-                return str(found)
-    nested = (request.get(name) for name in ("extra_body", "model_kwargs", "google"))
-    return next(filter(None, (provider_tool_in(n) for n in nested if isinstance(n, Mapping))), None)
-
-
-def require_no_provider_tool(request: Mapping[str, Any]) -> None:
-    if name := provider_tool_in(request):
-        raise InputError(
-            f"the provider runs the tool {name[:60]!r} itself, and would run it again for every "
-            "sample; leave it out, and give what it found as `context`"
-        )
 
 
 def _defines_a_tool(tool: object) -> bool:

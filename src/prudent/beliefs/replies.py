@@ -1,7 +1,7 @@
-"""A model's reply in OpenAI's or Anthropic's shape, as the fields of a sample."""
+"""Reading a model's reply, in OpenAI's or Anthropic's format, into the fields of a sample."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from prudent.core import checks
@@ -45,18 +45,18 @@ class ToolCall(NamedTuple):
 
 
 def tool_calls_in(value: object) -> tuple[ToolCall, ...]:
-    """Each is a `ToolCall`, OpenAI's call, its bare function or Anthropic's tool_use block."""
+    """Read a list of `ToolCall`s, OpenAI's calls or functions, or Anthropic's tool_use blocks."""
     return tuple(_tool_call(call) for call in checks.items("tool_calls", value))
 
 
 def as_reply(value: object) -> Mapping[str, Any] | None:
-    """A message or a choice, be it a dict or a client library's object; else None."""
+    """Return a message or a choice as a dict, or None if the value is neither."""
     value = plain(value)
     return value if isinstance(value, Mapping) and any(k in value for k in _REPLY_KEYS) else None
 
 
 def reply_fields(reply: Mapping[str, Any]) -> dict[str, Any]:
-    """Of a message or a choice: `text`, `tool_calls`, `thinking`, `refusal` and `finish`."""
+    """Return the `text`, `tool_calls`, `thinking`, `refusal` and `finish` of a reply."""
     message = _message_of(reply)
     content = message.get("content")
     if isinstance(content, str | None):
@@ -95,11 +95,6 @@ def without_commentary(items: list[Mapping[str, Any]]) -> list[Mapping[str, Any]
     return kept if has_answer else items
 
 
-def _phase(item: Mapping[str, Any]) -> object:
-    extras = item.get("extras")  # where LangChain's standard blocks keep a provider's own fields
-    return (extras if isinstance(extras, Mapping) and "phase" in extras else item).get("phase")
-
-
 def reasoning_in(reply: Mapping[str, Any]) -> dict[str, Any]:
     """Return what a sample's `extra` must keep so that its reasoning can be sent back unchanged."""
     message = _message_of(reply)
@@ -114,7 +109,7 @@ def reasoning_in(reply: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def other_fields(reply: Mapping[str, Any]) -> dict[str, Any]:
-    """Those that `reply_fields` does not read, where they hold anything."""
+    """Return a reply's non-empty fields that `reply_fields` does not read."""
     return reasoning_in(reply) | {
         name: value
         for name, value in {**_message_of(reply), **reply}.items()
@@ -122,12 +117,22 @@ def other_fields(reply: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def stop_position(text: str, stop: Sequence[str]) -> int | None:
+    """Return where the earliest stop string begins in the text, or None if there is none."""
+    return min((found for string in stop if (found := text.find(string)) >= 0), default=None)
+
+
 def plain(value: object) -> object:
-    """A client library's object as a dict; anything else as it is."""
+    """Return a client library's object as a dict, and any other value unchanged."""
     if not callable(dump := getattr(value, "model_dump", None)):
         return value
     is_pydantic = hasattr(value, "model_fields_set")  # which warns of the fields that clients add
     return dump(exclude_unset=True, **({"warnings": False} if is_pydantic else {}))
+
+
+def _phase(item: Mapping[str, Any]) -> object:
+    extras = item.get("extras")  # where LangChain's standard blocks keep a provider's own fields
+    return (extras if isinstance(extras, Mapping) and "phase" in extras else item).get("phase")
 
 
 def _message_of(reply: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -157,13 +162,13 @@ def _joined(blocks: list[Mapping[str, Any]], kind: str, key: str) -> str:
 
 
 def _thoughts_in(blocks: list[Mapping[str, Any]]) -> str:
-    """Anthropic's thinking is a string, and Mistral's a list of parts."""
+    """Join the thinking blocks, which hold a string at Anthropic and a list of parts at Mistral."""
     thoughts = [block.get("thinking") for block in blocks if block.get("type") == "thinking"]
     return "\n\n".join(_joined(_blocks(thought), "text", "text") for thought in thoughts)
 
 
 def _seems_whole(text: str) -> bool:
-    """Some servers give null for every finish, so a closed sentence, a name or a number passes."""
+    """Guess whether a text is complete, for servers that give null as every finish reason."""
     words = text.split(maxsplit=_MOST_WORDS_OF_A_NAME)
     is_name = 0 < len(words) <= _MOST_WORDS_OF_A_NAME and all(
         word[0].isupper() or word[0].isdigit() for word in words

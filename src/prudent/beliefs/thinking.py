@@ -1,4 +1,4 @@
-"""Taking a model's thinking off its reply. A tag that is only talked about stays."""
+"""Removing a model's thinking from its reply. A tag that the reply only mentions is kept."""
 
 import re
 from functools import cache
@@ -54,7 +54,7 @@ _BARE_FINAL = re.compile(r"(?<![ `\"'])assistantfinal|\Aanalysis.*\bassistant ?f
 
 
 def after_thinking(text: str) -> str:
-    """The reply alone: "" if thinking is all there is, and `text` itself if it has none."""
+    """Return the text without its thinking, which leaves "" if it is all thinking."""
     if not _MAY_THINK.search(text):
         return text
     trimmed = text.strip()
@@ -66,6 +66,7 @@ def after_thinking(text: str) -> str:
 
 
 def starts_inside_block(text: str) -> bool:
+    """Return whether a text closes a thought before it opens one."""
     if not _MAY_THINK.search(text):
         return False
     first = next((found for found in _NEXT.finditer(text.strip()) if not found["code"]), None)
@@ -106,7 +107,7 @@ def _closing(start: str) -> str:
 
 @cache
 def _end_of(closing: str) -> re.Pattern[str]:
-    """Thinking may quote its own closing tag."""
+    """Compile a pattern for a closing tag that skips the tag where it is only quoted."""
     return re.compile(rf"(?<![`\"'])(?:{closing})|(?:{closing})(?![`\"'])", re.I)
 
 
@@ -125,7 +126,7 @@ def _opens_block(text: str, tag: re.Match[str], last_end: int) -> bool:
 
 
 def _ends_block(text: str, tag: re.Match[str]) -> bool:
-    """Of a closing tag with no opening one: a sentence that mentions it runs on around it."""
+    """Return whether a closing tag with no opening tag ends a thought, or is only mentioned."""
     before, after = _before(text, tag.start()), text[tag.end() : tag.end() + 2]
     if before.endswith(_QUOTES) and after.startswith(_QUOTES):
         return False
@@ -140,7 +141,7 @@ def _ends_block(text: str, tag: re.Match[str]) -> bool:
 
 
 def _final_channel(text: str) -> str:
-    """Of gpt-oss's harmony format. With no final channel, a call of a tool is the reply."""
+    """Return the final channel of gpt-oss's harmony format, or else its tool call."""
     channels = [
         found
         for found in _CHANNEL.finditer(text)

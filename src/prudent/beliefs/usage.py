@@ -1,4 +1,4 @@
-"""Requests and tokens: which question they were spent on, and the most that a run may spend."""
+"""Counting the requests and tokens spent on each question, and enforcing a budget."""
 
 import json
 import threading
@@ -15,10 +15,13 @@ from prudent.core.errors import ModelError
 _BYTES_A_TOKEN = 4  # the usual rule of thumb; only the model knows its tokenizer
 _TOKENS_AN_IMAGE = 1000  # about what a photograph costs
 
+RELAYED = object()
+"""Stands in for a question when counting what another process has already spent."""
+
 
 @dataclass(frozen=True)
 class Usage:
-    """What an answer took. Saved samples take nothing, and a local model takes no requests.
+    """What an answer cost. Saved samples cost nothing, and a local model needs no requests.
 
     Attributes:
         requests: To endpoints, clients and functions, judges' too, and also those that failed.
@@ -32,7 +35,7 @@ class Usage:
 
     @property
     def total_tokens(self) -> int:
-        """Read and written."""
+        """The tokens read and written."""
         return self.prompt_tokens + self.completion_tokens
 
 
@@ -41,7 +44,7 @@ class OverBudgetError(ModelError):
 
 
 class Meter:
-    """Counts what is spent while it runs, on any thread that the work spreads to."""
+    """A count of what is spent within `running`, on every thread that the work spreads to."""
 
     def __init__(self, most_requests: int | None = None, most_tokens: int | None = None) -> None:
         self._most_requests, self._most_tokens = most_requests, most_tokens
@@ -78,7 +81,7 @@ class Meter:
             self.total.update(counts)
 
     def shares(self, questions: Sequence[Hashable]) -> list[Usage]:
-        """What no one of them asked for alone, such as a judge's work, is split evenly."""
+        """Return each question's usage. Shared work, such as a judge's, is split evenly."""
         places: dict[Hashable, list[int]] = {}
         for place, question in enumerate(questions):
             places.setdefault(question, []).append(place)
@@ -100,14 +103,11 @@ class Meter:
         return any(most is not None and used >= most for used, most in limits)
 
 
-RELAYED = object()
-"""In place of a question: another process has spent it already."""
-
 _meters: ContextVar[tuple[Meter, ...]] = ContextVar("meters", default=())
 
 
 def spend(question: Hashable = None, **counts: int) -> None:
-    """A request is counted before it is sent, as a budget may forbid it."""
+    """Add to every running meter. Count a request before sending it, as a budget may refuse."""
     for meter in _meters.get():
         meter.add(counts, question)
 
@@ -128,12 +128,12 @@ def stated_tokens(usage: object) -> tuple[int, int] | None:
 
 
 def tokens_in_text(text: str) -> int:
-    """An estimate."""
+    """Estimate the number of tokens in a text."""
     return -(-len(text.encode("utf-8", "replace")) // _BYTES_A_TOKEN)
 
 
 def tokens_in_chat(messages: Sequence[Mapping[str, Any]], tools: object = None) -> int:
-    """An estimate."""
+    """Estimate the number of tokens in a chat and its tools."""
     texts, images = [json.dumps(tools)] if tools else [], 0
     for message in messages:
         content = message.get("content") or ""

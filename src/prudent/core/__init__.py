@@ -1,1 +1,1 @@
-"""Values, settings, identity, errors and statistics. It knows no file, model or named part."""
+"""Settings, model identity, errors, caches and statistics, which every other package uses."""

@@ -1,4 +1,4 @@
-"""Remembering what a model said, so that it is asked only once. Its file holds no text."""
+"""A cache of what models computed, in memory and on disk. Its files hold no text."""
 
 import hashlib
 import os
@@ -20,9 +20,14 @@ MOST_BYTES = 2_000_000_000  # in each file
 
 _KEYS_A_QUERY = 500
 
+Pair: TypeAlias = tuple[str, str]
+
 
 class Store:
-    """Safe to share among processes. A fault costs only time, so it is a note and not an error."""
+    """A table of bytes in a SQLite file that several processes may share.
+
+    A failure of the file costs only time, so it gives a warning and not an error.
+    """
 
     def __init__(self, path: Path, holds: str = "comparisons") -> None:
         self._path = path
@@ -47,7 +52,10 @@ class Store:
                 database.execute("VACUUM")
 
     def _dropped_some(self, database: sqlite3.Connection) -> bool:
-        """About half, at random, as keeping each row's age would cost a write for each read."""
+        """Delete a random half of the rows, and return whether any remain.
+
+        Deleting the oldest rows would cost a write for each read.
+        """
         with database:
             database.execute(f"DELETE FROM {self._table} WHERE random() & 1")
         return bool(database.execute(f"SELECT 1 FROM {self._table} LIMIT 1").fetchone())
@@ -75,7 +83,7 @@ class Store:
 
 
 def default_store(holds: str = "comparisons") -> Store | None:
-    """In $PRUDENT_CACHE ("off" for none), else in the user's cache folder."""
+    """Return the store in $PRUDENT_CACHE or the user's cache folder, or None if it is "off"."""
     chosen = os.environ.get("PRUDENT_CACHE")
     if chosen == "off":
         return None
@@ -92,11 +100,8 @@ def key_of(*parts: str) -> bytes:
     return hashlib.blake2b(framed.encode("utf-8", "surrogatepass"), digest_size=16).digest()
 
 
-Pair: TypeAlias = tuple[str, str]
-
-
 class ComparisonCache:
-    """Holds the `capacity` most recently used comparisons in memory, and all in `store`.
+    """A cache that keeps the `capacity` latest comparisons in memory, and all in `store`.
 
     It saves after each `pairs_a_call`, so that a killed run loses little.
     """
@@ -113,7 +118,7 @@ class ComparisonCache:
     def compare(
         self, signature: str, pairs: Sequence[Pair], model: Callable[[list[Pair]], Scores]
     ) -> Scores:
-        """The model's row of numbers for each pair. It sees only the unknown pairs, once each.
+        """Return the model's numbers for each pair, asking the model only about unknown pairs.
 
         `signature` names the model and every setting that affects its numbers.
         """

@@ -1,4 +1,4 @@
-"""Checks of values and names from users, worded alike for flags, files and arguments."""
+"""Checks of users' values, with the same messages for flags, files and arguments."""
 
 import reprlib
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -9,6 +9,8 @@ from typing import Any, Generic, NoReturn, TypeVar
 from prudent.core.errors import InputError
 
 MAX_TEXT = 1_000_000  # characters
+
+Part = TypeVar("Part")
 
 
 def refuse(name: str, expected: str, value: object) -> NoReturn:
@@ -30,7 +32,7 @@ def flag(name: str, value: object) -> bool:
 
 
 def items(name: str, value: object, expected: str = "a list") -> tuple[Any, ...]:
-    """Any ordered collection as a tuple. A bare string is refused: it would split into letters."""
+    """Return an ordered collection as a tuple. A string is refused, as it would be split up."""
     if isinstance(value, str | bytes | Mapping | set) or not isinstance(value, Iterable):
         refuse(name, expected, value)
     return tuple(value)
@@ -74,7 +76,7 @@ def one_of(kind: str, name: object, known: Collection[str]) -> str:
 
 
 def fields_among(kind: str, value: object, known: Collection[str]) -> dict[str, Any]:
-    """A mapping whose every key is known, so that a misspelt option is never ignored."""
+    """Return a mapping if all its keys are known, so that a misspelt option is never ignored."""
     if not isinstance(value, Mapping):
         refuse(f"{kind}s", "an object", value)
     return {one_of(kind, key, known): item for key, item in value.items()}
@@ -91,11 +93,8 @@ def encodable(name: str, value: str) -> str:
     return value
 
 
-Part = TypeVar("Part")
-
-
 class Registry(Generic[Part]):
-    """Built-in parts, then the entry points of `group`, which are read only on a miss."""
+    """Parts by name: the built-in ones, and plugins from the entry points of `group`."""
 
     def __init__(
         self,

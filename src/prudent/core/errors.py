@@ -2,7 +2,7 @@
 
 
 class PrudentError(Exception):
-    """Base of every error below."""
+    """The base class of every error that Prudent raises on purpose."""
 
 
 class InputError(PrudentError, ValueError):
@@ -37,7 +37,7 @@ class UndefinedScoreError(PrudentError):
 
 
 def in_temporary_folder(error: Exception) -> str:
-    """Return the end of a message about a file that could not be written there."""
+    """Return the end of a message about a failed write in the temporary folder."""
     import tempfile
 
     return (
@@ -47,7 +47,7 @@ def in_temporary_folder(error: Exception) -> str:
 
 
 def how_to_install(extra: str) -> str:
-    """From where Prudent itself came, if that was a wheel or a repository (PEP 610)."""
+    """Return the command that installs an extra from where Prudent came from (PEP 610)."""
     import json
     from importlib import metadata
 

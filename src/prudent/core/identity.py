@@ -1,4 +1,4 @@
-"""Which model it is, which to load, and whether a stored record still describes what runs now."""
+"""The identity of a model, the settings that load it, and comparing stored identities."""
 
 import hashlib
 import re
@@ -23,7 +23,7 @@ _SECOND_RECIPE = re.compile(r"folder-v2-([0-9a-f]+)-[0-9a-f]+")
 
 @dataclass(frozen=True)
 class ModelId:
-    """All that can change a model's output. What is not known of it is None.
+    """Everything that can change a model's output. A field that is not known is None.
 
     Attributes:
         revision: Of a local model: its hub commit, or a fingerprint of its folder.
@@ -37,7 +37,7 @@ class ModelId:
 
     @property
     def runtime(self) -> str | None:
-        """What it needs: "remote", "onnx" for int8, or "pytorch"; None for one of the user's own.
+        """The runtime that the model needs, or None for a user's own client or function.
 
         In any other dtype the local runtimes draw from one distribution, so none is recorded.
         """
@@ -49,7 +49,7 @@ class ModelId:
         return f"{self.name}@{self.revision or self.endpoint}"
 
     def to_dict(self) -> dict[str, str | None]:
-        """As certificates and runs store it."""
+        """Return the identity in the form that certificates and runs store."""
         return {"model": self.name} | {n: v for n, v in vars(self).items() if n != "name"}
 
 
@@ -123,7 +123,11 @@ class ModelSpec(Settings):
 
     @classmethod
     def of(cls, id: ModelId, *, device: str | None, flag: str = "base_url") -> Self:
-        """What loads that very model. A file never says where keys and prompts go."""
+        """Return the spec that loads exactly this model.
+
+        A model at an endpoint is refused, because a stored file must never decide where keys and
+        prompts are sent.
+        """
         if id.endpoint:
             raise InputError(f"{id.name} is at an endpoint; add `{flag}` {id.endpoint}")
         commit = None if (id.revision or "").startswith(FOLDER) else id.revision
@@ -131,7 +135,11 @@ class ModelSpec(Settings):
 
 
 def is_same(before: object, now: object) -> bool:
-    """A folder's first fingerprint is a part of its second, and is held against that part."""
+    """Return whether a stored value matches the current one.
+
+    Older files hold a shorter fingerprint of a model's folder, which is compared with that part of
+    the current fingerprint.
+    """
     if isinstance(before, str) and isinstance(now, str) and before != now:
         first_before, first_now = (_SECOND_RECIPE.sub(r"folder-\1", t) for t in (before, now))
         return before in (now, first_now) or first_before == now
@@ -139,7 +147,10 @@ def is_same(before: object, now: object) -> bool:
 
 
 def difference(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """The first, in words. Older files lack the dtypes of judges, which are then not compared."""
+    """Describe the first setting that differs, or return None if all are the same.
+
+    Older files lack the dtypes of judges, which are then not compared.
+    """
     for name in {**before, **now}:
         was, value = before.get(name), now.get(name)
         if not is_same(was, value) and (name in before or not name.endswith(" dtype")):

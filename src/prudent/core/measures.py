@@ -1,4 +1,4 @@
-"""AUROC and its kin, right under ties, for many weightings of the rows at once.
+"""AUROC and related measures, computed for many weightings of the rows at once.
 
 `weights` is [weightings, rows] of whole numbers: one row of ones, or a bootstrap's counts. Each
 measure gives a value for each weighting, NaN where it is undefined. Tied rows share their mean
@@ -18,7 +18,7 @@ _EDGES = np.arange(1, BINS) / BINS
 
 
 class Ties(NamedTuple):
-    """Rows of equal confidence taken together, surest first: [weightings, groups]."""
+    """Counts for each group of rows of equal confidence, surest first: [weightings, groups]."""
 
     rows: Scores
     errors: Scores
@@ -50,7 +50,7 @@ def ranking_measures(confidence: Scores, wrong: Flags, weights: Scores) -> dict[
 
 
 def calibration_measures(chance: Scores, wrong: Flags, weights: Scores) -> dict[str, Scores]:
-    """Of confidences from 0 to 1."""
+    """Return the calibration error and the Brier score of confidences from 0 to 1."""
     misses = chance - ~wrong
     in_bin = bin_of(chance)[:, None] == np.arange(BINS)
     with np.errstate(invalid="ignore"):
@@ -61,7 +61,7 @@ def calibration_measures(chance: Scores, wrong: Flags, weights: Scores) -> dict[
 
 
 def pearson(first: Scores, second: Scores, weights: Scores | None = None) -> Scores:
-    """One for each row of `weights`; NaN where either side is constant."""
+    """Return the correlation for each row of `weights`, or NaN where a side is constant."""
     weights = np.ones((1, len(first))) if weights is None else weights
     shares = weights / weights.sum(1, keepdims=True)
     x, y = first - first.mean(), second - second.mean()
@@ -74,12 +74,12 @@ def pearson(first: Scores, second: Scores, weights: Scores | None = None) -> Sco
 
 
 def bin_of(chance: Scores) -> NDArray[np.intp]:
-    """[0, 0.1], (0.1, 0.2], and so on."""
+    """Return each probability's bin, where the bins are [0, 0.1], (0.1, 0.2], and so on."""
     return np.searchsorted(_EDGES, chance.round(12))
 
 
 def risk_curve(confidence: Scores, wrong: Flags) -> Scores:
-    """The share of errors among the k surest rows, for k from 1."""
+    """Return the share of errors among the k surest rows, for each k from 1."""
     [rows], [errors] = tied(confidence, wrong, np.ones((1, len(wrong))))
     losses: Scores = np.repeat(errors / rows, rows.astype(int))
     risks: Scores = losses.cumsum() / np.arange(1, len(wrong) + 1)
@@ -87,7 +87,7 @@ def risk_curve(confidence: Scores, wrong: Flags) -> Scores:
 
 
 def _aurc(ties: Ties) -> Scores:
-    """The mean of `risk_curve`. Within a tie its sum is a difference of harmonic numbers."""
+    """Return the mean of `risk_curve`, using harmonic numbers to sum it within each tie."""
     rows_before, errors_before = (part.cumsum(1) - part for part in ties)
     rate = ties.errors / np.maximum(ties.rows, 1)
     harmonic = digamma(rows_before + ties.rows + 1) - digamma(rows_before + 1)

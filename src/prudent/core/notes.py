@@ -19,9 +19,15 @@ _said = lru_cache(maxsize=4096)(logger.warning)
 _saying = threading.RLock()  # or two threads could each find a message new
 _kept: ContextVar[dict[str, None] | None] = ContextVar("notes", default=None)
 
+# Valid in JSON as they are, but they end a line for some readers or command a terminal.
+_RISKY_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_MOST_ROWS = 30
+
 
 def warn_once(message: str) -> None:
-    """Say `message` the first time it comes up in this process."""
+    """Log a warning the first time that it comes up in this process."""
     with _saying:
         _keep(message)
         _said(message)
@@ -29,7 +35,7 @@ def warn_once(message: str) -> None:
 
 @contextmanager
 def keeping_notes() -> Iterator[None]:
-    """For a report, which also needs those that this process has said before."""
+    """Collect the block's warnings for a report, including any that were logged before."""
     token = _kept.set({})
     try:
         yield
@@ -51,26 +57,18 @@ def _keep(message: str) -> bool:
 logger.addFilter(lambda record: _keep(record.getMessage()))
 
 
-# Valid in JSON as they are, but they end a line for some readers or command a terminal.
-_RISKY_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029]")
-_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
 def json_line(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, allow_nan=False)
     return _RISKY_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text) + "\n"
 
 
 def printable(text: str) -> str:
-    """Control characters spelled out, so that a terminal shows them and does not obey them."""
+    """Spell out control characters, so that a terminal shows them and does not obey them."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-_MOST_ROWS = 30
-
-
 class Bar(NamedTuple):
-    """A cell that shows a share."""
+    """A table cell that shows a share as a bar."""
 
     share: float
 
@@ -78,6 +76,7 @@ class Bar(NamedTuple):
 def html(
     caption: str, header: Sequence[str], rows: Iterable[Sequence[object]], notes: Sequence[str] = ()
 ) -> str:
+    """Return a table for a notebook, with all text escaped."""
     rows = list(rows)
     more = [[f"and {len(rows) - _MOST_ROWS:,} more"]] * (len(rows) > _MOST_ROWS)
     lines = ["".join(f"<th>{escape(title)}</th>" for title in header)]

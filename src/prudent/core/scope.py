@@ -1,4 +1,4 @@
-"""One caller's piece of work: whether it is still wanted, and the event loop that it came from.
+"""The state of one caller's work: whether it is still wanted, and the caller's event loop.
 
 Models and jobs look at the current scope, so that nothing between them and a server or a terminal
 has to pass it on.
@@ -23,11 +23,15 @@ from prudent.core.notes import warn_once
 
 
 class AbandonedError(BaseException):
-    """Nobody waits for the result any more. No handler of errors may catch this."""
+    """The caller no longer wants the result. No `except Exception` may catch this."""
 
 
 class Scope:
-    """`usage` counts endpoints' requests and tokens; `rows`, those of files and their failures."""
+    """One caller's work, which can be abandoned.
+
+    `usage` counts endpoints' requests and tokens, `local_usage` counts local models' tokens, and
+    `rows` counts the rows of files and their failures.
+    """
 
     def __init__(self) -> None:
         self.usage: Counter[str] = Counter()
@@ -42,18 +46,18 @@ class Scope:
             self.usage.update(usage)
 
     def advanced(self, activity: str, done: int = 0, total: int | None = None) -> None:
-        """For a caller that shows progress."""
+        """Report progress. A subclass that shows progress overrides this."""
 
     def unused(self, why: str) -> None:
-        """A setting was given that changes nothing."""
+        """Report that a setting was given which changes nothing."""
         warn_once(why)
 
     def respelled(self, message: str) -> str:
-        """With each `setting` named as this caller would write it."""
+        """Return the message with each `setting` named as this caller would write it."""
         return message
 
     def call(self, verb: str, rows: object, settings: Mapping[str, object]) -> str:
-        """As this caller would write it."""
+        """Return a call of a verb as this caller would write it."""
         first = repr(str(rows)) if isinstance(rows, str | PathLike) else "beliefs"
         named = (f"{name}={shown_setting(value)!r}" for name, value in settings.items())
         return f"prudent.{verb}({', '.join([first, *named])})".replace("=Ellipsis", "=...")
@@ -63,7 +67,7 @@ class Scope:
         return self._abandoned.is_set()
 
     def abandon(self) -> None:
-        """From any thread."""
+        """Stop the work. Any thread may call this."""
         with self._lock:
             self._abandoned.set()
             for interrupt in self._interrupts:
@@ -71,13 +75,13 @@ class Scope:
                     interrupt()
 
     def check(self, after: float = 0) -> None:
-        """Raise if it is abandoned now, or within so many seconds."""
+        """Raise `AbandonedError` if the work is abandoned now or within `after` seconds."""
         if self._abandoned.wait(after):
             raise AbandonedError
 
     @contextmanager
     def interrupted_by(self, interrupt: Callable[[], None]) -> Iterator[None]:
-        """For a block that waits on something that only `interrupt` can end."""
+        """Call `interrupt` if the work is abandoned while the block is waiting."""
         with self._lock:
             self._interrupts.add(interrupt)
         try:
@@ -105,7 +109,7 @@ def current_scope() -> Scope:
 
 
 def shown_setting(value: object) -> object:
-    """Without what may hold a key: a user's own object, or a URL's login and query."""
+    """Return a setting without what may hold a key: a user's object, or a URL's login and query."""
     if isinstance(value, str | PathLike):
         return re.sub(r"^(\w+://)(?:[^/]*@)?([^?]*).*", r"\1\2", str(value))
     return value if isinstance(value, int | float | list | tuple | dict) else ...
@@ -118,7 +122,7 @@ _starting = threading.Lock()
 
 
 def awaited(value: Any) -> Any:
-    """Its result if it is awaitable, else itself. Abandoning the scope cancels it."""
+    """Return the value, awaited if it is awaitable. Abandoning the scope cancels the wait."""
     if not isawaitable(value):
         return value
     with _starting:
@@ -146,7 +150,7 @@ async def _result_of(value: Awaitable[Any]) -> Any:
 
 @cache
 def _spare_loop(_process: int) -> asyncio.AbstractEventLoop:
-    """One for each process, as a fork inherits a loop without its thread."""
+    """Return this process's own event loop, as a fork inherits a loop without its thread."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="prudent-loop", daemon=True).start()
     return loop

@@ -12,16 +12,17 @@ from prudent.core.errors import InputError
 _LOCALE = re.compile(r"[a-z]{2,3}(?:-[a-z]{4})?(?:-(?:[a-z]{2}|\d{3}))?")
 _BETWEEN = re.compile(r"\s*(?:-?>|→|[:/|,]|\sto\s|\s)\s*")
 _REGIONS = ("us", "gb", "br", "pt", "cn", "tw", "hk", "mx", "ch", "at", "au", "in", "jp", "kr")
+NO_SOURCE = "a score and no source; remove any row of totals"
 
 
 def plain_name(name: str | None) -> str | None:
-    """In the form under which the first release stored a pair."""
+    """Return a name in lower case and with hyphens, which is how language pairs are stored."""
     return name.strip().lower().replace("_", "-") or None if name else None
 
 
 @lru_cache(maxsize=1024)
 def locales_in(name: str | None) -> tuple[str, str] | None:
-    """Such as ("en-us", "de-de"); None if the name is not two locales."""
+    """Return the two locales in a name, such as ("en-us", "de-de"), or None if it has not two."""
     name = (name or "").strip()
     for halves in (_BETWEEN.split(name), name.split("-")):
         if found := _both(*halves) if len(halves) == 2 else None:
@@ -42,15 +43,10 @@ def locales_in(name: str | None) -> tuple[str, str] | None:
 
 
 def language_pair(name: str | None) -> str | None:
-    """Without scripts and regions."""
+    """Return the name of a language pair without scripts and regions, such as "en-de"."""
     if locales := locales_in(name):
         return "-".join(locale.partition("-")[0] for locale in locales)
     return plain_name(name)
-
-
-def _both(source: str, target: str) -> tuple[str, str] | None:
-    one, other = plain_name(source) or "", plain_name(target) or ""
-    return (one, other) if _LOCALE.fullmatch(one) and _LOCALE.fullmatch(other) else None
 
 
 @dataclass(frozen=True)
@@ -120,13 +116,12 @@ class Segment:
 
 
 SEGMENT_FIELDS = tuple(field.name for field in fields(Segment))
-NO_SOURCE = "a score and no source; remove any row of totals"
 
 SegmentLike: TypeAlias = Segment | Mapping[str, Any] | tuple[str, str] | tuple[str, str, str]
 
 
 def segment_list(given: Iterable[SegmentLike], lp: str | None = None) -> list[Segment]:
-    """`lp` is the language pair of those that name none."""
+    """Return the rows as segments. Rows that name no language pair are given `lp`."""
     expected = "a list of Segments, of dicts with src and mt, or of (src, mt) pairs"
     segments = []
     for place, item in enumerate(checks.items("segments", given, expected)):
@@ -154,6 +149,11 @@ def require_labels(segments: Sequence[Segment], why: str) -> None:
     for place, segment in enumerate(segments, 1):
         if not segment.src:
             raise InputError(f"{_named(segment, place)} has {NO_SOURCE}")
+
+
+def _both(source: str, target: str) -> tuple[str, str] | None:
+    one, other = plain_name(source) or "", plain_name(target) or ""
+    return (one, other) if _LOCALE.fullmatch(one) and _LOCALE.fullmatch(other) else None
 
 
 def _named(segment: Segment, place: int) -> str:

@@ -1,4 +1,4 @@
-"""What a first reading of a file found: facts about its rows, counted. Knows no kind of fact."""
+"""Counts of facts about a file's rows, gathered in a first pass before any work starts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ Fact: TypeAlias = tuple[str, str]  # a kind and a value, such as ("lacks", "refe
 
 @dataclass
 class Survey:
-    """`rows` leaves out those that an earlier step had failed on; they are in `failed`."""
+    """Counts of facts about rows. Rows that an earlier step failed on count only in `failed`."""
 
     rows: int = 0
     failed: int = 0
@@ -38,7 +38,7 @@ class Survey:
             self.first_place.setdefault(fact, place)
 
     def values(self, kind: str) -> list[str]:
-        """In order of appearance."""
+        """Return the values seen for one kind of fact, in order of appearance."""
         return [value for found, value in self.counts if found == kind]
 
     def lacking(self, what: str) -> int:

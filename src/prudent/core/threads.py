@@ -15,7 +15,7 @@ WORKER = "PRUDENT_WORKER"
 
 
 def thread_count() -> int:
-    """OMP_NUM_THREADS, which torch obeys too; otherwise the cores that this process may use."""
+    """Return OMP_NUM_THREADS if it is set, or else the cores that this process may use."""
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]
     if asked.isdecimal() and int(asked):
         return int(asked)
@@ -23,7 +23,7 @@ def thread_count() -> int:
 
 
 def worker_number() -> int | None:
-    """Which of a run's processes this is, from 0; None outside one."""
+    """Return this process's number among a run's workers, from 0, or None if it is no worker."""
     number = os.environ.get(WORKER, "")
     return int(number) if number.isdecimal() else None
 
@@ -31,7 +31,7 @@ def worker_number() -> int | None:
 def threaded(
     work: Callable[[Task], Result], tasks: Iterable[Task], threads: int, *, ahead: int = 2
 ) -> Iterator[Result]:
-    """Like `map`, with at most `ahead` tasks a thread started and not yet read."""
+    """Map `work` over the tasks in order, with at most `ahead` unread results for each thread."""
     if threads == 1:
         yield from map(work, tasks)
         return
@@ -45,23 +45,17 @@ def threaded(
 
 
 def on_cores(work: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-    """Like `threaded`, for work that never waits. Its threads stay up, as starting them is slow."""
+    """Map CPU-bound work over the tasks on a lasting pool, as starting threads is slow."""
     threads = thread_count()
     if threads == 1:
         return map(work, tasks)
     return in_order(_lasting_pool(threads, os.getpid()), work, tasks, 2 * threads)
 
 
-@cache
-def _lasting_pool(threads: int, _process: int) -> ThreadPoolExecutor:
-    """One for each process, as a fork inherits a pool without its threads."""
-    return ThreadPoolExecutor(threads)
-
-
 def in_order(
     pool: Executor, work: Callable[[Task], Result], tasks: Iterable[Task], window: int
 ) -> Iterator[Result]:
-    """`pool.map`, without its taking in every task at once."""
+    """Map `work` over the tasks on a pool, submitting at most `window` tasks ahead."""
     pending: deque[Future[Result]] = deque()
     for task in tasks:
         pending.append(pool.submit(work, task))
@@ -69,3 +63,9 @@ def in_order(
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+@cache
+def _lasting_pool(threads: int, _process: int) -> ThreadPoolExecutor:
+    """Return this process's own pool, as a fork inherits a pool without its threads."""
+    return ThreadPoolExecutor(threads)

@@ -1,1 +1,1 @@
-"""Language models: what one must offer, and the back ends that do."""
+"""Language models and encoders: their protocols, loading them, and a folder for each runtime."""

@@ -5,7 +5,7 @@ In float32 the runtimes agree to within rounding, so a signature names neither.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
@@ -23,7 +23,7 @@ Loaded = TypeVar("Loaded")
 
 
 class LazyModel(Generic[Loaded]):
-    """Its signature needs no weights, so work that a cache has answered loads no runtime."""
+    """A model that loads on first use, so that work which a cache answers loads no runtime."""
 
     def __init__(
         self, name: str, load: Callable[[str | None], Loaded], dtype: str = "float32"
@@ -43,7 +43,7 @@ class LazyModel(Generic[Loaded]):
 
     @contextmanager
     def running(self) -> Iterator[Loaded]:
-        """The model, for one thread at a time."""
+        """Yield the loaded model to one thread at a time."""
         with self._lock:
             if self._loaded is None:
                 self._loaded = self._load(self._commit)
@@ -54,12 +54,12 @@ class PairScorer(Protocol):
     labels: list[str]
 
     def logits(self, pairs: Sequence[tuple[str, ...]]) -> Scores:
-        """[pairs, labels]."""
+        """Return the logits of each pair: [pairs, labels]."""
         ...
 
 
 class TextEncoder(Protocol):
-    """It cuts a text at `limit` tokens."""
+    """An encoder that cuts each text at `limit` tokens."""
 
     name: str
     limit: int | None
@@ -72,7 +72,7 @@ class Embedder(Protocol):
     def encoder(self) -> TextEncoder: ...
 
     def vectors(self, texts: Sequence[str]) -> Scores:
-        """Of length 1: [texts, width]."""
+        """Return a unit vector for each text: [texts, width]."""
         ...
 
 
@@ -81,7 +81,7 @@ class Matcher(Protocol):
     def encoder(self) -> TextEncoder: ...
 
     def f1(self, candidates: Sequence[str], samples: Sequence[str]) -> Scores:
-        """BERTScore's: [candidates, samples]."""
+        """Return BERTScore's F1 for each pair: [candidates, samples]."""
         ...
 
 
@@ -91,7 +91,7 @@ def settled_precision(precision: str, device: str | None) -> str:
 
 
 def dtype_for(name: str, precision: str) -> str:
-    """A model whose verdicts nobody measured in int8 stays in float32."""
+    """Return the dtype for an encoder. A model that was not measured in int8 stays in float32."""
     return precision if name in CHECKED_IN_INT8 else "float32"
 
 
@@ -99,7 +99,8 @@ def pair_scorer(name: str, device: str | None, dtype: str, commit: str | None) -
     if checkpoint := for_onnx(name, device, dtype, commit):
         from prudent.models.onnx import encoders
 
-        return _explained(name, lambda: encoders.PairClassifier(checkpoint, dtype))
+        with _explained(name):
+            return encoders.PairClassifier(checkpoint, dtype)
     from prudent.models.pytorch.encoders import PairClassifier
 
     return PairClassifier(name, device, commit)
@@ -109,7 +110,8 @@ def embedder(name: str, device: str | None, commit: str | None) -> Embedder:
     if checkpoint := for_onnx(name, device, "float32", commit):
         from prudent.models.onnx import encoders
 
-        return _explained(name, lambda: encoders.SentenceEncoder(checkpoint, commit))
+        with _explained(name):
+            return encoders.SentenceEncoder(checkpoint, commit)
     from prudent.models.pytorch.encoders import SentenceEncoder
 
     return SentenceEncoder(name, device, commit)
@@ -117,16 +119,17 @@ def embedder(name: str, device: str | None, commit: str | None) -> Embedder:
 
 def matcher(name: str, device: str | None, dtype: str, layer: int, commit: str | None) -> Matcher:
     if checkpoint := for_onnx(name, device, dtype, commit):
-        from prudent.models.onnx import encoders as matching
+        from prudent.models.onnx import encoders
 
-        return _explained(name, lambda: matching.TokenMatcher(checkpoint, dtype, layer))
+        with _explained(name):
+            return encoders.TokenMatcher(checkpoint, dtype, layer)
     from prudent.models.pytorch.encoders import TokenMatcher
 
     return TokenMatcher(name, device, commit, layer)
 
 
 def for_onnx(name: str, device: str | None, dtype: str, commit: str | None) -> "Checkpoint | None":
-    """None where torch is to run it."""
+    """Return the checkpoint if ONNX Runtime is to run this encoder, or None if torch is."""
     why = None
     if dtype == INT8:
         require("onnx", "`precision` int8")
@@ -146,8 +149,7 @@ def for_onnx(name: str, device: str | None, dtype: str, commit: str | None) -> "
     return None
 
 
-def _explained(name: str, load: Callable[[], Loaded]) -> Loaded:
-    from prudent.models.local.files import explained
+def _explained(name: str) -> AbstractContextManager[None]:
+    from prudent.models.local.files import explained  # which imports the hub's client
 
-    with explained(name):
-        return load()
+    return explained(name)

@@ -1,4 +1,4 @@
-"""Which version of a model is at hand. It loads no weights."""
+"""Finding which version of a model is at hand, without loading its weights."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ def pinned(name: str, revision: str | None = None) -> str | None:
 
 
 def revision_of(name: str, revision: str | None = None) -> str | None:
-    """Its hub commit, or a fingerprint of its folder; None if it has not been downloaded."""
+    """Return a model's hub commit or its folder's fingerprint, or None if not downloaded."""
     if not (folder := Path(name)).is_dir():
         from huggingface_hub import try_to_load_from_cache
 
@@ -45,7 +45,7 @@ def revision_of(name: str, revision: str | None = None) -> str | None:
 
 
 def base_of_adapter(name: str) -> tuple[str, str | None] | None:
-    """If the folder holds only a PEFT adapter, the name and revision of its base."""
+    """Return the name and revision of the base model, if the folder holds only a PEFT adapter."""
     folder = Path(name)
     if not (folder / _ADAPTER).is_file() or (folder / "config.json").is_file():
         return None
@@ -60,12 +60,12 @@ def base_of_adapter(name: str) -> tuple[str, str | None] | None:
 
 
 def has_changed(id: ModelId) -> bool:
-    """Whether it names a folder that no longer holds that model. A hub keeps every commit."""
+    """Return whether the model's folder now holds another model. A hub commit never changes."""
     is_folder = (id.revision or "").startswith(FOLDER)
     return is_folder and not (Path(id.name).is_dir() and is_same(id.revision, revision_of(id.name)))
 
 
 @lru_cache(maxsize=256)
 def _digest(path: Path, _changed: int) -> str:
-    """Of every byte, as an edit of one may matter."""
+    """Hash a whole file. `_changed` is its time of change, which keeps the cache fresh."""
     return hashlib.blake2b(path.read_bytes()).hexdigest()

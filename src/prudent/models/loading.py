@@ -1,4 +1,4 @@
-"""From a model's name to a model, importing a runtime only when it is wanted."""
+"""Loading a model by name. A runtime is imported only when a model needs it."""
 
 import os
 import threading
@@ -49,7 +49,7 @@ def load_model(name: Any = DEFAULT_MODEL, **options: Any) -> LanguageModel:
 def own_model(
     given: Any, name: str | None = None, options: Any = None, replied_as: str | None = None
 ) -> LanguageModel:
-    """A user's client, chain or function as a model. One that is a model already stays as it is."""
+    """Wrap a user's client, chain or function as a model. A model is returned unchanged."""
     if not (hasattr(given, "draw") and hasattr(given, "origin")):
         from prudent.models.adapters.registry import adapt
 
@@ -69,7 +69,7 @@ def load(spec: ModelSpec) -> LanguageModel:
 
 
 def kept_to(source: ModelSource, known: ModelId | None) -> ModelSource:
-    """Where its dtype was left to Prudent, in the one that a policy or samples were made with."""
+    """Return the source in the dtype of a stored identity, unless the user chose a dtype."""
     spec = source if isinstance(source, ModelSpec) else getattr(source, "spec", None)
     if not (known and known.dtype and isinstance(spec, ModelSpec)) or spec.dtype or spec.base_url:
         return source
@@ -79,7 +79,7 @@ def kept_to(source: ModelSource, known: ModelId | None) -> ModelSource:
 
 
 def model_for(source: ModelSource) -> LanguageModel:
-    """Loaded once in each process."""
+    """Return the model for a source, loading it at most once in each process."""
     if not isinstance(source, ModelSpec):
         return source
     with _loading:
@@ -89,7 +89,7 @@ def model_for(source: ModelSource) -> LanguageModel:
 
 
 def requests_at_once(source: ModelSource | None) -> int:
-    """0 for a model that sends none."""
+    """Return how many requests the model may have in flight, or 0 if it sends none."""
     if isinstance(source, ModelSpec):
         return source.concurrency if source.base_url else 0
     is_ours = type(source).__module__.startswith("prudent.")  # another's may not be safe on threads
@@ -97,24 +97,19 @@ def requests_at_once(source: ModelSource | None) -> int:
 
 
 def searches(source: ModelSource | None) -> bool:
-    """Whether it can do beam search and epsilon sampling."""
+    """Return whether the model can do beam search and epsilon sampling."""
     if isinstance(source, ModelSpec):
         return not source.base_url and source.runtime != "vllm"
     return hasattr(source, "hidden_states")
 
 
 def identify(source: ModelSource) -> ModelId:
-    """With its revision and dtype resolved. This checks that it exists."""
+    """Return a model's identity with revision and dtype resolved, checking that it exists."""
     model = _loaded.get(source, source) if isinstance(source, ModelSpec) else source
     if not isinstance(model, ModelSpec):
         return model.origin(Sampling()).id
     runtime, ready = _runtime(model)
     return cast(ModelId, runtime.identify(ready))
-
-
-def _runtime(spec: ModelSpec) -> tuple[Any, ModelSpec]:
-    ready = spec if spec.base_url is not None else settled(spec)
-    return import_module(RUNTIMES[ready.runtime or "remote"]), ready
 
 
 def forget_models() -> None:
@@ -124,3 +119,8 @@ def forget_models() -> None:
 
 def require_local(purpose: str) -> None:
     require("local", purpose)
+
+
+def _runtime(spec: ModelSpec) -> tuple[Any, ModelSpec]:
+    ready = spec if spec.base_url is not None else settled(spec)
+    return import_module(RUNTIMES[ready.runtime or "remote"]), ready

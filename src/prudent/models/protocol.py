@@ -1,5 +1,7 @@
 """What Prudent needs from a language model, and drawing beliefs with one."""
 
+import hashlib
+import json
 import re
 import threading
 from collections.abc import Hashable, Mapping, Sequence
@@ -21,33 +23,20 @@ if TYPE_CHECKING:
 
 _SLOT = re.compile(r"\{(prompt|context)\}")
 
-
-def compose(prompt: Prompt, context: str | None, template: str | None) -> tuple[Message, ...]:
-    """The chat that the model sees. Context and template go into the user's last turn."""
-    turns = [Message("user", prompt)] if isinstance(prompt, str) else list(prompt)
-    if context or template:
-        asked = [place for place, turn in enumerate(turns) if turn.role == "user"]
-        if not asked:
-            raise InputError("the chat has no user message to take the context or template")
-        turns[asked[-1]] = rewritten(turns[asked[-1]], lambda text: _fill(text, context, template))
-    return tuple(turns)
-
-
-def _fill(prompt: str, context: str | None, template: str | None) -> str:
-    template = template or "{prompt}"
-    if context and "{context}" not in template:
-        template = "{context}\n\n" + template
-    values = {"prompt": prompt, "context": context or ""}
-    # One pass, so that braces in the user's text are never taken for slots.
-    return _SLOT.sub(lambda slot: values[slot[1]], template)
-
-
 LEAST_MASS = 0.01
 """With less probability than this among them, the reply begins with none of the options."""
 
+SAMPLERS = frozenset(("temperature", "top_p", "top_k", "seed", "random_seed", "topP", "topK"))
+"""The settings that can make every sample the same."""
+
+# Where providers nest further settings. A schema or a tool may have a field named temperature.
+_NESTED_ENDINGS = ("kwargs", "body", "config", "options", "params", "parameters", "fields")
+_LONG_PROSE = 40  # tokens; sampled prose of this length hardly ever repeats word for word
+_MANY_PROMPTS = 20
+
 
 class Draw(NamedTuple):
-    """What a `LanguageModel` is asked for: samples `start` to `start + count` of one prompt."""
+    """A request to a `LanguageModel` for samples `start` to `start + count` of one prompt."""
 
     prompt: Prompt
     context: str | None
@@ -61,18 +50,18 @@ class Draw(NamedTuple):
 
     @property
     def question(self) -> tuple[Prompt, str | None]:
-        """What its requests and tokens are counted under."""
+        """The key under which the draw's requests and tokens are counted."""
         return self.prompt, self.context
 
 
 class _ToolDraw(Draw):
-    """A class of its own, so that a `Draw` still unpacks into four."""
+    """A draw with tools. It is a subclass so that a `Draw` still unpacks into four values."""
 
     tools: Mapping[str, Any] = {}
 
 
 def draw_for(belief: Belief, n: int) -> Draw:
-    """What it lacks of n samples."""
+    """Return the draw that brings a belief to `n` samples."""
     have = len(belief.samples)
     draw = Draw(require_prompt(belief), belief.context, have, n - have)
     if tools := tools_among(belief.extra, marked=True):
@@ -85,11 +74,11 @@ class LanguageModel(Protocol):
     """Anything that draws samples."""
 
     def origin(self, sampling: Sampling) -> Origin:
-        """What to record about beliefs drawn with these settings."""
+        """Return what to record about beliefs that are drawn with these settings."""
         ...
 
     def draw(self, draws: Sequence[Draw], sampling: Sampling) -> list[list[Sample]]:
-        """The samples for each request, in order."""
+        """Return the samples for each draw, in order."""
         ...
 
 
@@ -105,7 +94,7 @@ class ScoringModel(LanguageModel, Protocol):
         context: str | None = None,
         sampling: Sampling | None = None,
     ) -> list[Sample]:
-        """Each text as a finished response to `prompt`, with its raw log-probabilities."""
+        """Score each text as a finished response to `prompt`, with raw log-probabilities."""
         ...
 
 
@@ -116,7 +105,7 @@ class WeighingModel(LanguageModel, Protocol):
     def weigh_options(
         self, prompts: Sequence[str], options: Sequence[str], sampling: Sampling | None = None
     ) -> "NDArray[np.float64]":
-        """The chance that the reply to each prompt begins with each option. [prompts, options].
+        """Return the chance that each prompt's reply begins with each option: [prompts, options].
 
         A row is NaN where the model gave no probabilities.
         """
@@ -128,7 +117,7 @@ class OpenModel(LanguageModel, Protocol):
     """A model whose hidden states can be read."""
 
     def hidden_states(self, belief: Belief) -> "NDArray[np.float64]":
-        """The middle layer's state at the end of each sample. [samples, width]."""
+        """Return the middle layer's state at the end of each sample: [samples, width]."""
         ...
 
 
@@ -149,7 +138,7 @@ class NoRoomError(InputError):
 
 
 class UnsupportedError(ModelError):
-    """The model turns down a setting that holds for every row, which `field` names."""
+    """The model refuses a setting that applies to every row, which `field` names."""
 
     status = 400
 
@@ -159,7 +148,7 @@ class UnsupportedError(ModelError):
 
 
 class ShortDrawError(RowError):
-    """A model gave up on some request. `drawn` holds what it did get for each."""
+    """A model gave up on some draw. `drawn` holds the samples that it did get for each."""
 
     def __init__(self, cause: str, drawn: list[list[Sample]], status: int | None = None) -> None:
         super().__init__(cause)
@@ -213,29 +202,10 @@ def draw_beliefs(
     return results
 
 
-def _with_searches(
-    model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling
-) -> list[Belief]:
-    """Their candidates become a row's own, the searches' outputs, and then the samples."""
-    bare = [replace(belief, samples=(), origin=None) for belief in beliefs]
-    plain = sampling.replace(search=None, temperature=1, top_k=None, top_p=None, epsilon=None)
-    searches = [plain.replace(n=1, temperature=0), plain.replace(n=sampling.search, beam=True)]
-    found = [draw_beliefs(model, bare, how) for how in searches[: sampling.search]]
-    return [
-        replace(
-            belief,
-            candidates=tuple(
-                dict.fromkeys(chain(belief.candidates or (), *(b.texts for b in own), belief.texts))
-            ),
-        )
-        for belief, *own in zip(beliefs, *found, strict=True)
-    ]
-
-
 def draw_likeliest(
     model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling
 ) -> list[Sample]:
-    """One greedy reply to each."""
+    """Return one greedy reply for each belief's prompt."""
     drawn = draw_at_our_temperature(model, beliefs, sampling.replace(n=1, temperature=0))
     return [belief.samples[0] for belief in drawn]
 
@@ -243,7 +213,7 @@ def draw_likeliest(
 def draw_at_our_temperature(
     model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling
 ) -> list[Belief]:
-    """Prudent chose it, and not the user, so a model may turn it down."""
+    """Draw at a temperature that Prudent chose, or with a warning at 1 if the model refuses it."""
     try:
         return draw_beliefs(model, beliefs, sampling)
     except UnsupportedError as error:
@@ -263,7 +233,7 @@ def require_prompt(belief: Belief) -> Prompt:
 
 
 def require_extendable(belief: Belief, origin: Origin) -> None:
-    """Samples from two distributions must not be mixed into one belief."""
+    """Refuse to add samples to a belief that was drawn from another distribution."""
     if belief.origin is None:
         raise InputError(
             "this belief has samples that Prudent did not draw, so it cannot be extended; "
@@ -276,23 +246,21 @@ def require_extendable(belief: Belief, origin: Origin) -> None:
         )
 
 
-def _identity(origin: Origin) -> dict[str, object]:
-    settings = vars(origin.sampling) | {"n": origin.sampling.n if origin.sampling.beam else None}
-    return origin.id.to_dict() | settings
+def request_seed(*parts: object) -> int:
+    """Hash JSON values into a 31-bit seed.
+
+    Servers give choice i the seed plus i, so seeds that count up would repeat samples.
+    """
+    return int.from_bytes(hashlib.blake2b(json.dumps(parts).encode()).digest()[:4], "big") >> 1
 
 
-SAMPLERS = frozenset(("temperature", "top_p", "top_k", "seed", "random_seed", "topP", "topK"))
-"""The settings that can make every sample the same."""
-
-# Where providers nest further settings. A schema or a tool may have a field named temperature.
-_NESTED_ENDINGS = ("kwargs", "body", "config", "options", "params", "parameters", "fields")
-_LONG_PROSE = 40  # tokens; sampled prose of this length hardly ever repeats word for word
-_MANY_PROMPTS = 20
-
-
-def unfixed(settings: Mapping[str, Any]) -> dict[str, Any]:
+def without_samplers(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings without any of `SAMPLERS`, also where those are nested."""
-    kept = {n: unfixed(v) if _nests(n, v) else v for n, v in settings.items() if n not in SAMPLERS}
+    kept = {
+        n: without_samplers(v) if _nests(n, v) else v
+        for n, v in settings.items()
+        if n not in SAMPLERS
+    }
     return kept | ({"do_sample": True} if "do_sample" in kept else {})
 
 
@@ -306,10 +274,6 @@ def is_fixed(settings: Mapping[str, Any]) -> bool:
     )
 
 
-def _nests(name: object, value: object) -> bool:
-    return isinstance(value, Mapping) and str(name).lower().endswith(_NESTED_ENDINGS)
-
-
 def are_identical(samples: Sequence[Sample]) -> bool:
     """Return whether there are several samples and all say the same, in their thinking too."""
     said = {(s.text, s.thinking, *(call[:2] for call in s.tool_calls)) for s in samples}
@@ -317,7 +281,7 @@ def are_identical(samples: Sequence[Sample]) -> bool:
 
 
 class Variation:
-    """What one model's samples have shown so far of whether it varies."""
+    """A record of whether one model's samples have varied so far."""
 
     def __init__(self) -> None:
         self._has_varied = False
@@ -340,3 +304,51 @@ class Variation:
         if is_prose and tokens_in_text(text) >= _LONG_PROSE:
             return "repeated a long text word for word"
         return None
+
+
+def compose(prompt: Prompt, context: str | None, template: str | None) -> tuple[Message, ...]:
+    """Return the chat that the model sees, with context and template in the user's last turn."""
+    turns = [Message("user", prompt)] if isinstance(prompt, str) else list(prompt)
+    if context or template:
+        asked = [place for place, turn in enumerate(turns) if turn.role == "user"]
+        if not asked:
+            raise InputError("the chat has no user message to take the context or template")
+        turns[asked[-1]] = rewritten(turns[asked[-1]], lambda text: _fill(text, context, template))
+    return tuple(turns)
+
+
+def _fill(prompt: str, context: str | None, template: str | None) -> str:
+    template = template or "{prompt}"
+    if context and "{context}" not in template:
+        template = "{context}\n\n" + template
+    values = {"prompt": prompt, "context": context or ""}
+    # One pass, so that braces in the user's text are never taken for slots.
+    return _SLOT.sub(lambda slot: values[slot[1]], template)
+
+
+def _with_searches(
+    model: LanguageModel, beliefs: Sequence[Belief], sampling: Sampling
+) -> list[Belief]:
+    """Add the outputs of greedy and beam search, and then the samples, to the candidates."""
+    bare = [replace(belief, samples=(), origin=None) for belief in beliefs]
+    plain = sampling.replace(search=None, temperature=1, top_k=None, top_p=None, epsilon=None)
+    searches = [plain.replace(n=1, temperature=0), plain.replace(n=sampling.search, beam=True)]
+    found = [draw_beliefs(model, bare, how) for how in searches[: sampling.search]]
+    return [
+        replace(
+            belief,
+            candidates=tuple(
+                dict.fromkeys(chain(belief.candidates or (), *(b.texts for b in own), belief.texts))
+            ),
+        )
+        for belief, *own in zip(beliefs, *found, strict=True)
+    ]
+
+
+def _identity(origin: Origin) -> dict[str, object]:
+    settings = vars(origin.sampling) | {"n": origin.sampling.n if origin.sampling.beam else None}
+    return origin.id.to_dict() | settings
+
+
+def _nests(name: object, value: object) -> bool:
+    return isinstance(value, Mapping) and str(name).lower().endswith(_NESTED_ENDINGS)

@@ -1,4 +1,4 @@
-"""Which runtimes are installed, and what a user should know before a model is loaded."""
+"""Choosing among the installed runtimes, and warning of a model's licence."""
 
 import re
 import shutil
@@ -17,6 +17,11 @@ _PACKAGES = {
     "vllm": ("vllm",),
 }
 _DRIVERS = (Path("/dev/nvidiactl"), Path("/dev/kfd"), Path("/dev/dxg"))
+
+_NON_COMMERCIAL = {
+    r"comet-?kiwi|xcomet": "CC BY-NC-SA 4.0",
+    r"nllb-(?:200|moe)": "CC BY-NC 4.0",
+}
 
 
 def has(extra: str) -> bool:
@@ -38,7 +43,10 @@ def require_encoders(purpose: str) -> None:
 
 
 def onnx_suits(device: str | None) -> bool:
-    """It is installed, and the work is for the CPU. Only a GPU's driver makes this ask torch."""
+    """Return whether ONNX Runtime is installed and the work is for the CPU.
+
+    torch is imported to look for a GPU only if the machine has a GPU driver.
+    """
     if not has("onnx") or device not in (None, "auto"):
         return has("onnx") and device == "cpu"
     if not (has("local") and (shutil.which("nvidia-smi") or any(map(Path.exists, _DRIVERS)))):
@@ -49,7 +57,7 @@ def onnx_suits(device: str | None) -> bool:
 
 
 def settled(spec: ModelSpec) -> ModelSpec:
-    """A local model with its runtime named, and its dtype too where that is int8."""
+    """Return a local model's spec with its runtime filled in, and its dtype if that is int8."""
     runtime, dtype = spec.runtime, spec.dtype
     is_checked = spec.name in CHECKED_IN_INT8 and spec.revision is None
     if dtype is None and runtime in (None, "onnx") and is_checked and onnx_suits(spec.device):
@@ -63,14 +71,8 @@ def settled(spec: ModelSpec) -> ModelSpec:
     return replace(spec, runtime=runtime, dtype=dtype)
 
 
-_NON_COMMERCIAL = {
-    r"comet-?kiwi|xcomet": "CC BY-NC-SA 4.0",
-    r"nllb-(?:200|moe)": "CC BY-NC 4.0",
-}
-
-
 def note_licence(name: str) -> None:
-    """Warn if a hub id or a path names such a model. A renamed copy is not recognised."""
+    """Warn if a hub id or a path names a non-commercial model. A renamed copy is missed."""
     for family, licence in _NON_COMMERCIAL.items():
         if re.search(family, name, re.IGNORECASE):
             warn_once(

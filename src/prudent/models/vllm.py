@@ -17,8 +17,8 @@ from prudent.core.settings.sampling import Sampling
 from prudent.models.identity import base_of_adapter, revision_of
 from prudent.models.local import files
 from prudent.models.local.decoding import random_stream
-from prudent.models.local.model import account_for
-from prudent.models.local.tokens import THINKING_TOKENS, Prefix, Tokens
+from prudent.models.local.model import account_for, is_cut_off_after_thinking
+from prudent.models.local.tokens import Prefix, Tokens
 from prudent.models.protocol import Draw, NotTakenError, require_prompt
 from prudent.models.pytorch import hub
 
@@ -27,7 +27,7 @@ _LACKED = ("epsilon", "beam", "response_format")
 
 
 class VllmModel:
-    """Each sample is a request with a seed of its own. vLLM's prefix cache shares their prompt."""
+    """A model on vLLM. Each sample is a request with its own seed, and shares the prefix cache."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec, self._id = spec, identify(spec)
@@ -67,7 +67,8 @@ class VllmModel:
                 for position in range(draw.start, draw.start + draw.count)
             ]
             samples = self._generate(asked, sampling, may_think=False)
-            cramped = [n for n, s in enumerate(samples) if _was_thinking(s, sampling)]
+            cramped = [n for n, s in enumerate(samples) if is_cut_off_after_thinking(s)]
+            cramped = cramped if sampling.room_to_think else []
             again = self._generate([asked[n] for n in cramped], sampling, may_think=True)
         roomier = dict(zip(cramped, again, strict=True))
         rest = (roomier.get(place, sample) for place, sample in enumerate(samples))
@@ -83,7 +84,7 @@ class VllmModel:
         context: str | None = None,
         sampling: Sampling | None = None,
     ) -> list[Sample]:
-        """Each text as a finished response to `prompt`, with its raw log-probabilities."""
+        """Score each text as a finished response to `prompt`, with raw log-probabilities."""
         sampling, texts = sampling or Sampling(), checks.texts("texts", texts)
         with self._lock:
             ids = self._tokens.prompt(require_prompt(Belief(prompt)), context, sampling)
@@ -126,7 +127,7 @@ class VllmModel:
         return samples
 
     def _sample(self, prefix: Prefix, stop: Sequence[str]) -> Sample:
-        """vLLM gives no entropies."""
+        """Return the sample for a finished prefix, without entropies, which vLLM does not give."""
         filled = prefix._replace(entropies=(0.0,) * len(prefix.ids))
         return replace(self._tokens.sample(filled, stop), token_entropies=None)
 
@@ -138,23 +139,7 @@ class VllmModel:
             raise ModelError(f"vLLM could not run this: {files.first_line(error)}") from error
 
 
-def _was_thinking(sample: Sample, sampling: Sampling) -> bool:
-    return bool(sample.is_cut_off and THINKING_TOKENS in sample.extra and sampling.room_to_think)
-
-
-def _require_taken(sampling: Sampling) -> None:
-    for name in _LACKED:
-        if getattr(sampling, name):
-            raise NotTakenError(
-                f"Prudent cannot ask vLLM for `{name}`; use another `runtime`", name
-            )
-    low, high = _TEMPERATURES
-    if sampling.temperature and not low <= sampling.temperature <= high:
-        raise InputError(f"vLLM takes a `temperature` of 0, or from {low:g} to {high:g}")
-
-
-def load(spec: ModelSpec) -> VllmModel:
-    return VllmModel(spec)
+load = VllmModel
 
 
 def identify(spec: ModelSpec) -> ModelId:
@@ -169,3 +154,14 @@ def identify(spec: ModelSpec) -> ModelId:
     stored = str(config.dtype).removeprefix("torch.")
     dtype = spec.dtype or (stored if stored in DTYPES else "float32")
     return ModelId(spec.name, revision_of(spec.name, spec.revision), dtype)
+
+
+def _require_taken(sampling: Sampling) -> None:
+    for name in _LACKED:
+        if getattr(sampling, name):
+            raise NotTakenError(
+                f"Prudent cannot ask vLLM for `{name}`; use another `runtime`", name
+            )
+    low, high = _TEMPERATURES
+    if sampling.temperature and not low <= sampling.temperature <= high:
+        raise InputError(f"vLLM takes a `temperature` of 0, or from {low:g} to {high:g}")

@@ -17,10 +17,10 @@ Group = TypeVar("Group", bound="Settings")
 
 
 class Setting(NamedTuple):
-    """One as it was declared.
+    """The declaration of one setting.
 
     Attributes:
-        called: Its name in messages, where its own would not do.
+        called: The name to use in messages, if the field's name would be unclear.
         certifies: Whether a change to it voids a certificate.
         kind: Its type, or for a list that of an item. This and the rest are read from the class.
     """
@@ -63,7 +63,7 @@ class Setting(NamedTuple):
 
 
 def setting(default: Any, help: str, **declared: Any) -> Any:
-    """A field of a `Settings` dataclass. `declared` are the other fields of `Setting`."""
+    """Declare a field of a `Settings` dataclass. `declared` holds other fields of `Setting`."""
     if choices := declared.get("choices"):
         help = f"{help} One of: {', '.join(choices)}."
     metadata = {"setting": Setting(default, help, **declared)}
@@ -104,7 +104,7 @@ def settings_of(group: Any) -> dict[str, Setting]:
 
 
 def taken(group: Any, settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Those of `settings` that belong to the group. They are removed from `settings`."""
+    """Remove the settings that belong to a group from `settings`, and return them."""
     return {n: settings.pop(prefix + n) for n in settings_of(group) if prefix + n in settings}
 
 

@@ -1,4 +1,4 @@
-"""The default models, and where a task starts from other settings than a plain `Policy`'s."""
+"""The default models, and the settings in which each task differs from a plain `Policy`."""
 
 from typing import Any
 

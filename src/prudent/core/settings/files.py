@@ -1,4 +1,4 @@
-"""How files are read, and where results go. Knows no format."""
+"""The settings that say how files are read and where results go."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ def path_setting(default: Any, help: str) -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class TableSettings(Settings):
-    """What holds for every file that is read."""
+    """The settings that apply to every file that is read."""
 
     columns: dict[str, str] = setting(
         {},

@@ -1,4 +1,4 @@
-"""How a metric is trained, and what is asked of it. Knows no model."""
+"""The settings for training a translation metric, and for its intervals and reviews."""
 
 import math
 import re
@@ -20,10 +20,11 @@ DEFAULT_METRIC = BUILT_IN_METRICS[0]
 DEFAULT_DEPTH = 9  # of its 12 layers; the last three cost a third more, and score no better
 ENDPOINT_SETTINGS = ("base_url", "api_key_env", "concurrency", "timeout", "retries")
 DUP_LOSSES = ("hts", "abs", "sq")
+_ON_A_BASE = ("fixed", "dup", "mc-dropout", "head-dropout")
 
 
 class Method(NamedTuple):
-    """Its quality model's loss, and where dropout stays on while scoring."""
+    """A training method: its loss, and where dropout stays on while scoring."""
 
     loss: str = "mse"
     dropout: str | None = None
@@ -39,7 +40,6 @@ METHODS = {
     "kl": Method("kl"),
     "dup": Method(),
 }
-_ON_A_BASE = ("fixed", "dup", "mc-dropout", "head-dropout")
 
 
 def _count(default: int | None, help: str) -> Any:
@@ -154,7 +154,7 @@ class MetricSettings(Settings):
 
 @dataclass(frozen=True)
 class IntervalSettings(Settings):
-    """What is asked of a score's error bars."""
+    """The settings of a score's error bars."""
 
     coverage: float = setting(
         DEFAULT_COVERAGE, "The share of people's scores that the error bars should contain."
@@ -182,7 +182,7 @@ class IntervalSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewSettings(Settings):
-    """How much of a delivery to read, and what else it is held to."""
+    """How much of a delivery to read, and what else to check it against."""
 
     glossary: str | None = setting(
         None, "A CSV or TBX file of terms that translations must use.", metavar="FILE"
@@ -239,6 +239,6 @@ class ReviewSettings(Settings):
 
 
 def _share(text: str) -> Fraction:
-    """0 for what is none."""
+    """Parse a share such as "0.1" or "10%". Return 0 if the text is no share."""
     found = re.fullmatch(r"(\d{0,3}\.?\d{1,20}(?:e-\d\d?)?) ?(%)?", text.strip())
     return Fraction(found[1]) / (100 if found[2] else 1) if found else Fraction(0)

@@ -182,7 +182,7 @@ class Scoring(Settings):
             raise InputError("the adequacy judge reward and a reward model go together; give both")
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types. Of the judge, only its name is kept."""
+        """Return the settings as JSON types, with only the name of the judge model."""
         judge = self.judge_model
         name = judge.origin(Sampling()).model if hasattr(judge, "origin") else judge
         return vars(self) | {"judge_model": getattr(name, "name", name)}

@@ -1,4 +1,4 @@
-"""The settings that say how samples are drawn. Knows no model."""
+"""The settings that say how samples are drawn."""
 
 import json
 import re
@@ -142,32 +142,32 @@ class Sampling(Settings):
 
     @property
     def is_random(self) -> bool:
-        """False for searches, whose outputs say nothing about how much the model wavers."""
+        """Whether samples are random. A search's outputs say nothing about the model's doubt."""
         return not self.beam and self.temperature > 0 and self.top_k != 1
 
     @property
     def thinks(self) -> bool | None:
-        """None where it is left to the model."""
+        """Whether the model is told to think, or None if that is left to the model."""
         return self.thinking if self.reasoning_effort is None else self.reasoning_effort != "none"
 
     @property
     def room_to_think(self) -> int:
-        """In tokens, for a model that does."""
+        """The tokens that a model may spend on thinking."""
         return THINKING_TOKENS if self.thinking_tokens is None else self.thinking_tokens
 
     def to_dict(self) -> dict[str, Any]:
-        """As it is stored: without the settings of special models, where those are not set."""
+        """Return the settings as they are stored, leaving out rare ones that are not set."""
         return {n: v for n, v in vars(self).items() if v is not None or n not in _SPECIAL}
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with some settings changed. An unknown name is an error."""
+        """Return a copy with some settings changed. An unknown name is an error."""
         return replace(
             self, **checks.fields_among("sampling setting", changes, settings_of(Sampling))
         )
 
 
 def _json_text(name: str, value: Any) -> str:
-    """It may be given as text, as a dict, or for a schema as a pydantic class."""
+    """Return the JSON text of a setting that was given as text, a dict or a pydantic class."""
     if isinstance(value, type) and hasattr(value, "model_json_schema"):
         schema = {"name": value.__name__, "schema": value.model_json_schema()}
         value = {"type": "json_schema", "json_schema": schema}

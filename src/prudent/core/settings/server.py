@@ -1,4 +1,4 @@
-"""How the server runs, and whom it lets in. Knows no web framework."""
+"""The settings that say how the server runs and whom it lets in."""
 
 import ipaddress
 import os
@@ -12,7 +12,7 @@ KEY_VARIABLE = "PRUDENT_API_KEY"
 
 @dataclass(frozen=True, kw_only=True)
 class ServerSettings(Settings):
-    """Where it listens, how it is rolled out, and its limits."""
+    """Where the server listens, how it is rolled out, and its limits."""
 
     host: str = setting(
         "127.0.0.1",

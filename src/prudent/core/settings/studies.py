@@ -14,7 +14,7 @@ _LEAST = 1e-4
 
 @dataclass(frozen=True, kw_only=True)
 class LabelSettings(Settings):
-    """What tells right from wrong. A judge beside `label` or `marks` only helps those."""
+    """Where the labels come from. Beside `label` or `marks`, a judge only assists."""
 
     judge: str | None = setting(
         None,
@@ -46,7 +46,7 @@ class LabelSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class Counting(Settings):
-    """What a risk is a share of, and how often it is looked at."""
+    """What a risk is a share of, and how often a calibration is repeated."""
 
     unit: str | None = setting(
         None,
@@ -131,7 +131,7 @@ class Target(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class FaithfulnessSettings(Settings):
-    """How hedges are held against confidence."""
+    """How hedges are compared with confidence."""
 
     decisiveness: str = setting(
         "phrases",

@@ -1,4 +1,4 @@
-"""How a language model or an embedder is trained. Knows no model."""
+"""The settings for training a language model or an embedder."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from prudent.core.settings.defaults import DEFAULT_STRUCTURE_ENCODER
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Settings):
-    """Which examples are made of the beliefs."""
+    """Which training examples are made from the beliefs."""
 
     targets: int = setting(10, "The number of samples of each prompt to train on.", low=1)
     balance: bool = setting(
@@ -36,7 +36,7 @@ class Recipe(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class TuneSettings(Settings):
-    """How a language model learns them."""
+    """How a language model is trained on the examples."""
 
     full: bool = setting(False, "Train every weight of the model, instead of LoRA adapters.")
     lora_rank: int = setting(16, "The rank of the LoRA adapters.", low=1, high=1 << 16)

@@ -1,1 +1,1 @@
-"""A user's own client, chain or function as a model. No library of theirs is imported here."""
+"""Adapters that make a model of a user's own client, chain or function."""

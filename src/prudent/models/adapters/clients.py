@@ -16,29 +16,32 @@ from prudent.beliefs.usage import stated_tokens
 from prudent.core.errors import InputError, ModelError, PrudentError
 from prudent.core.identity import ModelSpec
 from prudent.core.scope import awaited, callers_loop
-from prudent.models.adapters.safeguards import blanked, described, secrets_among, secrets_of
-from prudent.models.protocol import SAMPLERS, NotTakenError, UnsupportedError, unfixed
+from prudent.models.adapters.safeguards import blank_keys, describe_error, secrets_among, secrets_of
+from prudent.models.protocol import SAMPLERS, NotTakenError, UnsupportedError, without_samplers
 from prudent.models.remote.transport import PassingError, Transport
 
 # What a partial may hold for the user's own reply, and Prudent sets for its samples.
-_OURS = (
+_SET_BY_PRUDENT = (
     *("model", "messages", "n", "stream", "stream_options", "seed", "temperature", "top_p"),
     *("top_k", "max_tokens", "max_completion_tokens", "logprobs", "top_logprobs"),
 )
 
+_DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.S)
+_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
+
 
 def url_of(client: Any) -> str:
-    return public(getattr(client, "base_url", None) or "http://client")
+    return without_credentials(getattr(client, "base_url", None) or "http://client")
 
 
-def public(url: object) -> str:
-    """Without a login or a query, which may be secret."""
+def without_credentials(url: object) -> str:
+    """Return a URL without its login and query, which may be secret."""
     parts = urlsplit(str(url))
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def deployment_of(client: Any) -> str | None:
-    """The one that an Azure client was made for."""
+    """Return the deployment that an Azure client was made for, if any."""
     return unquote(url_of(client).partition("/deployments/")[2].strip("/")) or None
 
 
@@ -47,7 +50,7 @@ def is_azure(client: object) -> bool:
 
 
 class ClientTransport(Transport):
-    """Through OpenAI's client or one like it, sync or async."""
+    """A transport through OpenAI's client or a similar one, sync or async."""
 
     def __init__(self, options: ModelSpec, client: Any) -> None:
         self._client = client
@@ -78,12 +81,12 @@ class ClientTransport(Transport):
             raise PassingError("no reply within the client's timeout")
         if isinstance(status := getattr(failure, "status_code", None), int):
             response = getattr(failure, "response", None)
-            said = blanked(self._complaint(failure), failure, self._secrets)
+            said = blank_keys(self._complaint(failure), failure, self._secrets)
             return status, getattr(response, "headers", None) or {}, said
         if "Connection" in kinds:
-            cause = described(failure.__cause__ or failure, self._secrets)
+            cause = describe_error(failure.__cause__ or failure, self._secrets)
             raise PassingError(f"the connection failed ({cause})", reached="Connect" not in cause)
-        raise ModelError(f"the client raised {described(failure, self._secrets)}")
+        raise ModelError(f"the client raised {describe_error(failure, self._secrets)}")
 
     def _complaint(self, failure: Exception) -> str:
         body = getattr(failure, "body", None)
@@ -99,14 +102,16 @@ class ClientTransport(Transport):
         if iscoroutinefunction(client.post) and callers_loop.get() is None:
             # It runs on a loop of ours, and a connection is of no use on any other.
             if type(client._client).__name__ == "AsyncHttpxClientWrapper":
-                client = client.copy(http_client=_spare_http(type(client._client).__module__))
+                client = client.copy(
+                    http_client=_spare_http_client(type(client._client).__module__)
+                )
             else:
                 options["headers"] = {"Connection": "close"}
         return str(awaited(client.post(route, body=dict(body), cast_to=str, options=options)))
 
 
 class LiteTransport(ClientTransport):
-    """Through LiteLLM's module, its `completion` or `acompletion`, a partial, or a router."""
+    """A transport through LiteLLM's module, one of its functions, a partial or a router."""
 
     is_strict = True
 
@@ -137,7 +142,7 @@ class LiteTransport(ClientTransport):
         complete: Callable[..., Any] = self._client
         if not callable(complete):
             complete = complete.acompletion if callers_loop.get() else complete.completion
-        own = {name: value for name, value in self._own.items() if name not in _OURS}
+        own = {name: value for name, value in self._own.items() if name not in _SET_BY_PRUDENT}
         # From a cache, every sample would be the same.
         fresh = {"cache": {"no-cache": True, "no-store": True}, "num_retries": 0, "max_retries": 0}
         self._require_nothing_dropped(body)
@@ -157,7 +162,7 @@ class LiteTransport(ClientTransport):
         fixed = {name for added in self._added for name in added if name in SAMPLERS}
         overrides: dict[str, Any] = dict.fromkeys(fixed - body.keys())
         extras = [added.get("extra_body") or {} for added in self._added]
-        kept = [{n: v for n, v in unfixed(e).items() if n not in body} for e in extras]
+        kept = [{n: v for n, v in without_samplers(e).items() if n not in body} for e in extras]
         if kept != extras:
             if any(extra != kept[0] for extra in kept):
                 raise ModelError(
@@ -166,13 +171,15 @@ class LiteTransport(ClientTransport):
                 )
             overrides["extra_body"] = kept[0]
         theirs = {n for added in self._added for n in added.get("additional_drop_params") or ()}
-        dropped = sorted(self._dropped | (theirs - {*_chosen_in(body), "top_k"}))
+        dropped = sorted(self._dropped | (theirs - {*_chosen_settings_in(body), "top_k"}))
         return overrides | {"drop_params": False, "additional_drop_params": dropped}
 
     def _require_nothing_dropped(self, body: Mapping[str, Any]) -> None:
-        """No request can turn off the module's `drop_params`, so ask what it would send."""
+        """Refuse a chosen setting that the module-wide `litellm.drop_params` would drop."""
         litellm = sys.modules["litellm"]
-        for name, added in product(_chosen_in(body), self._added) if litellm.drop_params else ():
+        for name, added in (
+            product(_chosen_settings_in(body), self._added) if litellm.drop_params else ()
+        ):
             model, provider, *_ = litellm.get_llm_provider(
                 added.get("model", body["model"]),
                 added.get("custom_llm_provider"),
@@ -192,25 +199,9 @@ class LiteTransport(ClientTransport):
         return (theirs & named) - body.keys() - self._dropped
 
 
-def _chosen_in(body: Mapping[str, Any]) -> list[str]:
-    names = ("temperature", "top_p", "response_format", "reasoning_effort")
-    return [name for name in names if body.get(name, 1) != 1]
-
-
-def _as_json(reply: object) -> str:
-    return json.dumps(plain(reply), default=str)
-
-
-@cache
-def _spare_http(module: str) -> Any:
-    return sys.modules[module].DefaultAsyncHttpxClient()
-
-
-_DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.S)
-_CHOICES = {"auto": "auto", "none": "none", "required": "any"}
-
-
 class AnthropicTransport(ClientTransport):
+    """A transport that translates requests and replies for Anthropic's client."""
+
     is_strict = is_translated = True
     lacks = frozenset(
         ("n", "seed", "stop", "logprobs", "top_logprobs", "presence_penalty", "frequency_penalty")
@@ -233,12 +224,27 @@ class AnthropicTransport(ClientTransport):
         return json.dumps({"choices": [choice], "model": message.get("model"), "usage": usage})
 
 
+def _chosen_settings_in(body: Mapping[str, Any]) -> list[str]:
+    names = ("temperature", "top_p", "response_format", "reasoning_effort")
+    return [name for name in names if body.get(name, 1) != 1]
+
+
+def _as_json(reply: object) -> str:
+    return json.dumps(plain(reply), default=str)
+
+
+@cache
+def _spare_http_client(module: str) -> Any:
+    return sys.modules[module].DefaultAsyncHttpxClient()
+
+
 def _request(body: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert a request from OpenAI's chat format to Anthropic's."""
     request = {n: v for n, v in body.items() if n not in ("temperature", "top_p") or v != 1}
     request.setdefault("max_tokens", 16_384)  # Anthropic takes no request without a limit
     turns = request.pop("messages")
     told = [
-        _marked(_blocks(turn["content"]), turn)
+        _with_cache_mark(_blocks(turn["content"]), turn)
         for turn in turns
         if turn["role"] in ("system", "developer")
     ]
@@ -260,18 +266,20 @@ def _request(body: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _messages(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The results of parallel calls must all be in the one turn that follows them."""
+    """Convert turns to Anthropic's format, which wants parallel calls' results in one turn."""
     messages: list[dict[str, Any]] = []
     for turn in turns:
         role, blocks = turn["role"], _blocks(turn["content"])
         if role == "tool":
             result = {"type": "tool_result", "tool_use_id": turn.get("tool_call_id")}
             inside = [{n: v for n, v in block.items() if n != "cache_control"} for block in blocks]
-            marks = [*map(_mark, blocks)]  # Anthropic takes a mark on a result, but not within it
+            marks = [
+                *map(_cache_mark, blocks)
+            ]  # Anthropic takes a mark on a result, but not within it
             result |= {"content": inside} | next(filter(None, marks), {})
             role, blocks = "user", [result | ({"is_error": True} if turn.get("is_error") else {})]
-        calls = map(_use, turn.get("tool_calls", ()))
-        blocks = _marked([*turn.get("thinking_blocks", ()), *blocks, *calls], turn)
+        calls = map(_tool_use, turn.get("tool_calls", ()))
+        blocks = _with_cache_mark([*turn.get("thinking_blocks", ()), *blocks, *calls], turn)
         if messages and messages[-1]["role"] == role:
             messages[-1]["content"] += blocks
         else:
@@ -282,16 +290,16 @@ def _messages(turns: list[dict[str, Any]]) -> list[dict[str, Any]]:
 def _blocks(content: Any) -> list[dict[str, Any]]:
     parts = content if isinstance(content, list) else [{"type": "text", "text": content}]
     kept = [part for part in parts if part["type"] != "text" or part["text"]]
-    return [_image(p["image_url"]["url"]) | _mark(p) if "image_url" in p else p for p in kept]
+    return [_image(p["image_url"]["url"]) | _cache_mark(p) if "image_url" in p else p for p in kept]
 
 
-def _mark(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _cache_mark(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {"cache_control": fields["cache_control"]} if "cache_control" in fields else {}
 
 
-def _marked(blocks: list[dict[str, Any]], turn: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A cache mark on a whole turn belongs on its last block."""
-    return [*blocks[:-1], blocks[-1] | _mark(turn)] if blocks else []
+def _with_cache_mark(blocks: list[dict[str, Any]], turn: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Move a whole turn's cache mark to its last block."""
+    return [*blocks[:-1], blocks[-1] | _cache_mark(turn)] if blocks else []
 
 
 def _image(url: str) -> dict[str, Any]:
@@ -303,7 +311,7 @@ def _image(url: str) -> dict[str, Any]:
     return {"type": "image", "source": {"type": "url", "url": url}}
 
 
-def _use(call: Mapping[str, Any]) -> dict[str, Any]:
+def _tool_use(call: Mapping[str, Any]) -> dict[str, Any]:
     try:
         given = json.loads(call["function"]["arguments"] or "{}")
     except ValueError:
@@ -313,7 +321,7 @@ def _use(call: Mapping[str, Any]) -> dict[str, Any]:
         "id": call.get("id"),
         "name": call["function"]["name"],
         "input": given,
-    } | _mark(call)
+    } | _cache_mark(call)
 
 
 def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:
@@ -321,7 +329,7 @@ def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:
         raise NotTakenError("Anthropic takes only functions as `tools`", "tools")
     function = dict(tool["function"])
     schema = function.pop("parameters", {"type": "object"})
-    return function | {"input_schema": schema} | _mark(tool)
+    return function | {"input_schema": schema} | _cache_mark(tool)
 
 
 def _choice(choice: Any) -> dict[str, Any]:

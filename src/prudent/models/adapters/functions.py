@@ -1,6 +1,5 @@
 """A function from messages to a reply, sync or async, as a `LanguageModel`."""
 
-import hashlib
 import inspect
 import json
 import threading
@@ -15,13 +14,21 @@ from typing import Any, TypeAlias
 from prudent.beliefs.belief import Belief, Message, Origin, Sample
 from prudent.beliefs.completions import reply_in, tokens_stated
 from prudent.beliefs.messages import require_no_provider_tool, without_carried
+from prudent.beliefs.replies import stop_position
+from prudent.beliefs.thinking import after_thinking
 from prudent.beliefs.usage import spend, tokens_in_chat, tokens_in_text
 from prudent.core.errors import InputError, RowError
 from prudent.core.identity import ModelSpec
 from prudent.core.scope import awaited, current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.threads import threaded
-from prudent.models.adapters.safeguards import Guard, described, guarded, secrets_among, secrets_of
+from prudent.models.adapters.safeguards import (
+    Guard,
+    describe_error,
+    guarded,
+    secrets_among,
+    secrets_of,
+)
 from prudent.models.protocol import (
     Draw,
     NotTakenError,
@@ -30,20 +37,21 @@ from prudent.models.protocol import (
     Variation,
     are_identical,
     compose,
+    request_seed,
 )
 
 Chat: TypeAlias = tuple[Message, ...]
 Call: TypeAlias = Callable[[int], Any]
 """From a seed to a reply, or to something that gives one when it is awaited."""
 
-_CHOSEN = (
+_MUST_APPLY = (
     *("temperature", "top_p", "top_k", "epsilon", "beam", "search", "response_format", "thinking"),
     *("reasoning_effort", "thinking_tokens", "extra_body", "source_language", "target_language"),
 )
 
 
 class FunctionModel:
-    """One call gives one sample. At most `concurrency` run at once, each on a thread."""
+    """A function that gives one sample a call. Up to `concurrency` calls run at once."""
 
     is_own_program = True  # which has its own instructions, tools and limit on length
     kind = "the function"
@@ -111,7 +119,7 @@ class FunctionModel:
         evidence = self._variation.why_fixed(belief)
         return evidence and f"{self._name} {evidence}, so it seems to be greedy or cached"
 
-    def _noted(self, sample: Sample, guard: Guard, sampling: Sampling) -> Sample:
+    def _with_caveat(self, sample: Sample, guard: Guard, sampling: Sampling) -> Sample:
         """Return the sample with what the guard saw of how it was drawn."""
         return sample
 
@@ -139,7 +147,7 @@ class FunctionModel:
         return call
 
     def _secrets(self) -> Iterable[str]:
-        """Those within its reach: its arguments, its closure, and the globals that it names."""
+        """Return the keys in the function's arguments, its closure and the globals it names."""
         function, held = self._function, dict(getattr(self._function, "keywords", {}))
         function = function.func if isinstance(function, partial) else function
         held["self"] = owner = getattr(function, "__self__", function)
@@ -153,13 +161,12 @@ class FunctionModel:
         self, call: Call, chat: Chat, draw: Draw, sampling: Sampling, position: int
     ) -> Sample:
         turns = [without_carried(turn)._asdict() for turn in chat]
-        digest = hashlib.blake2b(json.dumps([sampling.seed, turns, position]).encode()).digest()
         current_scope().check()
         spend(draw.question, requests=1)
         failure = None
         with guarded() as guard:
             try:
-                reply = awaited(call(int.from_bytes(digest[:4], "big") >> 1))
+                reply = awaited(call(request_seed(sampling.seed, turns, position)))
             except Exception as error:
                 failure = self._failure(error, sampling)
         if failure is not None:  # out here it does not hold theirs, which may hold a key
@@ -174,10 +181,10 @@ class FunctionModel:
         spend(draw.question, **tokens, estimated=not stated)
         counted = tokens if stated else {"uncounted_requests": 1}
         current_scope().count(Counter(counted | {"requests": 1}))
-        return self._noted(sample, guard, sampling)
+        return self._with_caveat(sample, guard, sampling)
 
     def _failure(self, error: Exception, sampling: Sampling) -> Exception:
-        said = described(error, self._secrets())
+        said = describe_error(error, self._secrets())
         is_refusal = getattr(error, "status_code", None) in (400, 422)
         if is_refusal and "temperature" in said and sampling.temperature != 1:
             return UnsupportedError(
@@ -187,8 +194,6 @@ class FunctionModel:
         return RowError(f"{self._name} raised {said} ({Path(last.filename).name}:{last.lineno})")
 
     def _read(self, reply: object, sampling: Sampling) -> Sample:
-        from prudent.beliefs.thinking import after_thinking
-
         try:
             sample = reply_in(reply)
         except InputError:
@@ -199,14 +204,16 @@ class FunctionModel:
         if sample.is_silent and sample.refusal is None and not sample.is_cut_off:
             raise RowError(f"{self._name} returned no text")
         text = after_thinking(sample.text)
-        if cuts := [found for stop in sampling.stop if (found := text.find(stop)) >= 0]:
-            return replace(sample, text=text[: min(cuts)], finish="stop")
+        if (cut := stop_position(text, sampling.stop)) is not None:
+            return replace(sample, text=text[:cut], finish="stop")
         return replace(sample, text=text)
 
 
 def chosen_settings(sampling: Sampling) -> dict[str, Any]:
-    """Those that a model must apply or refuse."""
-    own = {n: getattr(sampling, n) for n in _CHOSEN if getattr(sampling, n) != getattr(Sampling, n)}
+    """Return the sampling settings that the user chose, which a model must apply or refuse."""
+    own = {
+        n: getattr(sampling, n) for n in _MUST_APPLY if getattr(sampling, n) != getattr(Sampling, n)
+    }
     return own | {n: json.loads(own[n]) for n in ("response_format", "extra_body") if n in own}
 
 

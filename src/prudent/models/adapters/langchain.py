@@ -37,7 +37,7 @@ from prudent.models.protocol import (
     UnsupportedError,
     are_identical,
     is_fixed,
-    unfixed,
+    without_samplers,
 )
 
 _GREEDY = "a model that Prudent could not reach in the chain is greedy or has a fixed seed"
@@ -67,6 +67,8 @@ def prepare_for_check(chain: Any, asked: Any) -> tuple[Any, Any, list[str]]:
 
 
 class LangChainModel(FunctionModel):
+    """A LangChain model or chain, sampled through a copy whose models are made random."""
+
     kind = "the LangChain model"
 
     def _call(self, chat: Chat, sampling: Sampling, draw: Draw) -> Call:
@@ -92,7 +94,7 @@ class LangChainModel(FunctionModel):
     def _secrets(self) -> Iterable[str]:
         return set[str]().union(*map(secrets_of, models_in(self._function)))
 
-    def _noted(self, sample: Sample, guard: Guard, sampling: Sampling) -> Sample:
+    def _with_caveat(self, sample: Sample, guard: Guard, sampling: Sampling) -> Sample:
         if guard.reached and not guard.unreached:
             return sample
         for name in chosen_settings(sampling):
@@ -149,7 +151,7 @@ def _sampler(part: Any, wanted: Mapping[str, Any], tools: Mapping[str, Any]) -> 
     part = without_callbacks(part)
     if is_a(part, BINDING):
         kept = {name: value for name, value in part.kwargs.items() if name not in wanted}
-        return part.model_copy(update={"kwargs": unfixed(kept)})
+        return part.model_copy(update={"kwargs": without_samplers(kept)})
     if not is_a(part, MODEL):
         return part
     own, settings = vars(part), dict(wanted)
@@ -160,7 +162,7 @@ def _sampler(part: Any, wanted: Mapping[str, Any], tools: Mapping[str, Any]) -> 
         said = f"Prudent cannot set `{name}` on a {type(part).__name__}; set it there yourself"
         raise UnsupportedError(said, name)
     nested = {n: v for n, v in own.items() if isinstance(v, dict)}
-    changes: dict[str, Any] = unfixed(nested) | dict.fromkeys(own.keys() & SAMPLERS)
+    changes: dict[str, Any] = without_samplers(nested) | dict.fromkeys(own.keys() & SAMPLERS)
     changes |= {} if own.get("temperature") is None else {"temperature": 1.0}
     changes |= {"do_sample": True} if "do_sample" in own else {}
     if "temperature" in own:  # with no such field, it may be greedy in a way that is not seen here

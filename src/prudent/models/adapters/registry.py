@@ -1,4 +1,4 @@
-"""Telling what kind of object a user gave as a model."""
+"""Picking the adapter for the object that a user gave as a model."""
 
 import threading
 from collections.abc import Mapping
@@ -17,14 +17,14 @@ from prudent.models.protocol import LanguageModel, Variation
 from prudent.models.remote.model import RemoteModel
 
 # What each endpoint or function has taught, so that the next call need not learn it again.
-_lessons: WeakKeyDictionary[Any, dict[object, Any]] = WeakKeyDictionary()
+_learned: WeakKeyDictionary[Any, dict[object, Any]] = WeakKeyDictionary()
 _remembering = threading.Lock()
 
 
 def adapt(
     given: Any, name: str | None, options: Mapping[str, Any], replied_as: str | None = None
 ) -> LanguageModel:
-    """`replied_as` is the model that one of its replies names."""
+    """Wrap a client, chain or function. `replied_as` is the model name in one of its replies."""
     name = None if name is None else checks.text("`model_name`", name)
     if transport := _transport_for(given):
         _require_among(options, ("concurrency", "timeout", "retries"), "a client")
@@ -46,8 +46,9 @@ def adapt(
 
 
 def _remembered(owner: Any, key: object, first: Any) -> Any:
+    """Return what was stored for this object and key, storing `first` if nothing was."""
     with _remembering, suppress(TypeError):  # not every object can be weakly held
-        return _lessons.setdefault(owner, {}).setdefault(key, first)
+        return _learned.setdefault(owner, {}).setdefault(key, first)
     return first
 
 
@@ -73,7 +74,9 @@ def _remote(
     if transport is clients.LiteTransport:  # a reply does not say which provider it came from
         own = getattr(client, "keywords", {})
         name = name or own.get("model")
-        url = clients.public(own.get("api_base") or own.get("base_url") or "http://litellm")
+        url = clients.without_credentials(
+            own.get("api_base") or own.get("base_url") or "http://litellm"
+        )
     elif clients.is_azure(client):  # a reply names the model, and a request its deployment
         name = name or clients.deployment_of(client)
     else:

@@ -19,13 +19,24 @@ ONE_STEP_ADVICE = (
     "that it was sent, and its reply"
 )
 
+_SHORTEST_KEY = 8
+_SECRET_NAME = re.compile(r"key|token(?!s|iz)|secret|passw|authorization|credential|^sig$", re.I)
+_LOOKS_SECRET = re.compile(
+    r"\b(?:sk-|sk_|gsk_|xai-|hf_|AIza)[\w.*-]{8,}"
+    r"|(?<=Bearer )[\w.~+/=-]{8,}"
+    r"|(?<=://)[^/\s@]+(?=@)"
+)
+_LABELLED = re.compile(
+    r"""((?:api.?key|[?&]key|_token|secret|password)["']?\s*[:=]\s*b?["']?)[^\s"'&,;)]{8,}""", re.I
+)
+
 
 class _Stopped(BaseException):
-    """Agents and fallbacks catch every `Exception` and go on, so this is not one."""
+    """Stops a run. It is no `Exception`, because agents and fallbacks catch those and go on."""
 
 
 class Guard:
-    """A LangChain callback handler. LangChain tells it of each step before that step starts.
+    """A LangChain callback handler that stops tools and histories before they start.
 
     Attributes:
         reached: Whether a model ran whose randomness Prudent had set.
@@ -40,7 +51,7 @@ class Guard:
         self.refusal: str | None = None
 
     def __getattr__(self, name: str) -> Any:
-        """This stands in for LangChain's base class, which must not be imported with Prudent."""
+        """Stand in for LangChain's base class, which must not be imported with Prudent."""
         if not name.startswith(("on_", "ignore_")):
             raise AttributeError(name)
         return name.startswith("on_") and (lambda *_, **__: None)
@@ -90,32 +101,8 @@ def guarded() -> Iterator[Guard]:
         raise InputError(guard.refusal)
 
 
-@cache
-def _current_guard() -> ContextVar[Any]:
-    """LangChain is imported if it is installed, as a function may import it only when called."""
-    current: ContextVar[Any] = ContextVar("prudent_guard", default=None)
-    try:
-        from langchain_core.tracers.context import register_configure_hook
-    except ImportError:
-        return current
-    register_configure_hook(current, inheritable=True)
-    return current
-
-
-_SHORTEST = 8
-_SECRET_NAME = re.compile(r"key|token(?!s|iz)|secret|passw|authorization|credential|^sig$", re.I)
-_LOOKS_SECRET = re.compile(
-    r"\b(?:sk-|sk_|gsk_|xai-|hf_|AIza)[\w.*-]{8,}"
-    r"|(?<=Bearer )[\w.~+/=-]{8,}"
-    r"|(?<=://)[^/\s@]+(?=@)"
-)
-_LABELLED = re.compile(
-    r"""((?:api.?key|[?&]key|_token|secret|password)["']?\s*[:=]\s*b?["']?)[^\s"'&,;)]{8,}""", re.I
-)
-
-
 def secrets_among(values: Mapping[str, Any]) -> set[str]:
-    """The values whose names say that they are secret, such as among headers or attributes."""
+    """Return the values whose names mark them as secret, such as among headers or attributes."""
     found = set()
     for name, value in list(values.items()):
         if callable(reveal := getattr(type(value), "get_secret_value", None)):
@@ -126,7 +113,7 @@ def secrets_among(values: Mapping[str, Any]) -> set[str]:
 
 
 def secrets_of(holder: object) -> set[str]:
-    """Of a client or a chat model: in its attributes, headers and URL."""
+    """Return the keys in the attributes, headers and URL of a client or a chat model."""
     own = getattr(holder, "__dict__", {})
     found = secrets_among(own)
     for value in list(own.values()):
@@ -135,8 +122,8 @@ def secrets_of(holder: object) -> set[str]:
     return found | ({password, unquote(password)} if password else set())
 
 
-def blanked(text: str, error: BaseException, known: Iterable[str] = ()) -> str:
-    """Without the known keys, those of the failed request or the environment, and any like one."""
+def blank_keys(text: str, error: BaseException, known: Iterable[str] = ()) -> str:
+    """Blank the known keys, the request's and the environment's, and any text like a key."""
     secrets = {*known, *secrets_among(os.environ)}
     for path in (("request",), ("response", "request")):
         with suppress(AttributeError, RuntimeError, TypeError):
@@ -145,11 +132,26 @@ def blanked(text: str, error: BaseException, known: Iterable[str] = ()) -> str:
                 request = getattr(request, name)
             secrets |= secrets_among(request.headers)
     for secret in sorted(secrets, key=len, reverse=True):
-        text = text.replace(secret, "[key]") if len(secret) >= _SHORTEST else text
+        text = text.replace(secret, "[key]") if len(secret) >= _SHORTEST_KEY else text
     return _LABELLED.sub(r"\1[key]", _LOOKS_SECRET.sub("[key]", text))
 
 
-def described(error: BaseException, known: Iterable[str] = ()) -> str:
-    """Its type and its words, on one line."""
-    said = " ".join(blanked(str(error), error, known).split())[:500]
+def describe_error(error: BaseException, known: Iterable[str] = ()) -> str:
+    """Return an error's type and message on one line, with any keys blanked."""
+    said = " ".join(blank_keys(str(error), error, known).split())[:500]
     return f"{type(error).__name__}: {said}" if said else type(error).__name__
+
+
+@cache
+def _current_guard() -> ContextVar[Any]:
+    """Register a variable for the guard with LangChain, if that is installed.
+
+    LangChain is imported now, because a user's function may import it only when called.
+    """
+    current: ContextVar[Any] = ContextVar("prudent_guard", default=None)
+    try:
+        from langchain_core.tracers.context import register_configure_hook
+    except ImportError:
+        return current
+    register_configure_hook(current, inheritable=True)
+    return current

@@ -35,27 +35,27 @@ class Decoder(Protocol):
 
 
 class Chooser(Protocol):
-    """The arithmetic on a runtime's logits, which is done where they lie."""
+    """The arithmetic on a runtime's logits, which is done on the device that holds them."""
 
     def choose(
         self, logits: Logits, groups: Sequence[Sequence[np.random.Generator]], sampling: Sampling
     ) -> list[Choice]:
-        """For each stream of each row."""
+        """Choose a token for each random stream of each row."""
         ...
 
     def read(self, logits: Logits) -> tuple[Floats, Floats]:
-        """Raw log-probabilities, and each row's entropy."""
+        """Return the raw log-probabilities, and each row's entropy."""
         ...
 
 
 def random_stream(seed: int, prompt: Sequence[int], position: int) -> np.random.Generator:
-    """The random numbers of one sample, whatever else is drawn beside it."""
+    """Return one sample's random numbers, which do not depend on what is drawn beside it."""
     digest = hashlib.blake2b(f"{seed} {position} {list(prompt)}".encode(), digest_size=16).digest()
     return np.random.Generator(np.random.Philox(key=int.from_bytes(digest, "little")))
 
 
 def race_shape(vocabulary: int) -> tuple[int, int]:
-    """The number of blocks of tokens, and their width.
+    """Return the number of blocks that the vocabulary is split into, and their width.
 
     Batching moves logits by rounding errors. Inverting a cumulative sum would let those change
     the token whenever it falls in the long tail, so a race picks it instead (the Gumbel-max
@@ -73,7 +73,7 @@ def race_times(streams: Sequence[np.random.Generator], count: int) -> Floats:
 
 
 def fork_slots(inherited: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """Given its parent's slot in a cache: each row's own, and whether it has to be copied there.
+    """Given each row's parent's slot in a cache, return its own slot and whether it moves.
 
     Rows keep to the first slots. Only a row that forks or fills a gap moves.
     """
@@ -96,7 +96,7 @@ def sample_tree(
     starts: Sequence[Prefix],
     rooms: Sequence[int],
 ) -> list[list[Sample]]:
-    """One sample for each random stream; `streams[i]` belong to the decoder's prompt i.
+    """Draw one sample for each random stream. `streams[i]` belong to the decoder's prompt i.
 
     A prompt whose scope is abandoned is left where it is, with only the samples that had ended.
     Each prompt has an empty response to start from, and its room to think.
@@ -130,7 +130,7 @@ def sample_tree(
 def search_beams(
     decoder: Decoder, chooser: Chooser, starts: Sequence[Prefix], sampling: Sampling, tokens: Tokens
 ) -> list[list[Sample]]:
-    """The `sampling.n` best responses found for each of the decoder's prompts, best first."""
+    """Return the `sampling.n` best responses found for each prompt, best first."""
     beams = [_Beam(sampling, tokens) for _ in starts]
     rows = [*zip(beams, starts, strict=True)]
     logits = decoder.start()
@@ -161,7 +161,7 @@ class _Beam:
     def advance(
         self, prefixes: list[Prefix], logprobs: Floats, entropies: Floats
     ) -> list[tuple[int, Prefix]]:
-        """The prefixes that live on, each with its parent's place, in the parents' order."""
+        """Return the prefixes that survive this step, with and in the order of their parents."""
         width, max_tokens = self._sampling.n, self._sampling.max_tokens
         totals = (logprobs + np.array([[sum(p.logprobs)] for p in prefixes], np.float32)).ravel()
         # Some continuations end the response, so look at enough of them to refill the beam.

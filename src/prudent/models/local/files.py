@@ -28,7 +28,7 @@ def require_model(name: str) -> None:
 
 
 def optional_file(name: str, file: str, revision: str | None = None) -> str | None:
-    """The path of one more file of a model, or None if the model has no such file."""
+    """Return the path of one of a model's files, or None if the model has no such file."""
     if Path(name).is_dir():
         return str(Path(name, file)) if Path(name, file).is_file() else None
     with explained(name):
@@ -39,7 +39,7 @@ def optional_file(name: str, file: str, revision: str | None = None) -> str | No
 
 
 def fetched(name: str, file: str) -> str:
-    """The path of a file that a model on the hub must have."""
+    """Return the path of a file that a model on the hub must have."""
     with explained(name):
         try:
             return str(hf_hub_download(name, file, revision=pinned(name)))
@@ -48,7 +48,7 @@ def fetched(name: str, file: str) -> str:
 
 
 def stated(name: str, file: str, revision: str | None = None) -> Any:
-    """What one of its JSON files holds, or None if it has no such file."""
+    """Return the content of one of a model's JSON files, or None if it has no such file."""
     path = optional_file(name, file, revision)
     with explained(name):
         return None if path is None else json.loads(Path(path).read_bytes())
@@ -56,6 +56,7 @@ def stated(name: str, file: str, revision: str | None = None) -> Any:
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
+    """Turn any failure to load the model into a `ModelError` that names the cause."""
     try:
         yield
     except PrudentError:
@@ -64,8 +65,34 @@ def explained(name: str) -> Iterator[None]:
         raise ModelError(_explain(name, error)) from error
 
 
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def longest_text(name: str, revision: str | None) -> int | None:
+    """Return the most tokens that a sentence-transformers model reads, if it states that."""
+    return (stated(name, "sentence_bert_config.json", revision) or {}).get("max_seq_length")
+
+
+def pooling_of(name: str, revision: str | None) -> str:
+    """Return how a sentence encoder pools its tokens: "mean" or "cls"."""
+    pooling = "mean"
+    for module in stated(name, "modules.json", revision) or ():
+        kind = str(module["type"]).rpartition(".")[2]
+        if kind == "Pooling":
+            own = stated(name, f"{module['path']}/config.json", revision) or {}
+            modes = [key.split("_")[2] for key, on in own.items() if on is True and "mode_" in key]
+            pooling = str(own.get("pooling_mode") or "+".join(modes) or "mean")
+        if pooling not in ("mean", "cls") or kind not in ("Transformer", "Pooling", "Normalize"):
+            raise ModelError(
+                f"'{name}' ends in {pooling if kind == 'Pooling' else kind} layers, which Prudent "
+                "does not run; choose a model that pools by the mean or the first token"
+            )
+    return pooling
+
+
 def _explain(name: str, error: BaseException) -> str:
-    """transformers words most failures as an unknown model, so look at what caused them."""
+    """Describe a failure by its causes, as transformers reports most as an unknown model."""
     for cause in _causes(error):
         status = getattr(getattr(cause, "response", None), "status_code", None)
         if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -88,29 +115,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__ or error.__context__
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
-
-
-def longest_text(name: str, revision: str | None) -> int | None:
-    """In tokens, where they state it."""
-    return (stated(name, "sentence_bert_config.json", revision) or {}).get("max_seq_length")
-
-
-def pooling_of(name: str, revision: str | None) -> str:
-    """mean or cls."""
-    pooling = "mean"
-    for module in stated(name, "modules.json", revision) or ():
-        kind = str(module["type"]).rpartition(".")[2]
-        if kind == "Pooling":
-            own = stated(name, f"{module['path']}/config.json", revision) or {}
-            modes = [key.split("_")[2] for key, on in own.items() if on is True and "mode_" in key]
-            pooling = str(own.get("pooling_mode") or "+".join(modes) or "mean")
-        if pooling not in ("mean", "cls") or kind not in ("Transformer", "Pooling", "Normalize"):
-            raise ModelError(
-                f"'{name}' ends in {pooling if kind == 'Pooling' else kind} layers, which Prudent "
-                "does not run; choose a model that pools by the mean or the first token"
-            )
-    return pooling

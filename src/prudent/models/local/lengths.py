@@ -1,14 +1,17 @@
-"""How many tokens a model reads, and remembering the encodings of recent texts."""
+"""Token limits, batching texts by length, and a cache of recent texts' encodings."""
 
+from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from prudent.core.errors import InputError
 
+_MOST_BYTES = 512 << 20
+
 
 def like_lengths(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Batches of places, shortest first, each within `budget` once padded."""
+    """Yield batches of indices, shortest first, each within `budget` tokens once padded."""
     batch: list[int] = []
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):
         if batch and (len(batch) + 1) * lengths[place] > budget:
@@ -20,7 +23,7 @@ def like_lengths(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
 
 
 def context_length(config: Any, tokenizer: Any) -> int | None:
-    """The most tokens that a model reads; None where it states no limit."""
+    """Return the most tokens that a model reads, or None if it states no limit."""
     stated = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
     if stated - tokenizer.model_max_length == 2:  # RoBERTa's first two positions are padding's
         stated -= 2
@@ -35,7 +38,22 @@ def require_room(name: str, length: int, limit: int | None) -> None:
         )
 
 
-_MOST_BYTES = 512 << 20
+class CuttingEncoder(ABC):
+    """An encoder that cuts each text at `limit` tokens, and can tell which texts it would cut."""
+
+    limit: int | None
+
+    def cut(self, texts: Sequence[str]) -> set[str]:
+        # No token is shorter than a byte, so most texts need not be tokenised to tell.
+        long = [text for text in texts if self.limit and 4 * len(text) + 4 > self.limit]
+        lengths = zip(long, self._lengths(long) if long else (), strict=True)
+        return {text for text, length in lengths if length > (self.limit or 0)}
+
+    def count_cut(self, texts: Sequence[str]) -> int:
+        return sum(map(self.cut(texts).__contains__, texts))
+
+    @abstractmethod
+    def _lengths(self, texts: list[str]) -> list[int]: ...
 
 
 class _Sized(Protocol):
@@ -47,6 +65,8 @@ Encoding = TypeVar("Encoding", bound=_Sized)
 
 
 class Recent(Generic[Encoding]):
+    """A cache of the encodings of the most recently used texts, bounded in bytes."""
+
     def __init__(
         self, encode: Callable[[list[str]], Sequence[Encoding]], most_bytes: int | None = None
     ) -> None:
@@ -55,14 +75,14 @@ class Recent(Generic[Encoding]):
         self._bytes = 0
 
     def keep(self, encodings: Mapping[str, Encoding]) -> None:
-        """Those that other work gave; they stay at least until the next `of`."""
+        """Add encodings that were computed elsewhere. They stay at least until the next `of`."""
         for text, encoding in encodings.items():
             if text not in self._kept:
                 self._kept[text] = encoding
                 self._bytes += encoding.nbytes
 
     def of(self, texts: Sequence[str]) -> list[Encoding]:
-        """These texts stay, however much they take; older ones go once the limit is passed."""
+        """Return the texts' encodings, and drop older ones if the cache is over its limit."""
         wanted = dict.fromkeys(texts)
         if new := [text for text in wanted if text not in self._kept]:
             self.keep(dict(zip(new, self._encode(new), strict=True)))

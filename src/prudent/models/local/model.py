@@ -1,6 +1,4 @@
-"""A network in this process as a `LanguageModel`: batching its draws and sharing it among
-threads.
-"""
+"""The base of models that run in this process: batching draws, and sharing among threads."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -33,6 +31,8 @@ from prudent.models.local.templates import with_bare_call
 from prudent.models.local.tokens import THINKING_TOKENS, Prefix, Tokens
 from prudent.models.protocol import Draw, NotTakenError, require_prompt
 
+_GATHERING = 0.02  # seconds
+
 
 class Job(NamedTuple):
     """Some of the samples of one request."""
@@ -44,30 +44,6 @@ class Job(NamedTuple):
 
 
 Fits: TypeAlias = Callable[[Sequence[Job]], bool]
-
-
-def batches(jobs: Sequence[Job], fits: Fits, *, divisible: bool) -> Iterator[list[Job]]:
-    """Prompts of like length go together. A job that is too big and cannot be cut goes alone."""
-    batch: list[Job] = []
-    for job in sorted(jobs, key=lambda job: len(job.prompt)):
-        for piece in _pieces(job, fits) if divisible else [job]:
-            if batch and not fits([*batch, piece]):
-                yield batch
-                batch = []
-            batch.append(piece)
-    if batch:
-        yield batch
-
-
-def _pieces(job: Job, fits: Fits) -> Iterator[Job]:
-    size = len(job.positions)
-    while size > 1 and not fits([job._replace(positions=job.positions[:size])]):
-        size = (size + 1) // 2
-    for start in range(0, len(job.positions), size):
-        yield job._replace(positions=job.positions[start : start + size])
-
-
-_GATHERING = 0.02  # seconds
 
 
 @dataclass(eq=False)
@@ -82,7 +58,7 @@ class DrawRequest:
 
 
 class DrawQueue:
-    """There is no worker: whoever finds the network free runs the oldest request and its like."""
+    """A queue with no worker. A caller that finds the network free runs the oldest requests."""
 
     def __init__(self, run: Callable[[list[DrawRequest]], None]) -> None:
         self._run = run
@@ -112,7 +88,7 @@ class DrawQueue:
         return request.samples
 
     def _next(self, request: DrawRequest) -> list[DrawRequest]:
-        """Nothing once `request` is done."""
+        """Wait for the network and return the requests to run, or [] once `request` is done."""
         with self._changed:
             self._changed.wait_for(lambda: request.is_done or not self._is_busy)
             if request.is_done:
@@ -126,7 +102,7 @@ class DrawQueue:
 
 
 class InProcessModel(ABC):
-    """Draws and scores with a network in this process. Callers that draw at once share batches."""
+    """A network in this process that draws and scores. Concurrent callers share batches."""
 
     def __init__(self, id: ModelId, tokens: Tokens, chooser: Chooser, place: str) -> None:
         self.spec: ModelSpec | None = None
@@ -138,7 +114,7 @@ class InProcessModel(ABC):
         self.spare_tokens = self._tokens.spare
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process loads it for itself."""
+        """Pickle only the spec, so that another process loads the model for itself."""
         if self.spec is None:
             raise InputError("a model that was not loaded by name cannot be sent to a worker")
         return model_for, (self.spec,)
@@ -180,7 +156,7 @@ class InProcessModel(ABC):
             cramped = [
                 job._replace(room=self._tokens.room_to_think(len(job.prompt), sampling))
                 for job in jobs
-                if any(s.is_cut_off and THINKING_TOKENS in s.extra for s in slots[job.request][0])
+                if any(map(is_cut_off_after_thinking, slots[job.request][0]))
             ]
             again = [job for job in cramped if job.room and not sampling.beam]
             for job in again:
@@ -205,7 +181,7 @@ class InProcessModel(ABC):
         context: str | None = None,
         sampling: Sampling | None = None,
     ) -> list[Sample]:
-        """Each text as a finished response to `prompt`, with its raw log-probabilities.
+        """Score each text as a finished response to `prompt`, with raw log-probabilities.
 
         Of `sampling`, only the templates and the languages matter.
         """
@@ -219,7 +195,7 @@ class InProcessModel(ABC):
     def weigh_options(
         self, prompts: Sequence[str], options: Sequence[str], sampling: Sampling | None = None
     ) -> NDArray[np.float64]:
-        """The chance that the reply to each prompt begins with each option. [prompts, options]."""
+        """Return the chance that each reply begins with each option: [prompts, options]."""
         one_token = (sampling or Sampling()).replace(max_tokens=1)
         chances = np.empty((len(prompts), len(options)))
         with self._running(one_token):
@@ -235,7 +211,7 @@ class InProcessModel(ABC):
         return chances
 
     def hidden_states(self, belief: Belief) -> NDArray[np.float64]:
-        """The middle layer's state at the end of each sample. [samples, width]."""
+        """Return the middle layer's state at the end of each sample: [samples, width]."""
         sampling = belief.origin.sampling if belief.origin else Sampling()
         with self._running(sampling):
             prompt = self._tokens.prompt(require_prompt(belief), belief.context, sampling)
@@ -285,33 +261,58 @@ class InProcessModel(ABC):
 
     @abstractmethod
     def _computing(self) -> AbstractContextManager[Any]:
-        """What every pass runs within."""
+        """Return the context that every forward pass runs in."""
 
     @abstractmethod
     def _batches(self, jobs: Sequence[Job], sampling: Sampling) -> Iterator[tuple[Any, list[Job]]]:
-        """Each with the runtime's strategy for it, which `_decoder` is then given."""
+        """Yield each batch with the runtime's strategy for it, which `_decoder` is given."""
 
     @abstractmethod
     def _decoder(
         self, strategy: Any, prompts: Sequence[Sequence[int]], rows: int, tokens: int
     ) -> AbstractContextManager[Decoder]:
-        """For at most `rows` rows that grow by at most `tokens` tokens."""
+        """Return a decoder for at most `rows` rows that grow by at most `tokens` tokens."""
 
     @abstractmethod
     def _response_logits(self, prompt: list[int], response: list[int]) -> Logits:
-        """Where each token of the response is chosen."""
+        """Return the logits from which each token of the response is chosen."""
 
     @abstractmethod
     def _middle_states(self, prompt: list[int], responses: list[list[int]]) -> NDArray[np.float64]:
-        """Where each response's last token is chosen."""
+        """Return the middle layer's state where each response's last token is chosen."""
+
+
+def is_cut_off_after_thinking(sample: Sample) -> bool:
+    return sample.is_cut_off and THINKING_TOKENS in sample.extra
 
 
 def account_for(
     draws: Sequence[Draw], prompt_tokens: Sequence[int], drawn: list[list[Sample]], scope: Scope
 ) -> None:
-    """Count their tokens, and read as a tool call any sample that is one."""
+    """Count the samples' tokens, and mark each sample that is a tool call in bare JSON."""
     for draw, read, samples in zip(draws, prompt_tokens, drawn, strict=True):
         written = sum(len(s.token_ids or ()) + s.extra.get(THINKING_TOKENS, 0) for s in samples)
         scope.local_usage.update(prompt_tokens=read, completion_tokens=written)
         spend(draw.question, prompt_tokens=read, completion_tokens=written)
         samples[:] = [with_bare_call(sample, draw.tools) for sample in samples]
+
+
+def batches(jobs: Sequence[Job], fits: Fits, *, divisible: bool) -> Iterator[list[Job]]:
+    """Yield batches of prompts of similar length. A job too big to fit or to split goes alone."""
+    batch: list[Job] = []
+    for job in sorted(jobs, key=lambda job: len(job.prompt)):
+        for piece in _pieces(job, fits) if divisible else [job]:
+            if batch and not fits([*batch, piece]):
+                yield batch
+                batch = []
+            batch.append(piece)
+    if batch:
+        yield batch
+
+
+def _pieces(job: Job, fits: Fits) -> Iterator[Job]:
+    size = len(job.positions)
+    while size > 1 and not fits([job._replace(positions=job.positions[:size])]):
+        size = (size + 1) // 2
+    for start in range(0, len(job.positions), size):
+        yield job._replace(positions=job.positions[start : start + size])

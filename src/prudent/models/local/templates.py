@@ -1,4 +1,4 @@
-"""A chat as the text that a model's template makes of it, and where its thinking ends."""
+"""Rendering a chat with a model's template, and tracking where the model's thinking ends."""
 
 import json
 import re
@@ -25,6 +25,14 @@ _TODAY = date(2024, 7, 26)
 _CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _REPLY = "A reply"
 
+_REMEDY = "; use a model that does"
+
+OPEN = -1
+"""Stands in for the length of a thought that has not ended."""
+
+_LONGEST_MARK = 12  # tokens
+_CHANNEL_CALL = re.compile(r"to=functions\.([\w.-]+)(?:(?!<\|end\|>).)*?<\|message\|>(.*)", re.S)
+
 
 def chat_text(
     tokenizer: Any,
@@ -33,7 +41,7 @@ def chat_text(
     tools: Mapping[str, Any],
     guard: Callable[[str], str],
 ) -> str:
-    """`guard` is for the texts in calls and tools. It has been over the turns' own."""
+    """Render a chat. `guard` escapes control tokens in calls and tools, as it did in the turns."""
     turns = [_turn(turn, guard) for turn in chat]
     if any("tool_calls" in turn for turn in turns) and "tool_calls" not in source_of(tokenizer):
         raise NotTakenError("this model's chat template cannot show earlier tool calls", "messages")
@@ -48,13 +56,10 @@ def chat_text(
     return text
 
 
-_REMEDY = "; use a model that does"
-
-
 def require_taken(
     chat: Sequence[Message], tools: Mapping[str, Any], *, has_template: bool
 ) -> Mapping[str, Any]:
-    """The tools to offer. What only a server could do is refused."""
+    """Return the tools to offer, and refuse a request that only a server could fulfil."""
     if media := [kind for turn in chat for kind in media_in(turn)]:
         said = f"a local model reads only text, and the chat has a part of the type {media[0]!r}"
         raise NotTakenError(f"{said}; use an endpoint", "messages")
@@ -70,7 +75,7 @@ def require_taken(
 
 
 def after_reply(tokenizer: Any) -> str:
-    """What the template puts after the assistant's turn; "" if it cannot write one."""
+    """Return what the template puts after the assistant's turn, or "" if it cannot write one."""
     turns = [{"role": "user", "content": "A question"}, {"role": "assistant", "content": _REPLY}]
     with suppress(TemplateError, TypeError, ValueError):
         return _rendered(tokenizer, turns).partition(_REPLY)[2].strip()
@@ -79,6 +84,66 @@ def after_reply(tokenizer: Any) -> str:
 
 def source_of(tokenizer: Any) -> str:
     return str(tokenizer.chat_template or "")
+
+
+def thinking_switches(tokenizer: Any) -> list[str]:
+    source = source_of(tokenizer)
+    signs = {"enable_thinking": "enable_thinking", "thinking": " thinking is defined"}
+    return [name for name, sign in signs.items() if sign in source]
+
+
+class Thoughts:
+    """Finds thinking in token ids, by the marks that the model's template or vocabulary knows."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        known = source_of(tokenizer) + " ".join(tokenizer.get_added_vocab())
+        marks = {start: end for start, end in MARKS.items() if start in known or end in known}
+        marks |= CHANNEL_MARKS if "<|channel|>" in known else {}
+        self._starts, self._ends = tuple(marks), tuple(marks.values())
+
+    def at_start(self, prompt: Sequence[int]) -> int:
+        """Return `OPEN` if the prompt ends by opening a thought, and otherwise 0."""
+        tail = self._spelled(prompt[-_LONGEST_MARK:]) if self._starts else ""
+        return OPEN if tail.rstrip().endswith(self._starts) else 0
+
+    def after(self, ids: Sequence[int], before: int) -> int:
+        """Return the thought's length, given its length before the last of `ids`."""
+        if not self._starts:
+            return 0
+        if before == OPEN:
+            tail = self._spelled(ids[-_LONGEST_MARK:])
+            return len(ids) if any(end in tail for end in self._ends) else OPEN
+        if before == 0 and len(ids) <= _LONGEST_MARK:
+            head = self._spelled(ids).lstrip()
+            return OPEN if head.startswith(self._starts) else len(ids) * head.startswith(self._ends)
+        is_gap = before and before == len(ids) - 1 and not self._spelled(ids[-1:]).strip()
+        return len(ids) if is_gap else before
+
+    def text(self, ids: Sequence[int]) -> str:
+        text = self._spelled(ids)
+        for mark in (*self._starts, *self._ends, "<|end|><|start|>assistant", "<|message|>"):
+            text = text.replace(mark, "")
+        return text.strip()
+
+    def call_in(self, ids: Sequence[int]) -> tuple[ToolCall, ...]:
+        """Return the tool call that gpt-oss makes on a channel of its own, if there is one."""
+        found = _CHANNEL_CALL.search(self._spelled(ids))
+        return (ToolCall(found[1], found[2]),) if found else ()
+
+    def _spelled(self, ids: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
+
+
+def with_bare_call(sample: Sample, tools: Mapping[str, Any]) -> Sample:
+    """Read a sample as a tool call if it is one in bare JSON, which is how Llama 3 calls."""
+    offered = [tool.get("function", {}).get("name") for tool in tools.get("tools", ())]
+    with suppress(ValueError, RecursionError):
+        call = json.loads(sample.text) if offered and sample.text.lstrip()[:1] == "{" else {}
+        if call.get("name") in offered and "parameters" in call:
+            arguments = json.dumps(call["parameters"], ensure_ascii=False)
+            return replace(sample, tool_calls=(ToolCall(str(call["name"]), arguments),))
+    return sample
 
 
 def _rendered(tokenizer: Any, turns: list[dict[str, Any]], **options: Any) -> str:
@@ -112,14 +177,8 @@ def _switches(tokenizer: Any, sampling: Sampling) -> dict[str, Any]:
     return own | switches
 
 
-def thinking_switches(tokenizer: Any) -> list[str]:
-    source = source_of(tokenizer)
-    signs = {"enable_thinking": "enable_thinking", "thinking": " thinking is defined"}
-    return [name for name, sign in signs.items() if sign in source]
-
-
 def _turn(turn: Message, guard: Callable[[str], str]) -> dict[str, Any]:
-    """Templates take a call's arguments as an object."""
+    """Return a turn as templates take it, with each call's arguments as an object."""
     message = turn._asdict()
     for call in message.get("tool_calls", ()):
         with suppress(ValueError):
@@ -134,64 +193,3 @@ def _guarded(value: Any, guard: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [_guarded(item, guard) for item in value]
     return guard(value) if isinstance(value, str) else value
-
-
-OPEN = -1
-"""In place of the number of tokens that a thought took: it has not ended."""
-
-_LONGEST_MARK = 12  # tokens
-_CHANNEL_CALL = re.compile(r"to=functions\.([\w.-]+)(?:(?!<\|end\|>).)*?<\|message\|>(.*)", re.S)
-
-
-class Thoughts:
-    """Only the marks that this model's template or vocabulary knows are looked for."""
-
-    def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
-        known = source_of(tokenizer) + " ".join(tokenizer.get_added_vocab())
-        marks = {start: end for start, end in MARKS.items() if start in known or end in known}
-        marks |= CHANNEL_MARKS if "<|channel|>" in known else {}
-        self._starts, self._ends = tuple(marks), tuple(marks.values())
-
-    def at_start(self, prompt: Sequence[int]) -> int:
-        """Some templates open the thought themselves."""
-        tail = self._spelled(prompt[-_LONGEST_MARK:]) if self._starts else ""
-        return OPEN if tail.rstrip().endswith(self._starts) else 0
-
-    def after(self, ids: Sequence[int], before: int) -> int:
-        """The thought's length, given what it was before the last of `ids`."""
-        if not self._starts:
-            return 0
-        if before == OPEN:
-            tail = self._spelled(ids[-_LONGEST_MARK:])
-            return len(ids) if any(end in tail for end in self._ends) else OPEN
-        if before == 0 and len(ids) <= _LONGEST_MARK:
-            head = self._spelled(ids).lstrip()
-            return OPEN if head.startswith(self._starts) else len(ids) * head.startswith(self._ends)
-        is_gap = before and before == len(ids) - 1 and not self._spelled(ids[-1:]).strip()
-        return len(ids) if is_gap else before
-
-    def text(self, ids: Sequence[int]) -> str:
-        text = self._spelled(ids)
-        for mark in (*self._starts, *self._ends, "<|end|><|start|>assistant", "<|message|>"):
-            text = text.replace(mark, "")
-        return text.strip()
-
-    def call_in(self, ids: Sequence[int]) -> tuple[ToolCall, ...]:
-        """gpt-oss calls a tool on a channel of its own, and then opens no final one."""
-        found = _CHANNEL_CALL.search(self._spelled(ids))
-        return (ToolCall(found[1], found[2]),) if found else ()
-
-    def _spelled(self, ids: Sequence[int]) -> str:
-        return str(self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
-
-
-def with_bare_call(sample: Sample, tools: Mapping[str, Any]) -> Sample:
-    """Llama 3 calls a tool by JSON with no mark before it."""
-    offered = [tool.get("function", {}).get("name") for tool in tools.get("tools", ())]
-    with suppress(ValueError, RecursionError):
-        call = json.loads(sample.text) if offered and sample.text.lstrip()[:1] == "{" else {}
-        if call.get("name") in offered and "parameters" in call:
-            arguments = json.dumps(call["parameters"], ensure_ascii=False)
-            return replace(sample, tool_calls=(ToolCall(str(call["name"]), arguments),))
-    return sample

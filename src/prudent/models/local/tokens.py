@@ -1,4 +1,4 @@
-"""Between text and one model's token ids."""
+"""Converting between text and one model's token ids."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from prudent.beliefs.belief import Message, Prompt, Sample
 from prudent.beliefs.messages import rewritten, without_carried, without_marks
+from prudent.beliefs.replies import stop_position
 from prudent.core import checks
 from prudent.core.errors import InputError, ModelError
 from prudent.core.settings.sampling import Sampling
@@ -20,9 +21,16 @@ from prudent.models.protocol import NoRoomError, compose
 
 _NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
 
+# A Unicode noncharacter, reserved for a program's own use. It breaks up control tokens that
+# the user's text happens to spell, until the template's real ones have been told apart.
+_GUARD = "\ufdd0"
+_DECIMALS = 6
+THINKING_TOKENS = "thinking_tokens"  # among a sample's `extra`
+_CALL_MARKS = ("[TOOL_CALLS]", "<|python_tag|>", "<tool_call>", "<|tool_call|>")
+
 
 class Languages:
-    """Any other model has no `ids`, and refuses a language."""
+    """The language codes of a translation model. Any other model refuses a language."""
 
     def __init__(self, tokenizer: Any, generation_config: Any) -> None:
         self._tokenizer, self._generation = tokenizer, generation_config
@@ -38,7 +46,7 @@ class Languages:
 
     @contextmanager
     def reading(self, sampling: Sampling) -> Iterator[None]:
-        """Prompts are encoded as in its source language; by default the tokenizer's own."""
+        """Encode prompts in the source language within the block, if one is set."""
         if (code := self._checked("source_language", sampling)) is None:
             yield
             return
@@ -50,11 +58,9 @@ class Languages:
 
     @contextmanager
     def writing(self, sampling: Sampling) -> Iterator[None]:
-        """Responses begin with its target language."""
-        code, stored = (
-            self._checked("target_language", sampling),
-            getattr(self._generation, self._slot),
-        )
+        """Begin responses with the target language's token within the block."""
+        code = self._checked("target_language", sampling)
+        stored = getattr(self._generation, self._slot)
         if self.ids and code is None and stored not in self.ids.values():
             raise InputError(
                 "this model writes many languages; name one with `target_language`, such as "
@@ -77,14 +83,6 @@ class Languages:
                 f"`{name}` applies to NLLB, M2M100 and mBART, and this is none of them"
             )
         return checks.one_of(name.replace("_", " "), code, self.ids)
-
-
-# A Unicode noncharacter, reserved for a program's own use. It breaks up control tokens that
-# the user's text happens to spell, until the template's real ones have been told apart.
-_GUARD = "\ufdd0"
-_DECIMALS = 6
-THINKING_TOKENS = "thinking_tokens"  # among a sample's `extra`
-_CALL_MARKS = ("[TOOL_CALLS]", "<|python_tag|>", "<tool_call>", "<|tool_call|>")
 
 
 class Prefix(NamedTuple):
@@ -129,7 +127,7 @@ class Tokens:
         sampling: Sampling,
         tools: Mapping[str, Any] | None = None,
     ) -> list[int]:
-        """The ids that the model reads before it responds."""
+        """Return the ids that the model reads before it responds."""
         turns = [Message("user", prompt)] if isinstance(prompt, str) else prompt
         turns = [*map(without_carried, turns)]
         is_chat = sampling.chat and bool(self._tokenizer.chat_template)
@@ -142,7 +140,7 @@ class Tokens:
             ids = self._encode(text, add_special_tokens=False)
         elif sampling.thinks is not None or sampling.extra_body:
             raise InputError(
-                "`thinking` and its kin need a model with a chat template, switched on"
+                "`thinking` and `extra_body` need a model with a chat template, switched on"
             )
         elif len(chat) == 1:
             with self.languages.reading(sampling):
@@ -157,7 +155,7 @@ class Tokens:
         return ids
 
     def response(self, text: str, *, chat: bool = True) -> list[int]:
-        """The ids of `text` as a finished response. In a chat, that ends the turn."""
+        """Return the ids of `text` as a finished response, which in a chat ends the turn."""
         ids = self._encode(self._guard(text), add_special_tokens=False, as_target=True)
         return ids + ((chat and self._turn_end) or self.end_ids[:1])
 
@@ -177,7 +175,7 @@ class Tokens:
             )
 
     def room_to_think(self, prompt_length: int, sampling: Sampling) -> int:
-        """As much of it as the context holds."""
+        """Return the tokens allowed for thinking, as far as the model's context holds them."""
         limit, room = self._context_length, sampling.room_to_think
         return min(room, limit - prompt_length - sampling.max_tokens) if limit else room
 
@@ -191,7 +189,7 @@ class Tokens:
         return Prefix(ids, (*prefix.logprobs, logprob), (*prefix.entropies, entropy), thought)
 
     def has_ended(self, prefix: Prefix, sampling: Sampling, room: int = 0) -> bool:
-        """The limit on tokens and the stop strings are the answer's. A thought may fill `room`."""
+        """Return whether a response is over. Limits apply to the answer, and `room` to thinking."""
         ids, thought = prefix.ids, prefix.thought
         if ids[-1] in self.end_ids or len(ids) == sampling.max_tokens + room:
             return True
@@ -200,10 +198,10 @@ class Tokens:
         if len(ids) - thought == sampling.max_tokens:
             return True
         stop = sampling.stop
-        return bool(stop) and _stop_position(self._decode(ids[thought:]), stop) is not None
+        return bool(stop) and stop_position(self._decode(ids[thought:]), stop) is not None
 
     def sample(self, prefix: Prefix, stop: Sequence[str]) -> Sample:
-        """Of the answer alone. A thought that never ends leaves a blank."""
+        """Return the sample for a prefix. A thought that never ends leaves its text blank."""
         ids, logprobs, entropies, thought = prefix
         if not thought:
             return self._answer(ids, logprobs, entropies, stop)
@@ -225,7 +223,7 @@ class Tokens:
     ) -> Sample:
         ended = bool(ids) and ids[-1] in self.end_ids
         text = self._decode(ids[:-1] if ended else ids)
-        cut = _stop_position(text, stop)
+        cut = stop_position(text, stop)
         return Sample(
             text[:cut],
             logprob=round(sum(logprobs), _DECIMALS),
@@ -238,7 +236,7 @@ class Tokens:
         )
 
     def first_ids(self, options: Sequence[str]) -> list[list[int]]:
-        """The tokens that begin each option, in any case or spacing, and begin no other."""
+        """Return the tokens that begin each option, in any case or spacing, and begin no other."""
         found = [
             {
                 ids[0]
@@ -255,7 +253,7 @@ class Tokens:
         return own
 
     def _pieces(self, ids: Sequence[int], text: str) -> list[str]:
-        """`text` cut at its tokens. A character that spans several goes to the last of them."""
+        """Cut `text` at its tokens. A character that spans several tokens goes to the last."""
         pieces = [self._piece(token) for token in ids]
         if pieces and not text.startswith(" "):
             pieces[0] = pieces[0].removeprefix(" ")
@@ -315,7 +313,3 @@ def _shared_length(prefix: str, text: str) -> int:
     while not text.startswith(prefix):  # it ends in part of a character
         prefix = prefix[:-1]
     return len(prefix)
-
-
-def _stop_position(text: str, stop: Sequence[str]) -> int | None:
-    return min((found for string in stop if (found := text.find(string)) >= 0), default=None)

@@ -14,6 +14,14 @@ from prudent.models.local.decoding import Floats
 from prudent.models.onnx.checkpoints import Checkpoint
 from prudent.models.onnx.graphs import Graph, Value
 
+_V3 = {
+    "relative_attention": True,
+    "share_att_key": True,
+    "position_biased_input": False,
+    "norm_rel_ebd": "layer_norm",
+}
+_EDGES = ("from", "to")  # of the offsets that a batch reaches
+
 
 class _Names(NamedTuple):
     layer: str
@@ -34,13 +42,6 @@ _FAMILIES = {
         ("attention.out_lin", "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
     ),
 }
-_V3 = {
-    "relative_attention": True,
-    "share_att_key": True,
-    "position_biased_input": False,
-    "norm_rel_ebd": "layer_norm",
-}
-_EDGES = ("from", "to")  # of the offsets that a batch reaches
 
 
 def why_not_an_encoder(config: dict[str, Any]) -> str | None:
@@ -65,7 +66,7 @@ def why_not_an_encoder(config: dict[str, Any]) -> str | None:
 
 
 class Bert:
-    """The graph's outputs are `logits`, or else each layer's states, by number, from 0."""
+    """Builds an encoder's graph, whose outputs are `logits` or each layer's states by number."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._stored, config = checkpoint, checkpoint.config
@@ -77,7 +78,7 @@ class Bert:
         self.layers: int = config.get("num_hidden_layers") or config["n_layers"]
 
     def inputs(self, ids: NDArray[np.int64], types: NDArray[np.int64]) -> dict[str, Any]:
-        """For [texts, tokens]."""
+        """Return the graph's inputs for token ids and types of the shape [texts, tokens]."""
         stored, (texts, length) = self._stored, ids.shape
         embedded = stored.weight("embeddings.word_embeddings.weight", ids)
         if stored.has(table := "embeddings.token_type_embeddings.weight"):
@@ -145,7 +146,7 @@ class Bert:
     def _against_places(
         self, graph: Graph, content: Value, layer: str, scale: float, *, is_turned: bool = False
     ) -> Value:
-        """Each token's score for the offset of each other: [heads, texts, tokens, tokens]."""
+        """Score each token against each other's offset: [heads, texts, tokens, tokens]."""
         stored = self._stored
         table = self._places @ stored.weight(f"{layer}.weight").T + stored.weight(f"{layer}.bias")
         table = (table[::-1] if is_turned else table) * np.float32(scale)
@@ -168,7 +169,7 @@ class Bert:
         return places
 
     def _offsets(self, texts: int, length: int) -> dict[str, Any]:
-        """Past half of the buckets, an offset's bucket grows with its logarithm."""
+        """Return the inputs that map each offset to a bucket, logarithmically for far offsets."""
         config = self._stored.config
         span, longest = config["position_buckets"], config.get("max_relative_positions", -1)
         longest, half = longest if longest > 0 else config["max_position_embeddings"], span // 2

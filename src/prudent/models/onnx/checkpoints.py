@@ -19,7 +19,7 @@ _ROOTS = ("bert.", "roberta.", "deberta.", "distilbert.", "model.")
 
 
 class Checkpoint:
-    """A weight's name leaves out the network's own, such as "bert."."""
+    """A model's files. The names of its weights leave out any prefix such as "bert."."""
 
     def __init__(self, name: str, revision: str | None = None) -> None:
         files.require_model(name)
@@ -39,7 +39,7 @@ class Checkpoint:
         return files.optional_file(self.name, file, self._commit)
 
     def why_unreadable(self) -> str | None:
-        """This fetches its weights, so ask it last."""
+        """Return why the checkpoint cannot be read, or None. This downloads its weights."""
         if "quantization_config" in self.config or "auto_map" in self.config:
             return "it is quantised, or brings code of its own"
         if not self.path("tokenizer.json"):
@@ -53,7 +53,7 @@ class Checkpoint:
         return self._mapped(name).shape
 
     def weight(self, name: str, rows: Any = slice(None)) -> Floats:
-        """Only the rows that are asked for are read."""
+        """Return a weight in float32, reading only the rows that are asked for."""
         stored = self._mapped(name)[rows]
         if stored.dtype == np.uint16:  # bfloat16 is the upper half of a float32
             stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
@@ -82,9 +82,7 @@ class Checkpoint:
 
 
 def mapped(path: str | Path) -> dict[str, NDArray[Any]]:
-    """A safetensors file's arrays. The library would copy each, and most of a vocabulary's
-    embeddings are never read.
-    """
+    """Memory-map a safetensors file. The library would copy arrays that are mostly never read."""
     content = np.memmap(path, mode="c").view(np.ndarray)
     start = 8 + int.from_bytes(content[:8].tobytes(), "little")
     described = json.loads(content[8:start].tobytes())

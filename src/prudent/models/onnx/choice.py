@@ -13,7 +13,7 @@ from prudent.models.local.decoding import Choice, Floats, race_shape, race_times
 def choose(
     logits: Floats, groups: Sequence[Sequence[np.random.Generator]], sampling: Sampling
 ) -> list[Choice]:
-    """Row by row, which keeps each in the processor's cache."""
+    """Choose a token for each stream, one row at a time to stay in the processor's cache."""
     return [one for row in map(partial(_from_row, sampling), logits, groups) for one in row]
 
 
@@ -24,19 +24,15 @@ def read(logits: Floats) -> tuple[Floats, Floats]:
 
 
 def _read(logits: Floats) -> tuple[Floats, Floats, float, float]:
-    """Each logit less the largest, e to that, the logarithm of their sum, and the entropy."""
+    """Return the logits less their maximum, their exponentials, the log-sum and the entropy."""
     below = logits - logits.max()
     weights = np.exp(below)
     total = float(weights.sum())
     if not np.isfinite(total):
         raise ModelError("the model's output is not a number; its weights are damaged")
     log_total = float(np.log(total))
-    return (
-        below,
-        weights,
-        log_total,
-        abs(log_total - float(np.einsum("i,i", weights, below)) / total),
-    )
+    entropy = abs(log_total - float(np.einsum("i,i", weights, below)) / total)
+    return below, weights, log_total, entropy
 
 
 def _from_row(
@@ -69,7 +65,7 @@ def _reshaped(below: Floats, weights: Floats, sampling: Sampling) -> Floats:
 
 
 def _likeliest(weights: Floats, descending: Floats, count: int) -> Floats:
-    """Among equals, the lower token ids."""
+    """Keep the `count` largest weights. Ties go to the lower token ids."""
     kept = weights > descending[count - 1]
     kept[np.flatnonzero(weights == descending[count - 1])[: count - kept.sum()]] = True
     return np.where(kept, weights, np.float32(0))

@@ -12,7 +12,13 @@ from prudent.core.stats import Scores
 from prudent.core.threads import on_cores
 from prudent.models.local.decoding import Floats
 from prudent.models.local.files import longest_text, pooling_of
-from prudent.models.local.lengths import Recent, context_length, like_lengths, require_room
+from prudent.models.local.lengths import (
+    CuttingEncoder,
+    Recent,
+    context_length,
+    like_lengths,
+    require_room,
+)
 from prudent.models.onnx.bert import Bert
 from prudent.models.onnx.checkpoints import Checkpoint
 from prudent.models.onnx.graphs import Graph
@@ -22,9 +28,11 @@ Kept = TypeVar("Kept")
 
 _TOKENS_A_PASS = 256  # more would fall out of the processor's cache
 
+_TILE = 1024  # tokens on each side of one matrix product
+
 
 class _Encoder:
-    """Each core runs batches of its own, which scales better than sharing each product."""
+    """An encoder on which each core runs its own batches, which scales better than sharing."""
 
     def __init__(
         self, checkpoint: Checkpoint, dtype: str, layers: int | None, *, classifies: bool
@@ -42,7 +50,7 @@ class _Encoder:
     def _run(
         self, encodings: Sequence[Any], outputs: Sequence[str], keep: Callable[[Floats], Kept]
     ) -> list[Kept]:
-        """`keep` is given each text's [outputs, tokens, width]."""
+        """Encode the texts, and return `keep` of each text's [outputs, tokens, width]."""
 
         def run(places: list[int]) -> list[tuple[int, Kept]]:
             ids, types = (
@@ -59,13 +67,6 @@ class _Encoder:
         return [kept[place] for place in range(len(encodings))]
 
 
-def _of_one_length(lengths: Sequence[int]) -> Iterator[list[int]]:
-    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
-    for length, group in groupby(order, lengths.__getitem__):
-        places, size = [*group], max(1, _TOKENS_A_PASS // max(1, length))
-        yield from (places[start : start + size] for start in range(0, len(places), size))
-
-
 class PairClassifier(_Encoder):
     def __init__(self, checkpoint: Checkpoint, dtype: str) -> None:
         super().__init__(checkpoint, dtype, None, classifies=True)
@@ -73,7 +74,7 @@ class PairClassifier(_Encoder):
         self.labels = [str(named[number]) for number in sorted(named, key=int)]
 
     def logits(self, pairs: Sequence[tuple[str, ...]]) -> Scores:
-        """[pairs, labels]; tuples of one text will do too. Too long a pair is refused, not cut."""
+        """Return [pairs, labels] for pairs or single texts. A pair that is too long is refused."""
         texts = [tuple(checks.encodable("a text", text) for text in pair) for pair in pairs]
         encodings = self._tokenizer.encodings([t if len(t) > 1 else t[0] for t in texts])
         require_room(self.name, max(map(len, encodings), default=0), self.limit)
@@ -81,28 +82,19 @@ class PairClassifier(_Encoder):
         return np.array(rows, dtype=np.float64).reshape(len(pairs), len(self.labels))
 
 
-class TextEncoder(_Encoder):
-    """A text past `limit` tokens is cut there; `count_cut` tells."""
-
+class TextEncoder(_Encoder, CuttingEncoder):
     def __init__(self, checkpoint: Checkpoint, dtype: str, layers: int | None = None) -> None:
         super().__init__(checkpoint, dtype, layers, classifies=False)
 
     def read(
         self, texts: Sequence[str], keep: Callable[[Floats], Kept], *, every_layer: bool = False
     ) -> list[Kept]:
-        """What `keep` makes of each text's states, [layers, tokens, width]."""
+        """Return `keep` of each text's states, which have the shape [layers, tokens, width]."""
         layers = range(0 if every_layer else self.layers, self.layers + 1)
         return self._run(self._encodings(texts, self.limit), [*map(str, layers)], keep)
 
-    def count_cut(self, texts: Sequence[str]) -> int:
-        return sum(map(self.cut(texts).__contains__, texts))
-
-    def cut(self, texts: Sequence[str]) -> set[str]:
-        limit = self.limit
-        # No token is shorter than a byte, so most texts need not be tokenised to tell.
-        long = [text for text in texts if limit and 4 * len(text) + 4 > limit]
-        found = zip(long, self._encodings(long, None), strict=True)
-        return {text for text, encoding in found if len(encoding) > (limit or 0)}
+    def _lengths(self, texts: list[str]) -> list[int]:
+        return [*map(len, self._encodings(texts, None))]
 
     def token_spans(self, text: str) -> list[tuple[int, int]]:
         return list(self._tokenizer.encodings([text], add_special_tokens=False)[0].offsets)
@@ -119,23 +111,15 @@ class SentenceEncoder:
         self._recent: Recent[Floats] = Recent(lambda texts: self.encoder.read(texts, self._pool))
 
     def vectors(self, texts: Sequence[str]) -> Scores:
-        """Of length 1: [texts, width]."""
+        """Return a unit vector for each text: [texts, width]."""
         return np.array(self._recent.of(texts), dtype=np.float64)
 
     def _pool(self, states: Floats) -> Floats:
         return unit(states[0, 0] if self._pooling == "cls" else states[0].sum(0))
 
 
-def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
-    return scaled
-
-
-_TILE = 1024  # tokens on each side of one matrix product
-
-
 class _Tile(NamedTuple):
-    """Texts of like length. Padding repeats a text's last token, which changes no maximum."""
+    """Texts of similar length. Padding repeats a text's last token, which changes no maximum."""
 
     places: list[int]
     states: Floats  # [tokens * texts, width]
@@ -143,7 +127,7 @@ class _Tile(NamedTuple):
 
 
 class TokenMatcher:
-    """As in bert-score, the start and end tokens can be matched but do not count themselves."""
+    """BERTScore. As in bert-score, start and end tokens can be matched but do not count."""
 
     def __init__(self, checkpoint: Checkpoint, dtype: str, layer: int) -> None:
         self.encoder = TextEncoder(checkpoint, dtype, layer)
@@ -151,7 +135,7 @@ class TokenMatcher:
         self._lead = " " * (self.encoder.kind == "roberta")
 
     def f1(self, candidates: Sequence[str], samples: Sequence[str]) -> Scores:
-        """[candidates, samples]. A text with no token of its own scores 0."""
+        """Return F1 for each pair: [candidates, samples]. A text with no tokens scores 0."""
         states = self._recent.of([text.strip() for text in (*candidates, *samples)])
         is_square = list(candidates) == list(samples)
         rows = _tiles(states[: len(candidates)])
@@ -167,6 +151,18 @@ class TokenMatcher:
 
     def _encode(self, texts: list[str]) -> list[Floats]:
         return self.encoder.read([t and self._lead + t for t in texts], lambda own: unit(own[0]))
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(min=1e-12)
+    return scaled
+
+
+def _of_one_length(lengths: Sequence[int]) -> Iterator[list[int]]:
+    order = sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True)
+    for length, group in groupby(order, lengths.__getitem__):
+        places, size = [*group], max(1, _TOKENS_A_PASS // max(1, length))
+        yield from (places[start : start + size] for start in range(0, len(places), size))
 
 
 def _tiles(states: Sequence[Floats]) -> list[_Tile]:

@@ -32,66 +32,22 @@ MICROSOFT = "com.microsoft"
 
 _OPERATOR_SETS = {"": 20, MICROSOFT: 1}
 
-
-def model(nodes: Sequence[bytes], constants: Sequence[bytes], *ends: Sequence[bytes]) -> bytes:
-    """`ends` are the inputs, and then the outputs."""
-    graph = _message({1: nodes, 2: "prudent", 5: constants, 11: ends[0], 12: ends[1]})
-    sets = [_message({1: domain, 2: version}) for domain, version in _OPERATOR_SETS.items()]
-    return _message({1: 10, 7: graph, 8: sets})
-
-
-def node(
-    operator: str, domain: str, ends: tuple[list[str], list[str]], attributes: Mapping[str, Any]
-) -> bytes:
-    places = {float: (2, 1), int: (3, 2), list: (8, 7)}  # the value's field, and its kind
-    written = [
-        _message({1: name, places[type(value)][0]: value, 20: places[type(value)][1]})
-        for name, value in attributes.items()
-    ]
-    return _message({1: ends[0], 2: ends[1], 4: operator, 5: written, 7: domain})
-
-
-def constant(name: str, array: NDArray[Any], *, is_elsewhere: bool) -> bytes:
-    elsewhere = {13: _message({1: "location", 2: name}), 14: 1}
-    content: dict[int, Any] = elsewhere if is_elsewhere else {9: array.tobytes()}
-    return _message({1: array.shape, 2: KINDS[array.dtype.name], 8: name, **content})
-
-
-def end(name: str, kind: str) -> bytes:
-    """An input or an output, of any shape."""
-    return _message({1: name, 2: _message({1: _message({1: KINDS[kind]})})})
-
-
-def _message(fields: Mapping[int, Any]) -> bytes:
-    return b"".join(
-        _field(number, item)
-        for number, value in fields.items()
-        for item in (value if isinstance(value, list | tuple) else [value])
-    )
-
-
-def _field(number: int, value: int | float | str | bytes) -> bytes:
-    if isinstance(value, int):
-        return _varint(number << 3) + _varint(value % (1 << 64))
-    if isinstance(value, float):
-        return _varint(number << 3 | 5) + struct.pack("<f", value)
-    content = value.encode() if isinstance(value, str) else value
-    return _varint(number << 3 | 2) + _varint(len(content)) + content
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
-
-
 RECIPE = "1"
 """What int8 means. Stored beliefs and certificates rely on it, so another needs another name."""
 
 _BLOCK = 64
 
+Value: TypeAlias = str
+"""The name of a node's output."""
+
+_LARGE = 4096  # bytes, from which an array is handed over in memory and not within the graph
+_SHARED = 16_384  # bytes, up to which equal constants are stored once
+_MICROSOFT = {"MatMulIntegerToFloat", "BiasGelu", "FusedMatMul", "QuickGelu"}
+
 
 @cache
 def rotation(width: int) -> Floats:
-    """A Hadamard matrix with some signs turned, for each block of a vector of that width."""
+    """Return the randomised Hadamard matrix that rotates each block of a vector this wide."""
     matrix = np.ones((1, 1))
     while len(matrix) < math.gcd(width, _BLOCK):
         matrix = np.block([[matrix, matrix], [matrix, -matrix]])
@@ -101,7 +57,7 @@ def rotation(width: int) -> Floats:
 
 
 def quantised(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """From [outputs, inputs], to whole numbers [inputs, outputs] and each output's scale.
+    """Quantise [outputs, inputs] to int8 [inputs, outputs], with a scale for each output.
 
     Without VNNI, x86 adds each two neighbouring products in 16 bits and clips the sum. No sum
     reaches that limit here, so all processors do the same arithmetic.
@@ -114,7 +70,7 @@ def quantised(weight: Floats) -> tuple[NDArray[np.int8], Floats]:
 
 
 class QuantisedWeights:
-    """Those of one checkpoint, by name."""
+    """The int8 weights of one checkpoint by name, which are kept on disk once converted."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._name = checkpoint.name
@@ -145,20 +101,13 @@ class QuantisedWeights:
             warn_once(f"the int8 weights cannot be kept ({error}); set HF_ASSETS_CACHE")
 
 
-Value: TypeAlias = str
-"""The name of a node's output."""
-
-_LARGE = 4096  # bytes, from which an array is handed over in memory and not within the graph
-_SHARED = 16_384  # bytes, up to which equal constants are stored once
-_MICROSOFT = {"MatMulIntegerToFloat", "BiasGelu", "FusedMatMul", "QuickGelu"}
-
 if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
     # The variable has no effect on Windows, or if the runtime was imported before Prudent.
     onnxruntime.disable_telemetry_events()
 
 
 class Graph:
-    """`graph.Add(a, b)` adds that operator, and an array among its inputs becomes a constant."""
+    """A graph being built. `graph.Add(a, b)` adds that operator, and arrays become constants."""
 
     def __init__(self, checkpoint: Checkpoint, dtype: str) -> None:
         self.checkpoint = checkpoint
@@ -176,25 +125,19 @@ class Graph:
         results = [next(self._names) for _ in range(outputs)]
         domain = MICROSOFT if operator in _MICROSOFT else ""
         given = [*map(self._value, inputs)]
-        self._nodes.append(node(operator, domain, (given, results), attributes))
+        self._nodes.append(_encode_node(operator, domain, (given, results), attributes))
         return results
 
     def input(self, name: str, *, is_whole: bool = False) -> Value:
-        self._inputs.append(end(name, "int64" if is_whole else "float32"))
+        self._inputs.append(_encode_end(name, "int64" if is_whole else "float32"))
         return name
 
-    def linear(
-        self,
-        rows: Value,
-        *layers: str,
-        then: str = "Add",
-        is_exact: bool = False,
-    ) -> Value:
-        """[rows, inputs] through these layers of the checkpoint, their outputs side by side.
+    def linear(self, rows: Value, *layers: str, then: str = "Add", is_exact: bool = False) -> Value:
+        """Pass [rows, inputs] through these layers of the checkpoint, joining their outputs.
 
         Args:
             then: The operator that takes the product and any bias.
-            is_exact: It stays in float32.
+            is_exact: Whether to stay in float32 even in an int8 graph.
         """
         stored = self.checkpoint
 
@@ -213,7 +156,7 @@ class Graph:
         return self.several(then, 1, product, bias)[0]
 
     def _in_eight_bits(self, rows: Value, whole: NDArray[np.int8], scales: Floats) -> Value:
-        """Each row has a scale of its own, so that no text's result depends on its batch."""
+        """Multiply in int8. Each row has its own scale, so no result depends on its batch."""
         turn = rotation(len(whole))
         turned = self.MatMul(self.Reshape(rows, [-1, len(turn)]), turn)
         turned = self.Reshape(turned, [-1, len(whole)])
@@ -224,13 +167,15 @@ class Graph:
         return self.Mul(self.MatMulIntegerToFloat(rounded, whole, 1 / 127, scales, middle), reach)
 
     def session(self, outputs: dict[str, Value], threads: int) -> "Session":
-        self._nodes += [node("Identity", "", ([v], [n]), {}) for n, v in outputs.items()]
+        self._nodes += [_encode_node("Identity", "", ([v], [n]), {}) for n, v in outputs.items()]
         large = {n: array for n, array in self._constants.items() if array.nbytes >= _LARGE}
-        constants = [constant(n, a, is_elsewhere=n in large) for n, a in self._constants.items()]
-        results = [end(name, "float32") for name in outputs]
+        constants = [
+            _encode_constant(n, a, is_elsewhere=n in large) for n, a in self._constants.items()
+        ]
+        results = [_encode_end(name, "float32") for name in outputs]
         if self._quantised:
             self._quantised.keep()
-        graph = model(self._nodes, constants, self._inputs, results)
+        graph = _encode_model(self._nodes, constants, self._inputs, results)
         return Session(self.checkpoint.name, graph, large, threads)
 
     def _value(self, given: Any) -> Value:
@@ -245,7 +190,7 @@ class Graph:
 
 
 class Session:
-    """Safe on threads."""
+    """A loaded graph. Threads may share it."""
 
     def __init__(self, name: str, model: bytes, large: dict[str, Any], threads: int) -> None:
         self._name = name
@@ -264,3 +209,55 @@ class Session:
         except Exception as error:  # its errors share no narrower class
             cause = "out of memory" if "alloc" in str(error).lower() else str(error)[:200]
             raise ModelError(f"ONNX Runtime could not run '{self._name}': {cause}") from error
+
+
+def _encode_model(
+    nodes: Sequence[bytes], constants: Sequence[bytes], *ends: Sequence[bytes]
+) -> bytes:
+    """Encode a model as protobuf. `ends` holds its inputs, and then its outputs."""
+    graph = _message({1: nodes, 2: "prudent", 5: constants, 11: ends[0], 12: ends[1]})
+    sets = [_message({1: domain, 2: version}) for domain, version in _OPERATOR_SETS.items()]
+    return _message({1: 10, 7: graph, 8: sets})
+
+
+def _encode_node(
+    operator: str, domain: str, ends: tuple[list[str], list[str]], attributes: Mapping[str, Any]
+) -> bytes:
+    places = {float: (2, 1), int: (3, 2), list: (8, 7)}  # the value's field, and its kind
+    written = [
+        _message({1: name, places[type(value)][0]: value, 20: places[type(value)][1]})
+        for name, value in attributes.items()
+    ]
+    return _message({1: ends[0], 2: ends[1], 4: operator, 5: written, 7: domain})
+
+
+def _encode_constant(name: str, array: NDArray[Any], *, is_elsewhere: bool) -> bytes:
+    elsewhere = {13: _message({1: "location", 2: name}), 14: 1}
+    content: dict[int, Any] = elsewhere if is_elsewhere else {9: array.tobytes()}
+    return _message({1: array.shape, 2: KINDS[array.dtype.name], 8: name, **content})
+
+
+def _encode_end(name: str, kind: str) -> bytes:
+    """Encode an input or an output of any shape."""
+    return _message({1: name, 2: _message({1: _message({1: KINDS[kind]})})})
+
+
+def _message(fields: Mapping[int, Any]) -> bytes:
+    return b"".join(
+        _field(number, item)
+        for number, value in fields.items()
+        for item in (value if isinstance(value, list | tuple) else [value])
+    )
+
+
+def _field(number: int, value: int | float | str | bytes) -> bytes:
+    if isinstance(value, int):
+        return _varint(number << 3) + _varint(value % (1 << 64))
+    if isinstance(value, float):
+        return _varint(number << 3 | 5) + struct.pack("<f", value)
+    content = value.encode() if isinstance(value, str) else value
+    return _varint(number << 3 | 2) + _varint(len(content)) + content
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)

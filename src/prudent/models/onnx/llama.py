@@ -17,6 +17,9 @@ from prudent.models.onnx.graphs import Graph, Value
 _FAMILIES = ("llama", "mistral", "qwen2")
 _EMBEDDINGS = "embed_tokens"
 
+_PREFILL_TOKENS = 128  # a pass
+_MORE_ROOM = 8  # tokens. A step reads all of the rows' room, and growing it copies all
+
 
 def why_not_a_decoder(config: dict[str, Any]) -> str | None:
     if (kind := config.get("model_type")) not in _FAMILIES:
@@ -29,15 +32,11 @@ def why_not_a_decoder(config: dict[str, Any]) -> str | None:
     return None if is_usual else f"it is an unusual kind of {kind}"
 
 
-def _rope(config: dict[str, Any]) -> dict[str, Any]:
-    stated = config.get("rope_parameters") or config.get("rope_scaling") or {}
-    older = {"rope_type": stated["type"]} if "type" in stated else {}
-    return {"rope_theta": config.get("rope_theta", 10_000.0), **older, **stated}
-
-
 class Llama:
-    """Caches are [layers, 2, ...], keys and then values. The graph's outputs are `logits`, `new`
-    (the new tokens' part of the cache) and `middle` (that layer's states).
+    """Builds a decoder's graph. Caches have the shape [layers, 2, ...], with keys before values.
+
+    The graph's outputs are `logits`, `new` (the new tokens' part of the cache) and `middle` (the
+    middle layer's states).
     """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
@@ -51,7 +50,8 @@ class Llama:
     def inputs(
         self, ids: Any, prompt: Floats, own: Floats, written: int, wanted: Any
     ) -> dict[str, Any]:
-        """
+        """Return the graph's inputs for one pass.
+
         Args:
             ids: [rows, new tokens].
             prompt: [layers, 2, key heads, 1 + tokens, size]. The first place is never read, and
@@ -116,7 +116,7 @@ class Llama:
         )
 
     def _attention(self, graph: Graph, states: Value, layer: int) -> tuple[Value, Value, Value]:
-        """Its output, and the new keys and values: [rows, key heads, new tokens, size]."""
+        """Return attention's output, and the new keys and values: [rows, key heads, new, size]."""
         name, heads, key_heads, size = f"layers.{layer}", self._heads, self.key_heads, self.size
         projections = [f"{name}.self_attn.{letter}_proj" for letter in "qkv"]
         packed = self._normed(graph, states, f"{name}.input_layernorm", *projections)
@@ -147,22 +147,8 @@ class Llama:
         return graph.Reshape(attended, [-1, heads * size]), keys, values
 
 
-def _frequencies(rope: dict[str, Any], size: int) -> Floats:
-    found = rope["rope_theta"] ** (-np.arange(0, size, 2) / size)
-    if rope.get("rope_type") == "llama3":  # slow waves are stretched, and quick ones are not
-        low, high = rope["low_freq_factor"], rope["high_freq_factor"]
-        turns = rope["original_max_position_embeddings"] * found / (2 * np.pi)
-        kept = ((turns - low) / (high - low)).clip(0, 1)
-        found = found * (kept + (1 - kept) / rope["factor"])
-    return np.asarray(found, np.float32)
-
-
-_PREFILL_TOKENS = 128  # a pass
-_MORE_ROOM = 8  # tokens. A step reads all of the rows' room, and growing it copies all
-
-
-class Read(NamedTuple):
-    """Some tokens' cache, and what followed the last few of them."""
+class Prefill(NamedTuple):
+    """The cache of some tokens, with the logits and middle states of the last few."""
 
     cache: Floats
     logits: Floats
@@ -179,8 +165,8 @@ class Network:
         llama = self.llama
         return np.zeros((llama.layers, 2, *rows, llama.key_heads, tokens, llama.size), np.float32)
 
-    def read(self, ids: Sequence[int], wanted: int = 1, after: Floats | None = None) -> Read:
-        """With the logits of the last `wanted`. `after` is the cache of what comes before them."""
+    def read(self, ids: Sequence[int], wanted: int = 1, after: Floats | None = None) -> Prefill:
+        """Read tokens that follow the cache `after`, keeping the logits of the last `wanted`."""
         cache, logits, middles = self.cache(1) if after is None else after, [], []
         for start in range(0, len(ids), _PREFILL_TOKENS):
             some = np.array([ids[start : start + _PREFILL_TOKENS]])
@@ -190,7 +176,7 @@ class Network:
             cache = np.concatenate([cache, new[:, :, 0]], 3)
             logits.append(found[: len(places)])
             middles.append(middle[: len(places)])
-        return Read(cache, np.concatenate(logits), np.concatenate(middles))
+        return Prefill(cache, np.concatenate(logits), np.concatenate(middles))
 
     def run(
         self, ids: np.ndarray, prompt: Floats, own: Floats, written: int, wanted: object
@@ -203,7 +189,7 @@ class Network:
 class PromptDecoder:
     """A `Decoder` of one prompt."""
 
-    def __init__(self, network: Network, prompt: Read, most_rows: int) -> None:
+    def __init__(self, network: Network, prompt: Prefill, most_rows: int) -> None:
         self._network, self._prompt = network, prompt
         self._own = network.cache(0, most_rows)
         self._slot_of_row = np.zeros(1, np.intp)
@@ -227,3 +213,19 @@ class PromptDecoder:
         self._own[:, :, :rows, :, self._written] = new[:, :, :, :, 0]
         self._slot_of_row, self._written = slots, self._written + 1
         return logits
+
+
+def _rope(config: dict[str, Any]) -> dict[str, Any]:
+    stated = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    older = {"rope_type": stated["type"]} if "type" in stated else {}
+    return {"rope_theta": config.get("rope_theta", 10_000.0), **older, **stated}
+
+
+def _frequencies(rope: dict[str, Any], size: int) -> Floats:
+    found = rope["rope_theta"] ** (-np.arange(0, size, 2) / size)
+    if rope.get("rope_type") == "llama3":  # slow waves are stretched, and quick ones are not
+        low, high = rope["low_freq_factor"], rope["high_freq_factor"]
+        turns = rope["original_max_position_embeddings"] * found / (2 * np.pi)
+        kept = ((turns - low) / (high - low)).clip(0, 1)
+        found = found * (kept + (1 - kept) / rope["factor"])
+    return np.asarray(found, np.float32)

@@ -17,7 +17,7 @@ from prudent.models.local.model import InProcessModel, Job, batches
 from prudent.models.local.tokens import Tokens
 from prudent.models.onnx import choice
 from prudent.models.onnx.checkpoints import Checkpoint
-from prudent.models.onnx.llama import Network, PromptDecoder, Read, why_not_a_decoder
+from prudent.models.onnx.llama import Network, Prefill, PromptDecoder, why_not_a_decoder
 from prudent.models.onnx.tokenizer import Tokenizer
 
 _REMEDY = "the runtime pytorch, of the 'local' extra, runs it in any dtype but int8"
@@ -25,7 +25,7 @@ _MOST_ROWS = 128  # more get no cheaper
 
 
 class OnnxModel(InProcessModel):
-    """A batch is one prompt. The last ones' caches are kept, as stopping early returns to them."""
+    """A model that runs one prompt a batch. It keeps recent prompts' caches for top-ups."""
 
     def __init__(self, checkpoint: Checkpoint, dtype: str, batch_memory: float) -> None:
         tokenizer, config = Tokenizer(checkpoint), SimpleNamespace(**checkpoint.config)
@@ -42,7 +42,7 @@ class OnnxModel(InProcessModel):
         with files.explained(checkpoint.name):
             self._network = Network(checkpoint, dtype)
         self._batch_bytes = batch_memory * 1e9
-        self._prompts: dict[tuple[int, ...], Read] = {}
+        self._prompts: dict[tuple[int, ...], Prefill] = {}
 
     def _computing(self) -> AbstractContextManager[None]:
         return nullcontext()
@@ -67,22 +67,22 @@ class OnnxModel(InProcessModel):
     def _middle_states(self, prompt: list[int], responses: list[list[int]]) -> Scores:
         return np.array([self._along(prompt, own, 1).middle[-1] for own in responses], np.float64)
 
-    def _along(self, prompt: list[int], response: list[int], wanted: int) -> Read:
+    def _along(self, prompt: list[int], response: list[int], wanted: int) -> Prefill:
         first = self._read(prompt)
         if len(response) == 1:
             return first
         rest = self._network.read(response[:-1], wanted, first.cache)
         return rest._replace(logits=np.concatenate([first.logits, rest.logits]))
 
-    def _read(self, prompt: Sequence[int]) -> Read:
-        """The turns before the last are read apart, as other prompts often begin with them too.
+    def _read(self, prompt: Sequence[int]) -> Prefill:
+        """Read a prompt, with its earlier turns apart, as other prompts often share them.
 
         Where a prompt is parted depends on it alone, and so its samples do too.
         """
         ends = [place + 1 for place, token in enumerate(prompt) if token in self._tokens.end_ids]
         return self._kept(tuple(prompt), ends[-2] if len(ends) > 1 else 0)
 
-    def _kept(self, ids: tuple[int, ...], opening: int = 0) -> Read:
+    def _kept(self, ids: tuple[int, ...], opening: int = 0) -> Prefill:
         kept = self._prompts
         if (found := kept.pop(ids, None)) is None:
             before = self._kept(ids[:opening]).cache if opening else None
@@ -94,7 +94,7 @@ class OnnxModel(InProcessModel):
 
 
 def why_not(spec: ModelSpec) -> str | None:
-    """Why it cannot be run here. This fetches its weights."""
+    """Return why ONNX Runtime cannot run this model, or None. This downloads its weights."""
     if spec.device not in (None, "cpu", "auto"):
         return "it runs only on the CPU"
     if spec.dtype not in (None, "float32", "int8"):

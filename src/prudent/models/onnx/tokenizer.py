@@ -19,7 +19,7 @@ _GENERIC = ("PreTrainedTokenizerFast", "TokenizersBackend")
 
 
 class Tokenizer:
-    """For one thread at a time."""
+    """A checkpoint's tokenizer. Only one thread may use it at a time."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         stated = checkpoint.stated("tokenizer_config.json") or {}
@@ -49,7 +49,7 @@ class Tokenizer:
         self.chat_template = Path(own).read_text("utf-8") if own else stated
 
     def encodings(self, texts: Sequence[Any], limit: int | None = None, **how: Any) -> list[Any]:
-        """Of texts or pairs. Whatever a text spells, it gives no control token."""
+        """Encode texts or pairs. A text that spells a control token is read as characters."""
         self._inner.encode_special_tokens = True
         self._inner.enable_truncation(limit) if limit else self._inner.no_truncation()
         return list(self._inner.encode_batch(texts, **how))
@@ -82,7 +82,7 @@ class Tokenizer:
 
 @lru_cache(maxsize=16)
 def _compiled(source: str) -> Any:
-    """In the dialect that chat templates are written in."""
+    """Compile a chat template with the Jinja settings that transformers uses."""
     from jinja2 import TemplateError
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 

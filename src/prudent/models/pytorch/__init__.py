@@ -1,1 +1,1 @@
-"""The runtime for models in this process. Importing its modules needs torch."""
+"""The runtime that runs transformers' models on torch. Importing its modules needs torch."""

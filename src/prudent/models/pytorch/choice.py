@@ -1,4 +1,4 @@
-"""Choosing the next token: the sampler's distribution, and a draw from it. Knows no model."""
+"""Choosing the next token in torch: the sampler's distribution, and a draw from it."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ _CPU_LOGITS = 1 << 19  # handled at a time, so that they stay in the processor's
 
 
 def read_logits(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Raw log-probabilities and probabilities [rows, vocabulary], and entropies [rows]."""
+    """Return raw log-probabilities and probabilities [rows, vocabulary], and entropies [rows]."""
     # The floor keeps 0 * -inf out of the entropy when a model rules a token out.
     logprobs = logits.float().log_softmax(-1).clamp_(min=-1e30)
     probabilities = logprobs.exp()
@@ -25,7 +25,7 @@ def read_logits(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def sampler_weights(logprobs: Tensor, probabilities: Tensor, sampling: Sampling) -> Tensor:
-    """Weights [rows, vocabulary] in proportion to what the sampler draws from."""
+    """Return weights [rows, vocabulary] in proportion to what the sampler draws from."""
     if sampling.temperature == 0:
         return torch.zeros_like(logprobs).scatter_(1, logprobs.argmax(1, keepdim=True), 1.0)
     weights = probabilities
@@ -45,7 +45,7 @@ def sampler_weights(logprobs: Tensor, probabilities: Tensor, sampling: Sampling)
 
 
 def draw_tokens(weights: Tensor, rows: Tensor, streams: Sequence[np.random.Generator]) -> Tensor:
-    """One token for each stream, from its row of `weights`."""
+    """Draw one token for each stream from its row of `weights`."""
     vocabulary = weights.shape[1]
     blocks, width = race_shape(vocabulary)
     if blocks * width > vocabulary:
@@ -54,28 +54,6 @@ def draw_tokens(weights: Tensor, rows: Tensor, streams: Sequence[np.random.Gener
     delays = torch.from_numpy(race_times(streams, blocks + width)).to(weights.device)
     block = (grid.sum(2)[rows] / delays[:, :blocks]).argmax(1)
     return block * width + (grid[rows, block] / delays[:, blocks:]).argmax(1)
-
-
-def _keep_nucleus(weights: Tensor, top_p: float) -> Tensor:
-    needed = top_p * weights.sum(1, keepdim=True)
-    # Sorting the vocabulary is slow, and most nuclei are small.
-    for size in (64, 2048, weights.shape[1]):
-        likeliest = weights.topk(min(size, weights.shape[1])).values
-        too_light = likeliest.cumsum(1) < needed
-        if not too_light[:, -1].any():
-            break
-    counts = (too_light.sum(1, keepdim=True) + 1).clamp_(max=likeliest.shape[1])
-    return _keep_likeliest(weights, likeliest, counts)
-
-
-def _keep_likeliest(weights: Tensor, descending: Tensor, counts: Tensor) -> Tensor:
-    """Keep each row's `counts` largest weights; among equals, the lower token ids."""
-    edge = descending.gather(1, counts - 1)
-    kept = weights >= edge
-    if (kept.sum(1, keepdim=True) > counts).any():
-        above, level = weights > edge, weights == edge
-        kept = above | (level & (level.cumsum(1) <= counts - above.sum(1, keepdim=True)))
-    return weights * kept
 
 
 def choose(
@@ -99,3 +77,25 @@ def choose(
 def read(logits: Tensor) -> tuple[Floats, Floats]:
     logprobs, _, entropies = read_logits(logits)
     return logprobs.cpu().numpy(), entropies.cpu().numpy()
+
+
+def _keep_nucleus(weights: Tensor, top_p: float) -> Tensor:
+    needed = top_p * weights.sum(1, keepdim=True)
+    # Sorting the vocabulary is slow, and most nuclei are small.
+    for size in (64, 2048, weights.shape[1]):
+        likeliest = weights.topk(min(size, weights.shape[1])).values
+        too_light = likeliest.cumsum(1) < needed
+        if not too_light[:, -1].any():
+            break
+    counts = (too_light.sum(1, keepdim=True) + 1).clamp_(max=likeliest.shape[1])
+    return _keep_likeliest(weights, likeliest, counts)
+
+
+def _keep_likeliest(weights: Tensor, descending: Tensor, counts: Tensor) -> Tensor:
+    """Keep each row's `counts` largest weights; among equals, the lower token ids."""
+    edge = descending.gather(1, counts - 1)
+    kept = weights >= edge
+    if (kept.sum(1, keepdim=True) > counts).any():
+        above, level = weights > edge, weights == edge
+        kept = above | (level & (level.cumsum(1) <= counts - above.sum(1, keepdim=True)))
+    return weights * kept

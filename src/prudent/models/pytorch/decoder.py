@@ -1,4 +1,4 @@
-"""Decoders: a network seen as a set of growing rows. Here, those that work for any network."""
+"""A decoder that works for any network, and plain forward passes for scoring."""
 
 import inspect
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from transformers.modeling_outputs import BaseModelOutput
 
 
 class PlainDecoder:
-    """Calls the network the ordinary way: one row for each prefix, each with its whole past.
+    """A decoder that calls the network the ordinary way, with each row's whole past.
 
     An encoder-decoder takes several prompts and encodes each once; a decoder-only network takes
     one. Without `cached`, every step reads each row from its beginning.
@@ -64,7 +64,7 @@ class PlainDecoder:
 
 
 def response_logits(network: Any, prompt: Sequence[int], response: Sequence[int]) -> Tensor:
-    """The logits [len(response), vocabulary] for each token of a response, in one plain pass."""
+    """Return the logits [len(response), vocabulary] for a response, from one plain pass."""
 
     def batch(*parts: Sequence[int]) -> Tensor:
         return torch.tensor([[token for part in parts for token in part]], device=network.device)
@@ -82,7 +82,7 @@ def response_logits(network: Any, prompt: Sequence[int], response: Sequence[int]
 def middle_states(
     network: Any, prompt: Sequence[int], responses: Sequence[Sequence[int]]
 ) -> Tensor:
-    """The middle layer's state [responses, width] where each response's last token is chosen."""
+    """Return the middle layer's state [responses, width] where each last token is chosen."""
     device = network.device
     if network.config.is_encoder_decoder:
         ids, mask = pad([[*decoder_prefix(network), *row[:-1]] for row in responses], device)
@@ -100,7 +100,7 @@ def middle_states(
 
 
 def decoder_prefix(network: Any) -> list[int]:
-    """What an encoder-decoder's response starts with: the start token, and any forced one."""
+    """Return an encoder-decoder's start token, and any token that is forced after it."""
     settings = network.generation_config
     start = settings.decoder_start_token_id
     prefix = [settings.bos_token_id if start is None else start, settings.forced_bos_token_id]
@@ -108,7 +108,7 @@ def decoder_prefix(network: Any) -> list[int]:
 
 
 def pad(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Ids padded on the right, and the mask that hides the padding."""
+    """Return the ids padded on the right, and the mask that hides the padding."""
     longest = max(map(len, rows))
     ids = [[*row, *[0] * (longest - len(row))] for row in rows]
     mask = [[1] * len(row) + [0] * (longest - len(row)) for row in rows]
@@ -120,6 +120,6 @@ def accepts(network: Any, argument: str) -> bool:
 
 
 def _cache_name(network: Any) -> str:
-    """transformers renamed this argument during version 5, and swallows the wrong name."""
+    """Return the name of the cache argument, as transformers silently ignores a wrong one."""
     names = ("cache", "cache_params", "past_key_values")
     return next((name for name in names if accepts(network, name)), names[-1])

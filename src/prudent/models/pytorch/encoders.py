@@ -1,8 +1,4 @@
-"""Classifiers of text pairs, sentence encoders and BERTScore on torch.
-
-As shipped, each layer projects all 512 relative positions for every batch, copies them for every
-pair and scores every token against all of them. Short answers reach only a few dozen.
-"""
+"""Classifiers of text pairs, sentence encoders and BERTScore on torch."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -18,86 +14,22 @@ from torch import Tensor
 from prudent.core import checks
 from prudent.core.errors import ModelError
 from prudent.models.local.files import longest_text, optional_file, pooling_of
-from prudent.models.local.lengths import Recent, context_length, like_lengths, require_room
+from prudent.models.local.lengths import (
+    CuttingEncoder,
+    Recent,
+    context_length,
+    like_lengths,
+    require_room,
+)
 from prudent.models.pytorch import hub
-from prudent.models.pytorch.hub import padded_batches
 
 _SHAPE = (
     *("vocab_size", "hidden_size", "num_hidden_layers", "num_attention_heads", "hidden_act"),
     *("intermediate_size", "max_position_embeddings", "type_vocab_size", "layer_norm_eps"),
 )
 
-
-def load_if_bleurt(name: str, device: torch.device, revision: str | None) -> tuple[Any, Any] | None:
-    """The network and its tokenizer; None for a model of any other type."""
-    try:
-        stored = json.loads(Path(optional_file(name, "config.json", revision) or "").read_bytes())
-    except (OSError, ValueError):  # the ordinary way of loading says what is wrong
-        return None
-    if not isinstance(stored, dict) or stored.get("model_type") != "bleurt":
-        return None
-    shape: dict[str, Any] = {key: stored[key] for key in _SHAPE if key in stored} | {
-        "num_labels": 1
-    }
-    config: Any = transformers.BertConfig(**shape)
-    renamed = {r"^bleurt\.": "bert."}
-    if width := stored.get("embedding_size"):
-        config = transformers.RemBertConfig(**shape, input_embedding_size=width)
-        renamed = {r"^bleurt\.": "rembert.", "embedding_projection": "embedding_hidden_mapping_in"}
-    is_wordpiece = optional_file(name, "spm.model", revision) is None
-    return hub.load_checkpoint(
-        transformers.AutoModelForSequenceClassification,
-        name,
-        config,
-        device,
-        revision=revision,
-        dtype="float32",
-        tokenizer_class=transformers.BertTokenizer
-        if is_wordpiece
-        else transformers.DebertaV2Tokenizer,
-        key_mapping=renamed,
-    )
-
-
-def speed_up(network: Any) -> None:
-    """Put the shortcut into a DeBERTa v2 or v3 network. Any other is left as it is."""
-    config = network.config
-    if config.model_type != "deberta-v2" or not getattr(config, "share_att_key", False):
-        return
-    if set(config.pos_att_type or ()) == {"c2p", "p2c"}:
-        for module in network.modules():
-            if hasattr(module, "disentangled_attention_bias"):
-                module.disentangled_attention_bias = _PositionScores(module)
-
-
-class _PositionScores:
-    """What content and relative position add to the attention scores of one layer."""
-
-    def __init__(self, attention: Any) -> None:
-        self._attention = attention
-        self._tables: tuple[Tensor, Tensor] | None = None
-
-    def __call__(
-        self, queries: Tensor, keys: Tensor, offsets: Tensor, embeddings: Tensor, terms: int
-    ) -> Tensor:
-        """Queries and keys are [pairs * heads, tokens, width]; offsets are [1, tokens, tokens]."""
-        heads, span = self._attention.num_attention_heads, self._attention.pos_ebd_size
-        if self._tables is None:
-            scale = (queries.shape[-1] * terms) ** -0.5
-            as_keys, as_queries = (
-                (project(embeddings[: 2 * span]) * scale).unflatten(1, (heads, -1)).permute(1, 2, 0)
-                for project in (self._attention.key_proj, self._attention.query_proj)
-            )
-            self._tables = (as_keys.contiguous(), as_queries.contiguous())
-
-        def scores(content: Tensor, table: Tensor, positions: Tensor) -> Tensor:
-            positions = positions.clamp(0, 2 * span - 1)
-            low, high = (int(edge) for edge in torch.aminmax(positions))
-            reached = torch.unflatten(content, 0, (-1, heads)) @ table[:, :, low : high + 1]
-            return reached.flatten(0, 1).gather(2, (positions - low).expand(len(content), -1, -1))
-
-        to_position = scores(queries, self._tables[0], span + offsets)
-        return to_position.add_(scores(keys, self._tables[1], span - offsets).mT)
+_TILE_ON_CPU, _TILE_ON_GPU = 1024, 16_384  # tokens on each side of one matrix product
+_SPACE_BEFORE_FIRST_WORD = ("roberta", "gpt2", "longformer")
 
 
 class PairClassifier:
@@ -118,10 +50,9 @@ class PairClassifier:
         config = self._network.config
         self.labels = [str(label) for _, label in sorted(config.id2label.items())]
         self._limit = context_length(config, self._tokenizer)
-        speed_up(self._network)
 
     def logits(self, pairs: Sequence[tuple[str, ...]]) -> NDArray[np.float64]:
-        """[pairs, labels]; tuples of one text will do too. Too long a pair is refused, not cut."""
+        """Return [pairs, labels] for pairs or single texts. A pair that is too long is refused."""
         rows = np.empty((len(pairs), len(self.labels)))
         if not pairs:
             return rows
@@ -131,14 +62,12 @@ class PairClassifier:
             ]
             encoded = self._tokenizer(*sides, split_special_tokens=True, verbose=False)
             require_room(self._name, max(map(len, encoded["input_ids"])), self._limit)
-            for batch, inputs in padded_batches(self._tokenizer, encoded, self._device):
+            for batch, inputs in hub.padded_batches(self._tokenizer, encoded, self._device):
                 rows[batch] = self._network(**inputs).logits.cpu().numpy()
         return rows
 
 
-class TextEncoder:
-    """A text past `limit` tokens is cut there; `count_cut` tells."""
-
+class TextEncoder(CuttingEncoder):
     def __init__(self, name: str, network: Any, tokenizer: Any) -> None:
         if tokenizer.pad_token is None:
             raise ModelError(f"'{name}' has no padding token; choose an encoder, such as a BERT")
@@ -150,7 +79,7 @@ class TextEncoder:
     def load(
         cls, name: str, device: str | None, revision: str | None, layers: int | None = None
     ) -> Self:
-        """With `layers`, only the first so many are loaded and run."""
+        """Load an encoder. With `layers`, only that many of its first layers are loaded."""
         where = hub.pick_device(device)
         config = hub.load_config(name, revision)
         if config.is_encoder_decoder:
@@ -164,15 +93,8 @@ class TextEncoder:
         )
         return cls(name, *loaded)
 
-    def count_cut(self, texts: Sequence[str]) -> int:
-        return sum(map(self.cut(texts).__contains__, texts))
-
-    def cut(self, texts: Sequence[str]) -> set[str]:
-        limit = self.limit
-        # No token is shorter than a byte, so most texts need not be tokenised to tell.
-        long = [text for text in texts if limit and 4 * len(text) + 4 > limit]
-        ids = self.tokenized(long, None)["input_ids"] if long else ()
-        return {text for text, row in zip(long, ids, strict=True) if len(row) > (limit or 0)}
+    def _lengths(self, texts: list[str]) -> list[int]:
+        return [*map(len, self.tokenized(texts, None)["input_ids"])]
 
     def token_spans(self, text: str) -> list[tuple[int, int]]:
         how = {"add_special_tokens": False, "split_special_tokens": True, "verbose": False}
@@ -183,9 +105,11 @@ class TextEncoder:
 
     @torch.inference_mode()
     def states(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-        """For each batch: its places among the texts, [texts, tokens, width], and the mask."""
+        """Yield each batch's indices among the texts, states [texts, tokens, width] and mask."""
         with hub.memory_explained(f"use a smaller model than {self.name}"):
-            for batch, inputs in padded_batches(self.tokenizer, self.encoded(texts), self.device):
+            for batch, inputs in hub.padded_batches(
+                self.tokenizer, self.encoded(texts), self.device
+            ):
                 yield batch, self.network(**inputs).last_hidden_state, inputs["attention_mask"]
 
     def tokenized(self, texts: Sequence[str], limit: int | None) -> Any:
@@ -211,7 +135,7 @@ class SentenceEncoder:
         self._recent: Recent[NDArray[np.float32]] = Recent(self.encode)
 
     def vectors(self, texts: Sequence[str]) -> NDArray[np.float64]:
-        """Of length 1: [texts, width]."""
+        """Return a unit vector for each text: [texts, width]."""
         return np.array(self._recent.of(texts), dtype=np.float64)
 
     def pool(self, states: Tensor, mask: Tensor) -> Tensor:
@@ -219,19 +143,15 @@ class SentenceEncoder:
         return torch.nn.functional.normalize(pooled, dim=1)
 
     def encode(self, texts: list[str]) -> list[NDArray[np.float32]]:
-        """Afresh, as the network now is."""
+        """Embed the texts with the network's current weights, bypassing the cache."""
         rows = np.empty((len(texts), self.encoder.network.config.hidden_size), dtype=np.float32)
         for batch, states, mask in self.encoder.states(texts):
             rows[batch] = self.pool(states, mask).cpu().numpy()
         return [row.copy() for row in rows]
 
 
-_TILE_ON_CPU, _TILE_ON_GPU = 1024, 16_384  # tokens on each side of one matrix product
-_SPACE_BEFORE_FIRST_WORD = ("roberta", "gpt2", "longformer")
-
-
 class TokenMatcher:
-    """As in bert-score, the start and end tokens can be matched but do not count themselves."""
+    """BERTScore. As in bert-score, start and end tokens can be matched but do not count."""
 
     def __init__(self, name: str, device: str | None, revision: str | None, layer: int) -> None:
         self.encoder = TextEncoder.load(name, device, revision, layer)
@@ -240,7 +160,7 @@ class TokenMatcher:
 
     @torch.inference_mode()
     def f1(self, candidates: Sequence[str], samples: Sequence[str]) -> NDArray[np.float64]:
-        """[candidates, samples]. A text with no token of its own scores 0."""
+        """Return F1 for each pair: [candidates, samples]. A text with no tokens scores 0."""
         states = self._recent.of([text.strip() for text in (*candidates, *samples)])
         is_square = list(candidates) == list(samples)
         rows = self._tiles(states[: len(candidates)])
@@ -266,7 +186,7 @@ class TokenMatcher:
         return [found[place] for place in range(len(texts))]
 
     def _tiles(self, states: Sequence[Tensor]) -> list[tuple[list[int], Tensor, Tensor]]:
-        """Texts of like length: their places, [texts, tokens, width], and each token's weight.
+        """Group texts by length, as their indices, [texts, tokens, width] and token weights.
 
         Padding repeats a text's last token, which changes no maximum and so needs no mask.
         """
@@ -280,3 +200,32 @@ class TokenMatcher:
             weights = ((steps > 0) & (steps < lengths - 1)) / (lengths - 2).clamp(min=1)
             tiles.append((places, padded, weights.to(padded.device)))
         return tiles
+
+
+def load_if_bleurt(name: str, device: torch.device, revision: str | None) -> tuple[Any, Any] | None:
+    """Return a BLEURT checkpoint's network and tokenizer, or None for any other model."""
+    try:
+        stored = json.loads(Path(optional_file(name, "config.json", revision) or "").read_bytes())
+    except (OSError, ValueError):  # the ordinary way of loading says what is wrong
+        return None
+    if not isinstance(stored, dict) or stored.get("model_type") != "bleurt":
+        return None
+    shape = {key: stored[key] for key in _SHAPE if key in stored}
+    config: Any = transformers.BertConfig(num_labels=1, **shape)
+    renamed = {r"^bleurt\.": "bert."}
+    if width := stored.get("embedding_size"):
+        config = transformers.RemBertConfig(num_labels=1, **shape, input_embedding_size=width)
+        renamed = {r"^bleurt\.": "rembert.", "embedding_projection": "embedding_hidden_mapping_in"}
+    is_wordpiece = optional_file(name, "spm.model", revision) is None
+    return hub.load_checkpoint(
+        transformers.AutoModelForSequenceClassification,
+        name,
+        config,
+        device,
+        revision=revision,
+        dtype="float32",
+        tokenizer_class=transformers.BertTokenizer
+        if is_wordpiece
+        else transformers.DebertaV2Tokenizer,
+        key_mapping=renamed,
+    )

@@ -1,9 +1,4 @@
-"""Loading transformers checkpoints, and feeding them batches.
-
-torch gives these products to MKL, which is slow there with few rows, and at half speed with many
-if the processor has AVX-512. Its other library, oneDNN, takes those cases. The choice goes by the
-processor and not by timing, so that runs repeat.
-"""
+"""Loading transformers checkpoints onto a device, and feeding them batches."""
 
 import math
 import platform
@@ -30,73 +25,13 @@ from prudent.models.local.lengths import like_lengths
 _TOKENS_ON_CPU = 1024  # more would fall out of the processor's cache
 _TOKENS_ON_GPU = 32_768
 
-
-def token_budget(device: torch.device) -> int:
-    """For one pass, padding included."""
-    return _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
-
-
-def padded_batches(
-    tokenizer: Any, encoded: Mapping[str, Sequence[Any]], device: torch.device, share: float = 1
-) -> Iterator[tuple[list[int], Any]]:
-    """Each batch's places among the texts, and its inputs. A batch takes `share` of the budget."""
-    for batch in like_lengths(
-        [len(ids) for ids in encoded["input_ids"]], int(share * token_budget(device))
-    ):
-        columns = {name: [values[i] for i in batch] for name, values in encoded.items()}
-        yield batch, tokenizer.pad(columns, return_tensors="pt", verbose=False).to(device)
-
-
 _FEW_ROWS = 32
-
-
-def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`torch.nn.functional.linear`, to within rounding."""
-    if (
-        inputs.is_cpu
-        and 0 < inputs.numel() <= _most_rows_for_onednn() * weight.shape[1]
-        and inputs.dtype == weight.dtype == torch.float32
-        and weight.is_contiguous()
-        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
-    ):
-        return nn.functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
-    return nn.functional.linear(inputs, weight, bias)
-
-
-class Linear(nn.Linear):
-    def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight, self.bias)
-
-
-def speed_up_linear_layers(network: nn.Module) -> None:
-    """In place. The weights are neither copied nor changed."""
-    for module in network.modules():
-        if type(module) is nn.Linear:
-            module.__class__ = Linear
-
-
-@cache
-def _most_rows_for_onednn() -> float:
-    if not (
-        torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available() and _is_amd()
-    ):
-        return 0
-    return math.inf if torch.backends.cpu.get_cpu_capability() == "AVX512" else _FEW_ROWS
-
-
-def _is_amd() -> bool:
-    try:
-        with Path("/proc/cpuinfo").open() as described:
-            return "AuthenticAMD" in described.read(256)
-    except OSError:
-        return "AuthenticAMD" in platform.processor()
-
 
 AUTO = "auto"  # as a device: a language model is spread over the GPUs
 
 
 def pick_device(name: str | None) -> torch.device:
-    """The named device, checked; by default CUDA where there is one."""
+    """Check and return the named device. The default is CUDA where there is a GPU."""
     if name in (None, AUTO, "cuda") and torch.cuda.is_available():
         worker = worker_number()  # to each process, a bare "cuda" is the first GPU
         return torch.device(
@@ -125,7 +60,7 @@ def load_config(name: str, revision: str | None = None) -> Any:
 
 
 def usual_dtype(config: Any, device: torch.device) -> str:
-    """Half precision is slow on most CPUs and blurs log-probabilities."""
+    """Return the stored dtype on a GPU, and float32 on a CPU, where half precision is slow."""
     stored = str(config.dtype).removeprefix("torch.")
     return stored if device.type != "cpu" and stored in DTYPES else "float32"
 
@@ -142,7 +77,7 @@ def load_checkpoint(
     tokenizer_name: str | None = None,
     **loading: Any,
 ) -> tuple[Any, Any]:
-    """The network, ready to run, and its tokenizer."""
+    """Return the network, ready to run, and its tokenizer."""
     dtype = checks.one_of("dtype", dtype or usual_dtype(config, device), DTYPES)
     with explained(name):
         source = source_of(name, revision)
@@ -168,15 +103,6 @@ def has_chat_template(name: str, revision: str | None) -> bool:
         return bool(transformers.AutoTokenizer.from_pretrained(name, **source).chat_template)
 
 
-def _keep_freed_memory() -> None:
-    """Spare each pass on a CPU the page faults of fetching its activations' memory anew.
-
-    glibc returns to the system any block larger than the largest that it has seen freed, up to
-    32 MB. Freeing one of about that size teaches it to keep the smaller ones.
-    """
-    torch.empty(31 << 20, dtype=torch.uint8)
-
-
 @contextmanager
 def memory_explained(remedy: str) -> Iterator[None]:
     """Turn running out of memory into a message that says what to lower."""
@@ -190,7 +116,7 @@ def memory_explained(remedy: str) -> Iterator[None]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hush transformers' warnings and bars, where we report what matters ourselves."""
+    """Silence transformers' warnings and progress bars, as Prudent reports what matters."""
     logs = transformers.logging
     verbosity = logs.get_verbosity()
     logs.set_verbosity_error()
@@ -206,3 +132,75 @@ def quietly() -> Iterator[None]:
 def explained(name: str) -> Iterator[None]:
     with files.explained(name), quietly():
         yield
+
+
+def token_budget(device: torch.device) -> int:
+    """Return the most tokens for one forward pass, padding included."""
+    return _TOKENS_ON_CPU if device.type == "cpu" else _TOKENS_ON_GPU
+
+
+def padded_batches(
+    tokenizer: Any, encoded: Mapping[str, Sequence[Any]], device: torch.device, share: float = 1
+) -> Iterator[tuple[list[int], Any]]:
+    """Yield each batch's indices among the texts, and inputs within `share` of the budget."""
+    for batch in like_lengths(
+        [len(ids) for ids in encoded["input_ids"]], int(share * token_budget(device))
+    ):
+        columns = {name: [values[i] for i in batch] for name, values in encoded.items()}
+        yield batch, tokenizer.pad(columns, return_tensors="pt", verbose=False).to(device)
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Compute `torch.nn.functional.linear`, through oneDNN where that is faster.
+
+    torch uses MKL, which on AMD processors is slow with few rows, and at half speed with many if
+    the processor has AVX-512. The choice goes by the processor and not by timing, so that runs
+    repeat.
+    """
+    if (
+        inputs.is_cpu
+        and 0 < inputs.numel() <= _most_rows_for_onednn() * weight.shape[1]
+        and inputs.dtype == weight.dtype == torch.float32
+        and weight.is_contiguous()
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    ):
+        return nn.functional.linear(inputs.to_mkldnn(), weight, bias).to_dense()
+    return nn.functional.linear(inputs, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+def speed_up_linear_layers(network: nn.Module) -> None:
+    """Make a network's linear layers use `linear`. Their weights are not copied or changed."""
+    for module in network.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = Linear
+
+
+@cache
+def _most_rows_for_onednn() -> float:
+    if not (
+        torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available() and _is_amd()
+    ):
+        return 0
+    return math.inf if torch.backends.cpu.get_cpu_capability() == "AVX512" else _FEW_ROWS
+
+
+def _is_amd() -> bool:
+    try:
+        with Path("/proc/cpuinfo").open() as described:
+            return "AuthenticAMD" in described.read(256)
+    except OSError:
+        return "AuthenticAMD" in platform.processor()
+
+
+def _keep_freed_memory() -> None:
+    """Spare each pass on a CPU the page faults of fetching its activations' memory anew.
+
+    glibc returns to the system any block larger than the largest that it has seen freed, up to
+    32 MB. Freeing one of about that size teaches it to keep the smaller ones.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)

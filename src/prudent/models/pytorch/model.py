@@ -23,50 +23,7 @@ from prudent.models.local.model import InProcessModel, Job, batches
 from prudent.models.local.tokens import Tokens
 from prudent.models.pytorch import choice, hub
 from prudent.models.pytorch.decoder import middle_states, response_logits
-from prudent.models.pytorch.hub import token_budget
 from prudent.models.pytorch.strategy import Strategies, Strategy
-
-
-def config_of(spec: ModelSpec) -> Any:
-    base = base_of_adapter(spec.name)
-    return hub.load_config(*base) if base else hub.load_config(spec.name, spec.revision)
-
-
-def load_network(spec: ModelSpec) -> tuple[Any, Any]:
-    """With its tokenizer."""
-    if base := base_of_adapter(spec.name):
-        return _merged(spec.name, replace(spec, name=base[0], revision=base[1]))
-    place, config = hub.pick_device(spec.device), config_of(spec)
-    spread = {"device_map": "auto"} if spec.device == hub.AUTO and place.type != "cpu" else {}
-    if spread and not find_spec("accelerate"):
-        raise MissingExtraError("`device` auto", "tune")
-    auto_class = _auto_class(spec.name, config)
-    return hub.load_checkpoint(
-        auto_class, spec.name, config, place, revision=spec.revision, dtype=spec.dtype, **spread
-    )
-
-
-def _auto_class(name: str, config: Any) -> Any:
-    if config.is_encoder_decoder:
-        return transformers.AutoModelForSeq2SeqLM
-    if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
-        return transformers.AutoModelForCausalLM
-    if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:  # it is given only text
-        return transformers.AutoModelForImageTextToText
-    raise ModelError(f"'{name}' is a {config.model_type} model, which cannot write text")
-
-
-def _merged(folder: str, base: ModelSpec) -> tuple[Any, Any]:
-    if not find_spec("peft"):
-        raise MissingExtraError(f"the adapter in '{folder}'", "tune")
-    import peft
-
-    network, tokenizer = load_network(base)
-    with hub.explained(folder):
-        if Path(folder, "tokenizer_config.json").is_file():
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        return peft.PeftModel.from_pretrained(network, folder).merge_and_unload().eval(), tokenizer
-
 
 # Past about this many rows a pass gets no cheaper for each, so more would only cost memory.
 _MOST_ROWS_ON_CPU = 1024
@@ -107,7 +64,7 @@ class LocalModel(InProcessModel):
     def _middle_states(self, prompt: list[int], responses: list[list[int]]) -> NDArray[np.float64]:
         states = np.empty((len(responses), self._network.config.get_text_config().hidden_size))
         lengths = [len(prompt) + len(response) for response in responses]
-        for batch in like_lengths(lengths, token_budget(self._network.device)):
+        for batch in like_lengths(lengths, hub.token_budget(self._network.device)):
             found = middle_states(self._network, prompt, [responses[i] for i in batch])
             states[batch] = found.float().cpu().numpy()
         return states
@@ -130,11 +87,8 @@ class LocalModel(InProcessModel):
         rows = sum(len(job.positions) for job in batch)
         longest = max(len(job.prompt) for job in batch)
         is_one_pass = sampling.max_tokens == 1 and self._network.config.is_encoder_decoder
-        if (
-            is_one_pass
-            and len(batch) > 1
-            and len(batch) * longest > token_budget(self._network.device)
-        ):
+        budget = hub.token_budget(self._network.device)
+        if is_one_pass and len(batch) > 1 and len(batch) * longest > budget:
             return False  # the encoder is then all of the work, and padding would double it
         tokens = sampling.max_tokens + max(job.room for job in batch)
         size = self._strategies.bytes_needed(strategy, len(batch), longest, rows, tokens)
@@ -154,3 +108,44 @@ def identify(spec: ModelSpec) -> ModelId:
     device, config = hub.pick_device(spec.device), config_of(spec)
     dtype = spec.dtype or hub.usual_dtype(config, device)
     return ModelId(spec.name, revision_of(spec.name, spec.revision), dtype)
+
+
+def config_of(spec: ModelSpec) -> Any:
+    base = base_of_adapter(spec.name)
+    return hub.load_config(*base) if base else hub.load_config(spec.name, spec.revision)
+
+
+def load_network(spec: ModelSpec) -> tuple[Any, Any]:
+    """Return a language model's network and its tokenizer."""
+    if base := base_of_adapter(spec.name):
+        return _merged(spec.name, replace(spec, name=base[0], revision=base[1]))
+    place, config = hub.pick_device(spec.device), config_of(spec)
+    spread = {"device_map": "auto"} if spec.device == hub.AUTO and place.type != "cpu" else {}
+    if spread and not find_spec("accelerate"):
+        raise MissingExtraError("`device` auto", "tune")
+    auto_class = _auto_class(spec.name, config)
+    return hub.load_checkpoint(
+        auto_class, spec.name, config, place, revision=spec.revision, dtype=spec.dtype, **spread
+    )
+
+
+def _auto_class(name: str, config: Any) -> Any:
+    if config.is_encoder_decoder:
+        return transformers.AutoModelForSeq2SeqLM
+    if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        return transformers.AutoModelForCausalLM
+    if type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:  # it is given only text
+        return transformers.AutoModelForImageTextToText
+    raise ModelError(f"'{name}' is a {config.model_type} model, which cannot write text")
+
+
+def _merged(folder: str, base: ModelSpec) -> tuple[Any, Any]:
+    if not find_spec("peft"):
+        raise MissingExtraError(f"the adapter in '{folder}'", "tune")
+    import peft
+
+    network, tokenizer = load_network(base)
+    with hub.explained(folder):
+        if Path(folder, "tokenizer_config.json").is_file():
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        return peft.PeftModel.from_pretrained(network, folder).merge_and_unload().eval(), tokenizer

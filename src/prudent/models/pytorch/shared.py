@@ -107,7 +107,7 @@ class SharedPromptDecoder:
         return self._run(ids, positions[row_of_slot], self._slot_of_row, attend)
 
     def _run(self, ids: Any, positions: Any, wanted: Any, attend: _Attend) -> Tensor:
-        """One pass over packed tokens; the logits of those at the places `wanted`."""
+        """Run one pass over packed tokens, and return the logits at the indices `wanted`."""
         depth = 0
 
         def attend_next_layer(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
@@ -147,7 +147,7 @@ class SharedPromptDecoder:
         )
 
     def _prefill_passes(self) -> Iterator[list[_Span]]:
-        """Spans to read, pass by pass. A common opening, such as a system prompt, comes once."""
+        """Yield each pass's spans. An opening that all prompts share is read only once."""
         common = 0
         while common < self._lengths.min() - 1 and len({p[common] for p in self._prompts}) == 1:
             common += 1

@@ -33,7 +33,7 @@ class Strategies:
         self._config = network.config.get_text_config(decoder=True)
 
     def for_length(self, tokens: int) -> Strategy:
-        """The fastest strategy that is exact for sequences this long. A fallback is announced."""
+        """Return the fastest strategy that is exact at this length, and warn of a fallback."""
         if self._network.config.is_encoder_decoder:
             if self._plain is Strategy.UNCACHED:
                 warn_once(f"{self._name} is sampled by a plain loop with no cache, which is slow")
@@ -51,7 +51,7 @@ class Strategies:
     def decoder(
         self, strategy: Strategy, prompts: Sequence[Sequence[int]], rows: int, tokens: int
     ) -> Iterator[Decoder]:
-        """A decoder for at most `rows` rows that grow by at most `tokens` tokens."""
+        """Yield a decoder for at most `rows` rows that grow by at most `tokens` tokens."""
         if strategy is Strategy.SHARED:
             with own_attention(self._network):
                 yield SharedPromptDecoder(self._network, prompts, rows, tokens)
@@ -64,7 +64,7 @@ class Strategies:
     def bytes_needed(
         self, strategy: Strategy, prompts: int, longest: int, rows: int, tokens: int
     ) -> int:
-        """About what a batch's cache, attention scores and logits take at their largest."""
+        """Estimate the peak memory of a batch's cache, attention scores and logits."""
         config = self._config
         heads = getattr(config, "num_attention_heads", None) or 1
         key_heads = getattr(config, "num_key_value_heads", None) or heads
@@ -75,7 +75,7 @@ class Strategies:
         return int(per_token * (copies * longest + rows * tokens) + scratch)
 
     def obstacle_at(self, tokens: int) -> str | None:
-        """Behaviour that sets in at some length, which a short trial cannot reveal."""
+        """Return what prevents sharing at this length, which a short trial cannot reveal."""
         config = self._config
         kinds = set(getattr(config, "layer_types", None) or _ATTENTION_LAYERS)
         if kinds != {"full_attention"}:

@@ -1,6 +1,5 @@
-"""What to send to one endpoint: the user's fields, and what its refusals have taught."""
+"""Building requests for one endpoint, and learning from its refusals what it accepts."""
 
-import hashlib
 import json
 import re
 import threading
@@ -12,7 +11,7 @@ from prudent.beliefs.belief import Message, Sample
 from prudent.beliefs.messages import CARRIED, FullMessage, without_carried, without_marks
 from prudent.core.errors import InputError
 from prudent.core.settings.sampling import UNLIMITED, Sampling
-from prudent.models.protocol import NotTakenError, UnsupportedError, Variation
+from prudent.models.protocol import NotTakenError, UnsupportedError, Variation, request_seed
 from prudent.models.remote.transport import RefusedError, Transport
 
 NEUTRAL = {"temperature": 1, "top_p": 1, "presence_penalty": 0, "frequency_penalty": 0}
@@ -22,65 +21,6 @@ OPENROUTER_HOST, DEEPSEEK_HOST = "openrouter.ai", "api.deepseek.com"
 STRICT_HOSTS = (*OPENAI_HOSTS, ".googleapis.com", ANTHROPIC_HOST)
 _ROUTED_BY = {"temperature", "top_p", "top_k", "response_format", "reasoning"}
 
-
-def chosen_fields(sampling: Sampling, host: str, *, is_strict: bool) -> dict[str, Any]:
-    chosen = {name: getattr(sampling, name) for name in ("temperature", "top_p", "top_k")}
-    chosen["response_format"] = json.loads(sampling.response_format or "null")
-    chosen |= _thinking(sampling, host, is_strict=is_strict) | extra_fields(sampling)
-    kept = {name: v for name, v in chosen.items() if v not in (None, NEUTRAL.get(name))}
-    if host == ANTHROPIC_HOST:
-        ignored = {"response_format", "reasoning_effort"} & kept.keys()
-        if ignored := ignored | ({"temperature"} if sampling.temperature > 1 else set()):
-            raise UnsupportedError(
-                f"Anthropic's OpenAI route would not apply your `{min(ignored)}`; leave it out",
-                min(ignored),
-            )
-    if host == DEEPSEEK_HOST and kept.get("thinking") != {"type": "disabled"}:
-        for name in sorted({"temperature", "top_p"} & kept.keys()):
-            raise UnsupportedError(
-                f"DeepSeek ignores `{name}` while it thinks; leave it out, or turn `thinking` off",
-                name,
-            )
-    if host.endswith(OPENROUTER_HOST) and kept.keys() & _ROUTED_BY:
-        # OpenRouter would otherwise pick a provider that ignores them.
-        kept["provider"] = {"require_parameters": True, **kept.get("provider", {})}
-    return kept
-
-
-def extra_fields(sampling: Sampling) -> dict[str, Any]:
-    """Those that are None are to be left out."""
-    extra = dict(json.loads(sampling.extra_body or "{}"))
-    if not extra.get("logprobs", True):
-        extra |= {"logprobs": None, "top_logprobs": None}
-    return extra
-
-
-def without_carried_fields(body: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
-    """Return the request with none of `names` left in its messages and tools."""
-    body = without_marks(body) if "cache_control" in names else dict(body)
-    if names and "messages" in body:
-        turns = map(FullMessage.of, body["messages"])
-        body["messages"] = [without_carried(turn, names)._asdict() for turn in turns]
-    return body
-
-
-def _thinking(sampling: Sampling, host: str, *, is_strict: bool) -> dict[str, Any]:
-    """Each kind of server has its own switch."""
-    effort, thinking = sampling.reasoning_effort, sampling.thinking
-    if effort is None and thinking is None:
-        return {}
-    if host.endswith(OPENROUTER_HOST):
-        return {"reasoning": {"effort": effort} if effort else {"enabled": thinking}}
-    if host == DEEPSEEK_HOST:
-        switch = {"thinking": {"type": "enabled" if sampling.thinks else "disabled"}}
-        return switch | ({"reasoning_effort": effort} if effort and sampling.thinks else {})
-    if host == ANTHROPIC_HOST and sampling.thinks is False:
-        return {"thinking": {"type": "disabled"}}
-    if effort or is_strict:
-        return {"reasoning_effort": effort or ("medium" if thinking else "none")}
-    return {"chat_template_kwargs": {"enable_thinking": thinking}}
-
-
 _MOST_CHOICES = 128
 _MOST_LISTED, _FEWEST_LISTED = 20, 5  # top_logprobs: the usual cap, and a stricter one
 _SURELY_FITS = 2000  # bytes of prompt; about 500 tokens
@@ -88,7 +28,7 @@ _LEAST_ROOM = 256  # tokens; no thought fits in fewer
 
 # Servers cut the distribution by defaults of their own unless told not to. SGLang refuses top_k 0.
 _UNCUT = {"top_k": -1, "min_p": 0, "repetition_penalty": 1, "repeat_penalty": 1}
-_SPARE = {*NEUTRAL, *_UNCUT, "seed", "stop", "logprobs", "top_logprobs", "reasoning_effort"}
+_OPTIONAL = {*NEUTRAL, *_UNCUT, "seed", "stop", "logprobs", "top_logprobs", "reasoning_effort"}
 _OBEY_UNCUT = ("llama-server", "vllm", "sglang")
 _ABOUT_CHOICES = re.compile(
     r"""(?<![\w\\])n(?!\w)|n_cmpl|candidate|number of (choices|slots)""", re.I
@@ -106,7 +46,7 @@ _LACKS_TOOLS = re.compile(
 
 
 class Dialect:
-    """Shared by all requests to the endpoint, so that each lesson is paid for once.
+    """What one endpoint accepts. All its requests share this, so each refusal happens once.
 
     Attributes:
         thinks: Whether the model was seen to.
@@ -145,7 +85,7 @@ class Dialect:
         retry: int = 0,
         tools: Mapping[str, Any] | None = None,
     ) -> tuple[str, dict[str, Any]]:
-        """The route and body that ask for as many of these samples as one request may."""
+        """Return the route and body that ask for as many of the samples as one request may."""
         bare, chosen = [*map(without_carried, chat)], self._chosen(sampling)
         for name, (value, complaint) in [*self._turned_down.items()]:
             if chosen.get(name) == value:
@@ -173,9 +113,7 @@ class Dialect:
         ):
             body["n"] = choices
         turns = [turn._asdict() for turn in bare]
-        # Servers give choice i the seed plus i, so seeds that count up would repeat samples.
-        digest = hashlib.blake2b(json.dumps([sampling.seed, turns, start, retry]).encode()).digest()
-        optional |= NEUTRAL | _UNCUT | {"seed": int.from_bytes(digest[:4], "big") >> 1}
+        optional |= NEUTRAL | _UNCUT | {"seed": request_seed(sampling.seed, turns, start, retry)}
         if sampling.stop and not self.room(sampling):  # a server would end the thought at it
             optional["stop"] = list(sampling.stop)
         if sampling.thinking is False and "chat_template_kwargs" in chosen:
@@ -188,7 +126,7 @@ class Dialect:
         return route, {name: value for name, value in body.items() if name not in unwanted}
 
     def room(self, sampling: Sampling) -> int:
-        """The tokens that are allowed for thinking."""
+        """Return the tokens that are allowed for thinking."""
         if not (self.thinks or sampling.thinks or sampling.thinking_tokens):
             return 0
         is_lowered = sampling.thinking_tokens is None and self._most_room is not None
@@ -199,25 +137,24 @@ class Dialect:
         """Whether asking for the likeliest tokens may work."""
         return not {"logprobs", "top_logprobs"} & self._left_out
 
-    @property
-    def takes_temperature(self) -> bool:
-        return "temperature" not in self._left_out
-
     def choices_a_request(self, sampling: Sampling) -> int | None:
-        """None until a request has worked."""
+        """Return how many samples one request gives, or None until a request has worked."""
         if _is_routed(self._chosen(sampling)):
             return 1
         is_known = self._server is not None or self._most_choices == 1
         return (self._most_choices if sampling.temperature else 1) if is_known else None
 
     def must_try_alone(self, chat: Sequence[Message]) -> bool:
-        """llama-server aborts when a prompt past its context asks for several choices."""
+        """Return whether to ask for one sample first, as the prompt may be too long.
+
+        llama-server aborts when a prompt that exceeds its context asks for several choices.
+        """
         size = sum(len(turn.content.encode("utf-8", "replace")) for turn in chat)
         may_abort = not self._is_strict and self._server in (None, "llama-server")
         return may_abort and size > _SURELY_FITS
 
     def adapt(self, refusal: RefusedError, body: Mapping[str, Any], sampling: Sampling) -> bool:
-        """Learn from a refusal that names its cause. Whether another request is worth sending."""
+        """Learn from a refusal that names its cause. Return whether to send another request."""
         said = f"{refusal.parameter or ''} {refusal.message}"
         if refusal.lacks_images:
             raise NotTakenError(f"this endpoint takes no images: {refusal.message}", "messages")
@@ -274,7 +211,7 @@ class Dialect:
                 return True
             named |= {"logprobs", "top_logprobs"} & (body.keys() - self._accepted.keys())
         # Ours go first: what the user chose may be named only as what they clash with.
-        if spare := named & _SPARE - chosen.keys():
+        if spare := named & _OPTIONAL - chosen.keys():
             self._left_out |= spare
             return True
         if needed := sorted(named & chosen.keys()):
@@ -290,7 +227,7 @@ class Dialect:
         return chosen_fields(sampling, self._host, is_strict=self._is_strict)
 
     def plainer(self, body: Mapping[str, Any], sampling: Sampling) -> dict[str, Any] | None:
-        """The request without our non-standard fields, to try after a refusal that names none."""
+        """Return the request without our non-standard fields, or None if those have worked."""
         unusual = (_UNCUT.keys() & body.keys()) - self._chosen(sampling).keys()
         if unusual <= self._accepted.keys():
             return None
@@ -309,7 +246,7 @@ class Dialect:
                 self._most_choices = min(self._most_choices, choices)
 
     def independent(self, samples: Sequence[Sample], server: str | None) -> Sequence[Sample]:
-        """A deterministic SGLang gives all of a request's choices one seed, so only one counts."""
+        """Keep only one sample if the server, like a deterministic SGLang, gave all one seed."""
         if len({(sample.text, sample.tool_calls) for sample in samples}) > 1:
             self._choices_vary = True
         elif server == "sglang" and len(samples) > 1 and not self._choices_vary:
@@ -318,7 +255,7 @@ class Dialect:
         return samples
 
     def caveats(self, sampling: Sampling) -> tuple[str, ...]:
-        """Where the samples so far may depart from what was asked."""
+        """Return the ways in which the samples so far may depart from what was asked."""
         if self._server is None:
             return ()
         found = []
@@ -328,7 +265,7 @@ class Dialect:
             found.append("the server may cut the distribution by defaults of its own")
         if sampling.top_k is not None and self._server not in _OBEY_UNCUT:
             found.append("the server may have ignored top_k")
-        if not self.takes_temperature:
+        if "temperature" in self._left_out:
             found.append("the server takes no temperature and used its own")
         if self.thinks and sampling.thinks is False:
             found.append("the model thought, though it was told not to")
@@ -343,12 +280,71 @@ class Dialect:
         return tuple(found)
 
 
+def chosen_fields(sampling: Sampling, host: str, *, is_strict: bool) -> dict[str, Any]:
+    """Return the request fields for the settings that the user chose, as this host spells them."""
+    chosen = {name: getattr(sampling, name) for name in ("temperature", "top_p", "top_k")}
+    chosen["response_format"] = json.loads(sampling.response_format or "null")
+    chosen |= _thinking(sampling, host, is_strict=is_strict) | extra_fields(sampling)
+    kept = {name: v for name, v in chosen.items() if v not in (None, NEUTRAL.get(name))}
+    if host == ANTHROPIC_HOST:
+        ignored = {"response_format", "reasoning_effort"} & kept.keys()
+        if ignored := ignored | ({"temperature"} if sampling.temperature > 1 else set()):
+            raise UnsupportedError(
+                f"Anthropic's OpenAI route would not apply your `{min(ignored)}`; leave it out",
+                min(ignored),
+            )
+    if host == DEEPSEEK_HOST and kept.get("thinking") != {"type": "disabled"}:
+        for name in sorted({"temperature", "top_p"} & kept.keys()):
+            raise UnsupportedError(
+                f"DeepSeek ignores `{name}` while it thinks; leave it out, or turn `thinking` off",
+                name,
+            )
+    if host.endswith(OPENROUTER_HOST) and kept.keys() & _ROUTED_BY:
+        # OpenRouter would otherwise pick a provider that ignores them.
+        kept["provider"] = {"require_parameters": True, **kept.get("provider", {})}
+    return kept
+
+
+def extra_fields(sampling: Sampling) -> dict[str, Any]:
+    """Return the fields of `extra_body`. A field that is None is to be left out of requests."""
+    extra = dict(json.loads(sampling.extra_body or "{}"))
+    if not extra.get("logprobs", True):
+        extra |= {"logprobs": None, "top_logprobs": None}
+    return extra
+
+
+def without_carried_fields(body: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Return the request with none of `names` left in its messages and tools."""
+    body = without_marks(body) if "cache_control" in names else dict(body)
+    if names and "messages" in body:
+        turns = map(FullMessage.of, body["messages"])
+        body["messages"] = [without_carried(turn, names)._asdict() for turn in turns]
+    return body
+
+
+def _thinking(sampling: Sampling, host: str, *, is_strict: bool) -> dict[str, Any]:
+    """Return the fields that turn thinking on or off at this kind of server."""
+    effort, thinking = sampling.reasoning_effort, sampling.thinking
+    if effort is None and thinking is None:
+        return {}
+    if host.endswith(OPENROUTER_HOST):
+        return {"reasoning": {"effort": effort} if effort else {"enabled": thinking}}
+    if host == DEEPSEEK_HOST:
+        switch = {"thinking": {"type": "enabled" if sampling.thinks else "disabled"}}
+        return switch | ({"reasoning_effort": effort} if effort and sampling.thinks else {})
+    if host == ANTHROPIC_HOST and sampling.thinks is False:
+        return {"thinking": {"type": "disabled"}}
+    if effort or is_strict:
+        return {"reasoning_effort": effort or ("medium" if thinking else "none")}
+    return {"chat_template_kwargs": {"enable_thinking": thinking}}
+
+
 def _is_routed(fields: Mapping[str, Any]) -> bool:
-    """OpenRouter then skips each provider that lacks a field, so our optional ones are left out."""
+    """Return whether OpenRouter must skip every provider that lacks one of the request's fields."""
     provider = fields.get("provider")
     return isinstance(provider, Mapping) and bool(provider.get("require_parameters"))
 
 
 def _spelling(name: str) -> str:
-    """xAI complains of presence_penalty as presencePenalty."""
+    """Normalise a field's name, because xAI refers to presence_penalty as presencePenalty."""
     return name.replace("_", "").lower()

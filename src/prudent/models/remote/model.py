@@ -39,7 +39,7 @@ _SMALLEST_CONTEXT = 2048
 
 
 class RemoteModel:
-    """Safe to use from many threads; at most `concurrency` requests are in flight among them."""
+    """A model at an endpoint. Threads may share it, with `concurrency` requests in flight."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class RemoteModel:
 
     @property
     def usage(self) -> Counter[str]:
-        """So far: requests, prompt_tokens, completion_tokens, and uncounted_requests."""
+        """The totals of requests, prompt_tokens, completion_tokens and uncounted_requests."""
         with self._lock:
             return self._usage.copy()
 
@@ -100,7 +100,7 @@ class RemoteModel:
     def weigh_options(
         self, prompts: Sequence[str], options: Sequence[str], sampling: Sampling | None = None
     ) -> NDArray[np.float64]:
-        """The chance that the reply to each prompt begins with each option. [prompts, options].
+        """Return the chance that each prompt's reply begins with each option: [prompts, options].
 
         Only the tokens that the server lists count, and a row is NaN where it lists none. A model
         that opens with a thought is asked not to, unless `sampling` says how it is to think.
@@ -120,7 +120,7 @@ class RemoteModel:
         return np.array(list(threaded(weigh, prompts, threads, ahead=16)))
 
     def plan(self, draw: Draw, sampling: Sampling) -> Iterator[tuple[str, dict[str, Any]]]:
-        """The routes and bodies that `draw` would send, if the server took each as it is."""
+        """Yield the routes and bodies that `draw` would send if the server accepted each."""
         self._require_supported(sampling)
         chat = compose(draw.prompt, draw.context, sampling.template)
         done = 0
@@ -142,7 +142,7 @@ class RemoteModel:
             raise InputError("`target_language` and `source_language` apply to a local model")
 
     def _dialect(self, sampling: Sampling) -> Dialect:
-        """What a model takes can depend on whether it thinks."""
+        """Return the dialect for these settings, as thinking can change what a model accepts."""
         key = sampling.thinking, sampling.reasoning_effort, sampling.extra_body
         if key not in self._dialects:
             self._dialects.setdefault(key, Dialect(self._options.name, self._transport))
@@ -166,7 +166,7 @@ class RemoteModel:
         ]
 
     def _draw(self, sampling: Sampling, draw: Draw) -> tuple[list[Sample], RowError | None]:
-        """The samples that could be had, and what stopped the rest."""
+        """Return the samples that could be drawn, and the error that stopped the rest, if any."""
         dialect, samples = self._dialect(sampling), list[Sample]()
         chat, room = compose(draw.prompt, draw.context, sampling.template), dialect.room(sampling)
         try:
@@ -184,7 +184,7 @@ class RemoteModel:
     def _round(
         self, draw: Draw, sampling: Sampling, done: int, count: int
     ) -> Iterator[list[Sample]]:
-        """Where a request is known to give only a few samples, all of them go out together."""
+        """Yield batches of samples. If a request gives only a few, several are sent at once."""
         each = self._dialect(sampling).choices_a_request(sampling) or count
         starts, failures = range(done, done + count, each), list[RowError]()
         is_whole = len(starts) == 1
@@ -220,7 +220,7 @@ class RemoteModel:
         *,
         listing: bool = False,
     ) -> list[Sample]:
-        """One request that works, after as many as it takes to learn the server's dialect."""
+        """Return the samples of one request, retrying while refusals teach the server's dialect."""
         dialect, retry = self._dialect(sampling), 0
         chat = compose(draw.prompt, draw.context, sampling.template)
         while True:
@@ -279,7 +279,7 @@ class RemoteModel:
     def _count(
         self, draw: Draw, body: Mapping[str, Any], reply: Any, samples: Sequence[Sample]
     ) -> bool:
-        """Returns whether the server seems to have read only a part of the prompt."""
+        """Count a reply's tokens. Return whether the server seems to have cut the prompt."""
         counts, expected = Counter(requests=1), tokens_read(body)
         if stated := stated_tokens(reply.get("usage")):
             # With several choices, llama-server counts only the first.
@@ -298,6 +298,17 @@ class RemoteModel:
 
 
 load = RemoteModel
+
+
+def tokens_read(body: Mapping[str, Any]) -> int:
+    """Estimate the number of tokens in a request's prompt."""
+    if "messages" in body:
+        return tokens_in_chat(body["messages"], body.get("tools"))
+    return tokens_in_text(body["prompt"])
+
+
+def identify(spec: ModelSpec) -> ModelId:
+    return RemoteModel(spec).origin(Sampling()).id
 
 
 def _send_plainer(
@@ -324,17 +335,6 @@ def _send_plainer(
             dialect.left_out_carried = True
             return samples
     raise refusal
-
-
-def tokens_read(body: Mapping[str, Any]) -> int:
-    """By this request: an estimate."""
-    if "messages" in body:
-        return tokens_in_chat(body["messages"], body.get("tools"))
-    return tokens_in_text(body["prompt"])
-
-
-def identify(spec: ModelSpec) -> ModelId:
-    return RemoteModel(spec).origin(Sampling()).id
 
 
 def _caveat_of(sample: Sample) -> str | None:

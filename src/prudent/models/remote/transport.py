@@ -25,45 +25,6 @@ from prudent.core.scope import current_scope
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
-
-class _Plain(HTTPConnection):
-    def getresponse(self) -> Any:
-        """Servers stop generating when their caller hangs up."""
-        waited_on: Any = self.sock
-        with current_scope().interrupted_by(lambda: waited_on.shutdown(socket.SHUT_RDWR)):
-            return super().getresponse()
-
-
-class _Secure(_Plain, HTTPSConnection):
-    pass
-
-
-class _PlainPool(urllib3.HTTPConnectionPool):
-    ConnectionCls = _Plain
-
-
-class _SecurePool(urllib3.HTTPSConnectionPool):
-    ConnectionCls = _Secure
-
-
-def pool_for(url: str, connections: int) -> urllib3.PoolManager:
-    manager = _manager(url, connections)
-    manager.pool_classes_by_scheme = {"http": _PlainPool, "https": _SecurePool}
-    return manager
-
-
-def _manager(url: str, connections: int) -> urllib3.PoolManager:
-    parts = urlsplit(url)
-    proxy = getproxies().get(parts.scheme)
-    if not proxy or parts.hostname in _LOOPBACK or proxy_bypass(parts.netloc):
-        return urllib3.PoolManager(maxsize=connections)
-    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
-    login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth)) if address.auth else None
-    return urllib3.ProxyManager(
-        address._replace(auth=None).url, proxy_headers=login, maxsize=connections
-    )
-
-
 Result = TypeVar("Result")
 
 MAX_REPLY_BYTES = 256 << 20
@@ -87,7 +48,7 @@ callers_fields: ContextVar[Mapping[str, Any] | None] = ContextVar("fields", defa
 
 
 class RefusedError(RowError):
-    """The server would not take this request as it is; sending it again will not help."""
+    """The server refused the request, and sending it again unchanged will not help."""
 
     def __init__(self, status: int, complaint: Mapping[str, Any]) -> None:
         self.status = status
@@ -107,29 +68,16 @@ class RefusedError(RowError):
 
 
 class PassingError(Exception):
+    """A request failed in a way that may pass, so it is worth sending again."""
+
     def __init__(self, cause: str, *, wait: float | None = None, reached: bool = True) -> None:
         super().__init__(cause)
         self.wait = wait
         self.reached = reached
 
 
-def public_url(base_url: str) -> str:
-    """The URL, checked, and without its query, which may hold a secret."""
-    try:
-        parts = urlsplit(base_url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise InputError("the base URL must look like http://localhost:8000/v1")
-    if "@" in parts.netloc:
-        raise InputError("the base URL holds a user or password; put the key in OPENAI_API_KEY")
-    path = parts.path.rstrip("/").removesuffix("/chat/completions")
-    return f"{parts.scheme}://{parts.netloc}{path}"
-
-
 class Transport:
-    """Safe to use from many threads."""
+    """The connection to one endpoint. Threads may share it."""
 
     is_strict = False  # whether it is known to take only OpenAI's own fields
     is_translated = False  # whether requests go on in another shape than OpenAI's
@@ -157,7 +105,7 @@ class Transport:
     def post(
         self, route: str, body: Mapping[str, Any], read: Callable[[Any], Result], question: Hashable
     ) -> Result:
-        """`read` of the reply. If it raises `InputError`, the reply counts as broken."""
+        """Post with retries and return `read(reply)`. A reply that `read` refuses is retried."""
         body = {**body, **(callers_fields.get() or {})}
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(PassingError),
@@ -170,7 +118,7 @@ class Transport:
         return result
 
     def _pause(self, state: Any) -> float:
-        """Raises where it is time to give up."""
+        """Return the seconds to wait before the next try, or raise if it is time to give up."""
         current_scope().check()
         failure, attempt = state.outcome.exception(), state.attempt_number
         # A server that has answered before may be restarting, so it gets more patience.
@@ -266,8 +214,61 @@ class Transport:
 
 
 def is_undecodable(refusal: RefusedError) -> bool:
-    """llama-server fails like this on a sample that is not UTF-8, every time for that seed."""
+    """Return whether llama-server failed on a sample that is not UTF-8. A new seed may help."""
     return refusal.status == 500 and "Failed to parse input" in refusal.message
+
+
+class _HTTP(HTTPConnection):
+    def getresponse(self) -> Any:
+        """Wait for the reply, and hang up if the work is abandoned, so that the server stops."""
+        waited_on: Any = self.sock
+        with current_scope().interrupted_by(lambda: waited_on.shutdown(socket.SHUT_RDWR)):
+            return super().getresponse()
+
+
+class _HTTPS(_HTTP, HTTPSConnection):
+    pass
+
+
+class _HTTPPool(urllib3.HTTPConnectionPool):
+    ConnectionCls = _HTTP
+
+
+class _HTTPSPool(urllib3.HTTPSConnectionPool):
+    ConnectionCls = _HTTPS
+
+
+def pool_for(url: str, connections: int) -> urllib3.PoolManager:
+    manager = _manager(url, connections)
+    manager.pool_classes_by_scheme = {"http": _HTTPPool, "https": _HTTPSPool}
+    return manager
+
+
+def public_url(base_url: str) -> str:
+    """Check a base URL, and return it without its query, which may hold a secret."""
+    try:
+        parts = urlsplit(base_url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError("the base URL must look like http://localhost:8000/v1")
+    if "@" in parts.netloc:
+        raise InputError("the base URL holds a user or password; put the key in OPENAI_API_KEY")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return f"{parts.scheme}://{parts.netloc}{path}"
+
+
+def _manager(url: str, connections: int) -> urllib3.PoolManager:
+    parts = urlsplit(url)
+    proxy = getproxies().get(parts.scheme)
+    if not proxy or parts.hostname in _LOOPBACK or proxy_bypass(parts.netloc):
+        return urllib3.PoolManager(maxsize=connections)
+    address = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    login = urllib3.make_headers(proxy_basic_auth=unquote(address.auth)) if address.auth else None
+    return urllib3.ProxyManager(
+        address._replace(auth=None).url, proxy_headers=login, maxsize=connections
+    )
 
 
 def _key(variable: str) -> str:
@@ -281,7 +282,7 @@ def _key(variable: str) -> str:
 
 
 def _complaint(text: str) -> dict[str, Any]:
-    """The error in a reply, wherever this server puts it, with a short `message`."""
+    """Return the error in a reply, wherever this server puts it, with a short `message`."""
     found: Any = text
     with suppress(ValueError, RecursionError):
         found = json.loads(text)
