@@ -130,6 +130,15 @@ def test_a_server_that_repeats_long_prose_gives_no_confidence(
     assert any("word for word" in note for note in answer.notes) == (confidence is None)
 
 
+def test_claims_of_a_server_that_repeats_itself_get_no_confidence_and_keep_their_text(endpoint):
+    endpoint.respond = lambda request: saying(request, LONG)
+    model = prudent.load_model("m", base_url=endpoint.url)
+    answer = prudent.ask(model, "Terms?", claims=True, meaning="lexical", n=5)
+    assert (answer.text, answer.confidence) == (LONG, None)
+    assert any("word for word" in note for note in answer.notes)
+    assert prudent.ask(model, "Terms?", claims=True, meaning="lexical", threshold=0.5).abstained
+
+
 @pytest.mark.parametrize("takes_seed", [True, False])
 def test_a_calibration_trusts_unanimous_rows_only_if_their_randomness_was_set(takes_seed):
     calls = itertools.count()

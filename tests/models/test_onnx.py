@@ -177,7 +177,8 @@ def test_a_stored_policy_keeps_the_precision_that_it_was_calibrated_in(tmp_path,
     [changed] = prudent.answer(questions(1), policy=path, precision="float32")
     assert not changed.certified
     assert "precision 'int8', not 'float32'" in " ".join(changed.notes)
-    path.write_text('{"kind": "policy", "format_version": 1}')
+    first = {"sampling": {}, "rule": stored["rule"], "meaning": "lexical"}
+    path.write_text(json.dumps({"kind": "policy", "format_version": 1, **first}))
     assert prudent.Pipeline(prudent.Policy.load(path)).tools().precision == "float32"
 
 

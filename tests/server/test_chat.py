@@ -168,8 +168,9 @@ def writing(request):
     """Its guide takes 1,500 tokens, and anything else takes one."""
     words = ["peg"] * (1500 if "guide" in request.prompt else 1)
     limit = request.body.get("max_tokens", len(words))
-    said = choice(" ".join(words[:limit]), finish="length" if limit < len(words) else "stop")
-    return completion(*[said] * request.body.get("n", 1))
+    said, finish = " ".join(words[:limit]), "length" if limit < len(words) else "stop"
+    ends = ["." * (place % 2) for place in range(request.body.get("n", 1))]  # or it seems cached
+    return completion(*(choice(said + end, finish=finish) for end in ends))
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,10 @@ def weigh_claims(
         return ScoredClaims(cut, [], [], "nothing", [], why_claimless(belief, response, tools))
     others, has_context = other_samples(belief, response), is_grounded(policy, reading)
     if not (others or has_context):
+        if belief.origin and belief.origin.why_not_random:  # the text is shown unchecked
+            return ScoredClaims(
+                cut._replace(claims=[]), [], [], "nothing", notes, belief.origin.why_not_random
+            )
         raise InputError("claims are checked against other random samples, and there are none")
     held = held_as(cut, belief, tools) if has_context else Held(cut, [])
     claims = [*grounded_claims(held)] or [

@@ -210,11 +210,12 @@ def load_if_bleurt(name: str, device: torch.device, revision: str | None) -> tup
         return None
     if not isinstance(stored, dict) or stored.get("model_type") != "bleurt":
         return None
-    shape = {key: stored[key] for key in _SHAPE if key in stored}
-    config: Any = transformers.BertConfig(num_labels=1, **shape)
+    shape: dict[str, Any] = {key: stored[key] for key in _SHAPE if key in stored}
+    shape["num_labels"] = 1
+    config: Any = transformers.BertConfig(**shape)
     renamed = {r"^bleurt\.": "bert."}
     if width := stored.get("embedding_size"):
-        config = transformers.RemBertConfig(num_labels=1, **shape, input_embedding_size=width)
+        config = transformers.RemBertConfig(**shape, input_embedding_size=width)
         renamed = {r"^bleurt\.": "rembert.", "embedding_projection": "embedding_hidden_mapping_in"}
     is_wordpiece = optional_file(name, "spm.model", revision) is None
     return hub.load_checkpoint(
