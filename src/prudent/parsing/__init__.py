@@ -1,1 +1,1 @@
-"""From what a model wrote to what is shown and what is compared."""
+"""Parsers, which turn what a model wrote into what is shown and what is compared."""

@@ -1,4 +1,4 @@
-"""The forms that an answer can take, and telling which of them a belief's samples have."""
+"""The forms that an answer can take, and the parser `auto`, which chooses among them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,34 +13,35 @@ from prudent.parsing.trimming import as_whole, own_turns, without_thinking
 from prudent.readers.protocol import Reader
 from prudent.readers.rules import LEXICAL
 from prudent.text.json_values import nfc
+from prudent.text.markdown import fences_in
 
-_UNDRESSING = (without_thinking, own_turns, set_refusals_aside)
+_TRIMMING = (without_thinking, own_turns, set_refusals_aside)
 
 
 def _as_text(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
     return [t if t.kind else replace(t, shown=nfc(t.shown), kind="text") for t in texts]
 
 
-def _closed(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """What could be read is whole, though words after it were cut off."""
+def _mark_whole(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+    """Mark each text whose answer could be read as complete, even if later words were cut off."""
     return [as_whole(text) if text.answer else text for text in texts]
 
 
-def _less_broken_remark(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """Words that break off after a whole block of code are not shown."""
-    return [
-        replace(text, shown="".join(text.shown.rpartition("```")[:2]))
-        if text.answer and text.sample.is_cut_off and "```" in text.shown
-        else text
-        for text in texts
-    ]
+def _without_broken_remark(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+    """Remove what breaks off after the last whole block of code."""
+
+    def trimmed(text: Parsed) -> Parsed:
+        ends = [fence.end for fence in fences_in(text.shown) if fence.is_closed]
+        return replace(text, shown=text.shown[: ends[-1]]) if ends else text
+
+    return [trimmed(text) if text.answer and text.sample.is_cut_off else text for text in texts]
 
 
 _STEPS: dict[str, tuple[Step, ...]] = {
     "tool-calls": (tool_calls.parse, _as_text),
-    "json": (json_answers.parse, _closed),
-    "json-unordered": (partial(json_answers.parse, ordered=False), _closed),
-    "code": (code.parse, _less_broken_remark, _closed),
+    "json": (json_answers.parse, _mark_whole),
+    "json-unordered": (partial(json_answers.parse, ordered=False), _mark_whole),
+    "code": (code.parse, _without_broken_remark, _mark_whole),
     "choice": (options.options,),
     "final": (final.final_answers,),
     "number": (final.numbers,),
@@ -59,15 +60,19 @@ _FITS = {
 
 
 def form(name: str) -> Steps:
-    return Steps(name, (*_UNDRESSING, *_STEPS[name]))
+    """Return the parser for one form of answer."""
+    return Steps(name, (*_TRIMMING, *_STEPS[name]))
 
 
 def json_form(path: str = "") -> Steps:
+    """Return the parser for a whole JSON value, or for the one field at `path`."""
     field = partial(json_answers.parse_field, path=path)
-    return Steps(f"json:{path}", (*_UNDRESSING, field, _closed)) if path else form("json")
+    return Steps(f"json:{path}", (*_TRIMMING, field, _mark_whole)) if path else form("json")
 
 
 class Auto(NamedTuple):
+    """The parser that reads a belief in the first form that fits its samples."""
+
     signature: str = "auto"
     reader: Reader = LEXICAL
 
@@ -75,7 +80,7 @@ class Auto(NamedTuple):
         return self._replace(reader=reader)
 
     def chosen_for(self, prompt: Prompt | None, samples: Sequence[Parsed]) -> Steps:
-        replies = Steps("", _UNDRESSING).with_reader(self.reader).parse(prompt, samples)
+        replies = Steps("", _TRIMMING).with_reader(self.reader).parse(prompt, samples)
         name = next((name for name, fits in _FITS.items() if fits(prompt, replies)), "text")
         return form(name).with_reader(self.reader)
 

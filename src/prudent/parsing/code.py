@@ -1,4 +1,4 @@
-"""Replies that are, or hold, a block of code. Nothing is run."""
+"""Parsing replies that are, or hold, a block of code. No code is run."""
 
 import ast
 import re
@@ -65,7 +65,7 @@ class _Reply(NamedTuple):
 
 
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
-    """Whether most of the texts that assert something are code, be it broken."""
+    """Return whether most of the texts that assert something are code, even if it is broken."""
     is_asked, quoted = is_asked_for(prompt), "".join(request_in(prompt).split())
 
     def is_code(text: Parsed) -> bool:
@@ -85,7 +85,7 @@ def is_asked_for(prompt: Prompt | None) -> bool:
 
 
 def parse(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """`shown` never changes. Code that is cut off, or not valid SQL or Python, asserts nothing."""
+    """Make each `answer` its code's normal form. Cut-off or invalid code asserts nothing."""
     replies = [_reply(text) if text.answer else None for text in texts]
     languages = Counter(p.language for r in replies if r for p in r.parts if p.language)
     usual = max(languages, key=languages.__getitem__, default="")
@@ -94,7 +94,7 @@ def parse(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
     for i, text in enumerate(texts):
         # Bare, `ls -la` could be anything. It is code if another sample gives it as code.
         if text.answer and replies[i] is None and not text.sample.is_cut_off:
-            form = _form(_Code(usual, text.shown.strip().strip("`")))
+            form = _normal_form(_Code(usual, text.shown.strip().strip("`")))
             answers[i] = form if form in known else ""
     return [replace(t, answer=a, kind=KIND) for t, a in zip(texts, answers, strict=True)]
 
@@ -102,17 +102,16 @@ def parse(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
 def _answer(reply: _Reply, usual: str) -> str:
     if not reply.is_whole:
         return ""
-    forms = [_form(_Code(part.language or usual, part.source)) for part in reply.parts]
+    forms = [_normal_form(_Code(part.language or usual, part.source)) for part in reply.parts]
     return "\n\n".join(forms) if all(forms) else ""
 
 
-def _form(code: _Code) -> str:
+def _normal_form(code: _Code) -> str:
     language, source = code.language, nfc(code.source)
     if language == "python" and len(source) <= python_form.MAX_CHARACTERS:
-        is_session = source.startswith(">>>")
-        return (
-            spaced_form(source, "") if is_session else python_form.python_form(_less_usage(source))
-        )
+        if source.startswith(">>>"):
+            return spaced_form(source, "")
+        return python_form.python_form(_without_usage(source))
     if language == "sql" and len(source) <= MAX_SQL_CHARACTERS:
         start = _SQL_START.match(source)
         # sqlglot knows queries well. What else it cannot read, such as a trigger, may be valid.
@@ -122,8 +121,8 @@ def _form(code: _Code) -> str:
     return spaced_form(source, language)
 
 
-def _less_usage(source: str) -> str:
-    """Definitions, without the calls that follow a comment such as "# Example usage"."""
+def _without_usage(source: str) -> str:
+    """Return the definitions, without the calls after a comment such as "# Example usage"."""
     if not (comment := _USAGE.search(source)):
         return source
     before, after = source[: comment.start()], source[comment.end() :]
@@ -157,7 +156,7 @@ def _reply(text: Parsed) -> _Reply | None:
 
 
 def _is_example(before: str, source: str) -> bool:
-    """Of a later block: it shows how the first is used, and defines nothing itself."""
+    """Return whether a later block only shows how the first is used."""
     defines = _DEFINITION.search(source)
     return bool(_ILLUSTRATES.search(before[-200:])) and not defines and not _is_sql(source)
 
@@ -186,7 +185,7 @@ def _tidy(source: str) -> str:
 
 
 def _language_of(source: str) -> str:
-    """Blank unless it could not well be words or mathematics."""
+    """Return the language of unlabelled code, or "" if it could be words or mathematics."""
     if _is_sql(source):
         return "sql"
     if _is_python(source):
@@ -200,7 +199,7 @@ def _language_of(source: str) -> str:
 
 
 def _is_sql(source: str) -> bool:
-    """Parsing is not enough: "Select the file from the menu" parses."""
+    """Return whether a text is SQL. "Select the file from the menu" parses, but is not."""
     if not (start := _SQL_START.match(source)):
         return False
     bare = _STRING.sub("''", source)
@@ -217,7 +216,7 @@ def _is_sql(source: str) -> bool:
 
 
 def _is_python(source: str) -> bool:
-    """Parsing is not enough: "Paris (France)", "x = 5" and "import duties" parse."""
+    """Return whether a text is Python. "Paris (France)" and "x = 5" parse, but are not."""
     if _DEFINES.match(source):
         return True
     if not re.search(r"[(\[:]", source) or (tree := python_form.tree_of(source)) is None:
@@ -228,5 +227,5 @@ def _is_python(source: str) -> bool:
 
 
 def _may_be_code(source: str) -> bool:
-    """Of a block with no label, which may as well hold a poem, a number or a sum."""
+    """Return whether a block with no label looks like code, and not like a poem or a sum."""
     return bool(_SIGN_OF_CODE.search(source)) and not _LATEX.search(source)

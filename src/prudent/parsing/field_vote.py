@@ -1,6 +1,6 @@
-"""One answer from samples of JSON or of tool calls, with a confidence for each field.
+"""Voting on samples of JSON or of tool calls, with a confidence for each field.
 
-Four differences say nothing: the order of a set, null against a missing key, the wording of a
+Four differences do not count: the order of a set, null against a missing key, the wording of a
 comment, and the spelling of an amount or a date. Each is settled in favour of the first sample,
 which therefore never changes.
 """
@@ -22,42 +22,41 @@ from prudent.parsing.tally import CODE_LIKE, MISSING, Group, Support, Tally
 from prudent.text import detect_language, json_values
 from prudent.text.normalise import word_count
 from prudent.text.scanning import whole_value
+from prudent.text.tables import any_of, table
 from prudent.text.values import Value, compare_values
 
 Clash: TypeAlias = Callable[[str, str], bool]
 """Says whether two texts state different values, or one denies what the other states."""
 
-# Keys under which a model comments on its other fields, in its own words.
-_COMMENT = re.compile(
-    r"\b(?:summar(?:y|ies)|synopsis|overview|abstract|gist|tldr|description|desc|details?|reasons?"
-    r"|reasoning|rationale|justification|explanation|analysis|assessment|thoughts?|thinking|why"
-    r"|notes?|comments?|commentary|remarks?|memo|feedback|observations?|evidence"
-    r"|zusammenfassung|beschreibung|begr(?:ü|ue)ndung|grund|erkl(?:ä|ae)rung|notiz|kommentar"
-    r"|r[ée]sum[ée]n?|resumo|raison|motif|explication|commentaire|descrip(?:ci[óo]n|ção)"
-    r"|motivo|raz[óo]n|explicaci[óo]n|coment[aá]rio|nota|причина|описание|комментарий)\b"
-    r"|摘要|总结|概要|要約|理由|原因|说明|説明|描述|备注|備考"
-)
-# Of those keys, these may also hold a text that was copied from the request.
-_MAY_BE_COPIED = re.compile(
-    r"desc|detail|not[aei]|[ck]omm?ent|remark|memo|feedback|evidence|beschreibung|описание"
-    r"|комментарий|描述|备注|備考"
-)
-# Words of a key or a request which say that the order of a list is part of the answer.
-_SEQUENCE = re.compile(
-    r"\b(?:steps?|instructions?|procedure|plan|stages?|phases?|actions?|moves?|sequence|series"
-    r"|sort\w*|rank\w*|top|best|first|priorit\w+|preferences?|ascending|descending|alphabetical\w*"
-    r"|chronolog\w+|timeline|history|queue|pipeline|route|path|itinerary|stops|waypoints"
-    r"|tokens|args|argv|command|cmd|columns|ordered|ordering|revers\w+|shuffl\w+|\w*arrange\w*"
-    r"|reorder\w*|in (?:\w+ ){0,2}order|order (?:by|of|them|these|the)"
-    r"|from \w+ (?:\w+ )?to \w+est|from (?:\w+est|most|least)"
-    r"|schritte?|reihenfolge|sortier\w+|rang\w*folge|[ée]tapes?|ordre|pasos?|passos?|ord[ei]n\w*"
-    r"|шаги|порядо?к\w*)\b|步骤|顺序|排序|排名|手順|順",
-    re.I,
-)
-# Keys of figures that name something, so that 3.10 is not 3.1.
-_IDENTIFIER = re.compile(r"\b(?:version|release|section|chapter|clause|id|code|sku|ref\w*|pin)\b")
+_KEYS = table("answers")["fields"]
+_COMMENT = re.compile(any_of(_KEYS["comment"], _KEYS["comment_or_copy"]))
+_MAY_BE_COPIED = re.compile(any_of(_KEYS["comment_or_copy"]))
+_SEQUENCE = re.compile(any_of(_KEYS["sequence"]), re.I)
+_IDENTIFIER = re.compile(any_of(_KEYS["identifier"]))
 _LEAST_WORDS_IN_A_COMMENT = 3
 _MOST_WORDINGS = 20
+
+_MOST_SCHEMA_CHECKS = 32
+
+
+@dataclass(frozen=True)
+class Vote:
+    """The outcome of a vote on fields.
+
+    Attributes:
+        chosen: The answer. Its `shown` is the text to show.
+        index: The place of the chosen sample, or None if the answer was composed or given.
+        fields: Each path's `value` and `confidence`. A path that only others have is `missing`.
+        confidence: For JSON, the confidence of the weakest field. For tool calls, the share of
+            all samples that make exactly these calls.
+        passes_schema: None if there is no schema, or it could not be applied.
+    """
+
+    chosen: Parsed
+    index: int | None
+    fields: dict[str, dict[str, Any]]
+    confidence: float
+    passes_schema: bool | None = None
 
 
 class _Place(NamedTuple):
@@ -68,12 +67,12 @@ class _Place(NamedTuple):
 
 
 class Respelling(NamedTuple):
-    """How to respell the samples of one belief.
+    """Gives one spelling to values that differ only in ways that do not count.
 
     Attributes:
         request: What the samples answer.
-        clash: Without it, comments keep their wording.
-        response: The number of a value that is being scored, and is no sample itself.
+        clash: Tells conflicting comments apart. If it is None, comments keep their wording.
+        response: The place of a value that is being scored, and is not a sample.
         by_value: Whether amounts and dates agree however they are spelt. A tool's arguments do not.
     """
 
@@ -141,119 +140,6 @@ class Respelling(NamedTuple):
         return {i: wordings[text] for i, text in texts.items()}
 
 
-@lru_cache(maxsize=16)
-def _asks_for_order(request: str) -> bool:
-    return bool(_SEQUENCE.search(request))
-
-
-def _columns(containers: Mapping[int, Mapping[Any, Any]]) -> dict[Any, dict[int, Any]]:
-    """Return what each sample holds under each key."""
-    columns: dict[Any, dict[int, Any]] = {}
-    for sample, container in containers.items():
-        for key, value in container.items():
-            columns.setdefault(key, {})[sample] = value
-    return columns
-
-
-def _words_in(key: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", key).lower()
-
-
-def _is_vector(value: Any) -> bool:
-    return isinstance(value, list) and any(isinstance(v, json_values.Number | bool) for v in value)
-
-
-def _in_one_order(lists: dict[int, list[Any]]) -> dict[int, list[Any]]:
-    """A list of distinct texts or objects is a set. Numbers and rows mean something by position."""
-    orders: dict[frozenset[str], list[str]] = {}
-    ordered = dict(lists)
-    for sample, items in lists.items():
-        if all(isinstance(item, str | dict) for item in items):
-            by_name = {_name_of(item): item for item in items}
-            if len(by_name) == len(items):
-                order = orders.setdefault(frozenset(by_name), list(by_name))
-                ordered[sample] = [by_name[name] for name in order]
-    return ordered
-
-
-def _name_of(item: str | dict[str, Any]) -> str:
-    """An object is known by its data, so that its comments and nulls can be compared later."""
-    if isinstance(item, dict):
-        data = {
-            k: v for k, v in item.items() if v is not None and not _COMMENT.search(_words_in(k))
-        }
-        return json_values.canonical(data or item)
-    return json_values.canonical(item)
-
-
-def _text_of(value: Any) -> str:
-    """Return a string, or a list of strings as one text, and "" for any other value."""
-    parts = value if isinstance(value, list) else [value]
-    return "\n".join(parts).strip() if all(isinstance(part, str) for part in parts) else ""
-
-
-def _in_one_spelling(column: dict[int, Any], request: str) -> dict[int, Any]:
-    """Give each amount, date and time the first spelling of the same value."""
-    scalars = {i: item for i, item in column.items() if isinstance(item, str | json_values.Number)}
-    distinct = list(dict.fromkeys(scalars.values()))[:_MOST_WORDINGS]
-    if len(distinct) < 2 or not any(isinstance(item, str) for item in distinct):
-        return {}
-    read = {item: value for item in distinct if (value := _value_of(item, request))}
-    first = {
-        item: next(other for other in read if compare_values(value, read[other]) == "same")
-        for item, value in read.items()
-    }
-    return {i: first[item] for i, item in scalars.items() if item in first}
-
-
-def _value_of(item: str | json_values.Number, request: str) -> Value | None:
-    """A figure with a leading zero is a code. In a text, the request's language settles 1.200."""
-    if isinstance(item, json_values.Number):
-        return whole_value(item.by_value, "en")
-    if not re.search(r"\d", item) or re.fullmatch(r"0\d+", item):
-        return None
-    value = whole_value(item.strip(), detect_language(request) or "en")
-    return value if value and (value.is_amount or value.kind in ("date", "time")) else None
-
-
-def _are_comments(texts: list[str], key: str) -> bool:
-    """Return whether the texts are in the model's own words, and not labels or copied data.
-
-    Texts that many samples repeat may have been copied or picked from a list. They count only if
-    they are longer than a label, and their key does not name something that could be copied.
-    """
-    counts = Counter(texts)
-    are_repeated = 2 * sum(count == 1 for count in counts.values()) < len(texts)
-    if are_repeated and _MAY_BE_COPIED.search(key):
-        return False
-    least = _LEAST_WORDS_IN_A_COMMENT + are_repeated
-    phrased = sum(word_count(text) >= least and not CODE_LIKE.search(text) for text in counts)
-    return 2 * phrased >= len(counts) > 0
-
-
-_MOST_SCHEMA_CHECKS = 32
-
-
-@dataclass(frozen=True)
-class Vote:
-    """What the samples come to.
-
-    Attributes:
-        chosen: The answer. Its `shown` is the text to show.
-        index: Of the sample that it is; None if it was put together, or given.
-        fields: By path, `value` and `confidence`. One that only other samples have is `missing`.
-        confidence: Of JSON, that of the weakest field. Of tool calls, the share of all samples
-            that make just these calls.
-        passes_schema: None if there is no schema, or it could not be applied.
-    """
-
-    chosen: Parsed
-    index: int | None
-    fields: dict[str, dict[str, Any]]
-    confidence: float
-    passes_schema: bool | None = None
-
-
 def vote(
     samples: Sequence[Parsed],
     *,
@@ -263,7 +149,7 @@ def vote(
     ordered: bool = True,
     respell: Respelling | None = None,
 ) -> Vote | None:
-    """None if no sample asserts anything and no `response` is given to be scored instead.
+    """Return the winning answer, or score `response`. Return None if nothing asserts anything.
 
     `samples` and `response` come from `json_answers.parse` or `tool_calls.parse`, and every
     sample counts in each denominator. Without `group`, sentences too are compared exactly.
@@ -291,7 +177,7 @@ def _vote_on_json(
     ordered: bool,
     respell: Respelling,
 ) -> Vote:
-    """The first `total` of `texts` vote. One more is a response to be scored."""
+    """Let the first `total` texts vote. A further text is a response to be scored."""
     load = cache(json_values.load)
     held = {i: load(text.shown) for i, text in enumerate(texts) if text.answer}
     if not ordered:
@@ -344,7 +230,7 @@ def _vote_on_json(
 def _vote_on_calls(
     texts: list[Parsed], total: int, group: Group | None, respell: Respelling
 ) -> Vote:
-    """As `_vote_on_json`. Arguments go to a program, so they are never compared by meaning."""
+    """Vote on tool calls. Arguments go to a program, so they are never compared by meaning."""
     calling = {i: t for i, t in enumerate(texts) if t.answer and t.kind == tool_calls.KIND}
     distinct = {text.shown: text for text in calling.values()}
     read = {shown: tool_calls.arguments_by_tool(text) for shown, text in distinct.items()}
@@ -366,18 +252,16 @@ def _vote_on_calls(
         # A call is right only as a whole, so agreement by field just breaks ties.
         tally = tally_beside(commonest)
         ranked = _ranked(tally, texts, calls)
-        index = max(ranked, key=lambda i: max(counts[texts[i].answer], _whole(tally.supports(i))))
+        index = max(
+            ranked,
+            key=lambda i: max(counts[texts[i].answer], _count_backing_all(tally.supports(i))),
+        )
     supports = list(tally_beside(index).supports(index))
-    confidence = _whole(supports) / total
+    confidence = _count_backing_all(supports) / total
     words_may_win = not is_given and len(words) / total > confidence
     if words_may_win and (in_words := _vote_on_words(words, total, group)).confidence > confidence:
         return in_words
     return Vote(texts[index], None if is_given else index, _fields(supports, total), confidence)
-
-
-def _whole(supports: Iterable[Support]) -> int:
-    """Return how many samples back every one of the fields."""
-    return reduce(and_, (support.samples for support in supports)).bit_count()
 
 
 def _vote_on_words(words: dict[int, Parsed], total: int, group: Group | None) -> Vote:
@@ -391,8 +275,13 @@ def _vote_on_words(words: dict[int, Parsed], total: int, group: Group | None) ->
     return Vote(words[index], None if index == total else index, {}, share)
 
 
+def _count_backing_all(supports: Iterable[Support]) -> int:
+    """Return how many samples back every one of the fields."""
+    return reduce(and_, (support.samples for support in supports)).bit_count()
+
+
 def _ranked(tally: Tally, texts: list[Parsed], readable: Iterable[int]) -> list[int]:
-    """One sample for each distinct answer, from the one that agrees most.
+    """Return one sample for each distinct answer, starting with the one that agrees most.
 
     Two samples agree by the fields that they share, as a part of all that they have. Leaving
     fields out thus gains nothing. An answer that most samples give whole always comes first.
@@ -416,7 +305,7 @@ def _aligned(by_tool: dict[str, list[Any]], reference: dict[str, list[Any]]) -> 
 
 
 def _matched(calls: list[Any], reference: list[Any]) -> list[Any]:
-    """One tool's calls, each in the place of the reference's call that it is most like."""
+    """Return one tool's calls, each in the place of the reference's call that is most like it."""
     if len(calls) == len(reference) == 1:
         return calls
     ours, theirs = (
@@ -439,7 +328,7 @@ def _voters(readable: Iterable[int], total: int) -> int:
 
 
 def _is_readable(value: Any) -> bool:
-    """Parts of several samples can together pass a limit that each sample keeps."""
+    """Return whether a composed value keeps within the limits that each sample keeps."""
     try:
         json_values.load(checks.text("the answer", json_values.written(value)))
     except ValueError:
@@ -456,3 +345,93 @@ def _fields(supports: list[Support], total: int) -> dict[str, dict[str, Any]]:
         else:
             fields[path] = {"value": json_values.plain(value), "confidence": confidence}
     return fields
+
+
+@lru_cache(maxsize=16)
+def _asks_for_order(request: str) -> bool:
+    return bool(_SEQUENCE.search(request))
+
+
+def _columns(containers: Mapping[int, Mapping[Any, Any]]) -> dict[Any, dict[int, Any]]:
+    """Return what each sample holds under each key."""
+    columns: dict[Any, dict[int, Any]] = {}
+    for sample, container in containers.items():
+        for key, value in container.items():
+            columns.setdefault(key, {})[sample] = value
+    return columns
+
+
+def _words_in(key: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", key).lower()
+
+
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(v, json_values.Number | bool) for v in value)
+
+
+def _in_one_order(lists: dict[int, list[Any]]) -> dict[int, list[Any]]:
+    """Give equal sets one order. Only lists of distinct texts or objects count as sets."""
+    orders: dict[frozenset[str], list[str]] = {}
+    ordered = dict(lists)
+    for sample, items in lists.items():
+        if all(isinstance(item, str | dict) for item in items):
+            by_name = {_set_key(item): item for item in items}
+            if len(by_name) == len(items):
+                order = orders.setdefault(frozenset(by_name), list(by_name))
+                ordered[sample] = [by_name[name] for name in order]
+    return ordered
+
+
+def _set_key(item: str | dict[str, Any]) -> str:
+    """Return a key for an item of a set. An object's comments and nulls are no part of it."""
+    if isinstance(item, dict):
+        data = {
+            k: v for k, v in item.items() if v is not None and not _COMMENT.search(_words_in(k))
+        }
+        return json_values.canonical(data or item)
+    return json_values.canonical(item)
+
+
+def _text_of(value: Any) -> str:
+    """Return a string, or a list of strings as one text, and "" for any other value."""
+    parts = value if isinstance(value, list) else [value]
+    return "\n".join(parts).strip() if all(isinstance(part, str) for part in parts) else ""
+
+
+def _in_one_spelling(column: dict[int, Any], request: str) -> dict[int, Any]:
+    """Give each amount, date and time the first spelling of the same value."""
+    scalars = {i: item for i, item in column.items() if isinstance(item, str | json_values.Number)}
+    distinct = list(dict.fromkeys(scalars.values()))[:_MOST_WORDINGS]
+    if len(distinct) < 2 or not any(isinstance(item, str) for item in distinct):
+        return {}
+    read = {item: value for item in distinct if (value := _value_of(item, request))}
+    first = {
+        item: next(other for other in read if compare_values(value, read[other]) == "same")
+        for item, value in read.items()
+    }
+    return {i: first[item] for i, item in scalars.items() if item in first}
+
+
+def _value_of(item: str | json_values.Number, request: str) -> Value | None:
+    """Return the amount, date or time that a field is. A leading zero makes a figure a code."""
+    if isinstance(item, json_values.Number):
+        return whole_value(item.by_value, "en")
+    if not re.search(r"\d", item) or re.fullmatch(r"0\d+", item):
+        return None
+    value = whole_value(item.strip(), detect_language(request) or "en")
+    return value if value and (value.is_amount or value.kind in ("date", "time")) else None
+
+
+def _are_comments(texts: list[str], key: str) -> bool:
+    """Return whether the texts are in the model's own words, and not labels or copied data.
+
+    Texts that many samples repeat may have been copied or picked from a list. They count only if
+    they are longer than a label, and their key does not name something that could be copied.
+    """
+    counts = Counter(texts)
+    are_repeated = 2 * sum(count == 1 for count in counts.values()) < len(texts)
+    if are_repeated and _MAY_BE_COPIED.search(key):
+        return False
+    least = _LEAST_WORDS_IN_A_COMMENT + are_repeated
+    phrased = sum(word_count(text) >= least and not CODE_LIKE.search(text) for text in counts)
+    return 2 * phrased >= len(counts) > 0

@@ -1,4 +1,4 @@
-"""Replies that hold one JSON object or array: bare, fenced or after a lead-in."""
+"""Parsing replies that hold one JSON object or array: bare, fenced or after a lead-in."""
 
 import json
 import re
@@ -38,8 +38,8 @@ _STEP = re.compile(r'\[(-?\d{1,9})\]|\[("(?:\\.|[^"\\])*+")\]|([^.\[]+)')
 _MOST_STARTS = 1_000
 
 
-class Found(NamedTuple):
-    """`source` is "" if the JSON is broken. `prose` is None if it is plainly not the reply."""
+class _Found(NamedTuple):
+    """JSON in a text. `source` is "" if it is broken, and `prose` None if it is not the reply."""
 
     source: str
     value: Any
@@ -47,13 +47,13 @@ class Found(NamedTuple):
 
 
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
-    """Whether most of the texts that assert something are JSON, be it broken."""
+    """Return whether most of the texts that assert something are JSON, even if it is broken."""
     is_asked = is_asked_for(prompt)
     return is_most([_is_json(text.shown, is_asked) for text in texts if text.answer])
 
 
 def parse(prompt: Prompt | None, texts: Sequence[Parsed], *, ordered: bool = True) -> list[Parsed]:
-    """Unless `ordered`, lists with the same items in another order are equal."""
+    """Make each `answer` canonical JSON. Unless `ordered`, the order of lists does not count."""
     kind, read = KIND if ordered else UNORDERED, cache(partial(_read, ordered=ordered))
     return [replace(t, kind=kind, **read(t.shown if t.answer else "")) for t in texts]
 
@@ -63,22 +63,19 @@ def is_asked_for(prompt: Prompt | None) -> bool:
 
 
 def parse_field(prompt: Prompt | None, texts: Sequence[Parsed], *, path: str) -> list[Parsed]:
-    """The answer is one field: `city`, `items[0].price`, `items.0.price` or `["a.b"]`.
+    """Make each `answer` the field at a path such as `items[0].price`, `a.0` or `["a.b"]`.
 
     A string is given bare, unless it could be taken for another value. Null is an answer, and a
     missing field is none. `shown` is the whole value.
     """
     read = [_narrowed(text, path) if text.answer else text for text in parse(prompt, texts)]
-    kind = (
-        "json:sentence"
-        if is_most([is_sentence(t.answer) for t in read if t.answer])
-        else "json:field"
-    )
+    are_sentences = is_most([is_sentence(text.answer) for text in read if text.answer])
+    kind = "json:sentence" if are_sentences else "json:field"
     return [replace(text, kind=kind) for text in read]
 
 
-def find(text: str, is_asked: bool = False) -> Found | None:
-    """None if there is no object or array. Several that differ are no one answer."""
+def _find(text: str, is_asked: bool = False) -> _Found | None:
+    """Return a text's JSON object or array, or None. Several that differ count as broken."""
     is_bare = text.lstrip().startswith(("{", "["))
     found = _among_words(text, is_asked) if is_bare else None
     if not (found and found.source) and (blocks := fences_in(text)):
@@ -87,14 +84,14 @@ def find(text: str, is_asked: bool = False) -> Found | None:
 
 
 def _is_json(text: str, is_asked: bool) -> bool:
-    found = find(text, is_asked)
+    found = _find(text, is_asked)
     if found is None or found.prose is None:
         return False
     return not is_aside(found.prose, len(text) - sum(map(len, found.prose)), is_asked)
 
 
 def _read(shown: str, ordered: bool) -> dict[str, Any]:
-    found = find(shown) if shown else None
+    found = _find(shown) if shown else None
     if found is None or not found.source:
         return {"answer": "", "fields": {}}
     value = found.value if ordered else json_values.with_sorted_lists(found.value)
@@ -132,26 +129,26 @@ def _is_value(text: str) -> bool:
     return True
 
 
-def _in_blocks(text: str, blocks: list[Fence], is_asked: bool) -> Found | None:
+def _in_blocks(text: str, blocks: list[Fence], is_asked: bool) -> _Found | None:
     held = [block for block in blocks if block.content.lstrip().startswith(("{", "["))]
     held = [block for block in held if block.language in _LABELS] or held
     if not held or len(held) > _MOST_STARTS:
         is_labelled = all(block.language in _LABELS for block in blocks)
         is_scalar = _is_value(blocks[0].content)
         prose = prose_around(text, blocks) if is_labelled and not is_scalar else None
-        return Found("", None, prose) if is_labelled else None
+        return _Found("", None, prose) if is_labelled else None
     is_alone = len(held) == len(blocks) or is_asked
     is_reply = is_alone and all(block.language in _LABELS + _NEUTRAL_LABELS for block in held)
     prose = prose_around(text, blocks) if is_reply else None
     sources = [block.content.strip() for block in held]
     try:
-        return _the_one([Found(source, json_values.load(source), prose) for source in sources])
+        return _only_one([_Found(source, json_values.load(source), prose) for source in sources])
     except ValueError:
         is_meant = is_asked or held[0].language in _LABELS or _SURELY_JSON.match(sources[0])
-        return Found("", None, prose if is_meant else None)
+        return _Found("", None, prose if is_meant else None)
 
 
-def _among_words(text: str, is_asked: bool) -> Found | None:
+def _among_words(text: str, is_asked: bool) -> _Found | None:
     spans: list[tuple[int, int, Any, bool]] = []
     position = 0
     for _ in range(_MOST_STARTS):
@@ -169,7 +166,7 @@ def _among_words(text: str, is_asked: bool) -> Found | None:
             # Nothing is sought further on, where a whole part of the broken value may lie.
             is_unclosed = getattr(error, "pos", 0) >= len(text.rstrip())
             is_meant = is_led_in and (is_sure or is_asked or is_unclosed)
-            return Found("", None, [text[:start], ""] if is_meant else None)
+            return _Found("", None, [text[:start], ""] if is_meant else None)
         stands_alone = is_led_in and bool(_ENDS_LINE.match(text, position))
         if is_sure or (stands_alone and not _is_citation(before, value)):
             spans.append((start, position, value, stands_alone or not before.strip()))
@@ -179,7 +176,7 @@ def _among_words(text: str, is_asked: bool) -> Found | None:
         return None
     start, end, _, is_reply = spans[0]
     prose = [text[:start].strip(), text[end:].strip()] if is_reply else None
-    return _the_one([Found(text[start:end], value, prose) for start, end, value, _ in spans])
+    return _only_one([_Found(text[start:end], value, prose) for start, end, value, _ in spans])
 
 
 def _is_citation(before: str, value: Any) -> bool:
@@ -187,6 +184,6 @@ def _is_citation(before: str, value: Any) -> bool:
     return is_numbers and bool(_CITES.search(before))
 
 
-def _the_one(found: list[Found]) -> Found:
+def _only_one(found: list[_Found]) -> _Found:
     is_one = len(found) == 1 or len({json_values.canonical(one.value) for one in found}) == 1
-    return found[0] if is_one else Found("", None, None)
+    return found[0] if is_one else _Found("", None, None)

@@ -1,4 +1,4 @@
-"""Replies that give one of the labels that a question lists, and a reason for it.
+"""Parsing replies that give one of the labels that a question lists, and a reason for it.
 
 The label is the answer. Compared as whole texts, two labels with one reason would agree, and one
 label with two reasons would not.
@@ -16,6 +16,8 @@ from prudent.parsing.options import rejects
 from prudent.parsing.protocol import Parsed
 from prudent.parsing.trimming import is_most, request_in
 from prudent.text.normalise import UNSPACED_LETTERS, words_of
+from prudent.text.sentences import STOPS, split_at_stops
+from prudent.text.tables import any_of, table
 
 KIND = "label"
 
@@ -24,25 +26,22 @@ _MOST_LISTS = 20
 _MOST_WORDS_IN_A_LABEL = 4
 _MOST_WORDS_IN_A_CLAUSE = 12
 _LEAST_SHARE_UNASKED = 0.8
-_OR = r"\b(?:or|oder|ou|o|oppure|или|lub|veya|eller)\b|还是|或者?|または"
+_CLASSES = table("answers")["labels"]
+_OR = any_of(_CLASSES["or"])
+_CLASSIFY = any_of(_CLASSES["classify"])
+_ASKS_FOR_A_LABEL = re.compile(any_of(_CLASSES["classify"], _CLASSES["reason"]), re.I)
+_ANNOUNCES = re.compile(any_of(_CLASSES["announces"]), re.I)
+_CONCLUDES = re.compile(rf"\W*(?:{any_of(_CLASSES['concludes'])}),? ", re.I)
+_SETS_ASIDE = re.compile(rf"{any_of(_CLASSES['sets_aside'])}|\?", re.I)
+_LEADS_IN = frozenset(_CLASSES["leads_in"].split())
 _SEPARATOR = re.compile(rf"[,，]? ?(?:{_OR})|[,，、/|]", re.I)
-_BOUNDARY = re.compile(r"[.?!:;。？！：；()\[\]{}<>\n]")
+_BOUNDARY = re.compile(rf"[{STOPS}:;：；()\[\]{{}}<>\n]")
+# A question mark is no pause, as "Billing? Maybe" does not choose.
+_PAUSE = re.compile(rf"(?![?？])[{STOPS};:；：(\n—–]| - |{any_of(_CLASSES['because'])}", re.I)
 _BULLETS = re.compile(r"(?:^[ \t]*+[-*•] [^\n]++(?:\n|\Z)){2,}", re.M)
 _GLOSS = re.compile(r"[:：(]| [-–—] ")
-_CLASSIFY = r"\b(?:[ck]lass?ifi?\w*|[ck]at[eé]gor\w*|labels?|triage|sentiment)\b|分类|分類"
-_ASKS_FOR_A_LABEL = re.compile(
-    rf"{_CLASSIFY}|\b(?:reasons?|justif\w*|rationale|begründ\w*|raison|razón)\b|理由"
-    r"|\b(?:explain|why)(?=[.?:\n]|$| (?:why|briefly|your)\b)",
-    re.I,
-)
-_CONCLUDES = re.compile(r"\W*(?:overall|so|thus|therefore|hence|in (?:short|conclusion)),? ", re.I)
 _OWN_LABEL = re.compile(r"\A([^.!,:\n]{1,40})(?:\.\s|\n| [-–—] )\s*\S|\w:[ *]+([^\n:,]{1,40})\Z")
-_ANNOUNCES = re.compile(r"\b(?:one of|options|choices|choose|pick|select)\b", re.I)
-_PAUSE = re.compile(r"[.!;:。！；：(\n—–]| - |\b(?:because|since|weil|car|porque)\b|因为", re.I)
 _AFTER_A_NAME = re.compile(r"[:：][ *\n]*+([^\n]{1,80})")
-_SETS_ASIDE = re.compile(r"\b(?:if|unless|either|than|instead)\b|\?", re.I)
-
-_LEADS_IN = frozenset(["to", "as", "for", "into", "by", "it", "is", "be", "a", "an", "the"])
 
 _Words = tuple[str, ...]
 _Labels = dict[_Words, int]
@@ -90,13 +89,10 @@ def _column(replies: Sequence[str], labels: _Labels, *, in_clauses: bool) -> tup
     if not is_most([bool(chosen[reply]) for reply in replies]):
         return ()
     names: dict[int, str] = {}
-    for words in sorted({words for found in chosen.values() for words in found}, key=_by_length):
+    used = {words for found in chosen.values() for words in found}
+    for words in sorted(used, key=lambda words: (len(words), words)):
         names.setdefault(labels[words], _written(words))
     return tuple(", ".join(sorted({names[labels[w]] for w in chosen[r]})) for r in replies)
-
-
-def _by_length(words: _Words) -> tuple[int, _Words]:
-    return len(words), words
 
 
 def _labels_given(replies: Sequence[str]) -> _Labels:
@@ -133,15 +129,15 @@ def _lists_of(items: list[_Words]) -> Iterator[_Labels]:
     ends = [i for i, words in enumerate(items) if not _is_short(words) or i in (0, len(items) - 1)]
     for first, last in pairwise(ends):
         lengths = range(1, _MOST_WORDS_IN_A_LABEL + 1)
-        closing = _less_lead_in(items[last])
+        closing = _without_lead_in(items[last])
         # The "not" of "spam or not spam" names nothing.
         shortest = 2 if rejects(closing[0]) else 1
         labels = {closing[:length]: last for length in lengths[shortest - 1 :]}
-        labels |= {_less_lead_in(items[first][-length:]): first for length in lengths}
-        yield labels | {_less_lead_in(items[place]): place for place in range(first + 1, last)}
+        labels |= {_without_lead_in(items[first][-length:]): first for length in lengths}
+        yield labels | {_without_lead_in(items[place]): place for place in range(first + 1, last)}
 
 
-def _less_lead_in(words: _Words) -> _Words:
+def _without_lead_in(words: _Words) -> _Words:
     return tuple(dropwhile(_LEADS_IN.__contains__, words)) or words[-1:]
 
 
@@ -154,7 +150,7 @@ def _chosen(reply: str, labels: _Labels, in_clauses: bool) -> list[_Words]:
     leading = [_named(line, labels) for line in opening.splitlines()]
     if len({labels[found[0]] for found in leading if found}) > 1:
         opening = ""
-    closing = re.split(r"[.!。]\s|\n", reply[-_WINDOW:].strip())[-1]
+    closing = "".join(split_at_stops(reply[-_WINDOW:])[-1:])
     places = [_named(mark.text, labels) if mark else [], _named(opening, labels), *named[::-1]]
     if found := next(filter(None, [*places, _named(closing, labels)]), None):
         return found

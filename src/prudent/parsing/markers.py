@@ -1,10 +1,11 @@
-"""Finding the result that a reply marks as such, and taking the markup off it."""
+"""Finding the result that a reply marks as its answer, and removing markup from it."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from prudent.text.sentences import split_at_stops
 from prudent.text.units import units_at
 
 _LONGEST = 2000
@@ -99,13 +100,14 @@ _QUOTED = re.compile(r"[\"'“‘«「]([^\"“”«»「」]*)[\"'”’»」]"
 
 
 class Marked(NamedTuple):
-    """`text` is the result itself if `is_delimited`, else it only starts with the result."""
+    """A marked result. Unless `is_delimited`, `text` may go on after the result."""
 
     position: int
     text: str
     is_delimited: bool
 
 
+@lru_cache(maxsize=256)  # each form of answer that is tried asks for the same replies
 def marked_result(reply: str) -> Marked | None:
     """Return the last result that the reply marks. A remark after a box does not count."""
     reply = reply.strip()
@@ -134,7 +136,7 @@ def delimited_result(reply: str) -> Marked | None:
 
 
 def without_markup(text: str) -> str:
-    """Less Markdown, quotation marks and the LaTeX that changes no value."""
+    """Return a text without Markdown, quotation marks and the LaTeX that changes no value."""
     return _without_markup(text[:_LONGEST])
 
 
@@ -159,7 +161,7 @@ def _without_markup(text: str) -> str:
 def _overrules(later: Marked, box: Marked, reply: str) -> bool:
     """Return whether a phrase after a box or a tag gives a result, and not a remark about one."""
     between = reply[box.position : later.position][-_LONGEST:]
-    sentence = re.split(r"[.!?]\s|\n(?=.)", between.rstrip())[-1]
+    sentence = "".join(split_at_stops(between)[-1:])
     if "final" in sentence[-30:].lower():
         return not _SUPPOSES.search(sentence)
     result = without_markup(re.split(r"[.,;!]\s| \(| (?:because|since) ", later.text)[0])
@@ -173,12 +175,12 @@ def _shape(result: str) -> str:
     return next((name for name, start in _SHAPES.items() if start.match(result)), "words")
 
 
-def _last(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+def _last_matches(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
     return list(pattern.finditer(text))[: -_MOST_MARKS - 1 : -1]
 
 
 def _tagged(reply: str) -> Marked | None:
-    for tag in _last(_TAG, reply):
+    for tag in _last_matches(_TAG, reply):
         if end := _TAG_END.search(reply, tag.end()):
             inside = reply[tag.end() : end.start()].strip()
             if inside.strip(".… ") and inside != "and":
@@ -193,10 +195,10 @@ def _tagged(reply: str) -> Marked | None:
 
 
 def _boxed(reply: str) -> Marked | None:
-    """Boxes side by side, or for the parts (a) and (b) of a problem, are one result."""
+    """Return the last box. Boxes side by side, or for the parts of a problem, are one result."""
     parts: list[str] = []
     position = following = 0
-    for box in _last(_BOX, reply):
+    for box in _last_matches(_BOX, reply):
         end = _box_end(reply, box)
         if end is None or not (inside := reply[box.end() : end].strip()):
             continue
@@ -208,11 +210,8 @@ def _boxed(reply: str) -> Marked | None:
             parts.insert(0, inside)
     if len(parts) == 1 and (unit := re.match(r"\}[$ ]{0,3}(?:\\\) ?)?(\S+)", reply[position:])):
         word = unit[1].rstrip(".,*")
-        if (
-            parts[0][-1].isdigit()
-            and word not in ("$", "A")
-            and (units_at(word, 0, "en") or ((), 0))[1] == len(word)
-        ):
+        known = word not in ("$", "A") and units_at(word, 0, "en")
+        if parts[0][-1].isdigit() and known and known[1] == len(word):
             parts[0] += f" {word}"
     return Marked(position, ", ".join(parts), True) if parts else None
 
@@ -239,8 +238,8 @@ def _box_end(reply: str, box: re.Match[str]) -> int | None:
 
 
 def _after_hashes(reply: str) -> Marked | None:
-    """GSM8K's marker is also a Markdown heading, which has a section under it."""
-    found = _last(_HASHES, reply)
+    """Return the result after GSM8K's "####", unless that is a Markdown heading."""
+    found = _last_matches(_HASHES, reply)
     if not found:
         return None
     last = found[0]
@@ -253,8 +252,8 @@ def _after_hashes(reply: str) -> Marked | None:
 
 
 def _phrases(reply: str) -> Iterator[tuple[int, Marked]]:
-    """Last first, each with where it starts."""
-    for found in _last(_PHRASE, reply):
+    """Yield what follows phrases such as "the answer is", last first, with each phrase's start."""
+    for found in _last_matches(_PHRASE, reply):
         before = reply[max(0, found.start() - 40) : found.start()].rpartition("\n")[2]
         is_heading = found["heading"] is not None
         if _NOT_THE_ANSWER.search(before) and not before.lower().endswith("that the "):
@@ -274,7 +273,7 @@ def _phrases(reply: str) -> Iterator[tuple[int, Marked]]:
 
 
 def _is_remark(line: str) -> bool:
-    """As in "so the answer is correct"."""
+    """Return whether a line only comments on an answer, as in "so the answer is correct"."""
     return bool(_REMARK.match(line)) and not re.fullmatch(r"right\W*", line)
 
 

@@ -1,6 +1,7 @@
-"""Reading each reply into the option that it ends on, named by its label or by its text."""
+"""Parsing replies to a multiple-choice question, which name an option by its label or its text."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
@@ -14,6 +15,7 @@ from prudent.parsing.results import folded, only_value
 from prudent.text import detect_language
 from prudent.text.negation import negations_in
 from prudent.text.normalise import UNSPACED_LETTERS, word_count
+from prudent.text.sentences import split_at_stops
 from prudent.text.values import compare_values
 
 _LISTED = re.compile(
@@ -33,6 +35,7 @@ _STEPS = re.compile(
     re.I,
 )
 _NOUN = r"(?i:option|choice|letter|opción|opção|opzione|antwort|вариант|选项|選択肢) ?"
+_SPEAKS_OF_OPTIONS = re.compile(f"{_NOUN}|[选選]")
 _AFFIRMS = re.compile(
     r"(?:\b(?:so|thus|therefore|hence|is|be|it['’]s|choose|pick|select|go with|going with|say"
     r"|leaves|leaving|answer|actually|ist|est|es)|[选選是为為は]|选择|[:→])"
@@ -54,7 +57,7 @@ _INVERTED = re.compile(
     re.I,
 )
 _CLAUSE_END = re.compile(
-    r"(?<=[.!?])\s+|[\n。;]|,? (?=(?:but|because|since|while|whereas|although|rather than"
+    r";|,? (?=(?:but|because|since|while|whereas|although|rather than"
     r"|instead of)\b)|, ?(?=(?:not|so|which|as|it|the answer)\b|不|因为|所以|故)"
 )
 _SECOND_THOUGHT = re.compile(
@@ -70,20 +73,20 @@ _MOST_WORDS_AROUND_A_TEXT = 30
 
 
 class _Pick(NamedTuple):
-    """`label` is "" for none. `is_plain` if it is good evidence that the reply is a choice."""
+    """A reply's option, or "" for none. `is_plain` says that the reply is clearly a choice."""
 
     label: str
     is_plain: bool = False
 
 
 def options(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """Each `answer` becomes a label, such as "B" or "A, C"; "" if it ends on no option."""
-    reader = _Reader(prompt)
+    """Make each `answer` a label such as "B" or "A, C", or "" if the reply picks no option."""
+    picker = _OptionPicker(prompt)
     return [
         replace(
             text,
-            shown=reader.question.own_turn(text.shown),
-            answer=reader.pick(text).label,
+            shown=picker.question.own_turn(text.shown),
+            answer=picker.pick(text).label,
             kind="choice",
         )
         for text in texts
@@ -91,19 +94,18 @@ def options(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
 
 
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
-    """Whether most of the texts that assert something plainly pick an option."""
+    """Return whether most of the texts that assert something plainly pick an option."""
     if _asks_several(last_turn(prompt)):
         return False
-    reader = _Reader(prompt)
-    picks = [(reader.pick(text), text) for text in texts if text.answer.strip()]
+    picker = _OptionPicker(prompt, only_plain=True)
+    picks = [(picker.pick(text), text) for text in texts if text.answer.strip()]
     whole = [pick for pick, text in picks if pick.label or not text.sample.is_cut_off]
     return 2 * sum(pick.is_plain for pick in whole) > len(whole)
 
 
 def listed_options(prompt: Prompt | None) -> dict[str, str]:
-    """Each option's text by its label, of the prompt's last list. Letters go before numbers."""
-    text = last_turn(prompt)
-    text = re.sub("[①-⑨]", lambda found: f" ({ord(found[0]) - ord('①') + 1})", text)
+    """Return each option's text by its label, from the prompt's last list."""
+    text = _uncircled(last_turn(prompt), gap=" ")
     marks = list(_LISTED.finditer(text))
     alphabets: list[Sequence[str]] = [ascii_uppercase, ascii_uppercase.lower()]
     if _ASKS_TO_CHOOSE.search(text) and not _STEPS.search(text):
@@ -118,8 +120,14 @@ def listed_options(prompt: Prompt | None) -> dict[str, str]:
     return {}
 
 
+def rejects(clause: str, language: str | None = None) -> bool:
+    """Return whether a clause denies, doubts or dismisses what it names."""
+    language = language or detect_language(clause)
+    return bool(_REJECTS.search(clause) or negations_in(clause, language, excluding=True))
+
+
 def _asks_several(text: str) -> bool:
-    """Several lists of options, which are not examples with their answers."""
+    """Return whether a prompt has several lists of options that are not solved examples."""
     labels = "".join(_label_of(mark) for mark in _LISTED.finditer(text))
     return labels.count("ABC") > 1 and not re.search(
         r"(?i:answer|答案)(?: is|:|是) ?\(?[A-J]\b", text
@@ -127,7 +135,7 @@ def _asks_several(text: str) -> bool:
 
 
 def _last_run(marks: list[re.Match[str]], alphabet: Sequence[str]) -> list[re.Match[str]]:
-    """Labels in order from the first, all punctuated alike."""
+    """Return the last run of labels that are in order and punctuated alike."""
     runs: dict[str | None, list[re.Match[str]]] = {}
     last: list[re.Match[str]] = []
     for mark in marks:
@@ -145,8 +153,11 @@ def _option_text(text: str) -> str:
     return without_markup(re.sub(r",? (?:or|and)$|\?.*", "", line))
 
 
-class _Reader:
-    def __init__(self, prompt: Prompt | None) -> None:
+class _OptionPicker:
+    """Finds the option that each reply picks. With `only_plain`, it may skip unclear replies."""
+
+    def __init__(self, prompt: Prompt | None, *, only_plain: bool = False) -> None:
+        self._only_plain = only_plain
         self.question = Question.of(prompt)
         self._listed: Mapping[str, str] = listed_options(prompt)
         self._is_inverted = bool(_INVERTED.search(last_turn(prompt)))
@@ -166,8 +177,7 @@ class _Reader:
         return self._picks[key]
 
     def _pick(self, text: Parsed) -> _Pick:
-        reply = self.question.own_turn(plain_text(text.answer).strip())
-        reply = re.sub("[①-⑨]", lambda found: f"({ord(found[0]) - ord('①') + 1})", reply)
+        reply = _uncircled(self.question.own_turn(plain_text(text.answer).strip()))
         if mark := marked_result(reply):
             later = self._reconsidered(reply[mark.position :][-_WINDOW:])
             if label := later or self._named(mark.text) or self._by_text(mark.text):
@@ -180,15 +190,24 @@ class _Reader:
             return _Pick("")
         if len(reply) > 2 * _WINDOW:
             reply = f"{reply[:_WINDOW]}\n{reply[-_WINDOW:]}"
+        says_so = _SPEAKS_OF_OPTIONS.search(reply)
+        if self._only_plain and not (says_so or self._listed):
+            return _Pick("")
         if label := self._affirmed(reply):
-            says_so = re.search(f"{_NOUN}|[选選]", reply)
             return _Pick(label, bool(says_so or (self._listed and not self._is_numbered)))
         label = self._denied(reply) or self._by_text(reply)
         if not label or word_count(reply) > _MOST_WORDS_AROUND_A_TEXT:
             return _Pick(label)
-        return _Pick(
-            label, self._asks_to_choose or _is_same(reply, self._listed[label], self.question)
-        )
+        return _Pick(label, self._asks_to_choose or self._is_option(reply, label))
+
+    def _is_option(self, text: str, label: str) -> bool:
+        """Return whether a text is the text or the value of the option with this label."""
+        option = self._listed.get(label, "")
+        if (one := only_value(text, self.question)) and (
+            other := only_value(option, self.question)
+        ):
+            return compare_values(one, other) != "different"
+        return bool(option) and folded(text) == folded(option)
 
     def _labels(self, text: str) -> Iterator[re.Match[str]]:
         """Yield the labels, less the words "A" and "I", variables, and numbers that count."""
@@ -208,8 +227,8 @@ class _Reader:
             option and folded(text[label.end() :].lstrip(" =-(")).startswith(folded(option))
         )
 
-    def _group(self, text: str, first: re.Match[str]) -> tuple[str, int]:
-        """The labels joined to `first`, and where they end. "A or B" is no choice."""
+    def _joined_labels(self, text: str, first: re.Match[str]) -> tuple[str, int]:
+        """Return the labels joined to `first`, and their end. "A or B" is no choice."""
         labels, end = {_label_of(first)}, first.end()
         while (join := _JOINED.match(text, end)) and (more := self._label.match(text, join.end())):
             if re.match(r" (?:is|are|would|think)\b", text[more.end() :]) and join[0] == ", ":
@@ -221,11 +240,9 @@ class _Reader:
         return ", ".join(sorted(labels)), end
 
     def _named(self, phrase: str) -> str:
-        """The option that a marked result starts with."""
+        """Return the option that a marked result starts with."""
         text = re.sub(r"^(?:the|probably|clearly|definitely) ", "", without_markup(phrase))
-        exact = [
-            label for label, option in self._listed.items() if _is_same(text, option, self.question)
-        ]
+        exact = [label for label in self._listed if self._is_option(text, label)]
         if len(exact) == 1 and text not in self._listed:
             return exact[0]
         if re.match(r"[a-z](?:$|[).] |\)$)", text):
@@ -233,20 +250,18 @@ class _Reader:
         if self._listed and re.fullmatch("[A-Z]{2,}", text) and list(text) == sorted(set(text)):
             text = ", ".join(text)
         first = next(self._labels(text), None)
-        return self._group(text, first)[0] if first and first.start() == 0 else ""
+        return self._joined_labels(text, first)[0] if first and first.start() == 0 else ""
 
     def _opening(self, reply: str) -> str:
-        """The option that a reply opens with, unless it is only the first of several in turn."""
+        """Return the option that a reply opens with, unless it goes through all the options."""
         line = without_markup(reply.partition("\n")[0].lstrip("#> "))
         label = self._named(line)
         first = next(self._labels(line), None)
         if not label or first is None or first.start():
             return label
-        rest = line[self._group(line, first)[1] :]
+        rest = line[self._joined_labels(line, first)[1] :]
         if rest and first[0] == first["open"] and not re.match(r"[.:,、。]| [-–—(]| because", rest):
-            return (
-                label if _is_same(rest.strip(), self._listed.get(label, ""), self.question) else ""
-            )
+            return label if self._is_option(rest.strip(), label) else ""
         others = {_label_of(mark).upper() for mark in _LISTED.finditer(reply[:_WINDOW])}
         following = "2" if self._is_numbered else "B"
         goes_through = label in ("A", "1") and following in others and bool(rest)
@@ -254,11 +269,11 @@ class _Reader:
         return "" if goes_through or (is_denied and not self._is_inverted) else label
 
     def _clauses(self, text: str) -> Iterator[str]:
-        """Those that deny nothing, last first. An option's own "not" is no denial."""
+        """Yield the clauses that deny nothing, last first. An option's own "not" is no denial."""
         language = detect_language(text) or "en"
         any_rejects = rejects(text, language)
         denying = [option for option in self._listed.values() if rejects(option, language)]
-        for clause in reversed(_CLAUSE_END.split(text)):
+        for clause in reversed(_split_clauses(text)):
             clause = without_markup(clause) if clause and not clause.endswith("?") else ""
             rest = clause.casefold()
             for option in denying:
@@ -268,12 +283,13 @@ class _Reader:
                 yield clause
 
     def _affirmed(self, text: str) -> str:
+        """Return the last option that a clause chooses or calls correct."""
         for clause in self._clauses(text):
             end = 0
             for found in self._labels(clause):
                 if found.start() < end:
                     continue
-                label, end = self._group(clause, found)
+                label, end = self._joined_labels(clause, found)
                 before = clause[max(0, found.start() - 40) : found.start()]
                 is_praised = _AFFIRMED.match(clause, end) and not self._is_inverted
                 is_alone = (
@@ -287,15 +303,15 @@ class _Reader:
         return ""
 
     def _denied(self, text: str) -> str:
-        """Asked which is not a mammal, a reply picks the option of which it says so."""
+        """Return the one option that a reply denies, if the question asks which is not so."""
         if not self._is_inverted:
             return ""
-        denials = " . ".join(filter(rejects, _CLAUSE_END.split(text)))
+        denials = " . ".join(filter(rejects, _split_clauses(text)))
         named = {*map(_label_of, self._labels(denials)), *self._mentioned(denials)}
         return named.pop() if len(named) == 1 else ""
 
     def _reconsidered(self, text: str) -> str:
-        """The choice after a last "wait" or "actually"."""
+        """Return the option that is chosen after the last "wait" or "actually"."""
         turns = list(_SECOND_THOUGHT.finditer(text))
         if not turns:
             return ""
@@ -303,7 +319,9 @@ class _Reader:
         return "" if re.search(r"\b(?:would|could|might|only)\b", rest) else self._affirmed(rest)
 
     def _by_text(self, text: str) -> str:
-        """The one option whose text is asserted, in the whole or else in the conclusion."""
+        """Return the one option whose text is asserted, in the whole or else in the conclusion."""
+        if not self._listed:
+            return ""
         text = text[-_WINDOW:]
         turns = list(_CONCLUSION.finditer(text))
         for part in [text, *(text[turn.start() :] for turn in turns[-1:])]:
@@ -315,13 +333,21 @@ class _Reader:
         return ""
 
     def _mentioned(self, text: str) -> set[str]:
-        """Longest first, so that "not guilty" does not also name "guilty"."""
+        """Return the options whose texts occur. "Not guilty" does not also name "guilty"."""
         said, named = folded(text), set()
         for label, option in sorted(self._listed.items(), key=lambda item: -len(item[1])):
             said, count = _whole_words(option).subn(" . ", said)
             if count:
                 named.add(label)
         return named
+
+
+def _split_clauses(text: str) -> list[str]:
+    return [clause for part in split_at_stops(text) for clause in _CLAUSE_END.split(part)]
+
+
+def _uncircled(text: str, gap: str = "") -> str:
+    return re.sub("[①-⑨]", lambda found: f"{gap}({unicodedata.digit(found[0])})", text)
 
 
 def _label_of(found: re.Match[str]) -> str:
@@ -332,15 +358,3 @@ def _whole_words(option: str) -> re.Pattern[str]:
     letter = rf"[^\W{UNSPACED_LETTERS}]"
     words = re.escape(folded(option)) if option else "(?!)"
     return re.compile(rf"(?<!{letter})(?<![-/])(?<!\d[.,]){words}(?!{letter}|[+#]|[.,/]\d)")
-
-
-def _is_same(text: str, option: str, question: Question) -> bool:
-    if (one := only_value(text, question)) and (other := only_value(option, question)):
-        return compare_values(one, other) != "different"
-    return bool(option) and folded(text) == folded(option)
-
-
-def rejects(clause: str, language: str | None = None) -> bool:
-    """Return whether a clause denies, doubts or dismisses what it names."""
-    language = language or detect_language(clause)
-    return bool(_REJECTS.search(clause) or negations_in(clause, language, excluding=True))

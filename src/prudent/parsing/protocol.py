@@ -1,4 +1,4 @@
-"""What a parser is given and gives back, and one belief as its parsers read it."""
+"""The `Parser` protocol, a parsed sample, and a belief whose texts have all been parsed."""
 
 import operator
 import re
@@ -12,9 +12,14 @@ from prudent.core.errors import InputError
 from prudent.readers.protocol import Reader
 from prudent.text.normalise import normalise
 
+_BY_FIELD = {"tool-calls", "json", "json:unordered"}
+FOR_A_PROGRAM = {*_BY_FIELD, "json:field", "json:sentence", "code"}
+"""The kinds of answer that an added word would break."""
+_EXACT = {*_BY_FIELD, "json:field", "code", "choice", "final", "number", "label"}
+
 
 class Sentence(NamedTuple):
-    """`start` and `end` count characters. A claim's `statement` can be read on its own."""
+    """A sentence's span in characters, and its claim as a statement that stands on its own."""
 
     start: int
     end: int
@@ -23,13 +28,13 @@ class Sentence(NamedTuple):
 
 @dataclass(frozen=True)
 class Parsed:
-    """One sample as it was read. It is never stored: a `Sample` keeps what the model wrote.
+    """One sample after parsing. It is never stored, as `Sample` keeps what the model wrote.
 
     Attributes:
         shown: What a user is given, such as the reply less its thinking.
         answer: What is compared and voted on. "" asserts nothing.
         kind: What the answer was read as, such as "number". Under "text" it is still prose.
-        fields: Of a structured answer, each one's value by its path.
+        fields: The value of each field of a structured answer, by its path.
         claims: The sentences of `shown`, where a parser has cut it into them.
         refusal: The model's words, if it declined to answer.
     """
@@ -45,13 +50,13 @@ class Parsed:
 
     @classmethod
     def of(cls, sample: Sample | str) -> Self:
-        """As it is before any parser has read it."""
+        """Return a sample that no parser has read yet."""
         sample = Sample(sample) if isinstance(sample, str) else sample
         return cls(sample, sample.text, sample.text, refusal=sample.refusal)
 
 
 class Parser(Protocol):
-    """Reads all the texts of one belief together, each as the parser before it left it."""
+    """A parser reads all the texts of one belief together, after the parsers before it."""
 
     @property
     def signature(self) -> str:
@@ -59,7 +64,7 @@ class Parser(Protocol):
         ...
 
     def parse(self, prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-        """One for each of `texts`, in order; make them with `dataclasses.replace`."""
+        """Return one `Parsed` for each of `texts`, in order, made with `dataclasses.replace`."""
         ...
 
 
@@ -89,21 +94,15 @@ def with_reader(part: Part, reader: Reader) -> Part:
     return part.with_reader(reader) if hasattr(part, "with_reader") else part
 
 
-_BY_FIELD = {"tool-calls", "json", "json:unordered"}
-FOR_A_PROGRAM = {*_BY_FIELD, "json:field", "json:sentence", "code"}
-"""The kinds of answer that an added word would break."""
-_EXACT = {*_BY_FIELD, "json:field", "code", "choice", "final", "number", "label"}
-
-
 class ParsedBelief:
-    """Its samples, candidates and given response are parsed once, together.
+    """A belief whose samples, candidates and given response are parsed once, together.
 
     Attributes:
         shown: The belief with each text as a user is given it. Utilities rank these.
-        answers: That with each text cut down to its answer. Clusters and votes read these.
-        parsed: The parsers that read it; of `auto`, the one that it chose.
+        answers: The belief with each text cut down to its answer. Clusters and votes read these.
+        parsed: The signatures of the parsers. For `auto`, this is the parser that was chosen.
         is_vote: Whether answers were picked out of the texts, so that the commonest must win.
-        is_exact: Whether they have a canonical form, so that only equal ones agree.
+        is_exact: Whether answers have a canonical form, so that only equal ones agree.
         has_fields: Whether the samples vote field by field.
     """
 
@@ -145,16 +144,16 @@ class ParsedBelief:
 
     @property
     def refusal_share(self) -> float:
-        """Blanks count too."""
+        """The share of the samples that decline to answer or are blank."""
         return sum(map(_is_refusal, self.samples)) / len(self.samples)
 
     @property
     def unreadable(self) -> int:
-        """The samples that say something, in which no answer was found."""
+        """The number of samples that say something, but in which no answer was found."""
         return sum(not (text.answer.strip() or _is_refusal(text)) for text in self.samples)
 
     def of(self, shown: str) -> Parsed:
-        """Of one of the belief's texts as it is shown, or of any other text."""
+        """Return the parse of a shown text, which need not be one of the belief's own."""
         if not self._parsers:
             return Parsed.of(shown)
         if shown.strip() not in self._known:
@@ -189,14 +188,14 @@ class ParsedBelief:
         belief, others = self.belief, [*map(part, parsed[len(self.samples) :])]
         return replace(
             belief,
-            samples=tuple(_saying(text, part(text)) for text in self.samples),
+            samples=tuple(_sample_with_text(text, part(text)) for text in self.samples),
             response=None if belief.response is None else others.pop(),
             candidates=None if belief.candidates is None else tuple(others),
         )
 
 
 def name_of(text: Parsed) -> str:
-    """Its answer as a person is to read it; "" if it asserts nothing."""
+    """Return a text's answer as a person should read it, or "" if it asserts nothing."""
     if text.refusal is not None or not text.answer.strip():
         return ""
     return (text.shown if text.kind == "code" else text.answer).strip()
@@ -217,7 +216,7 @@ def _is_refusal(text: Parsed) -> bool:
     return text.refusal is not None or text.sample.is_silent
 
 
-def _saying(parsed: Parsed, text: str) -> Sample:
+def _sample_with_text(parsed: Parsed, text: str) -> Sample:
     sample = parsed.sample
     if (text, parsed.refusal, ()) == (sample.text, sample.refusal, sample.tool_calls):
         return sample

@@ -50,14 +50,14 @@ _TURN = re.compile(r"^(Q|Question|Problem|Input|User|Human|Frage|问题?)(?=:)",
 
 
 class Question(NamedTuple):
-    """The user's last turn.
+    """What the user's last turn asks for.
 
     Attributes:
-        numbers: The values that it states itself.
-        language: The one whose conventions its answers are read by. English, if none shows.
-        day_first: Whether 03/04/2020 is in April, if it names a format.
-        variables: The letters that it uses on their own, and the three coordinates.
-        wants_set: "1, 2" and "2, 1" are one answer to it.
+        numbers: The values that the question states.
+        language: The language whose conventions answers are read by. English, if none shows.
+        day_first: Whether 03/04/2020 is in April, or None if the question names no format.
+        variables: The letters that the question uses on their own, and the three coordinates.
+        wants_set: Whether "1, 2" and "2, 1" are the same answer.
         turn_label: In a prompt of examples, what each question starts with, such as "Q".
     """
 
@@ -114,14 +114,14 @@ class Question(NamedTuple):
         return values
 
     def own_turn(self, reply: str) -> str:
-        """Less the questions that a model shown examples goes on to ask itself."""
+        """Return a reply without the further questions that a model goes on to ask itself."""
         if self.turn_label is None:
             return reply
         return re.split(rf"(?<=\S)\s{{0,9}}\n{self.turn_label}:", reply, maxsplit=1)[0]
 
 
 def last_turn(prompt: Prompt | None) -> str:
-    """Its end, where the question and its options are."""
+    """Return the end of the user's last turn, where the question and its options are."""
     if prompt is not None and not isinstance(prompt, str):
         prompt = next((turn.content for turn in reversed(prompt) if turn.role == "user"), "")
     return plain_text((prompt or "")[-_LONGEST:])

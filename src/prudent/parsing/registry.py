@@ -15,8 +15,35 @@ from prudent.text.sentences import CLOSERS, sentences_in
 
 _PATTERN_SECONDS = 1
 
+_OPINION = re.compile(
+    r"(?:in my (?:opinion|view)|personally|i (?:hope|like|love|prefer|recommend|suggest|feel)"
+    r"|let me know|sure\W*$|thanks?\b|私見|我觉得|希望)",
+    re.I,
+)
+_PRONOUN = re.compile(r"(He|She|It|They)\b(?!')|(His|Her|Its|Their)\b|(他们|彼女|[他她它彼])")
+_SUBJECT = re.compile(
+    r"((?:[A-Z][\w.'-]* (?:(?:of|the|van|de|von) )*){0,4}[A-Z][\w'-]+)(?:,| \(| [a-z])"
+    r"|([^，、。是は]{2,12})[是は]"
+)
+_NO_SUBJECT = re.compile(
+    r"(?:In|On|At|After|Before|During|However|This|That|These|There|The|Yes|No)$"
+)
+
+
+@lru_cache(maxsize=256)
+def parsers_for(extract: str | tuple[str, ...] | None) -> tuple[Parser, ...]:
+    """Return the parsers that the setting `extract` names."""
+    forms = [extract] if isinstance(extract, str) else extract or ()
+    return tuple(map(_parser, forms))
+
+
+def stopping_at(stop: tuple[str, ...]) -> Parser:
+    """Return a parser that cuts each reply at its first stop string."""
+    return Steps("", (partial(resolve_name("prudent.parsing.trimming:up_to_stop"), stop),))
+
 
 def pattern_finder(source: str) -> Callable[[str], str]:
+    """Return a function that gives a pattern's last match in a text, or its first group."""
     import regex
 
     try:
@@ -34,23 +61,8 @@ def pattern_finder(source: str) -> Callable[[str], str]:
     return last_match
 
 
-_OPINION = re.compile(
-    r"(?:in my (?:opinion|view)|personally|i (?:hope|like|love|prefer|recommend|suggest|feel)"
-    r"|let me know|sure\W*$|thanks?\b|私見|我觉得|希望)",
-    re.I,
-)
-_PRONOUN = re.compile(r"(He|She|It|They)\b(?!')|(His|Her|Its|Their)\b|(他们|彼女|[他她它彼])")
-_SUBJECT = re.compile(
-    r"((?:[A-Z][\w.'-]* (?:(?:of|the|van|de|von) )*){0,4}[A-Z][\w'-]+)(?:,| \(| [a-z])"
-    r"|([^，、。是は]{2,12})[是は]"
-)
-_NO_SUBJECT = re.compile(
-    r"(?:In|On|At|After|Before|During|However|This|That|These|There|The|Yes|No)$"
-)
-
-
 def sentences_of(text: str) -> list[Sentence]:
-    """Code is no sentence. Questions, headings, lead-ins and opinions are not claims."""
+    """Return a text's sentences. Questions, headings, lead-ins and opinions make no claim."""
     found, subject = [], None
     blocks = analyse(text).blocks.walk()
     for kind, (start, end) in ((b.kind, s) for b in blocks for s in sentences_in(text, b.lines)):
@@ -77,26 +89,23 @@ def _each(signature: str, read: Callable[[Parsed], Parsed]) -> Parser:
     return Steps(signature, (lambda _, texts: [*map(read, texts)],))
 
 
-def _extracting(form: str, find: Callable[[str], str]) -> Parser:
-    return _each(form, lambda text: replace(text, answer=find(text.answer), kind="extract"))
+def _regex(pattern: str) -> Parser:
+    find = pattern_finder(pattern)
+    return _each(f"regex:{pattern}", lambda t: replace(t, answer=find(t.answer), kind="extract"))
 
 
 def _in_sentences(text: Parsed) -> Parsed:
     return replace(text, claims=tuple(sentences_of(text.shown)))
 
 
-def _made(name: str, *arguments: str) -> Parser:
-    """Imported only now, as their patterns take time to compile."""
+def _lazy_parser(name: str, *arguments: str) -> Parser:
+    """Build a parser from a module that is imported only now, as its patterns compile slowly."""
     parser: Parser = resolve_name(f"prudent.parsing.{name}")(*arguments)
     return parser
 
 
 def _form(name: str) -> Callable[[], Parser]:
-    return lambda: _made("auto:form", name)
-
-
-def _json(path: str = "") -> Parser:
-    return _made("auto:json_form", path)
+    return lambda: _lazy_parser("auto:form", name)
 
 
 def _step(signature: str, name: str) -> Callable[[], Parser]:
@@ -108,10 +117,10 @@ PARSERS: Registry[Callable[..., Parser]] = Registry(
     "parser",
     "prudent.parsers",
     {
-        "auto": lambda: _made("auto:Auto"),
+        "auto": lambda: _lazy_parser("auto:Auto"),
         "none": lambda: Steps("none", ()),
         "tool-calls": _form("tool-calls"),
-        "json": _json,
+        "json": lambda path="": _lazy_parser("auto:json_form", path),
         "json-unordered": _form("json-unordered"),
         "code": _form("code"),
         "choice": _form("choice"),
@@ -119,23 +128,13 @@ PARSERS: Registry[Callable[..., Parser]] = Registry(
         "number": _form("number"),
         "label": _form("label"),
         "text": _form("text"),
-        "regex": lambda pattern: _extracting(f"regex:{pattern}", pattern_finder(pattern)),
+        "regex": _regex,
         "thinking": _step("thinking", "trimming:without_thinking"),
         "refusals": _step("refusals", "refusals:set_refusals_aside"),
         "sentences": lambda: _each("sentences", _in_sentences),
     },
     wrap=lambda plugin: plugin if callable(plugin) else lambda: plugin,
 )
-
-
-@lru_cache(maxsize=256)
-def parsers_for(extract: str | tuple[str, ...] | None) -> tuple[Parser, ...]:
-    forms = [extract] if isinstance(extract, str) else extract or ()
-    return tuple(map(_parser, forms))
-
-
-def stopping_at(stop: tuple[str, ...]) -> Parser:
-    return Steps("", (partial(resolve_name("prudent.parsing.trimming:up_to_stop"), stop),))
 
 
 def _parser(form: str) -> Parser:

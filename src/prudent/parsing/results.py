@@ -1,4 +1,4 @@
-"""A short result as a number, a day, an expression or words, and which results are the same."""
+"""Reading a short result as a value, an expression or words, and grouping equal results."""
 
 import re
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ _MOST_RIVALS = 100
 
 
 class Result(NamedTuple):
-    """`value` is a `str` for words, which are folded. `latex` is None if it is no mathematics."""
+    """A short result. For words, `value` is their folded text and `latex` is None."""
 
     spelling: str
     value: Value | bool | str
@@ -64,7 +64,7 @@ class Result(NamedTuple):
 
 
 def read_result(text: str, question: Question) -> Result:
-    """Of a text with plain digits and no markup."""
+    """Return the result that a text is. The text must have plain digits and no markup."""
     if verdict := VERDICT.fullmatch(text.rstrip("!")):
         return Result(verdict[0], verdict["yes"] is not None)
     if question.wants_version and re.fullmatch(r"\d+(?:\.\d+)+", text):
@@ -96,11 +96,9 @@ def only_value(text: str, question: Question) -> Value | None:
     if len(rest.split()) > _MOST_WORDS_COUNTED or _NOT_COUNTED.search(rest):
         return None
     words = counted_words(rest, question.language)
-    return (
-        None
-        if words and value.form == "loose" and not value.words
-        else value._replace(words=value.words | words)
-    )
+    if words and value.form == "loose" and not value.words:
+        return None
+    return value._replace(words=value.words | words)
 
 
 def is_moment(value: Value) -> bool:
@@ -109,31 +107,18 @@ def is_moment(value: Value) -> bool:
     return value.kind == "time" or (isinstance(day, Day) and bool(day.day or day.year))
 
 
-def _expression(text: str, question: Question) -> Result | None:
-    body, _, word = text.rpartition(" ")
-    may_be_unit = re.search(r"[}\d]$|pi$", body) and (len(word) > 1 or word == "m")
-    unit, end = (may_be_unit and units_at(word, 0, question.language)) or ((), 0)
-    has_unit = unit and end == len(word)
-    latex = maths.as_latex(body if has_unit else text)
-    if latex is None:
-        return None
-    if "," in latex and not (question.wants_set or re.search(r"^[(\[]|\\\{|=| or | and ", text)):
-        latex = f"({latex})"  # Math-Verify takes a bare list for a set
-    found = Result(text, latex.replace(" ", ""), latex)
-    return found._replace(unit=unit) if has_unit else found
-
-
 def folded(text: str) -> str:
-    """Case, spacing, commas and an English article do not tell two results apart."""
+    """Return a text without the case, spacing, commas and article that change no result."""
     words = _PUNCTUATION.sub(" ", text.replace("’", "'")).rstrip("!").split()
-    has_article = len(words) > 1 and re.fullmatch("[Tt]he|an?|An", words[0]) and len(words[1]) > 1
-    if len(words) > 1 and words[0] == "A" and words[1].islower() and len(words[1]) > 2:
-        has_article = True
-    return " ".join(words[1:] if has_article else words).casefold() or text
+    if len(words) > 1 and len(noun := words[1]) > 1:
+        is_capital_article = words[0] == "A" and noun.islower() and len(noun) > 2
+        if is_capital_article or words[0] in ("The", "the", "a", "an", "An"):
+            del words[0]
+    return " ".join(words).casefold() or text
 
 
 def names_of(results: Sequence[Result | None]) -> list[str]:
-    """For each, the spelling of the first result of its class; "" for None.
+    """Return for each result the spelling of the first one in its class, and "" for None.
 
     A result joins the first class with all of which it agrees. So "5" never links "5 GB" to
     "5 TB", and a later result never changes an earlier one's name.
@@ -155,6 +140,20 @@ def names_of(results: Sequence[Result | None]) -> list[str]:
             by_value[key] = members
         names[result.spelling] = by_value[key][0].spelling
     return [names[result.spelling] if result else "" for result in results]
+
+
+def _expression(text: str, question: Question) -> Result | None:
+    body, _, word = text.rpartition(" ")
+    may_be_unit = re.search(r"[}\d]$|pi$", body) and (len(word) > 1 or word == "m")
+    unit, end = (may_be_unit and units_at(word, 0, question.language)) or ((), 0)
+    has_unit = unit and end == len(word)
+    latex = maths.as_latex(body if has_unit else text)
+    if latex is None:
+        return None
+    if "," in latex and not (question.wants_set or re.search(r"^[(\[]|\\\{|=| or | and ", text)):
+        latex = f"({latex})"  # Math-Verify takes a bare list for a set
+    found = Result(text, latex.replace(" ", ""), latex)
+    return found._replace(unit=unit) if has_unit else found
 
 
 def _agree(one: Result, other: Result, comparer: maths.Comparer) -> bool:

@@ -1,4 +1,4 @@
-"""Which samples say what, at each path of their JSON values.
+"""Counting which samples say what at each path of their JSON values.
 
 A set of samples is an integer with a bit for each.
 """
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from prudent.text import json_values
 from prudent.text.normalise import UNSPACED_LETTERS
-from prudent.text.sentences import STOPS
+from prudent.text.sentences import is_closed
 
 Group: TypeAlias = Callable[[list[str]], list[int]]
 """Gives each text a number, the same for those that mean the same."""
@@ -25,13 +25,15 @@ _MOST_PAIRS = 1_000_000
 
 
 class Support(NamedTuple):
+    """The samples that have one value at a path."""
+
     path: str
     value: Any
     samples: int
 
 
 class Tally:
-    """One path. `held` is what each sample has there; the rest of `voters` have nothing."""
+    """The count at one path. `held` has each sample's value there, and other `voters` have none."""
 
     def __init__(self, held: Mapping[int, Any], voters: int, group: Group | None) -> None:
         self._held = held
@@ -47,7 +49,7 @@ class Tally:
         self._below = {step: Tally(items, voters, group) for step, items in below.items()}
 
     def supports(self, sample: int, path: str = "") -> Iterator[Support]:
-        """For each field of one sample, and each that it lacks and another has."""
+        """Yield the support for each field of a sample, and for each that only others have."""
         stance = self._stances.get(sample, MISSING)
         if stance not in (dict, list):
             value = self._held.get(sample, MISSING)
@@ -57,7 +59,7 @@ class Tally:
             yield from tally.supports(sample, json_values.path_to(path, step))
 
     def agreement(self, sample: int) -> tuple[int, int]:
-        """How many samples share each of its own fields, in all, and how many fields those are."""
+        """Return the total number of samples that share a sample's fields, and its field count."""
         stance = self._stances[sample]
         if stance not in (dict, list):
             return self._backers[stance].bit_count(), 1
@@ -66,9 +68,9 @@ class Tally:
         return sum(shared for shared, _ in parts), sum(fields for _, fields in parts)
 
     def winners(self, favourite: int) -> tuple[Any, list[Support]] | None:
-        """The value made of each field's winner, or None if those do not go together.
+        """Return the value made of each field's winner, or None if the winners do not fit.
 
-        They do if each object has keys, and each list a length, that some sample gave it, and
+        They fit if each object has keys, and each list a length, that some sample gave it, and
         every two winners stand together in some sample. Ties go to the sample `favourite`.
         """
         supports: list[Support] = []
@@ -109,7 +111,7 @@ class Tally:
         return {key: parts[json_values.nfc(key)] for key in model}
 
     def _steps(self, container: Any, sample: int) -> list[tuple[Any, "Tally"]]:
-        """The keys, or the positions, that anyone has here. Those of `sample` come first."""
+        """Return the keys or positions that any sample has here, with those of `sample` first."""
         own = json_values.children(self._held.get(sample))
         kind = str if container is dict else int
         steps = [step for step in {**own, **self._below} if isinstance(step, kind)]
@@ -117,20 +119,20 @@ class Tally:
 
 
 def is_sentence(text: str) -> bool:
-    """Names, addresses, codes and queries are not: one letter can make them another."""
+    """Return whether a text is prose, and not a name or code that one letter would change."""
     if CODE_LIKE.search(text):
         return False
     words = text.split()
-    is_closed = text.rstrip().endswith(tuple(STOPS))
+    has_stop = is_closed(text.rstrip())
     if unspaced := len(_UNSPACED.findall(text)):
-        return unspaced >= _UNSPACED_OF_A_SENTENCE // (4 if is_closed else 1)
+        return unspaced >= _UNSPACED_OF_A_SENTENCE // (4 if has_stop else 1)
     ordinary = sum(word[0].isalpha() and not word[0].isupper() for word in words)
-    is_long = len(words) >= _WORDS_OF_A_SENTENCE // (2 if is_closed else 1)
+    is_long = len(words) >= _WORDS_OF_A_SENTENCE // (2 if has_stop else 1)
     return is_long and 2 * ordinary >= len(words) - 1
 
 
 def _stances(held: Mapping[int, Any], group: Group | None) -> dict[int, Any]:
-    """Equal for samples that agree here: a container's type, a meaning's number or a value."""
+    """Return what each sample votes for: a container's type, a meaning's number or a value."""
     meanings: dict[str, int] = {}
     if group is not None:
         texts = dict.fromkeys(json_values.nfc(one) for one in held.values() if isinstance(one, str))

@@ -1,4 +1,4 @@
-"""Replies that call tools, in a message's own field or in any model's notation.
+"""Parsing replies that call tools, in a message's own field or in any model's notation.
 
 A call is a JSON object, a Python call, or a name with its arguments. Tags say where it starts.
 """
@@ -7,6 +7,7 @@ import ast
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from prudent.parsing.protocol import Parsed
 from prudent.parsing.question import last_turn
 from prudent.text import json_values
 from prudent.text.code import tree_of
+from prudent.text.markdown import fences_in
 
 MAX_CALLS = 128
 
@@ -70,21 +72,101 @@ _GEMMA_TOKEN = re.compile(
 )
 _JSON_NAMES = {"true": True, "false": False, "null": None}
 
+KIND = "tool-calls"
 
-def has_tagged_call(text: str) -> bool:
-    """Return whether a tag opens a call in the text, even if that call is broken."""
-    return _first_start(text) is not None
+_NAME = re.compile(r"[^(\n]{1,256}")
+_ABOUT_CODE = re.compile(r"```|\b(?:python|repr)\b", re.I)
+_ABOUT_TOOLS = re.compile(r"\btools?\b|\bfunction[ _-]call", re.I)
 
 
-def has_bare_calls(text: str, is_cut_off: bool) -> bool:
-    """Return whether a line holds Python calls with keyword arguments, and has no tag."""
+def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
+    """Return whether any text calls a tool. One is enough, as replies in words stay its rivals.
+
+    A Python list of calls with no tag around it is code if the user's turn is about code.
+    """
+    turn = last_turn(prompt)
+    is_about_code = code.is_asked_for(turn) or _ABOUT_CODE.search(turn)
+    is_code = is_about_code and not _ABOUT_TOOLS.search(turn)
+    return any(calls_tools(text, untagged=not is_code) for text in texts)
+
+
+def calls_tools(text: Parsed, *, untagged: bool = True) -> bool:
+    """Return whether the reply tries to call a tool, even if the call is broken."""
+    if text.sample.refusal is not None:
+        return False
+    if text.sample.tool_calls or _first_start(text.shown):
+        return True
     try:
-        return bool(_bare_calls(text))
+        return untagged and bool(_bare_calls(text.shown))
     except ValueError:
-        return is_cut_off
+        return text.sample.is_cut_off
 
 
-def written_calls(text: str) -> list[ToolCall]:
+def parse(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
+    """Make each `answer` the reply's calls. A reply in words stays as it is, as a rival answer."""
+    known: dict[object, dict[str, Any]] = {}
+
+    def read(text: Parsed) -> Parsed:
+        key = text.shown, text.sample.is_cut_off, *(call[:2] for call in text.sample.tool_calls)
+        if key not in known:
+            known[key] = _read(text)
+        return replace(text, **known[key])
+
+    return [read(text) if calls_tools(text) else text for text in texts]
+
+
+def openai_calls(text: Parsed) -> list[dict[str, Any]]:
+    """Return a reply's calls in OpenAI's form, each with an id, or [] if one is broken."""
+    calls = _calls(text) if arguments_by_tool(text) else []
+    return [
+        call._replace(id=call.id or f"call_{digest(str(i), *call[:2])}").for_openai()
+        for i, call in enumerate(calls)
+    ]
+
+
+def arguments_by_tool(text: Parsed) -> dict[str, list[Any]]:
+    """Return the parsed arguments of each tool's calls, or {} if a call is broken."""
+    by_tool: dict[str, list[Any]] = {}
+    try:
+        for call in _calls(text):
+            arguments = json_values.load(call.arguments)
+            if not (_NAME.fullmatch(call.name) and isinstance(arguments, dict)):
+                return {}
+            by_tool.setdefault(json_values.nfc(call.name), []).append(arguments)
+    except ValueError:
+        return {}
+    return by_tool
+
+
+def _read(text: Parsed) -> dict[str, Any]:
+    by_tool = {
+        name: sorted(calls, key=json_values.canonical)
+        for name, calls in sorted(arguments_by_tool(text).items())
+    }
+    answer = "\n".join(
+        f"{name}({json_values.canonical(call)})"
+        for name, calls in by_tool.items()
+        for call in calls
+    )
+    fields, shown = json_values.flatten(by_tool) if by_tool else {}, text.shown
+    if by_tool and text.sample.tool_calls:
+        calls = [{"name": c.name, "arguments": json_values.load(c.arguments)} for c in _calls(text)]
+        shown = json_values.written(calls)
+    # "I don't know, so I will look it up" beside a call declines nothing.
+    return {"shown": shown, "answer": answer, "kind": KIND, "fields": fields, "refusal": None}
+
+
+def _calls(text: Parsed) -> list[ToolCall]:
+    """Return a reply's calls. Raises `ValueError` if one is broken or the reply is cut off."""
+    if text.sample.is_cut_off or text.sample.refusal is not None:
+        raise ValueError("the reply is not whole")
+    calls = list(text.sample.tool_calls) or _written_calls(text.shown)
+    if len(calls) > MAX_CALLS:
+        raise ValueError("too many calls")
+    return [call._replace(arguments=call.arguments.strip() or "{}") for call in calls]
+
+
+def _written_calls(text: str) -> list[ToolCall]:
     """Return the calls in the text. Raises `ValueError` if one of them is broken."""
     calls: list[ToolCall] = []
     start = _first_start(text)
@@ -110,14 +192,16 @@ def written_calls(text: str) -> list[ToolCall]:
 
 
 def _first_start(text: str) -> re.Match[str] | None:
-    """A call inside a code fence is an example, unless the fence opens the reply."""
+    """Return the first call's tag. A call in a fence is an example, unless that opens the text."""
     start = _START.search(text)
     before = text[: start.start()].strip() if start else ""
-    is_example = before.count("```") % 2 and not (before.startswith("```") and len(before) < 16)
-    return None if is_example else start
+    is_fenced = any(not fence.is_closed for fence in fences_in(f"{before}\n"))
+    opens_reply = before.startswith("```") and len(before) < 16
+    return None if is_fenced and not opens_reply else start
 
 
 def _bare_calls(text: str) -> list[ToolCall]:
+    """Return the Python calls that stand on lines of their own, with no tag."""
     calls: list[ToolCall] = []
     end = 0
     while len(calls) <= MAX_CALLS and (start := _BARE_CALLS.search(text, end)):
@@ -154,7 +238,7 @@ def _json_call(value: Any) -> ToolCall:
 
 
 def _python_calls(text: str, start: int) -> tuple[list[ToolCall], int]:
-    """The source is only parsed, and each argument must be a literal."""
+    """Return the Python calls at `start`, and their end. Nothing is run."""
     depth, end = 0, start
     for token in _PYTHON_TOKEN.finditer(text, start):
         depth += (token[0] in "([") - (token[0] in ")]")
@@ -197,14 +281,10 @@ def _arguments(text: str, start: int) -> tuple[str, int]:
     arguments = {}
     while argument := _ARGUMENT.match(text, start):
         bare = argument["value"].removeprefix("\n").removesuffix("\n")
-        try:
-            value = (
-                bare
-                if 'string="true"' in (argument["attributes"] or "")
-                else json_values.load(bare)
-            )
-        except ValueError:
-            value = bare
+        value = bare
+        if 'string="true"' not in (argument["attributes"] or ""):
+            with suppress(ValueError):
+                value = json_values.load(bare)
         arguments[argument["name"] or argument["key"]], start = value, argument.end()
     if not _CLOSER.match(text, start):
         raise ValueError("a call is not closed")
@@ -217,101 +297,8 @@ def _gemma_arguments(text: str, start: int) -> tuple[str, int]:
     def as_json(token: re.Match[str]) -> str:
         if token[1]:
             return json_values.written(token[2])
-        return (
-            f"{json_values.written(token[3])}:" if token[3] and token[0] != token[3] else token[0]
-        )
+        is_key = token[3] and token[0] != token[3]
+        return f"{json_values.written(token[3])}:" if is_key else token[0]
 
     end = next(_GEMMA_END.finditer(text, start)).start()
     return json_values.written(json_values.load(_GEMMA_TOKEN.sub(as_json, text[start:end]))), end
-
-
-KIND = "tool-calls"
-
-_NAME = re.compile(r"[^(\n]{1,256}")
-_ABOUT_CODE = re.compile(r"```|\b(?:python|repr)\b", re.I)
-_ABOUT_TOOLS = re.compile(r"\btools?\b|\bfunction[ _-]call", re.I)
-
-
-def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
-    """Return whether any text calls a tool. One is enough, as replies in words stay its rivals.
-
-    A Python list of calls with no tag around it is code if the user's turn is about code.
-    """
-    turn = last_turn(prompt)
-    is_code = (code.is_asked_for(turn) or _ABOUT_CODE.search(turn)) and not _ABOUT_TOOLS.search(
-        turn
-    )
-    return any(calls_tools(text, untagged=not is_code) for text in texts)
-
-
-def calls_tools(text: Parsed, *, untagged: bool = True) -> bool:
-    """Return whether the reply tries to call a tool, even if the call is broken."""
-    if text.sample.refusal is not None:
-        return False
-    if text.sample.tool_calls or has_tagged_call(text.shown):
-        return True
-    return untagged and has_bare_calls(text.shown, text.sample.is_cut_off)
-
-
-def parse(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """A reply in words stays as it is, a rival answer. A message's own calls are shown as JSON."""
-    known: dict[object, dict[str, Any]] = {}
-
-    def read(text: Parsed) -> Parsed:
-        key = text.shown, text.sample.is_cut_off, *(call[:2] for call in text.sample.tool_calls)
-        if key not in known:
-            known[key] = _read(text)
-        return replace(text, **known[key])
-
-    return [read(text) if calls_tools(text) else text for text in texts]
-
-
-def openai_calls(text: Parsed) -> list[dict[str, Any]]:
-    """As the model wrote them; [] if one is broken. A call that has no id is given one."""
-    calls = _calls(text) if arguments_by_tool(text) else []
-    return [
-        call._replace(id=call.id or f"call_{digest(str(i), *call[:2])}").for_openai()
-        for i, call in enumerate(calls)
-    ]
-
-
-def arguments_by_tool(text: Parsed) -> dict[str, list[Any]]:
-    """The parsed arguments of each tool's calls, in their order; {} if one is broken."""
-    by_tool: dict[str, list[Any]] = {}
-    try:
-        for call in _calls(text):
-            arguments = json_values.load(call.arguments)
-            if not (_NAME.fullmatch(call.name) and isinstance(arguments, dict)):
-                return {}
-            by_tool.setdefault(json_values.nfc(call.name), []).append(arguments)
-    except ValueError:
-        return {}
-    return by_tool
-
-
-def _read(text: Parsed) -> dict[str, Any]:
-    by_tool = {
-        name: sorted(calls, key=json_values.canonical)
-        for name, calls in sorted(arguments_by_tool(text).items())
-    }
-    answer = "\n".join(
-        f"{name}({json_values.canonical(call)})"
-        for name, calls in by_tool.items()
-        for call in calls
-    )
-    fields, shown = json_values.flatten(by_tool) if by_tool else {}, text.shown
-    if by_tool and text.sample.tool_calls:
-        calls = [{"name": c.name, "arguments": json_values.load(c.arguments)} for c in _calls(text)]
-        shown = json_values.written(calls)
-    # "I don't know, so I will look it up" beside a call declines nothing.
-    return {"shown": shown, "answer": answer, "kind": KIND, "fields": fields, "refusal": None}
-
-
-def _calls(text: Parsed) -> list[ToolCall]:
-    """Raises `ValueError` if they cannot be told. A reply that was cut off may lack some."""
-    if text.sample.is_cut_off or text.sample.refusal is not None:
-        raise ValueError("the reply is not whole")
-    calls = list(text.sample.tool_calls) or written_calls(text.shown)
-    if len(calls) > MAX_CALLS:
-        raise ValueError("too many calls")
-    return [call._replace(arguments=call.arguments.strip() or "{}") for call in calls]

@@ -1,4 +1,4 @@
-"""Taking off a sample what is not its reply, such as thinking or the words around a block."""
+"""Removing what is not part of a reply, and telling a reply's block from the words around it."""
 
 import re
 import unicodedata
@@ -12,9 +12,19 @@ from prudent.parsing.question import Question
 
 _LONGEST_PLAIN_REPLY = 200
 
+_SHORT_PROSE = 200  # characters: a lead-in and a closing remark
+_VERDICT = re.compile(r"\W{0,9}(?:yes|no|true|false|ja|nein|oui|non|sí|да|нет)\b\W{0,2}[,.!]", re.I)
+_RESULT = re.compile(
+    r"\\boxed\b|^#### -?\d|<answer>|\banswer(?: is\b|\W{0,3}:)[ *$]*+-?\w", re.I | re.M
+)
+_WANTS_WORDS = re.compile(
+    r"^(?:explain|describe|compare|why|what (?:is|are|does)|(?:is|does|should) \w)[^\n]*+\Z",
+    re.I | re.M,
+)
+
 
 def without_thinking(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """Each reply less its thinking. One whose thinking never ends asserts nothing."""
+    """Remove each reply's thinking. A reply whose thinking never ends asserts nothing."""
     replies = [after_thinking(text.shown) for text in texts]
     opened_by_template = any(
         reply != text.shown and starts_inside_block(text.shown)
@@ -32,7 +42,7 @@ def without_thinking(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Par
 
 
 def up_to_stop(stop: Sequence[str], prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """As if drawn with these stop strings, but for any within the thinking."""
+    """Cut each reply at its first stop string. Stop strings in the thinking do not count."""
     cut = []
     for text in texts:
         reply = after_thinking(text.shown)
@@ -42,13 +52,13 @@ def up_to_stop(stop: Sequence[str], prompt: Prompt | None, texts: Sequence[Parse
 
 
 def own_turns(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
-    """Less the questions that a model shown examples goes on to ask itself."""
+    """Remove the further questions that a model, shown examples, goes on to ask itself."""
     own_turn = Question.of(prompt).own_turn
     return [t if (own := own_turn(t.shown)) == t.shown else _ended(t, own) for t in texts]
 
 
 def as_whole(text: Parsed) -> Parsed:
-    """Of one whose answer had ended before any limit on tokens fell."""
+    """Mark a text as complete, for an answer that ended before the limit on tokens."""
     return (
         replace(text, sample=replace(text.sample, finish="stop"))
         if text.sample.is_cut_off
@@ -56,33 +66,12 @@ def as_whole(text: Parsed) -> Parsed:
     )
 
 
-def _ended(text: Parsed, reply: str) -> Parsed:
-    return as_whole(replace(text, shown=reply, answer=unicodedata.normalize("NFC", reply)))
-
-
-def _breaks_off(text: Parsed) -> bool:
-    is_long = len(text.shown) > _LONGEST_PLAIN_REPLY
-    is_open = text.sample.finish is None and text.shown.rstrip()[-1:].isalpha()
-    return text.sample.is_cut_off or (is_long and is_open)
-
-
-_SHORT_PROSE = 200  # characters: a lead-in and a closing remark
-_VERDICT = re.compile(r"\W{0,9}(?:yes|no|true|false|ja|nein|oui|non|sí|да|нет)\b\W{0,2}[,.!]", re.I)
-_RESULT = re.compile(
-    r"\\boxed\b|^#### -?\d|<answer>|\banswer(?: is\b|\W{0,3}:)[ *$]*+-?\w", re.I | re.M
-)
-_WANTS_WORDS = re.compile(
-    r"^(?:explain|describe|compare|why|what (?:is|are|does)|(?:is|does|should) \w)[^\n]*+\Z",
-    re.I | re.M,
-)
-
-
 def is_most(flags: Sequence[bool]) -> bool:
     return 2 * sum(flags) > len(flags)
 
 
 def request_in(prompt: Prompt | None) -> str:
-    """The instructions and the user's last turn."""
+    """Return a prompt's instructions and the user's last turn."""
     if prompt is None or isinstance(prompt, str):
         return prompt or ""
     last = [turn.content for turn in prompt if turn.role == "user"][-1:]
@@ -90,12 +79,12 @@ def request_in(prompt: Prompt | None) -> str:
 
 
 def asks(pattern: re.Pattern[str], request: str) -> bool:
-    """Whether the request asks for what `pattern` finds, and not for an explanation of it."""
+    """Return whether the request asks for what `pattern` finds, and not for an explanation."""
     return bool(pattern.search(request)) and not _WANTS_WORDS.search(request)
 
 
 def is_aside(prose: Sequence[str], size: int, is_asked: bool) -> bool:
-    """`prose` stands before, between and after blocks that have `size` characters in all.
+    """Return whether blocks of `size` characters only illustrate the `prose` around them.
 
     Replies that share a snippet can still say opposite things, so where the words give a verdict
     or a result, or are most of a reply that nobody asked to be a block, the words are compared.
@@ -106,3 +95,13 @@ def is_aside(prose: Sequence[str], size: int, is_asked: bool) -> bool:
         return False
     says_more = sum(map(len, prose)) > max(_SHORT_PROSE, size)
     return says_more or bool(_VERDICT.match(prose[0]) or _RESULT.search(prose[0]))
+
+
+def _ended(text: Parsed, reply: str) -> Parsed:
+    return as_whole(replace(text, shown=reply, answer=unicodedata.normalize("NFC", reply)))
+
+
+def _breaks_off(text: Parsed) -> bool:
+    is_long = len(text.shown) > _LONGEST_PLAIN_REPLY
+    is_open = text.sample.finish is None and text.shown.rstrip()[-1:].isalpha()
+    return text.sample.is_cut_off or (is_long and is_open)

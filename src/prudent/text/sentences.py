@@ -55,6 +55,12 @@ def sentence_texts(text: str, language: str | None = None) -> list[str]:
     return [text[start:end] for start, end in split_sentences(text, language)]
 
 
+def split_at_stops(text: str) -> list[str]:
+    """Split at line breaks and at every stop, for text in which "B." is a label and no initial."""
+    broken = _END.sub(lambda end: f"{end[0]}\n" if end.lastgroup else end[0], text)
+    return [part for line in broken.split("\n") if (part := line.strip())]
+
+
 def sentences_in(text: str, lines: Sequence[Span], language: str | None = None) -> list[Span]:
     """Return the sentences in the lines of one Markdown block, which may have been wrapped."""
     runs = _runs(text, lines)
