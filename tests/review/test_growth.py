@@ -33,8 +33,8 @@ def test_a_list_of_scaled_numbers_is_not_added_up_but_a_falling_scale_is():
 
 
 def test_a_translation_is_searched_once_for_a_number_that_its_source_repeats(monkeypatch):
-    sought, is_said = [], numbers.is_said
-    monkeypatch.setattr(numbers, "is_said", lambda *a: sought.append(a[0]) or is_said(*a))
+    sought, search = [], numbers._is_in_words
+    monkeypatch.setattr(numbers, "_is_in_words", lambda *a: sought.append(a[0]) or search(*a))
     pair = pair_of(Segment("Take 5, " * 300, "Nimm es, " * 300 + "fünffach", lp="en-de"))
     assert not list(numbers.number_findings(pair))
     assert sought == [5]

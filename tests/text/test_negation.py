@@ -2,7 +2,7 @@ import pytest
 
 import prudent
 from prudent.text import analyse
-from prudent.text.negation import is_negation, negations_in
+from prudent.text.negation import is_negation, negations_in, rules_out
 
 
 @pytest.mark.parametrize(
@@ -48,5 +48,21 @@ def test_a_lone_word_is_read_in_the_language_where_it_is_commonest():
     ],
 )
 def test_the_vote_knows_every_negation_of_the_table(said, denied):
-    answer = prudent.answer(prudent.Belief("", [said, denied] * 3), meaning="overlap")
+    belief = prudent.Belief("", [said, denied] * 3)
+    answer = prudent.answer(belief, meaning="overlap", confidence="agreement")
     assert answer.confidence <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_ruled_out"),
+    [
+        ("it is Lyon rather than", "", True),
+        ("", "isn't the capital", True),
+        ("", "ist es nicht", True),
+        ("", "ではない", True),
+        ("", "is not only the capital", False),
+        ("rather than Lyon, take", "is the capital", False),
+    ],
+)
+def test_the_words_around_a_term_can_rule_it_out(before, after, is_ruled_out):
+    assert rules_out(before, after) is is_ruled_out

@@ -10,7 +10,7 @@ from pathlib import Path
 import prudent
 from prudent.policy.certificate import READING
 from prudent.text import VERSION, analyse
-from prudent.text.words import rarity, stem
+from prudent.text.words import rarity, stem, word_pattern
 from tests.support.talks import TALKS
 
 RECORD = Path(__file__).with_name("recorded.json")
@@ -28,7 +28,7 @@ TEXTS = [
 
 def reading(string):
     text = analyse(string)
-    words, language = [text[span].lower() for span in text.words], text.language or "en"
+    words, language = word_pattern().findall(string.lower()), text.language or "en"
     return {
         "language": text.language,
         "blocks": " ".join(block.kind for block in text.blocks.walk()),

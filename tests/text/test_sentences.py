@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import prudent
 from prudent.text import analyse
-from prudent.text.sentences import sentence_texts, split_sentences
+from prudent.text.sentences import sentence_texts, split_at_stops, split_sentences
 
 # A bar stands for each sentence end.
 CASES = [
@@ -134,3 +134,8 @@ def test_an_abbreviation_does_not_cut_a_claim(claims):
     belief = prudent.Belief("?", [" ".join(claims)] * 3)
     answer = prudent.hedge(belief, claims=True, meaning="overlap")
     assert [claim.text for claim in answer.claims] == claims
+
+
+def test_a_label_ends_its_sentence_where_every_stop_counts():
+    parts = split_at_stops("**Take B.** C. Lewis weighs 3.5 kg\n选乙。不选甲")
+    assert parts == ["**Take B.**", "C.", "Lewis weighs 3.5 kg", "选乙。", "不选甲"]

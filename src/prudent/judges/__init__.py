@@ -1,1 +1,1 @@
-"""Verdicts on an answer: whether it is correct, and whether it is adequate."""
+"""Judges, which say whether an answer is correct and whether it is adequate."""

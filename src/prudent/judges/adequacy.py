@@ -1,4 +1,4 @@
-"""Whether an answer is a good one for its question, with no gold answer to go by.
+"""Judging whether an answer suits its question, with no gold answer to go by.
 
 Each judge gives, for each (belief, answer), the chance that it is adequate, or NaN.
 """
@@ -23,11 +23,12 @@ _WINDOW, _OVERLAP = 1000, 200
 
 
 def by_model(cases: Cases, judge: LmJudge) -> Scores:
+    """Return the chance that a language model calls each answer adequate."""
     return judge.chance([llm.is_adequate(*case) for case in cases], "Yes", "No")
 
 
 def by_entailment(cases: Cases, nli: NliModel) -> Scores:
-    """Whether some stretch of the passage entails the question with its answer."""
+    """Return the chance that some stretch of the context entails each answer."""
     asked = [
         [(window, in_context(belief.question, answer)) for window in _windows(belief.context or "")]
         for belief, answer in cases
@@ -37,7 +38,7 @@ def by_entailment(cases: Cases, nli: NliModel) -> Scores:
 
 
 def by_reward(cases: Cases, model: CrossEncoder) -> Scores:
-    """A positive reward is an adequate answer."""
+    """Return each answer's reward as a chance, which is over a half for a positive reward."""
     pairs = [(f"{b.context or ''}\n\n{b.question}".strip(), answer) for b, answer in cases]
     return squashed(model.logits(pairs))
 

@@ -1,4 +1,4 @@
-"""Whether a response is right, going by a row's gold answers."""
+"""Judging whether a response is right, by a row's gold answers."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ class Correctness:
 
     @classmethod
     def parse(cls, form: str) -> Self:
-        """A judge's name, or such as "f1:0.7" for another bar."""
+        """Read a judge's name, which may carry another bar, as "f1:0.7" does."""
         name, colon, bar = checks.text("judge", form).partition(":")
         checks.one_of("judge", name, JUDGES)
         if not colon:
@@ -54,7 +54,7 @@ class Correctness:
         return self.name not in _BY_WORDS
 
     def require_usable(self, belief: Belief) -> None:
-        if not (golds := gold_answers(belief)):
+        if not (golds := _written(belief)):
             raise InputError("there is no gold answer (references) to judge by")
         if self.name == "number" and not any(map(matching.last_number, golds)):
             raise InputError(f"the judge number finds none in the gold answer {golds[0][:60]!r}")
@@ -66,12 +66,12 @@ class Correctness:
         nli: Callable[[], NliModel],
         judge: Callable[[], LmJudge],
     ) -> list[bool | None]:
-        """None where the judge gave no verdict. A blank is wrong, without asking."""
+        """Return whether each response is right, or None where the judge gave no verdict."""
         chances = self.chances(beliefs, responses, nli, judge)
         return [None if chance is None else self.passes(chance) for chance in chances]
 
     def passes(self, chance: float) -> bool:
-        """The verdict that goes with one of `chances`."""
+        """Return the verdict that goes with a chance."""
         return chance > self.bar
 
     def chances(
@@ -81,7 +81,7 @@ class Correctness:
         nli: Callable[[], NliModel],
         judge: Callable[[], LmJudge],
     ) -> list[float | None]:
-        """That each response is right: 0 or 1 from a judge of words, None for no verdict."""
+        """Return the chance that each response is right, or None. A judge of words gives 0 or 1."""
         rows = zip(beliefs, responses, strict=True)
         if self.name == "learned":
             cases = [learned.Case(b.question, _written(b), text) for b, text in rows]
@@ -109,7 +109,7 @@ class Correctness:
     def _by_entailment(
         self, beliefs: Sequence[Belief], responses: Sequence[str], nli: NliModel
     ) -> list[float | None]:
-        """One gold answer a round, for the responses that have entailed none so far."""
+        """Try one gold answer a round, for the responses that have entailed none so far."""
         golds = [gold_answers(belief) for belief in beliefs]
         best = [
             max((matching.exact(response, gold) for gold in own), default=0.0)
@@ -140,7 +140,7 @@ class Correctness:
 
 
 def gold_answers(belief: Belief) -> list[str]:
-    """Without blanks, and each once whatever its case or punctuation."""
+    """Return the distinct gold answers, whatever their case or punctuation, without blanks."""
     distinct: dict[tuple[str, ...], str] = {}
     for gold in _written(belief):
         distinct.setdefault(matching.words(gold), gold)
@@ -148,5 +148,5 @@ def gold_answers(belief: Belief) -> list[str]:
 
 
 def _written(belief: Belief) -> list[str]:
-    """Every spelling, as "$5" and "€5" have the same words."""
+    """Return every spelling of the gold answers, since "$5" and "€5" have the same words."""
     return [gold.strip() for gold in belief.references or () if gold.strip()]

@@ -1,21 +1,19 @@
-"""Gold answers with a form of their own: a worked result, JSON, code, a set or an identifier.
+"""Judging by gold answers that have a form of their own, such as a formula, JSON or code.
 
-Each `by_` function gives the chance that the response is right, or None for another form.
+Each `_by_` function gives the chance that the response is right, or None for another form.
 """
 
-import json
 import re
 from contextlib import suppress
-from typing import Any
 
 from prudent.judges import matching
-from prudent.judges.matching import DECLINES, folded
 from prudent.judges.terms import read
 from prudent.parsing.markers import delimited_result, marked_result, without_markup
 from prudent.parsing.question import Question
 from prudent.parsing.results import names_of, read_result
-from prudent.text import maths
+from prudent.text import json_values, maths
 from prudent.text.markdown import fences_in
+from prudent.text.negation import negations_in, rules_out
 from prudent.text.scanning import whole_value
 
 _LONGEST = 300
@@ -24,45 +22,8 @@ _FORMULA_IN_WORDS = re.compile(r"[^\d$\\]*(?:\$([^$]+)\$|\\\((.+?)\\\))[^\d$\\]*
 _ZERO = re.compile(r"(?:0(?:\.0+)?|zero)\.?", re.I)
 _NONE = r"none|nothing|nil|nobody|no one|keine[rs]?|aucune?|ningun[oa]|nenhuma?|nessun[oa]"
 _IS_NONE = re.compile(rf"\W*(?:{_NONE})(?: at all)?\W*", re.I)
-_SAYS_NONE = re.compile(rf"\b(?:{_NONE})\b(?! of\b)|(?:\bnot|n['’]t)(?: \w+)? any\b", re.I)
-
-
-def result_of(text: str) -> str:
-    """Return the last result that a solution marks, or the whole text if it has no box or tag."""
-    text = text.strip()
-    mark = marked_result(text) if delimited_result(text) else None
-    return mark.text if mark else text
-
-
-def is_same_mathematics(gold: str, response: str) -> bool | None:
-    """Compare an expression or a list with the gold answer. None leaves it to other rules."""
-    if max(len(gold), len(response)) > _LONGEST or not _MATHS.search(response):
-        return None
-    if formula := _FORMULA_IN_WORDS.fullmatch(response):
-        response = formula[1] or formula[2]
-    question = Question.of(None)._replace(wants_set=bool(re.search(r" (?:and|or) ", gold)))
-    meant, said = (read_result(without_markup(text), question) for text in (gold, response))
-    if not (meant.latex and said.latex and isinstance(said.value, str)) or "=" in said.latex:
-        return None
-    if len(set(names_of([meant, said]))) == 1:
-        return True
-    # An expression that is not equal to a number does not give it, though it may hold its digits.
-    return None if isinstance(meant.value, str) else False
-
-
-def gives_zero(question: str, gold: str, response: str) -> bool:
-    """Return whether one answer is the count 0 and the other says the same in words."""
-    if _ZERO.fullmatch(response):
-        return bool(_IS_NONE.fullmatch(gold))
-    if not _ZERO.fullmatch(gold) or re.search(r"\d|\b(?:but|except|only|other)\b", response):
-        return False
-    if DECLINES.search(folded(response)):
-        return False
-    asked = {word.removesuffix("s") for word in Question.of(question).words if len(word) > 3}
-    after_no = re.findall(r"\b(?:no|without) (\w+)(?: (\w+))?", response.casefold())
-    is_denied = any(word.removesuffix("s") in asked for words in after_no for word in words)
-    return is_denied or bool(_SAYS_NONE.search(response))
-
+_SAYS_NONE = re.compile(rf"\b(?:{_NONE})\b(?! of\b)", re.I)
+_ANY = re.compile(r"(?: \w+)? any\b", re.I)
 
 RIGHT, LIKELY, UNLIKELY, WRONG = 0.99, 0.75, 0.25, 0.01
 _LONGEST_FORMULA = 2000
@@ -90,26 +51,64 @@ _CAPITAL = re.compile(
     r"(?<![A-Za-z0-9'’+#°-])(?<![A-Z]\.)[A-Z](?![A-Za-z0-9'’+#♯♭]|-(?![a-z]{3})|\.[A-Z])"
 )
 _WORD_NOT_LETTER = re.compile(r"A (?!(?:is|was|and|or|has|because)\b)[a-z]|I (?!is\b)[a-z]")
-_DENIED_BEFORE = re.compile(r"(?:not|n't|n’t|than|nor|neither|out) (?:be |option )?[(*]*$", re.I)
-_DENIED_AFTER = re.compile(r"[)*]* (?:is|was)(?: not|n['’]t| wrong| incorrect| false)")
-
-
-def stated_answer(text: str) -> str:
-    """What follows the last "the answer is", else all of it."""
-    stated: list[str] = _STATED.findall(text)
-    return stated[-1] if stated else text
+_BEFORE_A_LETTER = re.compile(r"(\S+) (?:be |option )?[(*]*$", re.I)
 
 
 def by_form(question: str, gold: str, response: str) -> float | None:
-    if gives_zero(question, gold, response):
+    """Return the chance that the response is right, or None if the gold answer is plain words."""
+    if _gives_zero(question, gold, response):
         return RIGHT
-    if (is_same := is_same_mathematics(gold, response)) is not None:
+    if (is_same := _is_same_mathematics(gold, response)) is not None:
         return _verdict(is_same)
     for judge in (_by_json, _by_code, _by_address, _by_formula):
         if (chance := judge(gold, response)) is not None:
             return chance
     chance = _by_polarity(question, gold, response)
     return _by_option(question, gold, response) if chance is None else chance
+
+
+def result_of(text: str) -> str:
+    """Return the last result that a solution marks, or the whole text if it has no box or tag."""
+    text = text.strip()
+    mark = marked_result(text) if delimited_result(text) else None
+    return mark.text if mark else text
+
+
+def stated_answer(text: str) -> str:
+    """Return what follows the last "the answer is", or else the whole text."""
+    stated: list[str] = _STATED.findall(text)
+    return stated[-1] if stated else text
+
+
+def _is_same_mathematics(gold: str, response: str) -> bool | None:
+    """Compare an expression or a list with the gold answer. None leaves it to other rules."""
+    if max(len(gold), len(response)) > _LONGEST or not _MATHS.search(response):
+        return None
+    if formula := _FORMULA_IN_WORDS.fullmatch(response):
+        response = formula[1] or formula[2]
+    question = Question.of(None)._replace(wants_set=bool(re.search(r" (?:and|or) ", gold)))
+    meant, said = (read_result(without_markup(text), question) for text in (gold, response))
+    if not (meant.latex and said.latex and isinstance(said.value, str)) or "=" in said.latex:
+        return None
+    if len(set(names_of([meant, said]))) == 1:
+        return True
+    # An expression that is not equal to a number does not give it, though it may hold its digits.
+    return None if isinstance(meant.value, str) else False
+
+
+def _gives_zero(question: str, gold: str, response: str) -> bool:
+    """Return whether one answer is the count 0 and the other says the same in words."""
+    if _ZERO.fullmatch(response):
+        return bool(_IS_NONE.fullmatch(gold))
+    if not _ZERO.fullmatch(gold) or re.search(r"\d|\b(?:but|except|only|other)\b", response):
+        return False
+    if matching.declines(response):
+        return False
+    asked = {word.removesuffix("s") for word in Question.of(question).words if len(word) > 3}
+    after_no = re.findall(r"\b(?:no|without) (\w+)(?: (\w+))?", response.casefold())
+    is_denied = any(word.removesuffix("s") in asked for words in after_no for word in words)
+    says_not_any = any(_ANY.match(response, end) for _, end in negations_in(response, "en"))
+    return is_denied or says_not_any or bool(_SAYS_NONE.search(response))
 
 
 def _verdict(is_right: bool) -> float:
@@ -121,22 +120,14 @@ def _by_json(gold: str, response: str) -> float | None:
     if gold[:1] not in ("{", "[") or gold[-1] not in "}]":
         return None
     try:
-        meant = _typed(json.loads(gold))
-    except (ValueError, RecursionError):
+        meant = json_values.canonical(json_values.load(gold))
+    except ValueError:
         return None
     if start := re.search(r"[{\[]", said := _unfenced(response)):
-        with suppress(ValueError, RecursionError):
-            return _verdict(_typed(json.JSONDecoder().raw_decode(said, start.start())[0]) == meant)
+        with suppress(ValueError):
+            value, _ = json_values.decode(said, start.start())
+            return _verdict(json_values.canonical(value) == meant)
     return _verdict(gold[0] == "[" and bool(matching.exact(response, gold)))
-
-
-def _typed(value: Any) -> Any:
-    """So that true is not 1, while 3 is still 3.0."""
-    if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
-    return (value,) if isinstance(value, bool) else value
 
 
 def _unfenced(text: str) -> str:
@@ -262,18 +253,25 @@ def _options(question: str) -> dict[str, str]:
     return options if {"A", "B"} <= options.keys() else {}
 
 
+def _is_denied(before: str, after: str) -> bool:
+    """Return whether the words around an option's letter rule it out."""
+    word = found[1].lower() if (found := _BEFORE_A_LETTER.search(before)) else ""
+    is_negated = any(end == len(word) for _, end in negations_in(word, "en", excluding=True))
+    return is_negated or word in ("than", "out") or rules_out(after=after.lstrip(")* "))
+
+
 def _letters(response: str, options: dict[str, str]) -> list[str]:
-    """Those that it names and does not deny."""
+    """Return the options' letters that a response names and does not deny."""
     if bare := _LETTER.fullmatch(response.strip()) or re.match(r"\(?([a-j])\) ", response):
         return [bare[1].upper()]
-    if matching.DECLINES.search(matching.folded(response)) and " but " not in response:
+    if matching.declines(response) and " but " not in response:
         return []
     letters = []
     for capital in _CAPITAL.finditer(response):
         before = response[max(0, capital.start() - 20) : capital.start()]
         opens = capital[0] == "I" or not before.strip() or before.rstrip()[-1] in ".!?"
         is_word = opens and _WORD_NOT_LETTER.match(response, capital.start())
-        is_denied = _DENIED_BEFORE.search(before) or _DENIED_AFTER.match(response, capital.end())
+        is_denied = _is_denied(before, response[capital.end() : capital.end() + 40])
         if not (is_word or is_denied) and (capital[0] in options or not options):
             letters.append(capital[0])
     return letters

@@ -1,4 +1,4 @@
-"""The default judge: rules for plain cases, and boosted trees for the rest.
+"""The default judge, which has rules for plain cases and boosted trees for the rest.
 
 `benchmarks/fit/judge.py` rebuilds the trees, which any change of a rule or a feature calls for.
 """
@@ -23,9 +23,29 @@ from prudent.text.values import Value, compare_values
 
 _ROWS_AT_ONCE = 1024
 
+VERSION = 2
+"""Raised when verdicts change, so that a run of `judge` does not resume across the change."""
+
+_NOTHING_SHARED = 0.08
+_GOLDS_WEIGHED = 3
+_LONGEST_GOLD = 2000
+
+
+class Case(NamedTuple):
+    question: str
+    golds: Sequence[str]
+    response: str
+
+
+class Evidence(NamedTuple):
+    """The best chance that the rules `settled` on, and the `features` left to the trees."""
+
+    settled: float
+    features: dict[str, float] | None = None
+
 
 class Trees:
-    """Each tree is complete and laid out as a heap: node n has the children 2n + 1 and 2n + 2."""
+    """Boosted trees, each laid out as a full heap: node n has the children 2n + 1 and 2n + 2."""
 
     def __init__(self, stored: Mapping[str, Any]) -> None:
         self._names: list[str] = stored["features"]
@@ -54,33 +74,13 @@ class Trees:
         return logits
 
 
-VERSION = 2
-"""Raised when verdicts change, so that a run of `judge` does not resume across the change."""
-
-_NOTHING_SHARED = 0.08
-_GOLDS_WEIGHED = 3
-_LONGEST_GOLD = 2000
-
-
-class Case(NamedTuple):
-    question: str
-    golds: Sequence[str]
-    response: str
-
-
-class Evidence(NamedTuple):
-    """`settled` is the best chance that rules gave; `features` are what is left to the trees."""
-
-    settled: float
-    features: dict[str, float] | None = None
-
-
 def chances(cases: Sequence[Case], trees: Trees | None = None) -> list[float]:
-    """For each case, the chance that people would call the response right."""
+    """Return for each case the chance that people would call the response right."""
     return weigh([examine(case) for case in cases], trees)
 
 
 def weigh(evidence: Sequence[Evidence], trees: Trees | None = None) -> list[float]:
+    """Return each row's chance, which is the greater of the rules' and the trees'."""
     open_rows = [row.features for row in evidence if row.features is not None]
     learned = iter((trees or _shipped()).chances(open_rows).tolist() if open_rows else ())
     return [
@@ -89,6 +89,7 @@ def weigh(evidence: Sequence[Evidence], trees: Trees | None = None) -> list[floa
 
 
 def examine(case: Case) -> Evidence:
+    """Apply the rules to a case, and compute its features if they leave it open."""
     if not case.response.strip():
         return Evidence(0.0)
     if any(case.response.strip() == gold.strip() for gold in case.golds):
@@ -114,6 +115,7 @@ def language_of(question: str, response: str) -> str:
 
 
 def _plain_chance(question: str, gold: str, response: str, language: str) -> float | None:
+    """Return the chance that a rule gives, or None if the words must be weighed."""
     if gold == response:
         return 1.0
     if (chance := _by_value(question, gold, response, language)) is not None:
@@ -139,9 +141,8 @@ def _by_value(question: str, gold: str, response: str, language: str) -> float |
     """Judge two bare amounts. Where only one has a unit other than %, the words decide."""
     if len(gold) > 400 or len(response) > 400:
         return None
-    if not (meant := _bare_amount(gold, language)) or not (
-        said := _bare_amount(response, language)
-    ):
+    meant = _bare_amount(gold, language)
+    if not meant or not (said := _bare_amount(response, language)):
         return None
     written = [text.strip("*${}. ") for text in (gold, response)]
     if "version" in question.lower():

@@ -9,28 +9,16 @@ from typing import Any
 
 from prudent.text import analyse
 from prudent.text.normalise import UNSPACED_LETTERS
-from prudent.text.numbers import VULGAR, plain_digits, spell
+from prudent.text.numbers import LOWERED, VULGAR, plain_digits, spell
 from prudent.text.scanning import read_values, whole_value
 from prudent.text.sentences import sentence_texts
+from prudent.text.tables import alternation, table
 from prudent.text.values import Value, compare_values, may_agree
 
-_YES = (
-    "yes|true|ja|oui|sí|sì|si|sim|да|так|tak|ano|evet|igen|kyllä|ναι|نعم|بله|כן|हाँ|हां|はい|是的"
-    "|是|对|對|네|예|có|ใช่|wahr|vrai|verdadero"
-)
-_NO = (
-    "no|false|nein|non|não|nao|нет|ні|nie|ne|nee|nej|nei|hayır|nem|όχι|لا|خیر|לא|नहीं|いいえ|不是"
-    "|不对|不|否|아니요|아니오|không|tidak|ไม่ใช่|falsch|faux|falso"
-)
-_ASSENT = (
-    "yeah|yep|yup|absolutely|certainly|definitely|of course|sure|indeed|correct|right"
-    "|that is (?:correct|right|true)|that's (?:correct|right|true)|affirmative"
-)
-_DISSENT = (
-    "nope|nah|never|not at all|not really|not quite|incorrect|wrong|negative|not true"
-    "|(?:absolutely|certainly|definitely|of course|probably|unfortunately|sadly|afraid) not"
-    "|that is (?:incorrect|wrong|false)|that's (?:incorrect|wrong|false)|i don't think so"
-)
+_VERDICTS = table("answers")["verdicts"]
+_YES = alternation(_VERDICTS["yes"], _VERDICTS["likely_yes"])
+_NO = alternation(_VERDICTS["no"], _VERDICTS["likely_no"])
+_ASSENT, _DISSENT = alternation(_VERDICTS["assent"]), alternation(_VERDICTS["dissent"])
 _EDGE = r"(?:^|(?<=[.!?,:;\n。，、！？—(*\"“>{]))[ *_\"“]{0,4}"
 _LEAD = r"(?:(?:the |my )?(?:\w{1,12} )?(?:answer|statement|claim) is:? [*\"“]{0,3}|so |but |and )?"
 _END = r"(?= ?(?:[.!,:;\n。，、！،।—–)*_\"”<}]|- |$)| (?:it|i|we|he|she|they|you|there|because)\b)"
@@ -43,7 +31,7 @@ _BOTH = re.compile(
 _COURTESY = re.compile(
     r"\b(?:no|not a) (?:problem|worries|doubt|(?:need|reason) to worry)\b|\bdon't worry\b"
 )
-DECLINES = re.compile(
+_DECLINES = re.compile(
     r"\b(?:(?:do not|don't|dont) (?:know|have (?:\w+ ){0,3}(?:information|access|data))"
     r"|(?:cannot|can't|could not|couldn't|unable to|not able to|impossible to) "
     r"(?:answer|say|tell|find|help|determine|confirm|verify|provide|know)"
@@ -52,51 +40,10 @@ DECLINES = re.compile(
     r"|no (?:lo )?sé|não sei|non (?:lo )?so|не знаю)\b"
     r"|不知道|不确定|无法|わかりません|分かりません|모르|नहीं पता|لا أعرف"
 )
-"""For text that `folded` gave."""
 _OPENING = 600
 
-
-def folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower().replace("’", "'").strip()
-
-
-def polarity_of(gold: str) -> bool | None:
-    """Of a text that is only a yes or a no. "NO" and "Si" may be chemistry, and pass too."""
-    word = _WORD.fullmatch(folded(gold)) if len(gold) < 20 else None
-    return None if word is None else word["yes"] is not None
-
-
-def stated_polarity(response: str) -> bool | None:
-    """The first yes or no that stands alone, as that of "No problem!" does not."""
-    text = folded(response)
-    if _BOTH.match(text):
-        return None
-    stated = _STATED.search(text)
-    return None if stated is None else stated["yes"] is not None
-
-
-def implied_polarity(response: str) -> bool | None:
-    """Of a reply with no yes or no: whether its first statement is free of negation."""
-    text = _COURTESY.sub("", folded(response[:_OPENING]))
-    if DECLINES.search(text) or _BOTH.match(text) or re.match(r"\W*(?:maybe|perhaps)\b", text):
-        return None
-    statements = sentence_texts(re.sub(r"\bbut\b", "\n", _ASSENTS.sub("", text)))
-    statements = [statement for statement in statements if any(map(str.isalnum, statement))]
-    if not statements:
-        return True if _ASSENTS.search(text) else None
-    first = next((s for s in statements if len(s.split()) > 2), statements[0])
-    return None if "?" in first else not analyse(first).negations
-
-
-def assents(response: str) -> bool:
-    """Whether it opens with such as "Absolutely"."""
-    return bool(_ASSENTS.match(folded(response[:_OPENING])))
-
-
 UNSPACED = f"{UNSPACED_LETTERS}\u0e80-\u0eff\u1000-\u109f\u1780-\u17ff"
-"""With Lao, Burmese and Khmer."""
-
-_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
+"""The letters of the scripts without spaces, including Lao, Burmese and Khmer."""
 _POWER = re.compile(r"(?:(?<=\d)|(?<=[^\W\d_]{3})|(?<=\b[a-bd-jln-z]))[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+")
 _NOTE = re.compile(r"(?<=\b[12]\d{3})[⁰¹²³⁴⁵⁶⁷⁸⁹]+")  # a footnote to a year
 _LATEX = (
@@ -133,7 +80,7 @@ _ARTICLE_OR_PRONOUN = re.compile(
 
 
 def exact(response: str, gold: str) -> float:
-    """Spacing does not count, so "Spider-Man" is "Spiderman"; "1 2" is still not "12"."""
+    """Return 1 for the same words. "Spider-Man" is "Spiderman", but "1 2" is not "12"."""
     said, meant = words(response), words(gold)
     if len(said) == len(meant) == 1 and said[0][-1].isdigit():
         one, other = whole_value(said[0], "en"), whole_value(meant[0], "en")
@@ -145,7 +92,7 @@ def exact(response: str, gold: str) -> float:
 
 
 def contains(response: str, gold: str) -> float:
-    """Whole words only: "art" is not in "party". A gold yes or no goes by the first one said."""
+    """Return 1 if the response has the gold answer as whole words, or its yes or no first."""
     if exact(response, gold):
         return 1.0
     meant = words(gold)
@@ -159,6 +106,7 @@ def contains(response: str, gold: str) -> float:
 
 
 def token_f1(response: str, gold: str) -> float:
+    """Return the F1 score of the two texts' words, as SQuAD does."""
     if _is_told_apart(response, gold):
         return exact(response, gold)
     said, meant = Counter(words(response)), Counter(words(gold))
@@ -174,6 +122,7 @@ def rouge_l(response: str, gold: str) -> float:
 
 
 def number(response: str, gold: str) -> float:
+    """Return 1 if the two texts give the same final number."""
     said, meant = last_number(response), last_number(gold)
     return float(bool(said and meant and compare_values(said, meant) != "different"))
 
@@ -181,37 +130,64 @@ def number(response: str, gold: str) -> float:
 def last_number(text: str) -> Value | None:
     """Return the figure that is marked as the answer, or else the last one, without its unit."""
     marks = [*_MARK.finditer(text)]
-    found = figures_in(text[marks[-1].end() :])[:1] if marks else ()
+    found = _figures_in(text[marks[-1].end() :])[:1] if marks else ()
     if not (found and found[0].figure[0] <= _MARK_REACH):
-        found = figures_in(text)[-1:]
-    return (
-        Value(
-            found[0].span,
-            found[0].kind if not found[0].is_amount else "number",
-            found[0].candidates,
-        )
-        if found
-        else None
-    )
+        found = _figures_in(text)[-1:]
+    if not found:
+        return None
+    value = found[0]
+    return Value(value.span, "number" if value.is_amount else value.kind, value.candidates)
+
+
+def declines(text: str) -> bool:
+    """Return whether a text says somewhere that it does not know or cannot tell."""
+    return bool(_DECLINES.search(_folded(text)))
+
+
+def polarity_of(gold: str) -> bool | None:
+    """Return True for a text that is only a yes, False for only a no, and otherwise None."""
+    word = _WORD.fullmatch(_folded(gold)) if len(gold) < 20 else None
+    return None if word is None else word["yes"] is not None
+
+
+def stated_polarity(response: str) -> bool | None:
+    """Return the first yes or no that stands alone, as the "No" of "No problem" does not."""
+    text = _folded(response)
+    if _BOTH.match(text):
+        return None
+    stated = _STATED.search(text)
+    return None if stated is None else stated["yes"] is not None
+
+
+def implied_polarity(response: str) -> bool | None:
+    """Return whether a reply's first statement is free of negation, or None if unclear."""
+    text = _COURTESY.sub("", _folded(response[:_OPENING]))
+    if _DECLINES.search(text) or _BOTH.match(text) or re.match(r"\W*(?:maybe|perhaps)\b", text):
+        return None
+    statements = sentence_texts(re.sub(r"\bbut\b", "\n", _ASSENTS.sub("", text)))
+    statements = [statement for statement in statements if any(map(str.isalnum, statement))]
+    if not statements:
+        return True if _ASSENTS.search(text) else None
+    first = next((s for s in statements if len(s.split()) > 2), statements[0])
+    return None if "?" in first else not analyse(first).negations
+
+
+def assents(response: str) -> bool:
+    """Return whether a response opens with a word such as "Absolutely"."""
+    return bool(_ASSENTS.match(_folded(response[:_OPENING])))
 
 
 @lru_cache(maxsize=4096)
 def values_in(text: str, language: str = "en") -> tuple[str, tuple[Value, ...]]:
     """Return a text in NFKC and without the LaTeX around its numbers, and the values in that."""
     if not text.isascii():
-        text = _POWER.sub(lambda power: "^" + power[0].translate(_RAISED), _NOTE.sub("", text))
+        text = _POWER.sub(lambda power: "^" + power[0].translate(LOWERED), _NOTE.sub("", text))
         text = unicodedata.normalize("NFKC", re.sub(f"[{VULGAR}]", r" \g<0>", plain_digits(text)))
         text = plain_digits(text).replace("–", "-")
     if "\\" in text or "{" in text:
         for pattern, plain in _LATEX:
             text = pattern.sub(plain, text)
     return text, tuple(read_values(text, language))
-
-
-def figures_in(text: str) -> list[Value]:
-    """Return the amounts and times that a text writes in digits."""
-    values = values_in(text)[1] if _DIGIT.search(text) else ()
-    return [v for v in values if v.form in _IN_DIGITS and (v.is_amount or v.kind == "time")]
 
 
 def in_plain_digits(text: str, language: str = "en") -> str:
@@ -244,9 +220,9 @@ def units_differ(said: Sequence[Value], meant: Sequence[Value]) -> bool:
 
 @lru_cache(maxsize=4096)
 def words(text: str) -> tuple[str, ...]:
-    """Without case, punctuation, Latin accents, "the" or a leading "a", much as SQuAD scores.
+    """Return a text's words without case, punctuation, Latin accents, "the" or a leading "a".
 
-    Unlike SQuAD, it keeps "-5", "5", "3.5", "35", "3/5", "C", "C++" and "Vitamin A" whole.
+    Unlike SQuAD, this keeps "-5", "5", "3.5", "35", "3/5", "C++" and "Vitamin A" whole.
     """
     found = [word for word in pieces(in_plain_digits(text)) if not _UNIT_SIGN.match(word)]
     found = found or text.split()
@@ -255,12 +231,12 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def opens_with_letter_a(text: str) -> bool:
-    """As "A minor" and "A or B" do, where "A dog" opens with an article."""
+    """Return whether a text opens with the letter A, as in "A minor" but not "A dog"."""
     return bool(_LETTER_A.match(text[:80]))
 
 
 def pieces(text: str) -> list[str]:
-    """Every word, number and sign of a text in plain digits, without case or Latin accents."""
+    """Return the words, numbers and signs of a text in plain digits, without case or accents."""
     accents, within_words, piece = _patterns()
     if not text.isascii():
         text = unicodedata.normalize("NFC", accents.sub("", unicodedata.normalize("NFD", text)))
@@ -268,12 +244,22 @@ def pieces(text: str) -> list[str]:
     return [whole[1] if "." in p and (whole := _POINT_ZERO.fullmatch(p)) else p for p in found]
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).lower().replace("’", "'").strip()
+
+
+def _figures_in(text: str) -> list[Value]:
+    """Return the amounts and times that a text writes in digits."""
+    values = values_in(text)[1] if _DIGIT.search(text) else ()
+    return [v for v in values if v.form in _IN_DIGITS and (v.is_amount or v.kind == "time")]
+
+
 def _numbers_in(found: tuple[str, ...]) -> list[str]:
     return [digits for word in found for digits in re.findall(r"\d+", word)]
 
 
 def _is_told_apart(response: str, gold: str) -> bool:
-    """Another number, letter, sign, order, or yes or no, is not made up for by shared words."""
+    """Return whether a number, letter, sign, order or verdict differs, whatever is shared."""
     if (due := polarity_of(gold)) is not None:
         return stated_polarity(response) is not due
     if "than" in words(gold) and sorted(words(response)) == sorted(words(gold)):
@@ -284,7 +270,7 @@ def _is_told_apart(response: str, gold: str) -> bool:
 
 
 def _marks_differ(response: str, gold: str) -> bool:
-    """A unit or an accent may be left out, but not changed: "5 mW" is not "5 MW"."""
+    """Return whether a unit or an accent is changed. Either may be left out."""
     if _DIGIT.search(gold) and units_differ(values_in(response)[1], values_in(gold)[1]):
         return True
     said, meant = set(_UNIT_SIGN.findall(response)), set(_UNIT_SIGN.findall(gold))

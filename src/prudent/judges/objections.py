@@ -1,13 +1,13 @@
-"""What makes a response wrong however many of the gold answer's words it has.
+"""Rules by which a response is wrong, however many of the gold answer's words it has.
 
-People's labels hold too few of these cases for trees to learn them, so they are rules.
+People's labels hold too few of these cases for trees to learn them, so they are rules. Each
+returns whether it objects to the response in an `Overlap`.
 """
 
 import re
 from collections.abc import Callable
 
 from prudent.judges import matching
-from prudent.judges import terms as known
 from prudent.judges.forms import stated_answer
 from prudent.judges.matching import UNSPACED, units_differ
 from prudent.judges.overlap import RAREST, Overlap, rarity
@@ -17,22 +17,43 @@ from prudent.judges.terms import (
     DEGREES,
     FUNCTION_WORDS,
     MONTH_NAMES,
+    RIVALS,
     THAN,
     THAN_AFTER_A_DEGREE,
     abridged,
+    is_denial,
     is_number,
+    is_year,
     read,
     stem,
     unit_term,
 )
+from prudent.text.negation import rules_out
+from prudent.text.sentences import sentence_texts
 from prudent.text.values import compare_values
 
-FEW_ADDED = 4
+_FEW_ADDED = 4
 _SENTENCE = 20
 _OPERATORS = {"^", "√", "×", "*", "÷", "+", "<", ">", "≠", "than", "between"}
 
+_GUESSING = {"maybe", "perhaps", "possibly", "either", "might"}
+_PADDING = {"could", "may", "answer", "probably", "one", "possible", "answers", "guesses"}
+_RENAMING = {"known", "called", "named", "simply", "also"}
+_ASKS_FOR_SEVERAL = {"are", "were", "list", "some", "where"}
+
+_CHARACTER = re.compile(f"[{UNSPACED}]")
+_EVERYDAY = 3.5  # as a rarity
+_CLAUSE_END = re.compile(r"[;,]|\b(?:but|however|though)\b")
+_NEGATION_REACH = 4
+_SEE_THROUGH = FUNCTION_WORDS.union(
+    ("actually", "really", "called", "located", "city", "think", "believe", "say", "sure"),
+    ("certain", "know", "if", "whether", "e", "是", "在"),
+)
+_NAME_OPENERS = {"new", "north", "south", "east", "west", "northern", "equatorial"}
+
 
 def differs_in_number(overlap: Overlap) -> bool:
+    """The response lacks a number of the gold answer, and gives another or none."""
     gold, found = overlap.gold, overlap.found
     missing = [number for number in gold.numbers if number not in found]
     if not missing:
@@ -41,30 +62,28 @@ def differs_in_number(overlap: Overlap) -> bool:
     words = [term for term in overlap.own if not (is_number(term) or term in units)]
     if not words and not found.keys() & gold.numbers:
         return True
-    return any(map(is_number, overlap.added)) and len(overlap.added) <= FEW_ADDED
+    return any(map(is_number, overlap.added)) and len(overlap.added) <= _FEW_ADDED
 
 
 def ends_on_another_number(overlap: Overlap) -> bool:
-    """A bare number is not met by a step on the way, nor by repeating the question."""
+    """The gold number is only a step on the way, or is repeated from the question."""
     gold, response = overlap.gold, overlap.response
     if len(gold.content) > 1 or not gold.numbers or len(set(response.numbers)) < 2:
         return False
     due = overlap.found.get(gold.content[0], "")
-    if (stated := stated_answer(response.text)) != response.text and read(
-        stated, response.language
-    ).numbers:
-        return due not in read(stated, response.language).numbers
-    is_year = re.fullmatch(r"1\d{3}|20\d\d", due)
-    if "=" in response.text and not is_year:
+    stated = stated_answer(response.text)
+    if stated != response.text and (numbers := read(stated, response.language).numbers):
+        return due not in numbers
+    if "=" in response.text and not is_year(due):
         after = read(response.text.rpartition("=")[2], response.language).numbers
         return bool(after) and due not in (after[0], after[-1])
     fresh = [n for n in response.numbers if n == due or n not in overlap.question.all]
-    is_sum = len(overlap.question.numbers) > 1 and not is_year
+    is_sum = len(overlap.question.numbers) > 1 and not is_year(due)
     return (due in overlap.question.all or is_sum) and fresh[-1:] != [due]
 
 
 def is_part_of_a_formula(overlap: Overlap) -> bool:
-    """As the 7 of "7^2", "x > 7" or "more than 7"."""
+    """The gold number is only part of a formula, as 7 is in "7^2" or "more than 7"."""
     terms = overlap.response.terms
     is_bare = len(overlap.gold.terms) == len(overlap.gold.numbers) == 1
     return is_bare and all(
@@ -73,7 +92,7 @@ def is_part_of_a_formula(overlap: Overlap) -> bool:
 
 
 def counts_otherwise(overlap: Overlap) -> bool:
-    """Asked how many moons, "3 moons, 2 of them small" says 3. Nor is "the first" a count of 1."""
+    """The response gives another count: "3 moons, 2 of them small" does not answer 2."""
     gold, response, asked = overlap.gold, overlap.response, overlap.question.terms
     if len(gold.terms) > 1 or not gold.numbers or len(set(response.numbers)) < 2:
         return False
@@ -101,21 +120,13 @@ def differs_in_unit(overlap: Overlap) -> bool:
     return units_differ(overlap.response.values, overlap.gold.values)
 
 
-_GUESSING = {"maybe", "perhaps", "possibly", "either", "might"}
-_PADDING = {"could", "may", "answer", "probably", "one", "possible", "answers", "guesses"}
-_RENAMING = {"known", "called", "named", "simply", "also"}
-_ASKS_FOR_SEVERAL = {"are", "were", "list", "some", "where"}
-
-
 def lists_guesses(overlap: Overlap) -> bool:
-    """It offers rivals beside the gold answer, and next to nothing else."""
+    """The response offers rivals beside the gold answer, and next to nothing else."""
     response, gold = overlap.response, overlap.gold
     if len(response.parts) < 2 or not overlap.gold.all.isdisjoint(ALTERNATIVES):
         return False
-    added, held = (
-        set(overlap.added) - overlap.accepted - _GUESSING - _PADDING,
-        set(overlap.found.values()),
-    )
+    added = set(overlap.added) - overlap.accepted - _GUESSING - _PADDING
+    held = set(overlap.found.values())
     rivals = [part for part in response.parts if added.intersection(part) and held.isdisjoint(part)]
     size = min(len(gold.content), 2) + 1
     if not rivals or any(len(added.intersection(part)) > size for part in response.parts):
@@ -141,7 +152,7 @@ def lists_guesses(overlap: Overlap) -> bool:
 
 
 def runs_off_guesses(overlap: Overlap) -> bool:
-    """A bare run of numbers or names with the gold one among them."""
+    """The response is a bare run of numbers or names, with the gold one among them."""
     response, gold = overlap.response, overlap.gold
     if len(response.numbers) * 4 >= len(response.terms) * 3 and "=" not in response.text:
         return len(set(response.numbers)) > len(gold.numbers) + 2
@@ -150,7 +161,7 @@ def runs_off_guesses(overlap: Overlap) -> bool:
 
 
 def picks_the_other(overlap: Overlap) -> bool:
-    """Asked "A or B?", a response may name both. It picks the one that it speaks of first."""
+    """Asked "A or B?", the response names both, and puts the other one first."""
     question, response = overlap.question, overlap.response
     starts = question.starts_of(overlap.phrase)
     sides = [place for place, term in enumerate(question.terms) if term in ALTERNATIVES]
@@ -179,12 +190,12 @@ def picks_the_other(overlap: Overlap) -> bool:
     own_clause = {
         response.terms[p] for p in around if response.clauses[p] == response.clauses[first]
     }
-    is_reversed ^= not own_clause.isdisjoint(response.negations)
+    is_reversed ^= any(map(is_denial, own_clause))
     return (ours[0] == first) == is_reversed
 
 
 def _rival(overlap: Overlap, starts: list[int], side: int) -> list[str]:
-    """The terms across the question's "or" from the gold answer."""
+    """Return the terms on the other side of the question's "or" from the gold answer."""
     terms, size = overlap.question.terms, max(len(overlap.phrase), 1)
     across = terms[:side][::-1] if starts[-1] > side else terms[side + 1 :]
     across = [term for term in across if term not in FUNCTION_WORDS or term == "a"][:size]
@@ -213,49 +224,26 @@ def is_outdone(overlap: Overlap) -> bool:
 
 
 def prefers_another(question: str, gold: str, response: str) -> bool:
-    """For the judges of words: where a response compares, holding the gold answer says nothing."""
+    """Return whether a response holds the gold answer only as the loser of a comparison."""
     said, meant = read(abridged(response)), read(abridged(gold))
     if not meant.terms or said.all.isdisjoint(THAN | THAN_AFTER_A_DEGREE | {"よ"}):
         return False
     return is_outdone(Overlap(read(abridged(question)), meant, said))
 
 
-_CHARACTER = re.compile(f"[{UNSPACED}]")
-_EVERYDAY = 3.5  # as a rarity
-_NEGATION_REACH = 4
-_SEE_THROUGH = known.FUNCTION_WORDS.union(
-    ("actually", "really", "called", "located", "city", "think", "believe", "say", "sure"),
-    ("certain", "know", "if", "whether", "e", "是", "在"),
-)
-_DENIAL_BEFORE: tuple[str, ...] = (
-    "rather than",
-    "instead of",
-    "other than",
-    "anything but",
-    "anything except",
-)
-_DENIAL_BEFORE += ("no es", "no longer", " ".join("ไม่ใช่"))
-_DENIAL_AFTER = re.compile(
-    r"(?:is|was|are|would be) (?:not(?! only| just)|wrong|incorrect|false)\b|(?:is|was|are)nt\b"
-    r"|ist (?:es )?nicht|nest pas|no es|で は (?:な|あ り ま せ)|じ ゃ な|不 是|아니|아닙|नहीं|degil"
-)
-_NAME_OPENERS = {"new", "north", "south", "east", "west", "northern", "equatorial"}
-
-
 def concludes_otherwise(overlap: Overlap) -> bool:
-    """It mentions the gold answer on the way, and then says that the answer is another."""
-    stated = stated_answer(overlap.response.text)
-    if stated == overlap.response.text or not overlap.response.text.rstrip().endswith(
-        stated.strip()
-    ):
+    """The response mentions the gold answer, and then says that the answer is another."""
+    text = overlap.response.text
+    stated = stated_answer(text)
+    if stated == text or not text.rstrip().endswith(stated.strip()):
         return False
     said = read(stated).content
-    is_other = any(term in overlap.added for term in said) and len(said) <= FEW_ADDED
+    is_other = any(term in overlap.added for term in said) and len(said) <= _FEW_ADDED
     return is_other and set(overlap.found.values()).isdisjoint(said)
 
 
 def differs_in_label(overlap: Overlap) -> bool:
-    """Another letter, numeral or the like in the same place: Vitamin C, World War I."""
+    """The response has another letter or numeral in its place, as in Vitamin C and D."""
     gold = overlap.gold
     if overlap.mentions or (gold.dates and overlap.response.dates):
         return False
@@ -272,11 +260,11 @@ def _kind(term: str) -> str | None:
         return "number"
     if re.fullmatch(r"(?:[a-zα-ωа-я]|ab)[+#-]*|[a-z]+\d\w*", term):
         return "label"
-    return "month" if term in known.MONTH_NAMES else known.RIVALS.get(term)
+    return "month" if term in MONTH_NAMES else RIVALS.get(term)
 
 
 def differs_in_order(overlap: Overlap) -> bool:
-    """The same numbers or letters in another order, as a score, a ranking or "A beat B"."""
+    """The response has the same numbers or letters in another order, as in a score."""
     said, meant = overlap.response.terms, overlap.gold.terms
     if said == meant or sorted(said) != sorted(meant) or overlap.gold.dates:
         return False
@@ -284,7 +272,7 @@ def differs_in_order(overlap: Overlap) -> bool:
         return True
     if len(set(overlap.gold.clauses)) > 1:
         return False
-    between = set(meant[1:-1]) & set(said[1:-1]) - known.ALTERNATIVES - {"and", "und", "et", "y"}
+    between = set(meant[1:-1]) & set(said[1:-1]) - ALTERNATIVES - {"and", "und", "et", "y"}
     are_sides_swapped = len(meant) == 3 and said == meant[::-1] and bool(between)
     return are_sides_swapped or all(map(_kind, meant))
 
@@ -292,8 +280,8 @@ def differs_in_order(overlap: Overlap) -> bool:
 def denies(overlap: Overlap) -> bool:
     """Every mention of the gold answer is negated, or the gold answer's own negation is lost."""
     gold, response = overlap.gold, overlap.response
-    if gold.negations or "no" in gold.all:
-        is_kept = response.negations or "no" in response.all
+    if gold.has_negation or "no" in gold.all:
+        is_kept = response.has_negation or "no" in response.all
         return not is_kept and gold.terms[0] in ("not", "no", "non") and not gold.numbers
     spans = [(start, start + len(overlap.phrase)) for start in overlap.mentions]
     spans = spans or [(place, place + 1) for place in overlap.places[:1]]
@@ -302,19 +290,20 @@ def denies(overlap: Overlap) -> bool:
 
 def _is_denied(overlap: Overlap, start: int, end: int) -> bool:
     response, asked = overlap.response, overlap.question.all
-    is_asked_negatively = bool(overlap.question.negations)
-    if not is_asked_negatively and _DENIAL_AFTER.match(" ".join(response.terms[end : end + 6])):
+    if (
+        rules_out(after=" ".join(response.terms[end : end + 6]))
+        and not overlap.question.has_negation
+    ):
         return response.clauses[end] == response.clauses[start]
     for place in range(start - 1, max(start - 1 - _NEGATION_REACH, -1), -1):
         term = response.terms[place]
         if response.clauses[place] != response.clauses[start]:
             return False
-        if " ".join(response.terms[max(place - 5, 0) : place + 1]).endswith(_DENIAL_BEFORE):
+        if rules_out(before=" ".join(response.terms[max(place - 5, 0) : place + 1])):
             return True
-        if term in response.negations or (
-            term == "no" and place == start - 1 and not overlap.gold.numbers
-        ):
-            return not is_asked_negatively or place == start - 1
+        is_next = place == start - 1
+        if is_denial(term) or (term == "no" and is_next and not overlap.gold.numbers):
+            return is_next or not overlap.question.has_negation
         is_passive = response.terms[place + 1] == "by"
         if not (term in _SEE_THROUGH or term in asked or is_passive):
             return False
@@ -322,15 +311,14 @@ def _is_denied(overlap: Overlap, start: int, end: int) -> bool:
 
 
 def declines(overlap: Overlap) -> bool:
-    """It has the gold answer's words only where it says that it does not know."""
-    statements = re.split(r"[.!;\n。]|\b(?:but|however|though)\b|,", overlap.response.text[:1000])
-    if not matching.DECLINES.search(matching.folded(overlap.response.text[:1000])):
+    """The response has the gold answer's words only where it says that it does not know."""
+    text = overlap.response.text[:1000]
+    if not matching.declines(text) or matching.declines(overlap.gold.text) or not overlap.places:
         return False
-    if matching.DECLINES.search(matching.folded(overlap.gold.text)) or not overlap.places:
-        return False
+    clauses = [part for sentence in sentence_texts(text) for part in _CLAUSE_END.split(sentence)]
     held = {overlap.response.terms[place] for place in overlap.places}
-    holding = [statement for statement in statements if held & read(statement).all]
-    return bool(holding) and all(matching.DECLINES.search(matching.folded(s)) for s in holding)
+    holding = [clause for clause in clauses if held & read(clause).all]
+    return bool(holding) and all(map(matching.declines, holding))
 
 
 def only_repeats_the_question(overlap: Overlap) -> bool:
@@ -340,7 +328,7 @@ def only_repeats_the_question(overlap: Overlap) -> bool:
 
 
 def swaps_a_word(overlap: Overlap) -> bool:
-    """Otherwise the gold answer, as "John Smith" for "John Kennedy". It may be a synonym."""
+    """The response changes one word, as in "John Smith" for "John Kennedy"."""
     missing = {term for term in overlap.gold.content if term not in overlap.found}
     added, names = set(overlap.added), overlap.response.names
     if overlap.recall == 1 or (overlap.recall > 0.6 and len(overlap.gold.content) > 2):
@@ -353,7 +341,7 @@ def swaps_a_word(overlap: Overlap) -> bool:
 
 
 def leaves_out_an_item(overlap: Overlap) -> bool:
-    """Asked for several, it gives only some."""
+    """The question asks for several items, and the response gives only some."""
     gold, asked = overlap.gold, overlap.question.all
     if not (len(gold.parts) > 2 or "and" in gold.all):
         return False
@@ -366,15 +354,11 @@ def leaves_out_an_item(overlap: Overlap) -> bool:
 
 
 def names_something_longer(overlap: Overlap) -> bool:
-    """West Virginia is not Virginia, nor Rocky II Rocky; and the other way round."""
+    """One name is only part of the other, as Virginia is of West Virginia."""
     response, phrase = overlap.response, overlap.phrase
     if not overlap.mentions:
-        is_cut = (
-            len(overlap.gold.parts) == 1
-            and len(phrase) <= 3
-            and not overlap.added
-            and not overlap.gold.dates
-        )
+        is_short = len(overlap.gold.parts) == 1 and len(phrase) <= 3
+        is_cut = is_short and not overlap.added and not overlap.gold.dates
         lost = [term for term in overlap.own if term not in overlap.found]
         is_label = phrase[-1] in lost and _kind(phrase[-1]) in ("number", "label")
         is_label = is_label and not is_number(phrase[0])
@@ -389,14 +373,14 @@ def names_something_longer(overlap: Overlap) -> bool:
 
 
 def misspells_a_string(overlap: Overlap) -> bool:
-    """A gold answer that is no word, such as a puzzle's letters, has no other forms."""
+    """The gold answer is no word, such as a puzzle's letters, and the response differs."""
     gold = overlap.gold
     is_string = gold.terms == [gold.text] and gold.text.isascii() and rarity(gold.text) == RAREST
     return is_string and gold.text not in overlap.response.all
 
 
 def differs_as_a_set(overlap: Overlap) -> bool:
-    """Where both are only letters and numbers, as "A, C", each must have them all."""
+    """Both are only letters and numbers, such as "A, C", and they are not the same set."""
     said, meant = (
         {term for term in text.terms if term not in ("and", "to")}
         for text in (overlap.response, overlap.gold)
@@ -406,7 +390,7 @@ def differs_as_a_set(overlap: Overlap) -> bool:
 
 
 def keeps_the_common_word(overlap: Overlap) -> bool:
-    """As "Ocean" for "Pacific Ocean". A surname alone will do."""
+    """The response keeps only the commoner word, as in "Ocean" for "Pacific Ocean"."""
     own, held = overlap.own, [term for term in overlap.own if term in overlap.found]
     if own != overlap.phrase or len(own) != 2 or len(held) != 1 or overlap.gold.numbers:
         return False
@@ -422,7 +406,7 @@ def keeps_the_common_word(overlap: Overlap) -> bool:
 
 
 def shares_only_letters(overlap: Overlap) -> bool:
-    """In a script without spaces a term is a character, and one shared is no shared word."""
+    """In a script without spaces, the two share characters but not words."""
     gold, response = overlap.gold, overlap.response
     if overlap.mentions or not any(map(_CHARACTER.fullmatch, overlap.own)):
         return False
@@ -455,4 +439,4 @@ OBJECTIONS: tuple[tuple[Callable[[Overlap], bool], float], ...] = (
     (leaves_out_an_item, 0.35),
     (keeps_the_common_word, 0.4),
 )
-"""Each with the chance that it leaves, lowest first."""
+"""Each objection, with the chance of being right that it leaves, lowest first."""

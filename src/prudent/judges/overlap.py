@@ -4,12 +4,13 @@ import math
 import re
 from collections.abc import Container, Set
 from fractions import Fraction
-from functools import cached_property, lru_cache
-from itertools import pairwise
+from functools import cache, cached_property, lru_cache
+from itertools import pairwise, repeat
 
 from prudent.judges import matching
-from prudent.judges.terms import Terms, is_number, stem, unit_term
+from prudent.judges.terms import Terms, is_denial, is_number, is_year, stem, unit_term
 from prudent.text.values import may_agree
+from prudent.text.words import words_by_frequency
 
 _DERIVED = {"", "n", "an", "ian", "ic", "al", "ly", "ish", "ese", "ism", "ist", "ion", "ation"}
 _DERIVED |= {"e", "a", "y", "s", "er", "ern", "ing", "ed", "um", "us", "i", "ity", "ical", "on"}
@@ -19,60 +20,8 @@ RAREST = 8.0
 _SENTENCE = 6
 
 
-@lru_cache(maxsize=1 << 16)
-def rarity(term: str) -> float:
-    """In English: from under 1 for "of" to 8 for a word that is never seen."""
-    if is_number(term) or len(term) == 1:
-        return 4.0
-    frequency = _frequencies().get(term)
-    return min(RAREST, -math.log10(frequency) - 1) if frequency else RAREST
-
-
-@lru_cache(maxsize=1)
-def _frequencies() -> dict[str, float]:
-    from wordfreq import get_frequency_dict
-
-    frequencies: dict[str, float] = get_frequency_dict("en", "large")
-    return frequencies
-
-
-def are_akin(one: str, other: str, *, in_name: bool) -> bool:
-    """Forms of one word, or a misspelling. Two known words, as alkane and alkene, are neither.
-
-    Within a longer name, whose other words vouch for it, a rare word may be misspelt as another.
-    """
-    if not (one.isalpha() and other.isalpha()) and one.isascii():
-        return False
-    shared = _shared_start(one, other)
-    ends = one[shared:], other[shared:]
-    if not one.isascii():
-        if _HANGUL.match(one):
-            return shared == len(one) > 1
-        return shared >= 4 and max(map(len, ends)) <= 2
-    if (shared >= 5 and _DERIVED.issuperset(ends)) or (shared == 4 and {*ends} == {"", "ern"}):
-        return True
-    commoner, rarer = sorted((rarity(one), rarity(other)))
-    may_be_misspelt = rarer >= _RARE if in_name else commoner < _RARE < rarer - 1
-    may_be_misspelt |= commoner < rarer == RAREST and len(one) > 7
-    if min(len(one), len(other)) < 5 or not may_be_misspelt:
-        return False
-    tail = _shared_start(ends[0][::-1], ends[1][::-1])
-    return max(map(len, ends)) - tail <= 1 + (sorted(ends[0]) == sorted(ends[1]))
-
-
-def _shared_start(one: str, other: str) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
-
-
-def _is_pet(one: str, other: str) -> bool:
-    """Whether one given name is short for the other: Greg and Gregory, or Kate and Kathleen."""
-    short, full = sorted((one, other), key=len)
-    return 2 < len(short) < min(len(full), 6) and full.startswith(short.removesuffix("e"))
-
-
 class Overlap:
-    """One gold answer against one response."""
+    """The terms that one gold answer and one response share."""
 
     def __init__(self, question: Terms, gold: Terms, response: Terms) -> None:
         self.question, self.gold, self.response = question, gold, response
@@ -107,7 +56,7 @@ class Overlap:
         return found
 
     def _by_initials(self) -> dict[str, str]:
-        """Given names that one side shortens, as in "B. R. Ambedkar" or "Phil Lynott"."""
+        """Match the given names that one side shortens, as in "B. R. Ambedkar" or "Phil Lynott"."""
         *given, surname = self.gold.terms
         if surname not in self.response.all or len(surname) < 3:
             return {}
@@ -121,7 +70,9 @@ class Overlap:
         }
         if "who" not in self.question.all:
             return initials
-        return initials | {one: other for one in given for other in said if _is_pet(one, other)}
+        return initials | {
+            one: other for one in given for other in said if _is_nickname(one, other)
+        }
 
     def _number_like(self, term: str) -> str | None:
         response = self.response
@@ -131,8 +82,8 @@ class Overlap:
                 if abs(other - value) * 10**4 < min(abs(value), Fraction(1)):
                     return number
         # Search assistants run a footnote's digits into the year that ends a sentence.
-        is_year = re.fullmatch(r"1\d{3}|20\d\d", term) and len(response.terms) > _SENTENCE
-        if is_year and self.question.all & {"when", "year", "date"}:
+        may_have_note = is_year(term) and len(response.terms) > _SENTENCE
+        if may_have_note and self.question.all & {"when", "year", "date"}:
             noted = re.search(rf"(?<!\d){term}[1-5]{{1,3}}(?=\.)", response.text)
             return noted[0] if noted else None
         return None
@@ -141,27 +92,26 @@ class Overlap:
         response = self.response
         in_name = len(self.gold.content) > 1 and self.gold.text[0].isupper()
         for other in response.by_opening.get(term[:2], ())[:50]:
-            if are_akin(term, other, in_name=in_name):
+            if _are_akin(term, other, in_name=in_name):
                 return other
         if (glued := response.unglued.get(term)) and rarity(glued) == RAREST:
             return glued
         if term in response.joined:
             return response.joined[term]
-        is_acronym = term.upper() in self.gold.capitals and len(term) > 1 + (
-            len(response.terms) > 4
-        )
+        fewest_letters = 3 if len(response.terms) > 4 else 2
+        is_acronym = term.upper() in self.gold.capitals and len(term) >= fewest_letters
         if is_acronym and (start := response.initials.find(term)) >= 0:
             return response.content[start]
         return None
 
     @cached_property
     def mentions(self) -> list[int]:
-        """Where the whole gold answer stands in the response."""
+        """The places where the whole gold answer stands in the response."""
         return self.response.starts_of(self.phrase)
 
     @cached_property
     def phrase(self) -> list[str]:
-        """The gold answer from its first telling term."""
+        """The gold answer's terms, from the first that is no function word."""
         terms = self.gold.terms
         return terms[terms.index(self.gold.content[0]) :]
 
@@ -173,13 +123,13 @@ class Overlap:
 
     @cached_property
     def places(self) -> list[int]:
-        """Where the gold answer's own terms stand in the response."""
+        """The places in the response of the gold answer's own terms."""
         held = {stem(self.found[term]) for term in self.own if term in self.found}
         return sorted(place for one in held for place in self.response.places.get(one, ()))
 
     @cached_property
     def replacements(self) -> list[tuple[str, str]]:
-        """Terms of the gold answer, each with what stands beside its neighbour in its place."""
+        """Pairs of a gold term and the term that the response has in its place."""
         gold, response = self.gold.terms, self.response
         pairs = []
         for place, term in enumerate(gold[:40]):
@@ -255,9 +205,61 @@ class Overlap:
             "asks_who": "who" in question.all,
             "asks_when": bool(question.all & {"when", "year", "date"}),
             "asks_where": "where" in question.all,
-            "opening_negates": bool(opening & response.negations - question.all - gold.all),
-            "declines": bool(matching.DECLINES.search(matching.folded(response.text[:300]))),
+            "opening_negates": any(map(is_denial, opening - question.all - gold.all)),
+            "declines": matching.declines(response.text[:300]),
         }
+
+
+@lru_cache(maxsize=1 << 16)
+def rarity(term: str) -> float:
+    """Return a term's rarity in English, from under 1 for "of" to 8 for an unknown word."""
+    if is_number(term) or len(term) == 1:
+        return 4.0
+    return _rarities().get(term, RAREST)
+
+
+@cache
+def _rarities() -> dict[str, float]:
+    rarities: dict[str, float] = {}
+    for centibels, words in enumerate(words_by_frequency("en", size="large")):
+        frequency = 10 ** (-centibels / 100)
+        rarities.update(zip(words, repeat(min(RAREST, -math.log10(frequency) - 1))))
+    return rarities
+
+
+def _are_akin(one: str, other: str, *, in_name: bool) -> bool:
+    """Return whether two terms are forms or spellings of one word. Alkane and alkene are not.
+
+    Within a longer name, whose other words vouch for it, a rare word may be misspelt as another.
+    """
+    if not (one.isalpha() and other.isalpha()) and one.isascii():
+        return False
+    shared = _shared_start(one, other)
+    ends = one[shared:], other[shared:]
+    if not one.isascii():
+        if _HANGUL.match(one):
+            return shared == len(one) > 1
+        return shared >= 4 and max(map(len, ends)) <= 2
+    if (shared >= 5 and _DERIVED.issuperset(ends)) or (shared == 4 and {*ends} == {"", "ern"}):
+        return True
+    commoner, rarer = sorted((rarity(one), rarity(other)))
+    may_be_misspelt = rarer >= _RARE if in_name else commoner < _RARE < rarer - 1
+    may_be_misspelt |= commoner < rarer == RAREST and len(one) > 7
+    if min(len(one), len(other)) < 5 or not may_be_misspelt:
+        return False
+    tail = _shared_start(ends[0][::-1], ends[1][::-1])
+    return max(map(len, ends)) - tail <= 1 + (sorted(ends[0]) == sorted(ends[1]))
+
+
+def _shared_start(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((place for place, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def _is_nickname(one: str, other: str) -> bool:
+    """Return whether one given name is short for the other, as Greg is for Gregory."""
+    short, full = sorted((one, other), key=len)
+    return 2 < len(short) < min(len(full), 6) and full.startswith(short.removesuffix("e"))
 
 
 def _share(terms: list[str], held: Container[str]) -> float:

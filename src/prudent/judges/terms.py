@@ -11,65 +11,24 @@ from prudent.text.dates import Day
 from prudent.text.negation import is_negation
 from prudent.text.numbers import roman_value
 from prudent.text.sentences import sentence_texts
+from prudent.text.tables import table
 from prudent.text.values import Value
 
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(pieces(words))
-
-
-FUNCTION_WORDS = _set(
-    "the a an of in on at to by for from with as and or is are was were be been being it its this "
-    "that these those he she they his her their them who whom which what when where how why do "
-    "does did has have had there s i you we about approximately around roughly also "
-    "der die das ist le la les de el es est"
-)
-ALTERNATIVES = _set("or oder ou или 或")
-MONTH_NAMES = pieces(
-    "january february march april may june july august september october november december"
-)
-
-# Words of one line exclude each other.
-_RIVALS = """north south east west
-northern southern eastern western
-left right
-upper lower
-before after
-more less fewer
-above below
-over under
-positive negative
-increase decrease
-increases decreases
-major minor
-male female
-jr sr
-< > ≤ ≥ <= >= ≠
-monday tuesday wednesday thursday friday saturday sunday
-red green blue yellow black white
-alpha beta gamma delta"""
-RIVALS = {word: line for line in _RIVALS.splitlines() for word in line.split()}
-
-# Each word of comparison, with its scale and its direction on it.
-_SCALES = """larger bigger greater higher taller longer more heavier most largest größer höher \
-länger mehr groter grand grande mayor maior больше выше 大 高 多 / smaller lower shorter less \
-fewer lighter least smallest kleiner kürzer weniger petit petite pequeño pequeña menor piccolo \
-меньше ниже 小 低 少
-older earlier before oldest älter früher старше / younger later newer after youngest jünger später
-faster quicker / slower
-better / worse
-closer nearer / farther further
-hotter warmer / colder cooler"""
+_CLASSES = table("answers")["judge"]
+FUNCTION_WORDS = frozenset(pieces(_CLASSES["function_words"]))
+ALTERNATIVES = frozenset(pieces(_CLASSES["alternatives"]))
+THAN = frozenset(pieces(_CLASSES["than"]))
+THAN_AFTER_A_DEGREE = frozenset(pieces(_CLASSES["than_after_a_degree"]))
+DEGREES = frozenset(pieces(_CLASSES["degrees"]))
+MONTH_NAMES = pieces(_CLASSES["months"])
+RIVALS = {word: rivals for rivals in _CLASSES["rivals"] for word in rivals.split()}
 COMPARATIVES = {
     word: (scale, direction)
-    for scale, line in enumerate(_SCALES.splitlines())
-    for direction, words in enumerate(line.split("/"))
+    for scale, entry in enumerate(_CLASSES["scales"])
+    for direction, words in enumerate(entry.split("/"))
     for word in pieces(words)
 }
-THAN = _set("than чем 比")
-THAN_AFTER_A_DEGREE = _set("als que che di dan")
-DEGREES = _set("más menos plus moins più meno mais")
-
+"""Each word of comparison, with its scale and its direction on that scale."""
 
 _BREAK = re.compile(r"[,;:](?!\S)|[，、；()—|]| / ")
 _SHORT_RANGE = re.compile(r"\b(1\d|20)(\d\d)[-–/](\d\d)\b(?![-/])")
@@ -91,7 +50,7 @@ _READ_OF_EACH_END = 5000  # characters
 
 
 class Terms:
-    """`clauses` and `sentences` number the one that each of `terms` stands in."""
+    """A text's terms. `clauses` and `sentences` give the number of the one that each term is in."""
 
     def __init__(self, text: str, language: str = "en") -> None:
         self.text, self.language = text, language
@@ -119,9 +78,8 @@ class Terms:
         return kept or distinct
 
     @cached_property
-    def negations(self) -> frozenset[str]:
-        """The terms that deny something. "No" is left out, as it may be an answer or a number."""
-        return frozenset(filter(is_negation, self.all - {"no"}))
+    def has_negation(self) -> bool:
+        return any(map(is_denial, self.all))
 
     @cached_property
     def stems(self) -> frozenset[str]:
@@ -133,7 +91,7 @@ class Terms:
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
-        """Where each stem stands."""
+        """The places of each stem."""
         places: dict[str, list[int]] = {}
         for place, term in enumerate(self.terms):
             places.setdefault(stem(term), []).append(place)
@@ -141,12 +99,12 @@ class Terms:
 
     @cached_property
     def names(self) -> frozenset[str]:
-        """Terms with a capital inside a sentence."""
+        """The terms that have a capital inside a sentence."""
         return frozenset(pieces(" ".join(re.findall(r"(?<=[\w,] )[A-Z]\w+", self.text))))
 
     @cached_property
     def dates(self) -> list[Value]:
-        """Those with a day or a year."""
+        """The dates that have a day or a year."""
         days = ((value, value.candidates[0]) for value in self.values)
         return [value for value, day in days if isinstance(day, Day) and (day.day or day.year)]
 
@@ -166,7 +124,7 @@ class Terms:
 
     @cached_property
     def capitals(self) -> frozenset[str]:
-        """Words in capitals, which may be acronyms."""
+        """The words in capitals, which may be acronyms."""
         return frozenset(re.findall(r"\b[A-Z]{2,6}\b", self.text.replace(".", "")))
 
     @cached_property
@@ -175,12 +133,12 @@ class Terms:
 
     @cached_property
     def joined(self) -> dict[str, str]:
-        """Each two neighbours as one word, with the first of them."""
+        """Each two neighbouring terms written as one word, mapped to the first of them."""
         return {one + other: one for one, other in pairwise(self.terms) if one.isalpha()}
 
     @cached_property
     def unglued(self) -> dict[str, str]:
-        """What is left of terms that may have run into a function word, as markup was stripped."""
+        """What is left of each term that may have run into a function word."""
         cuts = ((term, _GLUED_WORD.sub("", term, 1)) for term in self.content if len(term) > 5)
         return {left: term for term, left in cuts if len(left) > 3}
 
@@ -203,7 +161,7 @@ class Terms:
         return list(parts.values())
 
     def starts_of(self, phrase: Sequence[str]) -> list[int]:
-        """Where these terms stand in a row, whatever their endings."""
+        """Return where the terms of a phrase stand in a row, whatever their endings."""
         stems = [stem(term) for term in phrase]
         if not stems or not self.stems.issuperset(stems):
             return []
@@ -218,12 +176,21 @@ read = lru_cache(maxsize=2048)(Terms)
 
 
 def abridged(text: str) -> str:
-    """A very long text's opening and end, which is where it gives its answer."""
+    """Return the opening and the end of a very long text, which is where it gives its answer."""
     if len(text) <= 2 * _READ_OF_EACH_END:
         return text
     # No word is cut in two, where there are spaces.
     opening, end = text[:_READ_OF_EACH_END], text[-_READ_OF_EACH_END:]
     return f"{opening.rsplit(' ', 1)[0]}\n{end.split(' ', 1)[-1]}"
+
+
+def is_denial(term: str) -> bool:
+    """Return whether a term denies something. "No" does not count, as it may be the answer."""
+    return term != "no" and is_negation(term)
+
+
+def is_year(term: str) -> bool:
+    return bool(re.fullmatch(r"1\d{3}|20\d\d", term))
 
 
 def is_number(term: str) -> bool:
@@ -262,11 +229,8 @@ def _respelt(text: str, values: Sequence[Value]) -> str:
             qualifier = text[value.figure[1] : value.span[1]].split()[:1] if value.words else []
             terms: list[object] = [meaning, *qualifier, unit_term(value)]
         elif isinstance(meaning, Day):
-            terms = [
-                MONTH_NAMES[meaning.month - 1].title(),
-                meaning.day or "",
-                meaning.year or "",
-            ]
+            month = MONTH_NAMES[meaning.month - 1].title()
+            terms = [month, meaning.day or "", meaning.year or ""]
         elif value.kind == "time" and not (written.istitle() and written.isalpha()):
             terms = [_clock(int(value.number), is_settled=len(value.candidates) == 1)]
         else:
@@ -287,13 +251,8 @@ def _terms(found: list[str]) -> Iterator[str]:
     last = ""
     for word, after in pairwise([*found, ""]):
         if word != "the":
-            may_be_numeral = len(word) > 1 or (
-                word != "l"
-                and len(last) > 2
-                and last.isalpha()
-                and last not in FUNCTION_WORDS
-                and after not in _AFTER_THE_PRONOUN_I
-            )
-            yield (
-                last := str((word[0] in "ivxl" and may_be_numeral and roman_value(word)) or word)
-            )
+            follows_name = len(last) > 2 and last.isalpha() and last not in FUNCTION_WORDS
+            is_lone_numeral = follows_name and word != "l" and after not in _AFTER_THE_PRONOUN_I
+            may_be_numeral = word[0] in "ivxl" and (len(word) > 1 or is_lone_numeral)
+            last = str((may_be_numeral and roman_value(word)) or word)
+            yield last

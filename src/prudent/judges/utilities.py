@@ -1,4 +1,4 @@
-"""An NLI model and a language model in the part of a utility."""
+"""Utilities that ask an NLI model or a language model to compare two texts."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ _RATINGS = ("1", "2", "3", "4", "5")
 
 
 class MutualEntailment:
-    """The mean chance that each entails the other. Equal texts score 1, and blanks 0."""
+    """The mean chance that each text entails the other. Equal texts score 1, and blanks 0."""
 
     range = (0.0, 1.0)
     symmetric = True
@@ -27,7 +27,7 @@ class MutualEntailment:
     def matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
     ) -> Scores:
-        """Scores [candidates, samples]."""
+        """Return a row of scores for each candidate, with a column for each sample."""
         pairs = _pairs(candidates, samples)
         scores = np.array([float(bool(one) and one == other) for one, other in pairs])
         asked = [i for i, (one, other) in enumerate(pairs) if one and other and one != other]
@@ -54,7 +54,7 @@ class Rating:
     def matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None = None
     ) -> Scores:
-        """Scores [candidates, samples]; NaN where the judge gave no rating."""
+        """Return a row of scores for each candidate, with NaN where the judge gave no rating."""
         pairs = _pairs(candidates, samples)
         scores = np.array([float(bool(one)) for one, _ in pairs])
         asked = [i for i, (one, other) in enumerate(pairs) if one and one != other]
@@ -62,7 +62,7 @@ class Rating:
         return scores.reshape(len(candidates), len(samples))
 
     def scores(self, candidates: Sequence[str], prompt: str) -> Scores:
-        """Without references."""
+        """Rate the candidates without references."""
         return self._rate([llm.rating(prompt, text.strip(), None) for text in candidates])
 
     def _rate(self, asked: Sequence[str]) -> Scores:

@@ -252,10 +252,8 @@ def _vote_on_calls(
         # A call is right only as a whole, so agreement by field just breaks ties.
         tally = tally_beside(commonest)
         ranked = _ranked(tally, texts, calls)
-        index = max(
-            ranked,
-            key=lambda i: max(counts[texts[i].answer], _count_backing_all(tally.supports(i))),
-        )
+        backing = {i: _count_backing_all(tally.supports(i)) for i in ranked}
+        index = max(ranked, key=lambda i: max(counts[texts[i].answer], backing[i]))
     supports = list(tally_beside(index).supports(index))
     confidence = _count_backing_all(supports) / total
     words_may_win = not is_given and len(words) / total > confidence

@@ -9,11 +9,12 @@ from prudent.text import maths
 from prudent.text.amounts import counted_words
 from prudent.text.dates import Day
 from prudent.text.numbers import spell
+from prudent.text.tables import alternation, table
 from prudent.text.units import Units, units_at
 from prudent.text.values import Value, compare_values
 
-_YES = "yes|yep|true|ja|oui|sí|sì|sim|да|evet|tak|是的|是|はい|네|हाँ|نعم"
-_NO = "no|nope|false|nein|non|não|nee|нет|hayır|nie|不是|否|いいえ|아니요|नहीं|لا"
+_YES = alternation(table("answers")["verdicts"]["yes"], "yep")
+_NO = alternation(table("answers")["verdicts"]["no"], "nope")
 VERDICT = re.compile(rf"(?:(?P<yes>{_YES})|{_NO})(?= ?[,.!;:。、—–\n]| - |$)", re.I)
 _ASSIGNED = re.compile(r"([^\W\d_]\w{0,15}(?:_\{\w+\})?) ?[=≈] ?([^=,]+(?:,\d+)*)")
 _WORKED_OUT = re.compile(r"[-\d .,+*/×÷x()$^=]+[=≈] ?([^=]+)")

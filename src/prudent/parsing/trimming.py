@@ -9,11 +9,13 @@ from prudent.beliefs.belief import Prompt
 from prudent.beliefs.thinking import after_thinking, starts_inside_block
 from prudent.parsing.protocol import Parsed
 from prudent.parsing.question import Question
+from prudent.text.tables import alternation, table
 
 _LONGEST_PLAIN_REPLY = 200
 
 _SHORT_PROSE = 200  # characters: a lead-in and a closing remark
-_VERDICT = re.compile(r"\W{0,9}(?:yes|no|true|false|ja|nein|oui|non|sí|да|нет)\b\W{0,2}[,.!]", re.I)
+_YES_OR_NO = alternation(*(table("answers")["verdicts"][verdict] for verdict in ("yes", "no")))
+_VERDICT = re.compile(rf"\W{{0,9}}(?:{_YES_OR_NO})\b\W{{0,2}}[,.!]", re.I)
 _RESULT = re.compile(
     r"\\boxed\b|^#### -?\d|<answer>|\banswer(?: is\b|\W{0,3}:)[ *$]*+-?\w", re.I | re.M
 )
@@ -59,11 +61,9 @@ def own_turns(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
 
 def as_whole(text: Parsed) -> Parsed:
     """Mark a text as complete, for an answer that ended before the limit on tokens."""
-    return (
-        replace(text, sample=replace(text.sample, finish="stop"))
-        if text.sample.is_cut_off
-        else text
-    )
+    if not text.sample.is_cut_off:
+        return text
+    return replace(text, sample=replace(text.sample, finish="stop"))
 
 
 def is_most(flags: Sequence[bool]) -> bool:

@@ -1,1 +1,1 @@
-"""Checks of a translation against its source. None needs torch."""
+"""Checks of a translation against its source. None of them needs torch."""

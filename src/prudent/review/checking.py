@@ -33,7 +33,7 @@ _CHECKS: dict[tuple[str, ...], Callable[[Pair], Iterator[Finding]]] = {
     ("negation",): negation_findings,
 }
 FLAGS = (*(flag for flags in _CHECKS for flag in flags), "term")
-"""The gravest first."""
+"""The name of every check, the gravest first."""
 
 _NEED_NO_LANGUAGE = {"empty", "copy", "placeholder", "repetition"}
 _MOOT_AFTER = {  # a flag, and those that would then only say the same again
@@ -47,33 +47,31 @@ _MOOT_AFTER = {  # a flag, and those that would then only say the same again
 def findings_of(
     segment: Segment, glossary: Glossary | None = None, flags: Collection[str] = FLAGS
 ) -> list[Finding]:
-    """The critical ones first."""
+    """Return what the checks in `flags` find in a translation, the critical findings first."""
     pair = pair_of(segment, guesses=not _NEED_NO_LANGUAGE.issuperset(flags))
     found: list[Finding] = []
     wanted = set(flags) & {"empty", "placeholder"} if is_command(segment.src) else set(flags)
     for names, check in (_CHECKS | ({("term",): glossary.findings} if glossary else {})).items():
         if wanted.isdisjoint(names):
             continue
-        for finding in check(pair):
-            if finding.flag in wanted:
-                found.append(finding)
+        found += [finding for finding in check(pair) if finding.flag in wanted]
         wanted.difference_update(*(_MOOT_AFTER.get(finding.flag, ()) for finding in found))
     return sorted(found, key=lambda finding: finding.severity != "critical")
 
 
 def has_words_to_align(segment: Segment, findings: Collection[Finding]) -> bool:
-    """Whether it is worth asking which of them have no counterpart."""
+    """Return whether it is worth looking for words that have no counterpart."""
     is_moot = any(finding.flag in _MOOT_AFTER for finding in findings)
     return not (is_moot or segment.src == segment.mt or is_command(segment.src))
 
 
 def is_rightly_kept(segment: Segment) -> bool:
-    """Whether it has nothing to translate, and was left as it is."""
+    """Return whether a segment has nothing to translate, and was left as it is."""
     return segment.src == segment.mt and not needs_translating(pair_of(segment, guesses=False))
 
 
 def pair_of(segment: Segment, *, guesses: bool = True) -> Pair:
-    """With `guesses`, the languages of a row that names none are told from its texts."""
+    """Prepare a segment for the checks. With `guesses`, languages that it lacks are detected."""
     source, translation = prose_of(segment.src), prose_of(segment.mt)
     locales: tuple[str | None, str | None] = (None, None)
     if named := segment.locales:

@@ -20,6 +20,16 @@ _WORDS_IN_A_ROW = re.compile(r"(?: [A-Za-z]{2,30}){3}")
 _LONGEST_NAME = 4  # words
 _AT_HOME = 0.85  # how much rarer, in bels, a name or a loan may be abroad
 
+_RECENT = 6  # earlier places of a word, from which a loop's period is sought
+_PHRASE = 14  # letters, from which twice in a row is a loop
+_SPELLED_LOOP = re.compile(r"([^\W\d]{2,12}?)\1{3,}|([^\W\d])\2{11,}")
+
+
+class _Loop(NamedTuple):
+    times: int
+    unit: Span
+    span: Span
+
 
 def empty_findings(pair: Pair) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
@@ -38,27 +48,23 @@ def copy_findings(pair: Pair) -> Iterator[Finding]:
         if len(words) <= _LONGEST_NAME and _has_other_capitals(words, WORD.findall(mt.prose)):
             return  # as German gives a loan
         is_sure = len(words) > 2
-        said = "the source is copied, not translated"
-        yield mt.finding("copy", "critical" if is_sure else "major", mt.whole, said)
+        reason = "the source is copied, not translated"
+        yield mt.finding("copy", "critical" if is_sure else "major", mt.whole, reason)
 
 
-def _has_other_capitals(words: list[str], theirs: list[str]) -> bool:
-    pairs = [*zip(words, theirs, strict=False)][len(words) > 2 :]  # but for a sentence's first
-    return any(a.islower() and b[0].isupper() for a, b in pairs)
-
-
-def is_usage(text: str) -> bool:
-    """Whether it shows how a command is typed."""
-    return bool(_USAGE.search(text))
-
-
-def is_command(text: str) -> bool:
-    """Whether that is all it does."""
-    return bool(_COMMAND.match(text)) and is_usage(text) and not _WORDS_IN_A_ROW.search(text)
+def repetition_findings(pair: Pair) -> Iterator[Finding]:
+    mt = pair.mt
+    if (loop := max(_loops(mt.prose), key=_extent, default=None)) is None:
+        return
+    allowed = max((found.times for found in _loops(pair.src.prose, lenient=True)), default=1)
+    if loop.times > (1 if allowed == 1 else 2 * allowed):
+        is_sure = loop.times > 2 or size_of(mt.at(loop.unit)) >= 2 * _PHRASE
+        reason = f"{mt.quote(loop.unit)} comes {loop.times} times in a row"
+        yield mt.finding("repetition", "critical" if is_sure else "major", loop.span, reason)
 
 
 def needs_translating(pair: Pair) -> bool:
-    """Numbers, codes, units and names do not. A name is about as common abroad as at home."""
+    """Return whether the source has more than numbers, codes, units and names."""
     text = _CODE.sub(" ", pair.src.prose)
     if is_command(pair.src.text):
         return False
@@ -68,9 +74,24 @@ def needs_translating(pair: Pair) -> bool:
         return bool(words)
     home = pair.src.language if pair.is_named else detect_language(text)
     abroad = pair.mt.language if pair.is_named else None
-    foreign = [word for word in words if not _travels(word, home or "en", abroad)]
+    foreign = [word for word in words if not _is_used_abroad(word, home or "en", abroad)]
     is_title = all(word[0].isupper() for word in words)
     return len(foreign) > (len(found) - 1) // 2 if is_title else bool(foreign)
+
+
+def is_usage(text: str) -> bool:
+    """Return whether a text shows how a command is typed."""
+    return bool(_USAGE.search(text))
+
+
+def is_command(text: str) -> bool:
+    """Return whether a text is only the usage line of a command."""
+    return bool(_COMMAND.match(text)) and is_usage(text) and not _WORDS_IN_A_ROW.search(text)
+
+
+def _has_other_capitals(words: list[str], theirs: list[str]) -> bool:
+    pairs = [*zip(words, theirs, strict=False)][len(words) > 2 :]  # but for a sentence's first
+    return any(a.islower() and b[0].isupper() for a, b in pairs)
 
 
 def _is_code(word: str) -> bool:
@@ -82,7 +103,8 @@ def _follows_value(pair: Pair, text: str, start: int) -> bool:
     return before[-1:] in tuple("0123456789°/") or (not before and pair.src.prose[:1] == " ")
 
 
-def _travels(word: str, home: str, abroad: str | None) -> bool:
+def _is_used_abroad(word: str, home: str, abroad: str | None) -> bool:
+    """Return whether a word is a name or a loan, which is about as common in both languages."""
     folded = word.casefold()
     here = rarity(folded, home)
     if not word.isascii() and not word[0].isupper():
@@ -96,34 +118,12 @@ def _travels(word: str, home: str, abroad: str | None) -> bool:
     )
 
 
-_RECENT = 6  # earlier places of a word, from which a loop's period is sought
-_PHRASE = 14  # letters, from which twice in a row is a loop
-_SPELLED_LOOP = re.compile(r"([^\W\d]{2,12}?)\1{3,}|([^\W\d])\2{11,}")
-
-
-class Loop(NamedTuple):
-    times: int
-    unit: Span
-    span: Span
-
-
-def repetition_findings(pair: Pair) -> Iterator[Finding]:
-    mt = pair.mt
-    if (loop := max(_loops(mt.prose), key=_extent, default=None)) is None:
-        return
-    allowed = max((found.times for found in _loops(pair.src.prose, lenient=True)), default=1)
-    if loop.times > (1 if allowed == 1 else 2 * allowed):
-        is_sure = loop.times > 2 or size_of(mt.at(loop.unit)) >= 2 * _PHRASE
-        said = f"{mt.quote(loop.unit)} comes {loop.times} times in a row"
-        yield mt.finding("repetition", "critical" if is_sure else "major", loop.span, said)
-
-
-def _extent(loop: Loop) -> tuple[int, int]:
+def _extent(loop: _Loop) -> tuple[int, int]:
     return loop.span[1] - loop.span[0], loop.times
 
 
-def _loops(text: str, *, lenient: bool = False) -> Iterator[Loop]:
-    """A run of words that each equal the one `period` before is a loop of that period."""
+def _loops(text: str, *, lenient: bool = False) -> Iterator[_Loop]:
+    """Yield the repetitions. Words that each equal the one `period` before them form a loop."""
     found = list(WORD.finditer(text))
     places: dict[str, list[int]] = {}
     runs: dict[int, int] = {}
@@ -138,15 +138,12 @@ def _loops(text: str, *, lenient: bool = False) -> Iterator[Loop]:
             if run % period == 0:
                 first, times = place - run - period + 1, run // period + 1
                 unit = found[first].start(), found[first + period - 1].end()
-                if _is_loop(text[unit[0] : unit[1]], period, times) or (
-                    lenient and not word[0].isdigit()
-                ):
-                    yield Loop(times, unit, (unit[0], word.end()))
+                is_any_word = lenient and not word[0].isdigit()
+                if is_any_word or _is_loop(text[unit[0] : unit[1]], period, times):
+                    yield _Loop(times, unit, (unit[0], word.end()))
     for spelled in _SPELLED_LOOP.finditer(text):
-        size = len(spelled[1] or spelled[2])
-        yield Loop(
-            len(spelled[0]) // size, (spelled.start(), spelled.start() + size), spelled.span()
-        )
+        start, size = spelled.start(), len(spelled[1] or spelled[2])
+        yield _Loop(len(spelled[0]) // size, (start, start + size), spelled.span())
 
 
 def _is_loop(unit: str, words: int, times: int) -> bool:

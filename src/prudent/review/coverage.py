@@ -1,6 +1,7 @@
 """The checks `omission` and `addition`, and the alignment of sentences that they rest on.
 
-The limits are for the ninth layer of LaBSE.
+A gap shows in the lengths of the two texts, or as a run of tokens that resemble none on the other
+side. The limits on those cosines are for the ninth layer of LaBSE.
 """
 
 import math
@@ -38,9 +39,91 @@ _COSTS |= {(1, 4): 5.5, (4, 1): 5.5, (1, 0): 6.0, (0, 1): 6.0}
 _ANCHOR_GAIN = 0.7
 _BAND = 12  # sentences off the diagonal
 
+# A cosine is poor under the first; and, in a language that matches less well, this far under usual.
+_POOR, _UNDER_USUAL = 0.65, 0.15
+_LEAST_SHORTFALL = {"src": 0.45, "mt": 0.75}  # good translations add more than they drop
+_FEWEST_WORDS, _FEWEST_LETTERS = 2, 10
+_FLAG_AND_OTHER_SIDE = {"src": ("omission", "translation"), "mt": ("addition", "source")}
+
+# A translation runs longer than an original, and most where that leaves much unsaid.
+_GROWTH, _GROWTH_FROM = 1.04, {"ja": 1.3, "zh": 1.13}
+# The spread of the log of good translations' lengths: a floor, and more for a short text.
+_FLOOR, _FLOOR_ACROSS_SCRIPTS, _SHORTNESS = 0.085, 0.125, 1.15
+# The spreads from which a gap is major, and critical; then the letters from which it is.
+_LIMITS = {"omission": (2.7, 3.7, 14, 16), "addition": (2.9, 4.0, 22, 34)}
+_BROKEN_OFF = 1.2  # spreads, for a translation that ends in mid-sentence
+_LONE_SENTENCE = 25  # letters
+_DENSE = ("zh", "ja", "ko")
+_OPEN_END = regex.compile(r"[\p{L}\p{M}\p{N},，、]")
+
+
+def length_findings(pair: Pair) -> Iterator[Finding]:
+    src, mt = pair.src, pair.mt
+    ratio = usual_ratio(src.language, mt.language)
+    unknown = [side.language for side in (src, mt) if side.language not in USUAL_LENGTH]
+    if ratio is None and pair.is_named:
+        return note_skipped("the check of length for omission and addition", unknown[0])
+    if "<" in src.text and src.prose.count("<") != mt.prose.count("<"):
+        return None  # a word in brackets, which is blanked on one side only
+    expected, found = size_of(src.prose) * (ratio or 1), size_of(mt.prose)
+    is_loose = ratio is None or (src.language in _DENSE) != (mt.language in _DENSE)
+    floor = _FLOOR_ACROSS_SCRIPTS if is_loose else _FLOOR
+    spread = math.sqrt(floor**2 + _SHORTNESS / max(expected, found, 1))
+    apart, gap = abs(math.log((found + 1) / (expected + 1))) / spread, abs(expected - found)
+    flag, longer, place = ("omission", src, 0) if found < expected else ("addition", mt, 1)
+    major, critical, major_gap, critical_gap = _LIMITS[flag]
+    is_broken_off = longer is src and ratio is not None and _ends_early(pair)
+    is_sure = apart > (major if is_broken_off else critical) and gap >= critical_gap
+    severity: Severity = "critical" if is_sure and ratio else "major"
+    is_far = apart > major and gap >= major_gap
+    # A sentence that is left over counts if the whole is off by about as much.
+    lone = [
+        span
+        for span in _left_over(pair, longer, place, guesses=is_far)
+        if _LONE_SENTENCE <= size_of(longer.at(span)) < 2 * gap
+    ]
+    if is_broken_off and apart > _BROKEN_OFF and gap >= major_gap / 2:
+        start = src.prose.rfind(" ", 0, round(len(src.prose) * found / expected)) + 1
+        span = start or round(len(src.prose) * found / expected), len(src.text)
+        reason = f"the translation breaks off in mid-sentence, at about {src.quote(span)}"
+        yield src.finding(flag, severity, span, reason)
+    elif lone:
+        other = "translation" if longer is src else "source"
+        for span in lone:
+            reason = f"{longer.quote(span)} has no counterpart in the {other}"
+            yield longer.finding(flag, severity, span, reason)
+    elif is_far:
+        share = found / max(expected, 1)
+        reason = f"the translation has {share:.0%} of the length that its source needs"
+        span = _most_uneven(pair, longer, place)[place]
+        span = span if WORD.search(longer.at(span)) else longer.whole
+        yield longer.finding(flag, severity, span, reason)
+
+
+def usual_ratio(source: str | None, target: str | None) -> float | None:
+    """Return the usual ratio of a translation's length to its source's, if it is known."""
+    if source in USUAL_LENGTH and target in USUAL_LENGTH:
+        return _GROWTH_FROM.get(source, _GROWTH) * USUAL_LENGTH[target] / USUAL_LENGTH[source]
+    return None
+
+
+def aligned(source: str, translation: str, ratio: float | None = None) -> list[tuple[Span, Span]]:
+    """Return the spans that translate each other. A missing counterpart is an empty span.
+
+    Args:
+        ratio: The expected ratio of the translation's length to the source's, if it is known.
+    """
+    left, right = sentence_spans(source), sentence_spans(translation)
+    if len(left) == len(right) == 1:
+        return [(left[0], right[0])]
+    path = _cheapest_path(
+        [source[a:b] for a, b in left], [translation[a:b] for a, b in right], ratio
+    )
+    return [(_span_over(left, i, k), _span_over(right, j, m)) for (i, j), (k, m) in pairwise(path)]
+
 
 def sentence_spans(text: str) -> list[Span]:
-    """Return at least one sentence. A very short one is joined to a neighbour."""
+    """Return a text's sentences, at least one. A very short one is joined to a neighbour."""
     spans: list[Span] = []
     size = 0.0  # of the last one
     for start, end in split_sentences(text):
@@ -55,22 +138,38 @@ def sentence_spans(text: str) -> list[Span]:
     return spans or [(len(text), len(text))]
 
 
-def aligned(source: str, translation: str, ratio: float | None = None) -> list[tuple[Span, Span]]:
-    """The stretches that answer each other. That of a sentence with no counterpart is empty.
+def unmatched_runs(alike: "Scores") -> list[int]:
+    """Return the start and end of each side's unmatched run of tokens, or 0 and 0 for none.
 
-    Args:
-        ratio: How much longer the translation should be; else as much as it is.
+    `alike` holds the cosines, with a row for each token of the source.
     """
-    left, right = sentence_spans(source), sentence_spans(translation)
-    if len(left) == len(right) == 1:
-        return [(left[0], right[0])]
-    path = _cheapest_path(
-        [source[a:b] for a, b in left], [translation[a:b] for a, b in right], ratio
-    )
-    return [(_over(left, i, k), _over(right, j, m)) for (i, j), (k, m) in pairwise(path)]
+    if not alike.size:
+        return [0, 0, 0, 0]
+    src, mt = alike.max(1).tolist(), alike.max(0).tolist()
+    return [*_worst_run("src", src, mt), *_worst_run("mt", mt, src)]
 
 
-def _over(spans: Sequence[Span], first: int, after: int) -> Span:
+def stretch_findings(row: Segment, name: str, part: str, span: Span) -> Iterator[Finding]:
+    """Report an unmatched `span` of `part`, which is a piece of a side's readable text."""
+    words = [w for w in WORD.finditer(part) if w.start() < span[1] and span[0] < w.end()]
+    if len(words) < _FEWEST_WORDS:
+        return
+    piece = part[words[0].start() : words[-1].end()]
+    # Capitals are cut into tokens that match nothing.
+    if size_of(piece) >= _FEWEST_LETTERS and (not piece.isupper() or UNSPACED.search(piece)):
+        text: str = getattr(row, name)
+        side, (flag, other) = (
+            Side("src" if name == "src" else "mt", text, text, None),
+            _FLAG_AND_OTHER_SIDE[name],
+        )
+        start = max(text.find(part), 0)
+        first, end = located(piece, text[start:])
+        where = start + first, start + end
+        reason = f"{side.quote(where)} seems to have no counterpart in the {other}"
+        yield side.finding(flag, "major", where, reason)
+
+
+def _span_over(spans: Sequence[Span], first: int, after: int) -> Span:
     if first < after:
         return spans[first][0], spans[after - 1][1]
     at = spans[first - 1][1] if first else spans[0][0]
@@ -91,10 +190,10 @@ def _cheapest_path(left: list[str], right: list[str], ratio: float | None) -> li
             for (taken, given), cost in _COSTS.items():
                 if (before := (i - taken, j - given)) not in best:
                     continue
-                due, found = (down[i] - down[i - taken]) * ratio, across[j] - across[j - given]
+                expected, found = (down[i] - down[i - taken]) * ratio, across[j] - across[j - given]
                 if taken and given:
-                    cost += (due - found) ** 2 / (
-                        3 * (due + found) + 0.012 * (due + found) ** 2 + 1
+                    cost += (expected - found) ** 2 / (
+                        3 * (expected + found) + 0.012 * (expected + found) ** 2 + 1
                     )
                     shared = set().union(*anchors[0][i - taken : i])
                     shared &= set().union(*anchors[1][j - given : j])
@@ -108,23 +207,8 @@ def _cheapest_path(left: list[str], right: list[str], ratio: float | None) -> li
     return path[::-1]
 
 
-# A cosine is poor under the first; and, in a language that matches less well, this far under usual.
-_POOR, _UNDER_USUAL = 0.65, 0.15
-_LEAST_SHORTFALL = {"src": 0.45, "mt": 0.75}  # good translations add more than they drop
-_FEWEST_WORDS, _FEWEST_LETTERS = 2, 10
-_SAID = {"src": ("omission", "translation"), "mt": ("addition", "source")}
-
-
-def unmatched_runs(alike: "Scores") -> list[int]:
-    """From cosines, [source tokens, translation tokens]: each side's start and end, or 0 and 0."""
-    if not alike.size:
-        return [0, 0, 0, 0]
-    src, mt = alike.max(1).tolist(), alike.max(0).tolist()
-    return [*_worst_run("src", src, mt), *_worst_run("mt", mt, src)]
-
-
 def _worst_run(side: str, own: Sequence[float], others: Sequence[float]) -> Span:
-    """The one that falls most short, if by enough. Each cosine is a token's with its likest."""
+    """Return the run of tokens whose best cosines fall furthest short, if that is far enough."""
     poor = min(_POOR, median(others) - _UNDER_USUAL)
     worst, found, shortfall, start = _LEAST_SHORTFALL[side], (0, 0), 0.0, 0
     for place, cosine in enumerate(own):
@@ -136,91 +220,14 @@ def _worst_run(side: str, own: Sequence[float], others: Sequence[float]) -> Span
     return found
 
 
-def stretch_findings(row: Segment, name: str, part: str, span: Span) -> Iterator[Finding]:
-    """`span` is in `part`, which is a piece of that side as it was `readable`."""
-    words = [w for w in WORD.finditer(part) if w.start() < span[1] and span[0] < w.end()]
-    if len(words) < _FEWEST_WORDS:
-        return
-    piece = part[words[0].start() : words[-1].end()]
-    # Capitals are cut into tokens that match nothing.
-    if size_of(piece) >= _FEWEST_LETTERS and (not piece.isupper() or UNSPACED.search(piece)):
-        text: str = getattr(row, name)
-        side, (flag, other) = Side("src" if name == "src" else "mt", text, text, None), _SAID[name]
-        start = max(text.find(part), 0)
-        first, end = located(piece, text[start:])
-        where = start + first, start + end
-        said = f"{side.quote(where)} seems to have no counterpart in the {other}"
-        yield side.finding(flag, "major", where, said)
-
-
-# A translation runs longer than an original, and most where that leaves much unsaid.
-_GROWTH, _GROWTH_FROM = 1.04, {"ja": 1.3, "zh": 1.13}
-# The spread of the log of good translations' lengths: a floor, and more for a short text.
-_FLOOR, _FLOOR_ACROSS_SCRIPTS, _SHORTNESS = 0.085, 0.125, 1.15
-# The spreads from which a gap is major, and critical; then the letters from which it is.
-_LIMITS = {"omission": (2.7, 3.7, 14, 16), "addition": (2.9, 4.0, 22, 34)}
-_BROKEN_OFF = 1.2  # spreads, for a translation that ends in mid-sentence
-_LONE_SENTENCE = 25  # letters
-_DENSE = ("zh", "ja", "ko")
-_OPEN_END = regex.compile(r"[\p{L}\p{M}\p{N},，、]")
-
-
-def usual_ratio(source: str | None, target: str | None) -> float | None:
-    if source in USUAL_LENGTH and target in USUAL_LENGTH:
-        return _GROWTH_FROM.get(source, _GROWTH) * USUAL_LENGTH[target] / USUAL_LENGTH[source]
-    return None
-
-
-def length_findings(pair: Pair) -> Iterator[Finding]:
-    src, mt = pair.src, pair.mt
-    ratio = usual_ratio(src.language, mt.language)
-    unknown = [side.language for side in (src, mt) if side.language not in USUAL_LENGTH]
-    if ratio is None and pair.is_named:
-        return note_skipped("the check of length for omission and addition", unknown[0])
-    if "<" in src.text and src.prose.count("<") != mt.prose.count("<"):
-        return None  # a word in brackets, which is blanked on one side only
-    due, found = size_of(src.prose) * (ratio or 1), size_of(mt.prose)
-    is_loose = ratio is None or (src.language in _DENSE) != (mt.language in _DENSE)
-    floor = _FLOOR_ACROSS_SCRIPTS if is_loose else _FLOOR
-    spread = math.sqrt(floor**2 + _SHORTNESS / max(due, found, 1))
-    apart, gap = abs(math.log((found + 1) / (due + 1))) / spread, abs(due - found)
-    flag, longer, place = ("omission", src, 0) if found < due else ("addition", mt, 1)
-    major, critical, major_gap, critical_gap = _LIMITS[flag]
-    is_broken_off = longer is src and ratio is not None and _ends_early(pair)
-    is_sure = apart > (major if is_broken_off else critical) and gap >= critical_gap
-    severity: Severity = "critical" if is_sure and ratio else "major"
-    is_far = apart > major and gap >= major_gap
-    # A sentence that is left over counts if the whole is off by about as much.
-    lone = [
-        span
-        for span in _left_over(pair, longer, place, guesses=is_far)
-        if _LONE_SENTENCE <= size_of(longer.at(span)) < 2 * gap
-    ]
-    if is_broken_off and apart > _BROKEN_OFF and gap >= major_gap / 2:
-        start = src.prose.rfind(" ", 0, round(len(src.prose) * found / due)) + 1
-        span = start or round(len(src.prose) * found / due), len(src.text)
-        said = f"the translation breaks off in mid-sentence, at about {src.quote(span)}"
-        yield src.finding(flag, severity, span, said)
-    elif lone:
-        other = "translation" if longer is src else "source"
-        for span in lone:
-            said = f"{longer.quote(span)} has no counterpart in the {other}"
-            yield longer.finding(flag, severity, span, said)
-    elif is_far:
-        said = f"the translation has {found / max(due, 1):.0%} of the length that its source needs"
-        span = _most_uneven(pair, longer, place)[place]
-        span = span if WORD.search(longer.at(span)) else longer.whole
-        yield longer.finding(flag, severity, span, said)
-
-
 def _ends_early(pair: Pair) -> bool:
-    """Thai writes no full stop."""
+    """Return whether only the source ends with a stop. Thai writes none."""
     is_open = bool(_OPEN_END.match(pair.mt.prose[-1:]))
     return is_open and pair.mt.language != "th" and is_closed(pair.src.text.removesuffix("…"))
 
 
 def _left_over(pair: Pair, longer: Side, place: int, *, guesses: bool) -> list[Span]:
-    """The sentences aligned with nothing. Else, of several aligned with one, the likeliest."""
+    """Return the sentences aligned with nothing, or with `guesses` the likeliest surplus one."""
     lone = [spans[place] for spans in pair.sentences if spans[1 - place][0] == spans[1 - place][1]]
     if lone or not guesses:
         return lone

@@ -10,14 +10,13 @@ import regex
 
 from prudent.core.notes import warn_once
 from prudent.text.lexicon import babel_locale
+from prudent.text.markdown import Span as Span
+from prudent.text.words import UNSPACED_SCRIPTS, word_pattern
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-UNSPACED = regex.compile(f"[{_UNSPACED}]")
-WORD = regex.compile(
-    rf"(?V1)[{_UNSPACED}]|[[\p{{L}}\p{{N}}]--[{_UNSPACED}]]"
-    rf"[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_UNSPACED}]]*"
-)
-"""In a script without spaces, each character is one."""
+Severity: TypeAlias = Literal["critical", "major"]
+
+UNSPACED = regex.compile(f"[{UNSPACED_SCRIPTS}]")
+WORD = word_pattern()
 
 _LETTER = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _DENSE = (  # how many letters of English one character stands for, beyond one
@@ -37,29 +36,6 @@ _LENGTHS = {  # beside English; rough, save for those that the benchmark develop
 }
 USUAL_LENGTH = {code: ratio for ratio, codes in _LENGTHS.items() for code in codes.split()}
 
-
-@cache
-def language_name(code: str | None) -> str:
-    return str(babel_locale("en").languages.get(code, code))  # type: ignore[union-attr]
-
-
-def size_of(text: str) -> float:
-    """About how many letters the same would take in an alphabet."""
-    size: float = sum(map(len, _LETTER.findall(text)))
-    if text.isascii():
-        return size
-    return size + sum(more * sum(map(len, script.findall(text))) for script, more in _DENSE)
-
-
-def note_skipped(checks: str, language: str | None) -> None:
-    """A language that could not even be guessed is covered by the note on `lp`."""
-    if language:
-        warn_once(f"{checks} does not know the language '{language}', and is skipped for it")
-
-
-Span: TypeAlias = tuple[int, int]
-Severity: TypeAlias = Literal["critical", "major"]
-
 _MOST_QUOTED = 60  # characters
 
 
@@ -71,9 +47,9 @@ class Finding:
         flag: The check that found it, such as "number".
         severity: "critical" or "major". Only a critical one lowers the score.
         side: Where the span lies: "mt", or "src" for something that was lost.
-        span: Its start and end, in characters of that text less its outer white space.
-        text: What stands there.
-        reason: In words, for a reviewer.
+        span: The start and end in that text, counted without the text's outer white space.
+        text: The text of the span.
+        reason: The explanation for a reviewer.
     """
 
     flag: str
@@ -84,15 +60,16 @@ class Finding:
     reason: str
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types."""
+        """Return the finding as JSON types."""
         return vars(self) | {"span": list(self.span)}
 
 
 class Side(NamedTuple):
-    """
+    """The source or the translation, as the checks read it.
+
     Attributes:
         prose: The text with its markup blanked, so that a span means the same in both.
-        language: A bare code, as named or else as guessed; None if neither.
+        language: A code without a region, as named or else as detected, or None if neither.
     """
 
     name: Literal["src", "mt"]
@@ -117,11 +94,12 @@ class Side(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """
+    """A source and its translation, with their sentences aligned.
+
     Attributes:
         sentences: The spans that answer each other, in source and translation; at least one.
         is_named: Whether the languages were given, and not guessed.
-        plural_for: The one number that this plural form stands for, which it may then spell out.
+        plural_for: The one number that this plural form stands for, which may then be in words.
     """
 
     src: Side
@@ -129,6 +107,25 @@ class Pair(NamedTuple):
     sentences: list[tuple[Span, Span]]
     is_named: bool
     plural_for: int | None = None
+
+
+@cache
+def language_name(code: str | None) -> str:
+    return str(babel_locale("en").languages.get(code, code))  # type: ignore[union-attr]
+
+
+def size_of(text: str) -> float:
+    """Return about how many letters a text would take in an alphabet."""
+    size: float = sum(map(len, _LETTER.findall(text)))
+    if text.isascii():
+        return size
+    return size + sum(more * sum(map(len, script.findall(text))) for script, more in _DENSE)
+
+
+def note_skipped(checks: str, language: str | None) -> None:
+    """Warn that a check does not know a language. The note on `lp` covers a missing one."""
+    if language:
+        warn_once(f"{checks} does not know the language '{language}', and is skipped for it")
 
 
 def flags_of(findings: Iterable[Finding]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The check `language`: a translation in another language or script than was asked for."""
+"""The check `language`, which finds a translation in the wrong language or script."""
 
 import re
 from collections.abc import Iterator
@@ -34,9 +34,43 @@ _HAN_FORMS = {
 }
 _FOREIGN_HAN = 0.15  # of its characters
 
+_KIN = (  # too alike to tell apart in one sentence
+    *("nb nn", "hr bs sr", "id ms", "zh wuu yue", "ar ary arz", "he hbo", "en pcm", "el grc"),
+    *("uz uzs", "lv ltg", "es ext an", "mr gom", "ku sdh"),
+)
+_FAMILIES = {code: kin.split() for kin in _KIN for code in kin.split()}
+_NEIGHBOURS = ("nb nn da sv", "cs sk", "es gl pt ca", "hi mr ne", "hr bs sr sl", "nl af", "bg mk")
+_OPTION = re.compile(r"(?<![\w-])--?[a-z][\w-]*", re.A)  # of a command
+_FEWEST_LETTERS = 12
+_MOST_READ = 1000  # characters
+_LEAD, _LEAD_OF_ROOT = 10.0, 2.0  # in log-likelihood, and more by the root of the length
 
-def why_foreign(src: Side, mt: Side) -> str | None:
-    """Letters that the source has too say nothing, and Latin is at home everywhere."""
+
+def language_findings(pair: Pair) -> Iterator[Finding]:
+    src, mt = pair.src, pair.mt
+    if not pair.is_named or mt.language is None:
+        return
+    if reason := _wrong_script_reason(src, mt):
+        yield mt.finding("language", "critical", mt.whole, reason)
+        return
+    if babel_locale(mt.language) is None or mt.language not in language_scores("a"):
+        return note_skipped("the language check", mt.language)
+    # Names and terms that were kept say nothing of the language around them.
+    kept = {word for word in WORD.findall(src.prose) if not word.islower()}
+    kept = {word for word in kept if not UNSPACED.match(word)}
+    spans = [mt.whole, *(span for _, span in pair.sentences if len(pair.sentences) > 1)]
+    for span in spans:
+        text = WORD.sub(lambda word: "" if word[0] in kept else word[0], mt.at(span))
+        if other := _other_language(text, mt.language):
+            what = "the translation" if span == mt.whole else mt.quote(span)
+            reason = f"{what} reads as {language_name(other)}, not {language_name(mt.language)}"
+            yield mt.finding("language", "critical", span, reason)
+            if span == mt.whole:
+                return
+
+
+def _wrong_script_reason(src: Side, mt: Side) -> str | None:
+    """Return why the script is wrong, or None. Latin and the source's letters pass."""
     if mt.prose.isascii() or (script := _script(mt.locale)) is None:
         return None
     letters, known = _LETTER.findall(mt.prose), set(src.prose)
@@ -69,7 +103,7 @@ def _script(name: str | None) -> str | None:
 
 @cache
 def _letters_of(language: str, usual: str) -> Any:
-    """In any script that the language is written in, as Serbian is in two."""
+    """Return a pattern for the letters of all of a language's scripts. Serbian has two."""
     from babel.localedata import locale_identifiers
 
     named = (name.split("_")[1] for name in locale_identifiers() if name.startswith(f"{language}_"))
@@ -78,42 +112,8 @@ def _letters_of(language: str, usual: str) -> Any:
     return regex.compile("|".join(rf"\p{{Script={part}}}" for part in parts))
 
 
-_KIN = (  # too alike to tell apart in one sentence
-    *("nb nn", "hr bs sr", "id ms", "zh wuu yue", "ar ary arz", "he hbo", "en pcm", "el grc"),
-    *("uz uzs", "lv ltg", "es ext an", "mr gom", "ku sdh"),
-)
-_FAMILIES = {code: kin.split() for kin in _KIN for code in kin.split()}
-_NEIGHBOURS = ("nb nn da sv", "cs sk", "es gl pt ca", "hi mr ne", "hr bs sr sl", "nl af", "bg mk")
-_OPTION = re.compile(r"(?<![\w-])--?[a-z][\w-]*", re.A)  # of a command
-_FEWEST_LETTERS = 12
-_MOST_READ = 1000  # characters
-_LEAD, _LEAD_OF_ROOT = 10.0, 2.0  # in log-likelihood, and more by the root of the length
-
-
-def language_findings(pair: Pair) -> Iterator[Finding]:
-    src, mt = pair.src, pair.mt
-    if not pair.is_named or mt.language is None:
-        return
-    if said := why_foreign(src, mt):
-        yield mt.finding("language", "critical", mt.whole, said)
-        return
-    if babel_locale(mt.language) is None or mt.language not in language_scores("a"):
-        return note_skipped("the language check", mt.language)
-    # Names and terms that were kept say nothing of the language around them.
-    kept = {word for word in WORD.findall(src.prose) if not word.islower()}
-    kept = {word for word in kept if not UNSPACED.match(word)}
-    spans = [mt.whole, *(span for _, span in pair.sentences if len(pair.sentences) > 1)]
-    for span in spans:
-        text = WORD.sub(lambda word: "" if word[0] in kept else word[0], mt.at(span))
-        if other := _other_language(text, mt.language):
-            what = "the translation" if span == mt.whole else mt.quote(span)
-            said = f"{what} reads as {language_name(other)}, not {language_name(mt.language)}"
-            yield mt.finding("language", "critical", span, said)
-            if span == mt.whole:
-                return
-
-
 def _other_language(text: str, language: str) -> str | None:
+    """Return the language that a text is clearly in, if it is not the expected one."""
     text = " ".join(_OPTION.sub("", text).split())[:_MOST_READ]
     letters = size_of("".join(letter for letter in text if not letter.isdigit()))
     if letters < _FEWEST_LETTERS:

@@ -1,4 +1,4 @@
-"""The placeholders, ICU messages, tags and addresses in a text."""
+"""Finding the placeholders, ICU messages, tags and addresses in a text."""
 
 import html
 import re
@@ -12,9 +12,32 @@ CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 
 _CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
 
+_FORMS = {
+    "tag": r"<(?P<closes>/)?(?P<name>[A-Za-z][\w:.-]{0,60}|\d{1,3})"
+    r"(?P<attributes>\s(?:[^<>\"']|\"[^\"]{0,2000}\"|'[^']{0,2000}'){0,500}?)?(?P<void>/)?>",
+    "address": r"(?:https?://|ftp://|(?<![\w.])www\.)[!#-&*-;=?-Z_a-z~{}]{1,2000}"
+    r"(?<![.,;:!?*])|(?<![A-Za-z0-9_.+-])[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}"
+    r"@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){1,6}",
+    "entity": r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});|%%|\\[ntr]",
+    "named": r"\{\{\{?[^{}]{1,120}\}\}\}?|\{%[^{}]{1,200}%\}|<%[^<>]{1,200}%>|\[\[[\w.]{1,60}\]\]"
+    r"|[$#%@]?\{\s?(?:[$\w][\w.\[\]-]{0,80}(?:\s?[,:!][^{}]{0,60})?|:[^{}]{1,20})?\s?\}"
+    r"|%\(\w{1,60}\)[-+#0]?\d{0,3}(?:\.\d{1,2})?[a-zA-Z]|%<\w{1,60}>[\d.]{0,5}[a-z]|%#@\w{1,60}@"
+    r"|(?<!\d)%[A-Za-z][A-Za-z0-9_]{2,60}%|\$t\([^()]{1,80}\)|\$\(\w{1,60}\)"
+    r"|(?<![A-Za-z0-9_])(?:__[^\W_]\w{0,60}?__|\$[A-Za-z_][A-Za-z0-9_]{1,60}\$?)"
+    r"|(?<![^\s(\"'“„«\u3000-\u9fff]):[a-z][a-z_]{1,40}(?![a-z:])",
+    "printf": r"(?:(?<!\d)|(?=%[\d$.]{0,6}[sd@](?![a-zà-ÿ])))%(?:(?P<position>\d{1,2})\$)?"
+    r"[-+#0']{0,2}(?:\d{1,3}|\*)?(?:\.(?:\d{1,2}|\*))?(?:hh?|ll?|z)?(?P<type>[sdiufxXegcrvq@])"
+    r"(?![a-zà-ÿ]{3})",
+    "numbered": r"(?<!\d)%L?[1-9](?![\d$]|[.,]\d)",
+}
+_MARK = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _FORMS.items()))
+_MAY_HAVE_MARKS = re.compile(r"[<{%$@&\\]|__|\[\[|:[/a-z]|www\.")
+_ATTRIBUTE = re.compile(r"""([\w:-]{1,60})\s?=\s?("[^"]*"|'[^']*'|[^\s"']+)""")
+_TRANSLATED_ATTRIBUTES = ("alt", "title", "placeholder", "label", "aria-label", "value", "lang")
+
 
 class Argument(NamedTuple):
-    """`is_usual` says that it shows when each choice around it takes its branch `other`."""
+    """An argument of an ICU message. It `is_usual` if it shows in the branches `other`."""
 
     name: str
     kind: str
@@ -24,11 +47,19 @@ class Argument(NamedTuple):
 
 
 class Message(NamedTuple):
-    """`usual` are the spans of words that show in the branches `other`; `words` are all."""
+    """An ICU message. `words` are its spans of text, and `usual` those in the branches `other`."""
 
     arguments: list[Argument]
     usual: list[Span]
     words: list[Span]
+
+
+class Mark(NamedTuple):
+    """A piece of markup. Equal keys mean the same thing, and a tag's key starts with its name."""
+
+    kind: str
+    key: str
+    span: Span
 
 
 def has_choices(text: str) -> bool:
@@ -37,7 +68,7 @@ def has_choices(text: str) -> bool:
 
 @lru_cache(maxsize=64)
 def parsed(text: str) -> Message | str:
-    """Or why it does not parse."""
+    """Return a text's ICU message, or the reason why it does not parse."""
     from pyicumessageformat import Parser
 
     tokens: list[dict[str, str]] = []
@@ -65,52 +96,9 @@ def parsed(text: str) -> Message | str:
     return message
 
 
-def _collect(tree: list[Any], found: list[Argument], *, is_usual: bool) -> None:
-    for node in tree:
-        if isinstance(node, dict):
-            branches = node.get("options", {})
-            kind = "" if node.get("hash") else node.get("type", "")
-            span = node["start"], node["end"]
-            found.append(Argument(node["name"], kind, span, tuple(branches), is_usual))
-            for selector, branch in branches.items():
-                _collect(branch, found, is_usual=is_usual and selector == "other")
-
-
-_FORMS = {
-    "tag": r"<(?P<closes>/)?(?P<name>[A-Za-z][\w:.-]{0,60}|\d{1,3})"
-    r"(?P<attributes>\s(?:[^<>\"']|\"[^\"]{0,2000}\"|'[^']{0,2000}'){0,500}?)?(?P<void>/)?>",
-    "address": r"(?:https?://|ftp://|(?<![\w.])www\.)[!#-&*-;=?-Z_a-z~{}]{1,2000}"
-    r"(?<![.,;:!?*])|(?<![A-Za-z0-9_.+-])[A-Za-z0-9][A-Za-z0-9_.+-]{0,63}"
-    r"@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){1,6}",
-    "entity": r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});|%%|\\[ntr]",
-    "named": r"\{\{\{?[^{}]{1,120}\}\}\}?|\{%[^{}]{1,200}%\}|<%[^<>]{1,200}%>|\[\[[\w.]{1,60}\]\]"
-    r"|[$#%@]?\{\s?(?:[$\w][\w.\[\]-]{0,80}(?:\s?[,:!][^{}]{0,60})?|:[^{}]{1,20})?\s?\}"
-    r"|%\(\w{1,60}\)[-+#0]?\d{0,3}(?:\.\d{1,2})?[a-zA-Z]|%<\w{1,60}>[\d.]{0,5}[a-z]|%#@\w{1,60}@"
-    r"|(?<!\d)%[A-Za-z][A-Za-z0-9_]{2,60}%|\$t\([^()]{1,80}\)|\$\(\w{1,60}\)"
-    r"|(?<![A-Za-z0-9_])(?:__[^\W_]\w{0,60}?__|\$[A-Za-z_][A-Za-z0-9_]{1,60}\$?)"
-    r"|(?<![^\s(\"'“„«\u3000-\u9fff]):[a-z][a-z_]{1,40}(?![a-z:])",
-    "printf": r"(?:(?<!\d)|(?=%[\d$.]{0,6}[sd@](?![a-zà-ÿ])))%(?:(?P<position>\d{1,2})\$)?"
-    r"[-+#0']{0,2}(?:\d{1,3}|\*)?(?:\.(?:\d{1,2}|\*))?(?:hh?|ll?|z)?(?P<type>[sdiufxXegcrvq@])"
-    r"(?![a-zà-ÿ]{3})",
-    "numbered": r"(?<!\d)%L?[1-9](?![\d$]|[.,]\d)",
-}
-_MARK = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _FORMS.items()))
-_MAY_HAVE_MARKS = re.compile(r"[<{%$@&\\]|__|\[\[|:[/a-z]|www\.")
-_ATTRIBUTE = re.compile(r"""([\w:-]{1,60})\s?=\s?("[^"]*"|'[^']*'|[^\s"']+)""")
-_TRANSLATED_ATTRIBUTES = ("alt", "title", "placeholder", "label", "aria-label", "value", "lang")
-
-
-class Mark(NamedTuple):
-    """Marks with the same `key` stand for the same thing. A tag's begins with its name."""
-
-    kind: str
-    key: str
-    span: Span
-
-
 @lru_cache(maxsize=64)
 def marks_in(text: str) -> tuple[Mark, ...]:
-    """Of printf's, each has the place of the argument that it takes."""
+    """Return a text's marks. The key of a printf placeholder has the place of its argument."""
     if not _MAY_HAVE_MARKS.search(text):
         return ()
     marks, taken = [], 0
@@ -128,6 +116,51 @@ def marks_in(text: str) -> tuple[Mark, ...]:
     return tuple(marks)
 
 
+def prose_of(text: str) -> str:
+    """Return a text with spaces in place of its markup, and of every branch but `other`."""
+    message = parsed(text) if has_choices(text) else ""
+    text = text if isinstance(message, str) else blanked_outside(text, message.usual)
+    return _blanked(text, (mark.span for mark in marks_in(text)))
+
+
+def readable(text: str) -> str:
+    """Return a text as its reader will see it, with no tags and one branch of each choice."""
+    message = parsed(text) if has_choices(text) else ""
+    if not isinstance(message, str):
+        shown = [a.span for a in message.arguments if a.is_usual and not a.branches]
+        text = "".join(text[start:end] for start, end in sorted([*message.usual, *shown]))
+    tags = [mark.span for mark in marks_in(text) if mark.kind in ("opening", "closing", "void")]
+    if not tags:
+        return text
+    return re.sub(r" (?=[.,;:!?])", "", " ".join(_blanked(text, tags).split())) or text
+
+
+def located(piece: str, text: str) -> Span:
+    """Return where a piece of a text's `readable` form stands, or the whole span if unclear."""
+    if (start := text.find(piece)) >= 0:
+        return start, start + len(piece)
+    words = re.findall(r"\w+", piece)
+    found = re.search(r"\W*".join(words), prose_of(text)) if words else None
+    return found.span() if found else (0, len(text))
+
+
+def blanked_outside(text: str, spans: Iterable[Span]) -> str:
+    """Return a text with spaces in place of everything but the spans."""
+    ends = [0, *(end for span in spans for end in span), len(text)]
+    return _blanked(text, zip(ends[::2], ends[1::2], strict=True))
+
+
+def _collect(tree: list[Any], found: list[Argument], *, is_usual: bool) -> None:
+    for node in tree:
+        if isinstance(node, dict):
+            branches = node.get("options", {})
+            kind = "" if node.get("hash") else node.get("type", "")
+            span = node["start"], node["end"]
+            found.append(Argument(node["name"], kind, span, tuple(branches), is_usual))
+            for selector, branch in branches.items():
+                _collect(branch, found, is_usual=is_usual and selector == "other")
+
+
 def _tag(found: re.Match[str]) -> tuple[str, str]:
     name = found["name"].lower()
     if found["closes"]:
@@ -140,47 +173,10 @@ def _tag(found: re.Match[str]) -> tuple[str, str]:
     return "void" if found["void"] else "opening", f"{name} {attributes}"
 
 
-def prose_of(text: str) -> str:
-    """As long as the text. Of a message with choices, only the usual wording is left."""
-    text = usual_wording(text)
-    return blanked(text, (mark.span for mark in marks_in(text)))
-
-
-def usual_wording(text: str) -> str:
-    message = parsed(text) if has_choices(text) else ""
-    return text if isinstance(message, str) else only(text, message.usual)
-
-
-def readable(text: str) -> str:
-    """As its reader will see it, for an encoder: no tags, and one branch of each choice."""
-    message = parsed(text) if has_choices(text) else ""
-    if not isinstance(message, str):
-        shown = [a.span for a in message.arguments if a.is_usual and not a.branches]
-        text = "".join(text[start:end] for start, end in sorted([*message.usual, *shown]))
-    tags = [mark.span for mark in marks_in(text) if mark.kind in ("opening", "closing", "void")]
-    if not tags:
-        return text
-    return re.sub(r" (?=[.,;:!?])", "", " ".join(blanked(text, tags).split())) or text
-
-
-def located(piece: str, text: str) -> Span:
-    """Where a piece of what is `readable` stands in the text; all of it, if that is unclear."""
-    if (start := text.find(piece)) >= 0:
-        return start, start + len(piece)
-    words = re.findall(r"\w+", piece)
-    found = re.search(r"\W*".join(words), prose_of(text)) if words else None
-    return found.span() if found else (0, len(text))
-
-
-def blanked(text: str, spans: Iterable[Span]) -> str:
-    """The spans are in order, and apart."""
+def _blanked(text: str, spans: Iterable[Span]) -> str:
+    """Return a text with spaces in place of the spans, which are in order and do not overlap."""
     pieces, done = [], 0
     for start, end in spans:
         pieces += [text[done:start], " " * (end - start)]
         done = end
     return "".join(pieces) + text[done:]
-
-
-def only(text: str, spans: Iterable[Span]) -> str:
-    ends = [0, *(end for span in spans for end in span), len(text)]
-    return blanked(text, zip(ends[::2], ends[1::2], strict=True))

@@ -1,4 +1,4 @@
-"""The check `negation`: one side denies, and nothing in the other does."""
+"""The check `negation`, which finds a negation that only one side has."""
 
 import re
 from collections.abc import Iterator
@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from prudent.review.findings import Finding, Pair, Severity, Side, Span, note_skipped, size_of
 from prudent.text import negation
+from prudent.text.sentences import STOPS
 
-_CLAUSE_END = re.compile("[,;:.!?(，；：、。]")
+_CLAUSE_END = re.compile(f"[{STOPS},;:(，；：、]")
 _SHORT = 80  # letters
 
 
@@ -16,12 +17,13 @@ def negation_findings(pair: Pair) -> Iterator[Finding]:
     for side in (src, mt):
         if not negation.is_marked(side.language, "denies"):
             return note_skipped("the negation check", side.language if pair.is_named else None)
-    for place, (due, found) in enumerate(pair.sentences):
+    for place, (source_span, target_span) in enumerate(pair.sentences):
         near = pair.sentences[max(place - 1, 0) : place + 2]
         around = {"src": (near[0][0][0], near[-1][0][1]), "mt": (near[0][1][0], near[-1][1][1])}
-        if due[0] == due[1] or found[0] == found[1]:
+        if source_span[0] == source_span[1] or target_span[0] == target_span[1]:
             continue
-        for side, span, other, across in ((src, due, mt, found), (mt, found, src, due)):
+        both_ways = (src, source_span, mt, target_span), (mt, target_span, src, source_span)
+        for side, span, other, across in both_ways:
             if not _outnumbers(side, span, other, across):
                 continue
             # Sentences may be aligned wrongly, so their neighbours must not make up for it.
@@ -38,13 +40,13 @@ def negation_findings(pair: Pair) -> Iterator[Finding]:
             if _negatives(other, across, implied=False):
                 lacks = "fewer negations"
             names = ("source", "translation") if side is src else ("translation", "source")
-            said = f"the {names[0]} says {side.quote(denial)}, and the {names[1]} has {lacks}"
+            reason = f"the {names[0]} says {side.quote(denial)}, and the {names[1]} has {lacks}"
             severity: Severity = "critical" if is_sure and is_ahead else "major"
-            yield side.finding("negation", severity, denial, said)
+            yield side.finding("negation", severity, denial, reason)
 
 
 def _outnumbers(side: Side, span: Span, other: Side, across: Span) -> bool:
-    """In plain denials, and with what implies one. A clause counts once, as in "ne ... pas"."""
+    """Return whether a span has more negations than the other. "Ne ... pas" counts once."""
     starts = [start for start, _ in _denials(side, span)]
     ends = (_CLAUSE_END.search(side.prose, *between) for between in pairwise(starts))
     clauses = bool(starts) + sum(map(bool, ends))

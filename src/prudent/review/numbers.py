@@ -1,4 +1,4 @@
-"""The check `number`: a value that is lost, added or changed.
+"""The check `number`, which finds a value that is lost, added or changed.
 
 `text.values` says what a number means. A translator may also write "the '90s" for 1990, "17 Uhr"
 for 5 pm or "both" for 2, so each number gets all the readings that would count as keeping it.
@@ -28,9 +28,16 @@ _SHORT_SCALES = {"k": 10**3, "m": 10**6, "b": 10**9, "t": 10**12, "mil": 10**6}
 _MAYBE_A_UNIT = re.compile(r"(?:[\d兆만조]|\b\w|\d[A-Za-z]|\bmil)$")
 _OTHER_NUMERALS = re.compile(rf"\b[IVX]{{1,7}}\b|[Ⅰ-Ⅻ]|[{HAN}]{{1,16}}")
 
+_DECIMAL_POINT = ("en", "zh", "ja", "ko", "hi")  # the languages in which "3,4" is a list
+_DIGIT_RUN = re.compile(r"\d(?:[ ().\-/]{0,2}\d){6,20}")
+_DASH_BEFORE = re.compile(r"[-−–—] ?\D?$")
+_ROUNDING = 0.06
+_OFTEN_SPELLED = 12  # up to here a number may hide in a word, as 2 does in "bilingual"
+_MOST_AMOUNTS = 20  # findings of one row
+
 
 @dataclass
-class Amount:
+class _Amount:
     """One number of a text.
 
     Attributes:
@@ -49,7 +56,47 @@ class Amount:
     source: Value | None = None
 
 
-def amounts_in(side: Side, values: list[Value]) -> list[Amount]:
+def number_findings(pair: Pair) -> Iterator[Finding]:
+    src, mt = pair.src, pair.mt
+    meant, said_values = _values_of(src), _values_of(mt)
+    expected, found = _amounts_in(src, meant), _amounts_in(mt, said_values)
+    if not expected and not found:
+        return
+    lost, added = _unmatched(src, expected, mt, found), _unmatched(mt, found, src, expected)
+    lost, added = ([a for a in some if pair.plural_for not in a.values] for some in (lost, added))
+    for gone, new in _paired(lost, added):
+        if gone and new:
+            yield _changed(pair, gone, new)
+            continue
+        side, other, amount = (src, mt, gone) if gone else (mt, src, new)
+        assert amount is not None
+        value = max(amount.values, default=_OFTEN_SPELLED + 1)
+        if not spelt_forms(2, other.language or "") and value <= 100:
+            note_skipped("the check of numbers in words", other.language if pair.is_named else None)
+            continue
+        where = "missing" if side is src else "not in the source"
+        severity: Severity = "critical" if value > _OFTEN_SPELLED else "major"
+        reason = f"the number {side.quote(amount.span)} is {where}"
+        yield side.finding("number", severity, amount.span, reason)
+    yield from _sign_findings(pair, expected, found)
+    yield from islice(_changed_meanings(pair, meant, said_values), _MOST_AMOUNTS)
+
+
+def _values_of(side: Side) -> list[Value]:
+    """Return a side's values. If its language is only guessed, 1,250 keeps both of its readings."""
+    values = read_values(side.prose, side.locale or side.language)
+    if side.locale or not side.language:
+        return values
+    either = {value.span: value.candidates for value in read_values(side.prose, None)}
+    return [
+        value._replace(candidates=tuple({*value.candidates, *either.get(value.span, ())}))
+        if value.is_amount and value.scale == 1
+        else value
+        for value in values
+    ]
+
+
+def _amounts_in(side: Side, values: list[Value]) -> list[_Amount]:
     """Return the numbers in a side's values, and its Roman and Chinese numerals as hints."""
     text = plain_digits(side.prose)
     found = [amount for value in values for amount in _amounts(value, text, side)]
@@ -59,14 +106,14 @@ def amounts_in(side: Side, values: list[Value]) -> list[Amount]:
             numbers = {han_value(part) for part in (written, *written[: 2 * (len(written) == 2)])}
         else:
             numbers = {Fraction(roman_value(written) or max(ord(written[0]) - 0x215F, 0))}
-        found.append(Amount(numeral.span(), "hint", numbers))
+        found.append(_Amount(numeral.span(), "hint", numbers))
     return found
 
 
-def _amounts(value: Value, text: str, side: Side) -> Iterator[Amount]:
+def _amounts(value: Value, text: str, side: Side) -> Iterator[_Amount]:
     start, end = value.span
     written, meaning = text[start:end], value.candidates[0]
-    numbers = [Fraction(int(run)) for run in re.findall(r"\d{1,200}", written)]
+    numbers = _digit_runs(written)
     if value.is_amount:
         yield _amount(value, text, side)
     elif value.kind == "time" and numbers:
@@ -75,15 +122,15 @@ def _amounts(value: Value, text: str, side: Side) -> Iterator[Amount]:
         parts = [hours, *({part} for part in rest if part)]
         figures = [run.span() for run in re.finditer(r"\d+", written)]
         span = start + figures[0][0], start + figures[-1][1]
-        yield Amount(span, "digits", hours if len(parts) == 1 else set(), parts)
+        yield _Amount(span, "digits", hours if len(parts) == 1 else set(), parts)
     elif value.kind == "time":
-        yield Amount(value.span, "hint", {Fraction(time // 3600) for time in value.numbers})
+        yield _Amount(value.span, "hint", {Fraction(time // 3600) for time in value.numbers})
     elif value.kind == "code" and re.fullmatch(r"[vV]?[\d.:]+", written) and len(numbers) > 1:
         parts = [{n, n + 1900, n + 2000} if at == 2 else {n} for at, n in enumerate(numbers)]
-        yield Amount(value.span, "digits", set(), parts)
+        yield _Amount(value.span, "digits", set(), parts)
     elif numbers:  # A date, a code or an address has the numbers that are left without its letters.
         if isinstance(meaning, Day):
-            yield Amount(value.span, "hint", {Fraction(part) for part in meaning if part})
+            yield _Amount(value.span, "hint", {Fraction(part) for part in meaning if part})
         is_code = value.kind == "code"
         figures_only = re.sub(r"[^\d.,]|[.,](?!\d)" if is_code else r"\D", "|", written)
         for run in re.finditer(r"\d[\d.,]{0,60}", figures_only):
@@ -95,12 +142,12 @@ def _amounts(value: Value, text: str, side: Side) -> Iterator[Amount]:
             yield amount
 
 
-def _amount(value: Value, text: str, side: Side) -> Amount:
+def _amount(value: Value, text: str, side: Side) -> _Amount:
     start, end = value.figure
     written, values = text[start:end], {abs(number) for number in value.numbers}
-    numbers = [Fraction(int(run)) for run in re.findall(r"\d{1,200}", written)]
+    numbers = _digit_runs(written)
     is_word = value.form == "words" and max(values) > 1 and written[0] not in HAN
-    amount = Amount(value.figure, "digits" if numbers else "word" if is_word else "hint", values)
+    amount = _Amount(value.figure, "digits" if numbers else "word" if is_word else "hint", values)
     amount.source, amount.bare = value, {number / value.scale for number in values}
     if value.scale > 1 and _MAYBE_A_UNIT.search(written):
         values |= amount.bare
@@ -136,31 +183,30 @@ def _amount(value: Value, text: str, side: Side) -> Amount:
     return amount
 
 
+def _digit_runs(written: str) -> list[Fraction]:
+    return [Fraction(int(run)) for run in re.findall(r"\d{1,200}", written)]
+
+
 def _may_be_several(value: Value, text: str, side: Side) -> bool:
     """Return whether a figure may be a list, a fraction or a day and month, such as "3.4."."""
     written, end = text[slice(*value.figure)], value.figure[1]
     is_date = re.fullmatch(r"[0-3]?\d\.[01]?\d", written) and text[end : end + 1] == "."
-    is_list = re.fullmatch(r"\d+,\d\d?", written) and side.language in (
-        "en",
-        "zh",
-        "ja",
-        "ko",
-        "hi",
-    )
+    is_list = re.fullmatch(r"\d+,\d\d?", written) and side.language in _DECIMAL_POINT
     return bool(is_date or is_list or re.search(r"[^\d.,'’]", written))
 
 
-def is_said(value: Fraction, text: str, language: str | None) -> bool:
+def _is_in_words(value: Fraction, text: str, language: str | None) -> bool:
     """Return whether a word of the text may stand for a number, in any inflection or compound."""
-    pattern = _pattern(value, language or "")
+    pattern = _word_pattern(value, language or "")
+    if pattern is None:
+        return False
     return bool(
-        pattern
-        and pattern.search(fold(text.replace("\u00ad", "")).replace("ß", "ss").replace("é", "e"))
+        pattern.search(fold(text.replace("\u00ad", "")).replace("ß", "ss").replace("é", "e"))
     )
 
 
 @lru_cache(maxsize=4096)
-def _pattern(value: Fraction, language: str) -> re.Pattern[str] | None:
+def _word_pattern(value: Fraction, language: str) -> re.Pattern[str] | None:
     forms = [
         _bounded(word.rstrip("*"), language, not word.endswith("*"))
         for values, words in table("numbers")["hints"].items()
@@ -185,53 +231,6 @@ def _bounded(form: str, language: str, is_whole: bool) -> str:
     return rf"(?<!\w){clitics}{form}" + r"(?!\w)" * is_whole
 
 
-_DIGIT_RUN = re.compile(r"\d(?:[ ().\-/]{0,2}\d){6,20}")
-_DASH_BEFORE = re.compile(r"[-−–—] ?\D?$")
-_ROUNDING = 0.06
-_OFTEN_SPELLED = 12  # up to here a number may hide in a word, as 2 does in "bilingual"
-_MOST_AMOUNTS = 20  # findings of one row
-
-
-def number_findings(pair: Pair) -> Iterator[Finding]:
-    src, mt = pair.src, pair.mt
-    meant, said_values = values_of(src), values_of(mt)
-    due, found = amounts_in(src, meant), amounts_in(mt, said_values)
-    if not due and not found:
-        return
-    lost, added = _unmatched(src, due, mt, found), _unmatched(mt, found, src, due)
-    lost, added = ([a for a in some if pair.plural_for not in a.values] for some in (lost, added))
-    for gone, new in _paired(lost, added):
-        if gone and new:
-            yield _changed(pair, gone, new)
-            continue
-        side, other, amount = (src, mt, gone) if gone else (mt, src, new)
-        assert amount is not None
-        value = max(amount.values, default=_OFTEN_SPELLED + 1)
-        if not spelt_forms(2, other.language or "") and value <= 100:
-            note_skipped("the check of numbers in words", other.language if pair.is_named else None)
-            continue
-        where = "missing" if side is src else "not in the source"
-        severity: Severity = "critical" if value > _OFTEN_SPELLED else "major"
-        said = f"the number {side.quote(amount.span)} is {where}"
-        yield side.finding("number", severity, amount.span, said)
-    yield from _signs(pair, due, found)
-    yield from islice(_changed_meanings(pair, meant, said_values), _MOST_AMOUNTS)
-
-
-def values_of(side: Side) -> list[Value]:
-    """Return a side's values. If its language is only guessed, 1,250 keeps both of its readings."""
-    values = read_values(side.prose, side.locale or side.language)
-    if side.locale or not side.language:
-        return values
-    either = {value.span: value.candidates for value in read_values(side.prose, None)}
-    return [
-        value._replace(candidates=tuple({*value.candidates, *either.get(value.span, ())}))
-        if value.is_amount and value.scale == 1
-        else value
-        for value in values
-    ]
-
-
 def _changed_meanings(pair: Pair, meant: list[Value], said: list[Value]) -> Iterator[Finding]:
     """Find the figures that are kept with another unit, and dates with day and month swapped."""
     sources: dict[object, list[Value]] = {}
@@ -252,7 +251,7 @@ def _figures(value: Value) -> object:
 
 
 def _is_definite(value: Value, side: Side) -> bool:
-    """A unit must be a known one, and a date must not depend on the order of 03/04."""
+    """Return whether a value has a known unit, or is a date that has only one order."""
     if value.kind == "date":
         return "/" not in side.at(value.span)
     # Other languages put part of these before the number, as 時速 and 公元前 do.
@@ -265,25 +264,24 @@ def _differ(was: Value, now: Value, pair: Pair) -> bool:
     return _is_definite(was, pair.src) and compare_values(*plain) == "different"
 
 
-def _changed(pair: Pair, gone: Amount, new: Amount) -> Finding:
+def _changed(pair: Pair, gone: _Amount, new: _Amount) -> Finding:
     was, now = pair.src.quote(gone.span), pair.mt.quote(new.span)
-    said = f"the number {now} stands where the source has {was}"
+    reason = f"the number {now} stands where the source has {was}"
     if was == now:
-        said = f"the number {now} keeps the source's separator, which means another value here"
+        reason = f"the number {now} keeps the source's separator, which means another value here"
     is_sure = was != now and "word" not in (gone.kind, new.kind)
     is_sure |= {gone.kind, new.kind} == {"word", "digits"}
-    return pair.mt.finding("number", "critical" if is_sure else "major", new.span, said)
+    return pair.mt.finding("number", "critical" if is_sure else "major", new.span, reason)
 
 
 def _paired(
-    lost: list[Amount], added: list[Amount]
-) -> Iterator[tuple[Amount | None, Amount | None]]:
-    """A word or a code counts only where another number has taken its place."""
+    lost: list[_Amount], added: list[_Amount]
+) -> Iterator[tuple[_Amount | None, _Amount | None]]:
+    """Pair lost with added numbers. A word or a code counts only if a number took its place."""
     rest = []
     for kind in ("digits", "code", "word"):
-        for gone, new in zip_longest(
-            *([a for a in some if a.kind == kind] for some in (lost, added))
-        ):
+        of_kind = ([amount for amount in some if amount.kind == kind] for some in (lost, added))
+        for gone, new in zip_longest(*of_kind):
             if gone and new:
                 yield gone, new
             else:
@@ -296,7 +294,7 @@ def _paired(
             yield spare[0].pop(0) if spare[0] else None, new
 
 
-def _unmatched(side: Side, own: list[Amount], other: Side, theirs: list[Amount]) -> list[Amount]:
+def _unmatched(side: Side, own: list[_Amount], other: Side, theirs: list[_Amount]) -> list[_Amount]:
     pool = {
         value for amount in theirs for values in (amount.values, *amount.parts) for value in values
     }
@@ -304,7 +302,7 @@ def _unmatched(side: Side, own: list[Amount], other: Side, theirs: list[Amount])
     if not knows_scales:
         pool |= {value for amount in theirs for value in amount.bare}
 
-    is_in_words = cache(lambda value: is_said(value, other.prose, other.language))
+    is_in_words = cache(lambda value: _is_in_words(value, other.prose, other.language))
     runs = [run[0] for run in _DIGIT_RUN.finditer(other.prose)]
     digits = {re.sub(r"\D", "", run) for run in runs}
     joined = {re.sub(r"[ ()/-]", "", run) for run in runs}
@@ -325,8 +323,8 @@ def _unmatched(side: Side, own: list[Amount], other: Side, theirs: list[Amount])
     return list(islice(unmatched, _MOST_AMOUNTS))
 
 
-def _is_regrouped(side: Side, amount: Amount, digits: set[str], joined: set[str]) -> bool:
-    """A telephone number has the same digits, however they are parted.
+def _is_regrouped(side: Side, amount: _Amount, digits: set[str], joined: set[str]) -> bool:
+    """Return whether the other side groups the same digits differently, as in a phone number.
 
     `digits` are the other side's long runs of digits, and `joined` the same with their dots kept.
     """
@@ -341,8 +339,8 @@ def _is_regrouped(side: Side, amount: Amount, digits: set[str], joined: set[str]
     return not own.isdisjoint(digits) if own else written.isdigit() and written in joined
 
 
-def _is_converted(amount: Amount, into: Amount) -> bool:
-    """Return whether it is the same quantity, or a rounding of an imperial one in a metric unit."""
+def _is_converted(amount: _Amount, into: _Amount) -> bool:
+    """Return whether two amounts are one quantity, or an imperial one rounded to metric."""
     own, theirs = amount.source, into.source
     if not (own and own.units and theirs) or into.kind == "hint":
         return False
@@ -367,23 +365,20 @@ def _metric_sizes(dimension: str) -> set[Fraction]:
     }
 
 
-def _is_negative(amount: Amount) -> bool:
+def _is_negative(amount: _Amount) -> bool:
     return bool(amount.source and amount.source.number < 0)
 
 
-def _signs(pair: Pair, due: list[Amount], found: list[Amount]) -> Iterator[Finding]:
-    for side, own, other, theirs in (
-        (pair.src, due, pair.mt, found),
-        (pair.mt, found, pair.src, due),
-    ):
+def _sign_findings(pair: Pair, expected: list[_Amount], found: list[_Amount]) -> Iterator[Finding]:
+    source, translation = (pair.src, expected), (pair.mt, found)
+    for (side, own), (other, theirs) in ((source, translation), (translation, source)):
         if any(_is_negative(amount) for amount in theirs):
             continue
         starts = {value: b.span[0] for b in reversed(theirs) for value in b.values}
-        for amount in (
-            amount for amount in own if _is_negative(amount) and amount.kind == "digits"
-        ):
+        negative = [amount for amount in own if _is_negative(amount) and amount.kind == "digits"]
+        for amount in negative:
             twin = min((starts[value] for value in amount.values if value in starts), default=None)
             if twin is not None and not _DASH_BEFORE.search(other.prose, max(0, twin - 4), twin):
                 where = "translation" if side is pair.src else "source"
-                said = f"the number {side.quote(amount.span)} has no minus sign in the {where}"
-                yield side.finding("number", "major", amount.span, said)
+                reason = f"the number {side.quote(amount.span)} has no minus sign in the {where}"
+                yield side.finding("number", "major", amount.span, reason)

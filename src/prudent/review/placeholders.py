@@ -1,4 +1,4 @@
-"""The check `placeholder`: what a program fills in or reads must come through as it is."""
+"""The check `placeholder`, which finds changes to what a program fills in or reads."""
 
 import re
 from collections import Counter
@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 from prudent.review import markup
 from prudent.review.copies import is_usage, needs_translating
-from prudent.review.findings import Finding, Pair, Severity, Side, Span, language_name
-from prudent.review.markup import Mark, marks_in, only
+from prudent.review.findings import WORD, Finding, Pair, Severity, Side, Span, language_name
+from prudent.review.markup import Mark, blanked_outside, marks_in
 from prudent.text.lexicon import babel_locale
 
 _TAGS = ("opening", "closing", "void")
@@ -23,25 +23,30 @@ _STRAY_BRACE = re.compile("[{}]")
 def placeholder_findings(pair: Pair) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
     if markup.has_choices(src.text) or markup.has_choices(mt.text):
-        due, found = markup.parsed(src.text), markup.parsed(mt.text)
-        if not isinstance(due, str):
+        expected, found = markup.parsed(src.text), markup.parsed(mt.text)
+        if not isinstance(expected, str):
             if isinstance(found, str):
-                yield _at(mt, mt.whole, f"the ICU message does not parse: {found}")
+                yield _finding(mt, mt.whole, f"the ICU message does not parse: {found}")
                 return
-            yield from _arguments(pair, due, found)
-            yield from _branches(pair, due, found)
+            yield from _argument_findings(pair, expected, found)
+            yield from _branch_findings(pair, expected, found)
             # The branches may be more or fewer, so marks are not counted.
-            in_words = marks_in(only(src.text, due.words)), marks_in(only(mt.text, found.words))
-            yield from _marks(pair, *map(_in_any_place, in_words), counts=False)
+            in_words = [
+                marks_in(blanked_outside(side.text, message.words))
+                for side, message in ((src, expected), (mt, found))
+            ]
+            yield from _mark_findings(pair, *map(_in_any_place, in_words), counts=False)
             return
-    findings = [*_marks(pair, marks_in(src.text), marks_in(mt.text), counts=True)]
+    findings = [*_mark_findings(pair, marks_in(src.text), marks_in(mt.text), counts=True)]
     stray = None if findings or _STRAY_BRACE.search(src.prose) else _STRAY_BRACE.search(mt.prose)
     if stray and "{" in src.text:
-        findings.append(_at(mt, stray.span(), f"the brace {mt.quote(stray.span())} has no partner"))
+        findings.append(
+            _finding(mt, stray.span(), f"the brace {mt.quote(stray.span())} has no partner")
+        )
     yield from findings
 
 
-def _at(side: Side, span: Span, reason: str, severity: Severity = "critical") -> Finding:
+def _finding(side: Side, span: Span, reason: str, severity: Severity = "critical") -> Finding:
     return side.finding("placeholder", severity, span, reason)
 
 
@@ -49,69 +54,73 @@ def _in_any_place(marks: Sequence[Mark]) -> list[Mark]:
     return [m._replace(key=m.key.partition(":")[2]) if m.kind == "printf" else m for m in marks]
 
 
-def _marks(
-    pair: Pair, due: Sequence[Mark], found: Sequence[Mark], *, counts: bool
+def _mark_findings(
+    pair: Pair, expected: Sequence[Mark], found: Sequence[Mark], *, counts: bool
 ) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
-    due, found = _real(src, due, mt), _real(mt, found, src)
-    if worded := _words_in_brackets(src, due):
+    expected, found = _true_marks(src, expected, mt), _true_marks(mt, found, src)
+    if worded := _words_in_brackets(src, expected):
         yield from _bracketed_findings(pair, sorted(worded))
         worded |= _words_in_brackets(mt, found)
-        due, found = ([mark for mark in marks if mark not in worded] for marks in (due, found))
-    lost, added = _beyond(due, found, counts), _beyond(found, due, counts)
+        expected, found = (
+            [mark for mark in marks if mark not in worded] for marks in (expected, found)
+        )
+    lost, added = _unmatched(expected, found, counts), _unmatched(found, expected, counts)
     if pair.plural_for is not None and not added and len(lost) == 1 and lost[0].kind in _FILLED:
         lost = []
     for kinds, called in ((_FILLED, "placeholder"), (_TAGS, "tag"), (("address",), "address")):
         own = ([mark for mark in marks if mark.kind in kinds] for marks in (lost, added))
         for gone, new in zip_longest(*own):
             if gone and new:
-                said = f"{mt.quote(new.span)} stands where the source has {src.quote(gone.span)}"
-                ordered = gone.kind == new.kind == "printf" and len(due) == len(found) > 1
+                reason = f"{mt.quote(new.span)} stands where the source has {src.quote(gone.span)}"
+                ordered = gone.kind == new.kind == "printf" and len(expected) == len(found) > 1
                 hint = "; number them, as in %2$s, to change their order" * ordered
-                yield _at(mt, new.span, f"the {called} {said}{hint}")
+                yield _finding(mt, new.span, f"the {called} {reason}{hint}")
             elif gone:
-                yield _at(src, gone.span, f"the {called} {src.quote(gone.span)} is missing")
+                yield _finding(src, gone.span, f"the {called} {src.quote(gone.span)} is missing")
             else:
-                yield _at(mt, new.span, f"the {called} {mt.quote(new.span)} is not in the source")
+                yield _finding(
+                    mt, new.span, f"the {called} {mt.quote(new.span)} is not in the source"
+                )
     if lost or added:
         return
-    if (tag := _misplaced(found)) and not _misplaced(due):
-        yield _at(mt, tag.span, f"the tags do not nest at {mt.quote(tag.span)}")
+    if (tag := _misplaced(found)) and not _misplaced(expected):
+        yield _finding(mt, tag.span, f"the tags do not nest at {mt.quote(tag.span)}")
     plain = next((mark for mark in found if mark.kind == "printf"), None)
-    if plain and _mixes(found) and not _mixes(due):
-        yield _at(mt, plain.span, f"{mt.quote(plain.span)} has no number, and others have one")
-    times = Counter(mark.key for mark in found) - Counter(mark.key for mark in due)
+    if plain and _mixes_numbering(found) and not _mixes_numbering(expected):
+        yield _finding(mt, plain.span, f"{mt.quote(plain.span)} has no number, and others have one")
+    times = Counter(mark.key for mark in found) - Counter(mark.key for mark in expected)
     again = next((m for m in reversed(found) if m.key in times and m.kind in _FILLED), None)
     if again and counts:
-        said = f"the placeholder {mt.quote(again.span)} comes more often than in the source"
-        yield _at(mt, again.span, said, "major")
+        reason = f"the placeholder {mt.quote(again.span)} comes more often than in the source"
+        yield _finding(mt, again.span, reason, "major")
 
 
 def _words_in_brackets(side: Side, marks: Sequence[Mark]) -> set[Mark]:
-    """Such as <file> in a line of help: it is never closed, and HTML does not know it."""
+    """Return the marks such as <file> in a line of help, which are no tags of HTML."""
     tags = _HTML | {mark.key.split()[0] for mark in marks if mark.kind == "closing"}
     bare = (m for m in marks if m.kind == "opening" and "=" not in side.text[slice(*m.span)])
     return {mark for mark in bare if mark.key[0].isalpha() and mark.key.split()[0] not in tags}
 
 
-def _bracketed_findings(pair: Pair, due: Sequence[Mark]) -> Iterator[Finding]:
-    """A program may fill one in or only show it, so a translated one is not surely wrong."""
+def _bracketed_findings(pair: Pair, expected: Sequence[Mark]) -> Iterator[Finding]:
+    """Report changed words in brackets. A program may only show them, so it is unsure."""
     src, mt = pair.src, pair.mt
     is_lost = len(_BRACKETED.findall(mt.text)) < len(_BRACKETED.findall(src.text))
     if not is_lost and (
         src.prose.lstrip()[:1].islower() or is_usage(src.text) or not src.prose.strip()
     ):
         return
-    for mark in {mark.key: mark for mark in due}.values():
+    for mark in {mark.key: mark for mark in expected}.values():
         if src.text[slice(*mark.span)] in mt.text:
             continue
-        said = "is missing" if is_lost else "is changed, which is wrong if a program fills it in"
+        reason = "is missing" if is_lost else "is changed, which is wrong if a program fills it in"
         severity: Severity = "critical" if is_lost else "major"
-        yield _at(src, mark.span, f"{src.quote(mark.span)} {said}", severity)
+        yield _finding(src, mark.span, f"{src.quote(mark.span)} {reason}", severity)
 
 
-def _real(side: Side, marks: Sequence[Mark], other: Side) -> list[Mark]:
-    """Turkish writes 5% as %5, and in prose a colon may touch the next word."""
+def _true_marks(side: Side, marks: Sequence[Mark], other: Side) -> list[Mark]:
+    """Leave out what only looks like a mark, such as %5, which is Turkish for 5%."""
     if not marks:
         return []
     is_date = all(len(_DATE_FIELD.findall(text)) > 1 for text in (side.text, other.text))
@@ -135,8 +144,8 @@ def _may_be_share(side: Side, mark: Mark, other: Side) -> bool:
     return is_possible and bool(re.match(r"%\d+(?!\$)", written)) and written not in other.text
 
 
-def _beyond(marks: Sequence[Mark], others: Sequence[Mark], counts: bool) -> list[Mark]:
-    """A tag needs one of its own on the other side; a placeholder may be used again."""
+def _unmatched(marks: Sequence[Mark], others: Sequence[Mark], counts: bool) -> list[Mark]:
+    """Return the marks that `others` lack. Each tag needs its own, but a placeholder may recur."""
     left = Counter(mark.key for mark in others)
     extra: dict[object, Mark] = {}
     for mark in marks:
@@ -147,7 +156,7 @@ def _beyond(marks: Sequence[Mark], others: Sequence[Mark], counts: bool) -> list
     return list(extra.values())
 
 
-def _mixes(marks: Sequence[Mark]) -> bool:
+def _mixes_numbering(marks: Sequence[Mark]) -> bool:
     return {"printf", "positional"} <= {mark.kind for mark in marks}
 
 
@@ -164,45 +173,52 @@ def _misplaced(marks: Sequence[Mark]) -> Mark | None:
     return opened[0] if opened else None
 
 
-def _arguments(pair: Pair, due: markup.Message, found: markup.Message) -> Iterator[Finding]:
+def _argument_findings(
+    pair: Pair, expected: markup.Message, found: markup.Message
+) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
-    known = {argument.name for argument in due.arguments}
-    kinds = {(argument.name, argument.kind) for argument in due.arguments}
+    known = {argument.name for argument in expected.arguments}
+    kinds = {(argument.name, argument.kind) for argument in expected.arguments}
     for argument in found.arguments:
         name, kind = argument.name, argument.kind
         if name not in known:
-            yield _at(mt, argument.span, f"the argument “{name}” is not in the source")
+            yield _finding(mt, argument.span, f"the argument “{name}” is not in the source")
         elif kind not in ("", "number", "plural") and (name, kind) not in kinds:
-            yield _at(mt, argument.span, f"the source does not format “{name}” as “{kind}”")
+            yield _finding(mt, argument.span, f"the source does not format “{name}” as “{kind}”")
     shown = {a.name for a in found.arguments if a.is_usual and not a.branches}
-    for argument in {a.name: a for a in due.arguments if a.is_usual and not a.branches}.values():
+    for argument in {
+        a.name: a for a in expected.arguments if a.is_usual and not a.branches
+    }.values():
         if argument.name not in shown:
-            yield _at(src, argument.span, f"the placeholder {src.quote(argument.span)} is missing")
+            yield _finding(
+                src, argument.span, f"the placeholder {src.quote(argument.span)} is missing"
+            )
 
 
-def _branches(pair: Pair, due: markup.Message, found: markup.Message) -> Iterator[Finding]:
+def _branch_findings(
+    pair: Pair, expected: markup.Message, found: markup.Message
+) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
-    chosen = {b for a in due.arguments if a.kind == "select" for b in a.branches}
+    chosen = {b for a in expected.arguments if a.kind == "select" for b in a.branches}
     for argument in found.arguments:
         is_select = argument.kind == "select"
         allowed = chosen if is_select else markup.CATEGORIES
         if odd := [b for b in argument.branches if b not in allowed and not b.startswith("=")]:
-            yield _at(mt, argument.span, f"the branch “{odd[0]}” is never taken: keep its keyword")
+            yield _finding(
+                mt, argument.span, f"the branch “{odd[0]}” is never taken: keep its keyword"
+            )
         elif argument.kind == "plural" and (lacking := _forms_lacking(pair, argument)):
-            said = f"{language_name(mt.language)} also needs the plural form {lacking}"
-            yield _at(mt, argument.span, said, "major")
-    due_words, words = only(src.text, due.words), only(mt.text, found.words)
+            reason = f"{language_name(mt.language)} also needs the plural form {lacking}"
+            yield _finding(mt, argument.span, reason, "major")
+    source_words = WORD.findall(blanked_outside(src.text, expected.words))
+    is_kept = source_words == WORD.findall(blanked_outside(mt.text, found.words))
     is_foreign = src.language != mt.language or not pair.is_named
-    if is_foreign and due.words and _bare(due_words) == _bare(words) and needs_translating(pair):
-        yield _at(mt, mt.whole, "the branches of the ICU message are left untranslated")
-
-
-def _bare(text: str) -> list[str]:
-    return re.findall(r"\w+", text)
+    if is_foreign and expected.words and is_kept and needs_translating(pair):
+        yield _finding(mt, mt.whole, "the branches of the ICU message are left untranslated")
 
 
 def _forms_lacking(pair: Pair, argument: markup.Argument) -> str:
-    """Those that everyday counts take; French has one for millions alone."""
+    """Name the missing plural forms for everyday counts. French has one only for millions."""
     if not pair.is_named or (locale := babel_locale(pair.mt.locale)) is None:
         return ""
     counts = (count for count in range(1, 30) if f"={count}" not in argument.branches)

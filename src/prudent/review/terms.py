@@ -1,4 +1,4 @@
-"""The check `term`: a glossary's translation of a term is not used, in any inflection."""
+"""The check `term`, which finds a glossary's terms that are not translated as it says."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -26,42 +26,42 @@ class _Entry(NamedTuple):
 
 
 class Glossary:
+    """The approved and forbidden translations of terms, which match in any inflection."""
+
     def __init__(self, concepts: Iterable[Concept]) -> None:
         self._concepts = list(concepts)
         self._indexes: dict[object, dict[str, list[_Entry]]] = {}
 
     def findings(self, pair: Pair) -> Iterator[Finding]:
         src, mt = pair.src, pair.mt
-        said = set()
+        reported = set()
         for span, entries in self._terms_in(pair):
             approved = tuple(dict.fromkeys(term for entry in entries for term in entry.approved))
-            if approved in said:
+            if approved in reported:
                 continue
-            said.add(approved)
-            if any(_found(term, mt) for term in approved):
+            reported.add(approved)
+            if any(_find_term(term, mt) for term in approved):
                 continue
-            due = " or ".join(f"“{term}”" for term in approved)
-            forbidden = (_found(term, mt) for entry in entries for term in entry.forbidden)
+            wanted = " or ".join(f"“{term}”" for term in approved)
+            forbidden = (_find_term(term, mt) for entry in entries for term in entry.forbidden)
             if used := next(filter(None, forbidden), None):
                 reason = f"the glossary forbids {mt.quote(used)} for {src.quote(span)}"
-                yield mt.finding("term", "major", used, reason + f"; it has {due}" * bool(due))
-            elif due:
-                yield src.finding(
-                    "term", "major", span, f"the glossary has {due} for {src.quote(span)}"
+                yield mt.finding(
+                    "term", "major", used, reason + f"; it has {wanted}" * bool(wanted)
                 )
+            elif wanted:
+                reason = f"the glossary has {wanted} for {src.quote(span)}"
+                yield src.finding("term", "major", span, reason)
 
     def _terms_in(self, pair: Pair) -> Iterator[tuple[Span, list[_Entry]]]:
-        """The longest at each place, so that "credit card" hides "card"."""
+        """Yield the source's terms. The longest wins, so "credit card" hides "card"."""
         index, words = self._index(pair), list(WORD.finditer(pair.src.prose))
         language = pair.src.language if pair.is_named else None
         stems = tuple(_source_stem(word[0], language) for word in words)
         place = 0
         while place < len(words):
-            fitting = [
-                e
-                for e in index.get(stems[place], ())
-                if stems[place : place + len(e.stems)] == e.stems
-            ]
+            entries = index.get(stems[place], ())
+            fitting = [e for e in entries if stems[place : place + len(e.stems)] == e.stems]
             length = max((len(entry.stems) for entry in fitting), default=1)
             if fitting:
                 span = words[place].start(), words[place + length - 1].end()
@@ -74,7 +74,7 @@ class Glossary:
             index: dict[str, list[_Entry]] = {}
             language = pair.src.language if pair.is_named else None
             for concept in self._concepts:
-                source, target = _keys(concept, *locales)
+                source, target = _language_keys(concept, *locales)
                 entry = _Entry(
                     (), concept.approved.get(target, ()), concept.forbidden.get(target, ())
                 )
@@ -92,6 +92,7 @@ class Glossary:
 
 
 def glossary_of(given: GlossaryLike | None) -> Glossary | None:
+    """Return the glossary in a file, or in a dict from each term to its translations."""
     if given is None:
         return None
     if isinstance(given, str | os.PathLike):
@@ -107,8 +108,8 @@ def glossary_of(given: GlossaryLike | None) -> Glossary | None:
     return Glossary(concepts)
 
 
-def _keys(concept: Concept, source: str | None, target: str | None) -> tuple[str, str]:
-    """Its names for the two languages. A region's own terms go before the language's."""
+def _language_keys(concept: Concept, source: str | None, target: str | None) -> tuple[str, str]:
+    """Return a concept's keys for two languages. A region's own terms come first."""
     names = [*(concept.approved | concept.forbidden)]
     if "src" in names:
         return "src", "mt"
@@ -124,7 +125,7 @@ def _keys(concept: Concept, source: str | None, target: str | None) -> tuple[str
 
 
 def _source_stem(word: str, language: str | None) -> str:
-    """An English stemmer would find "account" in "accountable", and "IT" in "it"."""
+    """Return a source word's stem. An English stemmer would find "account" in "accountable"."""
     if word.isupper() and len(word) == 2:
         return word
     folded = word.casefold()
@@ -137,8 +138,8 @@ def _source_stem(word: str, language: str | None) -> str:
     return folded.removesuffix("e") if len(folded) > 3 else folded
 
 
-def _found(term: str, side: Side) -> Span | None:
-    """Each of its words, in any order, as a translation may part them."""
+def _find_term(term: str, side: Side) -> Span | None:
+    """Return where a side has all of a term's words, in any order and inflection."""
     if UNSPACED.search(term) or side.language == "ko":
         base = term.removesuffix("する").removesuffix("하다") or term
         start = side.prose.lower().find(base.lower())
@@ -155,24 +156,20 @@ def _found(term: str, side: Side) -> Span | None:
 
 
 def _is_form(term: str, word: str, language: str) -> bool:
+    """Return whether a word is an inflection of a term, or a compound that holds it."""
     if term == word or stem(term, language) == stem(word, language):
         return True
     term, word = unaccented(term), unaccented(word)
     if len(term) > 3 and term in word:  # in a compound, or after a joined article
         return True
-    if (
-        language in ("de", "nl")
-        and len(term) > 5
-        and word != (bare := word.replace("ge", "", 1).replace("zu", "", 1))
-    ):
-        return bare.startswith(term[:-2]) and len(bare) <= len(term) + 2  # gespeichert, anzumelden
+    if language in ("de", "nl") and len(term) > 5:
+        bare = word.replace("ge", "", 1).replace("zu", "", 1)  # gespeichert, anzumelden
+        if bare != word:
+            return bare.startswith(term[:-2]) and len(bare) <= len(term) + 2
     shared = sum(1 for _ in takewhile(bool, map(eq, term, word)))
     dropped, added = term[shared:], len(word) - shared
     if language in _FEW_ENDINGS:
-        return (
-            shared >= 3 and added <= 2 and (len(dropped) <= 1 or (len(dropped) == 2 and shared > 4))
-        )
-    is_ending = len(dropped) <= 1 or (
-        len(dropped) <= 2 + (shared > 4) and any(v in dropped for v in _VOWELS)
-    )
-    return shared >= 3 and is_ending and added <= (4 if shared > 3 else 3)
+        return shared >= 3 and added <= 2 and len(dropped) <= (2 if shared > 4 else 1)
+    has_vowel = any(letter in _VOWELS for letter in dropped)
+    longest_ending = (3 if shared > 4 else 2) if has_vowel else 1
+    return shared >= 3 and len(dropped) <= longest_ending and added <= (4 if shared > 3 else 3)

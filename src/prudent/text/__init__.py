@@ -1,4 +1,4 @@
-"""What a text says exactly: its language, blocks, sentences, words, values and negations.
+"""What a text says exactly: its language, blocks, sentences, values and negations.
 
 This package loads no neural model and knows nothing of beliefs. No other package parses prose.
 """

@@ -184,7 +184,7 @@ def _word_after(text: str, end: int) -> tuple[str, int] | None:
 
 
 def _stem(word: str, language: str) -> str:
-    """A short word with a capital inside may be a symbol such as mSv, so it keeps its case."""
+    """Return a counted word's stem. A short symbol such as mSv keeps its case."""
     if len(word) <= 4 and not word[1:].islower():
         return word
     word = table("units")["qualifiers"].get(word, word).lower()
@@ -193,7 +193,7 @@ def _stem(word: str, language: str) -> str:
 
 
 def _is_pronoun(text: str, start: int, numeral: Numeral, language: str) -> bool:
-    """A lone word for 1 is an article in most languages, and in English it may be a pronoun."""
+    """Return whether a lone word for 1 is an article or a pronoun, and not a number."""
     is_one = numeral.form == "loose" and numeral.candidates[0] == 1 and text[start] not in HAN
     if not is_one or len(text) <= numeral.end - start + 2:
         return False

@@ -8,7 +8,6 @@ from prudent.text.language import detect_language
 from prudent.text.markdown import Block, Span, blocks_of
 from prudent.text.negation import negations_in
 from prudent.text.sentences import sentences_in
-from prudent.text.words import WORD
 
 if TYPE_CHECKING:
     from prudent.text.values import Value
@@ -46,11 +45,6 @@ class Text:
     def negations(self) -> tuple[Span, ...]:
         """The words that deny something, as "not" does, though not in "not only"."""
         return tuple(negations_in(self.string, self.language))
-
-    @cached_property
-    def words(self) -> tuple[Span, ...]:
-        """The text's words. In a script without spaces, each character is one."""
-        return tuple(word.span() for word in WORD.finditer(self.string))
 
     @cached_property
     def values(self) -> "tuple[Value, ...]":

@@ -1,4 +1,4 @@
-"""Code written one way, so that versions which differ only in layout are equal.
+"""Normal forms of code, in which versions that differ only in layout are equal.
 
 The source is only parsed. Names that a caller can see stay: those at the top level, in a class,
 and of parameters that are passed by keyword.
@@ -23,8 +23,23 @@ _READ_NAMES = {"locals", "vars", "eval", "exec", "dir"}
 
 warnings.filterwarnings("ignore", module=_FILE)
 
+BRACED = (
+    *("c", "cpp", "c++", "cs", "csharp", "c#", "java", "js", "javascript", "jsx", "ts"),
+    *("typescript", "tsx", "go", "golang", "rust", "rs", "php", "dart", "json"),
+)
+
+_STRING = r"""(?:"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\\n])*+'?|`[^`]*+`?)"""
+_TOKEN = re.compile(
+    rf"{_STRING}|(?://|#)[^\n]*+\n?"  # a comment or a directive ends with its line
+    r"|(?<=[(=,]) ?/[^/\n]{1,200}+/|return[ \t]*+\n"  # a regular expression; a bare return
+    r"|\w++|\+\+|--|&&|\|\||<<|->|=>|::|\*\*|[-+*/%&|^<>=!:]==?|\S",
+    re.S,
+)
+_GAP = re.compile(rf"({_STRING})|(\s++)", re.S)
+
 
 def tree_of(source: str) -> ast.Module | None:
+    """Return the syntax tree of Python source, or None if the source is invalid or too long."""
     if len(source) > MAX_CHARACTERS:
         return None
     try:
@@ -35,7 +50,7 @@ def tree_of(source: str) -> ast.Module | None:
 
 
 def python_form(source: str) -> str:
-    """Blank if it is not valid, or only comments."""
+    """Return Python's normal form, or "" if the source is invalid or has only comments."""
     if (tree := tree_of(source)) is None:
         return ""
     nodes = list(ast.walk(tree))
@@ -47,6 +62,25 @@ def python_form(source: str) -> str:
         return ast.unparse(tree)
     except (RecursionError, ValueError):
         return ""
+
+
+def spaced_form(source: str, language: str) -> str:
+    """Return any code with its spacing made uniform.
+
+    Outside the languages with braces, only blank lines and the width of a gap are ignored, since
+    `rm -r a /b` is not `rm -r a/b`.
+    """
+    if language in BRACED:
+        return " ".join(token.strip(" ") for token in _TOKEN.findall(source))
+    indents = {_indent(gap) for _, gap in _GAP.findall(source) if "\n" in gap} | {0}
+    levels = {indent: level for level, indent in enumerate(sorted(indents))}
+
+    def narrowed(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[1]
+        return "\n" + "  " * levels[_indent(found[2])] if "\n" in found[2] else " "
+
+    return _GAP.sub(narrowed, source)
 
 
 def _drop_notes(node: ast.AST) -> None:
@@ -64,7 +98,7 @@ def _parameters(arguments: ast.arguments) -> list[ast.arg]:
 
 
 def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
-    """The node and all below it that can bind a name in its scope, in the order written."""
+    """Yield the node and all below it that can bind a name in its scope, in written order."""
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
@@ -75,7 +109,7 @@ def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
 
 
 class _Numbering:
-    """`keywords` are those of all calls. None among them stands for `**`, which may pass any."""
+    """Numbers local names, except the `keywords` of calls. None among those stands for `**`."""
 
     def __init__(self, keywords: set[str | None]) -> None:
         self._keywords = keywords
@@ -143,39 +177,6 @@ class _Numbering:
     def _numbered(self, names: list[str]) -> dict[str, str]:
         # No real name has a dollar sign, so none is captured.
         return {name: f"${next(self._numbers)}" for name in dict.fromkeys(names)}
-
-
-BRACED = (
-    *("c", "cpp", "c++", "cs", "csharp", "c#", "java", "js", "javascript", "jsx", "ts"),
-    *("typescript", "tsx", "go", "golang", "rust", "rs", "php", "dart", "json"),
-)
-
-_STRING = r"""(?:"(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\\n])*+'?|`[^`]*+`?)"""
-_TOKEN = re.compile(
-    rf"{_STRING}|(?://|#)[^\n]*+\n?"  # a comment or a directive ends with its line
-    r"|(?<=[(=,]) ?/[^/\n]{1,200}+/|return[ \t]*+\n"  # a regular expression; a bare return
-    r"|\w++|\+\+|--|&&|\|\||<<|->|=>|::|\*\*|[-+*/%&|^<>=!:]==?|\S",
-    re.S,
-)
-_GAP = re.compile(rf"({_STRING})|(\s++)", re.S)
-
-
-def spaced_form(source: str, language: str) -> str:
-    """Outside the languages with braces, a gap, a line's end and indentation can all matter.
-
-    `rm -r a /b` is not `rm -r a/b`, so there only the width of a gap, and blank lines, do not.
-    """
-    if language in BRACED:
-        return " ".join(token.strip(" ") for token in _TOKEN.findall(source))
-    indents = {_indent(gap) for _, gap in _GAP.findall(source) if "\n" in gap} | {0}
-    levels = {indent: level for level, indent in enumerate(sorted(indents))}
-
-    def narrowed(found: re.Match[str]) -> str:
-        if found[1]:
-            return found[1]
-        return "\n" + "  " * levels[_indent(found[2])] if "\n" in found[2] else " "
-
-    return _GAP.sub(narrowed, source)
 
 
 def _indent(gap: str) -> int:

@@ -103,7 +103,7 @@ def _date(start: int, end: int, *days: Day) -> Moment | None:
 
 
 def _in_figures(found: re.Match[str], language: str | None, day_first: bool | None) -> list[Day]:
-    """With dots the day comes first. With no language, both orders are candidates."""
+    """Return the days that figures may mean. With dots, the day comes first."""
     if found["year"]:
         return [Day(int(found["year"]), int(found["month"]), int(found["day"]))]
     first, second, year = int(found["first"]), int(found["second"]), int(found["last"])
@@ -119,7 +119,7 @@ def _in_figures(found: re.Match[str], language: str | None, day_first: bool | No
 def _named_date(
     text: str, place: int, language: str, before: re.Match[str] | None
 ) -> Moment | None:
-    """A month's name with no day or year counts only if it can be nothing else."""
+    """Return the date whose month is named at `place`. A name alone must be unambiguous."""
     found = _months(language).match(text, place)
     if not found and before and _BEFORE_A_YEAR.match(text, place):
         others = (_months(other).match(text, place) for other in _OTHER_LANGUAGES.split())
@@ -142,7 +142,7 @@ def _named_date(
 
 
 def _time(text: str, start: int, language: str) -> Moment | None:
-    """Without a half of the day, 5:30 may also be 17:30."""
+    """Return the time at `start`. Without a half of the day, 5:30 may also be 17:30."""
     part = None if text.isascii() else _PART_OF_DAY.search(text, max(start - 3, 0), start)
     half = part and ("a" if part[1] else "p")
     if not text.isascii() and (found := _CLOCK_IN_CHARACTERS.match(text, start)):
@@ -162,9 +162,8 @@ def _time(text: str, start: int, language: str) -> Moment | None:
     else:
         hours = [hour % 24, hour + 12] if 0 < hour < 12 and text[start] != "0" else [hour % 24]
     times = tuple(Fraction(3600 * one + 60 * minute + second) for one in hours)
-    return (
-        Moment(part.start() if part else start, found.end(), "time", times) if hour <= 24 else None
-    )
+    start = part.start() if part else start
+    return Moment(start, found.end(), "time", times) if hour <= 24 else None
 
 
 @cache

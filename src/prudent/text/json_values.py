@@ -1,4 +1,4 @@
-"""JSON values with exact numbers, and holding them against a schema."""
+"""Reading JSON with exact numbers, writing it in one form, and checking it against a schema."""
 
 import json
 import math
@@ -21,16 +21,20 @@ _PLAIN_KEY = re.compile(r"[^\s.\[\]\"$](?:[^.\[\]\"\n]*[^\s.\[\]\"])?")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MOST_ZEROS = 20
 
+_MOST_STEPS = 200_000
+_PATTERN_SECONDS = 0.1
+_steps: ContextVar[Iterator[int]] = ContextVar("steps")
+
 
 class Number(NamedTuple):
-    """Floats would make 0.1 of 0.10000000000000000001, and one number of two long ids."""
+    """A number kept as text, since floats would merge two long ids or close decimals."""
 
     written: str
     by_value: str
 
 
 def decode(text: str, start: int = 0) -> tuple[Any, int]:
-    """The value at `start`, and its end. Raises `ValueError` if it is invalid or past a limit."""
+    """Return the value at `start` and its end. Raises `ValueError` if invalid or too large."""
     decoder = json.JSONDecoder(
         object_pairs_hook=_object, parse_float=_number, parse_int=_number, parse_constant=_refuse
     )
@@ -43,7 +47,7 @@ def decode(text: str, start: int = 0) -> tuple[Any, int]:
 
 
 def load(text: str) -> Any:
-    """As `decode`, of a text that holds nothing else."""
+    """Return the value that a text consists of. Raises `ValueError` as `decode` does."""
     value, end = decode(text := text.strip())
     if end < len(text):
         raise ValueError("more follows the value")
@@ -51,7 +55,7 @@ def load(text: str) -> Any:
 
 
 def canonical(value: Any) -> str:
-    """Valid JSON, the same for equal values: keys sorted, numbers by value, strings in NFC."""
+    """Return JSON that is equal for equal values: sorted keys, plain numbers and NFC strings."""
     if isinstance(value, dict):
         members = sorted(f"{canonical(key)}: {canonical(item)}" for key, item in value.items())
         return "{" + ", ".join(members) + "}"
@@ -63,7 +67,7 @@ def canonical(value: Any) -> str:
 
 
 def written(value: Any) -> str:
-    """Valid JSON, with keys and numbers as the model wrote them."""
+    """Return JSON with the keys and numbers as the model wrote them."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{written(k)}: {written(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
@@ -74,7 +78,7 @@ def written(value: Any) -> str:
 
 
 def plain(value: Any) -> Any:
-    """As `json.loads` gives it, but a number too large for a float stays text."""
+    """Return a value as `json.loads` would. A number too large for a float stays text."""
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -98,22 +102,31 @@ def nfc(text: str) -> str:
 
 
 def path_to(parent: str, step: str | int) -> str:
-    """A key that could be misread is quoted: `a["b.c"]` is not `a.b.c`."""
+    """Return a child's path. A key that could be misread is quoted: `a["b.c"]` is not `a.b.c`."""
     if isinstance(step, str) and _PLAIN_KEY.fullmatch(step) and step.isprintable():
         return f"{parent}.{step}" if parent else step
     return f"{parent}[{written(step)}]"
 
 
 def children(value: Any) -> dict[Any, Any]:
-    """By key, in NFC, or by position."""
+    """Return an object's items by their keys in NFC, or a list's items by position."""
     if isinstance(value, dict):
         return {nfc(key): item for key, item in value.items()}
     return dict(enumerate(value)) if isinstance(value, list) else {}
 
 
 def flatten(value: Any) -> dict[str, str]:
-    """Each scalar and empty container, in canonical form, by its path."""
+    """Return each scalar and empty container in canonical form, by its path."""
     return dict(_leaves(value, ""))
+
+
+def passes(schema: Mapping[str, Any], value: Any) -> bool | None:
+    """Return whether a value fits a schema, or None if that is invalid, remote or too slow."""
+    try:
+        _steps.set(count())
+        return bool(_validator(json.dumps(schema)).is_valid(plain(value)))
+    except Exception:  # a faulty schema can make the library raise nearly anything
+        return None
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -138,7 +151,7 @@ def _require_small(value: Any) -> None:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """Readers differ on which value a repeated key has, so it must have only one."""
+    """Build an object, refusing a key with two values, as JSON readers differ on which counts."""
     seen: dict[str, Any] = {}
     for key, item in pairs:
         if seen.setdefault(nfc(key), item) != item:
@@ -163,23 +176,9 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is not JSON")
 
 
-_MOST_STEPS = 200_000
-_PATTERN_SECONDS = 0.1
-_steps: ContextVar[Iterator[int]] = ContextVar("steps")
-
-
-def passes(schema: Mapping[str, Any], value: Any) -> bool | None:
-    """None if that cannot be told: the schema is invalid, refers elsewhere or takes too long."""
-    try:
-        _steps.set(count())
-        return bool(_validator(json.dumps(schema)).is_valid(plain(value)))
-    except Exception:  # a faulty schema can make the library raise nearly anything
-        return None
-
-
 @lru_cache(maxsize=32)
 def _validator(written: str) -> Any:
-    """Making one takes longer than using it, and a server sees the same few schemas all day."""
+    """Return a schema's validator, which is cached as it takes longer to build than to use."""
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 
@@ -204,7 +203,7 @@ def _counted(check: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _bounded(schema: Any) -> Any:
-    """Without `$schema`, at which the library would go back to its own, unbounded, keywords."""
+    """Remove `$schema`, at which the library would go back to its own unbounded keywords."""
     if isinstance(schema, list):
         return [_bounded(item) for item in schema]
     if not isinstance(schema, Mapping):
@@ -223,7 +222,7 @@ def _pattern(validator: Any, pattern: str, instance: Any, schema: Any) -> Iterat
 
 
 def _unique_items(validator: Any, wanted: bool, instance: Any, schema: Any) -> Iterator[Exception]:
-    """The library's own compares every pair of objects."""
+    """Check `uniqueItems` in linear time. The library compares every pair of objects."""
     from jsonschema import ValidationError
 
     if wanted and isinstance(instance, list):

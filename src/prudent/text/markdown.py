@@ -37,14 +37,14 @@ _KINDS = {
 
 @dataclass(eq=False)
 class Block:
-    """`start` and `end` take in its whole lines, less the last line break.
+    """A block of Markdown. `start` and `end` take in its whole lines, without the last break.
 
     Attributes:
-        kind: paragraph, heading, list, item, quote, table, row or cell; else one with no prose.
-        lines: Of a paragraph, heading or cell: each line's text, less the marks of its parents.
-        number: Of an item in an ordered list, as it is written.
-        level: Of a heading.
-        marks: Of a fence, the backticks or tildes that open it.
+        kind: paragraph, heading, list, item, quote, table, row or cell. Other kinds hold no prose.
+        lines: The text of each line of a paragraph, heading or cell, without its parents' marks.
+        number: An item's number in an ordered list, as it is written.
+        level: A heading's level.
+        marks: The backticks or tildes that open a fence.
     """
 
     kind: str
@@ -59,14 +59,25 @@ class Block:
     marks: str = ""
 
     def walk(self) -> Iterator["Block"]:
-        """Itself and all below it, in the text's order."""
+        """Yield this block and all the blocks below it, in the text's order."""
         yield self
         for child in self.children:
             yield from child.walk()
 
     def beside(self, step: int) -> "Block | None":
+        """Return the sibling that is `step` places further on, or None if there is none."""
         siblings = self.parent.children if self.parent else []
         return siblings[self.place + step] if 0 <= self.place + step < len(siblings) else None
+
+
+class Fence(NamedTuple):
+    """Fenced code. `start` and `end` include the fences. `language` is in lower case, or ""."""
+
+    start: int
+    end: int
+    language: str
+    content: str
+    is_closed: bool
 
 
 def blocks_of(text: str) -> Block:
@@ -127,49 +138,10 @@ def with_paragraph(text: str, paragraph: str) -> str:
     return text + (f"\n{last.marks}" if last.marks else "") + f"\n\n{paragraph}"
 
 
-def _is_set_apart(text: str, block: Block) -> bool:
-    """Return whether a block is no prose. As a whole text, "3. Oktober 1990" is a date."""
-    is_date = block.kind == "list" and block.children[0].number not in ("", "1")
-    return block.kind != "paragraph" and not (is_date and "\n" not in text.strip())
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    """HTML is read as prose, so that no claim hides in it."""
-    from markdown_it import MarkdownIt
-
-    options = {"html": False, "maxNesting": 200}
-    return MarkdownIt("commonmark", options).enable("table").disable(["inline", "text_join"])
-
-
-def _find(text: str, line: Span, content: str) -> Span:
-    start = text[slice(*line)].replace("\0", "\ufffd").rfind(content)
-    return (line[0] + start, line[0] + start + len(content)) if start >= 0 else line
-
-
-def _cells(text: str, start: int, end: int) -> Iterator[Span]:
-    start = end - len(text[start:end].lstrip(" \t>"))
-    at = start + text.startswith("|", start)
-    while at < end:
-        cell = _CELL.match(text, at, end)
-        yield at, cell.end() if cell else at
-        at = (cell.end() if cell else at) + 1
-
-
 def trimmed(text: str, span: Span) -> Span:
     """Return the span without the white space at its ends."""
     start = span[1] - len(text[span[0] : span[1]].lstrip())
     return start, start + len(text[start : span[1]].rstrip())
-
-
-class Fence(NamedTuple):
-    """Fenced code. `start` and `end` include the fences. `language` is in lower case, or ""."""
-
-    start: int
-    end: int
-    language: str
-    content: str
-    is_closed: bool
 
 
 def fences_in(text: str) -> list[Fence]:
@@ -189,6 +161,35 @@ def prose_around(text: str, fences: list[Fence]) -> list[str]:
     """Return the text before each fence, and after the last."""
     starts, ends = [0, *(b.end for b in fences)], [*(b.start for b in fences), len(text)]
     return [text[start:end].strip() for start, end in zip(starts, ends, strict=True)]
+
+
+def _is_set_apart(text: str, block: Block) -> bool:
+    """Return whether a block is no prose. As a whole text, "3. Oktober 1990" is a date."""
+    is_date = block.kind == "list" and block.children[0].number not in ("", "1")
+    return block.kind != "paragraph" and not (is_date and "\n" not in text.strip())
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    """Return the Markdown parser. It reads HTML as prose, so that no claim can hide in a tag."""
+    from markdown_it import MarkdownIt
+
+    options = {"html": False, "maxNesting": 200}
+    return MarkdownIt("commonmark", options).enable("table").disable(["inline", "text_join"])
+
+
+def _find(text: str, line: Span, content: str) -> Span:
+    start = text[slice(*line)].replace("\0", "\ufffd").rfind(content)
+    return (line[0] + start, line[0] + start + len(content)) if start >= 0 else line
+
+
+def _cells(text: str, start: int, end: int) -> Iterator[Span]:
+    start = end - len(text[start:end].lstrip(" \t>"))
+    at = start + text.startswith("|", start)
+    while at < end:
+        cell = _CELL.match(text, at, end)
+        yield at, cell.end() if cell else at
+        at = (cell.end() if cell else at) + 1
 
 
 def _fence_label(text: str, position: int) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""Whether two expressions are equal, by Math-Verify, in a process that ends if it takes long."""
+"""Comparing expressions with Math-Verify, in a process that is ended if it takes too long."""
 
 import atexit
 import cmath
@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 SECONDS = 2.0
-"""For one request. A Python process and SymPy take about as long to start again."""
+"""The time limit of one request. Python and SymPy take about as long to start again."""
 
 _LONGEST = 300
 _MOST_COMPARISONS = 200
@@ -50,6 +50,45 @@ _TOO_LARGE = re.compile(
 )
 
 
+class Comparer:
+    """Compares the expressions of one belief. Once one takes too long, the rest are unequal."""
+
+    def __init__(self) -> None:
+        self._left = _MOST_COMPARISONS
+
+    def equal(self, first: str, second: str) -> bool:
+        if not self._left or _TOO_LARGE.search(first) or _TOO_LARGE.search(second):
+            return False
+        try:
+            one, other = _ask(first), _ask(second)
+            if one is None or other is None or _differ(one, other):
+                return False
+            self._left -= 1
+            return bool(_ask(first, second))
+        except TimeoutError:
+            self._left = 0
+            return False
+
+
+def as_latex(text: str) -> str | None:
+    """Return an expression in LaTeX, or None if the text is words."""
+    if len(text) > _LONGEST:
+        return None
+    if text.isalnum() and text.isascii() and not re.fullmatch(r"\d+[a-z]{1,2}", text):
+        return None  # a code, in which the order matters
+    for symbol, command in _SYMBOLS.items():
+        text = text.replace(symbol, command)
+    text = text.replace("\\sqrt(", "sqrt(")
+    text = re.sub(r"(?<!\\)sqrt ?(?:\(([^()]*)\)|(\w+))", r"\\sqrt{\1\2}", text)
+    text = re.sub(rf"(?<![\\a-z])({_FUNCTIONS})(?![a-z])", r"\\\1 ", text)
+    text = re.sub(r"\^(?:\(([^()]*)\)|(-?\d+))", r"^{\1\2}", text)
+    if not _SIGN_OF_MATHS.search(text) or _WORD.search(_ENVIRONMENT.sub("", text)):
+        return None
+    if re.search(r"(?<![\\\w])(?!and|or)[a-zA-Z]{2,} [a-zA-Z]{2,}", text):
+        return None
+    return re.sub(",? (?:and|or) ", ", ", text).strip()
+
+
 class _Worker:
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -57,7 +96,7 @@ class _Worker:
         self._cannot_start = False
 
     def ask(self, *latex: str) -> Any:
-        """Raises TimeoutError if the process ended instead of replying."""
+        """Return the worker's reply. Raises `TimeoutError` if the process ended instead."""
         with self._lock:
             process = self._process or self._start()
             if process is None or process.stdin is None or process.stdout is None:
@@ -118,52 +157,13 @@ def _worker() -> _Worker:
 atexit.register(lambda: _worker().close())
 
 
-class Comparer:
-    """Compares the expressions of one belief. Once one takes too long, the rest are unequal."""
-
-    def __init__(self) -> None:
-        self._left = _MOST_COMPARISONS
-
-    def equal(self, first: str, second: str) -> bool:
-        if not self._left or _TOO_LARGE.search(first) or _TOO_LARGE.search(second):
-            return False
-        try:
-            one, other = _ask(first), _ask(second)
-            if one is None or other is None or _differ(one, other):
-                return False
-            self._left -= 1
-            return bool(_ask(first, second))
-        except TimeoutError:
-            self._left = 0
-            return False
-
-
-def as_latex(text: str) -> str | None:
-    """Of an expression in LaTeX or typed plainly; None for words."""
-    if len(text) > _LONGEST:
-        return None
-    if text.isalnum() and text.isascii() and not re.fullmatch(r"\d+[a-z]{1,2}", text):
-        return None  # a code, in which the order matters
-    for symbol, command in _SYMBOLS.items():
-        text = text.replace(symbol, command)
-    text = text.replace("\\sqrt(", "sqrt(")
-    text = re.sub(r"(?<!\\)sqrt ?(?:\(([^()]*)\)|(\w+))", r"\\sqrt{\1\2}", text)
-    text = re.sub(rf"(?<![\\a-z])({_FUNCTIONS})(?![a-z])", r"\\\1 ", text)
-    text = re.sub(r"\^(?:\(([^()]*)\)|(-?\d+))", r"^{\1\2}", text)
-    if not _SIGN_OF_MATHS.search(text) or _WORD.search(_ENVIRONMENT.sub("", text)):
-        return None
-    if re.search(r"(?<![\\\w])(?!and|or)[a-zA-Z]{2,} [a-zA-Z]{2,}", text):
-        return None
-    return re.sub(",? (?:and|or) ", ", ", text).strip()
-
-
 @lru_cache(maxsize=4096)
 def _ask(*latex: str) -> Any:
     return _worker().ask(*latex)
 
 
 def _differ(one: list[float], other: list[float]) -> bool:
-    """Values at one point spare most calls of `simplify`, and part numbers that round to zero."""
+    """Return whether two expressions differ at one point, which spares most calls of `simplify`."""
     if not one or not other:
         return False
     first, second = complex(*one), complex(*other)

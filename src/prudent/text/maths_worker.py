@@ -20,7 +20,7 @@ _MOST_BYTES = 2 << 30
 
 
 def _name_or_numeral(text: str, *_: object, **__: object) -> Any:
-    """Stands in for SymPy's reader of strings, which would pass them to `eval`."""
+    """Replace SymPy's reader of strings, which would pass them to `eval`."""
     import sympy
 
     if text.isidentifier():
@@ -44,7 +44,7 @@ def _expression(latex: str) -> Any:
 
 
 def _probe(latex: str) -> list[float]:
-    """The value at one point, as its real and imaginary parts; [] for a set or a relation."""
+    """Return the real and imaginary parts at one point, or [] for a set or a relation."""
     import sympy
 
     expression = _expression(latex)
@@ -58,7 +58,7 @@ def _probe(latex: str) -> list[float]:
 
 
 def _equal(first: str, second: str) -> bool:
-    """Both ways round: one way, Math-Verify lets the right side of any equation stand for it."""
+    """Compare both ways, as one way Math-Verify lets an equation's right side stand for it."""
     from math_verify import verify
 
     one, other = _expression(first), _expression(second)

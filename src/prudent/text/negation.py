@@ -6,7 +6,7 @@ from typing import Any
 
 from prudent.text.language import language_of_word
 from prudent.text.markdown import Span
-from prudent.text.tables import read_table
+from prudent.text.tables import alternation, table, table_by_language
 from prudent.text.words import CONTENT, UNLISTED, UNSPACED, rarity
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -35,6 +35,12 @@ def is_negation(word: str) -> bool:
     return any(
         (0, len(word)) in negations_in(word, own, excluding=True) for own in {language, "en"}
     )
+
+
+def rules_out(before: str = "", after: str = "") -> bool:
+    """Return whether the words around a term rule it out, as "rather than" and "is wrong" do."""
+    leads, follows = _ruling_out()
+    return bool(leads.search(before) or follows.match(after))
 
 
 def without_idioms(text: str, language: str) -> str:
@@ -68,14 +74,19 @@ def find(
 
 def is_marked(language: str | None, mark: str) -> bool:
     """Return whether the table has an entry such as `loose` or `denies` for the language."""
-    return mark in read_table("negation").get(language or "", ())
+    return mark in table_by_language("negation").get(language or "", ())
+
+
+@cache
+def _ruling_out() -> tuple[re.Pattern[str], re.Pattern[str]]:
+    phrases = {place: alternation(listed) for place, listed in table("negation")["any"].items()}
+    return re.compile(rf"(?:{phrases['leads']})\Z"), re.compile(phrases["follows"])
 
 
 @cache
 def _pattern(language: str, kinds: tuple[str, ...]) -> Any:
     import regex  # its \w takes in the vowel signs of Indic scripts
 
-    table = read_table("negation").get(language, {})
-    forms = (form for kind in kinds for form in table.get(kind, "").split())
-    either = "|".join(forms).replace("*", r"\w*").replace("_", r"\s") or "(?!)"
-    return regex.compile(either if "unspaced" in table else rf"\b(?:{either})\b", regex.I)
+    lists = table_by_language("negation").get(language, {})
+    either = alternation(*(lists.get(kind, "") for kind in kinds)).replace(" ", r"\s") or "(?!)"
+    return regex.compile(either if "unspaced" in lists else rf"\b(?:{either})\b", regex.I)

@@ -1,4 +1,4 @@
-"""When two short answers count as the same words. Knows spelling, not meaning."""
+"""Deciding whether two short answers have the same words. This knows spelling, not meaning."""
 
 import json
 import re
@@ -32,7 +32,7 @@ def normalise(answer: str) -> str:
 
 
 def words_of(answer: str) -> list[str]:
-    """Normalised. In a script without spaces, each character is one."""
+    """Return an answer's normalised words. In a script without spaces, each character is one."""
     return _WORD.findall(normalise(answer))
 
 
@@ -41,18 +41,18 @@ def word_count(answer: str) -> int:
 
 
 def word_overlap(first: str, second: str) -> float:
-    """The Jaccard index of two answers' normalised words. Two blanks give 1."""
+    """Return the Jaccard index of two answers' normalised words. Two blanks give 1."""
     one, other = (set(words_of(text)) for text in (first, second))
     return len(one & other) / len(one | other) if one or other else 1.0
 
 
 def is_copy(source: str, text: str) -> bool:
-    """Whether it has nearly the source's words and no others."""
+    """Return whether a text has nearly all of the source's words, and hardly any others."""
     return bool(normalise(source)) and word_overlap(source, text) >= _COPIED_WORDS
 
 
 def quoted(text: str | Sequence[str]) -> str:
-    """For a prompt: as JSON, so that it cannot pass for one of the prompt's own lines."""
+    """Return a text as JSON, so that in a prompt it cannot pass for one of the prompt's lines."""
     return json.dumps(text, ensure_ascii=False)
 
 

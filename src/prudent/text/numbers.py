@@ -38,7 +38,7 @@ _WITH_POWERS = re.compile(
     rf"(?:(?:{_DIGITS}) ?[多余餘]?(?:{_POWER}){{1,3}}){{1,5}}(?:\d{{1,4}}(?![\d.,]))?"
     rf"|(?!零下)(?:[{''.join(_HAN_DIGITS)}]|{_POWER}){{1,16}}"
 )
-_LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
+LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _PLAIN = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) != "，"}
 _PLAIN |= str.maketrans("−﹣‐‑٫٬٪⁄￥µ\u00a0\u202f\u2009\u200e\u200f\u061c", "----.,%/¥μ      ")
 _NOT_PLAIN = re.compile(r"[^\D0-9]|(?<![\w%])–(?=\d)")
@@ -140,13 +140,13 @@ def _in_digits(text: str, start: int, language: str | None) -> Numeral | None:
     if found["whole"] or found["divisor"]:
         first = found["whole"] or digits
         return Numeral(start + len(first), _readings(first, mark), "digits")
-    exponent = int(found["exponent"] or (found["raised"] or "0").translate(_LOWERED))
+    exponent = int(found["exponent"] or (found["raised"] or "0").translate(LOWERED))
     power = Fraction(10) ** (exponent - (found["times"] == ""))  # the 10 of 10³ is read already
     return Numeral(end, tuple(number * power for number in numbers), "digits")
 
 
 def _readings(digits: str, decimal_mark: str | None) -> tuple[Fraction, ...]:
-    """Only a number such as 1,250 needs the decimal mark. Without one, English is tried first."""
+    """Return what digits may mean. With no decimal mark to go by, 1,250 has two readings."""
     marks, grouped = re.findall("[.,]", digits), Fraction(int(re.sub(r"\D", "", digits)))
     if not marks or marks[-1] in marks[:-1]:
         return (grouped,)
@@ -203,10 +203,8 @@ def scales(language: str) -> Phrases[int]:
 
 @cache
 def _compact_scales(language: str) -> dict[str, int]:
-    found = {}
-    for forms in (
-        locale.compact_decimal_formats.values() if (locale := babel_locale(language)) else ()
-    ):
+    found, locale = {}, babel_locale(language)
+    for forms in locale.compact_decimal_formats.values() if locale else ():
         for patterns in forms.values():
             for size, pattern in patterns.items():
                 word = plain_digits(pattern.pattern.partition(";")[0]).replace("'", "").strip()
@@ -332,14 +330,13 @@ def _atoms(language: str) -> dict[str, int]:
     atoms = {joined(form): n for n in numbers for form in spelt_forms(n, language)}
     if language == "fr":  # "quatre-vingts" loses its s before a scale
         atoms |= {word.removesuffix("s"): n for word, n in atoms.items() if n == 80}
-    for scale, count in product(
-        (100, 1000, 10**6), (1, 2, 3, 5)
-    ):  # "five hundred" without its "five"
+    # The words for scales are what is left of "five hundred" without its "five".
+    for scale, count in product((100, 1000, 10**6), (1, 2, 3, 5)):
         counts = [*map(joined, spelt_forms(count, language))]
         for form in map(joined, spelt_forms(count * scale, language)):
-            bare = [form.removeprefix(c) for c in counts if form.startswith(c)] or [form][
-                : count == 1
-            ]
+            bare = [form.removeprefix(c) for c in counts if form.startswith(c)]
+            if not bare and count == 1:
+                bare = [form]
             atoms |= {word: -scale for word in bare if len(word.encode()) > 2 and word not in atoms}
     for form in spelt_forms(102, language):  # Spanish has "cien" alone, and "ciento" before more
         atoms.setdefault(joined(form.split()[0]), -100 if " " in form else 102)

@@ -139,9 +139,8 @@ def _add_related(values: list[Value], value: Value, text: str) -> None:
     last = values[-1]
     gap = text[last.span[1] : value.span[0]]
     if value.unit and _is_rate(last, gap, value):
-        _add_rate(
-            values, Value(value.span, "rate", (value.unit.name,), value.units), value.unit, gap
-        )
+        rate = Value(value.span, "rate", (value.unit.name,), value.units)
+        _add_rate(values, rate, value.unit, gap)
     elif not (last.is_amount and value.is_amount):
         values.append(value)
     elif gap in ("", " ", " and ") and (total := _sum(last, value)):
@@ -157,7 +156,7 @@ def _add_related(values: list[Value], value: Value, text: str) -> None:
 
 
 def _is_rate(last: Value, gap: str, value: Value) -> bool:
-    """The "a month" of "5 visits a month" is a rate, and that of "5 within a month" is not."""
+    """Return whether a value is a rate: "a month" in "5 visits a month", not "5 within a month"."""
     if not ((last.is_amount or last.kind == "rate") and _BEFORE_A_RATE.fullmatch(gap)):
         return False
     is_plain = value.form == "loose" and not any(is_function_word(w, "en") for w in gap.split())
@@ -165,7 +164,7 @@ def _is_rate(last: Value, gap: str, value: Value) -> bool:
 
 
 def _add_rate(values: list[Value], rate: Value, unit: Unit, gap: str) -> None:
-    """A length or an amount of data per hour or less is a speed, which has a unit of its own."""
+    """Attach a rate to the amounts before it. A length or data per hour or less is a speed."""
     last = values[-1]
     is_brief = unit.dimension == "duration" and unit.size <= _HOUR and not gap.strip()
     if is_brief and last.is_amount and last.unit and last.unit.dimension in ("length", "digital"):
@@ -198,7 +197,7 @@ def _sum(last: Value, value: Value) -> Value | None:
 
 
 def _range(low: Value, high: Value) -> list[Value]:
-    """In "3 to 5 million" and "$3-5", each end takes the scale and the unit of the other."""
+    """Return the ends of a range such as "3 to 5 million", each with the other's scale and unit."""
     is_year = [1000 <= v.number <= 2100 and v.figure[1] - v.figure[0] == 4 for v in (low, high)]
     are_unlike = high.units and (is_year == [True, False] or low.units not in ((), high.units))
     if are_unlike or "ordinal" in (low.form, high.form):

@@ -13,7 +13,7 @@ import sentencex
 
 from prudent.text.language import detect_language
 from prudent.text.markdown import Span, trimmed
-from prudent.text.tables import read_table
+from prudent.text.tables import table_by_language
 from prudent.text.words import RARE, rarity
 
 STOPS = ".!?…。！？।؟۔։።។။"
@@ -73,7 +73,7 @@ def is_closed(text: str) -> bool:
 
 
 def _runs(text: str, lines: Sequence[Span]) -> list[Span]:
-    """Join the lines that were only wrapped, and leave out the bullets that Markdown lacks."""
+    """Join the lines that were only wrapped, and leave out bullets that Markdown does not know."""
     runs: list[Span] = []
     before = ""
     for start, end in lines:
@@ -107,6 +107,7 @@ def _split(text: str, run: Span, ends: re.Pattern[str], language: str | None) ->
 def _ends_sentence(
     text: str, start: int, stop: re.Match[str], following: int, language: str | None
 ) -> bool:
+    """Return whether a stop ends the sentence that began at `start`."""
     before = _BEFORE.search(text, max(start, stop.start() - 20), stop.start())
     after = _AFTER.match(text, following)
     assert before is not None
@@ -150,4 +151,4 @@ def _is_abbreviation(word: str, next_word: str, language: str) -> bool:
 
 @cache
 def _abbreviations(language: str) -> frozenset[str]:
-    return frozenset(read_table("abbreviations").get(language, "").split())
+    return frozenset(table_by_language("abbreviations").get(language, "").split())

@@ -1,4 +1,4 @@
-"""SQL written one way, by rewrites that cannot change a query's rows.
+"""A normal form of SQL, made by rewrites that cannot change a query's rows.
 
 No schema or dialect is known, so what depends on one stays as it is. Nothing is run.
 """
@@ -31,7 +31,7 @@ logging.getLogger("sqlglot").addFilter(lambda record: not _is_reading.get())
 
 @lru_cache(maxsize=512)
 def sql_form(source: str) -> str:
-    """Blank if no common dialect can read it."""
+    """Return the normal form of SQL, or "" if no common dialect can read it."""
     source = _QUOTED.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], source)
     token = _is_reading.set(True)
     try:
@@ -92,7 +92,7 @@ def _normalised(tree: Any) -> Any:
 
 
 def _may_be_a_string(identifier: Any) -> bool:
-    """SQLite and MySQL read "France" as a string, so it is a name only where names stand."""
+    """Return whether a quoted name may be a string, as "France" is in SQLite and MySQL."""
     column = identifier.parent
     if not (identifier.quoted and isinstance(column, exp.Column)) or column.table:
         return False
@@ -108,7 +108,7 @@ def _may_be_a_string(identifier: Any) -> bool:
 
 
 def _drop_column_aliases(select: Any) -> None:
-    """They only head the result, unless something but a term of ORDER BY may refer to them."""
+    """Remove the aliases of columns, unless more than ORDER BY may refer to them."""
     aliases = [column for column in select.expressions if isinstance(column, exp.Alias)]
     by_name = {alias.alias: alias for alias in aliases}
     terms = [ordered.this for ordered in getattr(select.args.get("order"), "expressions", ())]
@@ -130,7 +130,7 @@ def _drop_column_aliases(select: Any) -> None:
 
 
 def _column_meant(term: Any, select: Any, by_name: dict[str, Any]) -> Any:
-    """What a term of ORDER BY stands for, if it is an alias or a position."""
+    """Return the column that a term of ORDER BY names by its alias or its position."""
     columns = select.expressions
     if isinstance(term, exp.Column) and not term.table and term.name in by_name:
         return by_name[term.name].this
@@ -145,7 +145,7 @@ def _sources(select: Any) -> list[Any]:
 
 
 def _name_tables(tree: Any) -> None:
-    """A table goes by its own name, numbered if it repeats. A lone table's columns go bare."""
+    """Call each table by its own name, numbered if it repeats. A lone table needs none."""
     selects = list(tree.find_all(exp.Select))
     scopes = {id(s): {one.alias_or_name: one for one in _sources(s)} for s in selects}
     sources = [source for select in selects for source in _sources(select)]
@@ -180,7 +180,7 @@ def _name_tables(tree: Any) -> None:
 
 
 def _order_joins(select: Any) -> None:
-    """Inner joins of tables are one product and one filter, unless * shows the tables' order."""
+    """Rewrite inner joins as one product and one filter, unless * shows the tables' order."""
     joins, tables = select.args.get("joins"), _sources(select)
     if not joins or any(isinstance(column, exp.Star) for column in select.expressions):
         return
@@ -198,7 +198,7 @@ def _order_joins(select: Any) -> None:
 
 
 def _order_terms(node: Any) -> None:
-    """Of a node whose children are in order already."""
+    """Sort the operands of a node whose children are sorted already."""
     if isinstance(node, exp.Paren):
         is_condition = isinstance(node.parent, exp.Where | exp.Having | exp.Paren)
         if is_condition or isinstance(node.this, exp.Column | exp.Literal):

@@ -1,4 +1,4 @@
-"""Reading the word lists in `data/`."""
+"""Reading the tables of words in `data/`."""
 
 import re
 import tomllib
@@ -17,17 +17,19 @@ def table(name: str) -> dict[str, Any]:
 
 
 @cache
-def read_table(name: str) -> dict[str, Any]:
-    """Return a list's entries by language. A key such as "da_nb" serves both languages."""
+def table_by_language(name: str) -> dict[str, Any]:
+    """Return a table's entries by language. A key such as "da_nb" serves both languages."""
     return {code: entry for codes, entry in table(name).items() for code in codes.split("_")}
 
 
-def any_of(*lists: str) -> str:
-    """Return a pattern for any word of the lists, in which `*` is any letters and `_` a space.
+def alternation(*lists: str) -> str:
+    """Return a pattern for any entry of the lists, in which `*` is any letters and `_` a space."""
+    return "|".join(" ".join(lists).split()).replace("*", r"\w*").replace("_", " ")
 
-    A word must stand alone, unless its script has no spaces.
-    """
-    words = [word.replace("*", r"\w*").replace("_", " ") for word in " ".join(lists).split()]
+
+def any_of(*lists: str) -> str:
+    """Return an `alternation` whose entries match only whole words, if their script has spaces."""
+    words = " ".join(lists).split()
     unspaced = [word for word in words if re.match(f"[{UNSPACED}]", word)]
-    spaced = "|".join(word for word in words if word not in unspaced)
-    return "|".join([rf"\b(?:{spaced})\b", *unspaced])
+    spaced = alternation(*(word for word in words if word not in unspaced))
+    return "|".join([rf"\b(?:{spaced})\b", *map(alternation, unspaced)])

@@ -105,7 +105,7 @@ def rate_openings(language: str) -> frozenset[str]:
 
 
 def _simple_units_at(text: str, start: int, language: str) -> tuple[Units, int] | None:
-    """The longer of a name and a symbol wins, and of two that are as long, the symbol."""
+    """Return the longer of the name and the symbol at `start`. The symbol wins a tie."""
     named = _names(language).match(text, start)
     if language == "en" and _INCHES.match(text, start):
         return _names("en").table["inch"], start + 2
@@ -153,7 +153,7 @@ def _by_spelling(pairs: Iterable[tuple[str, Unit]]) -> dict[str, Units]:
 
 @cache
 def _symbols() -> dict[str, Units]:
-    """A lone "B" or "b" is seldom a unit, and "kb" is seldom a kilobit."""
+    """Return the units by symbol, without "B", "b" and "kb", which seldom mean those units."""
     pairs = ((symbol, unit) for unit, _, symbols, _ in _listed() for symbol in symbols)
     return _by_spelling(pair for pair in pairs if pair[0] not in ("B", "b", "kb"))
 
@@ -180,7 +180,7 @@ def _names(language: str) -> Phrases[Units]:
 
 
 def _cldr_names(language: str) -> Iterator[tuple[str, Unit]]:
-    """Short names in Latin letters are left to the symbols, as they are also ordinary words."""
+    """Yield each unit's names in a language. Short Latin ones are left to the symbols."""
     if (locale := babel_locale(language)) is None:
         return
     for unit, key, *_ in _listed():
@@ -228,7 +228,7 @@ def _powers() -> Phrases[int]:
 
 @cache
 def _rates(language: str) -> Phrases[Unit | str]:
-    """Each phrase gives a period, or the dimension of the unit that must follow it."""
+    """Return the phrases of rates, each with its period or the dimension that must follow it."""
     data, locale = table("units")["rates"], babel_locale(language)
     rates: dict[str, Unit | str] = dict.fromkeys([*entries(data["before_any_word"]), "/"], "any")
     rates |= dict.fromkeys(entries(data["before_a_duration"]), "duration")

@@ -24,10 +24,10 @@ class Value(NamedTuple):
         units: What its unit may be, if that is a known one. A rate has the unit after "per".
         per: The units of the rates that follow it, such as the month of "$5 a month".
         words: The words after a number that say what it counts, or name a unit that is not known.
-        is_rare: The first of those words is a rare one, and so more likely a unit than a noun.
+        is_rare: Whether the first of `words` is rare, and so more likely a unit than a noun.
         figure: The span of the number alone, with its scale.
         scale: The million of "5 million", by which the candidates are multiplied already.
-        opens_range: It and the next value are the ends of a range, and share their unit.
+        opens_range: Whether this value and the next are the ends of a range, and share a unit.
     """
 
     span: tuple[int, int]
@@ -61,7 +61,7 @@ class Value(NamedTuple):
         return self.numbers[0]
 
     def without_place(self) -> "Value":
-        """Return it without its spans, so that it equals the same value in another text."""
+        """Return the value without its spans, so that it equals the same one in another text."""
         return self._replace(span=(0, 0), figure=(0, 0))
 
 

@@ -8,13 +8,17 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 UNSPACED = "\u0e00-\u0e7f\u3041-\u30fa\u30fc\u3005\u3400-\u9fff\uac00-\ud7a3"
 """Thai, Japanese and Chinese; and Korean, which joins particles to its words."""
 LETTER = (
     rf"(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0971-\u0dff])"
 )
-WORD = re.compile(f"[{UNSPACED}]|{LETTER}+(?:['’]{LETTER}+)*")
+UNSPACED_SCRIPTS = (
+    r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+)
+"""Every script that writes no spaces, as a class of characters for the `regex` package."""
 
 CONTENT = 1.3
 """The rarity from which a word carries content: "get" is below it, and "need" above."""
@@ -45,6 +49,18 @@ _LATIN_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 _LONGEST_WORD = 40
 
 
+@cache
+def word_pattern() -> Any:
+    """Return the pattern of a word in any script. Without spaces, each character is a word."""
+    import regex  # it is slow to import
+
+    first, later = (
+        rf"[[{letters}]--[{UNSPACED_SCRIPTS}]]"
+        for letters in (r"\p{L}\p{N}", r"\p{L}\p{M}\p{N}\u200c\u200d")
+    )
+    return regex.compile(rf"(?V1)[{UNSPACED_SCRIPTS}]|{first}{later}*")
+
+
 def rarity(word: str, language: str) -> float:
     """Return 0 for a word as common as "and", and 1 more for each tenfold fall in frequency."""
     return _rarities(language).get(word, UNLISTED)
@@ -63,12 +79,15 @@ def stem(word: str, language: str) -> str:
 
 
 def unaccented(word: str) -> str:
+    """Return a word without the accents on its Latin letters."""
     if word.isascii():
         return word
     return unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", word)))
 
 
-def words_by_frequency(language: str, centibels: int | None = None) -> Iterator[list[str]]:
+def words_by_frequency(
+    language: str, centibels: int | None = None, size: str = "small"
+) -> Iterator[list[str]]:
     """Yield wordfreq's lists of words, each a centibel rarer than the last, up to `centibels`.
 
     The file is read directly, since importing wordfreq takes longer than answering a question,
@@ -78,7 +97,7 @@ def words_by_frequency(language: str, centibels: int | None = None) -> Iterator[
 
     package = find_spec("wordfreq")
     assert package is not None
-    path = Path(str(package.origin)).with_name("data") / f"small_{language}.msgpack.gz"
+    path = Path(str(package.origin)).with_name("data") / f"{size}_{language}.msgpack.gz"
     if path.exists():
         with gzip.open(path) as file:
             lists = msgpack.Unpacker(file, read_size=16384)
