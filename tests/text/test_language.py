@@ -86,6 +86,7 @@ def test_a_neighbour_of_russian_is_not_hedged_in_russian(question, no, yes):
 
 def test_ordinary_text_loads_neither_wordfreq_nor_py3langid():
     texts = [text for talk in TALKS.values() for text in talk]
+    texts += ["An actuary specialises in assessing?"]
     program = (
         f"import sys, prudent.text as t; [*map(t.detect_language, {texts})]; print(*sys.modules)"
     )

@@ -49,7 +49,7 @@ def test_a_lone_word_is_read_in_the_language_where_it_is_commonest():
 )
 def test_the_vote_knows_every_negation_of_the_table(said, denied):
     belief = prudent.Belief("", [said, denied] * 3)
-    answer = prudent.answer(belief, meaning="overlap", confidence="agreement")
+    answer = prudent.answer(belief, meaning="overlap", quantifier="agreement")
     assert answer.confidence <= 0.5
 
 

@@ -10,7 +10,7 @@ import threading
 import unicodedata
 from collections import Counter
 from functools import cache, lru_cache
-from itertools import filterfalse, repeat
+from itertools import chain, filterfalse, repeat
 from math import fsum
 from typing import Any
 
@@ -76,6 +76,7 @@ _ENDS = 400  # characters that are read at each end of a long text
 _MOST_WORDS_IN_A_NAME = 3
 _MOST_SIGNS_IN_A_NAME = 8
 _COMMON = 500  # centibels: a common word is at least one in 100,000 of its language's words
+_RARE_ENGLISH = 700  # centibels: down to one word in ten million
 _GRAMMAR = 2.3  # the weight, in bels above that, from which a word is a function word
 _LEAD = 2.0  # the weight by which a language must beat the expected one
 _LEAD_IN_A_TITLE = 9.0
@@ -179,7 +180,9 @@ def _by_words(prose: str, words: set[str], script: str, expected: str | None) ->
     if expected in unlisted and not is_prose:
         return expected
     most = _UNKNOWN * len(words) * (1 + (best == "en"))
-    if is_prose and (letters or expected != "en") and _count_unlisted(words, best) > most:
+    is_unknown = is_prose and (letters or expected != "en") and _count_unlisted(words, best) > most
+    # py3langid takes over half a second to load, which rare English words should not cost.
+    if is_unknown and (letters or not words <= _english_words()):
         ranked = language_scores(prose)
         likeliest = next(code for code in ranked if code in scores or code in unlisted)
         if likeliest in unlisted and ranked[likeliest] - ranked[best] > _LEAD_BY_LETTERS:
@@ -235,6 +238,11 @@ def _common_words(language: str) -> dict[str, float]:
     for centibels, words in enumerate(words_by_frequency(language, _COMMON)):
         weights |= dict.fromkeys(words, (_COMMON - centibels) / 100)
     return weights
+
+
+@cache
+def _english_words() -> frozenset[str]:
+    return frozenset(chain.from_iterable(words_by_frequency("en", _RARE_ENGLISH, "large")))
 
 
 @cache
