@@ -30,7 +30,6 @@ from prudent.core.settings.sampling import Sampling
 from prudent.formats.files import is_frame
 from prudent.formats.registry import FORMATS
 from prudent.jobs.budget import answer_all, meter_for
-from prudent.judges.correctness import JUDGES
 from prudent.models.loading import kept_to, model_for
 from prudent.parsing.registry import PARSERS
 from prudent.policy import check as checking
@@ -366,6 +365,8 @@ def _without_later_steps(answer: Answer, reply: Sample, steps: list[str]) -> Ans
 
 def parts() -> dict[str, Any]:
     """As JSON types."""
+    from prudent.judges.correctness import JUDGES  # the judges are slow to import
+
     described = {
         name: {
             "direction": (found := QUANTIFIERS[name]).direction,

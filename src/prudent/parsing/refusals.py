@@ -1,8 +1,7 @@
 """The parsing step that sets aside replies which decline to answer."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from prudent.beliefs.belief import Prompt
 from prudent.parsing.protocol import Parsed
@@ -11,7 +10,8 @@ from prudent.readers.refusals import without_doubt
 from prudent.readers.rules import LEXICAL
 
 
-class RefusalStep(NamedTuple):
+@dataclass(frozen=True)
+class RefusalStep:
     """Gives a refusal no `answer`, and narrows an answer that is wrapped in doubt to itself."""
 
     reader: Reader

@@ -11,8 +11,6 @@ from prudent.guarantees.calibration import Calibration
 from prudent.guarantees.sets import class_scores
 from prudent.hedging.scales import scale_for
 from prudent.hedging.wording import Statement, Wording
-from prudent.judges import matching
-from prudent.parsing.options import listed_options, options
 from prudent.parsing.protocol import FOR_A_PROGRAM, Parsed, ParsedBelief, name_of
 from prudent.policy.answer import (
     CALIBRATED,
@@ -36,6 +34,8 @@ from prudent.text.normalise import normalise
 
 def class_named(text: str, prompt: Prompt | None, classes: Sequence[str]) -> str | None:
     """Return the class that the text names, also by the letter or words of a listed option."""
+    from prudent.parsing.options import listed_options  # its patterns are slow to compile
+
     known = {_plain(name): name for name in classes}
     said = _plain(text)
     if said in known or not said:
@@ -91,6 +91,9 @@ def answer_with_set(calibration: Calibration, reading: ParsedBelief) -> Answer:
 
 def _chosen(reply: str, prompt: Prompt | None, classes: Sequence[str]) -> str | None:
     """Return the class that a longer reply opens with as a clause, or else ends on."""
+    from prudent.judges import matching
+    from prudent.parsing.options import listed_options, options
+
     if opening := class_named(
         re.split(r"[,.;:!]\s|\n", reply.strip(), maxsplit=1)[0], prompt, classes
     ):
