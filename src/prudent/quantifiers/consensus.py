@@ -18,12 +18,36 @@ from prudent.quantifiers.toolkit import Toolkit
 from prudent.text.normalise import normalise, word_count
 from prudent.utilities.lexical import chrf_matrix
 
-_CONSENSUS_PHRASE, _SENTENCE = 6, 14  # words in the median sample
-_SPELLING = 1 / 7
+_PHRASE_LENGTH, _SENTENCE_LENGTH = 6, 14  # words in the median sample
+_SPELLING_WEIGHT = 1 / 7  # of chrF, beside agreement
+
+_REWORDED_WEIGHT = 0.8  # of a sentence that means the same in other words
+
+_MOST_PAIRED = 20
+
+Likeness = Callable[[int, int, float], float]
+"""Takes the places of two texts, the response being last, and their chrF. Returns 0 to 1."""
 
 
-def first_consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """Mostly the response's share of the vote and how few its rivals are; a little its mean chrF.
+def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """Return the response's mean likeness to a sample, lowered halfway to that between samples.
+
+    Exact answers are counted as a vote, and so is everything under the meanings lexical and NLI.
+    """
+    always_votes = tools.method in ("lexical", "nli", "nli-plain")
+    readings = [*map(tools.read, beliefs)]
+    votes = [always_votes or r.is_exact for r in readings]
+    values: dict[int, float | Score] = {}
+    for is_vote in set(votes):
+        rows = [place for place, vote in enumerate(votes) if vote == is_vote]
+        formula = _by_vote if is_vote else _by_likeness
+        found = formula([beliefs[i] for i in rows], [responses[i] for i in rows], tools)
+        values |= zip(rows, found, strict=True)
+    return [values[place] for place in range(len(beliefs))]
+
+
+def _by_vote(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """Combine the response's share of the vote, how few its rivals are, and a little chrF.
 
     Phrases vote by their wording, since NLI tells them apart badly. Sentences, whose wordings all
     differ, vote by their meaning, as do phrases where none has the response's words.
@@ -36,15 +60,17 @@ def first_consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: 
     clusters = iter(tools.clusters(*asked) if rows else ())
     values: list[float | Score] = []
     for votes, own, weight in zip(answers, chosen, weights, strict=True):
-        backing = (1 - weight) * _consensus_backing(votes, own)
+        backing = (1 - weight) * _vote_backing(votes, own)
         if weight:
             *labels, cluster = next(clusters)
             if cluster < 0:
                 values.append(NO_CLUSTER)
                 continue
-            backing += weight * _consensus_backing(labels, cluster)
+            backing += weight * _vote_backing(labels, cluster)
         [spelling] = chrf_matrix([own], votes) / 100
-        values.append(backing + _SPELLING * (float(np.mean(spelling)) - backing) if own else 0.0)
+        values.append(
+            backing + _SPELLING_WEIGHT * (float(np.mean(spelling)) - backing) if own else 0.0
+        )
     return values
 
 
@@ -52,48 +78,23 @@ def _weight_of_meaning(votes: Sequence[str], own: str) -> float:
     if own not in votes:
         return float(bool(own))
     length = median(map(word_count, votes))
-    return min(max((length - _CONSENSUS_PHRASE) / (_SENTENCE - _CONSENSUS_PHRASE), 0), 1)
+    return min(max((length - _PHRASE_LENGTH) / (_SENTENCE_LENGTH - _PHRASE_LENGTH), 0), 1)
 
 
-def _consensus_backing(votes: Sequence[Hashable], own: Hashable) -> float:
-    """The mean of its share and one over the effective number of answers, at most its share."""
+def _vote_backing(votes: Sequence[Hashable], own: Hashable) -> float:
+    """Average its share with one over the effective number of answers, capped at its share."""
     share = votes.count(own) / len(votes)
     return (share + min(share, math.exp(-entropy_of(Counter(votes).values())))) / 2
 
 
-_REWORDED = 0.8
-
-_MOST_PAIRED = 20
-
-Likeness = Callable[[int, int, float], float]
-"""Of two places among the samples and then the response, given their chrF. From 0 to 1."""
-
-
-def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """The response's mean likeness to a sample, lowered halfway to that between two samples.
-
-    Exact answers vote by equality, as in the first formula.
-    """
-    is_first = tools.method in ("lexical", "nli", "nli-plain")
-    readings = [*map(tools.read, beliefs)]
-    votes = [is_first or r.is_exact for r in readings]
-    values: dict[int, float | Score] = {}
-    for is_vote in set(votes):
-        rows = [place for place, vote in enumerate(votes) if vote == is_vote]
-        formula = first_consensus if is_vote else _by_likeness
-        found = formula([beliefs[i] for i in rows], [responses[i] for i in rows], tools)
-        values |= zip(rows, found, strict=True)
-    return [values[place] for place in range(len(beliefs))]
-
-
 def _by_likeness(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """Under auto no model is asked, as NLI on every pair would take seconds a row."""
+    """Score by graded likeness. Under auto no model is asked, as NLI on all pairs takes seconds."""
     rows = [_texts(tools.read(b), text) for b, text in zip(beliefs, responses, strict=True)]
     if _asks_no_model(tools):
         questions = (belief.question for belief in beliefs)
-        return [*map(_backing, rows, map(_by_words, questions, rows))]
+        return [*map(_likeness_backing, rows, map(_by_words, questions, rows))]
     return [
-        NO_CLUSTER if labels[-1] < 0 else _backing(texts, _by_cluster(labels))
+        NO_CLUSTER if labels[-1] < 0 else _likeness_backing(texts, _by_cluster(labels))
         for texts, labels in zip(rows, tools.clusters(beliefs, responses), strict=True)
     ]
 
@@ -107,8 +108,8 @@ def _texts(reading: ParsedBelief, response: str) -> list[str]:
     return [*assertions(reading.answers), reading.compared(reading.of(response))]
 
 
-def _backing(texts: Sequence[str], likeness: Likeness) -> float:
-    """The last text is the response. A blank is like nothing."""
+def _likeness_backing(texts: Sequence[str], likeness: Likeness) -> float:
+    """Return the consensus for the last text, which is the response. A blank is like nothing."""
     *votes, own = map(normalise, texts)
     if not own:
         return 0.0
@@ -123,11 +124,11 @@ def _backing(texts: Sequence[str], likeness: Likeness) -> float:
 
 
 def _by_cluster(labels: Sequence[int]) -> Likeness:
-    return lambda i, j, spelling: 1 if labels[i] == labels[j] else _SPELLING * spelling
+    return lambda i, j, spelling: 1 if labels[i] == labels[j] else _SPELLING_WEIGHT * spelling
 
 
 def _by_words(question: str, texts: Sequence[str]) -> Likeness:
-    """Among phrases, a model that is sure repeats itself exactly. Sentences go by meaning."""
+    """Compare sentences by meaning, and phrases by wording, which a sure model repeats exactly."""
     from prudent.readers.facts import split_facts
     from prudent.readers.guard import clash
     from prudent.readers.overlap import Verdict, verdict
@@ -143,7 +144,7 @@ def _by_words(question: str, texts: Sequence[str]) -> Likeness:
         for one, key in zip(read, keys, strict=True)
     ]
     said = [one.is_sentence for one, key in zip(read, keys[:-1], strict=False) if key]
-    weight = _REWORDED * min(1, 2 * fmean(said or [0]))
+    weight = _REWORDED_WEIGHT * min(1, 2 * fmean(said or [0]))
     compared, clashes = cache(verdict), cache(clash)
 
     def likeness(i: int, j: int, spelling: float) -> float:
@@ -153,6 +154,6 @@ def _by_words(question: str, texts: Sequence[str]) -> Likeness:
         if clashes(one, other):
             return 0
         is_same = (one.is_sentence or other.is_sentence) and compared(one, other) is Verdict.SAME
-        return weight * is_same + _SPELLING * spelling
+        return weight * is_same + _SPELLING_WEIGHT * spelling
 
     return likeness

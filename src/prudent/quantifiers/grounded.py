@@ -1,4 +1,4 @@
-"""Groundedness: a response held against its row's context, claim by claim, with no samples."""
+"""Groundedness: checking a response against its row's context, claim by claim, with no samples."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,7 +22,7 @@ _NONE_GIVEN = "the row's `claims` is empty"
 
 
 class Held(NamedTuple):
-    """`found` has an entry for each claim, or is empty; `why_not` then says why."""
+    """A response's claims with a finding for each, or with none and the reason `why_not`."""
 
     cut: "Cut"
     found: "list[Grounded]"
@@ -43,7 +43,7 @@ def groundedness(
 
 
 def held(belief: Belief, response: str, tools: Toolkit) -> Held:
-    """Of a belief as it is shown. It is worked out once, whoever asks."""
+    """Check a response against the context, once for all callers. The belief is as it is shown."""
     key = (id(tools.read(belief)), response)
     if key not in tools._held:
         tools._held[key] = held_as(cut_for(belief, response, tools), belief, tools)
@@ -52,6 +52,7 @@ def held(belief: Belief, response: str, tools: Toolkit) -> Held:
 
 
 def held_as(cut: "Cut", belief: Belief, tools: Toolkit) -> Held:
+    """Check the given claims against the context, and then against the system's instructions."""
     from prudent.claims.documents import documents_in
     from prudent.claims.grounding import SUPPORTED, UNSUPPORTED, grounded, why_unreadable
 
@@ -80,12 +81,12 @@ def documents_of(belief: Belief) -> "Documents":
 
 
 def is_unread(why_not: str | None) -> bool:
-    """Return whether there were claims and a context, which could not be held together."""
+    """Return whether there were claims and a context, but they could not be compared."""
     return why_not not in (None, EMPTY_CONTEXT, NO_CLAIMS, NOT_PROSE, _NONE_GIVEN)
 
 
 def cut_for(belief: Belief, response: str, tools: Toolkit) -> "Cut":
-    """A row's own claims are those of its own response, and of no other."""
+    """Cut a response into claims. A row's stored claims apply only to its stored response."""
     from prudent.claims.placing import cut_of
 
     given = None if belief.response is None else claims_in(belief)
@@ -101,7 +102,7 @@ def why_claimless(belief: Belief, response: str, tools: Toolkit) -> str:
 
 
 def strays_of(cut: "Cut") -> str | None:
-    """Where a row's own claims and its response do not match."""
+    """Return a note on where a row's stored claims and its response do not match, or None."""
     lacking, unclaimed = sum(not claim.hosts for claim in cut.claims), len(cut.unclaimed)
     notes = [f"{lacking:,} of the row's claims are not in the response"] * bool(lacking)
     notes += [f"{unclaimed:,} sentences are in none of the row's claims"] * bool(unclaimed)

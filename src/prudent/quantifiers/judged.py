@@ -20,20 +20,20 @@ _BEFORE_A_BARE_NUMBER = re.compile(r"(\W|confidence|probability|likelihood|answe
 
 
 def p_true(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """The judge's chance for "True" against "False" (Kadavath and others 2022)."""
+    """Return the judge's chance for "True" against "False" (Kadavath and others 2022)."""
     asked = [*map(llm.is_true, beliefs, responses)]
-    return _explained(tools.judge().chance(asked, "True", "False"), "the judge said neither")
+    return _with_reason(tools.judge().chance(asked, "True", "False"), "the judge said neither")
 
 
 def verbalised(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """The percentage that the judge states (Tian and others 2023), as a share."""
+    """Return the percentage that the judge states (Tian and others 2023), as a share."""
     asked = [*map(llm.how_sure, beliefs, responses)]
     stated = tools.judge().numbers(asked, "percentage-1", stated_share)
-    return _explained(stated, "the judge stated no percentage from 0 to 100")
+    return _with_reason(stated, "the judge stated no percentage from 0 to 100")
 
 
 def stated_share(reply: str) -> float:
-    """A number within a sentence counts only with a percent sign, as it may be the answer again."""
+    """Read a share. Within a sentence it needs a percent sign, as a number may be the answer."""
     for found in _STATED.finditer(reply):
         if found[2] or _BEFORE_A_BARE_NUMBER.fullmatch(reply[: found.start()]):
             number = float(found[1])
@@ -44,11 +44,11 @@ def stated_share(reply: str) -> float:
 
 
 def probar(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """The share of samples that are adequate (Ilia and Aziz 2024), of those with a verdict."""
+    """Return the share of the judged samples that are adequate (Ilia and Aziz 2024)."""
     if (field := tools.scoring.verdicts) is not None:
         verdicts = [stored_verdicts(belief, field) for belief in beliefs]
     else:
-        verdicts = _judged(beliefs, tools)
+        verdicts = _adequacy_verdicts(beliefs, tools)
     lacks_passage = tools.scoring.adequacy_judge == "nli"
     none = "the NLI judge needs a context" if lacks_passage else "no sample has a verdict"
     scores = []
@@ -63,8 +63,8 @@ def stored_verdicts(belief: Belief, field: str) -> list[bool | None]:
     return [verdict(f"each of {field}", value) for value in for_each_sample(belief, field)]
 
 
-def _judged(beliefs: Sequence[Belief], tools: Toolkit) -> list[list[bool | None]]:
-    """Each distinct answer is judged once. A blank or a refusal is inadequate, without asking."""
+def _adequacy_verdicts(beliefs: Sequence[Belief], tools: Toolkit) -> list[list[bool | None]]:
+    """Judge each distinct answer once. A blank or a refusal is inadequate without asking."""
     spelled = [spellings(assertions(belief)) for belief in beliefs]
     cases = [(b, text) for b, own in zip(beliefs, spelled, strict=True) for text in own.values()]
     if (name := tools.scoring.reward_model) is not None:
@@ -81,5 +81,5 @@ def _judged(beliefs: Sequence[Belief], tools: Toolkit) -> list[list[bool | None]
     return verdicts
 
 
-def _explained(values: Scores, why_undefined: str) -> Values:
+def _with_reason(values: Scores, why_undefined: str) -> Values:
     return [Score(None, why_undefined) if math.isnan(v) else v for v in values.tolist()]

@@ -25,6 +25,8 @@ Measure: TypeAlias = Callable[[Sample], float | None]
 NOT_EVERY_SAMPLE = Score(None, "some of the samples have no log-probabilities")
 _SAR_TEMPERATURE = 0.001
 
+LIKELIHOOD_FEATURES = 3
+
 
 def logprob(sample: Sample) -> float | None:
     return sample.logprob
@@ -45,7 +47,7 @@ def average_entropy(sample: Sample) -> float | None:
 def of_response(
     read: Measure, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> list[Score]:
-    """From the sample that is the response; any other text is scored by the model."""
+    """Measure the sample that is the response. Any other response is scored by the model."""
     scores = []
     for belief, response in zip(beliefs, responses, strict=True):
         own = [sample for sample in belief.samples if sample.text.strip() == response.strip()]
@@ -64,7 +66,7 @@ def of_response(
 def over_samples(
     read: Measure, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> Values:
-    """The mean over samples, duplicates kept."""
+    """Return the measure's mean over the samples, duplicates included."""
     scores = []
     for belief in beliefs:
         values = [value for value in map(read, belief.samples) if value is not None]
@@ -76,7 +78,7 @@ def over_samples(
 def cocoa(
     read: Measure, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> Values:
-    """The response's own uncertainty times its mean distance from the samples (Vashurin 2025)."""
+    """Multiply the response's uncertainty by its mean distance from the samples (Vashurin 2025)."""
     scores = of_response(read, beliefs, responses, tools)
     usable = [place for place, score in enumerate(scores) if score.value is not None]
     pairs = [(responses[i].strip(), text.strip()) for i in usable for text in beliefs[i].texts]
@@ -88,7 +90,7 @@ def cocoa(
 
 
 def sar(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """Shifting attention to relevance (Duan and others 2024), over tokens and over samples."""
+    """Weigh tokens and samples by their relevance, as in SAR (Duan and others 2024)."""
     usable = [
         all(s.tokens and len(s.tokens) == len(s.token_logprobs or ()) for s in belief.samples)
         for belief in beliefs
@@ -103,6 +105,46 @@ def with_caveat(value: float, samples: Iterable[Sample]) -> Score:
     if any(sample.logprob_kind == "processed" for sample in samples):
         return Score(value, "its log-probabilities are the sampler's, not the model's own")
     return Score(value)
+
+
+def probe(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
+    """Return the agreement among samples that `prudent tune probe` learned to predict."""
+    model, stored = tools.generator(), stored_probe(tools.model)
+    weights = np.array(
+        [checks.number("a weight", w) for w in checks.items("weights", stored.get("weights"))]
+    )
+    rows = [features_of(model, b, [text])[0] for b, text in zip(beliefs, responses, strict=True)]
+    if len(rows[0]) != len(weights):
+        raise InputError("the probe in this folder is for another model")
+    bias = checks.number("bias", stored.get("bias"))
+    return [float(value) for value in np.clip(np.array(rows) @ weights + bias, 0, 1)]
+
+
+def stored_probe(source: ModelSource | None) -> dict[str, Any]:
+    """Return the probe that the model's folder holds, or an empty dict."""
+    if source is None:
+        return {}
+    name = source.name if isinstance(source, ModelSpec) else identify(source).name
+    record = Path(name, RECORD)
+    stored = read_document(record, *TUNED_MODEL).get("probe") if record.is_file() else None
+    return stored if isinstance(stored, dict) else {}
+
+
+def features_of(model: LanguageModel, belief: Belief, responses: Sequence[str]) -> Scores:
+    """Return each response's last state, its probability, and its mean and least token's."""
+    if not (isinstance(model, OpenModel) and isinstance(model, ScoringModel)):
+        raise InputError("a probe reads hidden states, which only a local model gives")
+    drawn_by = belief.origin and not difference(
+        belief.origin.id.to_dict(), identify(model).to_dict()
+    )
+    known = {s.text.strip(): s for s in belief.samples if drawn_by and s.token_logprobs}
+    if new := [text for text in responses if text not in known]:
+        sampling = belief.origin.sampling if belief.origin else None
+        scored = model.score(require_prompt(belief), new, context=belief.context, sampling=sampling)
+        known |= dict(zip(new, scored, strict=True))
+    states = model.hidden_states(replace(belief, samples=tuple(map(Sample, responses))))
+    logs = [np.array(known[text].token_logprobs) for text in responses]
+    return np.hstack([states, np.exp([[own.sum(), own.mean(), own.min()] for own in logs])])
 
 
 def _scored(belief: Belief, response: str, tools: Toolkit) -> list[Sample]:
@@ -131,46 +173,3 @@ def _sar(belief: Belief, tools: Toolkit) -> float:
     np.fill_diagonal(pull, 1)
     with np.errstate(divide="ignore"):
         return -math.fsum(np.logaddexp.reduce(np.log(pull) + logprobs, axis=1)) / len(places)
-
-
-LIKELIHOOD_FEATURES = 3
-
-
-def probe(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """What `prudent tune probe` learned to expect of the samples' agreement."""
-    model, stored = tools.generator(), stored_probe(tools.model)
-    weights = np.array(
-        [checks.number("a weight", w) for w in checks.items("weights", stored.get("weights"))]
-    )
-    rows = [features_of(model, b, [text])[0] for b, text in zip(beliefs, responses, strict=True)]
-    if len(rows[0]) != len(weights):
-        raise InputError("the probe in this folder is for another model")
-    bias = checks.number("bias", stored.get("bias"))
-    return [float(value) for value in np.clip(np.array(rows) @ weights + bias, 0, 1)]
-
-
-def stored_probe(source: ModelSource | None) -> dict[str, Any]:
-    """Empty unless the model is a folder that holds one."""
-    if source is None:
-        return {}
-    name = source.name if isinstance(source, ModelSpec) else identify(source).name
-    record = Path(name, RECORD)
-    stored = read_document(record, *TUNED_MODEL).get("probe") if record.is_file() else None
-    return stored if isinstance(stored, dict) else {}
-
-
-def features_of(model: LanguageModel, belief: Belief, responses: Sequence[str]) -> Scores:
-    """Each response's last state; then its probability, and its mean and least token's."""
-    if not (isinstance(model, OpenModel) and isinstance(model, ScoringModel)):
-        raise InputError("a probe reads hidden states, which only a local model gives")
-    drawn_by = belief.origin and not difference(
-        belief.origin.id.to_dict(), identify(model).to_dict()
-    )
-    known = {s.text.strip(): s for s in belief.samples if drawn_by and s.token_logprobs}
-    if new := [text for text in responses if text not in known]:
-        sampling = belief.origin.sampling if belief.origin else None
-        scored = model.score(require_prompt(belief), new, context=belief.context, sampling=sampling)
-        known |= dict(zip(new, scored, strict=True))
-    states = model.hidden_states(replace(belief, samples=tuple(map(Sample, responses))))
-    logs = [np.array(known[text].token_logprobs) for text in responses]
-    return np.hstack([states, np.exp([[own.sum(), own.mean(), own.min()] for own in logs])])

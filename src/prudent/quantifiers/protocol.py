@@ -26,7 +26,7 @@ Need: TypeAlias = Literal[
 
 
 class Score(NamedTuple):
-    """A quantifier's value, and anything its reader should know. None always has a note."""
+    """A quantifier's value, with a note for the user. A value of None always has a note."""
 
     value: float | None
     note: str | None = None
@@ -40,7 +40,7 @@ class Quantifier:
     """One way to measure uncertainty.
 
     Attributes:
-        compute: From beliefs, a response for each and the shared toolkit, to a value for each.
+        compute: Takes beliefs, a response for each and the toolkit, and returns a value for each.
             NaN is an undefined score.
         direction: A confidence is larger when surer; an uncertainty is larger when less sure.
         range: The lowest and highest value.
@@ -66,5 +66,5 @@ class Quantifier:
 
     @property
     def is_share(self) -> bool:
-        """A confidence from 0 to 1, which can be worded and thresholded as it is."""
+        """Whether it is a confidence from 0 to 1, which can be worded and thresholded as it is."""
         return self.direction == "confidence" and self.range == (0, 1)

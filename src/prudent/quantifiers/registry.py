@@ -35,12 +35,12 @@ def _share(compute: Any, *needs: Need, **declared: Any) -> Quantifier:
     return Quantifier(compute, "confidence", range=(0, 1), needs=needs, **declared)
 
 
-def _doubt(compute: Any, *needs: Need, **declared: Any) -> Quantifier:
+def _uncertainty(compute: Any, *needs: Need, **declared: Any) -> Quantifier:
     return Quantifier(compute, "uncertainty", needs=needs, **{"range": _NOT_NEGATIVE, **declared})
 
 
 def _graph(measure: Any, low: float, high: float) -> Quantifier:
-    return _doubt(
+    return _uncertainty(
         partial(of_graph, measure),
         "meaning",
         range=(low, high),
@@ -50,12 +50,14 @@ def _graph(measure: Any, low: float, high: float) -> Quantifier:
 
 
 def _of_response(read: likelihood.Measure, need: Need) -> Quantifier:
-    return _doubt(partial(likelihood.of_response, read), need, is_cheap=True, fewest_samples=0)
+    return _uncertainty(
+        partial(likelihood.of_response, read), need, is_cheap=True, fewest_samples=0
+    )
 
 
 def _cocoa(read: likelihood.Measure, need: Need) -> Quantifier:
     cost = "similarity: the response with each answer"
-    return _doubt(partial(likelihood.cocoa, read), need, "similarity", cost=cost)
+    return _uncertainty(partial(likelihood.cocoa, read), need, "similarity", cost=cost)
 
 
 def _eigenscore(compute: Any, need: Need, cost: str) -> Quantifier:
@@ -72,17 +74,17 @@ QUANTIFIERS: Registry[Quantifier] = Registry(
             consensus, "meaning", cost="none under the meaning auto", is_cheap=True
         ),
         "agreement": _share(semantic.agreement, "meaning", cost=_CLUSTERING, is_cheap=True),
-        "semantic-entropy": _doubt(
+        "semantic-entropy": _uncertainty(
             semantic.semantic_entropy, "meaning", cost=_CLUSTERING, is_cheap=True, fewest_samples=1
         ),
-        "semantic-entropy-weighted": _doubt(
+        "semantic-entropy-weighted": _uncertainty(
             semantic.weighted_semantic_entropy,
             "meaning",
             "logprobs",
             cost=_CLUSTERING,
             is_cheap=True,
         ),
-        "semantic-entropy-per-token": _doubt(
+        "semantic-entropy-per-token": _uncertainty(
             partial(semantic.weighted_semantic_entropy, per_token=True),
             "meaning",
             "token-logprobs",
@@ -124,13 +126,13 @@ QUANTIFIERS: Registry[Quantifier] = Registry(
         ),
         "average-surprisal": _of_response(likelihood.average_surprisal, "token-logprobs"),
         "average-entropy": _of_response(likelihood.average_entropy, "token-entropies"),
-        "monte-carlo-entropy": _doubt(
+        "monte-carlo-entropy": _uncertainty(
             partial(likelihood.over_samples, likelihood.surprisal),
             "logprobs",
             is_cheap=True,
             fewest_samples=1,
         ),
-        "monte-carlo-surprisal": _doubt(
+        "monte-carlo-surprisal": _uncertainty(
             partial(likelihood.over_samples, likelihood.average_surprisal),
             "token-logprobs",
             fewest_samples=1,

@@ -19,7 +19,7 @@ from prudent.quantifiers.registry import COMBINED, GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.utilities.neural import cross_encoder, embedder
 
-_IN_A_ROW: dict[str, tuple[str, Callable[[Belief], bool]]] = {
+_NEEDS_OF_A_ROW: dict[str, tuple[str, Callable[[Belief], bool]]] = {
     "logprobs": ("log-probabilities", lambda b: any(s.logprob is not None for s in b.samples)),
     "token-logprobs": (
         "each token's log-probability",
@@ -34,19 +34,75 @@ _IN_A_ROW: dict[str, tuple[str, Callable[[Belief], bool]]] = {
     "context": ("a field 'context'", has_sources),
 }
 
+SETS = ("cheap", "all")
+
+_MOST_LACKING = 0.05  # of the rows, for a quantifier that was not asked for by name
+
+
+def select(asked: Sequence[str], survey: Survey, tools: Toolkit) -> tuple[str, ...]:
+    """Return the names with `SETS` spelled out, and refuse one that could score no row."""
+    chosen = []
+    for name in asked:
+        if name in SETS:
+            chosen += _supported(survey, tools, cheap_only=name == "cheap")
+        elif lack := _unmet_need(name, survey, tools, most_lacking=survey.rows - 1):
+            working = ", ".join(_supported(survey, tools, cheap_only=False))
+            raise InputError(f"{name} needs {lack}; these would work: {working}")
+        else:
+            chosen.append(name)
+    if "cheap" in asked and (lack := _unmet_need("consensus", survey, tools, survey.rows)):
+        raise InputError(f"comparing meanings needs {lack}")
+    return tuple(dict.fromkeys(chosen))
+
+
+def apply_quantifier(
+    name: str, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
+) -> list[Score]:
+    quantifier = QUANTIFIERS[name]
+    scores = [Score(None, _why_undefined(name, quantifier, belief)) for belief in beliefs]
+    if usable := [place for place, score in enumerate(scores) if score.note is None]:
+        values = quantifier.compute(
+            [beliefs[i] for i in usable], [responses[i] for i in usable], tools
+        )
+        if len(values) != len(usable):
+            raise InputError(f"{name} gave {len(values)} values for {len(usable)} beliefs")
+        for place, value in zip(usable, values, strict=True):
+            score = value if isinstance(value, Score) else Score(value)
+            scores[place] = _checked(quantifier, score, beliefs[place])
+    return [
+        Score(value, note and f"{name}{' is undefined' * (value is None)}: {note}")
+        for value, note in scores
+    ]
+
+
+def require_known(names: Sequence[str]) -> None:
+    for name in names:
+        if name not in (*SETS, COMBINED):
+            QUANTIFIERS[name]
+
+
+def facts_of(belief: Belief, scoring: Scoring) -> Iterator[Fact]:
+    """Yield what a `Survey` needs of a row, and refuse stored fields that are malformed."""
+    if scoring.clusters is not None:
+        labels_of_samples(belief, scoring.clusters)
+    if scoring.verdicts is not None:
+        stored_verdicts(belief, scoring.verdicts)
+    for need in missing_from(belief):
+        yield "lacks", need
+
 
 def missing_from(belief: Belief) -> list[str]:
-    """The needs that this row cannot meet."""
-    return [need for need, (_, has) in _IN_A_ROW.items() if not has(belief)]
+    """Return the needs that this row cannot meet."""
+    return [need for need, (_, has) in _NEEDS_OF_A_ROW.items() if not has(belief)]
 
 
 def described(need: str) -> str:
-    """Of a need that `missing_from` gives."""
-    return _IN_A_ROW[need][0]
+    """Describe a need from `missing_from` for a message."""
+    return _NEEDS_OF_A_ROW[need][0]
 
 
 def missing_model(need: Need, tools: Toolkit) -> str | None:
-    """What the user has to supply before this need is met, if anything."""
+    """Return what the user has to supply before this need is met, or None."""
     need = _model_behind(need, tools) or need
     if _asks_judge(need, tools) and tools.judge_source is None:
         return "a language model (`model` or `judge_model`)"
@@ -61,7 +117,7 @@ def missing_model(need: Need, tools: Toolkit) -> str | None:
 
 
 def signature(need: Need, tools: Toolkit) -> str | None:
-    """Names whatever meets this need, with its revision; None for a need that rows meet."""
+    """Name the model that meets this need, with its revision. None means that rows meet it."""
     scoring = tools.scoring
     need = _model_behind(need, tools) or need
     if need == "meaning":
@@ -80,12 +136,11 @@ def signature(need: Need, tools: Toolkit) -> str | None:
 
 
 def dtype(need: Need, tools: Toolkit) -> str | None:
-    """Of the language model that meets this need. An encoder's is in its signature."""
+    """Return the dtype of the language model for this need. An encoder's is in its signature."""
     if _asks_judge(_model_behind(need, tools) or need, tools):
         return tools.judge().id.dtype
-    return (
-        identify(tools.model).dtype if need in ("hidden-states", "probe") and tools.model else None
-    )
+    reads_states = need in ("hidden-states", "probe")
+    return identify(tools.model).dtype if reads_states and tools.model else None
 
 
 def _model_behind(need: Need, tools: Toolkit) -> Need | None:
@@ -107,43 +162,6 @@ def _extra() -> str:
     return f"the 'onnx' extra ({how_to_install('onnx')})"
 
 
-SETS = ("cheap", "all")
-
-_MOST_LACKING = 0.05  # of the rows, for a quantifier that was not asked for by name
-
-
-def require_known(names: Sequence[str]) -> None:
-    for name in names:
-        if name not in (*SETS, COMBINED):
-            QUANTIFIERS[name]
-
-
-def facts_of(belief: Belief, scoring: Scoring) -> Iterator[Fact]:
-    """For a `Survey`. Stored fields that are not as they should be are refused here."""
-    if scoring.clusters is not None:
-        labels_of_samples(belief, scoring.clusters)
-    if scoring.verdicts is not None:
-        stored_verdicts(belief, scoring.verdicts)
-    for need in missing_from(belief):
-        yield "lacks", need
-
-
-def select(asked: Sequence[str], survey: Survey, tools: Toolkit) -> tuple[str, ...]:
-    """The names, with `SETS` spelled out. One that no row could be scored by is refused."""
-    chosen = []
-    for name in asked:
-        if name in SETS:
-            chosen += _supported(survey, tools, cheap_only=name == "cheap")
-        elif lack := _lack(name, survey, tools, most_lacking=survey.rows - 1):
-            working = ", ".join(_supported(survey, tools, cheap_only=False))
-            raise InputError(f"{name} needs {lack}; these would work: {working}")
-        else:
-            chosen.append(name)
-    if "cheap" in asked and (lack := _lack("consensus", survey, tools, survey.rows)):
-        raise InputError(f"comparing meanings needs {lack}")
-    return tuple(dict.fromkeys(chosen))
-
-
 def _supported(survey: Survey, tools: Toolkit, *, cheap_only: bool) -> list[str]:
     def is_cheap(name: str) -> bool:
         is_set_up = tools.scoring.verdicts or tools.scoring.adequacy_judge
@@ -154,11 +172,11 @@ def _supported(survey: Survey, tools: Toolkit, *, cheap_only: bool) -> list[str]
         for name in QUANTIFIERS.names()
         if (is_cheap(name) or not cheap_only)
         and (name != GROUNDEDNESS or tools.scoring.grounding)
-        and not _lack(name, survey, tools, _MOST_LACKING * survey.rows)
+        and not _unmet_need(name, survey, tools, _MOST_LACKING * survey.rows)
     ]
 
 
-def _lack(name: str, survey: Survey, tools: Toolkit, most_lacking: float) -> str | None:
+def _unmet_need(name: str, survey: Survey, tools: Toolkit, most_lacking: float) -> str | None:
     for need in QUANTIFIERS[name].needs:
         if survey.lacking(need) > max(0, most_lacking):
             return f"{described(need)}, and the input has none"
@@ -167,27 +185,7 @@ def _lack(name: str, survey: Survey, tools: Toolkit, most_lacking: float) -> str
     return None
 
 
-def apply_quantifier(
-    name: str, beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
-) -> list[Score]:
-    quantifier = QUANTIFIERS[name]
-    scores = [Score(None, _obstacle(name, quantifier, belief)) for belief in beliefs]
-    if usable := [place for place, score in enumerate(scores) if score.note is None]:
-        values = quantifier.compute(
-            [beliefs[i] for i in usable], [responses[i] for i in usable], tools
-        )
-        if len(values) != len(usable):
-            raise InputError(f"{name} gave {len(values)} values for {len(usable)} beliefs")
-        for place, value in zip(usable, values, strict=True):
-            score = value if isinstance(value, Score) else Score(value)
-            scores[place] = _checked(quantifier, score, beliefs[place])
-    return [
-        Score(value, note and f"{name}{' is undefined' * (value is None)}: {note}")
-        for value, note in scores
-    ]
-
-
-def _obstacle(name: str, quantifier: Quantifier, belief: Belief) -> str | None:
+def _why_undefined(name: str, quantifier: Quantifier, belief: Belief) -> str | None:
     count = len(belief.samples)
     if count > (quantifier.most_samples or count):
         raise InputError(f"{name} takes at most {quantifier.most_samples:,} samples; lower `n`")

@@ -22,16 +22,18 @@ from prudent.readers.rules import LEXICAL
 
 NO_CLUSTER = Score(None, "the response is none of the samples, so it has no stored cluster")
 
+RELATIONS = ("same", "opposite")
+
 
 def semantic_entropy(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """Entropy, in nats, of the clusters' shares (Farquhar and others 2024): 0 to log N."""
+    """Return the entropy in nats of the clusters' shares (Farquhar and others 2024)."""
     return [entropy_of(Counter(labels).values()) for labels in tools.clusters(beliefs)]
 
 
 def weighted_semantic_entropy(
     beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit, *, per_token: bool = False
 ) -> Values:
-    """Clusters weigh what their distinct strings do.
+    """Return the entropy of clusters that are weighted by their distinct strings' probability.
 
     `per_token` is the authors' form: every sample counts, by its mean token probability.
     """
@@ -55,7 +57,7 @@ def weighted_semantic_entropy(
 
 
 def agreement(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """The share of samples in the response's cluster."""
+    """Return the share of samples in the response's cluster."""
     return [
         NO_CLUSTER if own < 0 else labels.count(own) / len(labels)
         for *labels, own in tools.clusters(beliefs, responses)
@@ -69,7 +71,7 @@ def non_contradiction(
     *,
     leave_one_out: bool = False,
 ) -> Values:
-    """One minus the share of samples that contradict the response (Eikema and others 2025)."""
+    """Return the share of samples that do not contradict the response (Eikema and others 2025)."""
     answers = tools.answers_in(beliefs, responses)
     counts = tools.compare(count_contradictions, beliefs, answers)
     values = []
@@ -83,14 +85,14 @@ def non_contradiction(
 def logical_consistency(
     beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> Values:
-    """One minus the mean chance, over samples and both directions, of a contradiction."""
+    """Return one minus the mean chance of a contradiction, over samples and both directions."""
     answers = tools.answers_in(beliefs, responses)
     relations = tools.compare(with_response, beliefs, answers)
     return [1 - float(rows[..., CONTRADICTION].mean()) for rows in relations]
 
 
 def response_degree(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
-    """The response's degree (Lin and others 2024): the mean chance of entailment, both ways."""
+    """Return the response's degree (Lin and others 2024): its mean entailment, both ways."""
     answers = tools.answers_in(beliefs, responses)
     relations = tools.compare(with_response, beliefs, answers)
     return [float(rows[..., ENTAILMENT].mean()) for rows in relations]
@@ -102,9 +104,6 @@ def entropy_of(masses: Iterable[float]) -> float:
     return math.fsum(mass / total * (math.log(total) - math.log(mass)) for mass in masses)
 
 
-RELATIONS = ("same", "opposite")
-
-
 class _Related(NamedTuple):
     relation: str
     prompt: str | None
@@ -114,7 +113,7 @@ class _Related(NamedTuple):
 def related_consistency(
     beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> Values:
-    """The share of the row's related prompts whose answer is the same, or opposite, as it must."""
+    """Return the share of related prompts whose answer is the same, or opposite, as it must be."""
     values = []
     for belief, response in zip(beliefs, responses, strict=True):
         entries = [*map(_entry, checks.items("related", stored(belief, "related")))]
@@ -141,7 +140,7 @@ def _entry(given: Any) -> _Related:
 
 
 def _answers(belief: Belief, entries: Sequence[_Related], tools: Toolkit) -> list[str]:
-    """The stored answers, and the model's greedy ones where none is stored."""
+    """Return the stored answers, and the model's greedy ones where none is stored."""
     asked = [Belief(e.prompt, context=belief.context) for e in entries if e.answer is None]
     drawing = belief.origin.sampling if belief.origin else Sampling()
     greedy = drawing.replace(n=1, temperature=0, beam=False, length_penalty=0)

@@ -27,6 +27,7 @@ from prudent.readers.nli import Entailment, NliModel, load_nli
 from prudent.readers.registry import Meaning, load_reader, resolve_meaning
 from prudent.readers.rules import LEXICAL
 from prudent.text.normalise import normalise
+from prudent.utilities.lexical import RougeL
 from prudent.utilities.neural import cross_encoder, squashed
 
 Found = TypeVar("Found")
@@ -60,7 +61,7 @@ class Toolkit:
 
     @property
     def precision(self) -> str:
-        """The one that was asked for, or what auto comes to here."""
+        """The precision that was asked for, or what auto comes to here."""
         return settled_precision(self.scoring.precision, self.device)
 
     @cached_property
@@ -74,11 +75,11 @@ class Toolkit:
         return self.method in ("auto", "nli", "nli-plain")
 
     def nli(self) -> NliModel:
-        """The NLI model, also where samples are compared without it."""
+        """Return the NLI model, even where samples are compared without it."""
         return load_nli(self.nli_model, self.device, self.precision)
 
     def generator(self) -> LanguageModel:
-        """The model that answers."""
+        """Return the model that answers."""
         if self.model is None:
             raise InputError("this needs the model that answers; name it with `model`")
         return model_for(self.model)
@@ -101,7 +102,7 @@ class Toolkit:
         return LmJudge(self.judge_source, None if self.scoring.judge_model else self.sampling)
 
     def read(self, belief: Belief) -> ParsedBelief:
-        """A belief is parsed once, whoever asks, and also if they hold it as it is shown."""
+        """Parse a belief once for all callers, including those that pass its `shown` form."""
         if id(belief) not in self._readings:
             parsers = [with_reader(p, self.reader) for p in parsers_for(self.scoring.extract)]
             reading = ParsedBelief(
@@ -111,18 +112,18 @@ class Toolkit:
         return self._readings[id(belief)]
 
     def answers_in(self, beliefs: Sequence[Belief], responses: Sequence[str]) -> list[str]:
-        """The part of each belief's response by which it is compared."""
+        """Return the part of each belief's response by which it is compared."""
         pairs = zip(map(self.read, beliefs), responses, strict=True)
         return [reading.compared(reading.of(text)) for reading, text in pairs]
 
     def narrowed(self, beliefs: Sequence[Belief]) -> list[Belief]:
-        """The beliefs with each sample cut down to its answer."""
+        """Return the beliefs with each sample cut down to its answer."""
         return [self.read(belief).answers for belief in beliefs]
 
     def compare(
         self, how: Callable[..., Sequence[Found]], beliefs: Sequence[Belief], *more: Sequence[Any]
     ) -> list[Found]:
-        """`how(narrowed beliefs, *more, reader)`. Exact answers are never put to a model."""
+        """Call `how(narrowed beliefs, *more, reader)`. Exact answers are never put to a model."""
         found: dict[int, Found] = {}
         for is_exact in {self.read(belief).is_exact for belief in beliefs}:
             rows = [i for i, belief in enumerate(beliefs) if self.read(belief).is_exact == is_exact]
@@ -134,7 +135,7 @@ class Toolkit:
     def clusters(
         self, beliefs: Sequence[Belief], responses: Sequence[str] | None = None
     ) -> list[list[int]]:
-        """Each sample's meaning cluster; then, given responses, the response's.
+        """Return each sample's meaning cluster, followed by the response's if one is given.
 
         Stored clusters know only the samples, so any other response has the cluster -1.
         """
@@ -165,13 +166,11 @@ class Toolkit:
         return [[label[form] for form in row] for label, row in zip(known, forms, strict=True)]
 
     def similarities(self, pairs: Sequence[Pair]) -> Scores:
-        """From 0 to 1: by the similarity model, or ROUGE-L where meanings use no NLI."""
+        """Score pairs from 0 to 1 by the similarity model, or by ROUGE-L where no NLI is used."""
         differing = [place for place, (first, second) in enumerate(pairs) if first != second]
         asked = [pairs[place] for place in differing]
         values = np.ones(len(pairs))
         if not self.uses_nli:
-            from prudent.utilities.lexical import RougeL
-
             values[differing] = [RougeL().matrix([a], [b])[0, 0] for a, b in asked]
         else:
             model = cross_encoder(self.scoring.similarity_model, self.device)
