@@ -138,7 +138,6 @@ def _word_class(token: str) -> str:
 
 
 def _mean_likeness(texts: Sequence[str]) -> float:
-
     distinct, places = number_distinct(text.strip() for text in texts)
     counts = np.bincount(places).astype(np.float64)
     total, start = 0.0, 0
