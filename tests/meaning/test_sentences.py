@@ -116,3 +116,27 @@ def test_no_text_crashes():
         pair = AnswerPair(question, *texts)
         assert OverlapReader().relates([pair]).sum() == pytest.approx(1)
         assert pair_clashes(pair) == pair_clashes(AnswerPair(question, *texts[::-1]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "clashes"),
+    [
+        (
+            "You can edit a post until it is approved.",
+            "You can edit a post while it is not approved.",
+            False,
+        ),
+        ("Yes, unless the seal is broken.", "Yes, if the seal is not broken.", False),
+        (
+            "You can edit a post until it is approved.",
+            "You can't edit a post until it is approved.",
+            True,
+        ),
+        ("The desk is staffed until noon.", "The desk is not staffed.", True),
+        ("The desk is not staffed on Sundays.", "The desk is staffed on Tuesdays.", False),
+        ("The desk is not staffed until Monday.", "The desk is staffed on Friday.", True),
+        ("The desk is staffed on Sundays.", "The desk is staffed on Tuesdays.", True),
+    ],
+)
+def test_a_limit_or_a_day_that_is_ruled_out_is_no_clash(first, second, clashes):
+    assert pair_clashes(AnswerPair("What are the rules?", first, second)) == clashes

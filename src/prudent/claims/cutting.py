@@ -14,6 +14,13 @@ from prudent.text.words import rarity
 
 _LABEL = re.compile(r"(\*\*|__)[^*_\n]{1,60}?(?:[:：.]\1|\1 ?[:：]|\1 [-–—])\s*")
 _ONLY_BOLD = re.compile(r"(\*\*|__)[^*\n]{1,80}\1")
+_SOURCES_TITLE = re.compile(
+    r"[*_]*(?:sources?(?: used| cited| consulted)?|references?|citations?|bibliography|works cited"
+    r"|quellen?|références|fuentes?|referencias|fontes?|referências|fonti|bronnen|источники"
+    r"|参考(?:文献|资料|資料)|来源|出典|출처|स्रोत|المصادر|المراجع)[*_ :：]*",
+    re.I,
+)
+_CITATION = re.compile(r"\[|https?://")
 PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!'| is (?:\w+ )?(?:to|that)\b)|(His|Her|Its|Their)\b")
 _NAME = r"[^\W\d_a-z][\w.'-]*"
 _SUBJECT = re.compile(rf"((?:{_NAME} (?:(?:of|the|van|de|von) )*){{0,4}}{_NAME})(?:,| \(| [a-z])")
@@ -62,6 +69,7 @@ def pieces_of(text: str, reader: Reader, root: Block | None = None) -> list[Piec
     chances = reader.states_fact([sentences[piece] for piece in asked])
     stating = {piece for piece, chance in zip(asked, chances, strict=True) if chance > 0.5}
     pieces = list(sentences)
+    stating -= _listed_sources(text, pieces, stating)
     for place, piece in enumerate(pieces):
         if piece in stating and not _labels_a_list(piece.statement, piece):
             pieces[place] = replace(piece, statement=piece.statement or sentences[piece])
@@ -131,6 +139,21 @@ def _bounded(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
         start = cut
     if text[start:end].strip():
         yield start, end
+
+
+def _listed_sources(text: str, pieces: Sequence[Piece], stating: set[Piece]) -> set[Piece]:
+    """Return the entries of a list of sources that follows a response's last claim."""
+    titles = (p for p in reversed(pieces) if _SOURCES_TITLE.fullmatch(text, p.start, p.end))
+    if (title := next(titles, None)) is None or title.block is None:
+        return set()
+    entries = {piece for piece in stating if piece.start > title.start}
+    listing = title.block.beside(1)
+    in_list = {*listing.walk()} if listing and listing.kind == "list" else set()
+    is_closing = all(
+        block in in_list or block is title.block or (block and _CITATION.match(text, block.start))
+        for block in (entry.block for entry in entries)
+    )
+    return entries if is_closing and entries != stating else set()
 
 
 def _labels_a_list(sentence: str, piece: Piece) -> bool:

@@ -16,9 +16,16 @@ from prudent.text.sentences import sentence_texts
 
 _FRAGMENT_WORDS = 4
 _LONGEST_QUESTION = 200
-_TRUTH = re.compile(r"(?:true|false)\W*", re.I)  # as JSON writes them
+_TRUTH = re.compile(r"\W{0,3}(?:(true)|false)(?:\W*$|[,.!;:]| [-–—] )", re.I)
+# The words of a question that only ask for a verdict on the rest.
+_ASKS_FOR_VERDICT = re.compile(
+    r"(?:[^.:?!\n]*\b(?=true or false[:.?] *\S))?\(?\b(?:true|yes)(?: or |/)(?:false|no)\b[).:?]*"
+    r"|\bis it (?:true|correct) that\b",
+    re.I,
+)
+_AUXILIARIES = "is|are|was|were|am|do|does|did|can|could|will|would|should|may|must|has|have"
 _WHETHER = re.compile(
-    r"(?P<verb>is|are|was|were|am|do|does|did|can|could|will|would|should|may|must|has|have) "
+    rf"(?P<verb>{_AUXILIARIES}) "
     r"(?P<subject>(?:(?:the|an?|my|your|our|this|these) )?(?:\S+ed )?\S+(?: (?-i:[A-Z\d])\S*)*) "
     r"(?P<rest>.+)",
     re.I,
@@ -38,20 +45,29 @@ class Said(NamedTuple):
 def said_by(piece: Piece, question: str, language: str) -> Said:
     question = asking_part(question)[-_LONGEST_QUESTION:]
     text, asked = piece.standalone, keys_of(question, language)
-    reply = tokens.NO.match(text) or tokens.YES.match(text) or _TRUTH.fullmatch(text)
-    if question and reply and not keys_of(text[reply.end() :], language):  # as in "No, you can't."
+    is_yes, reply = yes_or_no(text)
+    if question and reply and keys_of(text[len(reply) :], language) <= keys_of(_AUXILIARIES, "en"):
         statement = _affirmed(question)
-        is_denial = bool(tokens.NO.match(text)) or text.lower().startswith("false")
-        return Said(gist_of(statement, language), statement, frozenset(), True, is_denial)
+        return Said(gist_of(statement, language), statement, frozenset(), True, not is_yes)
     is_alone = piece.block is None or piece.block.parent is None or not piece.block.parent.parent
     is_fragment = is_alone and word_count(text) <= _FRAGMENT_WORDS
     gist = gist_of(text, language, piece.subject, piece.scope)
     return Said(gist, f"{question} {text}".strip() if is_fragment else text, asked)
 
 
+def yes_or_no(text: str) -> tuple[bool, str]:
+    """Return whether a text opens with yes or true, and that opening, or its no or false, or ""."""
+    if no := tokens.NO.match(text):
+        return False, no[0]
+    if yes := tokens.YES.match(text):
+        return True, yes[0]
+    truth = _TRUTH.match(text)
+    return (bool(truth[1]), truth[0]) if truth else (False, "")
+
+
 def _affirmed(question: str) -> str:
     """Such as "the pool is heated" for "Is the pool heated?"."""
-    last = ["", *sentence_texts(question.rstrip("?？؟吗か。 "))][-1]
+    last = ["", *sentence_texts(_ASKS_FOR_VERDICT.sub("", question).rstrip("?？؟吗か。, "))][-1]
     if (asks := _WHETHER.fullmatch(last)) is None:
         return last
     verb = "" if asks["verb"].lower() in ("do", "does") else f" {asks['verb'].lower()}"
@@ -98,6 +114,7 @@ class EvidenceMatch(NamedTuple):
     lines: list[Line]
     against: Line | None
     is_renamed: bool = False  # they say all of it, but for names that are not its subject
+    rests_on_zero: bool = False
 
 
 def sighting_of(said: Said, documents: Documents) -> EvidenceMatch:
@@ -130,7 +147,7 @@ def sighting_of(said: Said, documents: Documents) -> EvidenceMatch:
     is_renamed = 0 < len(found.lacking) < len(claim.terms) - 1
     is_renamed &= found.lacking <= claim.names - claim.subject
     evidence = [lines[place] for place in found.places]
-    return EvidenceMatch(signs, found.recall, evidence, against, is_renamed)
+    return EvidenceMatch(signs, found.recall, evidence, against, is_renamed, found.rests_on_zero)
 
 
 def _switches_in(claim: ClaimTerms, documents: Documents) -> list[list[Switch]]:
@@ -182,6 +199,9 @@ def read(
     every = [[line] for line in documents.lines] if len(documents.lines) <= most else []
     asked: list[tuple[int, list[Line]]] = []
     for place, (said, sighting, *_) in enumerate(found):
+        if sighting.rests_on_zero:
+            found[place] = Read(said, sighting, False)
+            continue
         if sighting.lines and _is_quoted(said, sighting.lines[0]):
             found[place] = Read(said, sighting, True, 1)
             continue

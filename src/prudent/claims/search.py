@@ -29,6 +29,8 @@ class Found(NamedTuple):
         rival: A sentence that has another figure in the place of one of the claim's.
         turned: The share of what the claim and the nearest share that only one of them denies;
             1 if one has the opposite of the other's word.
+        rests_on_zero: The two are about the same thing, which a 0 in one of them denies. NLI models
+            misread such a 0, so they are not asked.
     """
 
     places: tuple[int, ...] = ()
@@ -37,6 +39,7 @@ class Found(NamedTuple):
     lacking: frozenset[str] = frozenset()
     rival: int | None = None
     turned: float = 0
+    rests_on_zero: bool = False
 
 
 class Source:
@@ -109,13 +112,21 @@ class Source:
         second = max(near, key=lambda place: (recall(place, lacking), -abs(place - first)))
         nearest, added = recall(first, claim.terms), recall(second, lacking)
         places = (first, second) if added >= _WORTH_ADDING else (first,)
+        sentence, common = self.sentences[first], shared[first] - claim.subject
+        zeroed = _zeroed(claim, sentence) & common, _zeroed(sentence, claim) & common
+        denied, denied_there = claim.denied | zeroed[0], sentence.denied | zeroed[1]
+        if bool(denied) == bool(denied_there):
+            turned = float(nearest >= _SAME_BUT_A_WORD and _are_opposite(claim, sentence))
+        else:
+            turned = _denied_share(claim, common, denied | denied_there)
         return Found(
             places,
             nearest,
             nearest + added * (len(places) - 1),
             frozenset(lacking - shared[places[-1]]),
             self._rival(claim, near, asked),
-            _turned(claim, self.sentences[first], shared[first] - claim.subject, nearest),
+            turned,
+            any(zeroed) and nearest >= _SAME_BUT_A_WORD,
         )
 
     def _near(self, weights: Mapping[str, float]) -> list[int]:
@@ -165,12 +176,20 @@ class Source:
         return None
 
 
-def _turned(claim: ClaimTerms, sentence: ClaimTerms, shared: set[str], recall: float) -> float:
-    if bool(claim.denied) == bool(sentence.denied):
-        own, theirs = claim.poles - sentence.poles, sentence.poles - claim.poles
-        return recall >= _SAME_BUT_A_WORD and any(-pole in theirs for pole in own)
-    turned = sum(claim.terms[key] for key in sorted(shared & (claim.denied ^ sentence.denied)))
+def _zeroed(one: ClaimTerms, other: ClaimTerms) -> frozenset[str]:
+    """Return the words that a 0 denies in one sentence, unless the other has a figure for them."""
+    rest = [figure for figure in one.figures if figure.fact.written != (0,)] if one.zeroed else ()
+    return one.zeroed if all(figure.is_among(rest) for figure in other.figures) else frozenset()
+
+
+def _denied_share(claim: ClaimTerms, shared: set[str], denied: frozenset[str]) -> float:
+    turned = sum(claim.terms[key] for key in sorted(shared & denied))
     return turned / sum(claim.terms[key] for key in sorted(shared)) if turned else 0
+
+
+def _are_opposite(claim: ClaimTerms, sentence: ClaimTerms) -> bool:
+    own, theirs = claim.poles - sentence.poles, sentence.poles - claim.poles
+    return any(-pole in theirs for pole in own)
 
 
 def _are_rivals(figure: Figure, other: Figure, claim: ClaimTerms) -> bool:

@@ -7,11 +7,10 @@ from statistics import mode
 from typing import NamedTuple
 
 from prudent.claims.cutting import Piece, language_of_claims, source_pieces
-from prudent.claims.evidence import Said, said_by
+from prudent.claims.evidence import Said, said_by, yes_or_no
 from prudent.claims.search import Source
 from prudent.claims.terms import ClaimTerms, gist_of
 from prudent.core.errors import InputError
-from prudent.readers import tokens
 from prudent.readers.facts import Fact
 from prudent.readers.protocol import CONTRADICTION, ENTAILMENT, ClaimWithPassages, Reader
 
@@ -80,8 +79,8 @@ def supports(
 def _matches(claims: Sequence[Said], sample: str, language: str) -> list[_Match]:
     pieces = source_pieces(sample)
     source = Source([gist_of(p.standalone, language, p.subject, p.scope) for p in pieces])
-    no, yes = tokens.NO.match(sample), tokens.YES.match(sample)
-    reply = _Match(not no, bool(no), opening[0].strip()) if (opening := no or yes) else None
+    is_yes, opening = yes_or_no(sample)
+    reply = _Match(is_yes, not is_yes, opening.strip()) if opening else None
     return [reply if reply and said.is_reply else _match(said, source) for said in claims]
 
 
@@ -99,6 +98,7 @@ def _match(said: Said, source: Source) -> _Match:
     share = nearness * _LACKING_NAME ** len(found.lacking & claim.names)
     share *= _LACKING_FIGURE ** len(found.lacking & {figure.key for figure in claim.figures})
     is_turned, is_near = found.turned >= _CLEAR_TURN, found.recall >= _WORTH_READING
+    is_near &= not found.rests_on_zero
     return _Match(share * (not is_turned), share * is_turned, evidence, nearness, is_near, figure)
 
 

@@ -42,6 +42,7 @@ ROUGHLY = _words(
     "etwa rund fast über environ plus unos casi cerca"
 )
 LACKING = _words("lack lacks lacking absence unavailable")
+_PRICES = _words("cost fee fare surcharg")
 TO_BE = _words("is are was were")
 ENDS_A_DENIAL = _words(
     "but however although though while whereas yet because so if unless aber sondern mais pero "
@@ -127,6 +128,7 @@ class ClaimTerms:
     Attributes:
         terms: Each one's weight.
         denied: Those in the reach of a negation.
+        zeroed: Those that a 0 denies, as in "errors: 0".
         subject: The words that name what it is about. They weigh little, as many sentences do.
         scope: The words of its heading or lead-in.
         poles: Of its words that have an opposite.
@@ -137,6 +139,7 @@ class ClaimTerms:
     names: frozenset[str]
     figures: tuple[Figure, ...]
     denied: frozenset[str]
+    zeroed: frozenset[str]
     subject: frozenset[str]
     scope: frozenset[str]
     poles: frozenset[int]
@@ -151,7 +154,10 @@ def gist_of(text: str, language: str, subject: str = "", scope: str = "") -> Cla
     names = frozenset(token.key for token in tokens[label:] if token.is_name) - about - _frame()
     figures, denied = tuple(_figures(tokens)), frozenset(_denied(tokens))
     poles = frozenset(POLE_OF[t.word] for t in tokens if t.word in POLE_OF)
-    return ClaimTerms(text, terms, names, figures, denied, about, keys_of(scope, language), poles)
+    zeroed = frozenset(key for clause in _clauses(tokens) for key in _zeroed(clause))
+    return ClaimTerms(
+        text, terms, names, figures, denied, zeroed, about, keys_of(scope, language), poles
+    )
 
 
 def keys_of(text: str, language: str) -> frozenset[str]:
@@ -185,12 +191,16 @@ def _weighed(tokens: Sequence[Token]) -> Iterator[tuple[str, float]]:
             yield token.key, token.rarity * (_FRAME_WEIGHT if token.key in _frame() else weight)
 
 
-def _figures(tokens: Sequence[Token]) -> Iterator[Figure]:
+def _clauses(tokens: Sequence[Token]) -> list[list[Token]]:
     clauses: list[list[Token]] = [[]]
     for token in tokens:
         clauses += [[]] if token.word in _PARTS else []
         clauses[-1].append(token)
-    for clause in clauses:
+    return clauses
+
+
+def _figures(tokens: Sequence[Token]) -> Iterator[Figure]:
+    for clause in _clauses(tokens):
         near = frozenset(key for key, _ in _weighed([t for t in clause if not t.fact]))
         for place, token in enumerate(clause):
             if token.fact:
@@ -216,6 +226,26 @@ def _denied(tokens: Sequence[Token]) -> Iterator[str]:
             is_denied, since = False, place
         elif is_denied:
             yield from _content([token])
+
+
+def _zeroed(clause: Sequence[Token]) -> Iterator[str]:
+    """Yield the words that a 0 denies: the label before the 0, or the things that it counts.
+
+    A price of 0 denies only the price, and a measurement of 0 denies nothing.
+    """
+    for place, token in enumerate(clause):
+        if not (token.fact and token.fact.written == (0,)):
+            continue
+        before, after = clause[:place], clause[place + 1 :]
+        if prices := [t.key for t in clause if t.key in _PRICES]:
+            yield from prices
+        elif token.fact.kind not in ("number", "share"):
+            continue
+        elif after and after[0].is_content:
+            is_numbering = len(before) == 1 and before[0].is_content  # as in "Platform 0 serves"
+            yield from () if is_numbering else _content(after)
+        elif before and (before[-1].word in TO_BE or before[-1].word in (":", "：", "=")):
+            yield from _content(before)
 
 
 def _content(tokens: Iterable[Token]) -> list[str]:

@@ -55,6 +55,7 @@ class _Detail(NamedTuple):
     is_asked: bool
     topic: frozenset[str]
     leads: bool
+    is_ruled_out: bool
 
 
 def pair_clashes(pair: AnswerPair) -> bool:
@@ -113,11 +114,16 @@ def _denies(one: Statement, other: Statement) -> bool:
     for clause in own:
         if clause.is_denied:
             twins = [twin for twin in theirs if _says_the_same(clause, twin, one)]
-            is_opposed = twins and not any(twin.is_denied for twin in twins)
+            is_opposed = twins and not any(_also_denies(twin, clause) for twin in twins)
             stated = (c for c in own if not c.is_denied)
             if is_opposed and not any(_says_the_same(clause, c, one) for c in stated):
                 return True
     return False
+
+
+def _also_denies(twin: Clause, denied: Clause) -> bool:
+    """Count "until it is packed" as a denial beside "while it is not packed"."""
+    return twin.is_denied or bool(denied.negated and denied.negated <= twin.negated)
 
 
 def _says_the_same(denied: Clause, other: Clause, statement: Statement) -> bool:
@@ -153,7 +159,13 @@ def _facts_differ(one: Statement, other: Statement) -> bool:
 def _unshared_details(one: Statement, other: Statement) -> list[_Detail]:
     """Return the facts of one answer that the other does not state."""
     details = (
-        _Detail(token.fact, token.is_asked, clause.content - {token.key}, clause.leads)
+        _Detail(
+            token.fact,
+            token.is_asked,
+            clause.content - {token.key},
+            clause.leads,
+            clause.is_denied and token.key in clause.negated,
+        )
         for clause in one.clauses
         for token in clause.facts
         if token.fact and token.key not in other.keys
@@ -166,6 +178,8 @@ def _have_one_role(own: _Detail, theirs: _Detail, agreed: set[str], question: Qu
 
     `agreed` has the kinds of the facts that the two answers share.
     """
+    if own.fact.kind == "weekday" and own.is_ruled_out != theirs.is_ruled_out:
+        return False  # "Not on Sundays" agrees with "on Mondays".
     may_be_echo = own.is_asked or theirs.is_asked
     if may_be_echo and not (question.asks_whether or question.options):
         return own.topic == theirs.topic != frozenset()

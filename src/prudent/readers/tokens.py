@@ -79,6 +79,7 @@ STARTS_CLAUSE = _words(
     "but if unless because so although though while whereas however when once aber wenn weil mais "
     "pero porque mas ma maar но если , ; : ( ) ， 、 ； ： ، — –"
 )
+UNTIL = _words("until till unless before bis bevor hasta")
 IF = _words("if when wenn falls")
 WITHOUT = _words("without ohne sans sin sem senza zonder bez без")
 WITH = _words("with at for")
@@ -161,6 +162,7 @@ class Clause(NamedTuple):
     is_denied: bool
     leads: bool
     facts: tuple[Token, ...]
+    negated: frozenset[str]
 
 
 def tokens_of(sentence: str, language: str) -> list[Token]:
@@ -221,13 +223,23 @@ def clauses_of(sentence: Sequence[Token], leads: bool) -> Iterator[Clause]:
         is_aside = token.word in WITHOUT or (token.word == "no" and before.word in WITH)
         if is_aside or token.word in STARTS_CLAUSE:
             parts.append([])
-        if token.word not in STARTS_CLAUSE:
-            parts[-1].append(token)
-    for tokens in parts:
-        if tokens:
+        parts[-1].append(token)
+    for part in parts:
+        if tokens := [token for token in part if token.word not in STARTS_CLAUSE]:
             yield Clause(
                 frozenset(token.key for token in tokens if token.is_content),
                 any(token.key == DENIAL for token in tokens),
                 leads,
                 tuple(token for token in tokens if token.fact),
+                frozenset(_negated(part)),
             )
+
+
+def _negated(clause: Sequence[Token]) -> Iterator[str]:
+    """Yield the words that follow a negation or an "until". In "not until" the two cancel."""
+    is_negated = False
+    for token in clause:
+        if token.key == DENIAL or token.word in UNTIL:
+            is_negated = not is_negated
+        elif is_negated and token.is_content:
+            yield token.key
