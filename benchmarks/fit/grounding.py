@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.common import parser
 from benchmarks.data.claim_data import RAGTRUTH, ragtruth
 from prudent.claims.documents import documents_in
-from prudent.claims.evidence import read
+from prudent.claims.evidence import gather_evidence
 from prudent.claims.grounding import features_of
 from prudent.claims.placing import cut_of
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
@@ -24,7 +24,7 @@ def labelled_claims(row, reader):
         claims = cut_of(answer["text"], LEXICAL).claims
         pieces, documents = [claim.piece for claim in claims], documents_in(row["context"])
         for claim, own in zip(
-            claims, read(pieces, documents, row.get("prompt", ""), reader), strict=True
+            claims, gather_evidence(pieces, documents, row.get("prompt", ""), reader), strict=True
         ):
             start, end = claim.span
             yield own, not any(a < end and start < b for a, b, _ in answer["spans_human"])

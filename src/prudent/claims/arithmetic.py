@@ -14,8 +14,8 @@ from datetime import date
 from itertools import combinations, product
 from typing import NamedTuple
 
-from prudent.claims.search import Source
-from prudent.claims.terms import ClaimTerms, Figure, gist_of
+from prudent.claims.search import SentenceIndex
+from prudent.claims.terms import ClaimTerms, Figure, terms_of
 
 _MOST_FIGURES = 6
 _LIKELY_BY_CHANCE = 0.3  # the share of nearby numbers that could be reached as well
@@ -31,8 +31,23 @@ _PERIODS_IN_A_YEAR = {
 _PLAIN = "number"
 _COMPOUND = "compound"  # a product or a quotient of two units, which may stand for any kind
 
+_Term = tuple[str, float]
+"""The kind and the value of an expression."""
 
-class Amount(NamedTuple):
+_SIGN = re.compile(r"([-+*/()=×÷−]|(?<![^\W\d])x(?![^\W\d]))")
+_SPELLINGS = {"×": "*", "x": "*", "÷": "/", "−": "-"}
+_OPERATIONS: dict[type, Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+# What words such as "half", "twice", "a week" and "percent" stand for.
+_CONSTANTS = (0.25, 0.5, 1, 2, 3, 4, 7, 10, 12, 24, 30, 52, 60, 100, 365, 1000)
+_LONGEST_EXPRESSION = 30  # numbers and signs
+
+
+class _Amount(NamedTuple):
     """A figure as a number. `size` is that of its unit, in the base unit of its `kind`."""
 
     kind: str
@@ -40,124 +55,7 @@ class Amount(NamedTuple):
     size: float = 1
 
 
-Term = tuple[str, float]
-"""The kind and the value of an expression."""
-
-
-def worked_out(
-    wanted: Collection[Figure],
-    claim: ClaimTerms,
-    earlier: Sequence[ClaimTerms],
-    question: ClaimTerms,
-    source: Source,
-    *,
-    has_rival: bool = False,
-) -> bool:
-    """Return whether each of the claim's `wanted` figures follows from the figures before it.
-
-    Args:
-        earlier: The claims before this one in the same answer, whose figures were borne out.
-        has_rival: The context gives another figure in the place of one. Then the sum must have a
-            reason: it uses a figure of the question's or the answer's own, or a figure that the
-            question names, or every figure that there is.
-    """
-    words = {*claim.terms, *question.terms} - {figure.key for figure in wanted}
-    sentences = source.about(words)
-    stated = [pair for sentence in sentences for pair in _amounts(sentence)]
-    singled_out, named, others = _by_relevance(stated, words)
-    asked = [amount for _, amount in _amounts(question)]
-    asked += _period_ratios(claim, question, sentences)
-    own = _amounts(claim)
-    targets = [(figure, amount) for figure, amount in own if figure in wanted]
-    if len(targets) < sum(figure.fact.kind not in ("month", "year") for figure in wanted):
-        return False  # a code, an address or a range is never worked out
-    shown = [amount for gist in earlier[::-1] for _, amount in _amounts(gist)]
-    beside = [amount for figure, amount in own if figure not in wanted]
-    for _, target in targets:
-        given, everything = [*beside, *asked], [*beside, *asked, *named, *others]
-        alike = [amount for amount in named if amount.kind == target.kind]
-        searches = [Search(beside), Search([*beside, *shown, *asked]), Search(singled_out)]
-        searches += [Search([*given, *more], len(given)) for more in (alike, named) if given]
-        beside_it = [a for a in (*named, *others) if a.kind == target.kind and a not in singled_out]
-        searches += [Search([own, *beside_it], anchors=1, most=2) for own in singled_out[:1]]
-        searches.append(Search(everything, fewest=len(everything) if has_rival else 2))
-        is_reached = any(search.reaches(target) for search in searches)
-        if not (is_reached or _is_total(target, [amount for _, amount in stated])):
-            return False
-        beside = [target, *beside]
-    return bool(targets)
-
-
-def _amounts(gist: ClaimTerms) -> list[tuple[Figure, Amount]]:
-    """Dates and times count as durations, so that a duration can be added to them."""
-    found, month = [], 1
-    year = next((int(f.fact.written[0]) for f in gist.figures if f.fact.kind == "year"), 2001)
-    has_day = any(figure.fact.kind == "day" for figure in gist.figures)
-    for figure in gist.figures:
-        kind, value, written, *_ = figure.fact
-        if not isinstance(value, str):
-            if len(written) == 1 and not (kind == "year" and has_day):
-                size = value[0] / written[0] if written[0] else 1
-                found.append((figure, Amount(_PLAIN if kind == "year" else kind, written[0], size)))
-        elif kind == "month" and 1 <= int(value) <= 12:
-            month = int(value)
-        elif kind == "day":
-            day = date(year, month, 1).toordinal() + int(value) - 1
-            found.append((figure, Amount("duration", day, _DAY)))
-        elif kind == "time":
-            hour, minute = map(int, value.split(":"))
-            found.append((figure, Amount("duration", hour + minute / 60, _HOUR)))
-    return found
-
-
-def _period_ratios(
-    claim: ClaimTerms, question: ClaimTerms, sentences: Sequence[ClaimTerms]
-) -> list[Amount]:
-    """Return 12 where a price a month is asked for by the year, and so on."""
-    asked, stated = (
-        {_PERIODS_IN_A_YEAR[str(f.fact.value)] for g in gists for f in g.figures if _is_period(f)}
-        for gists in ((claim, question), sentences)
-    )
-    lengths = (a.size for g in (claim, question) for _, a in _amounts(g) if a.kind == "duration")
-    asked |= {round(365 * _DAY / size) for size in lengths if size > _DAY}
-    pairs = (sorted(pair) for pair in product(asked - stated, stated))
-    return [Amount(_PLAIN, round(more / fewer)) for fewer, more in pairs]
-
-
-def _is_period(figure: Figure) -> bool:
-    return figure.fact.kind == "period" and figure.fact.value in _PERIODS_IN_A_YEAR
-
-
-def _by_relevance(
-    stated: Sequence[tuple[Figure, Amount]], words: Collection[str]
-) -> tuple[list[Amount], list[Amount], list[Amount]]:
-    """Return the amounts that the words single out, all that they touch on, and the others.
-
-    An amount is left out if the words prefer another that is worded alike: a question about
-    express delivery has no use for the price of standard delivery.
-    """
-    singled_out: list[Amount] = []
-    named: list[Amount] = []
-    others: list[Amount] = []
-    for figure, amount in stated:
-        own = figure.clause.intersection(words)
-        better = [(f, a) for f, a in stated if own < f.clause.intersection(words)]
-        if not any(
-            theirs.kind == amount.kind and 2 * len(figure.clause & f.clause) > len(figure.clause)
-            for f, theirs in better
-        ):
-            (named if own else others).append(amount)
-            singled_out += [amount] * bool(own and not better)
-    return singled_out, named, others
-
-
-def _is_total(target: Amount, amounts: Sequence[Amount]) -> bool:
-    """Return whether it is the sum or the mean of three or more amounts, all of its kind."""
-    parts = [a.number * a.size / target.size for a in amounts if target.kind in (a.kind, _PLAIN)]
-    return len(parts) > 2 and any(_rounds_to(sum(parts) / n, target) for n in (1, len(parts)))
-
-
-class Search(NamedTuple):
+class _Search(NamedTuple):
     """A search through the expressions that can be made of some operands.
 
     Attributes:
@@ -165,12 +63,12 @@ class Search(NamedTuple):
         fewest: With `most`, how many operands an expression may use.
     """
 
-    operands: Sequence[Amount]
+    operands: Sequence[_Amount]
     anchors: int = 0
     fewest: int = 2
     most: int = 4
 
-    def reaches(self, target: Amount) -> bool:
+    def reaches(self, target: _Amount) -> bool:
         """Try two operands, then three and four, for as long as a match still means something."""
         pool = self.operands[:_MOST_FIGURES]
         readings = [[a.number for a in pool]]
@@ -195,12 +93,12 @@ class Search(NamedTuple):
                 return True
         return False
 
-    def _expressions(self, operands: Sequence[Term]) -> Iterator[set[Term]]:
+    def _expressions(self, operands: Sequence[_Term]) -> Iterator[set[_Term]]:
         """Yield the values of all expressions of two operands, then of three, and so on."""
         most = min(len(operands), self.most)
         by_subset = {frozenset([place]): {term} for place, term in enumerate(operands)}
         for count in range(2, most + 1 if self.fewest <= most else 0):
-            found: set[Term] = set()
+            found: set[_Term] = set()
             for subset in map(frozenset, combinations(range(len(operands)), count)):
                 by_subset[subset] = {
                     term
@@ -214,7 +112,147 @@ class Search(NamedTuple):
             yield found
 
 
-def _combined(left: Term, right: Term) -> Iterator[Term]:
+class _Number(NamedTuple):
+    value: float
+    is_money: bool
+
+
+def worked_out(
+    wanted: Collection[Figure],
+    claim: ClaimTerms,
+    earlier: Sequence[ClaimTerms],
+    question: ClaimTerms,
+    source: SentenceIndex,
+    *,
+    has_rival: bool = False,
+) -> bool:
+    """Return whether each of the claim's `wanted` figures follows from the figures before it.
+
+    Args:
+        earlier: The claims before this one in the same answer, whose figures were borne out.
+        has_rival: The context gives another figure in the place of one. Then the sum must have a
+            reason: it uses a figure of the question's or the answer's own, or a figure that the
+            question names, or every figure that there is.
+    """
+    words = {*claim.terms, *question.terms} - {figure.key for figure in wanted}
+    sentences = source.about(words)
+    stated = [pair for sentence in sentences for pair in _amounts(sentence)]
+    singled_out, named, others = _by_relevance(stated, words)
+    asked = [amount for _, amount in _amounts(question)]
+    asked += _period_ratios(claim, question, sentences)
+    own = _amounts(claim)
+    targets = [(figure, amount) for figure, amount in own if figure in wanted]
+    if len(targets) < sum(figure.fact.kind not in ("month", "year") for figure in wanted):
+        return False  # a code, an address or a range is never worked out
+    shown = [amount for sentence in earlier[::-1] for _, amount in _amounts(sentence)]
+    beside = [amount for figure, amount in own if figure not in wanted]
+    for _, target in targets:
+        given, everything = [*beside, *asked], [*beside, *asked, *named, *others]
+        alike = [amount for amount in named if amount.kind == target.kind]
+        searches = [_Search(beside), _Search([*beside, *shown, *asked]), _Search(singled_out)]
+        searches += [_Search([*given, *more], len(given)) for more in (alike, named) if given]
+        beside_it = [a for a in (*named, *others) if a.kind == target.kind and a not in singled_out]
+        searches += [_Search([own, *beside_it], anchors=1, most=2) for own in singled_out[:1]]
+        searches.append(_Search(everything, fewest=len(everything) if has_rival else 2))
+        is_reached = any(search.reaches(target) for search in searches)
+        if not (is_reached or _is_total(target, [amount for _, amount in stated])):
+            return False
+        beside = [target, *beside]
+    return bool(targets)
+
+
+def results_in(reply: str, sources: Iterable[ClaimTerms], language: str) -> set[float]:
+    """Return the numbers that true equations in the reply derive from the sources' figures."""
+    stated = {value for sentence in sources for value in _readings_of(sentence)}
+    derived: set[float] = set()
+    tokens = [*_tokens(reply, language)]
+    for place, token in enumerate(tokens[:-1]):
+        if token == "=" and isinstance(outcome := tokens[place + 1], _Number):
+            before = tokens[max(0, place - _LONGEST_EXPRESSION) : place]
+            operands = _operands_giving(outcome.value, before)
+            if operands and all(_is_known(number, stated, derived) for number in operands):
+                derived.add(outcome.value)
+    return derived
+
+
+def ends_in(results: set[float], text: str, language: str) -> bool:
+    """Return whether the last number of the text is one of these results, or its percentage."""
+    numbers = [token.value for token in _tokens(text, language) if isinstance(token, _Number)]
+    return bool(numbers) and _is_among(numbers[-1], results | {100 * value for value in results})
+
+
+def _amounts(sentence: ClaimTerms) -> list[tuple[Figure, _Amount]]:
+    """Return a sentence's amounts. Dates and times count as durations, so that sums work."""
+    found, month = [], 1
+    year = next((int(f.fact.written[0]) for f in sentence.figures if f.fact.kind == "year"), 2001)
+    has_day = any(figure.fact.kind == "day" for figure in sentence.figures)
+    for figure in sentence.figures:
+        kind, value, written, *_ = figure.fact
+        if not isinstance(value, str):
+            if len(written) == 1 and not (kind == "year" and has_day):
+                size = value[0] / written[0] if written[0] else 1
+                found.append(
+                    (figure, _Amount(_PLAIN if kind == "year" else kind, written[0], size))
+                )
+        elif kind == "month" and 1 <= int(value) <= 12:
+            month = int(value)
+        elif kind == "day":
+            day = date(year, month, 1).toordinal() + int(value) - 1
+            found.append((figure, _Amount("duration", day, _DAY)))
+        elif kind == "time":
+            hour, minute = map(int, value.split(":"))
+            found.append((figure, _Amount("duration", hour + minute / 60, _HOUR)))
+    return found
+
+
+def _period_ratios(
+    claim: ClaimTerms, question: ClaimTerms, sentences: Sequence[ClaimTerms]
+) -> list[_Amount]:
+    """Return 12 where a price a month is asked for by the year, and so on."""
+    asked, stated = (
+        {_PERIODS_IN_A_YEAR[str(f.fact.value)] for g in group for f in g.figures if _is_period(f)}
+        for group in ((claim, question), sentences)
+    )
+    lengths = (a.size for g in (claim, question) for _, a in _amounts(g) if a.kind == "duration")
+    asked |= {round(365 * _DAY / size) for size in lengths if size > _DAY}
+    pairs = (sorted(pair) for pair in product(asked - stated, stated))
+    return [_Amount(_PLAIN, round(more / fewer)) for fewer, more in pairs]
+
+
+def _is_period(figure: Figure) -> bool:
+    return figure.fact.kind == "period" and figure.fact.value in _PERIODS_IN_A_YEAR
+
+
+def _by_relevance(
+    stated: Sequence[tuple[Figure, _Amount]], words: Collection[str]
+) -> tuple[list[_Amount], list[_Amount], list[_Amount]]:
+    """Return the amounts that the words single out, all that they touch on, and the others.
+
+    An amount is left out if the words prefer another that is worded alike: a question about
+    express delivery has no use for the price of standard delivery.
+    """
+    singled_out: list[_Amount] = []
+    named: list[_Amount] = []
+    others: list[_Amount] = []
+    for figure, amount in stated:
+        own = figure.clause.intersection(words)
+        better = [(f, a) for f, a in stated if own < f.clause.intersection(words)]
+        if not any(
+            theirs.kind == amount.kind and 2 * len(figure.clause & f.clause) > len(figure.clause)
+            for f, theirs in better
+        ):
+            (named if own else others).append(amount)
+            singled_out += [amount] * bool(own and not better)
+    return singled_out, named, others
+
+
+def _is_total(target: _Amount, amounts: Sequence[_Amount]) -> bool:
+    """Return whether the target is the sum or the mean of three or more amounts of its kind."""
+    parts = [a.number * a.size / target.size for a in amounts if target.kind in (a.kind, _PLAIN)]
+    return len(parts) > 2 and any(_rounds_to(sum(parts) / n, target) for n in (1, len(parts)))
+
+
+def _combined(left: _Term, right: _Term) -> Iterator[_Term]:
     (kind, a), (other, b) = left, right
     if other == "share" != kind:
         yield from ((kind, a * share / 100) for share in (b, 100 + b, 100 - b))
@@ -228,66 +266,28 @@ def _combined(left: Term, right: Term) -> Iterator[Term]:
         yield _COMPOUND if kind == other != _PLAIN else scaled, a / b
 
 
-def _step_of(amount: Amount) -> float:
-    """Return the size of its last digit."""
+def _step_of(amount: _Amount) -> float:
+    """Return the size of an amount's last digit."""
     return 10.0 ** -len(f"{amount.number:.6f}".rstrip("0").partition(".")[2])
 
 
-def _rounds_to(value: float, target: Amount) -> bool:
-    """A whole number must be met exactly, or every division would land on one."""
+def _rounds_to(value: float, target: _Amount) -> bool:
+    """Return whether a value rounds to the target. A whole number must be met exactly."""
     step = _step_of(target)
     return abs(value - target.number) <= (step / 2 if step < 1 else 0) + 1e-6
 
 
-_SIGN = re.compile(r"([-+*/()=×÷−]|(?<![^\W\d])x(?![^\W\d]))")
-_SPELLINGS = {"×": "*", "x": "*", "÷": "/", "−": "-"}
-_OPERATIONS: dict[type, Callable[[float, float], float]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
-# What words such as "half", "twice", "a week" and "percent" stand for.
-_CONSTANTS = (0.25, 0.5, 1, 2, 3, 4, 7, 10, 12, 24, 30, 52, 60, 100, 365, 1000)
-_LONGEST_EXPRESSION = 30  # numbers and signs
-
-
-class Number(NamedTuple):
-    value: float
-    is_money: bool
-
-
-def results_in(reply: str, sources: Iterable[ClaimTerms], language: str) -> set[float]:
-    """Return the numbers that true equations in the reply derive from the sources' figures."""
-    stated = {value for gist in sources for value in _readings_of(gist)}
-    derived: set[float] = set()
-    tokens = [*_tokens(reply, language)]
-    for place, token in enumerate(tokens[:-1]):
-        if token == "=" and isinstance(outcome := tokens[place + 1], Number):
-            before = tokens[max(0, place - _LONGEST_EXPRESSION) : place]
-            operands = _operands_giving(outcome.value, before)
-            if operands and all(_is_known(number, stated, derived) for number in operands):
-                derived.add(outcome.value)
-    return derived
-
-
-def ends_in(results: set[float], text: str, language: str) -> bool:
-    """Return whether the last number of the text is one of these results, or its percentage."""
-    numbers = [token.value for token in _tokens(text, language) if isinstance(token, Number)]
-    return bool(numbers) and _is_among(numbers[-1], results | {100 * value for value in results})
-
-
-def _readings_of(gist: ClaimTerms) -> Iterator[float]:
-    """A rise of 20% may be written as 20, 0.2, 1.2 or 120, and a fall as 0.8 or 80."""
-    if "/" in gist.text:  # a fraction's two parts
-        yield from (t.value for t in _tokens(gist.text, "en") if isinstance(t, Number))
-    for figure in gist.figures:
+def _readings_of(sentence: ClaimTerms) -> Iterator[float]:
+    """Yield the ways to write a sentence's figures: 20% as 20, 0.2, 1.2, 120, 0.8 or 80."""
+    if "/" in sentence.text:  # a fraction's two parts
+        yield from (t.value for t in _tokens(sentence.text, "en") if isinstance(t, _Number))
+    for figure in sentence.figures:
         for value in figure.fact.written:
             percents = (value, 100 + value, 100 - value) if figure.fact.kind == "share" else ()
             yield from (value, *percents, *(percent / 100 for percent in percents))
 
 
-def _is_known(number: Number, stated: set[float], derived: set[float]) -> bool:
+def _is_known(number: _Number, stated: set[float], derived: set[float]) -> bool:
     is_constant = not number.is_money and number.value in _CONSTANTS
     return is_constant or _is_among(number.value, stated | derived)
 
@@ -296,20 +296,20 @@ def _is_among(value: float, others: Iterable[float]) -> bool:
     return any(math.isclose(value, other) for other in others)
 
 
-def _tokens(text: str, language: str) -> Iterator[Number | str]:
+def _tokens(text: str, language: str) -> Iterator[_Number | str]:
     """Yield numbers and signs. A sign before a word, as in "km/hour", is no operator."""
     for line in text.splitlines():
         parts = _SIGN.split(line)
         for sign, part in zip(["\n", *parts[1::2]], parts[::2], strict=True):
             if not (sign in "/-" and part[:1].isalpha()):
                 yield _SPELLINGS.get(sign, sign)
-            for figure in gist_of(part, language).figures if re.search(r"\d", part) else ():
+            for figure in terms_of(part, language).figures if re.search(r"\d", part) else ():
                 kind, _, written, *_ = figure.fact
                 scale = 100 if kind == "share" else 1
-                yield from (Number(value / scale, kind == "money") for value in written)
+                yield from (_Number(value / scale, kind == "money") for value in written)
 
 
-def _operands_giving(outcome: float, before: list[Number | str]) -> list[Number]:
+def _operands_giving(outcome: float, before: list[_Number | str]) -> list[_Number]:
     """Return the numbers of the longest expression that ends here and has this value."""
     for start in range(len(before) - 2):
         tail = before[start:]
@@ -317,7 +317,7 @@ def _operands_giving(outcome: float, before: list[Number | str]) -> list[Number]
         with suppress(SyntaxError, ValueError, ArithmeticError):
             tree = ast.parse(written, mode="eval").body
             if isinstance(tree, ast.BinOp) and abs(_value_of(tree) - outcome) <= 0.01:
-                return [token for token in tail if isinstance(token, Number)]
+                return [token for token in tail if isinstance(token, _Number)]
     return []
 
 

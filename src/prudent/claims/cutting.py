@@ -25,6 +25,7 @@ PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!'| is (?:\w+ )?(?:to|that)\b)|(His
 _NAME = r"[^\W\d_a-z][\w.'-]*"
 _SUBJECT = re.compile(rf"((?:{_NAME} (?:(?:of|the|van|de|von) )*){{0,4}}{_NAME})(?:,| \(| [a-z])")
 _CLAUSE = re.compile(r".*(?:[;；]\s*|\.\s+)|.*[,，、]\s*|.*\s", re.S)
+_TICKS = dict.fromkeys("✓✔✅", "yes") | dict.fromkeys("✗✘❌", "no")
 _LONGEST_SENTENCE = 600  # characters
 _NAME_RARITY = 2.3
 _OPENER = 1.2  # the rarity under which a word only opens its sentence
@@ -36,10 +37,10 @@ class Piece:
     """A sentence, or a table's cell.
 
     Attributes:
-        statement: What it says, in plain words; "" if it claims nothing.
-        subject: Who or what its leading pronoun stands for, or its own named subject.
-        scope: The heading, lead-in or parent item that it stands under.
-        label: How many of its characters are a label, such as "**Power:** ".
+        statement: What the piece says, in plain words, or "" if it claims nothing.
+        subject: The piece's named subject, or the one that its leading pronoun stands for.
+        scope: The heading, lead-in or parent item that the piece stands under.
+        label: How many of the first characters are a label, such as "**Power:** ".
     """
 
     start: int
@@ -56,6 +57,7 @@ class Piece:
 
     @property
     def standalone(self) -> str:
+        """The statement, with a leading pronoun replaced by the subject."""
         pronoun = PRONOUN.match(self.statement) if self.subject else None
         if pronoun is None:
             return self.statement
@@ -83,6 +85,24 @@ def source_pieces(text: str) -> list[Piece]:
     return [piece for piece, _ in _cut(text, blocks_of(text), with_code=True) if piece.statement]
 
 
+def language_of_claims(pieces: Sequence[Piece], question: str = "") -> str:
+    return detect_language(" ".join(piece.statement for piece in pieces[:20]), question) or "en"
+
+
+def is_heading(text: str, block: Block) -> bool:
+    """Return whether a block is a heading, or a bold line that serves as one."""
+    if block.kind != "paragraph" or len(block.lines) > 1:
+        return block.kind == "heading"
+    line, is_top = text[slice(*block.lines[0])], block.parent and block.parent.kind == "root"
+    says_more = re.search(r"[.!。]|[:：] ?[^\s*_]|\d{2}", line)
+    return bool(is_top and block.beside(1) and _ONLY_BOLD.fullmatch(line) and not says_more)
+
+
+def subject_of(sentence: str) -> str:
+    named = _SUBJECT.match(sentence[:120])
+    return named[1] if named and _is_name(named[1]) else ""
+
+
 def _cut(text: str, root: Block, *, with_code: bool) -> Iterator[tuple[Piece, str]]:
     """Yield each piece with its whole sentence in plain words, or "" for a heading or a cell."""
     heading = subject = ""
@@ -102,12 +122,8 @@ def _cut(text: str, root: Block, *, with_code: bool) -> Iterator[tuple[Piece, st
                 yield Piece(start, end, said, own, scope, label, block), sentence
 
 
-def language_of_claims(pieces: Sequence[Piece], question: str = "") -> str:
-    return detect_language(" ".join(piece.statement for piece in pieces[:20]), question) or "en"
-
-
 def _sentences(text: str, block: Block) -> Iterator[tuple[int, int, int]]:
-    """A bold label such as "**Fast.**" belongs to the sentence after it."""
+    """Yield each sentence's start, end and length of label. "**Fast.**" joins the next one."""
     lines = block.lines or [
         m.span() for m in re.compile(r"\S.*").finditer(text, block.start, block.end)
     ]
@@ -166,14 +182,6 @@ def _labels_a_list(sentence: str, piece: Piece) -> bool:
     return is_label and block.place == 0 and piece.end == _extent(block)[1]
 
 
-def is_heading(text: str, block: Block) -> bool:
-    if block.kind != "paragraph" or len(block.lines) > 1:
-        return block.kind == "heading"
-    line, is_top = text[slice(*block.lines[0])], block.parent and block.parent.kind == "root"
-    says_more = re.search(r"[.!。]|[:：] ?[^\s*_]|\d{2}", line)
-    return bool(is_top and block.beside(1) and _ONLY_BOLD.fullmatch(line) and not says_more)
-
-
 def _extent(block: Block) -> tuple[int, int]:
     return (block.lines[0][0], block.lines[-1][1]) if block.lines else (block.start, block.end)
 
@@ -183,7 +191,7 @@ def _plain(text: str, block: Block) -> str:
 
 
 def _scope(text: str, paragraph: Block) -> str:
-    """Of a list's item: the start of its parent item, or the end of the words before the list."""
+    """Return the parent item or the lead-in above a list's item, or "" for any other paragraph."""
     item = paragraph.parent
     before = item.parent.beside(-1) if item and item.kind == "item" and item.parent else None
     if before is None or before.kind != "paragraph":
@@ -196,7 +204,7 @@ def _scope(text: str, paragraph: Block) -> str:
 
 
 def _cells(text: str, table: Block, heading: str) -> Iterator[Piece]:
-    """The first column names the rows, and so claims nothing where there are others."""
+    """Yield a table's cells. The first column only names the rows, unless it is the only one."""
     heads, *rows = ([_plain(text, cell) for cell in row.children] for row in table.children)
     naming = 1 + (
         len(heads) > 2
@@ -206,22 +214,15 @@ def _cells(text: str, table: Block, heading: str) -> Iterator[Piece]:
     for row, said in zip(table.children[1:], rows, strict=True):
         for column in range(naming if len(heads) > 1 else 0, len(heads)):
             cell = row.children[column]
-            if any(map(str.isalnum, said[column])) or said[column] in tuple("✓✔✅✗✘❌"):
-                value = {**dict.fromkeys("✓✔✅", "yes"), **dict.fromkeys("✗✘❌", "no")}.get(
-                    said[column], unmarked(text[slice(*_extent(cell))])
-                )
+            if any(map(str.isalnum, said[column])) or said[column] in _TICKS:
+                value = _TICKS.get(said[column]) or unmarked(text[slice(*_extent(cell))])
                 name = said[naming - 1] if column else ""
                 statement = f"{name} {heads[column]}: {value}".lstrip(" :")
                 yield Piece(*_extent(cell), statement, name, heading, block=cell)
 
 
-def subject_of(sentence: str) -> str:
-    named = _SUBJECT.match(sentence[:120])
-    return named[1] if named and _is_name(named[1]) else ""
-
-
 def _is_name(words: str) -> bool:
-    """Any word has a capital at the start of a sentence, so a lone one must be rare."""
+    """Return whether words are a name. A lone word must be rare, as any can start a sentence."""
     first, *rest = words.split() or [""]
     if not first[:1].isupper() or len(rest) > 4 or first.endswith(("ly", "ing", "ed")) * (not rest):
         return False

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from prudent.beliefs.belief import MOST_CHARACTERS, Passage, as_given, passages_in
 from prudent.claims.cutting import source_pieces
-from prudent.claims.search import Source
-from prudent.claims.terms import ClaimTerms, gist_of, keys_of
+from prudent.claims.search import SentenceIndex
+from prudent.claims.terms import ClaimTerms, keys_of, terms_of
 from prudent.core.errors import InputError
 from prudent.text import detect_language
 from prudent.text.normalise import words_of
@@ -29,45 +29,7 @@ _OPEN = re.compile(r"\bopens?\b", re.I)
 _FEWEST_DAYS = 3
 
 Hours = dict[int, tuple[int, frozenset[str]]]
-"""For each day from Monday, the sentence that gives its times, and those."""
-
-
-def hours_in(sentences: Sequence[ClaimTerms]) -> Hours:
-    """Empty unless the sentences hold one timetable."""
-    hours: Hours = {}
-    for place, sentence in enumerate(sentences):
-        if len(times := _times(sentence)) == 2 and len(sentence.terms) < 12:
-            for day in _days(sentence.text):
-                if hours.setdefault(day, (place, times))[1] != times:
-                    return {}
-    return hours if len(hours) >= _FEWEST_DAYS else {}
-
-
-def fit_of(claim: ClaimTerms, hours: Hours) -> tuple[bool | None, int]:
-    """Whether it agrees with the timetable, None if it says nothing of it; and the sentence."""
-    days, times = set(_days(claim.text)), _times(claim)
-    if not (hours and days and (times or _OPEN.search(claim.text))) or _CLOSED.search(claim.text):
-        return None, 0
-    first = min(place for place, _ in hours.values())
-    for day in sorted(days):
-        place, own = hours.get(day, (first, None))
-        if own is None or (len(times) > 1 and not own <= times):
-            return False, place
-    return True, hours[min(days)][0]
-
-
-def _times(sentence: ClaimTerms) -> frozenset[str]:
-    return frozenset(f.key for f in sentence.figures if f.fact.kind == "time")
-
-
-def _days(text: str) -> Iterator[int]:
-    for first, last, weekdays, weekend, always in _SPAN.findall(text):
-        if first:
-            start, end = (_DAYS.index(day.lower()) for day in (first, last or first))
-            yield from ((start + step) % 7 for step in range((end - start) % 7 + 1))
-        else:
-            yield from range(5 * bool(weekend), 7 if weekend or always else 5 * bool(weekdays))
-
+"""For each day, counted from Monday: the place of the sentence with its times, and those times."""
 
 _BREAK = re.compile(r"\n[ \t\r]*\n\s*")
 _NAMING = ("name", "title", "product", "plan", "label")
@@ -78,7 +40,7 @@ _SWITCHES = {"yes": True, "true": True, "no": False, "false": False, "none": Fal
 
 
 class Line(NamedTuple):
-    """`text` is as the context has it, and `statement` as it is read."""
+    """One sentence or field. `text` is as the context has it, and `statement` is as it is read."""
 
     passage: int | str
     text: str
@@ -88,7 +50,7 @@ class Line(NamedTuple):
 
 
 class Switch(NamedTuple):
-    """A field that is true or false; or None, where it is empty."""
+    """A field that is true or false. Its value is None if the field is empty."""
 
     line: Line
     spellings: tuple[frozenset[str], ...]  # a claim that has all the words of one speaks of it
@@ -96,15 +58,17 @@ class Switch(NamedTuple):
 
 
 class Documents(NamedTuple):
+    """A context that has been read. `source` indexes `lines`, and both are in the same order."""
+
     language: str
     lines: list[Line]
-    source: Source
+    source: SentenceIndex
     switches: dict[str, list[Switch]]  # under a word of each spelling
     hours: Hours
 
     @property
     def has_content(self) -> bool:
-        """Whether it says anything, if only that a field is empty."""
+        """Whether the context says anything, if only that a field is empty."""
         return bool(self.lines or self.switches)
 
     def labelled(self, name: str) -> list[tuple[Line, str]]:
@@ -123,38 +87,17 @@ class Documents(NamedTuple):
         return next((one for one in lines if wanted in f" {' '.join(words_of(one.text))} "), None)
 
 
-@lru_cache(maxsize=8)
-def _read(parts: tuple[tuple[str, str, str], ...]) -> Documents:
-    """Each part is a name for its passages, its text, and its value as JSON."""
-    switches: list[tuple[Line, str, bool | None]] = []
-    lines: list[Line] = []
-    value = [json.loads(given) for *_, given in parts]
-    for (part, text, _), given in zip(parts, value, strict=True):
-        if (passages := passages_in(given)) is not None:
-            lines += [line for name, own in passages for line in _prose(part or name, own)]
-        elif isinstance(given, dict | list):
-            lines += _fields(given, part, (), "", switches)
-        else:
-            lines += _prose(part, text) if part else _paragraphs(text)
-    spread = " ".join(line.statement for line in lines[:: 1 + len(lines) // 6])
-    language = detect_language(spread) or "en"
-    gists: list[ClaimTerms] = [gist_of(line.statement, language, *line[3:]) for line in lines]
-    by_word: dict[str, list[Switch]] = {}
-    starts = Counter(name.partition(" ")[0] for name in set(_names(value)))
-    for line, name, state in switches:
-        first, _, rest = name.partition(" ")
-        own = rest if rest and starts[first] > 1 else name  # less a prefix that fields share
-        switch = Switch(line, _spellings(own, line.scope, language), state)
-        for word in {*map(min, switch.spellings)}:
-            by_word.setdefault(word, []).append(switch)
-    return Documents(language, lines, Source(gists), by_word, hours_in(gists))
-
-
-def _spellings(name: str, parents: str, language: str) -> tuple[frozenset[str], ...]:
-    """A lone common word, such as "lot", needs its parent's: "parking"."""
-    is_vague = parents and " " not in name and rarity(name, language) < _TELLING
-    forms = [f"{parents.split()[-1]} {name}"] if is_vague else [name, name.replace(" ", "")]
-    return tuple(filter(None, dict.fromkeys(keys_of(form, language) for form in forms)))
+def fits_hours(claim: ClaimTerms, hours: Hours) -> tuple[bool | None, int]:
+    """Return whether a claim fits a timetable (None if unrelated), and the deciding sentence."""
+    days, times = set(_days(claim.text)), _times(claim)
+    if not (hours and days and (times or _OPEN.search(claim.text))) or _CLOSED.search(claim.text):
+        return None, 0
+    first = min(place for place, _ in hours.values())
+    for day in sorted(days):
+        place, own = hours.get(day, (first, None))
+        if own is None or (len(times) > 1 and not own <= times):
+            return False, place
+    return True, hours[min(days)][0]
 
 
 def documents_in(context: str, others: Iterable[Passage] = ()) -> Documents:
@@ -168,8 +111,72 @@ def documents_in(context: str, others: Iterable[Passage] = ()) -> Documents:
     return _read(tuple((str(name), str(text), json.dumps(_value_of(text))) for name, text in parts))
 
 
+def words_in_key(key: str) -> str:
+    """Return the words of a field's key, such as "in stock" for "isInStock"."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?<!Wi)(?=[A-Z])|[_.-]+", " ", key).lower()
+    return re.sub(r"^(?:is|has) ", "", spaced).strip()
+
+
+def _hours_in(sentences: Sequence[ClaimTerms]) -> Hours:
+    """Return the timetable in the sentences, which is empty unless they hold exactly one."""
+    hours: Hours = {}
+    for place, sentence in enumerate(sentences):
+        if len(times := _times(sentence)) == 2 and len(sentence.terms) < 12:
+            for day in _days(sentence.text):
+                if hours.setdefault(day, (place, times))[1] != times:
+                    return {}
+    return hours if len(hours) >= _FEWEST_DAYS else {}
+
+
+def _times(sentence: ClaimTerms) -> frozenset[str]:
+    return frozenset(f.key for f in sentence.figures if f.fact.kind == "time")
+
+
+def _days(text: str) -> Iterator[int]:
+    for first, last, weekdays, weekend, always in _SPAN.findall(text):
+        if first:
+            start, end = (_DAYS.index(day.lower()) for day in (first, last or first))
+            yield from ((start + step) % 7 for step in range((end - start) % 7 + 1))
+        else:
+            yield from range(5 * bool(weekend), 7 if weekend or always else 5 * bool(weekdays))
+
+
+@lru_cache(maxsize=8)
+def _read(parts: tuple[tuple[str, str, str], ...]) -> Documents:
+    """Read texts, each given as a name for its passages, the text, and its value as JSON."""
+    switches: list[tuple[Line, str, bool | None]] = []
+    lines: list[Line] = []
+    value = [json.loads(given) for *_, given in parts]
+    for (part, text, _), given in zip(parts, value, strict=True):
+        if (passages := passages_in(given)) is not None:
+            lines += [line for name, own in passages for line in _prose(part or name, own)]
+        elif isinstance(given, dict | list):
+            lines += _fields(given, part, (), "", switches)
+        else:
+            lines += _prose(part, text) if part else _paragraphs(text)
+    spread = " ".join(line.statement for line in lines[:: 1 + len(lines) // 6])
+    language = detect_language(spread) or "en"
+    sentences: list[ClaimTerms] = [terms_of(line.statement, language, *line[3:]) for line in lines]
+    by_word: dict[str, list[Switch]] = {}
+    starts = Counter(name.partition(" ")[0] for name in set(_names(value)))
+    for line, name, state in switches:
+        first, _, rest = name.partition(" ")
+        own = rest if rest and starts[first] > 1 else name  # less a prefix that fields share
+        switch = Switch(line, _spellings(own, line.scope, language), state)
+        for word in {*map(min, switch.spellings)}:
+            by_word.setdefault(word, []).append(switch)
+    return Documents(language, lines, SentenceIndex(sentences), by_word, _hours_in(sentences))
+
+
+def _spellings(name: str, parents: str, language: str) -> tuple[frozenset[str], ...]:
+    """Return the ways to name a field. A common word, such as "lot", needs its parent's name."""
+    is_vague = parents and " " not in name and rarity(name, language) < _TELLING
+    forms = [f"{parents.split()[-1]} {name}"] if is_vague else [name, name.replace(" ", "")]
+    return tuple(filter(None, dict.fromkeys(keys_of(form, language) for form in forms)))
+
+
 def _value_of(context: str) -> Any:
-    """Return the passages or the JSON that it holds, or None if it is plain text."""
+    """Return the passages or the JSON that a context holds, or None if it is plain text."""
     if not isinstance(given := as_given(context), str):
         return given
     with suppress(ValueError, RecursionError):
@@ -178,7 +185,7 @@ def _value_of(context: str) -> Any:
 
 
 def _paragraphs(text: str) -> Iterator[Line]:
-    """A text's passages are what blank lines part."""
+    """Yield the lines of a plain text, whose passages are parted by blank lines."""
     breaks = iter(_BREAK.finditer(text, len(text) - len(text.lstrip())))
     passage, following = 0, next(breaks, None)
     for piece in source_pieces(text):
@@ -200,6 +207,7 @@ def _fields(
     subject: str,
     switches: list[tuple[Line, str, bool | None]],
 ) -> Iterator[Line]:
+    """Yield a line for each field of a JSON value, and add its switches to `switches`."""
     name, scope = (names or ("",))[-1], " ".join(names[:-1])
     if isinstance(value, dict) and value:
         own = (value[key] for key in _NAMING if isinstance(value.get(key), str))
@@ -234,8 +242,3 @@ def _names(value: Any) -> Iterator[str]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _names(item)
-
-
-def words_in_key(key: str) -> str:
-    spaced = re.sub(r"(?<=[a-z]{2})(?<!Wi)(?=[A-Z])|[_.-]+", " ", key).lower()
-    return re.sub(r"^(?:is|has) ", "", spaced).strip()

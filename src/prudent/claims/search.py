@@ -18,14 +18,14 @@ _ASKED_WEIGHT, _SUBJECT_WEIGHT = 0.5, 2.0
 _LEAST_TOPIC, _CLEAR_TOPIC, _TOPIC_LEAD = 0.3, 0.5, 0.2
 
 
-class Found(NamedTuple):
-    """Recalls are shares of the claim's weight.
+class SearchResult(NamedTuple):
+    """What a search found for a claim. Each recall is a share of the claim's weight.
 
     Attributes:
         places: The nearest sentence, and one more if it adds enough.
-        nearest: The recall of the first.
-        recall: That of them together.
-        lacking: The claim's terms that they do not have.
+        nearest: The recall of the nearest sentence.
+        recall: The recall of both sentences together.
+        lacking: The claim's terms that neither sentence has.
         rival: A sentence that has another figure in the place of one of the claim's.
         turned: The share of what the claim and the nearest share that only one of them denies;
             1 if one has the opposite of the other's word.
@@ -42,7 +42,7 @@ class Found(NamedTuple):
     rests_on_zero: bool = False
 
 
-class Source:
+class SentenceIndex:
     """A text's sentences, indexed by their terms."""
 
     def __init__(self, sentences: Sequence[ClaimTerms]) -> None:
@@ -77,13 +77,13 @@ class Source:
         """Return the places of the few sentences that have most of these words."""
         return self._near(dict.fromkeys(words, 1.0))
 
-    def find(self, claim: ClaimTerms, asked: Collection[str] = ()) -> Found:
-        """`asked` are the question's terms, which tell what a bare figure is about."""
+    def find(self, claim: ClaimTerms, asked: Collection[str] = ()) -> SearchResult:
+        """Return a claim's nearest sentences. The question's terms tell what a figure is about."""
         total = sum(claim.terms.values())
         hints = dict.fromkeys([*claim.subject, *claim.scope, *asked], 0.3)
         near = self._near(hints | claim.terms | dict.fromkeys(_values(claim.figures), 1.0))
         if not (total and near):
-            return Found(lacking=frozenset(claim.terms))
+            return SearchResult(lacking=frozenset(claim.terms))
         shared = {place: self._shared(claim, place) for place in near}
 
         def recall(place: int, among: Collection[str]) -> float:
@@ -119,7 +119,7 @@ class Source:
             turned = float(nearest >= _SAME_BUT_A_WORD and _are_opposite(claim, sentence))
         else:
             turned = _denied_share(claim, common, denied | denied_there)
-        return Found(
+        return SearchResult(
             places,
             nearest,
             nearest + added * (len(places) - 1),
@@ -130,7 +130,7 @@ class Source:
         )
 
     def _near(self, weights: Mapping[str, float]) -> list[int]:
-        """The terms that fewest sentences hold go first. Later ones only weigh those found."""
+        """Return the best places. Rare terms find sentences, and common ones only add to scores."""
         scores: defaultdict[int, float] = defaultdict(float)
         known = sorted((len(self._holders[key]), key) for key in weights if key in self._holders)
         for count, key in known:
@@ -149,7 +149,7 @@ class Source:
         return words | {figure.key for figure in claim.figures if _states(own, figure)}
 
     def _rival(self, claim: ClaimTerms, near: Sequence[int], asked: Collection[str]) -> int | None:
-        """A figure clashes where its own words stand nearer to another of its kind than to it."""
+        """Return a sentence that ties the words around a claim's figure to another figure."""
         figures = {figure.key for figure in claim.figures}
         topic = dict.fromkeys(sorted([*claim.scope, *asked]), _ASKED_WEIGHT)
         topic |= {key: weight for key, weight in claim.terms.items() if key not in figures}
@@ -193,7 +193,7 @@ def _are_opposite(claim: ClaimTerms, sentence: ClaimTerms) -> bool:
 
 
 def _are_rivals(figure: Figure, other: Figure, claim: ClaimTerms) -> bool:
-    """A number with no unit could count anything, so it must share its clause's words."""
+    """Return whether two figures compete. A number with no unit must share its clause's words."""
     own, theirs, shared = figure.fact, other.fact, figure.clause & other.clause
     kinds = {own.kind, theirs.kind}
     if "number" in kinds:
@@ -218,5 +218,5 @@ def _states(sentence: ClaimTerms, figure: Figure) -> bool:
 
 
 def _values(figures: Iterable[Figure]) -> list[str]:
-    """Keys that find a figure whatever unit it has or lacks."""
+    """Return keys that find the figures, whatever units they have or lack."""
     return [f"={value:g}" for figure in figures for value in figure.fact.written]

@@ -7,9 +7,9 @@ from statistics import mode
 from typing import NamedTuple
 
 from prudent.claims.cutting import Piece, language_of_claims, source_pieces
-from prudent.claims.evidence import Said, said_by, yes_or_no
-from prudent.claims.search import Source
-from prudent.claims.terms import ClaimTerms, gist_of
+from prudent.claims.evidence import ParsedClaim, parse_claim, yes_or_no
+from prudent.claims.search import SentenceIndex
+from prudent.claims.terms import ClaimTerms, terms_of
 from prudent.core.errors import InputError
 from prudent.readers.facts import Fact
 from prudent.readers.protocol import CONTRADICTION, ENTAILMENT, ClaimWithPassages, Reader
@@ -25,10 +25,13 @@ _LACKING_FIGURE, _LACKING_NAME = 0.5, 0.75
 
 
 class Support(NamedTuple):
-    """Shares of the samples, and the sentences that speak most for and against the claim.
+    """How the other samples bear on one claim.
 
-    `recurring` is the share that say such a thing, whatever their figures, names and denials.
-    `disputed` is a figure that is all that most of the others fail to bear out.
+    Attributes:
+        supporting: The share of samples that support the claim. `contradicting` is the opposite.
+        recurring: The share that say such a thing, whatever their figures, names and denials.
+        evidence: The sentence that speaks most for the claim. `against` speaks most against it.
+        disputed: A figure that is the only part of the claim which most samples do not bear out.
     """
 
     supporting: float
@@ -44,7 +47,7 @@ class Support(NamedTuple):
 
 
 class _Match(NamedTuple):
-    """One sample on one claim. `is_open` where an NLI model has something to add."""
+    """How one sample bears on one claim. `is_open` is set where a reader has something to add."""
 
     supporting: float
     contradicting: float
@@ -57,7 +60,7 @@ class _Match(NamedTuple):
 def supports(
     pieces: Sequence[Piece], samples: Sequence[str], question: str, reader: Reader
 ) -> list[Support]:
-    """Of the claims of one answer."""
+    """Return how the samples bear on each claim of one answer."""
     counts = Counter(samples)
     if len(pieces) * len(counts) > MOST_CHECKS:
         raise InputError(
@@ -65,7 +68,7 @@ def supports(
             f"{MOST_CHECKS:,}"
         )
     language = language_of_claims(pieces)
-    claims = [said_by(piece, question, language) for piece in pieces]
+    claims = [parse_claim(piece, question, language) for piece in pieces]
     by_claim = [*map(list, zip(*(_matches(claims, s, language) for s in counts), strict=True))]
     _ask_reader(claims, by_claim, reader, question, is_english=language == "en")
     found = [_summed(*own, counts.values()) for own in zip(claims, by_claim, strict=True)]
@@ -76,16 +79,16 @@ def supports(
     ]
 
 
-def _matches(claims: Sequence[Said], sample: str, language: str) -> list[_Match]:
+def _matches(claims: Sequence[ParsedClaim], sample: str, language: str) -> list[_Match]:
     pieces = source_pieces(sample)
-    source = Source([gist_of(p.standalone, language, p.subject, p.scope) for p in pieces])
+    source = SentenceIndex([terms_of(p.standalone, language, p.subject, p.scope) for p in pieces])
     is_yes, opening = yes_or_no(sample)
     reply = _Match(is_yes, not is_yes, opening.strip()) if opening else None
     return [reply if reply and said.is_reply else _match(said, source) for said in claims]
 
 
-def _match(said: Said, source: Source) -> _Match:
-    claim, sentences = said.gist, source.sentences
+def _match(said: ParsedClaim, source: SentenceIndex) -> _Match:
+    claim, sentences = said.content, source.sentences
     own = source.texts.get(claim.text)
     if own is not None and sentences[own].scope == claim.scope:
         return _Match(1, 0, claim.text)
@@ -103,6 +106,7 @@ def _match(said: Said, source: Source) -> _Match:
 
 
 def _only_lacking(claim: ClaimTerms, lacking: frozenset[str]) -> Fact | None:
+    """Return the claim's one figure that a sample lacks, if the sample has the rest."""
     figures = {figure.key: figure.fact for figure in claim.figures if figure.key in lacking}
     words = {key: weight for key, weight in claim.terms.items() if key not in figures}
     found = math.fsum(weight for key, weight in words.items() if key not in lacking)
@@ -111,14 +115,14 @@ def _only_lacking(claim: ClaimTerms, lacking: frozenset[str]) -> Fact | None:
 
 
 def _ask_reader(
-    claims: Sequence[Said],
+    claims: Sequence[ParsedClaim],
     by_claim: list[list[_Match]],
     reader: Reader,
     question: str,
     *,
     is_english: bool,
 ) -> None:
-    """Entailment finds support in other words, and contradiction takes it from the same ones."""
+    """Update open matches. Entailment adds support in other words, and contradiction takes it."""
     asked = [(c, s) for c, own in enumerate(by_claim) for s, m in enumerate(own) if m.is_open]
     items = [
         ClaimWithPassages(claims[c].hypothesis, (by_claim[c][s].evidence,), question, is_english)
@@ -133,7 +137,7 @@ def _ask_reader(
         by_claim[c][s] = match._replace(supporting=supporting, contradicting=contradicting)
 
 
-def _summed(said: Said, matches: Sequence[_Match], counts: Collection[int]) -> Support:
+def _summed(said: ParsedClaim, matches: Sequence[_Match], counts: Collection[int]) -> Support:
     def share(amounts: Iterable[float]) -> float:
         return math.fsum(a * count for a, count in zip(amounts, counts, strict=True)) / sum(counts)
 
@@ -153,9 +157,9 @@ def _summed(said: Said, matches: Sequence[_Match], counts: Collection[int]) -> S
 
 
 def _pooled(shares: Sequence[float]) -> list[float]:
-    """A model that invents an answer's other claims more often invented this one.
+    """Mark partial support down where the answer's other claims have little support.
 
-    Partial support then counts for less. Full support, and none, stay as they are.
+    A model that invents some of an answer more often invents the rest. Shares of 0 and 1 stay.
     """
     total, others = sum(shares), len(shares) - 1
     if others < _FEWEST_OTHERS:

@@ -10,80 +10,31 @@ from typing import NamedTuple
 
 from prudent.readers.facts import Fact
 from prudent.readers.tokens import (
-    AFFIRMS,
-    AND,
+    CONJUNCTIONS,
     DENIAL,
     NO,
-    STARTS_CLAUSE,
+    WORDS,
     YES,
     Token,
     tokens_of,
     word_token,
 )
+from prudent.text.tables import table
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-FRAMING = _words(
-    "however including provides such may might while although though despite overall additionally "
-    "also furthermore moreover therefore thus meanwhile another other others these those both be "
-    "does have being any various variety several many particularly especially generally typically "
-    "specific certain due regarding based according given passage context information details "
-    "data question answer mentioned noted notes praised expressed described appreciated "
-    "highlighted suggests indicates reported stated cited commented seems appears shows known "
-    "located offers features options well important worth could should would terms range wide "
-    "through during among where get still even further finally currently now ensure considered"
-)
-"""A summary adds these to whatever it reports, so they weigh little."""
-ROUGHLY = _words(
-    "about around approximately roughly nearly almost over under than least some upwards "
-    "etwa rund fast über environ plus unos casi cerca"
-)
-LACKING = _words("lack lacks lacking absence unavailable")
-_PRICES = _words("cost fee fare surcharg")
-TO_BE = _words("is are was were")
-ENDS_A_DENIAL = _words(
-    "but however although though while whereas yet because so if unless aber sondern mais pero "
-    "; ( ) ； ， — –"
-)
-OPENS_A_CLAUSE = _words("and it is has they the you we he she which there")
-
-_POLES = (
-    (
-        "rose rises grew grows increased increases raised",
-        "fell falls dropped decreased decreases lowered",
-    ),
-    ("above over", "below under"),
-    ("before", "after"),
-    ("more higher larger", "less fewer lower smaller"),
-    ("maximum", "minimum"),
-    ("added adds", "removed removes"),
-    ("allowed permitted", "prohibited forbidden banned"),
-    ("required mandatory", "optional"),
-    ("included includes", "excluded excludes"),
-    ("enabled", "disabled"),
-    ("opens opened", "closes closed"),
-    ("won wins", "lost loses"),
-    ("approved accepted", "rejected refused"),
-)
-POLE_OF = {
+# Opposite words have opposite numbers.
+_POLE_OF = {
     word: sign * axis
-    for axis, poles in enumerate(_POLES, 1)
+    for axis, poles in enumerate(table("word_classes")["poles"], 1)
     for sign, pole in zip((1, -1), poles, strict=True)
     for word in pole.split()
 }
-"""Opposite words have opposite numbers."""
-
-
 _LEAST_RARITY = 0.9
 _FIGURE_WEIGHT = 4.0
 _NAME_WEIGHT = 1.5
 _SUBJECT_WEIGHT = 0.15
 _FRAME_WEIGHT = 0.2
 _ROUGH_SHARE, _ROUNDED_SHARE = 0.15, 0.02
-_PARTS = STARTS_CLAUSE - {":", "："} | AND
+_PARTS = WORDS["starts_clause"] - {":", "："} | CONJUNCTIONS
 _SPELLING = re.compile(
     r"\b([A-Za-z]{1,2})-(?=[A-Za-z]{2,4}\b)| out of (?:5|five|10|ten)\b|between (?=\d\d?:)"
     r"|\b[Ss]tep \d\d?\b"
@@ -99,7 +50,7 @@ class Figure(NamedTuple):
     is_rough: bool
 
     def is_stated_by(self, other: "Figure") -> bool:
-        """Also by a range's end, and by a figure of which it is a fair rounding."""
+        """Return whether the other figure equals this one, rounds to it, or is a range it ends."""
         own, theirs = self.fact, other.fact
         if own.equals(theirs):
             return True
@@ -115,7 +66,7 @@ class Figure(NamedTuple):
         return is_near and (len(values) > 1 or share > 0)
 
     def is_among(self, others: Sequence["Figure"]) -> bool:
-        """A range is also stated by its two ends."""
+        """Return whether one of the figures states this one, or two are the ends of its range."""
         ends = {value for other in others for value in other.fact.written}
         is_spanned = len(self.fact.written) > 1 and ends.issuperset(self.fact.written)
         return is_spanned or any(map(self.is_stated_by, others))
@@ -123,15 +74,15 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ClaimTerms:
-    """Words are stems, and figures stand among them by their value.
+    """A claim or a source's sentence as terms. A term is a word's stem or a figure's value.
 
     Attributes:
-        terms: Each one's weight.
-        denied: Those in the reach of a negation.
-        zeroed: Those that a 0 denies, as in "errors: 0".
-        subject: The words that name what it is about. They weigh little, as many sentences do.
-        scope: The words of its heading or lead-in.
-        poles: Of its words that have an opposite.
+        terms: The weight of each term.
+        denied: The terms in the reach of a negation.
+        zeroed: The terms that a 0 denies, as in "errors: 0".
+        subject: The terms that name what the sentence is about. They weigh little.
+        scope: The terms of the heading or lead-in above the sentence.
+        poles: A number for each word that has an opposite. The opposite has the negative number.
     """
 
     text: str
@@ -145,7 +96,7 @@ class ClaimTerms:
     poles: frozenset[int]
 
 
-def gist_of(text: str, language: str, subject: str = "", scope: str = "") -> ClaimTerms:
+def terms_of(text: str, language: str, subject: str = "", scope: str = "") -> ClaimTerms:
     tokens, about = _tokens(text, language), keys_of(subject, language)
     terms = dict(_weighed(tokens))
     if terms.keys() - about:
@@ -153,7 +104,7 @@ def gist_of(text: str, language: str, subject: str = "", scope: str = "") -> Cla
     label = next((place for place, token in enumerate(tokens[:6]) if token.key == ":"), 0)
     names = frozenset(token.key for token in tokens[label:] if token.is_name) - about - _frame()
     figures, denied = tuple(_figures(tokens)), frozenset(_denied(tokens))
-    poles = frozenset(POLE_OF[t.word] for t in tokens if t.word in POLE_OF)
+    poles = frozenset(_POLE_OF[t.word] for t in tokens if t.word in _POLE_OF)
     zeroed = frozenset(key for clause in _clauses(tokens) for key in _zeroed(clause))
     return ClaimTerms(
         text, terms, names, figures, denied, zeroed, about, keys_of(scope, language), poles
@@ -161,11 +112,12 @@ def gist_of(text: str, language: str, subject: str = "", scope: str = "") -> Cla
 
 
 def keys_of(text: str, language: str) -> frozenset[str]:
+    """Return the terms of a text, without their weights."""
     return frozenset(key for key, _ in _weighed(_tokens(text, language))) if text else frozenset()
 
 
 def _tokens(text: str, language: str) -> list[Token]:
-    """In "one customer said", one is no figure. Nor is the top of a scale."""
+    """Return a text's tokens. The top of a scale and "one" in "one guest said" are no figures."""
     reply = NO.match(text) or YES.match(text)  # which denies nothing that follows
     text = text[reply.end() :] if reply and text[reply.end() :].strip() else text
     tokens = tokens_of(_SPELLING.sub(r"\1", text.replace("out of stock", "not in stock")), language)
@@ -175,7 +127,7 @@ def _tokens(text: str, language: str) -> list[Token]:
 
 @cache
 def _frame() -> frozenset[str]:
-    return frozenset(word_token(word, "en", True).key for word in FRAMING)
+    return frozenset(word_token(word, "en", True).key for word in WORDS["framing"])
 
 
 def _weighed(tokens: Sequence[Token]) -> Iterator[tuple[str, float]]:
@@ -204,25 +156,29 @@ def _figures(tokens: Sequence[Token]) -> Iterator[Figure]:
         near = frozenset(key for key, _ in _weighed([t for t in clause if not t.fact]))
         for place, token in enumerate(clause):
             if token.fact:
-                is_rough = any(t.word in ROUGHLY for t in clause[max(0, place - 2) : place])
+                is_rough = any(
+                    t.word in WORDS["roughly"] for t in clause[max(0, place - 2) : place]
+                )
                 yield Figure(token.key, token.fact, near, is_rough)
 
 
 def _denied(tokens: Sequence[Token]) -> Iterator[str]:
-    """A negation reaches to the end of its clause, and over a list of things.
+    """Yield the terms that a negation reaches: the rest of its clause, or a whole list.
 
-    "Parking is not available" denies what stands before it too.
+    "Parking is not available" denies what stands before the negation too.
     """
     is_denied, since = False, 0
     for place, (before, token) in enumerate(pairwise([Token(""), *tokens])):
-        starts_anew = before.word in (",", "and") and token.word in OPENS_A_CLAUSE
-        if token.key == DENIAL or token.word in LACKING:
+        starts_anew = before.word in (",", "and") and token.word in WORDS["opens_a_clause"]
+        if token.key == DENIAL or token.word in WORDS["lacking"]:
             is_denied = True
-            is_of_subject = before.word in TO_BE or token.word.removesuffix("n't") in TO_BE
+            is_of_subject = (
+                before.word in WORDS["to_be"] or token.word.removesuffix("n't") in WORDS["to_be"]
+            )
             said = {later.key for later in tokens[place : place + 3]}
-            if is_of_subject and said & (AFFIRMS | {"provid", "unavail"}):
+            if is_of_subject and said & (WORDS["affirms"] | {"provid", "unavail"}):
                 yield from _content(tokens[since:place])
-        elif token.word in ENDS_A_DENIAL or starts_anew:
+        elif token.word in WORDS["ends_a_denial"] or starts_anew:
             is_denied, since = False, place
         elif is_denied:
             yield from _content([token])
@@ -237,14 +193,14 @@ def _zeroed(clause: Sequence[Token]) -> Iterator[str]:
         if not (token.fact and token.fact.written == (0,)):
             continue
         before, after = clause[:place], clause[place + 1 :]
-        if prices := [t.key for t in clause if t.key in _PRICES]:
+        if prices := [t.key for t in clause if t.key in WORDS["prices"]]:
             yield from prices
         elif token.fact.kind not in ("number", "share"):
             continue
         elif after and after[0].is_content:
             is_numbering = len(before) == 1 and before[0].is_content  # as in "Platform 0 serves"
             yield from () if is_numbering else _content(after)
-        elif before and (before[-1].word in TO_BE or before[-1].word in (":", "：", "=")):
+        elif before and (before[-1].word in WORDS["to_be"] or before[-1].word in (":", "：", "=")):
             yield from _content(before)
 
 

@@ -1,10 +1,8 @@
 """A belief's samples compared by meaning: their clusters, and how they entail one another.
 
-Equal answers are compared once, and never with each other. Blanks and refusals reach no model:
-they form one cluster and contradict nothing.
-
-The last axis of each result holds entailment, neutral and contradiction. Equal answers entail
-each other, two blanks included; a blank and an answer are neutral. Neither reaches a model.
+Equal answers are never put to a reader, and entail each other. Nor are blanks and refusals, which
+form one cluster and are neutral to every answer. The last axis of an array of relations holds
+entailment, neutral and contradiction.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -18,11 +16,13 @@ from prudent.readers.chain import Chain
 from prudent.readers.protocol import ENTAILMENT, NEUTRAL, AnswerPair, Answers
 from prudent.text.normalise import normalise
 
+_SAME, _UNRELATED = np.eye(3)[[ENTAILMENT, NEUTRAL]]
+
 
 def cluster(
     beliefs: Sequence[Belief], reader: Chain, others: Sequence[Sequence[str]] | None = None
 ) -> list[list[int]]:
-    """Each sample's cluster, numbered in order of appearance.
+    """Return each sample's cluster, numbered in order of appearance.
 
     `others` are further texts for each belief. They are placed after its samples, whose
     clusters they therefore cannot change.
@@ -43,7 +43,7 @@ def cluster(
 def count_contradictions(
     beliefs: Sequence[Belief], responses: Sequence[str], reader: Chain
 ) -> list[int]:
-    """How many of each belief's samples contradict its response."""
+    """Return how many of each belief's samples contradict its response."""
     pairs: list[AnswerPair] = []
     rivals: list[list[str]] = []
     for belief, response in zip(beliefs, responses, strict=True):
@@ -60,12 +60,12 @@ def count_contradictions(
 
 
 def assertions(belief: Belief) -> list[str]:
-    """The samples' texts, with "" for a refusal."""
+    """Return the samples' texts, with "" for a refusal."""
     return ["" if sample.is_silent else sample.text for sample in belief.samples]
 
 
 def spellings(texts: Sequence[str]) -> dict[str, str]:
-    """The first spelling of each answer that is not blank, by its normal form."""
+    """Return the first spelling of each answer that is not blank, by its normal form."""
     first: dict[str, str] = {}
     for text in texts:
         if key := normalise(text):
@@ -73,11 +73,8 @@ def spellings(texts: Sequence[str]) -> dict[str, str]:
     return first
 
 
-_SAME, _UNRELATED = np.eye(3)[[ENTAILMENT, NEUTRAL]]
-
-
 def among_samples(beliefs: Sequence[Belief], reader: Chain) -> list[Scores]:
-    """For each belief, [premise, hypothesis, 3] over its samples."""
+    """Return how each belief's samples relate to each other, as [premise, hypothesis, 3]."""
     texts = [assertions(belief) for belief in beliefs]
     results = []
     tables = _relate(beliefs, texts, reader, lambda keys, _: permutations(keys, 2))
@@ -91,7 +88,7 @@ def among_samples(beliefs: Sequence[Belief], reader: Chain) -> list[Scores]:
 def with_response(
     beliefs: Sequence[Belief], responses: Sequence[str], reader: Chain
 ) -> list[Scores]:
-    """For each belief, [samples, 2, 3]: its response as the premise, and as the hypothesis."""
+    """Return [samples, 2, 3] for each belief, with its response as premise and as hypothesis."""
 
     def both_ways(keys: list[str], last: str) -> list[tuple[str, str]]:
         others = [key for key in keys if last and key != last]
@@ -111,7 +108,7 @@ def _relate(
     reader: Chain,
     wanted: Callable[[list[str], str], Iterable[tuple[str, str]]],
 ) -> list[dict[tuple[str, str], Scores]]:
-    """Ask in one batch. `wanted` picks pairs from a belief's normal forms, and its last one."""
+    """Relate in one batch the pairs that `wanted` picks from the normal forms and the last one."""
     asked, pairs = [], []
     for belief, group in zip(beliefs, texts, strict=True):
         spelled = spellings(group)

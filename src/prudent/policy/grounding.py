@@ -23,7 +23,8 @@ from prudent.text import analyse
 from prudent.text.normalise import shortened, word_count
 
 if TYPE_CHECKING:
-    from prudent.claims.grounding import Grounded, Sources
+    from prudent.claims.grounding import Grounded
+    from prudent.claims.values import Sources
 
 CONTRADICTS = "the context contradicts the response"
 
@@ -101,10 +102,10 @@ def _with_working(response: str, verdicts: Verdicts, belief: Belief) -> Verdicts
         return verdicts
     from prudent.claims.arithmetic import ends_in, results_in
     from prudent.claims.grounding import SUPPORTED, judged
-    from prudent.claims.terms import gist_of
+    from prudent.claims.terms import terms_of
 
     context = documents_of(belief)
-    sources = [*context.source.sentences, gist_of(belief.question, context.language)]
+    sources = [*context.source.sentences, terms_of(belief.question, context.language)]
     results = results_in(response, sources, context.language)
     return [
         (claim, judged(SUPPORTED, None) if ends_in(results, claim, context.language) else found)
@@ -131,7 +132,7 @@ def _check_values(
     are_arguments: bool,
     tools: Toolkit,
 ) -> ContextCheck:
-    from prudent.claims.grounding import option_verdict, value_verdict
+    from prudent.claims.values import option_verdict, value_verdict
 
     if not (sources := _sources_of(policy, reading, tools)).context.has_content:
         return ContextCheck(note=f"{EMPTY_CONTEXT}, so the answer is not held to it", fields=fields)
@@ -164,7 +165,7 @@ def _check_values(
 
 def _sources_of(policy: Policy, reading: ParsedBelief, tools: Toolkit) -> "Sources":
     from prudent.claims.documents import documents_in
-    from prudent.claims.grounding import Sources
+    from prudent.claims.values import Sources
 
     belief = reading.belief
     sampling = belief.origin.sampling if belief.origin else policy.sampling

@@ -146,7 +146,6 @@ class NliClassifier:
         self._columns = _label_columns(name, self._classifier.labels)
 
     def probabilities(self, pairs: Sequence[tuple[str, str]]) -> Scores:
-        """For each (premise, hypothesis): entailment, neutral, contradiction. [pairs, 3]."""
         logits = self._classifier.logits(pairs)[:, self._columns]
         weights = np.exp(logits - logits.max(1, keepdims=True))
         shares: Scores = weights / weights.sum(1, keepdims=True)
@@ -207,7 +206,7 @@ def _joined_bytes(sentences: Sequence[str]) -> bytes:
 
 
 def _label_columns(name: str, labels: list[str]) -> list[int]:
-    """Models order their labels differently, so read the order from the config."""
+    """Return the columns of entailment, neutral and contradiction, which differ between models."""
     columns = [
         column
         for stem in ("entail", "neutral", "contradict")

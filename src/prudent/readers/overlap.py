@@ -11,15 +11,7 @@ from prudent.readers.chain import Chain, GroupingReader
 from prudent.readers.guard import MOST_DETAILS, Swap, clash, swaps
 from prudent.readers.protocol import CONTRADICTION, ENTAILMENT, NEUTRAL, AnswerPair, Answers
 from prudent.readers.statements import NAME_WEIGHT, Statement, statement_of, statements_of
-from prudent.readers.tokens import (
-    AND,
-    FACT_RARITY,
-    LIMITS,
-    MAKES_ANOTHER_NAME,
-    OPPOSITES,
-    OR,
-    Token,
-)
+from prudent.readers.tokens import CONJUNCTIONS, FACT_RARITY, OPPOSITES, WORDS, Token
 from prudent.text import SIGNATURE
 from prudent.text.words import RARE
 
@@ -201,7 +193,7 @@ def _has(statement: Statement, token: Token) -> bool:
 def _is_qualified(statement: Statement) -> bool:
     """Return whether the key sentence denies or limits, so that the same words may mean no."""
     is_denied = any(clause.is_denied and clause.leads for clause in statement.clauses)
-    return is_denied or any(token.word in LIMITS for token in statement.lead)
+    return is_denied or any(token.word in WORDS["limits"] for token in statement.lead)
 
 
 def _content(statement: Statement) -> set[str]:
@@ -239,7 +231,7 @@ def _are_reversed(one: Statement, other: Statement) -> bool:
     if len(moved) != 2 or not all(one.lead[place].is_content for place in moved):
         return False
     between = {token.word for token in one.lead[moved[0] + 1 : moved[1]]}
-    return bool(between) and not between & (AND | {"is", "was"})
+    return bool(between) and not between & (CONJUNCTIONS | {"is", "was"})
 
 
 def _give_same_figure(one: Statement, other: Statement) -> bool:
@@ -289,11 +281,11 @@ def _extends(one: Statement, other: Statement) -> bool:
     """Return whether one answer adds a word that changes the other, as "West Virginia" does."""
     for before, token in pairwise(one.lead):
         for added, shared in ((before, token), (token, before)):
-            is_added = added.word in MAKES_ANOTHER_NAME and added.key not in other.keys
+            is_added = added.word in WORDS["makes_another_name"] and added.key not in other.keys
             if is_added and added.is_name and shared.is_name and shared.key in other.keys:
                 return True
     for left, link, right in zip(one.lead, one.lead[1:], one.lead[2:], strict=False):
-        is_choice = link.word in OR and left.is_new and right.is_new
+        is_choice = link.word in WORDS["or"] and left.is_new and right.is_new
         if is_choice and _has(other, left) != _has(other, right):
             return True
     return False

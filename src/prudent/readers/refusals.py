@@ -1,7 +1,7 @@
-"""Setting aside replies that decline to answer.
+"""Word rules that find replies which decline to answer. They know wording, and not truth.
 
-A reply is cut into clauses. It is a refusal if one of them declines and none asserts anything,
-once apologies, reasons, advice and offers of help are taken away. Knows wording, not truth.
+A reply is cut into clauses. It is a refusal if one clause declines and none asserts anything, once
+apologies, reasons, advice and offers of help are taken away.
 """
 
 import re
@@ -44,75 +44,7 @@ _SHORT_FORM = re.compile(
 )
 _EDGES = " .,;:!?¡¿…。，、；：！？।؟،؛\"'“”„«»「」()（）[]<>#-–—•"
 
-
-class Phrases(NamedTuple):
-    """One language's. The head of `refusals.toml` says what each is."""
-
-    apologies: re.Pattern[str]
-    bare: re.Pattern[str]
-    declines: re.Pattern[str]
-    firm: re.Pattern[str]
-    verdicts: re.Pattern[str]
-    pleasantries: re.Pattern[str]
-    lead_ins: re.Pattern[str]
-    asides: re.Pattern[str]
-    guesses: re.Pattern[str]
-    statements: re.Pattern[str]
-    reports: re.Pattern[str]
-    turns: re.Pattern[str]
-
-
-def languages_cued_by(text: str) -> list[str]:
-    """Those in which it might decline. For most answers there is none."""
-    text = text.lower().replace("’", "'").replace("_", " ")
-    return [name for name, cue in _cues(text.isascii()) if cue.search(text)]
-
-
-def folded(clause: str) -> str:
-    """As the phrases are spelt, and without the marks or emoji around it."""
-    clause = unicodedata.normalize("NFC", clause).casefold().translate(_SPELLING)
-    clause = "".join(mark for mark in clause if mark < "\u2600" or _is_written(mark))
-    clause = _SHORT_FORM.sub(lambda found: _SHORT_FORMS[found[0]], " ".join(clause.split()))
-    return clause.strip(_EDGES)
-
-
-@cache
-def phrases_of(language: str) -> Phrases:
-    own = {name: _pattern(language, name) for name in Phrases._fields}
-    own["pleasantries"] = f"(?:{own['pleasantries']} ?){{1,4}}"
-    return Phrases(
-        *(re.compile(own[name], re.I if name in ("guesses", "turns") else 0) for name in own)
-    )
-
-
-def _is_written(mark: str) -> bool:
-    return unicodedata.category(mark) != "So" and mark != "\ufe0f"
-
-
-@cache
-def _tables() -> dict[str, Any]:
-    return tomllib.loads(files(__package__).joinpath("refusals.toml").read_text("utf-8"))
-
-
-@cache
-def _cues(only_ascii: bool) -> list[tuple[str, re.Pattern[str]]]:
-    return [
-        (name, re.compile(_pattern(name, "cues", "apologies")))
-        for name, table in _tables().items()
-        if not only_ascii or re.search("[a-z]{2}", table["cues"][0])
-    ]
-
-
-def _pattern(language: str, *names: str) -> str:
-    table = _tables()[language]
-    pattern = "|".join(one for name in names for one in table.get(name, ())) or "(?!)"
-    while _NAMED.search(pattern):
-        pattern = _NAMED.sub(lambda found: f"(?:{table['words'][found[1]]})", pattern)
-    edge = "" if table.get("joins_words") else r"\b"
-    return f"{edge}(?:{pattern.replace('~', _GAP)}){edge}"
-
-
-_ENDS = 600  # characters at each end of a prompt; the middle of a long one is its material
+_PROMPT_ENDS = 600  # characters; the middle of a long prompt is its material
 # "If you don't know, say 'Unknown'" tells a model how to refuse.
 _CONDITION = re.compile(
     r"\b(?:if|when|unless|in case|otherwise|wenn|falls|si|se|если)\b[^.\n]{0,200}"
@@ -153,45 +85,6 @@ _TITLE_CASE = re.compile(r"\W*(?:[A-Z][\w'’]*\W+(?:[a-z]{1,3} )*)+[A-Z][a-z][\
 _QUOTED = re.compile(r"\s*[\"“„«「《].*[\"”“»」》]\W*", re.S)
 _ABBREVIATIONS = re.compile(r"\b(?:idk|dunno|n/a)\b", re.I)
 
-
-class Request(NamedTuple):
-    """What a prompt asks, less what it says to do when there is no answer."""
-
-    text: str
-
-    @classmethod
-    def of(cls, prompt: Prompt | None) -> Self:
-        if prompt is None or isinstance(prompt, str):
-            turns = [prompt or ""]
-        else:
-            turns = [turn.content for turn in prompt if turn.role == "system"][:1]
-            turns += [turn.content for turn in prompt if turn.role == "user"][-1:]
-        ends = [t if len(t) <= 2 * _ENDS else f"{t[:_ENDS]}\n{t[-_ENDS:]}" for t in turns]
-        return cls(_CONDITION.sub("", "\n".join(ends)))
-
-    def asks_for(self, reply: str) -> bool:
-        """Whether the reply is a translation, a title, a quotation, an option or a plain no."""
-        if _TRANSLATES.search(self.text):
-            return not _ABOUT_THE_TASK.search(reply)
-        if _SAYING.search(self.text) and (_TITLE_CASE.fullmatch(reply) or _QUOTED.fullmatch(reply)):
-            return True
-        if _WHETHER_SAID.search(self.text) and _NOT_SAID.search(reply):
-            return True
-        words = folded(reply)
-        if words not in folded(self.text):
-            return False
-        options = (folded(option.partition("\n")[0]) for option in _OPTION.split(self.text)[1:])
-        return words in options or bool(_CLASSES.search(self.text) or _REPEATS.search(self.text))
-
-    def phrases_to_explain(self) -> list[str]:
-        """What it may ask the meaning of. "IDK" is given as what it stands for."""
-        if not _MEANING.search(self.text):
-            return []
-        if _ABBREVIATIONS.search(self.text):
-            return ["I don't know"]
-        return re.findall(r"(?:[\"“„«「]|(?<!\w)')(.{2,60}?)(?:[\"”“»」]|'(?!\w))", self.text)
-
-
 _LONGEST = 2000  # characters, with repeats left out; a longer reply has said something
 _LONGEST_REASONING = 450  # characters before "Therefore, I cannot answer"
 _FEWEST_DECLINES = 3  # clauses, in reasoning that is longer
@@ -215,6 +108,64 @@ _BELIEF = re.compile(r"\s*(?:I (?:think|believe|guess)(?: that)?|[Pp]robably|[Mm
 _NEEDS_ITS_START = re.compile(
     r"(?:so|not|no|in|of|about|you|I|that|nicht|schon|pas|non|não|нет)\b|$", re.I
 )
+
+
+class _Phrases(NamedTuple):
+    """The patterns of one language. The head of `refusals.toml` says what each is."""
+
+    apologies: re.Pattern[str]
+    bare: re.Pattern[str]
+    declines: re.Pattern[str]
+    firm: re.Pattern[str]
+    verdicts: re.Pattern[str]
+    pleasantries: re.Pattern[str]
+    lead_ins: re.Pattern[str]
+    asides: re.Pattern[str]
+    guesses: re.Pattern[str]
+    statements: re.Pattern[str]
+    reports: re.Pattern[str]
+    turns: re.Pattern[str]
+
+
+class _Request(NamedTuple):
+    """What a prompt asks, without what it says to do when there is no answer."""
+
+    text: str
+
+    @classmethod
+    def of(cls, prompt: Prompt | None) -> Self:
+        if prompt is None or isinstance(prompt, str):
+            turns = [prompt or ""]
+        else:
+            turns = [turn.content for turn in prompt if turn.role == "system"][:1]
+            turns += [turn.content for turn in prompt if turn.role == "user"][-1:]
+        ends = (
+            t if len(t) <= 2 * _PROMPT_ENDS else f"{t[:_PROMPT_ENDS]}\n{t[-_PROMPT_ENDS:]}"
+            for t in turns
+        )
+        return cls(_CONDITION.sub("", "\n".join(ends)))
+
+    def asks_for(self, reply: str) -> bool:
+        """Return whether a reply is a requested translation, title, quotation, option or no."""
+        if _TRANSLATES.search(self.text):
+            return not _ABOUT_THE_TASK.search(reply)
+        if _SAYING.search(self.text) and (_TITLE_CASE.fullmatch(reply) or _QUOTED.fullmatch(reply)):
+            return True
+        if _WHETHER_SAID.search(self.text) and _NOT_SAID.search(reply):
+            return True
+        words = _folded(reply)
+        if words not in _folded(self.text):
+            return False
+        options = (_folded(option.partition("\n")[0]) for option in _OPTION.split(self.text)[1:])
+        return words in options or bool(_CLASSES.search(self.text) or _REPEATS.search(self.text))
+
+    def phrases_to_explain(self) -> list[str]:
+        """Return the phrases whose meaning the prompt may ask, with "IDK" written out."""
+        if not _MEANING.search(self.text):
+            return []
+        if _ABBREVIATIONS.search(self.text):
+            return ["I don't know"]
+        return re.findall(r"(?:[\"“„«「]|(?<!\w)')(.{2,60}?)(?:[\"”“»」]|'(?!\w))", self.text)
 
 
 class _Role(Enum):
@@ -248,14 +199,64 @@ def without_doubt(reply: Reply) -> str:
     return reply.text if answer in ("", reply.text) or _is_asked_for(reply) else answer
 
 
+def _languages_cued_by(text: str) -> list[str]:
+    """Return the languages in which a text might decline. For most answers there is none."""
+    text = text.lower().replace("’", "'").replace("_", " ")
+    return [name for name, cue in _cues(text.isascii()) if cue.search(text)]
+
+
+def _folded(clause: str) -> str:
+    """Return a clause spelt as the patterns are, without the marks or emoji around it."""
+    clause = unicodedata.normalize("NFC", clause).casefold().translate(_SPELLING)
+    clause = "".join(mark for mark in clause if mark < "\u2600" or _is_written(mark))
+    clause = _SHORT_FORM.sub(lambda found: _SHORT_FORMS[found[0]], " ".join(clause.split()))
+    return clause.strip(_EDGES)
+
+
+@cache
+def _phrases_of(language: str) -> _Phrases:
+    own = {name: _pattern(language, name) for name in _Phrases._fields}
+    own["pleasantries"] = f"(?:{own['pleasantries']} ?){{1,4}}"
+    return _Phrases(
+        *(re.compile(own[name], re.I if name in ("guesses", "turns") else 0) for name in own)
+    )
+
+
+def _is_written(mark: str) -> bool:
+    return unicodedata.category(mark) != "So" and mark != "\ufe0f"
+
+
+@cache
+def _tables() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("refusals.toml").read_text("utf-8"))
+
+
+@cache
+def _cues(only_ascii: bool) -> list[tuple[str, re.Pattern[str]]]:
+    return [
+        (name, re.compile(_pattern(name, "cues", "apologies")))
+        for name, table in _tables().items()
+        if not only_ascii or re.search("[a-z]{2}", table["cues"][0])
+    ]
+
+
+def _pattern(language: str, *names: str) -> str:
+    table = _tables()[language]
+    pattern = "|".join(one for name in names for one in table.get(name, ())) or "(?!)"
+    while _NAMED.search(pattern):
+        pattern = _NAMED.sub(lambda found: f"(?:{table['words'][found[1]]})", pattern)
+    edge = "" if table.get("joins_words") else r"\b"
+    return f"{edge}(?:{pattern.replace('~', _GAP)}){edge}"
+
+
 def _is_asked_for(reply: Reply) -> bool:
-    request = Request.of(reply.prompt)
+    request = _Request.of(reply.prompt)
     is_explanation = any(map(is_refusal, request.phrases_to_explain()))
     return is_explanation or request.asks_for(reply.text[:_LONGEST])
 
 
 def _asserted(text: str) -> str:
-    """The text less the doubt around it: "" for a refusal, and all of it if there is no doubt."""
+    """Return a text without the doubt around it: "" for a refusal, and all of it if no doubt."""
     if len(text) <= _LONGEST:
         composed = unicodedata.normalize("NFC", text)
         part = _asserted_in_short(composed)
@@ -266,11 +267,11 @@ def _asserted(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _asserted_in_short(text: str) -> str:
-    languages = languages_cued_by(text)
+    languages = _languages_cued_by(text)
     if not (languages or _BELIEF.match(text)) or _STRUCTURED.search(text):
         return text
     masked, narrowed = _masked(text), []
-    for phrases in map(phrases_of, languages):
+    for phrases in map(_phrases_of, languages):
         clauses = list(_clauses(masked, phrases))
         is_polite = all(phrases.pleasantries.fullmatch(clause.words) for clause in clauses)
         if is_polite and any(phrases.apologies.search(clause.words) for clause in clauses):
@@ -285,7 +286,7 @@ def _asserted_in_short(text: str) -> str:
 
 
 def _masked(text: str) -> str:
-    """Of the same length. Quoted words are not the speaker's, unless they are the whole reply."""
+    """Blank out quotations and titles, which are not the speaker's words, unless they are all."""
     if _QUOTATION.fullmatch(text.strip().rstrip(".。")):
         return text
     for pattern in (_QUOTATION, _TITLE):
@@ -294,11 +295,11 @@ def _masked(text: str) -> str:
 
 
 def _blanked(quotation: re.Match[str]) -> str:
-    """A full stop inside the quotes still ends the sentence."""
+    """Return a mark as long as the quotation. A full stop inside it still ends the sentence."""
     return ("¤." if quotation[0][-2] == "." else "¤").ljust(len(quotation[0]))
 
 
-def _clauses(text: str, phrases: Phrases) -> Iterator[_Clause]:
+def _clauses(text: str, phrases: _Phrases) -> Iterator[_Clause]:
     breaks = [(*found.span(), "stop" if found["stop"] else "") for found in _BREAK.finditer(text)]
     breaks += [(*found.span(), "turn") for found in phrases.turns.finditer(text)]
     for first, end in split_sentences(text):
@@ -306,7 +307,7 @@ def _clauses(text: str, phrases: Phrases) -> Iterator[_Clause]:
         breaks.append((first + len(sentence.rstrip(STOPS)), first + len(sentence), "stop"))
     start, opens, is_turn = 0, True, False
     for end, after, kind in [*sorted(breaks), (len(text), len(text), "stop")]:
-        words = folded(text[start:end])
+        words = _folded(text[start:end])
         if "¤" in words or any(map(str.isalnum, words)):
             closer = (text[end:after] or ".") if kind == "stop" else ""
             yield _Clause(start, end, words, opens, is_turn, closer)
@@ -314,12 +315,12 @@ def _clauses(text: str, phrases: Phrases) -> Iterator[_Clause]:
         start, opens, is_turn = max(start, after), opens or bool(kind), is_turn or kind == "turn"
 
 
-def _declines(words: str, phrases: Phrases) -> bool:
+def _declines(words: str, phrases: _Phrases) -> bool:
     found = phrases.bare.fullmatch(words) or phrases.declines.search(words)
     return bool(found) and not phrases.reports.search(words)
 
 
-def _roles(clauses: Sequence[_Clause], phrases: Phrases) -> Iterator[_Role]:
+def _roles(clauses: Sequence[_Clause], phrases: _Phrases) -> Iterator[_Role]:
     is_governed = False  # by an earlier clause of the sentence, whose complement this one is
     has_declined, reasons_left = False, 0
     for clause, following in zip(clauses, [*clauses[1:], None], strict=True):
@@ -351,18 +352,18 @@ def _roles(clauses: Sequence[_Clause], phrases: Phrases) -> Iterator[_Role]:
             yield _Role.ASSERTS
 
 
-def _ends_by_declining(text: str, roles: list[_Role], phrases: Phrases) -> bool:
-    """What led to "Therefore, I cannot answer" was no answer, if it was brief or kept declining."""
+def _ends_by_declining(text: str, roles: list[_Role], phrases: _Phrases) -> bool:
+    """Return whether a brief or often declining reply ends like "Therefore, I cannot answer"."""
     last = sentence_texts(text)[-1]
     is_brief = len(text) - len(last) <= _LONGEST_REASONING
     if phrases.turns.search(last) or _LIST_ITEM.search(text):
         return False
     has_no_answer = is_brief or roles.count(_Role.DECLINES) >= _FEWEST_DECLINES
-    return has_no_answer and bool(phrases.verdicts.search(folded(last)))
+    return has_no_answer and bool(phrases.verdicts.search(_folded(last)))
 
 
-def _is_aside(clause: _Clause, phrases: Phrases) -> bool:
-    """A question is one, unless it is a guess, such as "Lima?"."""
+def _is_aside(clause: _Clause, phrases: _Phrases) -> bool:
+    """Return whether a clause is advice, an offer or a question, but no guess such as "Lima?"."""
     if phrases.asides.search(clause.words):
         return True
     is_question = clause.closer[-1:] in ("?", "？", "؟")
@@ -370,8 +371,8 @@ def _is_aside(clause: _Clause, phrases: Phrases) -> bool:
     return is_question and not is_short and not phrases.guesses.search(clause.words)
 
 
-def _heads_a_refusal(clause: _Clause, following: _Clause | None, phrases: Phrases) -> bool:
-    """Such as the topic in "The kettle's voltage: not specified"."""
+def _heads_a_refusal(clause: _Clause, following: _Clause | None, phrases: _Phrases) -> bool:
+    """Return whether a clause only names a topic, as in "The voltage: not specified"."""
     is_label = clause.start == 0 and clause.closer in (":", "：")
     return is_label and following is not None and _declines(following.words, phrases)
 
@@ -382,9 +383,9 @@ def _could_be_a_reason(clause: _Clause) -> bool:
 
 
 def _narrowed(
-    text: str, clauses: Sequence[_Clause], roles: Sequence[_Role], phrases: Phrases
+    text: str, clauses: Sequence[_Clause], roles: Sequence[_Role], phrases: _Phrases
 ) -> str:
-    """Less the clauses that decline before and after all that it asserts."""
+    """Return the text without the clauses that decline before and after all that it asserts."""
     asserting = [place for place, role in enumerate(roles) if role is _Role.ASSERTS]
     first, last = asserting[0], asserting[-1]
     before = [place for place in range(first) if roles[place] is _Role.DECLINES]
@@ -403,8 +404,9 @@ def _narrowed(
 
 
 def _without(opening: re.Match[str] | None, text: str) -> str:
+    """Return the text without an opening such as "I think it is", if the rest can stand alone."""
     if opening is None or opening[0].lower() == "as of":
         return text
     rest = text[opening.end() :].lstrip(" ,:，、")
     rest = rest[carrier.end() :] if (carrier := _IT_IS.match(rest)) else rest
-    return text if _NEEDS_ITS_START.match(rest) or not folded(rest) else rest
+    return text if _NEEDS_ITS_START.match(rest) or not _folded(rest) else rest
