@@ -102,7 +102,7 @@ def test_a_conversation_goes_on_by_ids_while_the_server_remembers(proxy, endpoin
         )
         assert sent(endpoint) == turns
     unkept = create("Where?", store=False)
-    monkeypatch.setattr("prudent.server.protocols.recent.MOST_BYTES", 1500)
+    monkeypatch.setattr("prudent.server.protocols.responses.MOST_BYTES", 1500)
     latest = create("Where?")
     for gone in (unkept, first):
         with pytest.raises(openai.BadRequestError, match="not among the responses"):

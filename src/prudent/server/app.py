@@ -1,7 +1,8 @@
-"""The routes."""
+"""The server's routes. A request can name only built-in parts, and never a model to load."""
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,17 +12,29 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import HTMLResponse, Response
 
 from prudent._version import __version__
+from prudent.beliefs.belief import Belief, Sample
+from prudent.beliefs.completions import reply_to_sample_again
+from prudent.core import checks
+from prudent.core.errors import InputError
+from prudent.core.settings.policy import Scoring
+from prudent.core.settings.sampling import MAX_SAMPLES
+from prudent.policy.policy import Policy, quantifiers_of
+from prudent.quantifiers.registry import COMBINED, QUANTIFIERS
 from prudent.report.pages import rendered
-from prudent.server import own_samples, schemas
+from prudent.rules.registry import RULES
+from prudent.rules.utilities import UTILITIES, options_of
+from prudent.server import schemas
 from prudent.server.forwarding import RELAYED_ROUTES, Forwarder
 from prudent.server.guards import Guards, Json
 from prudent.server.pages import add_page
 from prudent.server.protocols import chat as protocol
-from prudent.server.protocols.asking import asked_by
-from prudent.server.protocols.recent import Recent
-from prudent.server.protocols.responses import Exchange
+from prudent.server.protocols.asking import read_request
+from prudent.server.protocols.responses import Exchange, Recent
 from prudent.server.queueing import PendingRequest, Queue
-from prudent.server.service import Counting, Service
+from prudent.server.service import RequestCounter, Service
+
+# These quantifiers would load a model of their own.
+_OTHER_MODELS = {"similarity", "embeddings"}
 
 
 def build_app(service: Service) -> FastAPI:
@@ -35,19 +48,22 @@ def build_app(service: Service) -> FastAPI:
     # FastAPI's own pages load their scripts from a CDN.
     app = FastAPI(title="Prudent", version=__version__, docs_url=None, redoc_url=None)
 
-    async def done(request: Request, task: Callable[[], Any], seconds: float | None = None) -> Json:
-        work = queue.start(task, min(serving.deadline, seconds or math.inf))
+    async def done(
+        request: Request, task: Callable[[], Any], extras: schemas.Extras | None = None
+    ) -> Json:
+        work = queue.start(task, service.seconds_for(extras))
         await work.finishes_for(request, math.inf)
         return Json(work.result())
 
     async def begun(
         chat: schemas.Conversation, request: Request, *, is_streamed: bool
     ) -> tuple[PendingRequest, protocol.Reply | None]:
+        """Start on an answer, and return the work with its reply if that is ready."""
         running = service.running
-        asked = asked_by(chat, running.pipeline.policy, running.model, serving)
+        asked = read_request(chat, running.pipeline.policy, running.model, serving)
         service.require_certifiable(asked.voids)
         task = partial(service.chat, asked, running, with_samples=chat.prudent.samples)
-        work = queue.start(task, min(serving.deadline, chat.prudent.deadline or math.inf))
+        work = queue.start(task, service.seconds_for(chat.prudent))
         # Even a stream waits a moment, so that a quick failure gets its own status.
         is_over = await work.finishes_for(request, protocol.KEEP_ALIVE if is_streamed else math.inf)
         return work, work.result() if is_over else None
@@ -57,8 +73,9 @@ def build_app(service: Service) -> FastAPI:
         work, reply = await begun(body, request, is_streamed=bool(body.stream))
         if reply and not body.stream:
             return Json(protocol.completion(reply), headers=protocol.verdict_headers(reply.prudent))
-        usage = bool(body.stream_options and body.stream_options.include_usage)
-        return protocol.streamed(protocol.events(work, include_usage=usage))
+        options = body.stream_options and body.stream_options.model_dump()
+        of_reply = partial(protocol.whole_stream, stream_options=options)
+        return protocol.streamed(protocol.events(work, of_reply, protocol.error_event))
 
     async def respond(body: schemas.Responding, request: Request) -> Response:
         """OpenAI's Responses API, with the same answers as the chat route."""
@@ -81,10 +98,10 @@ def build_app(service: Service) -> FastAPI:
     @app.post("/v1/check")
     async def check(body: schemas.Checking, request: Request) -> Response:
         """Score a reply that you already have, against fresh samples for its request."""
-        running, given = service.running, own_samples.reply_to_check(body)
-        asked = asked_by(body, running.pipeline.policy, running.model, serving)
+        running, given = service.running, _reply_to_check(body)
+        asked = read_request(body, running.pipeline.policy, running.model, serving)
         task = partial(service.check, asked, given, running, with_samples=body.prudent.samples)
-        return await done(request, task, body.prudent.deadline)
+        return await done(request, task, body.prudent)
 
     @app.get("/v1/models")
     async def models() -> Response:
@@ -95,12 +112,12 @@ def build_app(service: Service) -> FastAPI:
     @app.post("/v1/decide")
     async def decide(body: schemas.Deciding, request: Request) -> Response:
         """Choose among your own samples."""
-        return await done(request, partial(own_samples.decide, service, body))
+        return await done(request, partial(_decide, service, body))
 
     @app.post("/v1/quantify")
     async def quantify(body: schemas.Quantifying, request: Request) -> Response:
         """Score how far your own samples agree."""
-        return await done(request, partial(own_samples.quantify, service, body))
+        return await done(request, partial(_quantify, service, body))
 
     @app.post("/v1/metric/score")
     async def score(body: schemas.Translations, request: Request) -> Response:
@@ -119,12 +136,12 @@ def build_app(service: Service) -> FastAPI:
 
     @app.get("/health")
     async def health() -> Response:
-        """It needs no key, and asks nothing of the model."""
+        """Say that the server is alive. This needs no key, and asks nothing of the model."""
         return Json({"status": "ok", "drift": bool(service.running.drift.warning)})
 
     @app.get("/metrics")
     async def prometheus() -> Response:
-        """For Prometheus."""
+        """Give the server's metrics in Prometheus's format."""
         text = prometheus_client.generate_latest(metrics.registry)
         return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
@@ -137,5 +154,63 @@ def build_app(service: Service) -> FastAPI:
     if serving.allow_origin:
         allowed = {"allow_methods": ["GET", "POST", "DELETE"], "allow_headers": ["*"]}
         app.add_middleware(CORSMiddleware, allow_origins=serving.allow_origin, **allowed)  # type: ignore[arg-type]
-    app.add_middleware(Counting, metrics=metrics)
+    app.add_middleware(RequestCounter, metrics=metrics)
     return app
+
+
+def _decide(service: Service, body: schemas.Deciding) -> dict[str, Any]:
+    pipeline = service.running.pipeline
+    own, utilities = pipeline.policy, [n for n, spec in UTILITIES.built_in.items() if spec.served]
+    checks.one_of("utility", body.utility, dict.fromkeys([*utilities, str(own.utility)]))
+    checks.one_of("rule", body.rule, [n for n, r in RULES.built_in.items() if not r.loads_model])
+    policy = Policy(
+        rule=body.rule,
+        utility=body.utility,
+        tokenizer=own.tokenizer if "tokenizer" in options_of(body.utility) else None,
+        meaning=own.meaning,
+        nli_model=own.nli_model,
+        scoring=Scoring(
+            judge_model=own.scoring.judge_model,
+            extract=body.extract,
+            precision=pipeline.tools().precision,
+        ),
+        _judge=own._judge,
+    )
+    deciding = replace(pipeline, policy=policy, first_n=body.n)
+    return dict(vars(deciding.decide([_belief(service, body, body.candidates)])[0]))
+
+
+def _quantify(service: Service, body: schemas.Quantifying) -> dict[str, Any]:
+    pipeline = service.running.pipeline
+    policy, wanted = pipeline.policy, pipeline.first_n
+    allowed = [n for n, own in QUANTIFIERS.built_in.items() if not _OTHER_MODELS & {*own.needs}]
+    for name in body.quantifiers:
+        checks.one_of(
+            "quantifier", name, dict.fromkeys([*allowed, *quantifiers_of(policy), COMBINED])
+        )
+    belief = replace(_belief(service, body, None), response=body.response)
+    belief = belief.first(min(wanted or MAX_SAMPLES, len(belief.samples)))
+    scoring = pipeline.changed(**body.model_dump(include={"meaning", "extract"}, exclude_none=True))
+    row = scoring.quantify([belief], body.quantifiers)[0].to_dict()
+    if COMBINED in body.quantifiers and len(belief.samples) != wanted:
+        row["notes"].append(f"combined was calibrated on {wanted} samples, and there are fewer")
+    return row
+
+
+def _reply_to_check(body: schemas.Checking) -> Sample:
+    reply = reply_to_sample_again(body.completion)
+    size = len(reply.text) + sum(len(call.arguments) for call in reply.tool_calls)
+    if size > schemas.MOST_CHARACTERS:
+        raise InputError(f"the completion is over {schemas.MOST_CHARACTERS:,} characters")
+    return reply
+
+
+def _belief(
+    service: Service, body: schemas.Deciding | schemas.Quantifying, candidates: list[str] | None
+) -> Belief:
+    if max(len(body.samples), len(candidates or ())) > (limit := service.serving.sample_limit):
+        raise InputError(f"there are more samples than the limit of {limit:,}")
+    samples = [
+        Sample(**s.model_dump()) if isinstance(s, schemas.Drawn) else s for s in body.samples
+    ]
+    return Belief(body.prompt, samples, context=body.context, candidates=candidates)

@@ -20,28 +20,26 @@ from prudent.core.identity import ModelSpec
 from prudent.core.scope import AbandonedError, Scope, current_scope
 from prudent.core.settings.sampling import UNLIMITED
 from prudent.policy.pipeline import Pipeline
-from prudent.server.guards import FaultError, fault_for, log_upstream_failure
+from prudent.server.choosing import described
+from prudent.server.guards import fault_for, invalid, log_upstream_failure, too_late
 from prudent.server.protocols import chat, responses
-from prudent.server.protocols.asking import ChatRequest, require_few_samples
+from prudent.server.protocols.asking import ChatRequest, demands_a_call, require_few_samples
 from prudent.server.protocols.forwarded import (
-    Body,
     ForwardedRequest,
     ForwardedResponsesRequest,
     require_no_local_file,
 )
-from prudent.server.protocols.recent import Recent
 from prudent.server.protocols.streams import ChatStream, ResponsesStream, events_in
 from prudent.server.queueing import Queue, unless_caller_leaves
-from prudent.server.replying import described
-from prudent.server.schemas import Forwarded
+from prudent.server.schemas import Body, Forwarded
 from prudent.server.service import Service
-from prudent.server.upstream import (
+from prudent.server.upstream import Upstream, reply_headers, upstream_fault
+from prudent.server.verdicts import (
     Judged,
-    Upstream,
     judge,
-    reply_headers,
+    remove_other_samples,
+    remove_quotations,
     unjudged,
-    upstream_fault,
     withheld_text,
 )
 
@@ -61,13 +59,6 @@ RELAYED_ROUTES = {
 # With no dot, percent sign or question mark, a path cannot leave the upstream's base URL.
 _PLAIN_PATH = re.compile(r"[\w/=-]+", re.ASCII)
 
-# The rest of a verdict quotes the reply, or samples that may say the same.
-_KEPT_WHEN_WITHHELD = (
-    *("text", "confidence", "confidence_kind", "mode", "certified", "abstained", "reason"),
-    *("refusal_share", "samples_used", "parsed", "usage", "threshold", "shadow"),
-    *("withheld", "fallback", "choices"),
-)
-
 
 class Forwarder:
     """Serves the chat and Responses routes when the server passes through."""
@@ -77,29 +68,32 @@ class Forwarder:
         self.service, self.upstream = service, Upstream(spec, serving.deadline)
         # A stream mostly waits, so it gets a thread at once. Only samples wait their turn.
         self.queue = Queue(serving.active + serving.queue, 0)
-        self.withheld = Recent()
+        self.withheld = responses.Recent()
 
     async def chat(self, body: Forwarded, request: Request) -> Response:
         """OpenAI's chat route. The reply is the upstream's own, with the field `prudent` added."""
         asked = ForwardedRequest(await request.json(), body, self.service.running.model)
-        return await self._stream(_Exchange(self, asked, request).outputs(), request)
+        return await self._pass_through(asked, ChatStream(), request)
 
     async def respond(self, body: Forwarded, request: Request) -> Response:
         """OpenAI's Responses API, passed through in the same way."""
         given = responses.with_withheld_turns(await request.json(), self.withheld)
         asked = ForwardedResponsesRequest(given, body, self.service.running.model)
-        return await self._stream(_Exchange(self, asked, request).outputs(), request)
+        return await self._pass_through(asked, ResponsesStream(), request)
 
     async def relay(self, request: Request) -> Response:
         """Pass on a request to one of `RELAYED_ROUTES`, and add nothing to its reply."""
         route, body = request.scope["path"].removeprefix("/v1"), await request.body()
         if not _PLAIN_PATH.fullmatch(route):
-            raise FaultError(
-                400, "invalid_request", "an id may hold only letters, digits, _, - and ="
-            )
+            raise invalid("an id may hold only letters, digits, _, - and =")
         with suppress(ValueError, RecursionError):  # such as a form with a file
             require_no_local_file(json.loads(body))
-        return await self._stream(self._relayed(request, route, body), request)
+        return await self._stream(self._relayed(request, route, body), ResponsesStream(), request)
+
+    async def _pass_through(
+        self, asked: ForwardedRequest, stream: ChatStream, request: Request
+    ) -> Response:
+        return await self._stream(_Exchange(self, asked, request).outputs(stream), stream, request)
 
     def _relayed(self, request: Request, route: str, body: bytes) -> Iterator[Output]:
         upstream = self.upstream.serving(request)
@@ -116,7 +110,9 @@ class Forwarder:
                 b"".join(upstream.pieces(response)), response.status, headers, kind or None
             )
 
-    async def _stream(self, source: Iterator[Output], request: Request) -> Response:
+    async def _stream(
+        self, source: Iterator[Output], stream: ChatStream, request: Request
+    ) -> Response:
         """Run `source` on a worker's thread, and send the caller what it yields."""
         loop, outputs = asyncio.get_running_loop(), asyncio.Queue[Output | None]()
 
@@ -132,7 +128,7 @@ class Forwarder:
                     has_begun = True
             except Exception as error:
                 fault = fault_for(error)
-                put(ResponsesStream().error(fault).raw if has_begun else fault.response())
+                put(stream.error(fault).raw if has_begun else fault.response())
             finally:
                 put(None)
 
@@ -163,7 +159,7 @@ class _Exchange:
         serving, extras = self._service.serving, asked.extras
         require_few_samples(extras, serving)
         if extras.reuse and asked.body.get("stream"):
-            raise FaultError(400, "invalid_request", "a reused reply cannot be streamed", "stream")
+            raise invalid("a reused reply cannot be streamed", "stream")
         if serving.token_limit:
             asked.limit_length(serving.token_limit, forwarder.upstream.url)
         changes = extras.model_dump(include={"n", "threshold"}, exclude_none=True)
@@ -173,31 +169,24 @@ class _Exchange:
         self._upstream = forwarder.upstream.serving(request)
         self._is_chat = not isinstance(asked, ForwardedResponsesRequest)
 
-    def outputs(self) -> Iterator[Output]:
-        stream = None
-        try:
-            if name := self._asked.extras.reuse:
-                yield self._whole(*self._service.drawn.find(name, self._asked.body))
-                return
-            response = self._upstream.send(
-                "POST", self._asked.route, json.dumps(self._asked.body).encode()
-            )
-            if response.status // 100 != 2:
-                yield self._upstream.error_response(response, self._asked.route)
-                return
-            pieces, headers = self._upstream.pieces(response), reply_headers(response)
-            first = next(pieces, b"")
-            if not self._asked.body.get("stream") or first.lstrip().startswith(b"{"):
-                whole = self._whole(_parsed(first + b"".join(pieces)))
-                whole.headers.update(headers)
-                yield whole
-                return
-            stream = ChatStream() if self._is_chat else ResponsesStream()
+    def outputs(self, stream: ChatStream) -> Iterator[Output]:
+        asked, upstream = self._asked, self._upstream
+        if name := asked.extras.reuse:
+            yield self._whole(*self._service.drawn.find(name, asked.body))
+            return
+        response = upstream.send("POST", asked.route, json.dumps(asked.body).encode())
+        if response.status // 100 != 2:
+            yield upstream.error_response(response, asked.route)
+            return
+        pieces, headers = upstream.pieces(response), reply_headers(response)
+        first = next(pieces, b"")
+        if asked.body.get("stream") and not first.lstrip().startswith(b"{"):
             yield headers
             yield from self._streamed(stream, chain([first], pieces))
-        except Exception as error:
-            fault = fault_for(error)
-            yield stream.error(fault).raw if stream else fault.response()
+        else:
+            whole = self._whole(_parsed(first + b"".join(pieces)))
+            whole.headers.update(headers)
+            yield whole
 
     def _whole(self, reply: Body, drawn: Belief | None = None) -> Response:
         if reply.get("error"):  # some servers fail with the status 200
@@ -226,9 +215,7 @@ class _Exchange:
         if replacement is None:
             yield b"".join([*passing, *(event.raw for event in stream.ending(verdict))])
         elif self._is_chat:
-            options = self._asked.body.get("stream_options")
-            has_usage = isinstance(options, dict) and bool(options.get("include_usage"))
-            yield chat.whole_stream(replacement, has_usage).encode()
+            yield chat.whole_stream(replacement, self._asked.body.get("stream_options")).encode()
         else:
             yield responses.whole_stream(self._response(replacement)).encode()
 
@@ -255,7 +242,7 @@ class _Exchange:
             kept = reply, answer.belief if answer.belief.samples else None
             verdict["samples_id"] = asked.extras.reuse or service.drawn.keep(asked.body, kept)
         else:
-            _remove_other_samples(verdict)
+            remove_other_samples(verdict)
         replacement = self._replacement(reply, judged, verdict, usage) if is_withheld else None
         service.count_outcome(verdict)
         return verdict, replacement
@@ -267,9 +254,7 @@ class _Exchange:
         refusal = next((answer.text for answer in judged.answers if answer.refused), None)
         verdict["text"] = text = refusal or withheld_text(judged.pipeline, judged.weakest)
         if not asked.extras.samples:
-            for name in verdict.keys() - _KEPT_WHEN_WITHHELD:
-                del verdict[name]
-            verdict |= {"answer": None, "response": None, "alternatives": [], "notes": []}
+            remove_quotations(verdict)
         if service.fallback and not refusal and not asked.why_not_repeatable(reply):
             try:
                 with self._deadline():
@@ -277,18 +262,14 @@ class _Exchange:
                         return found
             except Exception as error:
                 verdict["notes"].append(f"the fallback failed: {fault_for(error)}")
-        is_for_a_program = asked.response_format or asked.body.get("tool_choice") not in (
-            None,
-            "auto",
-            "none",
-        )
+        is_for_a_program = asked.response_format or demands_a_call(asked.body)
         message = {"refusal" if is_for_a_program else "content": text}
         return chat.Reply(str(reply.get("model") or asked.model), message, "stop", usage, verdict)
 
     def _for_fallback(self) -> ChatRequest:
         asked = self._asked
         if asked.body.get("previous_response_id"):
-            raise FaultError(400, "invalid_request", "it cannot read the upstream's stored turns")
+            raise invalid("it cannot read the upstream's stored turns")
         policy = self._pipeline.policy.replace(response_format=asked.response_format)
         return ChatRequest(
             asked.belief(), policy, True, None, min(asked.length or UNLIMITED, UNLIMITED)
@@ -300,7 +281,7 @@ class _Exchange:
     @contextmanager
     def _deadline(self) -> Iterator[None]:
         """Stop the work within at the deadline, but keep the caller's request alive."""
-        seconds = min(self._service.serving.deadline, self._asked.extras.deadline or math.inf)
+        seconds = self._service.seconds_for(self._asked.extras)
         outer, inner = current_scope(), Scope()
         timer = threading.Timer(seconds, inner.abandon)
         timer.start()
@@ -313,22 +294,9 @@ class _Exchange:
                 yield
         except AbandonedError:
             outer.check()
-            raise FaultError(504, "deadline_exceeded", f"no answer within {seconds:g} s") from None
+            raise too_late(seconds) from None
         finally:
             timer.cancel()
-
-
-def _remove_other_samples(verdict: Body) -> None:
-    """Keep the shares but not the words of other samples, as a verdict may reach an end user."""
-    for alternative in verdict["alternatives"]:
-        if alternative["text"] not in (verdict["response"] or ""):
-            alternative["text"] = None
-    for claim in verdict.get("claims", ()):
-        claim.pop("against", None)
-        if "verdict" not in claim:  # with a verdict, the evidence is from the caller's context
-            claim.pop("evidence", None)
-    if fields := verdict.get("fields"):  # a sample also chooses the names of its fields
-        verdict["fields"] = {path: one for path, one in fields.items() if not one.get("missing")}
 
 
 def _parsed(text: bytes) -> Body:
@@ -339,5 +307,5 @@ def _parsed(text: bytes) -> Body:
 
 
 def _json(body: Body, headers: dict[str, str]) -> Response:
-    """Unlike our own replies, an upstream's may hold -Infinity, which must go on as it is."""
+    """Return an upstream's reply, which unlike ours may hold -Infinity and must keep it."""
     return Response(json.dumps(body), 200, headers, "application/json")

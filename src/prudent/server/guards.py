@@ -1,4 +1,4 @@
-"""What is checked before a request reaches a route, and every failure as an HTTP status."""
+"""The checks that come before every route, and every failure as an HTTP status."""
 
 import hmac
 import json
@@ -21,15 +21,21 @@ _CAUSE = re.compile(
     r"the endpoint answered \d+|cannot reach \S+(?=: )|no reply within the timeout"
     r"|the connection failed|the endpoint's reply is broken"
 )
+_PAGE = ("/", "/page.js", "/common.js", "/evidence.js", "/page.css")
+_OPEN = (*_PAGE, "/docs", "/openapi.json", "/health")
+_TAKE_IMAGES = ("/v1/chat/completions", "/v1/responses", "/v1/check")
+_INLINE = re.compile(rb'"data(?::[^";]{0,100};base64,|": ?")[\w+/=\\-]*+"')
 
 
 class Json(JSONResponse):
     def render(self, content: Any) -> bytes:
-        """In ASCII, which can also carry half of a surrogate pair back to whoever sent it."""
+        """Write ASCII, which can also carry half of a surrogate pair back to its sender."""
         return json.dumps(content, allow_nan=False).encode()
 
 
 class FaultError(Exception):
+    """A failure that reaches the caller in the shape of OpenAI's errors."""
+
     def __init__(self, status: int, code: str, message: str, parameter: str | None = None) -> None:
         super().__init__(message)
         self.status = status
@@ -43,6 +49,14 @@ class FaultError(Exception):
         return Json(self.body, self.status, headers.get(self.status, final))
 
 
+def invalid(message: str, parameter: str | None = None) -> FaultError:
+    return FaultError(400, "invalid_request", message, parameter)
+
+
+def too_late(seconds: float) -> FaultError:
+    return FaultError(504, "deadline_exceeded", f"no answer within {seconds:g} s")
+
+
 def unsupported(parameter: str, why: str = "Prudent cannot honour it") -> FaultError:
     return FaultError(
         400, "unsupported_parameter", f"{parameter} is not supported: {why}", parameter
@@ -54,12 +68,13 @@ def log_upstream_failure(cause: str) -> None:
 
 
 def fault_for(error: Exception) -> FaultError:
+    """Return any error as the caller should see it, and log it without the prompt."""
     if isinstance(error, FaultError):
         return error
     if isinstance(error, NotTakenError | UnsupportedError):
         return FaultError(400, "unsupported_parameter", str(error), error.field or None)
     if isinstance(error, InputError | UtilityError | MissingExtraError):
-        return FaultError(400, "invalid_request", str(error))
+        return invalid(str(error))
     if isinstance(error, PrudentError):  # an upstream's own words could quote the prompt
         found = _CAUSE.search(str(error))
         log_upstream_failure(found[0] if found else f"the model failed ({type(error).__name__})")
@@ -72,13 +87,9 @@ def fault_for(error: Exception) -> FaultError:
     return FaultError(500, "internal_error", f"an unexpected {type(error).__name__} occurred")
 
 
-_PAGE = ("/", "/page.js", "/common.js", "/evidence.js", "/page.css")
-_OPEN = (*_PAGE, "/docs", "/openapi.json", "/health")
-_TAKE_IMAGES = ("/v1/chat/completions", "/v1/responses", "/v1/check")
-_INLINE = re.compile(rb'"data(?::[^";]{0,100};base64,|": ?")[\w+/=\\-]*+"')
-
-
 class Guards:
+    """Middleware that checks a request's Host, Origin, key and size."""
+
     def __init__(self, app: ASGIApp, serving: ServerSettings) -> None:
         self._app, self._serving = app, serving
         self._authorisation = f"Bearer {serving.key}".encode() if serving.key else None
@@ -119,7 +130,10 @@ class Guards:
             self._require_small(int(headers.get("content-length", 0)), path)
 
     def _is_ours(self, host: str) -> bool:
-        """A page elsewhere can point a name of its own at this machine, but never an address."""
+        """Return whether the Host header is one that this server answers to.
+
+        A page elsewhere can point a name of its own at this machine, but never an address.
+        """
         serving = self._serving
         try:
             name = urlsplit(f"//{host}").hostname or ""

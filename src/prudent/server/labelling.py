@@ -1,4 +1,4 @@
-"""The page on which a person marks. It listens on loopback, and takes posts from itself alone."""
+"""The page on which a person labels answers. It listens on loopback only."""
 
 import socket
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from pydantic import BaseModel, StrictBool
 
 from prudent.core.settings.server import ServerSettings
 from prudent.server.guards import Guards, Json
+from prudent.server.listening import quiet_server
 from prudent.server.pages import add_page
 from prudent.study.marks import Marking
 
@@ -44,8 +45,7 @@ def server_for(marking: Marking, risk: float, next_step: Callable[[float], str])
 
     add_page(app, "label.html", "label.js")
     app.add_middleware(Guards, serving=Loopback())
-    quiet = {"log_config": None, "log_level": "warning", "access_log": False}
-    return uvicorn.Server(uvicorn.Config(app, proxy_headers=False, **quiet))  # type: ignore[arg-type]
+    return quiet_server(app)
 
 
 def listen(server: uvicorn.Server, listener: socket.socket, started: Callable[[str], None]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from prudent.core.errors import InputError, PrudentError
 from prudent.core.notes import logger
@@ -23,7 +24,7 @@ def serve(
 
 
 def bound(serving: ServerSettings) -> socket.socket:
-    """Before the models load, so that a port in use costs no wait."""
+    """Bind the socket. This comes before the models load, so that a port in use costs no wait."""
     family = socket.AF_INET6 if ":" in serving.host else socket.AF_INET
     # asyncio turns off Nagle's algorithm, and its 40 ms, only where the protocol is named.
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
@@ -38,14 +39,18 @@ def bound(serving: ServerSettings) -> socket.socket:
 
 
 def server_for(service: Service) -> uvicorn.Server:
+    return quiet_server(build_app(service), int(service.serving.deadline) + 1)
+
+
+def quiet_server(app: ASGIApp, seconds_to_drain: int | None = None) -> uvicorn.Server:
     config = uvicorn.Config(
-        build_app(service),
+        app,
         log_config=None,  # its own would close every handler in the process
         log_level="warning",
         access_log=False,
         server_header=False,
         proxy_headers=False,
-        timeout_graceful_shutdown=int(service.serving.deadline) + 1,
+        timeout_graceful_shutdown=seconds_to_drain,
     )
     return uvicorn.Server(config)
 

@@ -1,4 +1,4 @@
-"""Serving the files of a page, and explaining a failure."""
+"""Serving the files of a web page, and turning a route's failures into error replies."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from prudent.core.errors import PrudentError
-from prudent.server.guards import FaultError, fault_for
+from prudent.server.guards import FaultError, fault_for, invalid
 
 _KINDS = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {
@@ -36,7 +36,7 @@ async def _explain(_: Request, error: Exception) -> Response:
         first = max(error.errors(), key=lambda found: len(found["loc"]))
         where = "" if first["type"] == "json_invalid" else ".".join(map(str, first["loc"][1:]))
         said = f"{where or 'the body, sent as application/json'}: {first['msg']}"
-        return FaultError(400, "invalid_request", said, where or None).response()
+        return invalid(said, where or None).response()
     if isinstance(error, HTTPException):
         said = error.detail + "; /docs lists the routes" * (error.status_code == 404)
         response = FaultError(error.status_code, "invalid_request", said).response()

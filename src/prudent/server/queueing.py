@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from starlette.requests import Request
 
 from prudent.core.scope import AbandonedError, Scope
-from prudent.server.guards import FaultError, fault_for
+from prudent.server.guards import FaultError, fault_for, too_late
 
 Result = TypeVar("Result")
 
 
 class PendingRequest:
-    """One request's. Whoever starts it must `end` it."""
+    """The work for one request. Whoever starts the work must call `end`."""
 
     def __init__(self, future: Future[Any], scope: Scope, deadline: float) -> None:
         self._future, self._scope, self._deadline = future, scope, deadline
@@ -23,20 +23,20 @@ class PendingRequest:
         self._due = asyncio.get_running_loop().time() + deadline
 
     async def finishes_within(self, seconds: float) -> bool:
-        """True also once the deadline has passed."""
+        """Return whether the work ends, or its deadline passes, within `seconds`."""
         left = self._due - asyncio.get_running_loop().time()
         done, _ = await asyncio.wait([self._awaited], timeout=max(0, min(left, seconds)))
         return bool(done) or left <= seconds
 
     async def finishes_for(self, request: Request, seconds: float) -> bool:
-        """Like `finishes_within`, unless the caller hangs up first."""
+        """Wait as `finishes_within` does, but end the work if the caller hangs up."""
         return await unless_caller_leaves(request, self.finishes_within(seconds), self)
 
     def result(self) -> Any:
         is_late = not self._future.done()
         self.end()
         if is_late:
-            raise FaultError(504, "deadline_exceeded", f"no answer within {self._deadline:g} s")
+            raise too_late(self._deadline)
         if isinstance(found := self._future.result(), FaultError):
             raise found
         return found
@@ -91,7 +91,7 @@ async def _hanging_up(request: Request) -> None:
 
 
 def _run(task: Callable[[], Any], scope: Scope) -> Any:
-    """A fault is returned and not raised, as nobody may be left to collect it."""
+    """Run the task, and return any fault, since nobody may be left to catch one."""
     try:
         with scope.entered():
             return task()

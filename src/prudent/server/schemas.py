@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 MOST_CHARACTERS = 20_000
 
+Body = dict[str, Any]
 Text = Annotated[str, Field(max_length=MOST_CHARACTERS)]
 Name = Annotated[str, Field(max_length=200)]
 LogProbability = Annotated[float, Field(le=0)]
@@ -25,7 +26,7 @@ class _Closed(BaseModel):
 
 
 class _Open(BaseModel):
-    """Further fields are looked at one by one, so that each can be refused by its name."""
+    """A body whose further fields are looked at one by one, so that each is refused by name."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False, strict=True)
 

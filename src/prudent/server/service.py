@@ -1,5 +1,6 @@
-"""What the server does for a request when Prudent writes the answer, and what it counts."""
+"""The state that requests share, the answers that Prudent writes, and the server's metrics."""
 
+import math
 import secrets
 import threading
 import time
@@ -8,110 +9,50 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import prometheus_client as prometheus
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from prudent.beliefs.belief import Belief, Sample
-from prudent.beliefs.messages import TOOL_FIELDS
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.core.notes import json_line, logger
 from prudent.core.scope import current_scope
 from prudent.core.settings.policy import BRIEFLY
-from prudent.core.settings.sampling import Sampling
 from prudent.core.settings.server import ServerSettings
 from prudent.guarantees.calibration import Drift
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
-from prudent.models.loading import ModelSource, identify, model_for
-from prudent.models.protocol import NotTakenError, UnsupportedError
+from prudent.models.loading import identify, model_for
 from prudent.models.remote.transport import callers_fields
-from prudent.parsing.protocol import Parsed, name_of
+from prudent.parsing.protocol import name_of
 from prudent.policy.answer import UNCERTIFIED, Answer, is_void, uncertified
-from prudent.policy.check import answer_in_context, check, quotes_context, written_calls
-from prudent.policy.draw import draw_whole, sampling_for, whole_replies
+from prudent.policy.check import check
 from prudent.policy.pipeline import Pipeline
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.server import schemas
-from prudent.server.guards import FaultError
-from prudent.server.protocols.asking import ANOTHER_MODEL, ChatRequest, demands_a_call
-from prudent.server.protocols.chat import Reply
-from prudent.server.replying import (
+from prudent.server.choosing import (
     Read,
+    answer_to,
     described,
     fallback_message,
+    fallback_sample,
     message_of,
+    pipeline_for_request,
+    with_concessions,
     withheld_if_unusable,
 )
+from prudent.server.guards import FaultError
+from prudent.server.protocols.asking import ANOTHER_MODEL, ChatRequest
+from prudent.server.protocols.chat import Reply
 
-Result = TypeVar("Result")
-
-_NO_TEMPERATURE = "the model takes no temperature, so a sample stands in for its likeliest reply"
-
-
-def giving_way(
-    attempt: Callable[[ChatRequest], Result], asked: ChatRequest
-) -> tuple[Result, ChatRequest]:
-    """Try again without tools that need not be called, or without temperature 0."""
-    while True:
-        try:
-            return attempt(asked), asked
-        except NotTakenError as error:
-            if error.field not in TOOL_FIELDS or not asked.tools or demands_a_call(asked.tools):
-                raise
-            asked = asked.without_tools(str(error))
-        except UnsupportedError as error:
-            if error.field != "temperature" or not asked.is_greedy:
-                raise
-            asked = asked._replace(is_greedy=False).noting(_NO_TEMPERATURE)
+MOST_KEPT = 32  # sets of samples that a request can reuse
 
 
-def answer_to(served: Pipeline, asked: ChatRequest) -> tuple[Answer, Pipeline, Sample | None]:
-    """With the pipeline that read it, and the greedy sample if that is its response."""
-    pipeline, belief, greedy = running_for(served, asked), asked.belief, None
-    if asked.is_greedy and (model := pipeline.model) is not None:
-        greedy = _one(model, asked, sampling_for(asked.policy, belief, model_for(model)))
-        belief = replace(belief, response=written_calls(greedy) or greedy.text)
-    with whole_replies(asked.most_tokens):
-        [answer] = answer_in_context(pipeline, belief)
-    said = [*answer.belief.samples, *filter(None, [greedy])]
-    is_read = answer.parsed == "tool-calls" and not asked.policy.claims
-    if asked.tools and not is_read and any(map(_calls_tools, said)):
-        # A policy for numbers, JSON or claims takes a call for a blank.
-        pipeline = pipeline.changed(extract="tool-calls", claims=False, drop_below=None)
-        [again] = pipeline.answer([answer.belief], keep_responses=True)
-        answer = replace(again, usage=answer.usage)
-    return answer, pipeline, greedy
+class KeptSamples:
+    """The samples of the latest requests, kept so that a caller can try another threshold."""
 
-
-def running_for(served: Pipeline, asked: ChatRequest) -> Pipeline:
-    return replace(served, policy=asked.policy, first_n=None)
-
-
-def fallback_to(model: ModelSource, asked: ChatRequest) -> Sample:
-    """Its reply to the request as it came, with no added instruction."""
-    given = sampling_for(asked.policy, asked.belief, model_for(model))
-    return _one(model, asked, given.replace(template=None))
-
-
-def _calls_tools(sample: Sample) -> bool:
-    from prudent.parsing.tool_calls import calls_tools
-
-    return calls_tools(Parsed.of(sample))
-
-
-def _one(model: ModelSource, asked: ChatRequest, sampling: Sampling) -> Sample:
-    belief = replace(asked.belief, context=None) if quotes_context(asked.belief) else asked.belief
-    once = sampling.replace(n=1, temperature=0 if asked.is_greedy else 1)
-    return draw_whole(model_for(model), belief, once, asked.most_tokens, False).samples[0]
-
-
-MOST_KEPT = 32
-
-
-class Drawn:
     def __init__(self) -> None:
         self._kept: dict[str, tuple[object, Any]] = {}
         self._lock = threading.Lock()
@@ -159,8 +100,8 @@ class Metrics:
         return prometheus.Counter(f"prudent_{name}", about, labels, registry=self.registry)
 
 
-class Counting:
-    """Middleware. A path that is no route gets no label of its own, as there is no end to those."""
+class RequestCounter:
+    """Middleware that counts and times requests. All unknown paths share one label."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app, self._metrics = app, metrics
@@ -180,7 +121,7 @@ class Counting:
 
 
 class Running(NamedTuple):
-    """Replaced whole by a reload, so that a request sees one policy from start to end."""
+    """The policy in use. A reload replaces it whole, so that a request sees only one."""
 
     pipeline: Pipeline
     model: str
@@ -189,6 +130,8 @@ class Running(NamedTuple):
 
 
 class Service:
+    """Everything that the routes need. `source` reads the policy afresh for each reload."""
+
     def __init__(
         self,
         source: Callable[[], Pipeline],
@@ -197,11 +140,10 @@ class Service:
         *,
         passes_through: bool,
     ) -> None:
-        """`source` reads the policy afresh."""
         self.passes_through = passes_through
         self.serving, self.metrics = serving, Metrics()
         self._source, self.fallback = source, fallback
-        self.running, self.drawn = self._ready(), Drawn()
+        self.running, self.drawn = self._ready(), KeptSamples()
         self._metric: Metric | None = None
         self._loading = threading.Lock()
         if fallback:
@@ -210,9 +152,9 @@ class Service:
             self._loaded_metric()
 
     def reload(self) -> dict[str, Any]:
-        """A policy that does not load or run leaves the old one in place."""
+        """Read the policy again. One that does not load or run leaves the old one in place."""
         with self._loading:
-            self.running, self.drawn = self._ready(), Drawn()
+            self.running, self.drawn = self._ready(), KeptSamples()
         logger.warning("the policy was reloaded")
         return self.described()
 
@@ -234,7 +176,7 @@ class Service:
     def chat(self, asked: ChatRequest, running: Running, *, with_samples: bool) -> Reply:
         given = asked
         with self.working_for(asked.other_fields):
-            (answer, pipeline, greedy), asked = giving_way(
+            (answer, pipeline, greedy), asked = with_concessions(
                 partial(answer_to, running.pipeline), self._with_kept_samples(asked)
             )
             answer = self._vouched_for(answer, asked, running)
@@ -261,14 +203,14 @@ class Service:
         self, asked: ChatRequest, given: Sample, running: Running, *, with_samples: bool
     ) -> dict[str, Any]:
         def attempt(asked: ChatRequest) -> Answer:
-            pipeline = running_for(running.pipeline, asked)
+            pipeline = pipeline_for_request(running.pipeline, asked)
             return check(pipeline, asked.belief, given, limit=asked.most_tokens)
 
         asked = self._with_kept_samples(asked)
         with self.working_for(asked.other_fields):
             # Samples that could call no tool would say nothing about a call.
             answer, asked = (
-                (attempt(asked), asked) if given.tool_calls else giving_way(attempt, asked)
+                (attempt(asked), asked) if given.tool_calls else with_concessions(attempt, asked)
             )
         is_other = asked.voids and asked.voids.startswith(ANOTHER_MODEL)
         other = [f"{ANOTHER_MODEL}, and the samples are {running.model}'s"] if is_other else []
@@ -276,9 +218,13 @@ class Service:
         if asked.voids and answer.certified:
             answer = uncertified(answer, asked.voids)
         row = described(answer, asked.policy)
-        tools = running_for(running.pipeline, asked).tools() if with_samples else None
+        tools = pipeline_for_request(running.pipeline, asked).tools() if with_samples else None
         self.finish(row, answer, tools)
         return row
+
+    def seconds_for(self, extras: schemas.Extras | None) -> float:
+        """Return the deadline of a request, which may shorten the server's but not lengthen it."""
+        return min(self.serving.deadline, (extras and extras.deadline) or math.inf)
 
     def require_certifiable(self, why_not: str | None) -> None:
         if why_not and self.serving.strict:
@@ -331,6 +277,7 @@ class Service:
             self.metrics.count_tokens(scope.usage)
 
     def _vouched_for(self, answer: Answer, asked: ChatRequest, running: Running) -> Answer:
+        """Return the answer with the request's notes, and uncertified if it must be."""
         self.require_certifiable(next((n for n in answer.notes if n.startswith(UNCERTIFIED)), None))
         answer = replace(answer, notes=(*asked.notes, *answer.notes))
         if asked.voids and answer.certified:
@@ -369,8 +316,8 @@ class Service:
         """Return the fallback model's reply if it has a usable one, and say so in `row`."""
         if (spec := self.fallback) is None:
             return None
-        attempt = partial(fallback_to, spec)
-        sample, met = giving_way(attempt, asked._replace(is_greedy=True, notes=()))
+        attempt = partial(fallback_sample, spec)
+        sample, met = with_concessions(attempt, asked._replace(is_greedy=True, notes=()))
         message, finish, why_not = fallback_message(sample, met)
         row["notes"] += [f"of the fallback: {n}" for n in (*met.notes, why_not) if n]
         if why_not:
@@ -387,6 +334,7 @@ class Service:
         )
 
     def finish(self, row: dict[str, Any], answer: Answer, listing: Toolkit | None) -> None:
+        """Count and log an answer. Given `listing`, also list each alternative's samples."""
         if listing:
             _list_samples(row["alternatives"], answer.belief, listing)
         if current_scope().usage["uncounted_requests"]:

@@ -1,4 +1,4 @@
-"""A request's messages and tools as a belief to answer, and the policy that it asks for."""
+"""Reading a chat request as a belief to answer, and as changes to the policy."""
 
 import json
 from collections.abc import Mapping
@@ -20,81 +20,13 @@ from prudent.core.settings.server import ServerSettings
 from prudent.models.protocol import require_prompt
 from prudent.policy.draw import chosen_limit
 from prudent.policy.policy import Policy
-from prudent.server.guards import FaultError, require_short, unsupported
+from prudent.server.guards import FaultError, invalid, require_short, unsupported
 from prudent.server.schemas import Asking, Conversation, Extras, Turn
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _SCHEMES = ("data:", "https://", "http://")
-
-
-def prompt_of(messages: list[Turn]) -> Prompt:
-    turns = messages_in("messages", [_message(place, turn) for place, turn in enumerate(messages)])
-    for turn in filter(media_in, turns):
-        for part in turn._asdict()["content"]:
-            _require_readable(part)
-    is_bare = [turn.role for turn in turns] == ["user"] and not isinstance(turns[0], FullMessage)
-    return turns[0].content if is_bare else turns
-
-
-def tools_of(body: Asking) -> dict[str, Any]:
-    """As the chat route takes them. A choice of allowed tools narrows the list."""
-    for place, tool in enumerate(body.tools or ()):
-        if tool.get("type") != "function":
-            raise unsupported(f"tools[{place}]", f"it is '{tool.get('type')}', and not a function")
-    tools, choice = body.tools or [], body.tool_choice
-    if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
-        allowed = choice.get("allowed_tools", choice)
-        allowed = allowed if isinstance(allowed, dict) else {}
-        names = functions_in(tool_fields(allowed.get("tools")))
-        tools = [tool for tool in tools if functions_in(tool_fields([tool])).keys() <= names.keys()]
-        choice = allowed.get("mode")
-    fields = tool_fields(tools, choice, body.parallel_tool_calls)
-    is_named = isinstance(fields.get("tool_choice"), dict)
-    if is_named and demanded(fields) not in [*functions_in(fields)]:
-        said = "tool_choice must name one of the functions in tools"
-        raise FaultError(400, "invalid_request", said, "tool_choice")
-    return fields
-
-
-def functions_in(fields: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    functions = [tool["function"] for tool in fields.get("tools", ()) if "function" in tool]
-    return {function["name"]: function for function in functions}
-
-
-def demanded(fields: dict[str, Any]) -> object:
-    """The name of the one function that must be called, if there is one."""
-    choice = fields.get("tool_choice")
-    function = choice.get("function") if isinstance(choice, dict) else None
-    return function.get("name") if isinstance(function, dict) else None
-
-
-def demands_a_call(fields: dict[str, Any]) -> bool:
-    return fields.get("tool_choice", "auto") not in ("auto", "none")
-
-
-def _message(place: int, turn: Turn) -> dict[str, Any]:
-    """Without its `name`, which would give another answer than the policy was calibrated on."""
-    where, message = f"messages[{place}]", {"content": None, **turn.model_dump(exclude_unset=True)}
-    if turn.role not in _ROLES:
-        raise unsupported(f"{where}.role", f"'{turn.role}' is not one of {', '.join(_ROLES)}")
-    if turn.role == "tool" and not message.get("tool_call_id"):
-        raise unsupported(f"{where}.role", "a tool's result needs the tool_call_id that it answers")
-    message.pop("name", None)
-    role = "system" if turn.role == "developer" else turn.role
-    return message | {"role": role, "content": message["content"] or ""}
-
-
-def _require_readable(part: dict[str, Any]) -> None:
-    """Another scheme, such as file:, would have the upstream read its own disk for the caller."""
-    if part["type"] not in ("text", "image_url"):
-        raise unsupported("messages", f"a part is '{part['type']}'; only text and images are read")
-    if "image_url" in part and not part["image_url"]["url"][:8].lower().startswith(_SCHEMES):
-        raise unsupported("messages", "an image's URL must start with data:, https:// or http://")
-
-
 ANOTHER_MODEL = "the request names another model"
-
-# They say how a request is billed, kept or sped up, and change no answer.
+# These fields say how a request is billed, kept or sped up, and change no answer.
 _HARMLESS = {
     *("user", "metadata", "safety_identifier", "store", "service_tier", "prediction"),
     *("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"),
@@ -108,7 +40,11 @@ _HINTS = {
 
 
 class ChatRequest(NamedTuple):
-    """`voids` says why no certificate can hold, beyond what the policy's own check finds."""
+    """A request that Prudent answers itself.
+
+    `voids` says why no certificate can hold, beyond what the policy's own check finds.
+    `other_fields` are the request's fields that change no answer.
+    """
 
     belief: Belief
     policy: Policy
@@ -125,7 +61,7 @@ class ChatRequest(NamedTuple):
 
     @property
     def drawing(self) -> object:
-        """All that its samples depend on."""
+        """Everything that the request's samples depend on."""
         return self.belief, self.policy.sampling, self.most_tokens
 
     def noting(self, note: str) -> "ChatRequest":
@@ -137,9 +73,10 @@ class ChatRequest(NamedTuple):
         return self._replace(belief=replace(self.belief, extra=extra)).noting(note)
 
 
-def asked_by(
+def read_request(
     chat: Conversation, policy: Policy, served: str, serving: ServerSettings
 ) -> ChatRequest:
+    """Read a request, and refuse any field that Prudent cannot honour."""
     for name, value in (chat.model_extra or {}).items():
         if value and name not in _HARMLESS and value != _NEUTRAL.get(name):
             raise unsupported(name, *filter(None, [_HINTS.get(name)]))
@@ -182,6 +119,51 @@ def require_few_samples(extras: Extras, serving: ServerSettings) -> None:
     if (extras.n or 0) > (limit := serving.sample_limit):
         said = f"prudent.n is over the limit of {limit:,}"
         raise FaultError(400, "over_limit", said, "prudent.n")
+
+
+def prompt_of(messages: list[Turn]) -> Prompt:
+    turns = messages_in("messages", [_message(place, turn) for place, turn in enumerate(messages)])
+    for turn in filter(media_in, turns):
+        for part in turn._asdict()["content"]:
+            _require_readable(part)
+    is_bare = [turn.role for turn in turns] == ["user"] and not isinstance(turns[0], FullMessage)
+    return turns[0].content if is_bare else turns
+
+
+def tools_of(body: Asking) -> dict[str, Any]:
+    """Return the request's tools in the chat route's shape, narrowed to those that it allows."""
+    for place, tool in enumerate(body.tools or ()):
+        if tool.get("type") != "function":
+            raise unsupported(f"tools[{place}]", f"it is '{tool.get('type')}', and not a function")
+    tools, choice = body.tools or [], body.tool_choice
+    if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
+        allowed = choice.get("allowed_tools", choice)
+        allowed = allowed if isinstance(allowed, dict) else {}
+        names = functions_in(tool_fields(allowed.get("tools")))
+        tools = [tool for tool in tools if functions_in(tool_fields([tool])).keys() <= names.keys()]
+        choice = allowed.get("mode")
+    fields = tool_fields(tools, choice, body.parallel_tool_calls)
+    is_named = isinstance(fields.get("tool_choice"), dict)
+    if is_named and demanded(fields) not in [*functions_in(fields)]:
+        said = "tool_choice must name one of the functions in tools"
+        raise invalid(said, "tool_choice")
+    return fields
+
+
+def functions_in(fields: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    functions = [tool["function"] for tool in fields.get("tools", ()) if "function" in tool]
+    return {function["name"]: function for function in functions}
+
+
+def demanded(fields: dict[str, Any]) -> object:
+    """Return the name of the one function that must be called, if there is one."""
+    choice = fields.get("tool_choice")
+    function = choice.get("function") if isinstance(choice, dict) else None
+    return function.get("name") if isinstance(function, dict) else None
+
+
+def demands_a_call(fields: dict[str, Any]) -> bool:
+    return fields.get("tool_choice") not in (None, "auto", "none")
 
 
 def _belief(chat: Conversation, policy: Policy, serving: ServerSettings) -> Belief:
@@ -231,3 +213,23 @@ def _changes(chat: Conversation, policy: Policy, serving: ServerSettings) -> dic
         if not (is_calibrated_on or str(policy.scoring.extract).startswith("json")):
             changes |= {"extract": "json"}
     return changes
+
+
+def _message(place: int, turn: Turn) -> dict[str, Any]:
+    """Return a turn without its `name`, which the policy was not calibrated with."""
+    where, message = f"messages[{place}]", {"content": None, **turn.model_dump(exclude_unset=True)}
+    if turn.role not in _ROLES:
+        raise unsupported(f"{where}.role", f"'{turn.role}' is not one of {', '.join(_ROLES)}")
+    if turn.role == "tool" and not message.get("tool_call_id"):
+        raise unsupported(f"{where}.role", "a tool's result needs the tool_call_id that it answers")
+    message.pop("name", None)
+    role = "system" if turn.role == "developer" else turn.role
+    return message | {"role": role, "content": message["content"] or ""}
+
+
+def _require_readable(part: dict[str, Any]) -> None:
+    """Refuse a part that is not text or an image, or that would name the upstream's own disk."""
+    if part["type"] not in ("text", "image_url"):
+        raise unsupported("messages", f"a part is '{part['type']}'; only text and images are read")
+    if "image_url" in part and not part["image_url"]["url"][:8].lower().startswith(_SCHEMES):
+        raise unsupported("messages", "an image's URL must start with data:, https:// or http://")

@@ -4,7 +4,7 @@ import json
 import time
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, NamedTuple
 
 from starlette.responses import Response, StreamingResponse
@@ -16,7 +16,7 @@ KEEP_ALIVE = 1.0  # seconds
 
 
 class Reply(NamedTuple):
-    """`message` holds a content or tool calls; or where a program gets neither, a refusal."""
+    """A reply that Prudent wrote. `message` holds content, tool calls or a refusal."""
 
     model: str
     message: dict[str, Any]
@@ -43,25 +43,31 @@ def completion(reply: Reply) -> dict[str, Any]:
     return heading | {"choices": [choice], "usage": _usage(reply), "prudent": reply.prudent}
 
 
-async def keeping_alive(work: PendingRequest) -> AsyncIterator[str]:
-    """Comments, which every client skips, until it is over."""
-    while not await work.finishes_within(0):
-        yield ": keep-alive\n\n"
-        await work.finishes_within(KEEP_ALIVE)
-
-
-async def events(work: PendingRequest, *, include_usage: bool) -> AsyncIterator[str]:
+async def events(
+    work: PendingRequest,
+    of_reply: Callable[[Reply], str],
+    of_fault: Callable[[FaultError], str],
+    opening: str = "",
+) -> AsyncIterator[str]:
+    """Yield comments, which every client skips, until the work ends; then yield its outcome."""
     try:
-        async for comment in keeping_alive(work):
-            yield comment
-        yield whole_stream(work.result(), include_usage)
+        yield opening
+        while not await work.finishes_within(0):
+            yield ": keep-alive\n\n"
+            await work.finishes_within(KEEP_ALIVE)
+        yield of_reply(work.result())
     except FaultError as fault:
-        yield f"data: {json.dumps(fault.body)}\n\n"
+        yield of_fault(fault)
     finally:
         work.end()
 
 
-def whole_stream(reply: Reply, include_usage: bool) -> str:
+def error_event(fault: FaultError) -> str:
+    return f"data: {json.dumps(fault.body)}\n\n"
+
+
+def whole_stream(reply: Reply, stream_options: object) -> str:
+    include_usage = isinstance(stream_options, dict) and bool(stream_options.get("include_usage"))
     chunks = [*map(json.dumps, _chunks(reply, include_usage)), "[DONE]"]
     return "".join(f"data: {chunk}\n\n" for chunk in chunks)
 

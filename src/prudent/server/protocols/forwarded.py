@@ -19,9 +19,7 @@ from prudent.core.errors import InputError
 from prudent.models.remote.dialect import OPENAI_HOSTS
 from prudent.policy.check import quotes_context
 from prudent.server.guards import unsupported
-from prudent.server.schemas import Forwarded
-
-Body = dict[str, Any]
+from prudent.server.schemas import Body, Forwarded
 
 _LENGTHS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _TURN_FIELDS = ("role", "content", "tool_calls", "function_call", "tool_call_id", "refusal")
@@ -163,8 +161,7 @@ class ForwardedResponsesRequest(ForwardedRequest):
         return {"type": wanted.get("type"), "json_schema": wanted}
 
     def turns(self) -> list[Any]:
-        given = self._as_asked.get("input")
-        return [{"role": "user", "content": given}] if isinstance(given, str) else super().turns()
+        return input_items(self._as_asked.get("input"))
 
     def as_completion(self, reply: Any) -> Any:
         if not isinstance(reply, dict):
@@ -183,12 +180,28 @@ class ForwardedResponsesRequest(ForwardedRequest):
         return True
 
 
+def input_items(given: object) -> list[Any]:
+    """Return the `input` of a Responses request as a list of items."""
+    if isinstance(given, str):
+        return [{"role": "user", "content": given}]
+    return given if isinstance(given, list) else []
+
+
+def require_no_local_file(value: object, name: str = "", depth: int = 6) -> None:
+    """Refuse a `file:` URL, which would make the upstream read its own disk for a caller."""
+    if isinstance(value, str) and name.endswith("url") and value.lstrip()[:5].lower() == "file:":
+        raise unsupported("messages", "a URL may not start with file:")
+    if isinstance(value, dict | list) and depth:
+        for key, inner in value.items() if isinstance(value, dict) else (("", v) for v in value):
+            require_no_local_file(inner, key, depth - 1)
+
+
 def _is_openai(url: str) -> bool:
     return (urlsplit(url).hostname or "").endswith(OPENAI_HOSTS)
 
 
 def _without_decoding(fields: Body) -> Body:
-    """An object under such a name is a schema's property, and stays."""
+    """Return the fields without decoding settings. A schema's property of that name stays."""
     return {
         name: _without_decoding(v) if isinstance(v, dict) and name not in _USERS_DATA else v
         for name, v in fields.items()
@@ -208,12 +221,3 @@ def _with_context(turns: list[Any], context: str, text_part: str) -> list[Any]:
     else:
         content = f"{context}\n\n{content}"
     return [*turns[: asked[-1]], turn | {"content": content}, *turns[asked[-1] + 1 :]]
-
-
-def require_no_local_file(value: object, name: str = "", depth: int = 6) -> None:
-    """An upstream that trusts this server could otherwise read its own disk for a caller."""
-    if isinstance(value, str) and name.endswith("url") and value.lstrip()[:5].lower() == "file:":
-        raise unsupported("messages", "a URL may not start with file:")
-    if isinstance(value, dict | list) and depth:
-        for key, inner in value.items() if isinstance(value, dict) else (("", v) for v in value):
-            require_no_local_file(inner, key, depth - 1)

@@ -1,6 +1,7 @@
 """OpenAI's Responses API: its request as a chat, and a reply as its output items and events."""
 
 import json
+import threading
 import time
 import uuid
 from collections.abc import AsyncIterator, Iterator
@@ -12,10 +13,11 @@ from pydantic import ValidationError
 
 from prudent.beliefs.completions import messages_of
 from prudent.core.settings.server import ServerSettings
-from prudent.server.guards import FaultError, require_short, unsupported
-from prudent.server.protocols.chat import Reply, keeping_alive
-from prudent.server.protocols.forwarded import ForwardedRequest
-from prudent.server.protocols.recent import Recent
+from prudent.server.guards import FaultError, invalid, require_short, unsupported
+from prudent.server.protocols import chat
+from prudent.server.protocols.chat import Reply
+from prudent.server.protocols.forwarded import ForwardedRequest, input_items
+from prudent.server.protocols.streams import error_fields
 from prudent.server.queueing import PendingRequest
 from prudent.server.schemas import Asking, Chat, Conversation, Responding
 
@@ -23,21 +25,59 @@ Event = tuple[str, dict[str, Any]]
 
 _LOGPROBS = "message.output_text.logprobs"
 _ECHOED = ("instructions", "max_output_tokens", "previous_response_id", "temperature", "top_p")
+MOST_BYTES = 64_000_000
+_BYTES_AN_ENTRY = 200
+
+
+class Recent:
+    """The latest responses, kept in memory because clients send back only their ids.
+
+    When it is full, the one that was used longest ago goes first.
+    """
+
+    def __init__(self) -> None:
+        self._items: dict[str, str] = {}
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def __contains__(self, identity: object) -> bool:
+        return isinstance(identity, str) and identity in self._items
+
+    def keep(self, identity: str, items: list[dict[str, Any]]) -> None:
+        with self._lock:
+            self._items[identity] = text = json.dumps(items)
+            self._size += len(text) + _BYTES_AN_ENTRY
+            while self._size > MOST_BYTES:
+                self._size -= len(self._items.pop(next(iter(self._items)))) + _BYTES_AN_ENTRY
+
+    def items_of(self, identity: str, parameter: str) -> list[dict[str, Any]]:
+        with self._lock:
+            if identity in self._items:
+                self._items[identity] = text = self._items.pop(identity)
+                return list(json.loads(text))
+        code = "item" if parameter == "input" else "previous_response"
+        raise FaultError(
+            400,
+            f"{code}_not_found",
+            f"{identity[:80]!r} is not among the responses that this server remembers; send "
+            "the earlier turns whole, as clients do under store: false",
+            parameter,
+        )
 
 
 class Exchange:
-    """One request, and the response to it."""
+    """One request to the Responses route that Prudent answers itself, and its response."""
 
     def __init__(
         self, body: Responding, model: str, recent: Recent, serving: ServerSettings
     ) -> None:
-        self._body, self._model, self._recent, self._serving = body, model, recent, serving
-        self._id, self._created = f"resp_{uuid.uuid4().hex}", int(time.time())
+        self._body, self._recent, self._serving = body, recent, serving
+        self._begun = _begin_response(body.model_dump(exclude_none=True), model)
         self._input = self._whole_input()
         try:  # a response repeats much of its request
-            json.dumps(self._heading("in_progress"), allow_nan=False)
+            json.dumps(self._begun, allow_nan=False)
         except ValueError:
-            raise FaultError(400, "invalid_request", "JSON has no NaN or Infinity") from None
+            raise invalid("JSON has no NaN or Infinity") from None
 
     def conversation(self) -> Conversation:
         body = self._body
@@ -62,49 +102,39 @@ class Exchange:
         except ValidationError as error:
             first = error.errors()[0]
             where = str(first["loc"][0]).replace("messages", "input")
-            raise FaultError(400, "invalid_request", f"{where}: {first['msg']}", where) from None
+            raise invalid(f"{where}: {first['msg']}", where) from None
 
     def response(self, reply: Reply) -> dict[str, Any]:
-        is_cut_off = reply.finish == "length"
-        status = "incomplete" if is_cut_off else "completed"
-        output = [*_items(reply.message, status)]
+        response = _finish_response(self._begun, reply)
         if self._body.store is not False:
-            self._recent.keep(self._id, [*self._input, *output])
-            for item in output:
+            self._recent.keep(response["id"], [*self._input, *response["output"]])
+            for item in response["output"]:
                 self._recent.keep(item["id"], [item])
-        return self._heading(status) | {
-            "model": reply.model,
-            "output": output,
-            "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
-            "usage": _usage(reply),
-            "prudent": reply.prudent,
-        }
+        return response
 
-    async def events(self, work: PendingRequest) -> AsyncIterator[str]:
+    def events(self, work: PendingRequest) -> AsyncIterator[str]:
         written = partial(_written, count())
-        try:
-            begun = {"response": self._heading("in_progress")}
-            yield written(("response.created", begun), ("response.in_progress", begun))
-            async for comment in keeping_alive(work):
-                yield comment
-            yield written(*_events_of(self.response(work.result())))
-        except FaultError as fault:
-            # Some clients read the error's fields at the top, and others under `error`.
-            error = fault.body["error"]
-            cause = {"code": "server_error" if fault.status >= 500 else "invalid_prompt"}
-            failed = self._heading("failed") | {"error": cause | {"message": error["message"]}}
-            yield written(("error", error | fault.body), ("response.failed", {"response": failed}))
-        finally:
-            work.end()
+
+        def of_reply(reply: Reply) -> str:
+            return written(*_events_of(self.response(reply)))
+
+        def of_fault(fault: FaultError) -> str:
+            code = "server_error" if fault.status >= 500 else "invalid_prompt"
+            failed = self._begun | {
+                "status": "failed",
+                "error": {"code": code, "message": str(fault)},
+            }
+            return written(
+                ("error", error_fields(fault)), ("response.failed", {"response": failed})
+            )
+
+        return chat.events(work, of_reply, of_fault, written(*_opening_events(self._begun)))
 
     def _whole_input(self) -> list[dict[str, Any]]:
         body, recalled = self._body, 0
-        given = (
-            [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
-        )
         earlier = body.previous_response_id
         items = self._recent.items_of(earlier, "previous_response_id") if earlier else []
-        for item in given:
+        for item in input_items(body.input):
             if item.get("type") in (None, "item_reference") and "role" not in item and "id" in item:
                 items += (found := self._recent.items_of(str(item["id"]), "input"))
                 recalled += len(json.dumps(found))
@@ -113,57 +143,20 @@ class Exchange:
                 items.append(item)
         return items
 
-    def _heading(self, status: str) -> dict[str, Any]:
-        body = self._body
-        metadata = (body.model_extra or {}).get("metadata")
-        labels = metadata.items() if isinstance(metadata, dict) else ()
-        return {
-            "id": self._id,
-            "object": "response",
-            "created_at": self._created,
-            "status": status,
-            "model": self._model,
-            "output": [],
-            "error": None,
-            "incomplete_details": None,
-            **{name: getattr(body, name) for name in _ECHOED},
-            "metadata": {name: value for name, value in labels if isinstance(value, str)},
-            "parallel_tool_calls": body.parallel_tool_calls is not False,
-            "text": (body.text.model_dump(exclude_none=True) if body.text else None)
-            or {"format": {"type": "text"}},
-            "tool_choice": body.tool_choice or "auto",
-            "tools": body.tools or [],
-        }
-
 
 def in_place_of(request: ForwardedRequest, reply: Reply, withheld: Recent) -> dict[str, Any]:
     """Return the response that stands in for a withheld one.
 
     It has an id of its own, so that the next turn goes on from what the end user saw.
     """
-    body, identity, output = request.body, f"resp_{uuid.uuid4().hex}", [*_items(reply.message)]
-    if body.get("store") is not False:
-        said = [_as_input(item) for item in output]
-        earlier = {"previous_response_id": body.get("previous_response_id")}
-        withheld.keep(identity, [earlier, *request.turns(), *said])
-        for item, turn in zip(output, said, strict=True):
+    response = _finish_response(_begin_response(request.body, reply.model), reply)
+    if request.body.get("store") is not False:
+        said = [_as_input(item) for item in response["output"]]
+        earlier = {"previous_response_id": request.body.get("previous_response_id")}
+        withheld.keep(response["id"], [earlier, *request.turns(), *said])
+        for item, turn in zip(response["output"], said, strict=True):
             withheld.keep(item["id"], [turn])
-    return {
-        "id": identity,
-        "object": "response",
-        "created_at": int(time.time()),
-        "status": "completed",
-        "model": reply.model,
-        "output": output,
-        "error": None,
-        "incomplete_details": None,
-        "parallel_tool_calls": body.get("parallel_tool_calls") is not False,
-        "tool_choice": body.get("tool_choice") or "auto",
-        "tools": [],
-        **{name: body[name] for name in _ECHOED if name in body},
-        "usage": _usage(reply),
-        "prudent": reply.prudent,
-    }
+    return response
 
 
 def with_withheld_turns(body: dict[str, Any], withheld: Recent) -> dict[str, Any]:
@@ -176,15 +169,52 @@ def with_withheld_turns(body: dict[str, Any], withheld: Recent) -> dict[str, Any
     if previous not in withheld:
         return body
     earlier, *turns = withheld.items_of(str(previous), "previous_response_id")
-    own = body["input"] if isinstance(given, list) else [{"role": "user", "content": given}]
-    return body | earlier | {"input": [*turns, *own]}
+    return body | earlier | {"input": [*turns, *input_items(body.get("input"))]}
 
 
 def whole_stream(response: dict[str, Any]) -> str:
     begun = {name: v for name, v in response.items() if name not in ("usage", "prudent")}
-    opening = {"response": begun | {"status": "in_progress", "output": []}}
-    events = ("response.created", opening), ("response.in_progress", opening)
-    return _written(count(), *events, *_events_of(response))
+    opening = _opening_events(begun | {"status": "in_progress", "output": []})
+    return _written(count(), *opening, *_events_of(response))
+
+
+def _begin_response(request: dict[str, Any], model: str) -> dict[str, Any]:
+    """Return a response with no output yet. It repeats much of the request, as OpenAI's does."""
+    metadata = request.get("metadata")
+    labels = metadata.items() if isinstance(metadata, dict) else ()
+    return {
+        "id": f"resp_{uuid.uuid4().hex}",
+        "object": "response",
+        "created_at": int(time.time()),
+        "status": "in_progress",
+        "model": model,
+        "output": [],
+        "error": None,
+        "incomplete_details": None,
+        **{name: request.get(name) for name in _ECHOED},
+        "metadata": {name: value for name, value in labels if isinstance(value, str)},
+        "parallel_tool_calls": request.get("parallel_tool_calls") is not False,
+        "text": request.get("text") or {"format": {"type": "text"}},
+        "tool_choice": request.get("tool_choice") or "auto",
+        "tools": request.get("tools") or [],
+    }
+
+
+def _finish_response(begun: dict[str, Any], reply: Reply) -> dict[str, Any]:
+    is_cut_off = reply.finish == "length"
+    status = "incomplete" if is_cut_off else "completed"
+    return begun | {
+        "status": status,
+        "model": reply.model,
+        "output": [*_items(reply.message, status)],
+        "incomplete_details": {"reason": "max_output_tokens"} if is_cut_off else None,
+        "usage": _usage(reply),
+        "prudent": reply.prudent,
+    }
+
+
+def _opening_events(begun: dict[str, Any]) -> list[Event]:
+    return [(kind, {"response": begun}) for kind in ("response.created", "response.in_progress")]
 
 
 def _written(numbers: Iterator[int], *events: Event) -> str:
@@ -210,7 +240,7 @@ def _as_input(item: dict[str, Any]) -> dict[str, Any]:
     return {"role": "assistant", "content": part.get("text", part.get("refusal"))}
 
 
-def _items(message: dict[str, Any], status: str = "completed") -> Iterator[dict[str, Any]]:
+def _items(message: dict[str, Any], status: str) -> Iterator[dict[str, Any]]:
     for call in message.get("tool_calls", ()):
         heading = {"id": f"fc_{uuid.uuid4().hex}", "type": "function_call", "status": status}
         yield heading | {"call_id": call["id"], **call["function"]}

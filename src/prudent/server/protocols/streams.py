@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from prudent.server.guards import FaultError
-
-Body = dict[str, Any]
+from prudent.server.schemas import Body
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 
@@ -38,14 +37,6 @@ def events_in(pieces: Iterable[bytes]) -> Iterator[Event]:
         pending = pending[start:]
     if pending.strip():
         yield _event(pending.rstrip() + b"\n\n")
-
-
-def _event(raw: bytes) -> Event:
-    lines = (line[5:] for line in raw.splitlines() if line.startswith(b"data:"))
-    with suppress(ValueError, RecursionError):
-        if isinstance(data := json.loads(b"\n".join(lines)), dict):
-            return Event(raw, data)
-    return Event(raw, {})
 
 
 class ChatStream:
@@ -115,7 +106,7 @@ class ChatStream:
         return Event(b"", {}).with_data(fault.body)
 
     def _split(self, event: Event) -> Event:
-        """Some servers send words in the finishing chunk. Those must not wait for the verdict."""
+        """Split a finishing chunk that holds words, so that they need not wait for the verdict."""
         parts = event.data["choices"]
         ends = [
             {"index": p.get("index", 0), "delta": {}, "finish_reason": p["finish_reason"]}
@@ -147,9 +138,13 @@ class ResponsesStream(ChatStream):
         yield from rest
 
     def error(self, fault: FaultError) -> Event:
-        # Some clients read the error's fields at the top, and others under `error`.
-        data = fault.body["error"] | fault.body | {"type": "error", "sequence_number": 0}
+        data = error_fields(fault) | {"type": "error", "sequence_number": 0}
         return Event(b"event: error", {}).with_data(data)
+
+
+def error_fields(fault: FaultError) -> Body:
+    """Return a Responses error event's fields, which some clients read at the top or below."""
+    return fault.body["error"] | fault.body
 
 
 def _says_something(part: Body) -> bool:
@@ -182,3 +177,11 @@ def _join(message: Body, delta: Body) -> None:
 
 def _as_parts(content: Any) -> list[Any]:
     return content if isinstance(content, list) else [content] if content else []
+
+
+def _event(raw: bytes) -> Event:
+    lines = (line[5:] for line in raw.splitlines() if line.startswith(b"data:"))
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(b"\n".join(lines)), dict):
+            return Event(raw, data)
+    return Event(raw, {})
