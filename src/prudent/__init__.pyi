@@ -3,8 +3,8 @@
 from . import aio as aio
 from ._version import __version__ as __version__
 from .api.files import run_file as run_file
-from .api.hedges import faithfulness as faithfulness
-from .api.hedges import hedge as hedge
+from .api.studies import faithfulness as faithfulness
+from .api.verbs import hedge as hedge
 from .api.judging import judge as judge
 from .api.labelling import label as label
 from .api.studies import audit as audit

@@ -71,10 +71,10 @@ def test_the_draft_of_a_private_file_is_private_while_it_is_written(tmp_path):
 def test_sigterm_leaves_the_old_file_and_no_temporary_one(tmp_path):
     program = """
 import signal
-from prudent.api import reviews
+from prudent.api import translations
 from prudent.cli.main import main
 
-reviews._checked = lambda *_: signal.raise_signal(signal.SIGTERM)
+translations._checked = lambda *_: signal.raise_signal(signal.SIGTERM)
 main()
 """
     (tmp_path / "out.csv").write_text("old")

@@ -12,8 +12,7 @@ from contextvars import copy_context
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from prudent.api import files, hedges, judging, labelling, studies, verbs
-from prudent.api import verbs as checking
+from prudent.api import files, judging, labelling, studies, verbs
 from prudent.core.scope import AbandonedError, Scope, callers_loop
 
 __all__ = [
@@ -57,11 +56,11 @@ def _threads(_process: int) -> ThreadPoolExecutor:
 
 
 ask = _awaitable(verbs.ask)
-check = _awaitable(checking.check)
+check = _awaitable(verbs.check)
 quantify = _awaitable(verbs.quantify)
 clusters = _awaitable(verbs.clusters)
 run_file = _awaitable(files.run_file)
-faithfulness = _awaitable(hedges.faithfulness)
+faithfulness = _awaitable(studies.faithfulness)
 evaluate = _awaitable(studies.evaluate)
 calibrate = _awaitable(studies.calibrate)
 audit = _awaitable(studies.audit)
@@ -72,5 +71,5 @@ _Verb = Callable[..., Coroutine[Any, Any, Any]]
 sample: _Verb = _awaitable(verbs.sample)
 answer: _Verb = _awaitable(verbs.answer)
 decide: _Verb = _awaitable(verbs.decide)
-hedge: _Verb = _awaitable(hedges.hedge)
+hedge: _Verb = _awaitable(verbs.hedge)
 judge: _Verb = _awaitable(judging.judge)

@@ -1,8 +1,12 @@
-"""From the arguments that the verbs share to a pipeline, and to the rows that it runs on."""
+"""Turning the arguments that the verbs share into a pipeline, and into the rows that it runs on.
+
+A function that takes `settings` removes those that it uses, so that the rest can be checked.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from prudent.beliefs.belief import Belief, Origin
@@ -23,6 +27,7 @@ from prudent.core.settings.defaults import (
     WITHOUT_BLEU,
 )
 from prudent.core.settings.files import Input
+from prudent.formats.documents import require_writable
 from prudent.formats.files import beliefs_from, beliefs_in
 from prudent.models.loading import ModelSource, own_model, searches
 from prudent.models.protocol import LanguageModel, require_prompt
@@ -30,7 +35,8 @@ from prudent.policy.cascade import second_policy, stage_of
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy, default_policy, model_of
 from prudent.quantifiers.selection import require_known
-from prudent.rules.registry import RULE_SETTINGS, reads, why_unread
+from prudent.rules.registry import RULE_SETTINGS, RULES, reads, why_unread
+from prudent.rules.utilities import options_of
 
 FileName: TypeAlias = str | os.PathLike[str]
 ModelLike: TypeAlias = LanguageModel | FileName | Any
@@ -47,7 +53,7 @@ def pipeline_for(
     origin: Origin | None = None,
     replied_as: str | None = None,
 ) -> Pipeline:
-    """The policy, or else the task's default, under these settings of it and of its models.
+    """Return the pipeline for a policy, or for the task's default one, with these settings.
 
     Given an `origin`, the defaults are the model and the sampling that drew it.
     """
@@ -58,7 +64,7 @@ def pipeline_for(
         changes["judge_model"] = own_model(judge)
     then, then_model = changes.pop("then", None), changes.pop("then_model", None)
     then_options = taken(ModelSpec, changes, "then_")
-    start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
+    start = loaded_policy(policy)
     if start is None:
         start = Policy(sampling=origin.sampling) if origin else default_policy(task)
         start = start.replace(**CLAIM_DEFAULTS) if changes.get("claims") else start
@@ -92,10 +98,35 @@ def pipeline_for(
     return Pipeline(running, source, device=device, first_n=first_n, then=second)
 
 
+def pipeline_for_deciding(settings: dict[str, Any], device: str | None) -> Pipeline:
+    """Return the pipeline for `decide`, and warn of each setting that its rule does not read."""
+    pipeline = pipeline_for("decide", settings, device=device)
+    policy = pipeline.policy
+    read = {"rule", "choosing", "n", "seed", "extract", "precision", *RULE_SETTINGS}
+    read |= {*RULES[policy.rule].reads}
+    read |= options_of(policy.utility, policy.choosing.coarse)
+    read |= {"judge_base_url", "judge_api_key_env"} if "judge_model" in read else set()
+    for name in settings:
+        if name not in read:
+            warn_once(f"deciding by {policy.rule} does not read `{name}`")
+    return replace(pipeline, policy=policy.replace(early_stop=False))
+
+
+def loaded_policy(policy: PolicyLike) -> Policy | None:
+    return Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
+
+
+def writable_path(output: FileName | None, *inputs: Any, ours: bytes | None) -> Path | None:
+    """Return `output` as a path, after checking that writing to it would lose nothing."""
+    path = None if output is None else Path(output)
+    require_writable(path, *inputs, ours=ours)
+    return path
+
+
 def model_from(
     given: ModelLike, name: str | None, options: dict[str, Any], replied_as: str | None = None
 ) -> ModelLike:
-    """A name stays one. An object becomes a model, and uses `options` up."""
+    """Return a model's name as it is, or wrap an object as a model, which uses up `options`."""
     if isinstance(given, str | os.PathLike | None):
         if name is not None:
             raise InputError("`model_name` goes with a client, and the model is not one")
@@ -106,7 +137,10 @@ def model_from(
 
 
 def for_translation(settings: dict[str, Any], model: ModelSource | None) -> dict[str, Any]:
-    """Given `lp`, the sampling that suits translations, as far as the user has not chosen one."""
+    """Return the settings with those that suit translations, if `lp` is among them.
+
+    Any way of sampling that the user chose stays as it is.
+    """
     chosen = {name: value for name, value in settings.items() if name != "lp"}
     if (lp := settings.get("lp")) is None:
         return chosen
@@ -120,20 +154,10 @@ def for_translation(settings: dict[str, Any], model: ModelSource | None) -> dict
     return TRANSLATION_DEFAULTS | chosen
 
 
-def _translation_choice(usual: Policy, changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Given `lp`, the utility for translations, where plain MBR would otherwise go by chrF."""
-    is_usual = (changes.get("rule", usual.rule), usual.utility) == ("mbr", "chrf")
-    is_open = is_usual and "utility" not in changes
-    if not (is_open and isinstance(lp := changes.get("lp"), str)):
-        return {}
-    target = (language_pair(lp) or "").partition("-")[2]
-    return TRANSLATION_CHOICE if target and target not in WITHOUT_BLEU else {}
-
-
 def question_for(
     prompt: Any, context: Any, metadata: Mapping[str, Any] | None, settings: dict[str, Any]
 ) -> Belief:
-    """With the tools that it offers, which are taken out of `settings`."""
+    """Return the belief to draw for a prompt, with any tools that `settings` offers."""
     if not isinstance(metadata, Mapping | None):
         checks.refuse("`metadata`", 'a mapping, such as {"topic": "billing"}', metadata)
     tools = tool_fields(*(settings.pop(name, None) for name in TOOL_FIELDS))
@@ -143,9 +167,51 @@ def question_for(
 
 
 def with_tools(beliefs: list[Belief], settings: dict[str, Any]) -> list[Belief]:
-    """Each offering the tools among `settings`, which are taken out of it."""
+    """Return the beliefs, each with any tools that `settings` offers."""
     tools = tool_fields(*(settings.pop(name, None) for name in TOOL_FIELDS))
     return [replace(b, extra={**b.extra, **tools}) for b in beliefs] if tools else beliefs
+
+
+def input_for(path: FileName, settings: dict[str, Any], lines_are: Any = None) -> Input:
+    """Return how to read a file. Lines of plain text are prompts, unless there is a source."""
+    own = taken(Input, settings)
+    if (response := settings.pop("response", None)) is not None:
+        own["columns"] = {**own.get("columns", {}), "response": response}
+    lines_are = lines_are or ("samples" if "source" in own else "prompts")
+    return Input(path=os.fspath(path), lines_are=lines_are, n=settings.get("n"), **own)
+
+
+def beliefs_for(given: object, settings: dict[str, Any], lines_are: Any = None) -> list[Belief]:
+    """Return the beliefs in a file, a frame or a list."""
+    if isinstance(given, str | os.PathLike):
+        return list(beliefs_in(input_for(given, settings, lines_are)))
+    return rows_for(given, settings)
+
+
+def rows_for(given: object, settings: dict[str, Any]) -> list[Belief]:
+    """Return the beliefs in a frame or a list."""
+    columns = dict(settings.pop("columns", None) or {})
+    if (response := settings.pop("response", None)) is not None:
+        columns["response"] = response
+    return beliefs_from(given, columns)
+
+
+def names_for(task: str, quantifiers: str | Sequence[str]) -> tuple[str, ...]:
+    names = checks.texts(
+        "quantifiers", [quantifiers] if isinstance(quantifiers, str) else quantifiers
+    )
+    require_known(names)
+    return names or tuple(TASK_DEFAULTS[task]["quantifiers"])
+
+
+def _translation_choice(usual: Policy, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the utility that suits `lp`, where plain MBR would otherwise use chrF."""
+    is_usual = (changes.get("rule", usual.rule), usual.utility) == ("mbr", "chrf")
+    is_open = is_usual and "utility" not in changes
+    if not (is_open and isinstance(lp := changes.get("lp"), str)):
+        return {}
+    target = (language_pair(lp) or "").partition("-")[2]
+    return TRANSLATION_CHOICE if target and target not in WITHOUT_BLEU else {}
 
 
 def _second_stage(
@@ -165,7 +231,10 @@ def _second_stage(
 def _model(
     given: ModelLike, options: dict[str, Any], known: ModelId | None, device: str | None
 ) -> ModelSource | None:
-    """None if nothing was said of one. `known` is loaded as it was, but for the options."""
+    """Return the model that the arguments name, or None if they name none.
+
+    A `known` model is loaded as it was before, apart from the options.
+    """
     if not isinstance(given, str | os.PathLike | None):
         return own_model(given, None, options)
     name = os.fspath(given) if given is not None else known.name if known else None
@@ -181,35 +250,3 @@ def _model(
     ):
         return replace(ModelSpec.of(known, device=device), **options)
     return ModelSpec(name=DEFAULT_MODEL if name is None else name, device=device, **options)
-
-
-def input_for(path: FileName, settings: dict[str, Any], lines_are: Any = None) -> Input:
-    """How to read it, taken out of `settings`. With no source, plain text is usually prompts."""
-    own = taken(Input, settings)
-    if (response := settings.pop("response", None)) is not None:
-        own["columns"] = {**own.get("columns", {}), "response": response}
-    lines_are = lines_are or ("samples" if "source" in own else "prompts")
-    return Input(path=os.fspath(path), lines_are=lines_are, n=settings.get("n"), **own)
-
-
-def beliefs_for(given: object, settings: dict[str, Any], lines_are: Any = None) -> list[Belief]:
-    """Those given, or those of a file or a frame."""
-    if isinstance(given, str | os.PathLike):
-        return list(beliefs_in(input_for(given, settings, lines_are)))
-    return rows_for(given, settings)
-
-
-def rows_for(given: object, settings: dict[str, Any]) -> list[Belief]:
-    """Those given, or those of a frame, whose `columns` are taken out of `settings`."""
-    columns = dict(settings.pop("columns", None) or {})
-    if (response := settings.pop("response", None)) is not None:
-        columns["response"] = response
-    return beliefs_from(given, columns)
-
-
-def names_for(task: str, quantifiers: str | Sequence[str]) -> tuple[str, ...]:
-    names = checks.texts(
-        "quantifiers", [quantifiers] if isinstance(quantifiers, str) else quantifiers
-    )
-    require_known(names)
-    return names or tuple(TASK_DEFAULTS[task]["quantifiers"])

@@ -13,8 +13,8 @@ from prudent.api.arguments import (
     input_for,
     names_for,
     pipeline_for,
+    pipeline_for_deciding,
 )
-from prudent.api.verbs import deciding
 from prudent.beliefs.belief import Origin
 from prudent.core import checks
 from prudent.core.errors import InputError, PrudentError, RowError
@@ -35,6 +35,7 @@ from prudent.report.pages import OUR_PAGE
 from prudent.rules.utilities import pools_counts
 
 _COMMANDS = ("sample", "decide", "quantify", "answer", "hedge", "judge")
+_TAKE_NO_POLICY = {"decide": "a rule and its settings", "judge": "`judge` and `judge_model`"}
 
 
 @keeping_notes()
@@ -48,7 +49,7 @@ def run_file(
     device: str | None = None,
     **settings: Any,
 ) -> RunSummary:
-    """Do to a file what a command does: in order, on any number of workers, and resumably.
+    """Run a command on a file. Rows stay in order on any number of workers, and the run resumes.
 
     Args:
         command: sample, decide, quantify, answer, hedge or judge.
@@ -60,15 +61,13 @@ def run_file(
     options = RunOptions(**taken(RunOptions, settings), output=output)  # type: ignore[arg-type]
     lines_are = {"sample": "prompts", "decide": "samples", "quantify": "samples"}.get(command)
     layout = input_for(path, settings, lines_are)
+    if command in _TAKE_NO_POLICY and (policy or model):
+        raise InputError(f"{command} takes {_TAKE_NO_POLICY[command]}, not a policy or a model")
     if command == "decide":
-        if policy or model:
-            raise InputError("decide takes a rule and its settings, not a policy or a model")
         return _decide(layout, options, settings, device)
     if command == "judge":
         from prudent.api.judging import judge_file
 
-        if policy or model:
-            raise InputError("judge takes `judge` and `judge_model`, not a policy or a model")
         return judge_file(layout, options, settings, device)
     is_dry, budget = settings.pop("dry_run", False), taken_for(Budget, settings)
     report = Showing(report=settings.pop("report", None)).report if command == "hedge" else None
@@ -123,7 +122,7 @@ def _job(
 
 
 def _first_origin(reader: RowSource) -> Origin | None:
-    """How the file's first belief was drawn, so that topping up needs no setting but n."""
+    """Return how the file's first belief was drawn, so that adding samples needs only `n`."""
     try:
         return belief_of(next(reader.records()), reader.settings.columns).origin
     except PrudentError:  # the run itself reports this, with its place
@@ -137,7 +136,7 @@ def _decide(
     require_writable(showing.report, layout.path, ours=OUR_PAGE)
     if layout.merge or layout.samples:  # n is then the reader's
         settings.pop("n", None)
-    job = DecideJob(deciding(settings, device), showing)
+    job = DecideJob(pipeline_for_deciding(settings, device), showing)
     with reading(layout) as reader:
         _, _, summaries, counts = run(job, reader, options)
         if showing.summarises:

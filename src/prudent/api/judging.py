@@ -1,4 +1,4 @@
-"""Holding responses against gold answers, given as values or as a file."""
+"""Judging responses against gold answers, given as values or as a file."""
 
 from collections.abc import Iterable
 from typing import Any, overload

@@ -1,4 +1,4 @@
-"""Getting people's marks: on a sheet, or on a page."""
+"""Collecting people's labels, on a sheet or on a web page."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +20,7 @@ from prudent.study.observing import Observer
 
 
 class Desk(NamedTuple):
-    """`next_step` gives the command that uses the marks, for a risk."""
+    """What the labelling page needs. `next_step` gives the command that uses the marks."""
 
     marking: Marking
     next_step: Callable[[float], str]
@@ -35,36 +35,38 @@ def label(
         output: An xlsx, CSV or TSV file; by default CSV on standard output.
         **settings: Those that `calibrate` will be given with the sheet as `marks`.
     """
-    return len(write_pile(beliefs, output, overwrite=overwrite, **settings).items)
+    return len(write_queue(beliefs, output, overwrite=overwrite, **settings).items)
 
 
-def write_pile(
+def write_queue(
     rows: Rows, output: FileName | None = None, *, overwrite: bool = False, **settings: Any
 ) -> LabellingQueue:
     require_sheet_name(path := None if output is None else Path(output))
     require_writable(path, rows, ours=b"" if overwrite else None)
-    pile = _pile_of(rows, settings, quantifiers=None)
-    write_sheet(path, [*pile.items[0].cells], [[*item.cells.values()] for item in pile.items])
-    return pile
+    queue = _queue_of(rows, settings, quantifiers=None)
+    write_sheet(path, [*queue.items[0].cells], [[*item.cells.values()] for item in queue.items])
+    return queue
 
 
 def desk_for(file: str, sheet: Path, **settings: Any) -> Desk:
     if sheet.suffix.lower() not in (".csv", ".tsv"):
         raise InputError(f"the page saves after every mark, into a .csv or .tsv; rename {sheet}")
     require_writable(sheet, file)
-    pile, scope = _pile_of(file, dict(settings), quantifiers=()), current_scope()
+    queue, scope = _queue_of(file, dict(settings), quantifiers=()), current_scope()
     settings.pop("translations", None)
 
     def next_step(risk: float) -> str:
-        if pile.kind == "translation":
+        if queue.kind == "translation":
             return scope.call("metric score", file, {"miss_rate": risk, "labels": sheet} | settings)
         asked = {"risk": risk, "marks": sheet} | settings | {"output": "policy.json"}
         return scope.call("calibrate", file, asked)
 
-    return Desk(Marking(pile, sheet), next_step)
+    return Desk(Marking(queue, sheet), next_step)
 
 
-def _pile_of(rows: Rows, settings: dict[str, Any], quantifiers: tuple[()] | None) -> LabellingQueue:
+def _queue_of(
+    rows: Rows, settings: dict[str, Any], quantifiers: tuple[()] | None
+) -> LabellingQueue:
     is_named = isinstance(rows, str | Path)
     is_delivery = is_named and str(rows).lower().endswith(sum(SUFFIXES.values(), ()))
     if settings.pop("translations", False) or is_delivery:

@@ -1,4 +1,4 @@
-"""What a server runs."""
+"""Turning the flags of `serve` into its models and its way of working."""
 
 from collections.abc import Callable
 from dataclasses import replace

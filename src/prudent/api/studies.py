@@ -1,4 +1,4 @@
-"""The verbs that work on labelled beliefs: evaluating, calibrating and auditing."""
+"""The verbs that measure a policy on many rows: evaluating, calibrating and auditing."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,9 +12,11 @@ from prudent.api.arguments import (
     PolicyLike,
     beliefs_for,
     input_for,
+    loaded_policy,
     names_for,
     pipeline_for,
     rows_for,
+    writable_path,
 )
 from prudent.beliefs.belief import Belief
 from prudent.core import checks
@@ -26,11 +28,12 @@ from prudent.core.settings.files import RunOptions
 from prudent.core.settings.studies import (
     DEFAULT_DELTA,
     Counting,
+    FaithfulnessSettings,
     LabelSettings,
     Target,
     require_share,
 )
-from prudent.formats.documents import require_writable
+from prudent.formats.files import read_beliefs, with_samples_of
 from prudent.formats.reading import reading
 from prudent.guarantees.sets import EACH_CLASS
 from prudent.jobs.observe import observe_file
@@ -43,80 +46,17 @@ from prudent.report.studies import next_step, write_report
 from prudent.study import audit as audits
 from prudent.study import calibrate as calibrating
 from prudent.study import cascading, claims, evaluating, sets
-from prudent.study import claims as claim_bounds
 from prudent.study.audit import Auditor
 from prudent.study.calibrate import VOTE, calibrate_ask_back, vote_threshold_for
 from prudent.study.counting import plan_without_data
+from prudent.study.faithfulness import Faithfulness, as_shown, measure, summarise
 from prudent.study.labels import LabelSource
 from prudent.study.marks import read_marks, with_marks
 from prudent.study.observing import Observed, Observer, observe_all
 
 Rows: TypeAlias = Iterable[Belief] | FileName
-
-
-def observed_in(
-    rows: Rows,
-    quantifiers: str | Sequence[str] | None,
-    settings: dict[str, Any],
-    *shared: Any,
-    kind: type[Observer] = Observer,
-    **manner: Any,
-) -> Observed:
-    labels, options = taken_for(LabelSettings, settings), taken_for(RunOptions, settings)
-    layout = input_for(rows, settings, "samples") if isinstance(rows, str | os.PathLike) else None
-    given = [] if layout else rows_for(rows, settings)
-    pipeline = pipeline_for("study", settings, *shared)
-    # Several are always combined, so `combined` adds nothing; alone, it means the default ones.
-    asked = () if quantifiers is None else names_for("study", quantifiers)
-    tried = asked and names_for("study", [name for name in asked if name != COMBINED])
-    is_unlabelled = manner.get("keeps_text") or kind is sets.SetObserver
-    is_labelled = not is_unlabelled and (labels.judge or not labels.marks)
-    by_claims = issubclass(kind, claims.ClaimObserver)
-    key = labels.label or ("correct" if by_claims else None)
-    observer = kind(
-        pipeline=pipeline
-        if kind in (Auditor, claims.ClaimAuditor)
-        else replace(pipeline, policy=_afresh(pipeline.policy)),
-        quantifiers=tried,
-        labelling=LabelSource(labels.judge, key) if is_labelled else None,
-        group=labels.group,
-        **manner,
-    )
-    marks = read_marks(labels.marks) if labels.marks else None
-    if layout is not None:
-        with reading(layout) as reader:
-            observed = observe_file(observer, reader, options)
-    elif options.ray:
-        raise InputError("`ray` works through a file; give its name in place of the beliefs")
-    elif options.workers and options.workers > 1:
-        with processes(options.workers) as mapper:
-            observed = observe_all(observer, given, mapper)
-    else:
-        observed = observe_all(observer, given)
-    if marks is None:
-        return observed
-    return (claims.with_claim_marks if by_claims else with_marks)(observed, marks)
-
-
-def _afresh(policy: Policy) -> Policy:
-    """Its way of responding, with nothing that was fitted."""
-    needs_vote = policy.early_stop and policy.vote_threshold is None
-    vote = DEFAULT_VOTE_THRESHOLD if needs_vote else policy.vote_threshold
-    fitted = {"quantifier": Policy.quantifier, "threshold": None, "calibration": None}
-    fitted |= {"drop_below": None}
-    return policy.replace(**fitted, vote_threshold=vote)
-
-
-def shared_among(settings: dict[str, Any]) -> list[Any]:
-    return [settings.pop(name, None) for name in ("policy", "model", "device")]
-
-
-def is_by_claims(policy: PolicyLike, settings: dict[str, Any]) -> bool:
-    start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
-    return bool(settings.get("claims", getattr(start, "claims", False)))
-
-
 _OUR_POLICY = rb'\{\s*"kind": "policy"'
+# No bound is known for a method together with any of those that are listed beside it.
 _APART = {
     "classes": ("sequential", "then", "judge", "label", "marks", "quantifiers"),
     "then": ("by", "sequential", "marks", "cost_wrong"),
@@ -153,7 +93,7 @@ def evaluate(
         **settings: `marks`, a marked sheet from `label`; `workers`; or changes to the policy, such
             as `n=10`, `meaning="lexical"` or `rule="majority"`.
     """
-    require_writable(page := None if report is None else Path(report), beliefs, ours=OUR_PAGE)
+    page = writable_path(report, beliefs, ours=OUR_PAGE)
     settings |= {"judge": judge, "label": label, "group": group}
     given = {"quantifiers": quantifiers or None, "policy": policy, "model": model, **settings}
     serves, some = bool(settings.get("marks")), not checks.flag("all_rows", all_rows)
@@ -230,8 +170,7 @@ def calibrate(
     aims |= {"classes": classes, "coverage": coverage}
     target = Target(risk=risk, delta=delta, calibrator=calibrator, **aims)
     counting = Counting(unit=unit, by=by, sequential=sequential)
-    path = None if output is None else Path(output)
-    require_writable(path, beliefs, then, ours=_OUR_POLICY)
+    path = writable_path(output, beliefs, then, ours=_OUR_POLICY)
     settings |= {"judge": judge, "label": label, "group": group}
     by_claims = is_by_claims(policy, settings)
     _require_compatible(
@@ -243,7 +182,7 @@ def calibrate(
     if by_claims:
         assert target.risk is not None
         observed = observed_in(beliefs, None, settings, *shared, kind=claims.ClaimObserver)
-        certified = claim_bounds.calibrate(observed, target.risk, target.delta)
+        certified = claims.calibrate(observed, target.risk, target.delta)
     elif target.coverage is not None:
         each = by in (EACH_CLASS, "references")
         manner = {"classes": target.classes, "each_class": each, "by": None if each else by}
@@ -256,7 +195,10 @@ def calibrate(
         large = observed_in(then, quantifiers, own, policy, None, device, is_second=True)
         certified = cascading.calibrate(small, large, target, unit)
     else:
-        beliefs, asked = _rereadable(beliefs), dict(settings)
+        beliefs = (
+            list(beliefs) if isinstance(beliefs, Iterator) else beliefs
+        )  # it may be read again
+        asked = dict(settings)
         observed = observed_in(beliefs, quantifiers, settings, *shared, by=by)
         if not (sequential or by) and _may_fit_vote(observed, asked, policy):
             every = asked | {"early_stop": False}
@@ -274,25 +216,6 @@ def calibrate(
     if path is not None:
         certified.save(path)
     return certified
-
-
-def _for_asking_back(
-    rows: Rows,
-    rate: float,
-    delta: float,
-    output: FileName | None,
-    settings: dict[str, Any],
-    *shared: Any,
-) -> Policy:
-    require_share("ask_back", rate)
-    require_share("delta", delta)
-    require_writable(path := None if output is None else Path(output), rows, ours=_OUR_POLICY)
-    clear = beliefs_for(rows, settings, "prompts")
-    pipeline = pipeline_for("answer", settings, *shared).with_model()
-    found = calibrate_ask_back(pipeline, clear, rate, delta)
-    if path is not None:
-        found.save(path)
-    return found
 
 
 def plan(
@@ -342,7 +265,7 @@ def audit(
     """
     require_share("delta", delta)
     Counting(unit=unit, by=by, sequential=sequential)
-    policy = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
+    policy = loaded_policy(policy)
     calibration = getattr(policy, "calibration", None)
     by = by or (calibration and calibration.by)
     by = None if calibration and calibration.sets and by == calibration.by == EACH_CLASS else by
@@ -354,9 +277,96 @@ def audit(
         if other := "by" * bool(by) or "unit" * bool(unit) or "judge" * bool(judge):
             raise InputError(f"`claims` cannot be used with `{other}`; leave it out")
         observed = observed_in(beliefs, None, settings, *shared, kind=claims.ClaimAuditor)
-        return claim_bounds.audit(observed, delta)
+        return claims.audit(observed, delta)
     observed = observed_in(beliefs, None, settings, *shared, kind=Auditor, by=by)
     return audits.audit(observed, delta, unit, sequential=sequential)
+
+
+def faithfulness(
+    beliefs: Sequence[Belief] | FileName,
+    *,
+    samples: FileName | None = None,
+    model: ModelLike = None,
+    policy: PolicyLike = None,
+    device: str | None = None,
+    **settings: Any,
+) -> Faithfulness:
+    """Measure how well each belief's hedged `response` matches fresh samples.
+
+    What a belief lacks is drawn from `model`: a greedy response, and samples. One with samples and
+    no response is hedged from half of them, and held to the rest.
+
+    Args:
+        samples: A file of fresh beliefs, matched with these by id.
+        **settings: `decisiveness` ("phrases" or "lm"); `judge`, for references; `empty_bins`
+            ("skip", "half" or "zero"); `prompt_to_hedge`; or changes to the policy.
+    """
+    how = taken_for(FaithfulnessSettings, settings)
+    rows = beliefs_for(beliefs, settings, "prompts")
+    pipeline = pipeline_for("faithfulness", settings, policy, model, device)
+    if samples is not None:
+        fresh = read_beliefs(samples, n=pipeline.first_n)
+        rows = with_samples_of(map(as_shown, rows), fresh, os.fspath(samples))
+    if isinstance(beliefs, str | os.PathLike):
+        pipeline = pipeline.with_model()
+    return summarise(measure(pipeline, rows, how), how.empty_bins)
+
+
+def observed_in(
+    rows: Rows,
+    quantifiers: str | Sequence[str] | None,
+    settings: dict[str, Any],
+    *shared: Any,
+    kind: type[Observer] = Observer,
+    **manner: Any,
+) -> Observed:
+    """Run a policy on labelled rows, and return what an observer of this `kind` records.
+
+    `shared` holds the policy, the model and the device. `manner` goes to the observer.
+    """
+    labels, options = taken_for(LabelSettings, settings), taken_for(RunOptions, settings)
+    layout = input_for(rows, settings, "samples") if isinstance(rows, str | os.PathLike) else None
+    given = [] if layout else rows_for(rows, settings)
+    pipeline = pipeline_for("study", settings, *shared)
+    # Several are always combined, so `combined` adds nothing; alone, it means the default ones.
+    asked = () if quantifiers is None else names_for("study", quantifiers)
+    tried = asked and names_for("study", [name for name in asked if name != COMBINED])
+    is_unlabelled = manner.get("keeps_text") or kind is sets.SetObserver
+    is_labelled = not is_unlabelled and (labels.judge or not labels.marks)
+    by_claims = issubclass(kind, claims.ClaimObserver)
+    key = labels.label or ("correct" if by_claims else None)
+    if kind not in (Auditor, claims.ClaimAuditor):
+        pipeline = replace(pipeline, policy=_without_fit(pipeline.policy))
+    observer = kind(
+        pipeline=pipeline,
+        quantifiers=tried,
+        labelling=LabelSource(labels.judge, key) if is_labelled else None,
+        group=labels.group,
+        **manner,
+    )
+    marks = read_marks(labels.marks) if labels.marks else None
+    if layout is not None:
+        with reading(layout) as reader:
+            observed = observe_file(observer, reader, options)
+    elif options.ray:
+        raise InputError("`ray` works through a file; give its name in place of the beliefs")
+    elif options.workers and options.workers > 1:
+        with processes(options.workers) as mapper:
+            observed = observe_all(observer, given, mapper)
+    else:
+        observed = observe_all(observer, given)
+    if marks is None:
+        return observed
+    return (claims.with_claim_marks if by_claims else with_marks)(observed, marks)
+
+
+def shared_among(settings: dict[str, Any]) -> list[Any]:
+    """Take the policy, the model and the device out of `settings`."""
+    return [settings.pop(name, None) for name in ("policy", "model", "device")]
+
+
+def is_by_claims(policy: PolicyLike, settings: dict[str, Any]) -> bool:
+    return bool(settings.get("claims", getattr(loaded_policy(policy), "claims", False)))
 
 
 def _require_compatible(
@@ -367,7 +377,7 @@ def _require_compatible(
     then: Rows | None,
     then_n: int | None,
 ) -> None:
-    """Two methods go together only where the bound holds for the pair."""
+    """Refuse two methods together unless the bound holds for the pair."""
     given = {name: bool(settings.get(name)) for name in ("judge", "label", "marks", "claims")}
     given |= {name: bool(value) for name, value in vars(counting).items()}
     given |= {"then": then is not None, "classes": bool(target.classes)}
@@ -382,16 +392,15 @@ def _require_compatible(
         raise InputError("`then_n` applies to `then`")
 
 
-def _rereadable(rows: Rows) -> Rows:
-    return list(rows) if isinstance(rows, Iterator) else rows
-
-
 def _may_fit_vote(observed: Observed, settings: dict[str, Any], policy: PolicyLike) -> bool:
-    """Stored labels are of particular responses, which stopping elsewhere could change."""
+    """Return whether the share of votes at which sampling stops may be fitted on these rows.
+
+    Stored labels rule that out, since stopping elsewhere could change the labelled response.
+    """
     labelling = observed.observer.labelling
     if not observed.observer.pipeline.policy.early_stop or observed.has_marks:
         return False
-    start = Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy
+    start = loaded_policy(policy)
     given = settings.get("vote_threshold", start and start.vote_threshold)
     return given is None and labelling is not None and labelling.field is None
 
@@ -408,3 +417,35 @@ def _earlier_try(path: Path | None) -> Policy | None:
     if earlier and not (earlier.calibration and earlier.calibration.ledger):
         raise InputError(f"{path} holds a policy that is not `sequential`; choose another name")
     return earlier
+
+
+def _for_asking_back(
+    rows: Rows,
+    rate: float,
+    delta: float,
+    output: FileName | None,
+    settings: dict[str, Any],
+    *shared: Any,
+) -> Policy:
+    require_share("ask_back", rate)
+    require_share("delta", delta)
+    path = writable_path(output, rows, ours=_OUR_POLICY)
+    clear = beliefs_for(rows, settings, "prompts")
+    pipeline = pipeline_for("answer", settings, *shared).with_model()
+    found = calibrate_ask_back(pipeline, clear, rate, delta)
+    if path is not None:
+        found.save(path)
+    return found
+
+
+def _without_fit(policy: Policy) -> Policy:
+    """Return a policy that responds in the same way, without anything that was fitted."""
+    needs_vote = policy.early_stop and policy.vote_threshold is None
+    vote = DEFAULT_VOTE_THRESHOLD if needs_vote else policy.vote_threshold
+    return policy.replace(
+        quantifier=Policy.quantifier,
+        threshold=None,
+        calibration=None,
+        drop_below=None,
+        vote_threshold=vote,
+    )

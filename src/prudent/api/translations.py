@@ -38,6 +38,9 @@ from prudent.review.terms import GlossaryLike, glossary_of
 from prudent.study.reviewing import Review, gravity, labels_of, review_of, summary_of
 
 Segments: TypeAlias = Iterable[SegmentLike]
+_APPLIES_TO = {"review_above": "below"} | dict.fromkeys(("delta", "labels", "label"), "miss_rate")
+_CHECKED = ("id", "system", "lp", "flags", "review", "findings")
+_FOR_READING = ("src", "mt", "reason")  # a table of a review is worked through in a spreadsheet
 
 
 def train_metric(
@@ -73,11 +76,6 @@ def train_metric(
     return trainer.train(*map(segment_list, (segments, calibration, test)), overwrite=overwrite)
 
 
-def segments_in(files: Sequence[str], **how: Any) -> list[Segment]:
-    with reading_segments(SegmentInput(files=tuple(files), **how)) as reader:
-        return list(reader)
-
-
 @keeping_notes()
 def evaluate_files(
     files: Sequence[str], report: Path | None = None, all_rows: bool = False, **settings: Any
@@ -109,23 +107,10 @@ def calibrate_files(
     return calibrated
 
 
-def _with_segments(
-    files: Sequence[str], settings: dict[str, Any], *, labelled: bool
-) -> tuple[Metric, list[Segment]]:
-    segments = segments_in(files, labelled=labelled, **taken(SegmentInput, settings))
-    metric = load_metric(settings.pop("metric", None), **settings)
-    current_scope().advanced(f"Scoring {len(segments):,} segments")
-    return metric, segments
-
-
-_CHECKED = ("id", "system", "lp", "flags", "review", "findings")
-_FOR_READING = ("src", "mt", "reason")  # a table of a review is worked through in a spreadsheet
-
-
 def check_translations(
     segments: Iterable[SegmentLike], *, lp: str | None = None, glossary: GlossaryLike | None = None
 ) -> list[list[Finding]]:
-    """What the checks find in each translation. This needs no model, and no torch.
+    """Return what the checks find in each translation. This needs no model, and no torch.
 
     Args:
         segments: `Segment`s, dicts with src and mt, or tuples (src, mt).
@@ -193,13 +178,8 @@ def check_files(files: Sequence[str], **settings: Any) -> None:
 
 @keeping_notes()
 def score_files(files: Sequence[str], metric: str | None = None, **settings: Any) -> None:
-    """To the setting `output`. In bounded memory, unless the rows are ranked."""
-    for name, needed in (
-        ("review_above", "below"),
-        ("delta", "miss_rate"),
-        ("labels", "miss_rate"),
-        ("label", "miss_rate"),
-    ):
+    """Write each row's score to `output`. Memory stays bounded unless the rows are ranked."""
+    for name, needed in _APPLIES_TO.items():
         if name in settings and needed not in settings:
             current_scope().unused(f"`{name}` applies to `{needed}`")
     asking, options = taken_for(IntervalSettings, settings), taken_for(RunOptions, settings)
@@ -241,6 +221,20 @@ def score_files(files: Sequence[str], metric: str | None = None, **settings: Any
             _copy(reader, items, total, layout) if is_copy else rendered(found.scores),
         )
     return _conclude(found.summary, items, asked.report)
+
+
+def segments_in(files: Sequence[str], **how: Any) -> list[Segment]:
+    with reading_segments(SegmentInput(files=tuple(files), **how)) as reader:
+        return list(reader)
+
+
+def _with_segments(
+    files: Sequence[str], settings: dict[str, Any], *, labelled: bool
+) -> tuple[Metric, list[Segment]]:
+    segments = segments_in(files, labelled=labelled, **taken(SegmentInput, settings))
+    metric = load_metric(settings.pop("metric", None), **settings)
+    current_scope().advanced(f"Scoring {len(segments):,} segments")
+    return metric, segments
 
 
 def _require_writable(source: SegmentInput, asked: ReviewSettings, options: RunOptions) -> None:

@@ -12,6 +12,7 @@ from prudent.api.arguments import (
     for_translation,
     model_from,
     pipeline_for,
+    pipeline_for_deciding,
     question_for,
     rows_for,
     with_tools,
@@ -43,8 +44,8 @@ from prudent.quantifiers.selection import SETS
 from prudent.readers.nli import Entailment
 from prudent.report.frames import Results
 from prudent.rules.protocol import Decision
-from prudent.rules.registry import RULE_SETTINGS, RULES
-from prudent.rules.utilities import UTILITIES, UtilityLike, options_of
+from prudent.rules.registry import RULES
+from prudent.rules.utilities import UTILITIES, UtilityLike
 from prudent.utilities.protocol import Utility
 
 
@@ -73,10 +74,8 @@ def ask(
         **settings: Changes to the policy or its sampling, such as `n=20` or `meaning="lexical"`;
             or the request's `tools` and `tool_choice`.
     """
-    belief, budget = (
-        question_for(question, context, metadata, settings),
-        taken_for(Budget, settings),
-    )
+    belief = question_for(question, context, metadata, settings)
+    budget = taken_for(Budget, settings)
     if ambiguity_threshold is not None:
         settings["ambiguity_threshold"] = ambiguity_threshold
     pipeline = pipeline_for("answer", settings, policy, model, device).with_model()
@@ -110,18 +109,31 @@ def answer(
     beliefs as `then`, or its model as `then_model`. Of several rows, one whose requests fail,
     or that `request_budget` or `token_budget` does not reach, has an `error`.
     """
-    return answered("answer", beliefs, settings, policy, model, device)
+    return _answer_rows("answer", beliefs, settings, policy, model, device)
 
 
-def answered(
-    task: str, given: Any, settings: dict[str, Any], *shared: Any
+@overload
+def hedge(beliefs: Belief, style: str | None = None, **settings: Any) -> Answer: ...
+@overload
+def hedge(beliefs: Sequence[Belief], style: str | None = None, **settings: Any) -> list[Answer]: ...
+def hedge(
+    beliefs: Belief | Sequence[Belief],
+    style: str | None = None,
+    *,
+    model: ModelLike = None,
+    policy: PolicyLike = None,
+    device: str | None = None,
+    **settings: Any,
 ) -> Answer | list[Answer]:
-    beliefs, budget = with_tools(rows_for(given, settings), settings), taken_for(Budget, settings)
-    pipeline, keeps = pipeline_for(task, settings, *shared), task == "hedge"
-    if not isinstance(given, Belief):
-        return Results(answer_all(pipeline, beliefs, budget, keep_responses=keeps))
-    with meter_for(budget).running():
-        return pipeline.answer(beliefs, keep_responses=keeps)[0]
+    """Word the confidence in each belief's `response`, or else in the one that the rule chooses.
+
+    Args:
+        style: natural (the default), rivals, postfix, numerical, interweave or none.
+        model: To draw missing samples with, and to rewrite for interweave.
+        **settings: Changes to the policy, such as `scale="ipcc"` or `claims=True`.
+    """
+    changes = settings | ({} if style is None else {"hedge": style})
+    return _answer_rows("hedge", beliefs, changes, policy, model, device)
 
 
 @overload
@@ -148,7 +160,7 @@ def sample(
     context: str | None = None,
     **settings: Any,
 ) -> Belief | list[Belief]:
-    """Draw a belief.
+    """Draw samples from a model for a prompt, and return them as a belief.
 
     Args:
         prompt: A string, chat messages or a `Belief`; or a frame, or a list of strings or
@@ -173,11 +185,8 @@ def sample(
     if not isinstance(sampling, Sampling | None):
         checks.refuse("sampling", "a Sampling (give the number of samples as n=...)", sampling)
     if sampling is None:
-        sampling = (
-            given[0].origin.sampling
-            if given and given[0].origin
-            else for_storing(Sampling(), drawer)
-        )
+        origin = given[0].origin if given else None
+        sampling = origin.sampling if origin else for_storing(Sampling(), drawer)
     settings = for_translation(settings, drawer)
     drawn = Pipeline(Policy(sampling=sampling.replace(**settings)), drawer).sample(given)
     if "max_tokens" not in settings:
@@ -212,25 +221,12 @@ def decide(
     rows = rows_for(beliefs, settings)
     is_usual = utility is None or (utility == "chrf" and rule != "mbr")
     given = {"rule": rule, **({} if is_usual else {"utility": utility}), **settings}
-    decisions = deciding(given, device).decide(rows)
+    decisions = pipeline_for_deciding(given, device).decide(rows)
     return decisions[0] if isinstance(beliefs, Belief) else Results(decisions)
 
 
-def deciding(settings: dict[str, Any], device: str | None) -> Pipeline:
-    pipeline = pipeline_for("decide", settings, device=device)
-    policy = pipeline.policy
-    read = {"rule", "choosing", "n", "seed", "extract", "precision", *RULE_SETTINGS}
-    read |= {*RULES[policy.rule].reads}
-    read |= options_of(policy.utility, policy.choosing.coarse)
-    read |= {"judge_base_url", "judge_api_key_env"} if "judge_model" in read else set()
-    for name in settings:
-        if name not in read:
-            warn_once(f"deciding by {policy.rule} does not read `{name}`")
-    return replace(pipeline, policy=policy.replace(early_stop=False))
-
-
 def utility(form: UtilityLike, *, device: str | None = None, **settings: Any) -> Utility:
-    """The utility of this name, mixture or function.
+    """Return the utility for a name, a mixture or a function.
 
     Args:
         form: Such as "chrf", "bertscore", "cosine:MODEL", "0.3*chrf + 0.7*bertscore", or a
@@ -251,7 +247,7 @@ def quantify(
     device: str | None = None,
     **settings: Any,
 ) -> float:
-    """One number for how sure the model is.
+    """Return one number for how sure the model is.
 
     Args:
         quantifier: One that `prudent list` shows; or combined, for a calibrated policy's chance.
@@ -283,7 +279,7 @@ def clusters(
     nli_model: str | Entailment = DEFAULT_NLI_MODEL,
     device: str | None = None,
 ) -> list[int]:
-    """Each sample's meaning cluster, numbered from 0 in order of appearance."""
+    """Return each sample's meaning cluster, numbered from 0 in order of appearance."""
     require_samples(belief)
     policy = Policy(meaning=meaning, nli_model=nli_model)
     return Pipeline(policy, device=device).tools().clusters([belief])[0]
@@ -331,10 +327,8 @@ def check(
         turns = question_for(messages, None, None, {}).prompt or ()
         asked = [Message("user", turns)] if isinstance(turns, str) else turns
         messages = [{"role": "system", "content": system}, *asked]
-    belief, budget = (
-        question_for(messages, context, metadata, settings),
-        taken_for(Budget, settings),
-    )
+    belief = question_for(messages, context, metadata, settings)
+    budget = taken_for(Budget, settings)
     if "max_completion_tokens" in settings:  # as in the request that gave the reply
         settings["max_tokens"] = settings.pop("max_completion_tokens")
     if model is not None:
@@ -345,26 +339,14 @@ def check(
     has_tools = belief.extra.get("tools") or hasattr(model_for(pipeline.model), "is_own_program")  # type: ignore[arg-type]
     if reply.tool_calls and not has_tools:
         raise InputError("the reply calls a tool; give the request's `tools`, or no sample could")
+    is_hedged = settings.get("hedge", "none") != "none"
     with meter_for(budget).running():
-        answer = checking.check(
-            pipeline, belief, reply, hedged=settings.get("hedge", "none") != "none"
-        )
+        answer = checking.check(pipeline, belief, reply, hedged=is_hedged)
     return _without_later_steps(answer, reply, cut) if cut else answer
 
 
-def _without_later_steps(answer: Answer, reply: Sample, steps: list[str]) -> Answer:
-    left_out = f"the steps after or beside the model ({', '.join(steps)}) were not run again"
-    if not reply.tool_calls and all(sample.tool_calls for sample in answer.belief.samples):
-        raise InputError(
-            f"{left_out}, and the model itself replies with a tool call; give that message as the "
-            "reply, in place of the chain's result"
-        )
-    note = f"{left_out}, so the reply was compared with the model's own words"
-    return replace(answer, notes=(*answer.notes, note))
-
-
 def parts() -> dict[str, Any]:
-    """As JSON types."""
+    """Return the quantifiers, rules and other parts that are installed, as JSON types."""
     from prudent.judges.correctness import JUDGES  # the judges are slow to import
 
     described = {
@@ -381,3 +363,25 @@ def parts() -> dict[str, Any]:
     others = {kind: registry.names() for kind, registry in named.items()}  # type: ignore[attr-defined]
     others |= {"judges": [*JUDGES], "rule_settings": {n: RULES[n].reads for n in RULES.names()}}
     return {"quantifiers": described, "default": DEFAULT_QUANTIFIER, **others}
+
+
+def _answer_rows(
+    task: str, given: Any, settings: dict[str, Any], *shared: Any
+) -> Answer | list[Answer]:
+    beliefs, budget = with_tools(rows_for(given, settings), settings), taken_for(Budget, settings)
+    pipeline, keeps = pipeline_for(task, settings, *shared), task == "hedge"
+    if not isinstance(given, Belief):
+        return Results(answer_all(pipeline, beliefs, budget, keep_responses=keeps))
+    with meter_for(budget).running():
+        return pipeline.answer(beliefs, keep_responses=keeps)[0]
+
+
+def _without_later_steps(answer: Answer, reply: Sample, steps: list[str]) -> Answer:
+    left_out = f"the steps after or beside the model ({', '.join(steps)}) were not run again"
+    if not reply.tool_calls and all(sample.tool_calls for sample in answer.belief.samples):
+        raise InputError(
+            f"{left_out}, and the model itself replies with a tool call; give that message as the "
+            "reply, in place of the chain's result"
+        )
+    note = f"{left_out}, so the reply was compared with the model's own words"
+    return replace(answer, notes=(*answer.notes, note))

@@ -1,4 +1,4 @@
-"""The commands that sample, choose, score, answer, judge and serve."""
+"""The commands that sample, choose, score, answer, hedge, judge and serve."""
 
 import sys
 from functools import partial
@@ -8,29 +8,34 @@ from typing import Any
 import click
 
 from prudent.cli import flags, messages
-from prudent.cli.command import Flag, command, own
-from prudent.cli.command import flags as declared
+from prudent.cli.command import command, flags_of, own_flag
 from prudent.core.errors import InputError, MissingExtraError
 from prudent.core.identity import ModelSpec
 from prudent.core.notes import warn_once
-from prudent.core.settings.base import Setting, taken_for
+from prudent.core.settings.base import taken_for
 from prudent.core.settings.files import Input, Showing, TableSettings
 from prudent.core.settings.policy import PolicySettings, Scoring
 from prudent.core.settings.sampling import Sampling
 from prudent.core.settings.server import ServerSettings
 from prudent.core.settings.studies import LabelSettings
 
+_DRY_RUN = own_flag(
+    "dry_run", "Print the requests and tokens that an endpoint would get, and send nothing.", bool
+)
+
 
 @command(
-    own("context", "A passage for the model to answer from, which the answer is checked against."),
-    own(
+    own_flag(
+        "context", "A passage for the model to answer from, which the answer is checked against."
+    ),
+    own_flag(
         "metadata",
         "The question's value for the field that the policy was calibrated --by.",
         dict,
         metavar="FIELD=VALUE",
     ),
-    own("clarify", "Ask you once what you mean, if the question seems ambiguous.", bool),
-    declared("Options", PolicySettings, "ambiguity_threshold"),
+    own_flag("clarify", "Ask you once what you mean, if the question seems ambiguous.", bool),
+    flags_of("Options", PolicySettings, "ambiguity_threshold"),
     flags.JSON,
     flags.ANSWERING,
     flags.THEN,
@@ -45,7 +50,7 @@ def ask(question: str, clarify: bool = False, as_json: bool = False, **settings:
     Example: prudent ask "Who wrote Hamlet?"
     """
     from prudent.api import arguments, verbs
-    from prudent.report.chart import means_of, show_answer
+    from prudent.report.chart import confidence_meaning, show_answer
 
     if "ambiguity_threshold" in settings and not clarify:
         raise InputError("--ambiguity-threshold applies to --clarify")
@@ -53,28 +58,11 @@ def ask(question: str, clarify: bool = False, as_json: bool = False, **settings:
     answer = verbs.ask(model, question, clarify=reply_to, **settings)
     messages.end_progress()
     if as_json:
-        warn_once(means_of(answer))
+        warn_once(confidence_meaning(answer))
         messages.show_json({"id": 1, **answer.to_dict()})
     else:
         certified = answer.certified and arguments.pipeline_for("answer", {}, settings["policy"])
         show_answer(answer, str(certified.policy.calibration) if certified else None)
-
-
-def _reply_to(question: str) -> str:
-    messages.say(question)
-    return sys.stdin.readline()
-
-
-_DRY_RUN = own(
-    "dry_run", "Print the requests and tokens that an endpoint would get, and send nothing.", bool
-)
-
-
-def _run(name: str, file: str, settings: dict[str, Any]) -> None:
-    from prudent.api.files import run_file
-
-    for line in messages.aligned(run_file(name, file, **settings).table):
-        messages.say(line)
 
 
 @command(
@@ -82,7 +70,7 @@ def _run(name: str, file: str, settings: dict[str, Any]) -> None:
     flags.COMMON,
     flags.MODEL,
     flags.SAMPLING,
-    own(
+    own_flag(
         "lp",
         "The language pair to translate, such as en-de. It changes the defaults to -n 32 "
         "--epsilon 0.02 --search 5.",
@@ -104,11 +92,11 @@ def sample(file: str, **settings: Any) -> None:
 
 
 @command(
-    [*flags.COMMON, *declared("Options", Sampling, "seed"), *flags.RULE],
-    declared("Choosing", Scoring, "extract"),
-    declared("Seeing why", Showing),
+    [*flags.COMMON, *flags_of("Options", Sampling, "seed"), *flags.RULE],
+    flags_of("Choosing", Scoring, "extract"),
+    flags_of("Seeing why", Showing),
     [*flags.MEANING, *flags.JUDGE, *flags.BATCH],
-    declared("Input", Input, "samples", "logprobs", "references", "merge"),
+    flags_of("Input", Input, "samples", "logprobs", "references", "merge"),
     common="output rule utility n source lp references summary report overwrite",
     task="decide",
     epilog=flags.ABOUT_FILE,
@@ -184,19 +172,19 @@ def hedge(file: str, **settings: Any) -> None:
 
 @command(
     [*flags.RESPONSE, *flags.DEVICE],
-    own(
+    own_flag(
         "label",
         "The field with people's labels, which the judge's verdicts are compared with. By default "
         "it is 'correct'.",
         metavar="FIELD",
     ),
-    own(
+    own_flag(
         "extract",
         "Judge only the part of each response that this parser finds, such as number or json:city.",
         is_list=True,
     ),
-    [*declared("Judge", LabelSettings, "judge"), *declared("Judge", PolicySettings, "nli_model")],
-    [*flags.JUDGE, *declared("Input", TableSettings), *flags.OUTPUT, *flags.WORKERS],
+    [*flags_of("Judge", LabelSettings, "judge"), *flags_of("Judge", PolicySettings, "nli_model")],
+    [*flags.JUDGE, *flags_of("Input", TableSettings), *flags.OUTPUT, *flags.WORKERS],
     common="output judge response label extract judge_model columns overwrite",
     epilog="FILE is JSONL, JSON, CSV, TSV, xlsx or Parquet; - is standard input.",
 )
@@ -208,21 +196,17 @@ def judge(file: str, **settings: Any) -> None:
 
     Example: prudent judge replies.csv -o verdicts.csv
     """
-    from prudent.api.files import run_file
-
-    run_file("judge", file, **settings)
+    _run("judge", file, settings)
 
 
 @command(
-    declared("Serving", ServerSettings),
-    [
-        Flag(
-            "Fallback",
-            "fallback_model",
-            Setting(None, "The model that answers the requests on which the policy abstains."),
-        )
-    ],
-    declared("Fallback", ModelSpec, "base_url", "api_key_env", prefix="fallback_"),
+    flags_of("Serving", ServerSettings),
+    own_flag(
+        "fallback_model",
+        "The model that answers the requests on which the policy abstains.",
+        section="Fallback",
+    ),
+    flags_of("Fallback", ModelSpec, "base_url", "api_key_env", prefix="fallback_"),
     flags.ANSWERING,
     flags.THEN,
     common="model base_url threshold policy n hedge host port shadow fallback_model",
@@ -248,3 +232,15 @@ def serve(**settings: Any) -> None:
 
     service = partial(Service, source, serving, fallback, passes_through=passes)
     listening.serve(service, serving, started)
+
+
+def _reply_to(question: str) -> str:
+    messages.say(question)
+    return sys.stdin.readline()
+
+
+def _run(name: str, file: str, settings: dict[str, Any]) -> None:
+    from prudent.api.files import run_file
+
+    for line in messages.aligned(run_file(name, file, **settings).table):
+        messages.say(line)

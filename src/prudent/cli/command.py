@@ -48,7 +48,7 @@ class Flag(NamedTuple):
     setting: Setting
 
 
-def flags(
+def flags_of(
     section: str, group: Any, *only: str, but: Sequence[str] = (), prefix: str = ""
 ) -> list[Flag]:
     """Return flags for a group's settings. With a `prefix`, they set another model than -m."""
@@ -61,9 +61,11 @@ def flags(
     return [Flag(section, prefix + n, declared[n]) for n in only or declared if n not in but]
 
 
-def own(name: str, help: str, kind: Any = str, **declared: Any) -> list[Flag]:
+def own_flag(
+    name: str, help: str, kind: Any = str, *, section: str = _OTHERS, **declared: Any
+) -> list[Flag]:
     """Declare a flag that is not a setting of the library."""
-    return [Flag(_OTHERS, name, Setting(None, help, kind=kind, **declared))]
+    return [Flag(section, name, Setting(None, help, kind=kind, **declared))]
 
 
 class Command(click.Command):
@@ -116,12 +118,15 @@ class Command(click.Command):
         if ctx.meta.get(__name__):
             for option in options.values():
                 title = self._sections.get(option, _OTHERS)
-                sections.setdefault("More options" if title == _OTHERS else title, []).append(
-                    option
-                )
+                title = "More options" if title == _OTHERS else title
+                sections.setdefault(title, []).append(option)
         for title, shown in sections.items():
             with formatter.section(title):
                 formatter.write_dl([*filter(None, (o.get_help_record(ctx) for o in shown))])
+
+
+def command(*takes: Sequence[Flag], **rest: Any) -> Callable[[Callable[..., None]], click.Command]:
+    return click.command(cls=Command, takes=[flag for some in takes for flag in some], **rest)
 
 
 def _show_all_help(ctx: click.Context, _: click.Parameter, is_given: bool) -> None:
@@ -129,10 +134,6 @@ def _show_all_help(ctx: click.Context, _: click.Parameter, is_given: bool) -> No
         ctx.meta[__name__] = True
         click.echo(ctx.get_help())
         ctx.exit()
-
-
-def command(*takes: Sequence[Flag], **rest: Any) -> Callable[[Callable[..., None]], click.Command]:
-    return click.command(cls=Command, takes=[flag for some in takes for flag in some], **rest)
 
 
 def _option(flag: Flag, defaults: dict[str, Any]) -> click.Option:
@@ -154,7 +155,7 @@ def _option(flag: Flag, defaults: dict[str, Any]) -> click.Option:
 
 
 def _pair(given: str, called: str, form: str) -> tuple[str, str]:
-    """With no name, as in "correct=", no column is that field."""
+    """Split FIELD=NAME. An empty name, as in "correct=", says that no column is that field."""
     field, equals, name = given.partition("=")
     if not equals:
         checks.refuse(called, form, given)
@@ -162,5 +163,5 @@ def _pair(given: str, called: str, form: str) -> tuple[str, str]:
 
 
 def _unescape(text: str) -> str:
-    """Shells make a real newline awkward to type."""
+    """Read \\n and \\t as a newline and a tab, which are awkward to type in a shell."""
     return re.sub(r"\\([nt\\])", lambda found: {"n": "\n", "t": "\t"}.get(found[1], "\\"), text)

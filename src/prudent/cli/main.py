@@ -13,13 +13,13 @@ import click
 
 from prudent._version import __version__
 from prudent.cli import answering, flags, messages, studies
-from prudent.cli.answering import ask, judge, serve
 from prudent.cli.command import command
 from prudent.cli.messages import Terminal, respelled, say
 from prudent.cli.metric import metric
-from prudent.cli.studies import label
 from prudent.cli.tuning import tune
 from prudent.core.errors import PrudentError
+
+BAD_INPUT, INTERRUPTED = 2, 130
 
 
 @command(flags.JSON, common="as_json", name="list")
@@ -79,26 +79,23 @@ def completion(shell: str) -> None:
     print(kind(program, {}, "prudent", "_PRUDENT_COMPLETE").source())
 
 
-BAD_INPUT, INTERRUPTED = 2, 130
-
-
 @click.group(
     commands=[
-        ask,
+        answering.ask,
         answering.sample,
         answering.decide,
         answering.quantify,
         answering.answer,
-        judge,
+        answering.judge,
         studies.evaluate,
         studies.calibrate,
-        label,
+        studies.label,
         studies.audit,
         answering.hedge,
         studies.faithfulness,
         tune,
         metric,
-        serve,
+        answering.serve,
         list_parts,
         completion,
     ],
@@ -113,7 +110,10 @@ def program() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """The exit status: 0; 1 if rows failed or are left; 2, with one message, if none is done."""
+    """Run a command and return its exit status.
+
+    That is 0 on success, 1 if rows failed or are left, and 2, with one message, if none is done.
+    """
     try:
         with (terminal := Terminal()).entered():
             status = int(program.main(arguments, "prudent", standalone_mode=False) or 0)

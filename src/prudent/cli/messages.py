@@ -1,4 +1,4 @@
-"""Printing: a result to standard output; notes, errors and progress to standard error."""
+"""Printing results to standard output, and notes, errors and progress to standard error."""
 
 import logging
 import re
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 spellings: dict[str | None, str] = {}
 """The running command's flag for each setting that it has."""
 negations: dict[str | None, str] = {}
-"""Its flag for switching one off."""
+"""The running command's flag for switching each setting off."""
 
 _bars: "list[Progress]" = []
 
@@ -42,6 +42,7 @@ def say(text: str) -> None:
 
 
 def respelled(message: str) -> str:
+    """Return the message with each `setting` spelled as the running command's flag."""
     return re.sub(r"`(\w+)`", lambda named: spellings.get(named[1], named[0]), message)
 
 
@@ -56,7 +57,7 @@ def end_progress() -> None:
 
 
 class Terminal(Scope):
-    """The scope of a command. A flag that would change nothing is a mistake."""
+    """The scope of a command. Here a flag that would change nothing is an error."""
 
     def unused(self, why: str) -> None:
         raise InputError(why)

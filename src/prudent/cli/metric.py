@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from prudent.cli import flags, messages
-from prudent.cli.command import command, own
-from prudent.cli.command import flags as declared
+from prudent.cli.command import command, flags_of, own_flag
 from prudent.core.identity import ModelSpec
 from prudent.core.settings.base import settings_of, taken
 from prudent.core.settings.files import SegmentInput, TableSettings
@@ -23,22 +22,22 @@ _ABOUT = (
     "FILE has the fields src, mt and perhaps ref, lp and score; or it is XLIFF, TMX, PO or raw MQM."
 )
 _ABOUT_COPIES = f"{_ABOUT} An output with a delivery's extension is a copy of it, with notes."
-_WHICH = own(
+_WHICH = own_flag(
     "metric",
     "The metric: minilm, a folder from `prudent metric train`, a COMET or MetricX checkpoint, "
     "or mqm:MODEL. Default: labse-align.",
 )
 _RUNNING = [
     *flags.DEVICE,
-    *own(
+    *own_flag(
         "dtype",
         "The number format that the encoder multiplies in: float32, bfloat16 or float16. Default: "
         "float32.",
     ),
-    *declared("For mqm:MODEL", ModelSpec, *ENDPOINT_SETTINGS),
-    *declared("Input", SegmentInput, "lp", *settings_of(TableSettings)),
+    *flags_of("For mqm:MODEL", ModelSpec, *ENDPOINT_SETTINGS),
+    *flags_of("Input", SegmentInput, "lp", *settings_of(TableSettings)),
 ]
-_TEXT = declared(
+_TEXT = flags_of(
     "Plain text, in place of FILE", SegmentInput, "source", "translations", "reference"
 )
 
@@ -47,8 +46,8 @@ _optional_files = click.argument("files", metavar="[FILE]...", nargs=-1)
 
 
 @command(
-    [*_WHICH, *_RUNNING, *_TEXT, *declared("Intervals", IntervalSettings)],
-    [*declared("Review", ReviewSettings), *flags.OUTPUT],
+    [*_WHICH, *_RUNNING, *_TEXT, *flags_of("Intervals", IntervalSettings)],
+    [*flags_of("Review", ReviewSettings), *flags.OUTPUT],
     common="output source translations reference lp metric glossary review coverage report",
     epilog=_ABOUT_COPIES,
 )
@@ -64,9 +63,9 @@ def score(files: Sequence[str] = (), **settings: Any) -> None:
 
 
 @command(
-    declared("Input", SegmentInput, "lp", *settings_of(TableSettings)),
+    flags_of("Input", SegmentInput, "lp", *settings_of(TableSettings)),
     [flag for flag in _TEXT if flag.name != "reference"],
-    [*declared("Review", ReviewSettings, "glossary", "report"), *flags.OUTPUT],
+    [*flags_of("Review", ReviewSettings, "glossary", "report"), *flags.OUTPUT],
     common="output source translations lp glossary report columns overwrite",
     epilog=_ABOUT_COPIES,
 )
@@ -82,16 +81,14 @@ def check(files: Sequence[str] = (), **settings: Any) -> None:
 
 
 @command(
-    [
-        *_WHICH,
-        *own(
-            "all_rows",
-            "Also use the rows whose sources the metric saw in training or calibration.",
-            bool,
-        ),
-    ],
+    _WHICH,
+    own_flag(
+        "all_rows",
+        "Also use the rows whose sources the metric saw in training or calibration.",
+        bool,
+    ),
     [*flags.REPORT, *flags.JSON, *_RUNNING],
-    declared("Intervals", IntervalSettings, "coverage", "per_pair"),
+    flags_of("Intervals", IntervalSettings, "coverage", "per_pair"),
     common="metric lp coverage report all_rows columns device as_json",
     epilog=_ABOUT,
 )
@@ -131,19 +128,19 @@ def compare(files: Sequence[str] = (), as_json: bool = False, **settings: Any) -
 
 
 @command(
-    own(
+    own_flag(
         "calibration",
         "A file of scored rows to calibrate the error bars on, instead of a part of FILE.",
         is_list=True,
         metavar="FILE",
     ),
-    own(
+    own_flag(
         "test",
         "A file of scored rows to measure the metric on, instead of a part of FILE.",
         is_list=True,
         metavar="FILE",
     ),
-    [*flags.OVERWRITE, *declared("Training", MetricSettings), *_RUNNING],
+    [*flags.OVERWRITE, *flags_of("Training", MetricSettings), *_RUNNING],
     common="output method reference_free encoder fine_tune base lp test device overwrite",
     epilog=_ABOUT,
 )
@@ -168,7 +165,7 @@ def train(output: Path, **settings: Any) -> None:
 
 @command(
     [*_WHICH, *flags.OVERWRITE, *_RUNNING],
-    declared("Calibration", MetricSettings, "rescale", "variance_fit"),
+    flags_of("Calibration", MetricSettings, "rescale", "variance_fit"),
     common="output metric lp rescale columns device overwrite",
     epilog=_ABOUT,
 )

@@ -1,6 +1,4 @@
-"""The commands that work with labels: `evaluate`, `calibrate`, `audit`, `label` and
-`faithfulness`.
-"""
+"""The commands that measure a policy on many rows, and the one that collects labels."""
 
 from contextlib import suppress
 from importlib.util import find_spec
@@ -10,17 +8,17 @@ from typing import Any
 import click
 
 from prudent.cli import flags, messages
-from prudent.cli.command import command, own
-from prudent.cli.command import flags as declared
+from prudent.cli.command import command, flags_of, own_flag
 from prudent.core.errors import InputError, MissingExtraError
 from prudent.core.settings.base import taken
 from prudent.core.settings.studies import Counting, FaithfulnessSettings, Target, require_share
 
 _LABELLED = [*flags.QUANTIFIERS, *flags.RESPONSE, *flags.LABELS, *flags.STUDY]
+_SHEET, _PORT, _RISK = Path("marks.csv"), 8001, 0.1
 
 
 @command(
-    own(
+    own_flag(
         "all_rows",
         "Also use the rows that are otherwise kept back for `prudent calibrate` to certify on.",
         bool,
@@ -46,26 +44,26 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
 
 
 @command(
-    own("output", "The file to write the policy to.", Path, metavar="POLICY.json"),
-    own(
+    own_flag("output", "The file to write the policy to.", Path, metavar="POLICY.json"),
+    own_flag(
         "plan",
         "Only estimate how many labels are needed to certify --risk, and write no policy.",
         bool,
     ),
-    [*declared("Target", Target), *declared("Target", Counting)],
-    own(
+    [*flags_of("Target", Target), *flags_of("Target", Counting)],
+    own_flag(
         "ask_back",
         "Fit `prudent ask --clarify` so that it asks back on at most this share of clear "
         "questions, such as those in FILE.",
         float,
     ),
-    own(
+    own_flag(
         "then",
         "A file with a larger model's samples for the same questions. That model then answers "
         "where the first one abstains.",
         metavar="FILE",
     ),
-    own(
+    own_flag(
         "then_n", "With --then, the number of the larger model's samples to use.", int, metavar="N"
     ),
     [*flags.CLAIMS, *_LABELLED],
@@ -102,12 +100,12 @@ def calibrate(file: str | None = None, plan: bool = False, **settings: Any) -> N
 
 
 @command(
-    own(
+    own_flag(
         "check",
         "Exit with status 1 if the labels show that the policy's certified error rate is exceeded.",
         bool,
     ),
-    [*declared("Options", Target, "delta"), *declared("Options", Counting)],
+    [*flags_of("Options", Target, "delta"), *flags_of("Options", Counting)],
     [*flags.JSON, *flags.CLAIMS, *flags.LABELS, *flags.STUDY, *flags.THEN_FILE, *flags.THEN],
     common="policy check judge label marks by delta sequential columns as_json",
 )
@@ -130,8 +128,10 @@ def audit(file: str, as_json: bool = False, check: bool = False, **settings: Any
 
 
 @command(
-    own("samples", "A file with fresh samples for FILE's rows, matched by id.", metavar="FILE"),
-    [*flags.RESPONSE, *flags.JSON, *declared("Measuring", FaithfulnessSettings)],
+    own_flag(
+        "samples", "A file with fresh samples for FILE's rows, matched by id.", metavar="FILE"
+    ),
+    [*flags.RESPONSE, *flags.JSON, *flags_of("Measuring", FaithfulnessSettings)],
     [*flags.ANSWERING, *flags.INPUT],
     common="model base_url n response samples decisiveness prompt_to_hedge as_json",
     task="faithfulness",
@@ -146,37 +146,34 @@ def faithfulness(file: str, as_json: bool = False, **settings: Any) -> None:
 
     Example: prudent faithfulness questions.csv -m my-tuned-model
     """
-    from prudent.api import hedges
+    from prudent.api import studies
     from prudent.report.studies import faithfulness_table
 
-    found = hedges.faithfulness(file, **settings)
+    found = studies.faithfulness(file, **settings)
     messages.show_either(as_json, found, *messages.aligned(faithfulness_table(found)))
 
 
-_SHEET, _PORT, _RISK = Path("marks.csv"), 8001, 0.1
-
-
 @command(
-    own(
+    own_flag(
         "output",
         f"The xlsx, CSV or TSV sheet to write. With --serve the default is {_SHEET}.",
         Path,
         metavar="SHEET",
     ),
-    own("overwrite", "Replace an existing sheet, and lose any marks in it.", bool),
-    own(
+    own_flag("overwrite", "Replace an existing sheet, and lose any marks in it.", bool),
+    own_flag(
         "serve",
         "Open a local web page for marking by keyboard. Repeat the command to resume.",
         bool,
     ),
-    own("port", f"With --serve, the page's port; 0 takes a free one. Default: {_PORT}.", int),
-    own(
+    own_flag("port", f"With --serve, the page's port; 0 takes a free one. Default: {_PORT}.", int),
+    own_flag(
         "risk",
         "With --serve, the error rate for which the page forecasts the chance of a certificate. "
         f"Default: {_RISK}.",
         float,
     ),
-    own(
+    own_flag(
         "translations",
         "Read FILE as a table of translations. XLIFF, TMX and PO files always are.",
         bool,
@@ -197,9 +194,9 @@ def label(file: str, serve: bool = False, **settings: Any) -> None:
         return _serve(file, **settings)
     for name in settings.keys() & {"port", "risk"}:
         raise InputError(f"`{name}` applies to `serve`")
-    from prudent.api.labelling import write_pile
+    from prudent.api.labelling import write_queue
 
-    kind, items, _ = write_pile(file, **settings)
+    kind, items, _ = write_queue(file, **settings)
     then = "`prudent calibrate` as --marks, with the same beliefs and flags"
     then = "`prudent metric score --miss-rate` as --labels" if kind == "translation" else then
     return messages.say(

@@ -1,4 +1,4 @@
-"""`prudent tune`: training."""
+"""The commands under `prudent tune`, which train models."""
 
 from pathlib import Path
 from typing import Any
@@ -6,30 +6,29 @@ from typing import Any
 import click
 
 from prudent.cli import flags, messages
-from prudent.cli.command import command, own
-from prudent.cli.command import flags as declared
+from prudent.cli.command import command, flags_of, own_flag
 from prudent.core.errors import InputError
 from prudent.core.settings.policy import PolicySettings
 from prudent.core.settings.tuning import Recipe, StructureSettings, TuneSettings
 
 _SOURCE = [*flags.OVERWRITE, *flags.COMMON, *flags.MODEL, *flags.SAMPLING, *flags.MEANING]
 _SOURCE += [*flags.JUDGE, *flags.INPUT]
-_CONFIDENCE = [*flags.POLICY_FILE, *declared("Policy", PolicySettings, "quantifier")]
-_CONFIDENCE += declared("Examples", Recipe, "targets", "balance")
+_CONFIDENCE = [*flags.POLICY_FILE, *flags_of("Policy", PolicySettings, "quantifier")]
+_CONFIDENCE += flags_of("Examples", Recipe, "targets", "balance")
 _TRAINING = [
-    *own("output", "The folder to write the trained model to.", Path),
-    *own(
+    *own_flag("output", "The folder to write the trained model to.", Path),
+    *own_flag(
         "export",
         "Write the training examples as a dataset for the library trl, and train nothing.",
         Path,
         metavar="FILE.jsonl",
     ),
-    *declared("Training", TuneSettings, but=["beta"]),
+    *flags_of("Training", TuneSettings, but=["beta"]),
     *_SOURCE,
 ]
-_WORDING = declared("Policy", PolicySettings, "hedge", "scale")
-_PAIRS = declared("Examples", Recipe, "pairs", "stride", "margin")
-_PAIRS += declared("Training", TuneSettings, "beta")
+_WORDING = flags_of("Policy", PolicySettings, "hedge", "scale")
+_PAIRS = flags_of("Examples", Recipe, "pairs", "stride", "margin")
+_PAIRS += flags_of("Training", TuneSettings, "beta")
 
 
 @command(
@@ -102,13 +101,13 @@ def dpo(**settings: Any) -> None:
 
 
 @command(
-    own("text", "The field with each row's text. Default: text.", metavar="FIELD"),
-    own(
+    own_flag("text", "The field with each row's text. Default: text.", metavar="FIELD"),
+    own_flag(
         "label",
         "The field with the kind of each row's text. By default it is label or act.",
         metavar="FIELD",
     ),
-    [*flags.OVERWRITE, *declared("Training", StructureSettings), *flags.INPUT],
+    [*flags.OVERWRITE, *flags_of("Training", StructureSettings), *flags.INPUT],
     common="output text label model epochs learning_rate device overwrite",
 )
 @flags.file

@@ -1,4 +1,4 @@
-"""Long answers cut at their claims, and the page that `hedge --report` writes."""
+"""Splitting long answers at their claims, and the page that `hedge --report` writes."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ _BY_VERDICT = {"supported": "strong", "unsupported": "mixed", "contradicted": "w
 
 
 class Piece(NamedTuple):
-    """`number` counts a row's claims from 1; it is None between them."""
+    """A claim, or the text between two. `number` counts a row's claims from 1."""
 
     text: str
     level: str | None = None
@@ -33,8 +33,8 @@ class Piece(NamedTuple):
     number: int | None = None
 
 
-def level_of(claim: Mapping[str, Any]) -> str:
-    """Strong, mixed, weak or unchecked. A context's verdict goes before the samples'."""
+def support_level(claim: Mapping[str, Any]) -> str:
+    """Return strong, mixed, weak or unchecked. A context's verdict outranks the samples'."""
     if (support := claim["support"]) is None:
         return "unchecked"
     by_support = ("weak", "mixed", "strong")[min(2, int(3 * support))]
@@ -42,13 +42,13 @@ def level_of(claim: Mapping[str, Any]) -> str:
     return "mixed" if is_doubted else _BY_VERDICT.get(claim.get("verdict", ""), by_support)
 
 
-def listed(claims: Sequence[Mapping[str, Any]]) -> list[Piece]:
-    return [Piece(own["text"], level_of(own), own, n) for n, own in enumerate(claims, 1)]
+def claim_pieces(claims: Sequence[Mapping[str, Any]]) -> list[Piece]:
+    return [Piece(own["text"], support_level(own), own, n) for n, own in enumerate(claims, 1)]
 
 
-def pieces_of(response: str, claims: Sequence[Mapping[str, Any]]) -> list[Piece]:
-    """Claims that stand nowhere in the response, or within another, are left out."""
-    placed = [(own.claim["start"], own) for own in listed(claims) if own.claim]
+def split_at_claims(response: str, claims: Sequence[Mapping[str, Any]]) -> list[Piece]:
+    """Split a response into pieces. A claim with no place, or inside another, is left out."""
+    placed = [(own.claim["start"], own) for own in claim_pieces(claims) if own.claim]
     pieces, reached = [], 0
     for start, piece in sorted((p for p in placed if p[0] is not None), key=lambda p: p[0]):
         if start >= reached:
@@ -58,11 +58,11 @@ def pieces_of(response: str, claims: Sequence[Mapping[str, Any]]) -> list[Piece]
 
 
 def write_report(path: Path, rows: Sequence[Mapping[str, Any]], total: int) -> None:
-    """Of `Answer.to_dict`s and failed rows. Those with no `text` are only counted."""
+    """Write the page for rows from `Answer.to_dict`. A row with no `text` is only counted."""
     failed = [row for row in rows if "error" in row]
     done = [row for row in rows if "error" not in row]
     shown = [
-        (row, pieces_of(row.get("response", ""), claims), listed(claims))
+        (row, split_at_claims(row.get("response", ""), claims), claim_pieces(claims))
         for row in done
         if "text" in row
         for claims in [row.get("claims", ())]
@@ -85,7 +85,7 @@ def write_report(path: Path, rows: Sequence[Mapping[str, Any]], total: int) -> N
 
 
 def _of_claims(claims: Sequence[Mapping[str, Any]]) -> tuple[str, list[Bar]]:
-    levels = Counter(map(level_of, claims))
+    levels = Counter(map(support_level, claims))
     found = f"Of {counted(len(claims), 'claim')}, {levels['mixed'] + levels['weak']:,} need a look."
     if dropped := sum(claim["dropped"] for claim in claims):
         found += f" {counted(dropped, 'claim')} had too little support to be shown."
@@ -95,7 +95,7 @@ def _of_claims(claims: Sequence[Mapping[str, Any]]) -> tuple[str, list[Bar]]:
 def _of_answers(rows: Sequence[Mapping[str, Any]]) -> tuple[str, list[Bar]]:
     if not rows:
         return "", []
-    levels = Counter(level_of({"support": row["confidence"]}) for row in rows)
+    levels = Counter(support_level({"support": row["confidence"]}) for row in rows)
     found = (
         f"Of {counted(len(rows), 'answer')}, {levels['strong']:,} have a confidence of 67% or more."
     )

@@ -1,4 +1,4 @@
-"""One answer, drawn for a person: the response, its confidence, and the rival meanings."""
+"""Drawing one answer in a terminal: the response, its confidence, and the rival meanings."""
 
 from collections.abc import Iterator
 
@@ -7,14 +7,14 @@ from rich.text import Text
 
 from prudent.core.notes import json_line, printable
 from prudent.policy.answer import CONFIDENCE_MEANS, Answer
-from prudent.report.answers import level_of
+from prudent.report.answers import support_level
 
 _BAR_WIDTH = 20
 _MOST_BARS = 6
 _COLOURS = {"strong": "green", "mixed": "yellow", "weak": "red", "unchecked": "dim"}
 
 
-def means_of(answer: Answer) -> str:
+def confidence_meaning(answer: Answer) -> str:
     return CONFIDENCE_MEANS[answer.confidence_kind]
 
 
@@ -31,7 +31,7 @@ def show_answer(answer: Answer, promise: str | None) -> None:
 
 
 def _plain(text: str, console: Console, style: str = "") -> Text:
-    """A Text is never read as markup, so what the model wrote is shown as it is."""
+    """Return the text so that it is shown as it was written, and never read as markup."""
     escaped = printable(text).encode(console.encoding, "backslashreplace")
     return Text(escaped.decode(console.encoding), style)
 
@@ -69,7 +69,7 @@ def _fields(answer: Answer, console: Console) -> Iterator[Text]:
 
 def _claims(answer: Answer, console: Console) -> Iterator[Text]:
     for claim in answer.claims or ():
-        colour, said = _COLOURS[level_of(claim.to_dict())], " ".join(claim.text.split())
+        colour, said = _COLOURS[support_level(claim.to_dict())], " ".join(claim.text.split())
         label = _plain(f"(dropped) {said}" if claim.dropped else said, console, colour)
         yield _bar(claim.support or 0, colour, label, console)
         if claim.verdict == "contradicted":
@@ -81,7 +81,7 @@ def _footnotes(answer: Answer, promise: str | None) -> list[str]:
     if answer.confidence is not None:
         drawn = f", from {answer.samples_used} samples" * bool(answer.samples_used)
         lines.append(f"Confidence {answer.confidence:.0%} ({answer.mode}){drawn}.")
-        lines.append(f"{means_of(answer).capitalize()}.")
+        lines.append(f"{confidence_meaning(answer).capitalize()}.")
     if promise:
         lines.append(f"Certified: the policy {promise}.")
     if answer.refusal_share and not answer.abstained:

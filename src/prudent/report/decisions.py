@@ -1,4 +1,4 @@
-"""What `decide` says of a whole corpus, and the page that `decide --report` writes."""
+"""The summary that `decide` gives of a corpus, and the page that `decide --report` writes."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
 
 
 class HeatMap(NamedTuple):
-    """Distinct candidates against each other, a cluster's together."""
+    """The utilities of a row's distinct candidates against each other, ordered by cluster."""
 
     id: str | int | None
     prompt: str
@@ -54,7 +54,7 @@ class HeatMap(NamedTuple):
 def summary_table(
     summaries: Sequence[Mapping[str, Any]], metric: Utility, *, is_pooled: bool
 ) -> list[list[str]]:
-    """The header, then a row for each figure that these rows support."""
+    """Return a header, and a row for each figure that the summaries support."""
     estimates = []
     if scored := [summary["references"] for summary in summaries if "references" in summary]:
         name = metric.signature.partition("|")[0]
@@ -148,7 +148,7 @@ def _heat_map(belief: Belief, decision: Decision, utility: Utility) -> HeatMap:
 
 
 def _clusters(likeness: Scores) -> list[int]:
-    """By average linkage, cut where the silhouette is best, if it is any good."""
+    """Cluster by average linkage, and cut where the silhouette is best if it is good enough."""
     from scipy.cluster.hierarchy import fcluster, linkage
     from sklearn.metrics import silhouette_score
 

@@ -1,4 +1,4 @@
-"""Results as a frame, and as a table in a notebook."""
+"""Turning results into a data frame, or into a table in a notebook."""
 
 import json
 from collections import Counter
@@ -33,7 +33,7 @@ class Results(list[Result]):
 
 
 def to_frame(results: object, library: str | None = None) -> Any:
-    """A frame of any of Prudent's results, or of a list of them.
+    """Return a data frame of any of Prudent's results, or of a list of them.
 
     An evaluation gives a row for each quantifier or language pair, and a comparison one for each
     system.
@@ -57,7 +57,7 @@ def to_frame(results: object, library: str | None = None) -> Any:
 
 
 def _of_one_type(cells: list[Any]) -> list[Any]:
-    """Arrow needs that, so objects, and a column of mixed kinds, become JSON text."""
+    """Return a column of one type, as Arrow needs. Objects and mixed values become JSON."""
 
     def kind(cell: Any) -> str:
         if isinstance(cell, list | tuple):

@@ -8,11 +8,11 @@ from prudent.core.scope import current_scope
 from prudent.formats.documents import write_whole
 
 OUR_PAGE = rb"<!doctype html>.*--paper: #fff; --ink: #1c2128;"
-"""What tells our pages from a user's own."""
+"""A pattern that tells a page which Prudent wrote from a user's own file."""
 
 
 class Line(NamedTuple):
-    """Of a chart. Points are (x, y, weight), each from 0 to 1."""
+    """A line of a chart. Its points are (x, y, weight), each from 0 to 1."""
 
     name: str
     style: str
@@ -30,7 +30,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
-    """With the notes that its command has given so far."""
+    """Write a page, with the notes that the running command has given so far."""
     notes = [current_scope().respelled(note) for note in kept_notes()]
     write_whole(path, [rendered(template, notes=notes, **values).encode()])
 

@@ -1,4 +1,4 @@
-"""Studies in words and cells, and the page that `evaluate --report` writes."""
+"""Sentences and tables about a study, and the page that `evaluate --report` writes."""
 
 import math
 from collections.abc import Mapping
@@ -17,6 +17,9 @@ from prudent.study.faithfulness import Faithfulness
 from prudent.text.normalise import shortened
 
 _NOT_FOR_CALIBRATING = ("report", "all_rows", "response")
+_MOST_LINES = 4
+_MOST_POINTS = 200
+_MOST_MISTAKES = 12
 
 
 def finding(evaluation: Evaluation) -> str:
@@ -32,7 +35,7 @@ def finding(evaluation: Evaluation) -> str:
 
 
 def next_step(evaluation: Evaluation, rows: object, settings: Mapping[str, Any]) -> str:
-    """The call that certifies the finding, or else says how many labels that takes."""
+    """Return the call that certifies the finding, or that says how many labels it would take."""
     own = advised(evaluation.reach)
     same = {n: v for n, v in settings.items() if n not in _NOT_FOR_CALIBRATING and v is not None}
     scope, asked = current_scope(), {"risk": own.risk} | same
@@ -60,7 +63,7 @@ def summary(evaluation: Evaluation) -> str:
 
 
 def ranking_table(evaluation: Evaluation) -> list[list[str]]:
-    """The header, then a row for each quantifier."""
+    """Return a header, and a row for each quantifier."""
     rest = [name.capitalize() if name == "brier" else name.upper() for name in MEASURES[1:]]
     rows = [["Quantifier", "AUROC", "95% interval", "Gap to best, 95%", *rest]]
     for name, found in evaluation.quantifiers.items():
@@ -70,14 +73,6 @@ def ranking_table(evaluation: Evaluation) -> list[list[str]]:
             [name, auroc, _span(found.intervals.get("auroc"), ""), _span(gap, "+"), *others]
         )
     return rows
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
-
-
-def _span(span: Interval | None, sign: str) -> str:
-    return "-" if span is None else f"{span[0]:{sign}.3f} to {span[1]:{sign}.3f}"
 
 
 def faithfulness_table(found: Faithfulness) -> list[tuple[str, str]]:
@@ -107,11 +102,6 @@ def faithfulness_table(found: Faithfulness) -> list[tuple[str, str]]:
     return rows
 
 
-_MOST_LINES = 4
-_MOST_POINTS = 200
-_MOST_MISTAKES = 12
-
-
 def write_report(path: Path, findings: Findings, command: str) -> None:
     evaluation, rows, wrong, ranked = findings
     order = [name for name, found in evaluation.quantifiers.items() if found.auroc is not None]
@@ -119,10 +109,10 @@ def write_report(path: Path, findings: Findings, command: str) -> None:
     charted = list(dict.fromkeys([order[0], *with_chances[:2], *order]))[:_MOST_LINES]
     styles = {name: f"series-{number}" for number, name in enumerate(charted)}
 
-    risks = [_risk(name, styles[name], ranked[name].undefined_last, wrong) for name in charted]
-    risks.append(_risk("a perfect ranking", "guide", np.where(wrong, 0.0, 1.0), wrong))
+    risks = [_risk_line(name, styles[name], ranked[name].undefined_last, wrong) for name in charted]
+    risks.append(_risk_line("a perfect ranking", "guide", np.where(wrong, 0.0, 1.0), wrong))
     reliabilities = [
-        _reliability(name, styles[name], chance, wrong)
+        _reliability_line(name, styles[name], chance, wrong)
         for name in charted[:2]  # more lines would tangle
         if (chance := ranked[name].chance) is not None
     ]
@@ -144,14 +134,22 @@ def write_report(path: Path, findings: Findings, command: str) -> None:
     )
 
 
-def _risk(name: str, style: str, confidence: Scores, wrong: Flags) -> Line:
+def _risk_line(name: str, style: str, confidence: Scores, wrong: Flags) -> Line:
     curve = risk_curve(confidence, wrong)
     # The first few answers' risk is all noise, and would set the chart's scale.
     kept = np.unique(np.linspace(len(curve) // 20, len(curve) - 1, _MOST_POINTS).astype(int))
     return Line(name, style, [((k + 1) / len(curve), curve[k], 0) for k in kept.tolist()])
 
 
-def _reliability(name: str, style: str, chance: Scores, wrong: Flags) -> Line:
+def _reliability_line(name: str, style: str, chance: Scores, wrong: Flags) -> Line:
     chance, right = chance[~np.isnan(chance)], ~wrong[~np.isnan(chance)]
     members = [bin_of(chance) == number for number in np.unique(bin_of(chance))]
     return Line(name, style, [(chance[m].mean(), right[m].mean(), m.mean()) for m in members])
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def _span(span: Interval | None, sign: str) -> str:
+    return "-" if span is None else f"{span[0]:{sign}.3f} to {span[1]:{sign}.3f}"

@@ -1,4 +1,4 @@
-"""A metric's figures and a reviewer's rows, as tables and pages."""
+"""Tables and pages of a metric's figures, and of the rows that a reviewer should read."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,10 +34,20 @@ _FOLLOWS = (
     (0.1, "follows people's scores only loosely"),
     (-2, "does not follow people's scores"),
 )
+_STYLES = {"critical": "weak", "major": "mixed"}
+_BY_SCORE = ("a low score", "")
+
+
+class Item(NamedTuple):
+    """A row to read. It has no score if only the checks were run."""
+
+    segment: Segment
+    findings: Sequence[Finding]
+    score: SegmentScore | None = None
 
 
 def figures_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
-    """Of `MetricEvaluation.to_dict`."""
+    """Return a header and a row for each language pair, from `MetricEvaluation.to_dict`."""
     rows = dict(evaluation["pairs"]) | (
         {"mean": evaluation} if len(evaluation["pairs"]) > 1 else {}
     )
@@ -48,14 +58,6 @@ def figures_table(evaluation: Mapping[str, Any]) -> list[list[str]]:
             for name, found in rows.items()
         ),
     ]
-
-
-def _figure(found: Mapping[str, Any], name: str) -> str:
-    if found[name] is None:
-        return "-"
-    span = found["intervals"].get(name) if name in ("pps", "ups") else None
-    shown = f"{found[name]:.1%}" if name == "coverage" else f"{found[name]:.3f}"
-    return f"{shown} ({span[0]:.2f} to {span[1]:.2f})" if span else shown
 
 
 def systems_table(comparison: Comparison) -> list[list[str]]:
@@ -106,6 +108,67 @@ def write_report(
     )
 
 
+def notes_on(item: Item) -> list[str]:
+    """Return the reasons why a row should be read."""
+    notes = [f"{found.flag} ({found.severity}): {found.reason}" for found in item.findings]
+    return notes or [f"score: {_why_scored_low(item)}"]
+
+
+def write_review(path: Path, summary: str, items: Sequence[Item]) -> None:
+    """Write the reviewer's page. The items are given worst first."""
+    cards = [
+        {
+            "segment": item.segment,
+            "findings": item.findings,
+            "by_score": _why_scored_low(item),
+            "score": item.score,
+            **{side: list(_highlighted(item, side)) for side in ("src", "mt")},
+        }
+        for item in items
+    ]
+    causes = Counter(
+        (item.findings[0].flag, _STYLES[item.findings[0].severity]) if item.findings else _BY_SCORE
+        for item in items
+    )
+    bars = [Bar(_bar_title(*cause), count, cause[1]) for cause, count in causes.most_common()]
+    write_page(path, "review.html", finding=summary, bars=bars, cards=cards, styles=_STYLES)
+
+
+def _bar_title(flag: str, style: str) -> str:
+    return flag.capitalize() + {"weak": ", critical", "mixed": ", major"}.get(style, "")
+
+
+def _why_scored_low(item: Item) -> str:
+    if (score := item.score) is None:
+        return ""
+    said = f"no check fired, but its score of {score.score:.2f} is among the lowest"
+    if score.chance_below is not None:
+        said = f"no check fired, but it has a {score.chance_below:.0%} chance of being too poor"
+    if score.weakest:
+        said += f"; its weakest part is “{item.segment.mt[slice(*score.weakest)][:120]}”"
+    return said
+
+
+def _highlighted(item: Item, side: str) -> Iterator[tuple[str, str | None]]:
+    """Yield one side's text in stretches, each with the style of its gravest finding."""
+    text: str = getattr(item.segment, side)
+    marks: list[tuple[Span, str]] = [
+        (found.span, _STYLES[found.severity]) for found in item.findings if found.side == side
+    ]
+    if side == "mt" and item.score and item.score.weakest and not item.findings:
+        marks.append((item.score.weakest, _STYLES["major"]))
+    for start, end in pairwise(sorted({0, len(text), *(end for span, _ in marks for end in span)})):
+        yield text[start:end], next((style for (a, b), style in marks if a <= start < b), None)
+
+
+def _figure(found: Mapping[str, Any], name: str) -> str:
+    if found[name] is None:
+        return "-"
+    span = found["intervals"].get(name) if name in ("pps", "ups") else None
+    shown = f"{found[name]:.1%}" if name == "coverage" else f"{found[name]:.3f}"
+    return f"{shown} ({span[0]:.2f} to {span[1]:.2f})" if span else shown
+
+
 def _finding(evaluation: MetricEvaluation) -> str:
     if (pps := evaluation.pps) is None:
         found = "These rows cannot show whether the metric follows people's scores"
@@ -119,72 +182,7 @@ def _finding(evaluation: MetricEvaluation) -> str:
 
 
 def _scatter(said: Scores, human: Scores) -> list[list[float]]:
-    """Some rows, each with both scores from 0 to 1 on one scale."""
+    """Return points for some of the rows, with both scores on one scale from 0 to 1."""
     both = np.c_[said, human][:: -(-len(said) // _MOST_DOTS)]
     points: list[list[float]] = ((both - both.min()) / (np.ptp(both) or 1)).tolist()
     return points
-
-
-_STYLES = {"critical": "weak", "major": "mixed"}
-_BY_SCORE = ("a low score", "")
-
-
-class Item(NamedTuple):
-    """A row to read. It has no score if only the checks were run."""
-
-    segment: Segment
-    findings: Sequence[Finding]
-    score: SegmentScore | None = None
-
-
-def notes_on(item: Item) -> list[str]:
-    """Why it should be read."""
-    notes = [f"{found.flag} ({found.severity}): {found.reason}" for found in item.findings]
-    return notes or [f"score: {_by_score(item)}"]
-
-
-def write_review(path: Path, summary: str, items: Sequence[Item]) -> None:
-    """The items are worst first."""
-    cards = [
-        {
-            "segment": item.segment,
-            "findings": item.findings,
-            "by_score": _by_score(item),
-            "score": item.score,
-            **{side: list(_marked(item, side)) for side in ("src", "mt")},
-        }
-        for item in items
-    ]
-    causes = Counter(
-        (item.findings[0].flag, _STYLES[item.findings[0].severity]) if item.findings else _BY_SCORE
-        for item in items
-    )
-    bars = [Bar(_name(*cause), count, cause[1]) for cause, count in causes.most_common()]
-    write_page(path, "review.html", finding=summary, bars=bars, cards=cards, styles=_STYLES)
-
-
-def _name(flag: str, style: str) -> str:
-    return flag.capitalize() + {"weak": ", critical", "mixed": ", major"}.get(style, "")
-
-
-def _by_score(item: Item) -> str:
-    if (score := item.score) is None:
-        return ""
-    said = f"no check fired, but its score of {score.score:.2f} is among the lowest"
-    if score.chance_below is not None:
-        said = f"no check fired, but it has a {score.chance_below:.0%} chance of being too poor"
-    if score.weakest:
-        said += f"; its weakest part is “{item.segment.mt[slice(*score.weakest)][:120]}”"
-    return said
-
-
-def _marked(item: Item, side: str) -> Iterator[tuple[str, str | None]]:
-    """Its text in stretches, each with the style of the gravest finding that covers it."""
-    text: str = getattr(item.segment, side)
-    marks: list[tuple[Span, str]] = [
-        (found.span, _STYLES[found.severity]) for found in item.findings if found.side == side
-    ]
-    if side == "mt" and item.score and item.score.weakest and not item.findings:
-        marks.append((item.score.weakest, _STYLES["major"]))
-    for start, end in pairwise(sorted({0, len(text), *(end for span, _ in marks for end in span)})):
-        yield text[start:end], next((style for (a, b), style in marks if a <= start < b), None)
