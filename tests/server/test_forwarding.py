@@ -162,6 +162,9 @@ def test_an_upstreams_own_context_field_goes_as_it_came(passing, endpoint):
         assert (endpoint.requests[0].body, verdict["confidence"]) == (body, 0.7)
         assert "prudent.context" in verdict["notes"][-1]
     replying(endpoint, completion(choice("Elmo")))
+    served.call(CHAT, ASKED | {"context": None})
+    assert endpoint.requests[0].body == ASKED
+    replying(endpoint, completion(choice("Elmo")))
     body = ASKED | {"context": "the upstream's", "prudent": {"context": {"culprit": "Elmo"}}}
     assert served.call(CHAT, body).json()["prudent"]["grounding"]["verdict"] == "supported"
     sent = endpoint.requests[0]
@@ -203,7 +206,7 @@ def test_headers_and_the_query_go_on_but_no_credentials(passing, endpoint, monke
     monkeypatch.setenv("OPENAI_API_KEY", "sk-the-servers-own")
     kept = {"x-tenant": "t", "traceparent": "00-1-2-01", "idempotency-key": "once"}
     private = ("Authorization", "Cookie", "api-key", "X-Api-Key", "X-Auth-Token", "OpenAI-Project")
-    dropped = dict.fromkeys((*private, "X-Forwarded-For", "X-Hop"), "PRIVATE")
+    dropped = dict.fromkeys((*private, "X-Forwarded-For", "X-Target-Url", "X-Hop"), "PRIVATE")
     replying(endpoint, completion(choice("Elmo")))
     headers = kept | dropped | {"Connection": "keep-alive, X-Hop"}
     passing().call(f"{CHAT}?api-version=1&key=PRIVATE", ASKED, headers=headers)

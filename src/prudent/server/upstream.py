@@ -27,11 +27,11 @@ _CREDENTIAL = re.compile(
     r"auth|cookie|secret|passw|credential|jwt|signature|assertion|csrf|xsrf"
     r"|(?<!idempotency-)key$|token$|^(sig|code|openai-(organization|project))$"
 )
-# These describe the caller's connection, or could make the upstream take another route.
+# These describe the caller's connection, or could send the request and the server's key elsewhere.
 _NOT_END_TO_END = re.compile(
     r"host|connection|keep-alive|te|trailer|transfer-encoding|upgrade|expect|accept(-encoding)?"
     r"|(content|proxy|sec|cf|remote|x-(forwarded|original|rewrite|http-method|method|envoy))(-.*)?"
-    r"|forwarded|via|x-real-ip|origin|referer|user-agent|http2-settings"
+    r"|forwarded|via|x-real-ip|origin|referer|user-agent|http2-settings|.*-(host|ur[il])"
 )
 # An upstream would answer every sample that had one of these from its cache, or refuse it.
 _NAMES_ONE_REQUEST = re.compile(r"idempoten|request-id")

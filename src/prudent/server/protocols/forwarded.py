@@ -51,10 +51,9 @@ class ForwardedRequest:
         self.body = {n: v for n, v in body.items() if n != "prudent"} | {"model": self.model}
         context = self.extras.context
         # Some upstreams have a field `context` of their own, which holds options or tokens.
-        if context is None and (
-            isinstance(own.context, str) or passages_in(own.context) is not None
-        ):
-            context = self.body.pop("context")
+        is_ours = isinstance(own.context, str | None) or passages_in(own.context) is not None
+        if context is None and is_ours:
+            context = self.body.pop("context", None)
         self.context = None if context is None else context_from(context)
         self.has_own_length = self.length is not None
         self._as_asked = dict(self.body)
