@@ -5,6 +5,7 @@ Each `_by_` function gives the chance that the response is right, or None for an
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 from prudent.judges import matching
 from prudent.judges.terms import read
@@ -246,6 +247,7 @@ def _by_option(question: str, gold: str, response: str) -> float | None:
     return _verdict(chosen[:1] == [due])
 
 
+@lru_cache(maxsize=16)  # it is asked for once for each gold answer
 def _options(question: str) -> dict[str, str]:
     _, *parts = _OPTION.split(question)
     pairs = zip(parts[::2], parts[1::2], strict=True)

@@ -32,14 +32,14 @@ COMPARATIVES = {
 
 _BREAK = re.compile(r"[,;:](?!\S)|[，、；()—|]| / ")
 _SHORT_RANGE = re.compile(r"\b(1\d|20)(\d\d)[-–/](\d\d)\b(?![-/])")
+# These start with the rare character and then look back, which is several times as fast.
 _FOOTNOTE = re.compile(
-    r"(?:(?<=[a-z]{2})|(?<=0s))\d{1,3}(?=[.,]\s|\.$)|\[\^?\d\d?\^?\]|(?<=[a-z]{3})\^\d+"
+    r"\d(?:(?<=[a-z]{2}.)|(?<=0s.))\d{0,2}(?=[.,]\s|\.$)|\[\^?\d\d?\^?\]|\^(?<=[a-z]{3}.)\d+"
 )
-_GLUED = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2}|\d)")
+_GLUED = re.compile(r"[A-Z\d](?<=[a-z]{2}.)(?:(?<=\d)|(?=[a-z]{2}))")
 _GLUED_WORD = re.compile(r"(?:and|as|is|in|was|who|for|on)$|^(?:the|is|of|in|was|are|by|called)")
-_SHORTHANDS = {"&": " and ", "USA": "United States of America"}
-_SHORTHAND = re.compile(rf"&|(?<![A-Za-z])(?:{'|'.join(_SHORTHANDS)})\b")
-_DO_NOT = re.compile(r"\b(do|does|did)n['’]t\b")
+_USA = re.compile(r"USA(?<![A-Za-z]...)\b")
+_DO_NOT = re.compile(r"(d(?<!\w.)(?:o|oes|id))n['’]t\b")
 _POSSESSIVE = re.compile(r"['’]s\b")
 _LIST_MARK = re.compile(r"^[ \t]*(?:\d\d?[.)]|[-*•]) +(?=[^\d\s])", re.MULTILINE)
 _NUMBER = re.compile(r"-?\d")
@@ -193,6 +193,7 @@ def is_year(term: str) -> bool:
     return bool(re.fullmatch(r"1\d{3}|20\d\d", term))
 
 
+@lru_cache(maxsize=1 << 16)
 def is_number(term: str) -> bool:
     return bool(_NUMBER.match(term))
 
@@ -209,9 +210,9 @@ def stem(term: str) -> str:
 
 def _prepared(text: str) -> str:
     if len(text) > _SENTENCE:
-        text = _GLUED.sub(" ", _FOOTNOTE.sub("", _LIST_MARK.sub("", text)))
+        text = _GLUED.sub(r" \g<0>", _FOOTNOTE.sub("", _LIST_MARK.sub("", text)))
     text = _POSSESSIVE.sub("s", _DO_NOT.sub(r"\1 not", text))
-    text = _SHORTHAND.sub(lambda short: _SHORTHANDS[short[0]], text)
+    text = _USA.sub("United States of America", text).replace("&", " and ")
     return _SHORT_RANGE.sub(lambda r: f"{r[1]}{r[2]} {r[1]}{r[3]}" if r[3] > r[2] else r[0], text)
 
 

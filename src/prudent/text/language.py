@@ -112,7 +112,8 @@ def is_bare(text: str) -> bool:
 def language_of_word(word: str) -> str:
     """Return the language in which a lower-case word is commonest, or else its script's first."""
     languages = _script(word * 3).split()
-    return max(languages, key=lambda language: _common_words(language).get(word, 0))
+    weights = [common.get(word, 0) for common in map(_common_words, languages)]
+    return languages[weights.index(max(weights))]
 
 
 @lru_cache(maxsize=256)
