@@ -88,8 +88,10 @@ def _is_same_mathematics(gold: str, response: str) -> bool | None:
     if formula := _FORMULA_IN_WORDS.fullmatch(response):
         response = formula[1] or formula[2]
     question = Question.of(None)._replace(wants_set=bool(re.search(r" (?:and|or) ", gold)))
-    meant, said = (read_result(without_markup(text), question) for text in (gold, response))
-    if not (meant.latex and said.latex and isinstance(said.value, str)) or "=" in said.latex:
+    if not (meant := read_result(without_markup(gold), question)).latex:
+        return None
+    said = read_result(without_markup(response), question)
+    if not (said.latex and isinstance(said.value, str)) or "=" in said.latex:
         return None
     if len(set(names_of([meant, said]))) == 1:
         return True

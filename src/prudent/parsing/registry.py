@@ -42,7 +42,7 @@ def stopping_at(stop: tuple[str, ...]) -> Parser:
     return Steps("", (partial(resolve_name("prudent.parsing.trimming:up_to_stop"), stop),))
 
 
-def pattern_finder(source: str) -> Callable[[str], str]:
+def _pattern_finder(source: str) -> Callable[[str], str]:
     """Return a function that gives a pattern's last match in a text, or its first group."""
     import regex
 
@@ -61,7 +61,7 @@ def pattern_finder(source: str) -> Callable[[str], str]:
     return last_match
 
 
-def sentences_of(text: str) -> list[Sentence]:
+def _sentences_of(text: str) -> list[Sentence]:
     """Return a text's sentences. Questions, headings, lead-ins and opinions make no claim."""
     found, subject = [], None
     blocks = analyse(text).blocks.walk()
@@ -90,12 +90,12 @@ def _each(signature: str, read: Callable[[Parsed], Parsed]) -> Parser:
 
 
 def _regex(pattern: str) -> Parser:
-    find = pattern_finder(pattern)
+    find = _pattern_finder(pattern)
     return _each(f"regex:{pattern}", lambda t: replace(t, answer=find(t.answer), kind="extract"))
 
 
 def _in_sentences(text: Parsed) -> Parsed:
-    return replace(text, claims=tuple(sentences_of(text.shown)))
+    return replace(text, claims=tuple(_sentences_of(text.shown)))
 
 
 def _lazy_parser(name: str, *arguments: str) -> Parser:

@@ -39,7 +39,7 @@ _COSTS |= {(1, 4): 5.5, (4, 1): 5.5, (1, 0): 6.0, (0, 1): 6.0}
 _ANCHOR_GAIN = 0.7
 _BAND = 12  # sentences off the diagonal
 
-# A cosine is poor under the first; and, in a language that matches less well, this far under usual.
+# A cosine is poor below `_POOR`, or this far below the median in a language that matches less well.
 _POOR, _UNDER_USUAL = 0.65, 0.15
 _LEAST_SHORTFALL = {"src": 0.45, "mt": 0.75}  # good translations add more than they drop
 _FEWEST_WORDS, _FEWEST_LETTERS = 2, 10
@@ -49,7 +49,7 @@ _FLAG_AND_OTHER_SIDE = {"src": ("omission", "translation"), "mt": ("addition", "
 _GROWTH, _GROWTH_FROM = 1.04, {"ja": 1.3, "zh": 1.13}
 # The spread of the log of good translations' lengths: a floor, and more for a short text.
 _FLOOR, _FLOOR_ACROSS_SCRIPTS, _SHORTNESS = 0.085, 0.125, 1.15
-# The spreads from which a gap is major, and critical; then the letters from which it is.
+# A gap is major or critical from these many spreads, and then from these many letters.
 _LIMITS = {"omission": (2.7, 3.7, 14, 16), "addition": (2.9, 4.0, 22, 34)}
 _BROKEN_OFF = 1.2  # spreads, for a translation that ends in mid-sentence
 _LONE_SENTENCE = 25  # letters

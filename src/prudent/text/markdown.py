@@ -146,6 +146,8 @@ def trimmed(text: str, span: Span) -> Span:
 
 def fences_in(text: str) -> list[Fence]:
     """Return the fenced code, also where it opens or closes within a line, as Markdown forbids."""
+    if "```" not in text and "~~~" not in text:
+        return []
     fences: list[Fence] = []
     while opening := _OPENING.search(text, fences[-1].end if fences else 0):
         language, start = _fence_label(text, opening.end())
