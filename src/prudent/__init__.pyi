@@ -3,13 +3,12 @@
 from . import aio as aio
 from ._version import __version__ as __version__
 from .api.files import run_file as run_file
-from .api.studies import faithfulness as faithfulness
-from .api.verbs import hedge as hedge
 from .api.judging import judge as judge
 from .api.labelling import label as label
 from .api.studies import audit as audit
 from .api.studies import calibrate as calibrate
 from .api.studies import evaluate as evaluate
+from .api.studies import faithfulness as faithfulness
 from .api.studies import plan as plan
 from .api.translations import check_translations as check_translations
 from .api.translations import review_translations as review_translations
@@ -21,6 +20,7 @@ from .api.verbs import ask as ask
 from .api.verbs import check as check
 from .api.verbs import clusters as clusters
 from .api.verbs import decide as decide
+from .api.verbs import hedge as hedge
 from .api.verbs import quantify as quantify
 from .api.verbs import sample as sample
 from .api.verbs import utility as utility

@@ -398,6 +398,14 @@ def test_a_call_of_any_tool_that_the_caller_runs_is_judged(
         assert (whole["output"] == [made]) == bool(confidence)
 
 
+def test_a_reply_about_an_uploaded_image_is_judged(passing, endpoint):
+    parts = [{"type": "input_image", "file_id": "f1"}, {"type": "input_text", "text": "Who?"}]
+    replying(endpoint, Reply(response(said("Elmo"))))
+    whole = passing().call(RESPONSES, {"input": [{"role": "user", "content": parts}]}).json()
+    assert whole["prudent"]["confidence"] == 0.7
+    assert endpoint.requests[-1].body["input"][0]["content"] == parts
+
+
 def test_a_reply_is_held_against_a_custom_tools_result(passing, endpoint):
     turns = [
         {"role": "user", "content": "What is my balance?"},

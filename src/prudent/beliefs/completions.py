@@ -292,6 +292,8 @@ def _part(part: Any) -> Any:
     kind = part.get("type") if isinstance(part, Mapping) else None
     if kind in ("input_text", "output_text"):
         return {"type": "text", "text": part.get("text")}
+    if kind == "input_image" and part.get("file_id"):
+        return {"type": "file", "file": {"file_id": part["file_id"]}}
     if kind == "input_image" and part.get("image_url"):
         detail = {"detail": part["detail"]} if part.get("detail") else {}
         return {"type": "image_url", "image_url": {"url": part["image_url"], **detail}}
