@@ -141,7 +141,7 @@ def test_a_metric_and_a_probe_of_format_version_one_give_what_they_gave():
 def small_limits(monkeypatch):
     for module in ("opening", "output"):
         monkeypatch.setattr(f"prudent.formats.{module}.MAX_LINE", 5000)
-    monkeypatch.setattr("prudent.formats.records._MAX_CONTAINERS", 500)
+    monkeypatch.setattr("prudent.formats.records.MOST_CONTAINERS", 500)
 
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.jsonl.gz", "out.csv"])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from prudent.jobs.cluster import private_cluster_environment
+from prudent.jobs.workers import private_cluster_environment
 from tests.support import tiny
 from tests.support.files import PRUDENT, pools, read_jsonl, write_jsonl
 

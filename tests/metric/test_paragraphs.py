@@ -32,7 +32,7 @@ def test_a_paragraph_gets_the_score_of_its_worst_sentence(metric):
 def test_a_text_past_the_encoders_limit_is_read_whole_in_parts(metric):
     source, start = " ".join("abcdefgh" * 20), " ".join("abcdbadcacbdcabdadcb" * 6)
     row = prudent.Segment(source, start + " bad" * 40, source)
-    [parts] = read_rows(metric._predictor, [row], by_sentence=True).parts
+    [parts] = read_rows(metric._predictor, {"by_sentence": True}, [row]).parts
     for side in ("src", "mt", "ref"):
         assert " ".join(getattr(part, side) for part in parts) == getattr(row, side)
         assert max(len(getattr(part, side).split()) for part in parts) <= 44

@@ -17,7 +17,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 import prudent
 from prudent import Belief, InputError, Sampling
 from prudent.core.threads import WORKER
-from prudent.jobs.cluster import private_cluster_environment
+from prudent.jobs.workers import private_cluster_environment
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.model import LocalModel
 from prudent.tune.training import on_one_device

@@ -1,4 +1,4 @@
-"""A belief as a JSON object, and back."""
+"""Converting a belief to the JSON object that is stored, and back."""
 
 import math
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.settings.sampling import Sampling
+from prudent.formats.columns import is_texts
 from prudent.formats.documents import require_known_version
 
 FORMAT_VERSION = 1
@@ -34,14 +35,10 @@ def belief_from_row(row: Mapping[str, Any], default_id: int | None = None) -> Be
     if known["id"] is None:
         known["id"] = default_id
     stored = rest.pop("samples", None)
-    is_grounded = known["context"] is not None and (
-        known["response"] is not None or "claims" in rest
-    )
-    if (
-        known["prompt"] is None
-        and stored is None
-        and not (known["candidates"] is not None or is_grounded)
-    ):
+    has_response = known["response"] is not None or "claims" in rest
+    is_grounded = known["context"] is not None and has_response
+    is_empty = stored is None and known["prompt"] is None and known["candidates"] is None
+    if is_empty and not is_grounded:
         raise InputError(
             "a row needs a 'prompt' or 'samples'; its fields are "
             f"{', '.join(row)[:200] or 'none'}; name yours with --column prompt=NAME"
@@ -63,7 +60,7 @@ def belief_to_row(belief: Belief) -> dict[str, Any]:
 
 
 def question_fields(belief: Belief) -> dict[str, Any]:
-    """The prompt and the context, where there is one."""
+    """Return the belief's prompt and context as stored, leaving out what it lacks."""
     prompt = belief.prompt
     turns = [turn._asdict() for turn in prompt] if isinstance(prompt, tuple) else prompt
     return _without_nulls({"prompt": turns, "context": as_given(belief.context)})
@@ -94,9 +91,7 @@ def _sample(stored: dict[str, Any]) -> Sample:
             known["tool_calls"] = tool_calls_in(rest["tool_calls"])
             del rest["tool_calls"]
     tokens = known["tokens"]
-    if tokens is not None and not (
-        isinstance(tokens, list) and all(type(t) is str for t in tokens)
-    ):
+    if tokens is not None and not is_texts(tokens):
         rest["tokens"], known["tokens"] = tokens, None  # others use the name for ids, or a count
     if known["text"] is None and known["refusal"] is not None:
         known["text"] = ""
@@ -104,7 +99,7 @@ def _sample(stored: dict[str, Any]) -> Sample:
 
 
 def _have_arguments(calls: object) -> bool:
-    """A log of calls that has only their names, say, is not what the model wrote."""
+    """Return whether these are whole tool calls, and not a log of their names."""
     return isinstance(calls, tuple) or (
         isinstance(calls, list)
         and all(isinstance(call, dict) and _CALL_KEYS & call.keys() for call in calls)
@@ -131,7 +126,7 @@ def _origin_from(stored: object) -> Origin | None:
 
 
 def _extra(unknown: dict[str, Any]) -> dict[str, Any]:
-    """What we wrote under `extra` rejoins the other unknown fields, unless that would lose one."""
+    """Return the unknown fields, with those stored under `extra` unless a name would clash."""
     nested = unknown.get("extra")
     if isinstance(nested, dict) and nested.keys().isdisjoint(unknown.keys() - {"extra"}):
         unknown = nested | {name: value for name, value in unknown.items() if name != "extra"}

@@ -1,4 +1,4 @@
-"""Which of a user's columns or fields mean what, and reading the lists in their cells."""
+"""Deciding which of a user's columns or fields mean what, and reading the values in cells."""
 
 import ast
 import json
@@ -14,17 +14,154 @@ from typing import Any, NamedTuple
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 
+MOST_CONTAINERS = 1_000_000  # an empty list takes 3 characters in a file and 64 bytes in memory
 _LONGEST_PRINTED = 2_000_000  # characters; Python's parser takes a hundred times the memory
-_MOST_CONTAINERS = 1_000_000
 _PIECE = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[\w.+-]++|\S""")
 _NOT_READ = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
 
+_OPENED_BY = {"[": list, "{": dict}
+# These mean many things, and are ours only as a pair: a system's text and what it should be.
+_PAIRED_GOLDS = ("expected", "target", "targets", "truth")
+_PAIRED_RESPONSES = ("prediction", "predictions", "predicted", "pred", "output", "actual")
+
+_LIKE_GOLD = re.compile("truth|gold|expected|ideal")
+_SEPARATORS = re.compile(r"[\s_.-]+")
+_WHAT = {"references": "gold answer", "sample": "samples"}
+
+_NUMBERED = {
+    "samples": re.compile(r"(?:sample|candidate|hypothesis|hyp|generation|response|output)s?(\d+)"),
+    "context": re.compile(r"(?:retrieved)?(?:context|passage|chunk)s?(\d+)"),
+}
+_TRUTH = dict.fromkeys(("true", "yes", "y", "1", "correct", "right"), True)
+_TRUTH |= dict.fromkeys(("false", "no", "n", "0", "incorrect", "wrong"), False)
+
+
+class Shown(str):
+    """A spreadsheet's number as its cell shows it, such as 26%, with all its digits beside."""
+
+    number: float
+
+
+class Columns(NamedTuple):
+    """What the names of a row's columns mean."""
+
+    found: dict[str, str]  # our field -> its column
+    numbered: dict[str, list[str]]  # our field -> its columns of one item each, in order
+    ours: frozenset[str]  # all those columns
+    notes: list[str]
+
+    def tell(self) -> None:
+        for note in self.notes:
+            warn_once(note)
+
+
+def match_columns(names: tuple[str, ...], chosen: Mapping[str, str], *, table: bool) -> Columns:
+    """Return what each column means, given the names that the user has `chosen`.
+
+    Only in a `table` is a column taken to hold one sample to a row without being chosen.
+    """
+    return _match(names, tuple(chosen.items()), table)
+
+
+def match_names(
+    names: Sequence[str], chosen: Mapping[str, str], usual_names: Mapping[str, Sequence[str]]
+) -> dict[str, str]:
+    """Return the column for each field: the chosen one, or else one with a usual name."""
+    exact = {name: name for name in names if name}
+    spelled = {plain_name(name): name for name in reversed(exact)} | exact
+    found = {f: spelled[key] for f, name in chosen.items() if (key := plain_name(name)) in spelled}
+    bare = {bare_name(name): name for name in reversed(exact)}
+    for field, usual in usual_names.items():
+        present = (spelled.get(name) or bare.get(name.replace("_", "")) for name in usual)
+        free = [name for name in present if name and name not in found.values()]
+        if free and field not in chosen:
+            found[field] = free[0]
+    return found
+
+
+def require_chosen(
+    names: Iterable[str], found: Mapping[str, str], chosen: Mapping[str, str]
+) -> None:
+    for field, name in chosen.items():
+        if name and field not in found:
+            raise InputError(f"there is no '{name}' to take as {field}, only {', '.join(names)}")
+
+
+def standard_row(row: dict[str, Any], chosen: Mapping[str, str]) -> dict[str, Any]:
+    """Return a JSON row under Prudent's field names."""
+    if "format_version" in row and isinstance(row.get("extra"), dict):
+        wanted = {plain_name(name) for name in chosen.values()}
+        lifted = {name: v for name, v in row["extra"].items() if plain_name(name) in wanted}
+        row = lifted | row
+    columns = match_columns(tuple(row), chosen, table=False)
+    found = columns.found
+    require_chosen(row, found, chosen)
+    columns.tell()
+    values = {field: row[name] for field, name in found.items()}
+    values |= numbered_values(row, columns)
+    if "sample" in values:
+        values["samples"] = [values.pop("sample")]
+    for field in ("samples", "candidates", "context"):  # in a frame that was once a CSV
+        if isinstance(values.get(field), str) and holds_several(found[field]):
+            values[field] = passages_in(values[field])
+    settled = settle(values, {name: v for name, v in row.items() if name not in columns.ours})
+    gold, name = settled.get("references"), found.get("references")
+    if gold is not None and (name != "references" or isinstance(gold, list)):
+        is_one = not holds_several(str(name)) and not isinstance(gold, str)
+        settled["references"] = gold_answers(gold, opening_of(settled) if is_one else "")
+    return settled
+
+
+def numbered_values(row: Mapping[str, Any], columns: Columns) -> dict[str, list[Any]]:
+    """Return numbered columns as lists. A blank is an empty sample, but is no passage."""
+    values = {}
+    for field, names in columns.numbered.items():
+        cells = ["" if (cell := row[name]) is None or cell != cell else cell for name in names]
+        values[field] = [text_of(cell) for cell in cells if cell != "" or field == "samples"]
+    return values
+
+
+def settle(values: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """Return Prudent's fields in their stored types, with the fields that pass through."""
+    values = {field: value for field, value in values.items() if value == value}  # NaN is a gap
+    if (correct := truth_in(values.get("correct"))) is not None:
+        values["correct"] = correct
+    for field in ("prompt", "response"):  # a spreadsheet or a frame stores "7" as a number
+        if field in values:
+            values[field] = text_of(values[field])
+    if isinstance(cell := values.get("claims"), str):
+        values["claims"] = listed if isinstance(listed := passages_in(cell), list) else [cell]
+    for field in ("samples", "candidates"):
+        if isinstance(items := values.get(field), list):
+            values[field] = [item if type(item) is str else text_of(item) for item in items]
+    if isinstance(identity := values.get("id"), float) and identity.is_integer():
+        values["id"] = int(identity)
+    # A column that has one of our names, and was passed over, must not be taken for that field.
+    kept = {
+        f"{name}_" if name in FIELDS and name != "sample" else name: v for name, v in others.items()
+    }
+    return kept | values
+
+
+def bare_name(name: str) -> str:
+    """Return the form in which ground_truth, Ground Truth and groundTruth are equal."""
+    return _SEPARATORS.sub("", name).casefold()
+
+
+def plain_name(name: object) -> str:
+    """Return a column's name in lower case, with underscores between its words."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", str(name)).strip().casefold())
+
+
+def holds_several(name: str) -> bool:
+    return bare_name(name).endswith("s")
+
 
 def literal_in(cell: str) -> list[Any] | dict[str, Any] | None:
-    """None if the cell is any other text."""
+    """Return the list or object that a cell holds as JSON or Python, or None for other text."""
     if cell[:1] + cell[-1:] not in ("[]", "{}"):
         return None
-    if cell.count("[") + cell.count("{") > _MOST_CONTAINERS:
+    if cell.count("[") + cell.count("{") > MOST_CONTAINERS:
         return None
     with suppress(*_NOT_READ):
         return json.loads(cell)  # type: ignore[no-any-return]
@@ -36,7 +173,7 @@ def literal_in(cell: str) -> list[Any] | dict[str, Any] | None:
 
 
 def text_of(value: Any) -> Any:
-    """A number as text, and a whole one without the ".0" that pandas gives it. Else as it is."""
+    """Return a number as text, without the ".0" that pandas adds. Other values are unchanged."""
     if isinstance(value, float) and value == value:
         from decimal import Decimal
 
@@ -44,31 +181,11 @@ def text_of(value: Any) -> Any:
     return str(value) if isinstance(value, int) else value
 
 
-def _with_commas(printed: str) -> str:
-    """NumPy prints none, and Python would run its strings together."""
-    pieces = [""]
-    for piece in _PIECE.findall(printed):
-        if pieces[-1] not in "[{(,:=" and piece not in "]}(),:=":
-            pieces.append(",")
-        pieces.append(piece)
-    return "".join(pieces)
-
-
-class _Unwrapping(ast.NodeTransformer):
-    """Takes the values out of array([...], dtype=object) and np.str_("..."). Nothing is run."""
-
-    def visit_Call(self, node: ast.Call) -> Any:
-        is_numpy = re.fullmatch(r"array|np\.\w+", ast.unparse(node.func))
-        return self.visit(node.args[0]) if is_numpy and node.args else node
-
-
-_OPENED_BY = {"[": list, "{": dict}
-
-
 def gold_answers(value: Any, opening: str = "") -> Any:
-    """As a list, if they can be one. `opening` is the bracket that the row's answers open with.
+    """Return a row's gold answers as a list, or None if it has none.
 
-    Where the system answers with a list or an object, a gold of that kind is one answer.
+    `opening` is the bracket that the system's answers open with. Where the system answers with a
+    list or an object, a gold answer of that kind is a single answer.
     """
     if value is None or (isinstance(value, float) and value != value):
         return None
@@ -84,14 +201,14 @@ def gold_answers(value: Any, opening: str = "") -> Any:
 
 
 def is_texts(value: Any, opening: str = "") -> bool:
-    """Whether it is a list of texts that all begin so."""
+    """Return whether the value is a list of texts that all begin with `opening`."""
     return isinstance(value, list) and all(
         isinstance(item, str) and item.startswith(opening) for item in value
     )
 
 
 def opening_of(values: Mapping[str, Any]) -> str:
-    """The bracket that most of the row's samples, and its response, stand in; or none."""
+    """Return the opening bracket that encloses most of a row's answers, or ""."""
     samples = values.get("samples")
     said: Iterable[Any] = [values.get("response"), *(samples if isinstance(samples, list) else ())]
     texts = [one.get("text") if isinstance(one, dict) else one for one in said]
@@ -139,33 +256,55 @@ USUAL_NAMES: Mapping[str, Sequence[str]] = {
     "correct": ("correct",),
     "claims": ("claims",),
 }
-# These mean many things, and are ours only as a pair: a system's text and what it should be.
-_PAIRED_GOLDS = ("expected", "target", "targets", "truth")
-_PAIRED_RESPONSES = ("prediction", "predictions", "predicted", "pred", "output", "actual")
-
-_LIKE_GOLD = re.compile("truth|gold|expected|ideal")
-_SEPARATORS = re.compile(r"[\s_.-]+")
-_WHAT = {"references": "gold answer", "sample": "samples"}
-
-
-def bare_name(name: str) -> str:
-    """So that ground_truth, Ground Truth and groundTruth are one."""
-    return _SEPARATORS.sub("", name).casefold()
 
 
 _FIELD_OF = {bare_name(name): field for field, names in USUAL_NAMES.items() for name in names}
 
 
-def holds_several(name: str) -> bool:
-    return bare_name(name).endswith("s")
+FIELDS = tuple(USUAL_NAMES)
 
 
-def reconsidered(
+def truth_in(value: object) -> bool | None:
+    """Return the truth value that a cell spells, or None if it spells none."""
+    if not isinstance(value, str | int | float):
+        return None
+    value = value.number if isinstance(value, Shown) else value
+    return _TRUTH.get(str(value).strip().lower().removesuffix(".0"))
+
+
+def number_in(cell: Any) -> Any:
+    """Return the number in a cell, or None if it is blank. Other values are unchanged."""
+    if isinstance(cell, Shown):
+        return cell.number
+    if isinstance(cell, str):
+        with suppress(ValueError):
+            return float(cell.replace(",", ".").replace("−", "-")) if cell.strip() else None
+    return cell
+
+
+def passages_in(cell: str) -> Any:
+    """Return the list of texts or objects that a cell holds, or else the cell's text."""
+    found = literal_in(cell)
+    return found if isinstance(found, list) and {*map(type, found)} <= {str, dict} else cell
+
+
+def _with_commas(printed: str) -> str:
+    """Add the commas that NumPy leaves out, without which Python would join the strings."""
+    pieces = [""]
+    for piece in _PIECE.findall(printed):
+        if pieces[-1] not in "[{(,:=" and piece not in "]}(),:=":
+            pieces.append(",")
+        pieces.append(piece)
+    return "".join(pieces)
+
+
+def _settle_ambiguous_names(
     found: Mapping[str, str], names: Sequence[str], chosen: Collection[str], *, has_samples: bool
 ) -> dict[str, str]:
-    """`found`, with the names settled whose meaning depends on the other columns.
+    """Return `found`, after settling the names whose meaning depends on the other columns.
 
-    Above all `answer`: a data set's gold, but in an evaluation table what the system said.
+    The main case is `answer`, which is the gold answer in a data set, but the system's response in
+    a table of results.
     """
     found = dict(found)
     taken = {*found.values()}
@@ -197,17 +336,18 @@ def reconsidered(
     return found
 
 
-def doubts(found: Mapping[str, str], names: Sequence[str], chosen: Collection[str]) -> list[str]:
-    """What to tell the user where another reading of the columns was possible."""
+def _ambiguity_notes(
+    found: Mapping[str, str], names: Sequence[str], chosen: Collection[str]
+) -> list[str]:
+    """Return a note for each column that could have been read in another way."""
     taken, notes = {*found.values()}, []
     rivals: dict[str | None, list[str]] = {}
     for name in names:
         if name not in taken:
             bare = bare_name(name)
             is_like_gold = _LIKE_GOLD.search(bare) and _is_answer(found, "references")
-            rivals.setdefault("references" if is_like_gold else _FIELD_OF.get(bare), []).append(
-                name
-            )
+            field = "references" if is_like_gold else _FIELD_OF.get(bare)
+            rivals.setdefault(field, []).append(name)
     for field, name in found.items():
         if field not in (*chosen, "id") and (others := rivals.get(field)):
             if field == "references" and bare_name(others[0]) == "answer":
@@ -216,9 +356,10 @@ def doubts(found: Mapping[str, str], names: Sequence[str], chosen: Collection[st
                     f"that is what your system said, add --column response={others[0]}"
                 )
                 continue
+            listed = " or ".join(f"'{other}'" for other in others[:3])
             notes.append(
                 f"'{name}' is read as the {_WHAT.get(field, field)}, and not "
-                f"{_listed(others)}; to change that, add --column {field}={others[0]}"
+                f"{listed}; to change that, add --column {field}={others[0]}"
             )
     if "response" not in chosen and _is_answer(found, "response"):
         gold = f"'{found['references']}' as the gold" if "references" in found else "not as gold"
@@ -239,67 +380,6 @@ def _is_answer(found: Mapping[str, str], field: str) -> bool:
     return bare_name(found.get(field, "")) == "answer"
 
 
-def _listed(names: Sequence[str]) -> str:
-    return " or ".join(f"'{name}'" for name in names[:3])
-
-
-FIELDS = tuple(USUAL_NAMES)
-
-_NUMBERED = {
-    "samples": re.compile(r"(?:sample|candidate|hypothesis|hyp|generation|response|output)s?(\d+)"),
-    "context": re.compile(r"(?:retrieved)?(?:context|passage|chunk)s?(\d+)"),
-}
-_TRUTH = dict.fromkeys(("true", "yes", "y", "1", "correct", "right"), True)
-_TRUTH |= dict.fromkeys(("false", "no", "n", "0", "incorrect", "wrong"), False)
-
-
-class Shown(str):
-    """A spreadsheet's number as its cell shows it, such as 26%, with all its digits beside."""
-
-    number: float
-
-
-class Columns(NamedTuple):
-    """What a row's names mean."""
-
-    found: dict[str, str]  # our field -> its column
-    numbered: dict[str, list[str]]  # our field -> its columns of one item each, in order
-    ours: frozenset[str]  # all those columns
-    notes: list[str]
-
-    def tell(self) -> None:
-        for note in self.notes:
-            warn_once(note)
-
-
-def plain_name(name: object) -> str:
-    """A column's name without its case and spacing."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", str(name)).strip().casefold())
-
-
-def truth_in(value: object) -> bool | None:
-    """None if the value is no usual spelling of true or false."""
-    if not isinstance(value, str | int | float):
-        return None
-    value = value.number if isinstance(value, Shown) else value
-    return _TRUTH.get(str(value).strip().lower().removesuffix(".0"))
-
-
-def number_in(cell: Any) -> Any:
-    """A number as people write it in a table; None for a gap. Anything else is left as it is."""
-    if isinstance(cell, Shown):
-        return cell.number
-    if isinstance(cell, str):
-        with suppress(ValueError):
-            return float(cell.replace(",", ".").replace("−", "-")) if cell.strip() else None
-    return cell
-
-
-def match_columns(names: tuple[str, ...], chosen: Mapping[str, str], *, table: bool) -> Columns:
-    """Only in a `table` does a column hold one sample to a row, unless the user says so."""
-    return _match(names, tuple(chosen.items()), table)
-
-
 @lru_cache(maxsize=64)
 def _match(names: tuple[str, ...], pairs: tuple[tuple[str, str], ...], table: bool) -> Columns:
     chosen = dict(pairs) if table else {"sample": ""} | dict(pairs)
@@ -311,91 +391,14 @@ def _match(names: tuple[str, ...], pairs: tuple[tuple[str, str], ...], table: bo
         if places and field not in {*found, *chosen}:
             numbered[field] = [name for _, name in sorted(places)]
     has_samples = bool({"samples", "sample"} & {*found, *numbered})
-    found = reconsidered(found, names, chosen, has_samples=has_samples)
+    found = _settle_ambiguous_names(found, names, chosen, has_samples=has_samples)
     ours = frozenset(found.values()).union(*numbered.values())
-    return Columns(found, numbered, ours, doubts(found, names, chosen))
+    return Columns(found, numbered, ours, _ambiguity_notes(found, names, chosen))
 
 
-def match_names(
-    names: Sequence[str], chosen: Mapping[str, str], usual_names: Mapping[str, Sequence[str]]
-) -> dict[str, str]:
-    exact = {name: name for name in names if name}
-    spelled = {plain_name(name): name for name in reversed(exact)} | exact
-    found = {f: spelled[key] for f, name in chosen.items() if (key := plain_name(name)) in spelled}
-    bare = {bare_name(name): name for name in reversed(exact)}
-    for field, usual in usual_names.items():
-        present = (spelled.get(name) or bare.get(name.replace("_", "")) for name in usual)
-        free = [name for name in present if name and name not in found.values()]
-        if free and field not in chosen:
-            found[field] = free[0]
-    return found
+class _Unwrapping(ast.NodeTransformer):
+    """Takes the values out of array([...], dtype=object) and np.str_("..."). Nothing is run."""
 
-
-def require_chosen(
-    names: Iterable[str], found: Mapping[str, str], chosen: Mapping[str, str]
-) -> None:
-    for field, name in chosen.items():
-        if name and field not in found:
-            raise InputError(f"there is no '{name}' to take as {field}, only {', '.join(names)}")
-
-
-def standard_row(row: dict[str, Any], chosen: Mapping[str, str]) -> dict[str, Any]:
-    """A JSON row under our field names."""
-    if "format_version" in row and isinstance(row.get("extra"), dict):
-        wanted = {plain_name(name) for name in chosen.values()}
-        lifted = {name: v for name, v in row["extra"].items() if plain_name(name) in wanted}
-        row = lifted | row
-    columns = match_columns(tuple(row), chosen, table=False)
-    found = columns.found
-    require_chosen(row, found, chosen)
-    columns.tell()
-    values = {field: row[name] for field, name in found.items()}
-    values |= numbered_values(row, columns)
-    if "sample" in values:
-        values["samples"] = [values.pop("sample")]
-    for field in ("samples", "candidates", "context"):  # in a frame that was once a CSV
-        if isinstance(values.get(field), str) and holds_several(found[field]):
-            values[field] = passages_in(values[field])
-    settled = settle(values, {name: v for name, v in row.items() if name not in columns.ours})
-    gold, name = settled.get("references"), found.get("references")
-    if gold is not None and (name != "references" or isinstance(gold, list)):
-        is_one = not holds_several(str(name)) and not isinstance(gold, str)
-        settled["references"] = gold_answers(gold, opening_of(settled) if is_one else "")
-    return settled
-
-
-def numbered_values(row: Mapping[str, Any], columns: Columns) -> dict[str, list[Any]]:
-    """A gap is an empty sample, but no passage."""
-    values = {}
-    for field, names in columns.numbered.items():
-        cells = ["" if (cell := row[name]) is None or cell != cell else cell for name in names]
-        values[field] = [text_of(cell) for cell in cells if cell != "" or field == "samples"]
-    return values
-
-
-def passages_in(cell: str) -> Any:
-    """The list of texts or objects that a cell holds; else its text."""
-    found = literal_in(cell)
-    return found if isinstance(found, list) and {*map(type, found)} <= {str, dict} else cell
-
-
-def settle(values: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
-    """Our fields, in the types that we store, beside the fields that pass through."""
-    values = {field: value for field, value in values.items() if value == value}  # NaN is a gap
-    if (correct := truth_in(values.get("correct"))) is not None:
-        values["correct"] = correct
-    for field in ("prompt", "response"):  # a spreadsheet or a frame stores "7" as a number
-        if field in values:
-            values[field] = text_of(values[field])
-    if isinstance(cell := values.get("claims"), str):
-        values["claims"] = listed if isinstance(listed := passages_in(cell), list) else [cell]
-    for field in ("samples", "candidates"):
-        if isinstance(items := values.get(field), list):
-            values[field] = [item if type(item) is str else text_of(item) for item in items]
-    if isinstance(identity := values.get("id"), float) and identity.is_integer():
-        values["id"] = int(identity)
-    # A column that has one of our names, and was passed over, must not be taken for that field.
-    kept = {
-        f"{name}_" if name in FIELDS and name != "sample" else name: v for name, v in others.items()
-    }
-    return kept | values
+    def visit_Call(self, node: ast.Call) -> Any:
+        is_numpy = re.fullmatch(r"array|np\.\w+", ast.unparse(node.func))
+        return self.visit(node.args[0]) if is_numpy and node.args else node

@@ -22,6 +22,8 @@ TUNED_MODEL = ("tuned model", 1)  # its kind and format version
 
 _MAX_BYTES = 64 << 20
 
+_KINDS = ("metric", "structure", "tuned model")
+
 
 def require_known_version(kind: str, version: object, newest: int) -> None:
     if checks.whole("format_version", version, 1) > newest:
@@ -32,7 +34,7 @@ def require_known_version(kind: str, version: object, newest: int) -> None:
 
 
 def read_document(path: Path, kind: str, newest: int) -> dict[str, Any]:
-    """Return the object's fields in the newest format, less its kind and version."""
+    """Return a stored document's fields in the newest format, without its kind and version."""
     try:
         with path.open("rb") as file:
             stored = json.loads(file.read(_MAX_BYTES))  # finds the encoding and any BOM itself
@@ -73,19 +75,6 @@ def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
-def _replace(path: Path, pieces: Iterable[bytes]) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            copy_access(path, draft)
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def is_stream(path: Path) -> bool:
     """Return whether the path names a pipe or a device, which cannot be replaced."""
     return path.exists() and not (path.is_file() or path.is_dir())
@@ -105,7 +94,7 @@ def copy_access(old: Path, new: Path) -> None:
 
 
 def set_aside(path: Path) -> None:
-    """Free this name, keeping whatever has it."""
+    """Rename whatever is at this path, so that the path is free and nothing is lost."""
     if os.path.lexists(path):
         names = (path.with_name(f"{path.name}.kept-{number}") for number in count(1))
         kept = path.rename(next(name for name in names if not os.path.lexists(name)))
@@ -118,7 +107,10 @@ def require_not_input(path: Path | None, inputs: Sequence[Path]) -> None:
 
 
 def require_writable(path: Path | None, *sources: object, ours: bytes | None = b"") -> None:
-    """Before the work. A file is replaced only if the pattern `ours` begins it; None fits none."""
+    """Refuse an output path that cannot be written, or that holds something to keep.
+
+    A file may be replaced only if it begins with the pattern `ours`, which None never matches.
+    """
     if path is None:
         return
     if path.is_dir() or not path.parent.is_dir():
@@ -133,11 +125,8 @@ def require_writable(path: Path | None, *sources: object, ours: bytes | None = b
                 raise InputError(f"{path} exists and is not from this command; choose another name")
 
 
-_KINDS = ("metric", "structure", "tuned model")
-
-
 def require_replaceable(folder: Path, kind: str, *, overwrite: bool) -> None:
-    """Before the training, not after."""
+    """Refuse a folder that a trained model may not replace. Call this before training."""
     if not folder.resolve().parent.is_dir():
         raise InputError(f"cannot write {folder}: there is no folder {folder.parent}")
     if folder.exists() and not folder.is_dir():
@@ -151,13 +140,13 @@ def require_replaceable(folder: Path, kind: str, *, overwrite: bool) -> None:
 
 
 def partial_folder(output: Path) -> Path:
-    """Where an unfinished training keeps what it needs to resume."""
+    """Return the folder where an unfinished training keeps what it needs to resume."""
     return output.resolve().with_name(f".{output.resolve().name}.partial")
 
 
 @contextmanager
 def replacing(folder: Path, kind: str, version: int, record: dict[str, Any]) -> Iterator[Path]:
-    """A draft to fill. Only if that succeeds do its files, and then `record`, replace ours."""
+    """Yield a draft folder. If the block succeeds, its files and `record` replace Prudent's."""
     folder = folder.resolve()
     with tempfile.TemporaryDirectory(".new", f".{folder.name}.", folder.parent) as name:
         yield (draft := Path(name))
@@ -167,7 +156,7 @@ def replacing(folder: Path, kind: str, version: int, record: dict[str, Any]) -> 
         for name in [*files, RECORD]:
             copy_access(folder / name, draft / name)
         folder.mkdir(exist_ok=True)
-        for path in _ours(folder):
+        for path in _files_we_wrote(folder):
             path.unlink()
             if path.parent != folder and not any(path.parent.iterdir()):
                 path.parent.rmdir()
@@ -180,8 +169,21 @@ def replacing(folder: Path, kind: str, version: int, record: dict[str, Any]) -> 
             shutil.move(draft / name, folder / name)
 
 
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            copy_access(path, draft)
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _record_in(folder: Path) -> dict[str, Any]:
-    """Empty unless it is a model's record: a user may keep a policy under that name."""
+    """Return the folder's model record, or {} if that file is absent or is something else."""
     with suppress(OSError, ValueError, RecursionError, AttributeError):
         record: dict[str, Any] = json.loads((folder / RECORD).read_bytes())
         if record.get("kind") in _KINDS and "format_version" in record:
@@ -194,8 +196,8 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
-def _ours(folder: Path) -> list[Path]:
-    """The record and the files that it lists, but for those that were edited since."""
+def _files_we_wrote(folder: Path) -> list[Path]:
+    """Return the record and the files that it lists, except those that were edited since."""
     if not (record := _record_in(folder)):
         return []
     files = _files_in(folder)

@@ -14,9 +14,20 @@ from prudent.formats.beliefs import ROW_FIELDS
 from prudent.formats.columns import plain_name, truth_in
 from prudent.formats.tables import list_in
 
+MOST_CHARACTERS = 2000
+
+_EXPECTED_CLAIMS = "a list of texts, or of objects that have a 'text'"
+
+
+class GivenClaim(NamedTuple):
+    """A claim that a row brings, and where the row says that it starts in the response."""
+
+    text: str
+    start: int | None = None
+
 
 def stored(belief: Belief, name: str) -> Any:
-    """The field's value, with a table's cell that holds a list read as one; None if it is empty."""
+    """Return a field's value, or None if it is empty. A cell that holds a list is parsed."""
     wanted = plain_name(name)
     own = {plain_name(key): value for key, value in belief.extra.items()}
     own |= {key: getattr(belief, key) for key in ROW_FIELDS}
@@ -32,7 +43,7 @@ def stored(belief: Belief, name: str) -> Any:
 
 
 def for_each_sample(belief: Belief, name: str) -> list[Any]:
-    """A field that has a value for each sample. With -n there may be more values than samples."""
+    """Return a field's value for each sample. Under -n, the spare values are dropped."""
     values = checks.items(name, stored(belief, name), "a list with a value for each sample")
     if len(values) < len(belief.samples):
         raise InputError(f"{name} has {len(values)} values for {len(belief.samples)} samples")
@@ -40,7 +51,7 @@ def for_each_sample(belief: Belief, name: str) -> list[Any]:
 
 
 def labels_of_samples(belief: Belief, name: str) -> list[int]:
-    """A field that puts each sample in a class, the classes numbered in order of appearance."""
+    """Return each sample's class from a field, numbered in order of appearance."""
     labels = for_each_sample(belief, name)
     for label in labels:
         if not isinstance(label, str | int | float) or label == "":
@@ -49,7 +60,7 @@ def labels_of_samples(belief: Belief, name: str) -> list[int]:
 
 
 def verdict(name: str, value: Any) -> bool | None:
-    """True or false as people write them; None for a gap."""
+    """Return the truth value that a person wrote, or None for a blank."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     if (truth := truth_in(value)) is None:
@@ -57,21 +68,9 @@ def verdict(name: str, value: Any) -> bool | None:
     return truth
 
 
-MOST_CHARACTERS = 2000
-
-_EXPECTED = "a list of texts, or of objects that have a 'text'"
-
-
-class GivenClaim(NamedTuple):
-    """`start` is where the row says that it stands in the response."""
-
-    text: str
-    start: int | None = None
-
-
 def claims_in(belief: Belief) -> list[GivenClaim] | None:
-    """None if the row brings none."""
-    if (listed := _listed(belief)) is None:
+    """Return the claims that a row brings, or None if it has no such field."""
+    if (listed := _claim_objects(belief)) is None:
         return None
     claims = []
     for place, claim in enumerate(listed):
@@ -84,20 +83,20 @@ def claims_in(belief: Belief) -> list[GivenClaim] | None:
 
 
 def labels_of_claims(belief: Belief, key: str) -> list[bool | None] | None:
-    """Whether each of the row's claims is true. None if it brings none."""
-    if (listed := _listed(belief)) is None:
+    """Return whether each of a row's claims is true, or None if it brings none."""
+    if (listed := _claim_objects(belief)) is None:
         return None
     return [verdict(f"claims[{place}].{key}", claim.get(key)) for place, claim in enumerate(listed)]
 
 
 def with_response(belief: Belief) -> Belief:
-    """Claims that come with no response are one."""
+    """Return the belief, with its claims joined as the response if it has none."""
     if belief.response is not None or not (claims := claims_in(belief)):
         return belief
     return replace(belief, response="\n".join(claim.text for claim in claims))
 
 
-def _listed(belief: Belief) -> list[Mapping[str, object]] | None:
+def _claim_objects(belief: Belief) -> list[Mapping[str, object]] | None:
     if (value := belief.extra.get("claims")) in (None, ""):
         return None
     if isinstance(value, str):  # a table's cell
@@ -106,8 +105,8 @@ def _listed(belief: Belief) -> list[Mapping[str, object]] | None:
     value = stored(belief, "claims") if isinstance(value, str) else value
     claims = [
         {"text": claim} if isinstance(claim, str) else claim
-        for claim in checks.items("claims", value, _EXPECTED)
+        for claim in checks.items("claims", value, _EXPECTED_CLAIMS)
     ]
     if not all(isinstance(claim, Mapping) for claim in claims):
-        checks.refuse("claims", _EXPECTED, value)
+        checks.refuse("claims", _EXPECTED_CLAIMS, value)
     return claims

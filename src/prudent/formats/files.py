@@ -22,8 +22,14 @@ from prudent.formats.grids import Cells, Grid
 from prudent.formats.opening import File
 from prudent.formats.output import layout_for
 from prudent.formats.reading import reading
-from prudent.formats.records import FailedEarlierError, belief_of, parse_json
+from prudent.formats.records import FailedEarlierError, belief_of, errors_at, parse_json
 from prudent.formats.tables import table_records
+
+_EXPECTED_ROWS = "a Belief, a list of them, a frame or a dataset"
+_FRAME_LIBRARIES = ("pandas", "polars", "datasets", "pyarrow")
+_GAPS = ("NAType", "NaTType")
+
+_LABEL_COLUMNS = ("label", "act", "structure", "kind", "class")
 
 
 def read_beliefs(
@@ -36,7 +42,7 @@ def read_beliefs(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Iterator[Belief]:
-    """The rows of any file that the commands read, one at a time.
+    """Yield the rows of any file that the commands read, one at a time.
 
     A row that an earlier run marked as failed keeps its place, with a warning and no samples.
 
@@ -75,7 +81,7 @@ def beliefs_in(settings: Input) -> Iterator[Belief]:
 
 
 def with_samples_of(rows: Iterable[Belief], others: Iterable[Belief], name: str) -> list[Belief]:
-    """Each row with the samples of the other belief that has its id."""
+    """Return each row with the samples of the belief in `others` that has its id."""
     by_id = {str(belief.id): belief for belief in others}
     joined = []
     for row in rows:
@@ -96,24 +102,18 @@ def write_beliefs(path: str | os.PathLike[str], beliefs: Iterable[Belief]) -> No
     write_whole(Path(path), (layout.render(belief_to_row(b), (), first=False) for b in beliefs))
 
 
-_EXPECTED = "a Belief, a list of them, a frame or a dataset"
-_FRAME_LIBRARIES = ("pandas", "polars", "datasets", "pyarrow")
-_GAPS = ("NAType", "NaTType")
-
-
 def is_frame(given: object) -> bool:
-    """Or one column of one."""
-    return any(
-        kind.__module__.partition(".")[0] in _FRAME_LIBRARIES for kind in type(given).__mro__
-    )
+    """Return whether the value is a data frame, a dataset, or one column of either."""
+    libraries = (kind.__module__.partition(".")[0] for kind in type(given).__mro__)
+    return any(library in _FRAME_LIBRARIES for library in libraries)
 
 
 def beliefs_from(given: Any, columns: Mapping[str, str] | None = None) -> list[Belief]:
-    """A lone column, or a list of strings, holds prompts."""
+    """Return the rows of a frame or a list as beliefs. A single column holds prompts."""
     given = [given] if isinstance(given, Belief) else given
     if is_frame(given) and isinstance(given, Mapping):
         raise InputError(f"this dataset has splits; choose one of {', '.join(map(str, given))}")
-    rows = _rows_of(given) if is_frame(given) else [*checks.items("beliefs", given, _EXPECTED)]
+    rows = _rows_of(given) if is_frame(given) else [*checks.items("beliefs", given, _EXPECTED_ROWS)]
     if all(isinstance(row, Belief) for row in rows):
         if columns and rows:
             raise InputError("`columns` and `response` name the columns of a frame or a file")
@@ -121,15 +121,40 @@ def beliefs_from(given: Any, columns: Mapping[str, str] | None = None) -> list[B
     if all(isinstance(row, str) for row in rows):
         rows = [{"prompt": row} for row in rows]
     if not all(isinstance(row, Mapping) for row in rows):
-        checks.refuse("beliefs", _EXPECTED, given)
+        checks.refuse("beliefs", _EXPECTED_ROWS, given)
     chosen = checks.fields_among("field", columns or {}, FIELDS)
-    beliefs = [*_beliefs(rows, chosen)]
-    if (
-        len(beliefs) < len(rows)
-        and "sample" not in match_columns(_names(rows), chosen, table=True).found
-    ):
+    beliefs = [*_beliefs_of_table(rows, chosen)]
+    is_shorter = len(beliefs) < len(rows)
+    if is_shorter and "sample" not in match_columns(_names(rows), chosen, table=True).found:
         raise InputError("some rows are empty, so results would not line up; drop those first")
     return beliefs
+
+
+class Example(NamedTuple):
+    """A labelled text, and the number of the row that it came from."""
+
+    text: str
+    label: str
+    row: int
+
+
+def read_examples(settings: Input, text: str = "text", label: str | None = None) -> list[Example]:
+    """Return the labelled texts in a file, including those nested within a row."""
+    labels = _LABEL_COLUMNS if label is None else (plain_name(label),)
+    examples = []
+    with reading(replace(settings, columns={"prompt": text})) as reader:
+        for record in reader.records():
+            with errors_at(reader.file.name, record.place):
+                content = record.content
+                row = parse_json(content) if isinstance(content, str | bytes) else content
+                name = plain_name(text) if row is not content else "prompt"
+                found = list(_labelled_texts(row, (name, plain_name(text)), labels))
+                if not found:
+                    raise InputError(
+                        f"there is no '{text}' with a '{labels[0]}'; see --text and --label"
+                    )
+            examples += [Example(*pair, record.number) for pair in found]
+    return examples
 
 
 def _rows_of(frame: Any) -> list[Any]:
@@ -144,7 +169,7 @@ def _rows_of(frame: Any) -> list[Any]:
 
 
 def _pandas_rows(frame: Any) -> list[dict[str, Any]]:
-    """The index gives the ids of a frame that has none, so that results can be joined to it."""
+    """Return the rows, with ids from the index if need be, so that results can be joined."""
     if not frame.columns.is_unique:
         raise InputError(f"two columns are named '{frame.columns[frame.columns.duplicated()][0]}'")
     rows = frame.to_dict("records")
@@ -158,7 +183,7 @@ def _names(rows: Iterable[Mapping[Any, Any]]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(str(name) for row in rows for name in row))
 
 
-def _beliefs(rows: list[Any], chosen: Mapping[str, str]) -> Iterator[Belief]:
+def _beliefs_of_table(rows: list[Any], chosen: Mapping[str, str]) -> Iterator[Belief]:
     names, file = _names(rows), File("the frame", Path(), None)
     found = match_columns(names, chosen, table=True)
     if not {*found.found, *found.numbered} - {"id", "context", "references", "correct"}:
@@ -166,7 +191,7 @@ def _beliefs(rows: list[Any], chosen: Mapping[str, str]) -> Iterator[Belief]:
             f"no column is named like a prompt or samples, only {', '.join(names)[:200]}; name "
             'yours with columns={"prompt": NAME}'
         )
-    values = [{str(name): _value(cell) for name, cell in row.items()} for row in rows]
+    values = [{str(name): _json_value(cell) for name, cell in row.items()} for row in rows]
 
     def cells() -> Cells:
         yield 0, list(names)
@@ -181,54 +206,27 @@ def _beliefs(rows: list[Any], chosen: Mapping[str, str]) -> Iterator[Belief]:
             raise InputError(f"{file.name}, {record.place}: {error}") from error
 
 
-def _value(cell: Any) -> Any:
-    """As JSON types where it has such a form. Any kind of gap is None."""
+def _json_value(cell: Any) -> Any:
+    """Return a frame's cell as JSON types where possible. Any kind of missing value is None."""
     if isinstance(cell, str):
         return cell
     if type(cell).__name__ in _GAPS or (isinstance(cell, float) and cell != cell):
         return None
     if isinstance(cell, Mapping):
-        return {str(name): _value(item) for name, item in cell.items()}
+        return {str(name): _json_value(item) for name, item in cell.items()}
     if isinstance(cell, list | tuple):
-        return [*map(_value, cell)]
+        return [*map(_json_value, cell)]
     if isinstance(cell, date | time | timedelta | Decimal | UUID):
         return str(cell)
     if hasattr(cell, "tolist"):
-        return _value(cell.tolist())
+        return _json_value(cell.tolist())
     is_langchains = hasattr(cell, "additional_kwargs") or hasattr(cell, "page_content")
     return cell if is_langchains else plain(cell)
 
 
-_LABELS = ("label", "act", "structure", "kind", "class")
-
-
-class Example(NamedTuple):
-    text: str
-    label: str
-    row: int
-
-
-def read_examples(settings: Input, text: str = "text", label: str | None = None) -> list[Example]:
-    labels = _LABELS if label is None else (plain_name(label),)
-    examples = []
-    with reading(replace(settings, columns={"prompt": text})) as reader:
-        for record in reader.records():
-            try:
-                content = record.content
-                row = parse_json(content) if isinstance(content, str | bytes) else content
-                name = plain_name(text) if row is not content else "prompt"
-                found = list(_labelled(row, (name, plain_name(text)), labels))
-                if not found:
-                    raise InputError(
-                        f"there is no '{text}' with a '{labels[0]}'; see --text and --label"
-                    )
-            except InputError as error:
-                raise InputError(reader.locate(record, error)) from error
-            examples += [Example(*pair, record.number) for pair in found]
-    return examples
-
-
-def _labelled(row: Any, texts: Sequence[str], labels: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _labelled_texts(
+    row: Any, texts: Sequence[str], labels: Sequence[str]
+) -> Iterator[tuple[str, str]]:
     if not isinstance(row, Mapping):
         return
     fields = {plain_name(name): value for name, value in row.items()}
@@ -240,4 +238,4 @@ def _labelled(row: Any, texts: Sequence[str], labels: Sequence[str]) -> Iterator
         return
     for items in fields.values():
         for item in items if isinstance(items, list) else [items]:
-            yield from _labelled(item, texts, labels)
+            yield from _labelled_texts(item, texts, labels)

@@ -1,4 +1,4 @@
-"""Glossaries: TBX, or a table with a column for each language."""
+"""Reading a glossary from TBX, or from a table with a column for each language."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,7 +23,7 @@ _FORBIDDEN = re.compile("deprecated|superseded|forbidden|notRecommended|obsolete
 
 
 class Concept(NamedTuple):
-    """Its terms by locale, such as "de-ch"; or, where none is named, under "src" and "mt"."""
+    """A concept's terms by locale, such as "de-ch", or else under "src" and "mt"."""
 
     approved: dict[str, tuple[str, ...]]
     forbidden: dict[str, tuple[str, ...]]
@@ -62,7 +62,7 @@ def _tbx(file: File) -> Iterator[Concept]:
 
 
 def _cells(file: File) -> list[list[Any]]:
-    """Under the separator that gives the most rows two cells or more."""
+    """Return the rows under the separator that gives the most of them two cells or more."""
     tables, failure = [], None
     for grid in delimited_grids(file):
         try:
@@ -93,6 +93,7 @@ def _table(file: File, rows: Sequence[Sequence[Any]]) -> Iterator[Concept]:
 
 
 def _columns(header: Sequence[str]) -> Mapping[str, int]:
+    """Return the place of each language's column, or {} if the row is no header."""
     from babel import Locale
 
     if len(found := match_names(header, {}, _USUAL_NAMES)) == 2:
@@ -102,15 +103,9 @@ def _columns(header: Sequence[str]) -> Mapping[str, int]:
     columns = {}
     for place, cell in enumerate(header):
         name = cell.lower().replace("_", "-")
-        if name in codes or (
-            re.fullmatch(r"[a-z]{2}(?:-\w{2,4}){0,2}", name) and name[:2] in known
-        ):
+        is_locale = re.fullmatch(r"[a-z]{2}(?:-\w{2,4}){0,2}", name) and name[:2] in known
+        if name in codes or is_locale:
             columns[codes.get(name, name)] = place
-    if (
-        len(columns) > 2
-        and "id" in columns
-        and header[columns["id"]].lower() == "id"
-        and not columns["id"]
-    ):
-        del columns["id"]  # no Indonesian
+    if len(columns) > 2 and columns.get("id") == 0 and header[0].lower() == "id":
+        del columns["id"]  # a column of ids, and not Indonesian
     return columns if len(columns) > 1 else {}

@@ -1,4 +1,4 @@
-"""The cells of CSV, TSV and Parquet files. Knows nothing of what the columns mean."""
+"""Reading the cells of CSV, TSV and Parquet files, whatever their columns mean."""
 
 import csv
 import json
@@ -32,9 +32,13 @@ class Covered(str):
 
 
 def delimited_grids(file: File) -> list[Grid]:
-    """One grid for each separator that the file might use, the likeliest first."""
+    """Return a grid for each separator that the file might use, the likeliest first."""
     separators = "\t,;|" if file.suffix in (".tsv", ".tab") else ",;\t|"
     return [Grid(partial(_delimited, file, separator)) for separator in separators]
+
+
+def parquet_grid(file: File) -> Grid:
+    return Grid(partial(_parquet, file), "row")
 
 
 def _delimited(file: File, separator: str) -> Cells:
@@ -62,10 +66,6 @@ def _split(file: File, separator: str, quoting: Any) -> Cells:
             start = reader.line_num + 1
     except csv.Error as error:
         raise file.error(f"the row's quotation marks do not pair up ({error})", start) from error
-
-
-def parquet_grid(file: File) -> Grid:
-    return Grid(partial(_parquet, file), "row")
 
 
 def _parquet(file: File) -> Cells:

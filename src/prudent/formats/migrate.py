@@ -92,44 +92,6 @@ def _policy_4(policy: Document) -> Document:
     return policy
 
 
-def _respell_calibration(calibration: Document) -> None:
-    """A cascade's seal covers its second stage's settings, so an unbroken seal is made again."""
-    was_whole = calibration["settings"].get(SEAL) == seal_of(calibration)
-    calibration["settings"] = _respelled(calibration["settings"])
-    if calibration.get("then"):
-        _respell_calibration(calibration["then"]["calibration"])
-    if was_whole:
-        calibration["settings"][SEAL] = seal_of(calibration)
-
-
-def _respelled(recorded: Document) -> Document:
-    """Return the settings that a certificate or a run recorded, under today's names."""
-    settings = _SCORING_AT_FIRST | recorded
-    settings.pop("claims version", None)
-    if settings.pop("edition", 1) == 1:
-        settings |= _as_published(settings)
-    for old, new in _SAME_METRICS.items():
-        settings |= {n: v.replace(old, new) for n, v in settings.items() if isinstance(v, str)}
-    return settings
-
-
-def _as_published(settings: Document) -> Document:
-    """Return the names that the published methods have, which edition 1 ran under plain names."""
-    renamed = {"meaning": "nli-plain"} if settings.get("meaning") == "nli" else {}
-    if settings.get("rule") in _PUBLISHED_RULES:
-        renamed["rule"] = f"{settings['rule']}-published"
-    return renamed
-
-
-def _judge_in(settings: Document, name: str | None) -> Document | None:
-    """Find the judge's revision or endpoint, which older files hold only within a signature."""
-    for signature in settings.values() if name else ():
-        if found := re.search(rf"(?:^|\|){re.escape(name or '')}@([^|]+)", str(signature)):
-            place = {"endpoint" if "://" in found[1] else "revision": found[1]}
-            return ModelId(name or "", **place).to_dict()
-    return None
-
-
 def _run_2(run: Document) -> Document:
     """Respell a run's settings, and state the dtype that a local model ran in by default."""
     if run.get("dtype") is None and _LOCAL_REVISION.fullmatch(run.get("revision") or ""):
@@ -169,3 +131,41 @@ _STEPS: tuple[tuple[str, int, Callable[[Document], Document]], ...] = (
     ("metric", 4, _metric_4),
 )
 """Each step's kind of document, and the version that it makes. The others only added fields."""
+
+
+def _respell_calibration(calibration: Document) -> None:
+    """Respell the recorded settings, and renew the seal if it was intact before."""
+    was_whole = calibration["settings"].get(SEAL) == seal_of(calibration)
+    calibration["settings"] = _respelled(calibration["settings"])
+    if calibration.get("then"):
+        _respell_calibration(calibration["then"]["calibration"])
+    if was_whole:
+        calibration["settings"][SEAL] = seal_of(calibration)
+
+
+def _respelled(recorded: Document) -> Document:
+    """Return the settings that a certificate or a run recorded, under today's names."""
+    settings = _SCORING_AT_FIRST | recorded
+    settings.pop("claims version", None)
+    if settings.pop("edition", 1) == 1:
+        settings |= _as_published(settings)
+    for old, new in _SAME_METRICS.items():
+        settings |= {n: v.replace(old, new) for n, v in settings.items() if isinstance(v, str)}
+    return settings
+
+
+def _as_published(settings: Document) -> Document:
+    """Return the names that the published methods have, which edition 1 ran under plain names."""
+    renamed = {"meaning": "nli-plain"} if settings.get("meaning") == "nli" else {}
+    if settings.get("rule") in _PUBLISHED_RULES:
+        renamed["rule"] = f"{settings['rule']}-published"
+    return renamed
+
+
+def _judge_in(settings: Document, name: str | None) -> Document | None:
+    """Find the judge's revision or endpoint, which older files hold only within a signature."""
+    for signature in settings.values() if name else ():
+        if found := re.search(rf"(?:^|\|){re.escape(name or '')}@([^|]+)", str(signature)):
+            place = {"endpoint" if "://" in found[1] else "revision": found[1]}
+            return ModelId(name or "", **place).to_dict()
+    return None

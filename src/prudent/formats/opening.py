@@ -1,4 +1,4 @@
-"""Getting at a file's text: pipes, gzip, encodings and line ends. Knows nothing of its layout."""
+"""Opening a file as text, through pipes, gzip, encodings and line ends."""
 
 import codecs
 import gzip
@@ -49,7 +49,7 @@ class File:
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
-        """The bytes, unzipped if they are gzip's."""
+        """Open the file's bytes, decompressed if they are gzipped."""
         try:
             with self.path.open("rb", _CHUNK) as raw:
                 zipped = raw.read(2) == b"\x1f\x8b"
@@ -67,19 +67,19 @@ class File:
 
     @cached_property
     def opening_text(self) -> str:
-        """About the first megabyte, to tell the layout by."""
-        return self.head.decode(self._encoding, "replace").removeprefix("\ufeff")
+        """The text of about the first megabyte, by which a format is recognised."""
+        return self.head.decode(self.encoding, "replace").removeprefix("\ufeff")
 
     def lines(self) -> Iterator[str]:
-        """Lines with their ends. Only LF ends one, unless the file has CR and no LF at all."""
+        """Yield the lines with their ends. Only LF ends one, unless the file has only CR."""
         for number, line in enumerate(self.pieces(MAX_LINE + 1), 1):
             if len(line) > MAX_LINE:
                 raise self.error(f"the line is over the limit of {MAX_LINE:,} characters", number)
             yield line
 
     def lines_to_decode(self) -> Iterator[str | bytes]:
-        """`lines`, but those of a UTF-8 file stay bytes, which are cheaper to send to a worker."""
-        if self._encoding != "utf-8" or "\n" not in self.opening_text:
+        """Yield the lines, as bytes in a UTF-8 file, which are cheaper to send to a worker."""
+        if self.encoding != "utf-8" or "\n" not in self.opening_text:
             yield from self.lines()
             return
         with self.binary() as stream:
@@ -89,11 +89,11 @@ class File:
                 yield line.removeprefix(codecs.BOM_UTF8)
 
     def pieces(self, longest: int) -> Iterator[str]:
-        """Lines, any longer one being given in pieces."""
+        """Yield the lines, cutting any that is longer than `longest` into pieces."""
         end = "\r" if "\r" in self.opening_text and "\n" not in self.opening_text else "\n"
         number = 1
         with self.binary() as stream:
-            text = io.TextIOWrapper(stream, self._encoding, "surrogateescape", newline=end)
+            text = io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline=end)
             try:
                 while piece := text.readline(longest):
                     if not piece.isascii():
@@ -105,7 +105,7 @@ class File:
                 raise self._not_text(number) from error
 
     @cached_property
-    def _encoding(self) -> str:
+    def encoding(self) -> str:
         if self._asked_encoding:
             try:
                 b"".decode(self._asked_encoding), "a".encode(self._asked_encoding)
@@ -141,7 +141,7 @@ def not_text(encoding: str) -> str:
 
 @contextmanager
 def opened(name: str, encoding: str | None = None) -> Iterator[File]:
-    """The file of this name; "-" is standard input. A pipe is first copied to a temporary file."""
+    """Open the named file, or standard input for "-". A pipe is copied to a temporary file."""
     path = Path(name)
     if name != "-" and path.is_file():
         yield File(name, path, encoding)

@@ -19,11 +19,15 @@ from prudent.formats.documents import write_whole
 from prudent.formats.opening import MAX_LINE
 from prudent.formats.records import require_few_containers
 
-_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".txt": "lines"}
+_FORMAT_BY_SUFFIX = {".csv": "csv", ".tsv": "tsv", ".txt": "lines"}
 
 _LINE_BREAK = re.compile("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?")
+
+_SHEET_SUFFIXES = (".csv", ".tsv", ".xlsx")
+_LONGEST_CELL = 32_767
+_WIDEST_COLUMN = 60
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Layout:
     zipped: bool = False
 
     def render(self, row: Mapping[str, Any], lines: Sequence[str], *, first: bool) -> bytes:
-        """One row; `lines` are what it amounts to as plain text."""
+        """Return the bytes of one row. `lines` stand for the row in plain text."""
         if self.format == "jsonl":
             text = json_line(row)
         elif self.format == "lines":
@@ -68,12 +72,14 @@ class Layout:
 
 
 def layout_for(path: Path | None, asked: str | None, columns: Sequence[str] = ()) -> Layout:
-    """The format that was asked for, else the one of the extension, else JSONL."""
+    """Return the layout of the format that was asked for, else of the suffix, else JSONL."""
     name = "" if path is None else path.name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
     if asked is None and suffix in (".xlsx", ".xls", ".parquet"):
         raise InputError(f"results are written as .jsonl, .csv, .tsv or .txt, not {suffix}")
-    chosen = checks.one_of("format", asked or _BY_SUFFIX.get(suffix, "jsonl"), OUTPUT_FORMATS)
+    chosen = checks.one_of(
+        "format", asked or _FORMAT_BY_SUFFIX.get(suffix, "jsonl"), OUTPUT_FORMATS
+    )
     return Layout(chosen, tuple(columns), zipped=name.endswith(".gz"))
 
 
@@ -81,6 +87,29 @@ def unguard(cell: Any) -> Any:
     """Undo the apostrophe that keeps a spreadsheet from running a cell."""
     guarded = isinstance(cell, str) and cell.startswith("'") and _FORMULA.match(cell[1:])
     return cell[1:] if guarded else cell
+
+
+def require_sheet_name(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in _SHEET_SUFFIXES:
+        raise InputError(f"a sheet is written as {', '.join(_SHEET_SUFFIXES)}, so rename {path}")
+
+
+def write_sheet(path: Path | None, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Write a sheet in the format of the path's suffix, or as CSV to standard output."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    suffix = ".csv" if path is None else path.suffix.lower()
+    if path is not None and suffix == ".xlsx":
+        write_whole(path, [_workbook([columns, *rows])])
+        return
+    layout = Layout(suffix[1:], tuple(columns))
+    lines = [
+        layout.render(dict(zip(columns, row, strict=True)), (), first=not place)
+        for place, row in enumerate(rows)
+    ]
+    if path is None:
+        sys.stdout.buffer.writelines(lines)
+    else:  # without the mark, Excel takes UTF-8 for a local code page
+        write_whole(path, [codecs.BOM_UTF8, *lines])
 
 
 def _require_readable(row: str, size: int) -> None:
@@ -107,34 +136,6 @@ def _one_line(text: str) -> str:
     if breaks:
         warn_once("line breaks within a text are written as spaces; JSONL and CSV keep them")
     return joined
-
-
-_SUFFIXES = (".csv", ".tsv", ".xlsx")
-_LONGEST_CELL = 32_767
-_WIDEST_COLUMN = 60
-
-
-def require_sheet_name(path: Path | None) -> None:
-    if path is not None and path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"a sheet is written as {', '.join(_SUFFIXES)}, so rename {path}")
-
-
-def write_sheet(path: Path | None, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """By the extension; with no path, CSV on standard output."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    suffix = ".csv" if path is None else path.suffix.lower()
-    if path is not None and suffix == ".xlsx":
-        write_whole(path, [_workbook([columns, *rows])])
-        return
-    layout = Layout(suffix[1:], tuple(columns))
-    lines = [
-        layout.render(dict(zip(columns, row, strict=True)), (), first=not place)
-        for place, row in enumerate(rows)
-    ]
-    if path is None:
-        sys.stdout.buffer.writelines(lines)
-    else:  # without the mark, Excel takes UTF-8 for a local code page
-        write_whole(path, [codecs.BOM_UTF8, *lines])
 
 
 def _workbook(rows: Sequence[Sequence[str]]) -> bytes:

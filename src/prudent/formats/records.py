@@ -1,20 +1,19 @@
-"""A row as a reader found it, and the belief that it stands for.
+"""A row as it was cut from a file, and the belief that it stands for.
 
-Readers only cut a file into records. The dearer parsing is here, so that workers can share it.
+Formats only cut a file into records. The slower parsing is here, so that workers can share it.
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from prudent.beliefs.belief import Belief
 from prudent.core import checks
 from prudent.core.errors import InputError, RowError
 from prudent.formats.beliefs import FORMAT_VERSION, MAX_NESTING, belief_from_row
-from prudent.formats.columns import standard_row
+from prudent.formats.columns import MOST_CONTAINERS, standard_row
 from prudent.formats.opening import not_text
-
-_MAX_CONTAINERS = 1_000_000  # an empty list takes 3 characters in a file and 64 bytes in memory
 
 
 class Record(NamedTuple):
@@ -29,6 +28,15 @@ class FailedEarlierError(RowError):
     def __init__(self, cause: str, belief: Belief) -> None:
         super().__init__(cause)
         self.belief = belief
+
+
+@contextmanager
+def errors_at(*place: str) -> Iterator[None]:
+    """Put a place, such as a file's name and a line, before the message of any `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{', '.join(place)}: {error}") from error
 
 
 def failed_row(identity: object, cause: str) -> dict[str, Any]:
@@ -52,12 +60,12 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def require_few_containers(text: str) -> None:
-    if len(text) > _MAX_CONTAINERS and text.count("[") + text.count("{") > _MAX_CONTAINERS:
-        raise InputError(f"the row is over the limit of {_MAX_CONTAINERS:,} lists and objects")
+    if len(text) > MOST_CONTAINERS and text.count("[") + text.count("{") > MOST_CONTAINERS:
+        raise InputError(f"the row is over the limit of {MOST_CONTAINERS:,} lists and objects")
 
 
 def belief_of(record: Record, columns: Mapping[str, str]) -> Belief:
-    """A row without an id gets its number."""
+    """Return the belief in a record. A row without an id gets its number."""
     row = record.content
     if not isinstance(row, dict):
         parsed = parse_json(row)

@@ -1,4 +1,4 @@
-"""Every file format, by name."""
+"""Every input format by name, and telling which one a file is in."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -38,14 +38,14 @@ class Format:
 
 @dataclass(frozen=True)
 class Tabular(Format):
-    """One whose files are grids of cells."""
+    """A format whose files are grids of cells."""
 
     grids: Callable[[File, Input], Sequence[grids.Grid]]
 
 
 @dataclass(frozen=True)
 class Decoded(Format):
-    """One whose rows go by ids, which are line numbers in the files beside it."""
+    """A decoder's output, whose ids are line numbers in the companion files."""
 
     aligned: Callable[[File, plain.Companions], Iterator[Record]]
 
@@ -108,7 +108,7 @@ FORMATS: Registry[Format] = Registry(
 
 
 def format_of(file: File, how: Input, *, has_companions: bool) -> Format:
-    """Plug-ins are looked up only for a suffix that is none of ours, as finding them takes time."""
+    """Return the file's format. Plug-ins are slow to find, so a built-in suffix skips them."""
     if how.input_format or not file.head:
         return FORMATS[how.input_format or "jsonl"]
     if file.head.startswith(b"\xd0\xcf\x11\xe0"):

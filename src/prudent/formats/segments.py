@@ -1,4 +1,4 @@
-"""Translations to score or learn from, with people's scores, MQM errors or verdicts."""
+"""Reading translations to score or learn from, with any scores, MQM errors or verdicts."""
 
 import os
 import re
@@ -20,87 +20,24 @@ from prudent.formats.columns import match_names, number_in, plain_name, require_
 from prudent.formats.localisation.registry import SUFFIXES, delivery_of, is_of_kind
 from prudent.formats.opening import File, opened
 from prudent.formats.reading import RowSource, reading
+from prudent.formats.records import errors_at
 from prudent.formats.tables import list_in
 
-_COLUMNS = {"system", "rater", "source", "target", "category", "severity"}
-_WEIGHTS = {"major": 5.0, "minor": 1.0, "neutral": 0.0, "no_error": 0.0}
+_MQM_COLUMNS = {"system", "rater", "source", "target", "category", "severity"}
+_MQM_WEIGHTS = {"major": 5.0, "minor": 1.0, "neutral": 0.0, "no_error": 0.0}
 _SPAN_MARK = re.compile("</?v>")
 
-
-def is_annotation(row: Mapping[str, Any]) -> bool:
-    return {plain_name(name) for name in row} >= _COLUMNS
-
-
-def scored_rows(
-    name: str, rows: Iterable[tuple[str, Mapping[str, Any]]]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A rater's score is minus the sum of their errors' weights."""
-    found: dict[tuple[str, ...], tuple[str, dict[str, Any], Counter[str]]] = {}
-    for place, cells in rows:
-        row = {plain_name(key): "" if cell is None else str(cell) for key, cell in cells.items()}
-        src, mt = (_SPAN_MARK.sub("", row[side]) for side in ("source", "target"))
-        where = (row.get("doc", ""), row.get("seg_id") or row.get("globalsegid") or src)
-        texts = {"src": src, "mt": mt, "system": row["system"], "doc": row.get("doc")}
-        _, _, raters = found.setdefault((row["system"], *where), (place, texts, Counter()))
-        try:
-            raters[row["rater"]] -= _weight(row["category"].lower(), plain_name(row["severity"]))  # type: ignore[assignment]
-        except InputError as error:
-            raise InputError(f"{name}, {place}: {error}") from error
-    for place, texts, raters in found.values():
-        yield place, texts | {"scores": [round(score, 6) for score in raters.values()]}
-
-
-def _weight(category: str, severity: str) -> float:
-    if category.startswith("non-translation"):
-        return 25.0
-    if (severity, category) == ("minor", "fluency/punctuation"):
-        return 0.1
-    return _WEIGHTS[checks.one_of("MQM severity", severity, _WEIGHTS)]
-
-
-_VERDICTS_USUAL_NAMES = {
-    "id": ("id",),
-    "correct": ("correct", "ok"),
-    "bad": ("bad",),
-    "score": ("score",),
+_VERDICT_COLUMNS = {"id": ["id"], "correct": ["correct", "ok"], "bad": ["bad"], "score": ["score"]}
+_VERDICT_WORDS = {
+    "ok": True,
+    "good": True,
+    "pass": True,
+    "bad": False,
+    "fail": False,
+    "error": False,
 }
-_WORDS = {"ok": True, "good": True, "pass": True, "bad": False, "fail": False, "error": False}
 
-
-def verdict_in(row: Mapping[str, Any], label: str | None) -> bool | None:
-    """Whether the translation is right; None if it is not labelled."""
-    found = match_names(tuple(row), {"correct": label} if label else {}, _VERDICTS_USUAL_NAMES)
-    name = found.get("correct") or found.get("bad")
-    if name is None or (value := row[name]) in (None, "") or value != value:
-        return None
-    if (said := _WORDS.get(str(value).strip().lower())) is not None:
-        return said
-    if (truth := truth_in(value)) is None:
-        checks.refuse(name, "true, false or empty", value)
-    return truth != (name.strip().lower() == "bad")
-
-
-def read_verdicts(path: str, label: str | None) -> dict[str, dict[str, Any]]:
-    """For each id, the fields `correct` and `score`."""
-    verdicts = {}
-    with reading(Input(path=path)) as reader:
-        for place, row in reader.rows():
-            found = match_names(tuple(row), {}, _VERDICTS_USUAL_NAMES)
-            try:
-                if "id" not in found:
-                    raise InputError("there is no id, by which a label finds its row")
-                score = number_in(row[found["score"]]) if "score" in found else None
-                score = None if score is None else checks.number("score", score)
-                verdicts[str(row[found["id"]])] = {
-                    "correct": verdict_in(row, label),
-                    "score": score,
-                }
-            except InputError as error:
-                raise InputError(f"{reader.file.name}, {place}: {error}") from error
-    return verdicts
-
-
-_USUAL_NAMES = {
+_SEGMENT_COLUMNS = {
     "src": ("src", "source", "original"),
     "mt": ("mt", "translation", "target", "hyp", "hypothesis"),
     "ref": ("ref", "reference"),
@@ -132,8 +69,8 @@ class SegmentReader:
             if (first := next(rows, None)) is None:
                 raise reader.file.error("it holds no rows")
             rows = chain([first], rows)
-            if is_annotation(first[1]):
-                rows = scored_rows(reader.file.name, rows)
+            if _is_mqm_error(first[1]):
+                rows = _mqm_segments(reader.file.name, rows)
             for number, (place, row) in enumerate(rows, 1):
                 try:
                     yield _segment(row, number, self._settings)
@@ -141,10 +78,9 @@ class SegmentReader:
                     raise InputError(f"{reader.file.name}, {place}: {error}") from error
 
     def is_copied_to(self, output: Path | None, format: str | None) -> bool:
-        """Whether the output's name asks for a copy of the delivery, with notes in it."""
-        suffix = (
-            Path(output.name.lower().removesuffix(".gz")).suffix if output and not format else ""
-        )
+        """Return whether the output's name asks for a copy of the delivery with notes."""
+        name = output.name.lower() if output and not format else ""
+        suffix = Path(name.removesuffix(".gz")).suffix
         kind = next((kind for kind, suffixes in SUFFIXES.items() if suffix in suffixes), None)
         kinds = [reader.format for reader in self._tables]
         if suffix == ".xml" and kinds in (["xliff"], ["tmx"]):
@@ -157,7 +93,7 @@ class SegmentReader:
         return kind is not None
 
     def annotated(self, notes: Sequence[Sequence[str]]) -> bytes:
-        """The delivery, with each segment that has notes marked for review."""
+        """Return the delivery, in which each segment that has notes is marked for review."""
         [reader] = self._tables
         return delivery_of(reader.format, reader.file, self._settings.encoding).annotated(notes)
 
@@ -173,9 +109,8 @@ class SegmentReader:
         names = self._settings.translations
         short = [Path(name).name for name in names]
         references = others[len(names) :]
-        for system, file in zip(
-            short if len({*short}) == len(short) else names, others, strict=False
-        ):
+        systems = short if len({*short}) == len(short) else names
+        for system, file in zip(systems, others, strict=False):
             lines = zip(*(side.lines() for side in (source, file, *references)), strict=True)
             for number, (src, mt, *refs) in enumerate(lines, 1):
                 named = system if len(names) > 1 else None
@@ -186,19 +121,9 @@ class SegmentReader:
                     raise file.error(error, number) from error
 
 
-def _refuse_markup(file: File) -> None:
-    """As lines of text, its tags would be scored."""
-    if kind := next((kind for kind in SUFFIXES if is_of_kind(kind, file)), None):
-        raise file.error(f"it is {kind.upper()}, which holds both sides; give it alone, as FILE")
-    if file.suffix == ".tbx" or re.search(r"<(?:martif|tbx)\s", file.opening_text[:500]):
-        raise file.error("it is a TBX glossary; give it with --glossary")
-    if file.opening_text.startswith("<?xml"):
-        raise file.error("it is XML, but not XLIFF or TMX; export it as one of those")
-
-
 @contextmanager
 def reading_segments(settings: SegmentInput) -> Iterator[SegmentReader]:
-    checks.fields_among("field", settings.columns, _USUAL_NAMES)
+    checks.fields_among("field", settings.columns, _SEGMENT_COLUMNS)
     # The header is looked for by the names that beliefs use.
     columns = {"prompt": settings.columns["src"]} if "src" in settings.columns else {}
     how = Input(
@@ -224,7 +149,7 @@ def read_segments(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> list[Segment]:
-    """The rows of any file that `prudent metric` reads, with people's scores if it has them.
+    """Return the rows of any file that `prudent metric` reads, with any human scores.
 
     Args:
         lp: The language pair of the rows that name none.
@@ -240,6 +165,77 @@ def read_segments(
     )
     with reading_segments(settings) as reader:
         return list(reader)
+
+
+def verdict_in(row: Mapping[str, Any], label: str | None) -> bool | None:
+    """Return whether the row's translation is labelled right, or None if it has no label."""
+    found = match_names(tuple(row), {"correct": label} if label else {}, _VERDICT_COLUMNS)
+    name = found.get("correct") or found.get("bad")
+    if name is None or (value := row[name]) in (None, "") or value != value:
+        return None
+    if (said := _VERDICT_WORDS.get(str(value).strip().lower())) is not None:
+        return said
+    if (truth := truth_in(value)) is None:
+        checks.refuse(name, "true, false or empty", value)
+    return truth != (name.strip().lower() == "bad")
+
+
+def read_verdicts(path: str, label: str | None) -> dict[str, dict[str, Any]]:
+    """Return the fields `correct` and `score` for each id in a file of labels."""
+    verdicts = {}
+    with reading(Input(path=path)) as reader:
+        for place, row in reader.rows():
+            found = match_names(tuple(row), {}, _VERDICT_COLUMNS)
+            with errors_at(reader.file.name, place):
+                if "id" not in found:
+                    raise InputError("there is no id, by which a label finds its row")
+                score = number_in(row[found["score"]]) if "score" in found else None
+                score = None if score is None else checks.number("score", score)
+                correct = verdict_in(row, label)
+                verdicts[str(row[found["id"]])] = {"correct": correct, "score": score}
+    return verdicts
+
+
+def _is_mqm_error(row: Mapping[str, Any]) -> bool:
+    """Return whether the row is one error in a raw MQM file."""
+    return {plain_name(name) for name in row} >= _MQM_COLUMNS
+
+
+def _mqm_segments(
+    name: str, rows: Iterable[tuple[str, Mapping[str, Any]]]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Join MQM errors into segments. A rater's score is minus the sum of their weights."""
+    found: dict[tuple[str, ...], tuple[str, dict[str, Any], Counter[str]]] = {}
+    for place, cells in rows:
+        row = {plain_name(key): "" if cell is None else str(cell) for key, cell in cells.items()}
+        src, mt = (_SPAN_MARK.sub("", row[side]) for side in ("source", "target"))
+        where = (row.get("doc", ""), row.get("seg_id") or row.get("globalsegid") or src)
+        texts = {"src": src, "mt": mt, "system": row["system"], "doc": row.get("doc")}
+        _, _, raters = found.setdefault((row["system"], *where), (place, texts, Counter()))
+        with errors_at(name, place):
+            raters[row["rater"]] -= _mqm_weight(
+                row["category"].lower(), plain_name(row["severity"])
+            )  # type: ignore[assignment]
+    for place, texts, raters in found.values():
+        yield place, texts | {"scores": [round(score, 6) for score in raters.values()]}
+
+
+def _mqm_weight(category: str, severity: str) -> float:
+    if category.startswith("non-translation"):
+        return 25.0
+    if (severity, category) == ("minor", "fluency/punctuation"):
+        return 0.1
+    return _MQM_WEIGHTS[checks.one_of("MQM severity", severity, _MQM_WEIGHTS)]
+
+
+def _refuse_markup(file: File) -> None:
+    """Refuse a markup file that was given as plain text, as its tags would be scored."""
+    if kind := next((kind for kind in SUFFIXES if is_of_kind(kind, file)), None):
+        raise file.error(f"it is {kind.upper()}, which holds both sides; give it alone, as FILE")
+    if file.suffix == ".tbx" or re.search(r"<(?:martif|tbx)\s", file.opening_text[:500]):
+        raise file.error("it is a TBX glossary; give it with --glossary")
+    if file.opening_text.startswith("<?xml"):
+        raise file.error("it is XML, but not XLIFF or TMX; export it as one of those")
 
 
 def _segment(row: Mapping[str, Any], number: int, settings: SegmentInput) -> Segment:
@@ -259,11 +255,8 @@ def _segment(row: Mapping[str, Any], number: int, settings: SegmentInput) -> Seg
     for name in ("score", "base_score"):
         values[name] = number_in(values.get(name))
     values["id"] = number if values.get("id") in (None, "") else values["id"]
-    if (
-        settings.lp
-        and (own := values.get("lp"))
-        and language_pair(str(own)) != language_pair(settings.lp)
-    ):
+    own = values.get("lp")
+    if settings.lp and own and language_pair(str(own)) != language_pair(settings.lp):
         warn_once(f"`lp` is {settings.lp}, but rows that name another pair keep their own")
     values["lp"] = values.get("lp") or settings.lp or row.get("usual_lp")
     values["refs"] = _references(row, values.get("refs"), "ref" in settings.columns)
@@ -279,7 +272,7 @@ def _segment(row: Mapping[str, Any], number: int, settings: SegmentInput) -> Seg
 
 
 def _references(row: Mapping[str, Any], listed: Any, is_chosen: bool) -> list[str] | None:
-    """From a list, and from columns such as ref1 and ref2; not if the user chose one column."""
+    """Return the references in a list or in numbered columns, unless the user chose one."""
     if is_chosen:
         return None
     if isinstance(listed, str):
@@ -296,7 +289,7 @@ def _numbered_references(names: tuple[str, ...]) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _matched(names: tuple[str, ...], chosen: Iterable[tuple[str, str]]) -> dict[str, str]:
-    found = match_names(names, dict(chosen), _USUAL_NAMES)
+    found = match_names(names, dict(chosen), _SEGMENT_COLUMNS)
     require_chosen(names, found, dict(chosen))
     for name in ("src", "mt"):
         if name not in found:

@@ -1,4 +1,4 @@
-"""From a grid of cells to records: finding the header, and the three ways to lay out samples.
+"""Turning a grid of cells into records: finding the header, and gathering the samples.
 
 Samples may be a list in one cell, numbered columns (sample_1, sample_2), or one to a row.
 """
@@ -38,11 +38,13 @@ _HEADER_WITHIN = 20  # rows
 _OPENING_ROWS = 1000  # that tell what kind a column is
 _MOST_TOTALS = 3
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum|average|mean|summe|gesamt|合计|合計):?", re.I)
-_TELL_A_HEADER = {"prompt", "samples", "sample", "candidates", "response", "claims"}
-_ONE_BELIEF = ("id", "prompt", "context", "references", "response", "correct", "claims")
+_HEADER_FIELDS = {"prompt", "samples", "sample", "candidates", "response", "claims"}
+_SHARED_BY_SAMPLES = ("id", "prompt", "context", "references", "response", "correct", "claims")
 
 
 class Table(NamedTuple):
+    """A grid, with its header row and the meaning of each column."""
+
     grid: Grid
     header_number: int
     names: tuple[str, ...]
@@ -59,7 +61,7 @@ class Table(NamedTuple):
 
 
 def best_table(grids: Sequence[Grid], chosen: Mapping[str, str]) -> Table | None:
-    """The grid and row that read most like a header with a prompt or samples under it."""
+    """Return the grid whose header names the most known columns, or None if none has one."""
     tables = [table for grid in grids if (table := _with_header(grid, chosen))]
     best = max(tables, key=lambda table: (table.known_columns, len(table.names)), default=None)
     if best and best.grid.sheet and len(tables) > 1:
@@ -83,10 +85,8 @@ def table_records(file: File, grids: Sequence[Grid], chosen: Mapping[str, str]) 
         raise file.error(error) from error
     table.columns.tell()
     table = table._replace(lists_golds=_lists_golds(file, table))
-    one_to_a_row = "sample" in table.found and "samples" not in {
-        *table.found,
-        *table.columns.numbered,
-    }
+    lists_samples = "samples" in table.found or "samples" in table.columns.numbered
+    one_to_a_row = "sample" in table.found and not lists_samples
     groups = _grouped(file, table) if one_to_a_row else ([row] for row in _rows(file, table))
     for number, group in enumerate(groups, 1):
         place, rows = group[0][0], [row for _, row in group]
@@ -100,7 +100,7 @@ def table_records(file: File, grids: Sequence[Grid], chosen: Mapping[str, str]) 
 def raw_rows(
     file: File, grids: Sequence[Grid], chosen: Mapping[str, str]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each row's place and its cells by their columns' names, whatever those mean."""
+    """Yield each row's place and its cells by column name, whatever the columns mean."""
     if table := best_table(grids, chosen):
         return _rows(file, table)
     widest = []
@@ -112,6 +112,18 @@ def raw_rows(
     return _rows(file, table) if table and table.names else iter(())
 
 
+def list_in(cell: str, otherwise: list[str] | None) -> list[Any]:
+    """Return the list that a cell holds as JSON or as pandas writes it, or else `otherwise`."""
+    if isinstance(found := literal_in(cell), list):
+        return found
+    if otherwise is None or re.match(r"""\[\s*['"]""", cell):
+        raise InputError(
+            f'a cell should hold a list such as ["a", "b"], not {cell[:60]!r}; '
+            "a column with one sample to a row is named 'sample'"
+        )
+    return otherwise
+
+
 def _with_header(grid: Grid, chosen: Mapping[str, str]) -> Table | None:
     best = None
     with suppress(InputError):  # a wrong separator breaks quoting; the real pass reports the rest
@@ -119,7 +131,7 @@ def _with_header(grid: Grid, chosen: Mapping[str, str]) -> Table | None:
             names = tuple(name if len(name) < 200 else "" for name in _names(cells))
             columns = match_columns(names, chosen, table=True)
             table = Table(grid, number, names, columns)
-            usable = {*columns.found, *columns.numbered} & _TELL_A_HEADER
+            usable = {*columns.found, *columns.numbered} & _HEADER_FIELDS
             if usable and (best is None or table.known_columns > best.known_columns):
                 best = table
     if best is None and grid.unit == "row":
@@ -128,7 +140,7 @@ def _with_header(grid: Grid, chosen: Mapping[str, str]) -> Table | None:
 
 
 def _names(cells: Sequence[Any]) -> tuple[str, ...]:
-    """A name that is merged over several columns is the first one's."""
+    """Return the column names. A name that is merged over several belongs to the first."""
     return tuple(str(c) if isinstance(c, str) and not _is_sideways(c) else "" for c in cells)
 
 
@@ -137,7 +149,7 @@ def _is_sideways(cell: Any) -> bool:
 
 
 def _lists_golds(file: File, table: Table) -> bool:
-    """In a column named for one gold, such as `answer`, only if every cell is a list of texts."""
+    """Return whether the gold column holds lists. With a singular name, every cell must."""
     name = table.found.get("references")
     if name is None or holds_several(name):
         return True
@@ -147,7 +159,7 @@ def _lists_golds(file: File, table: Table) -> bool:
 
 
 def _rows(file: File, table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Less any lines of totals at the foot."""
+    """Yield each row's place and cells, without any lines of totals at the foot."""
     held: list[tuple[str, dict[str, Any]]] = []
     above: dict[str, Any] = {}
     for place, row in _all_rows(file, table):
@@ -162,7 +174,7 @@ def _rows(file: File, table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _is_total(row: Mapping[str, Any], above: Mapping[str, Any]) -> bool:
-    """Such a word, then only numbers, and a gap where the row above has text."""
+    """Return whether a row has a word like "Total", then numbers, and a gap under text."""
     label, *rest = [cell for cell in row.values() if cell not in ("", None)] or [None]
     if not (isinstance(label, str) and _TOTAL.fullmatch(label) and rest):
         return False
@@ -178,17 +190,11 @@ def _all_rows(file: File, table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
     width = max(place for place, name in enumerate(table.names) if name) + 1
     ours = "format_version" in named
     for number, cells in table.grid.cells():
-        filled = [
-            place
-            for place, cell in enumerate(cells)
-            if cell not in ("", None) and type(cell) is not Covered
-        ]
+        filled = [n for n, c in enumerate(cells) if c not in ("", None) and type(c) is not Covered]
         place = f"{table.grid.unit} {number}"
         if filled and number < table.header_number:
-            warn_once(
-                f"{file.name}: skipped the text above the header, {table.grid.unit} "
-                f"{table.header_number}"
-            )
+            header = f"{table.grid.unit} {table.header_number}"
+            warn_once(f"{file.name}: skipped the text above the header, {header}")
         if not filled or number <= table.header_number:
             continue
         if len(named) > 1 and tuple(cells[: len(table.names)]) == table.names:
@@ -204,14 +210,12 @@ def _all_rows(file: File, table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
                 f"{width}; put quotation marks around text that holds the separator"
             )
         cells += [""] * (len(table.names) - len(cells))
-        yield (
-            place,
-            {
-                name or f"column_{column + 1}": _cell(cell, is_ours=ours)
-                for column, (name, cell) in enumerate(zip(table.names, cells, strict=False))
-                if name or (cell and not _is_sideways(cell))
-            },
-        )
+        row = {
+            name or f"column_{column + 1}": _cell(cell, is_ours=ours)
+            for column, (name, cell) in enumerate(zip(table.names, cells, strict=False))
+            if name or (cell and not _is_sideways(cell))
+        }
+        yield place, row
 
 
 def _cell(cell: Any, *, is_ours: bool) -> Any:
@@ -220,7 +224,7 @@ def _cell(cell: Any, *, is_ours: bool) -> Any:
 
 
 def _grouped(file: File, table: Table) -> Iterator[list[tuple[str, dict[str, Any]]]]:
-    """Neighbouring rows with the same prompt, and the same id unless ids just count the rows."""
+    """Group neighbouring rows by prompt, and also by id unless the ids only count the rows."""
     keys = [table.found[field] for field in ("prompt", "context") if field in table.found]
     if (ids := table.found.get("id")) is not None:
         opening = [row[ids] for _, row in islice(_filled_down(file, table), _OPENING_ROWS)]
@@ -242,7 +246,7 @@ def _grouped(file: File, table: Table) -> Iterator[list[tuple[str, dict[str, Any
 
 
 def _filled_down(file: File, table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
-    """People write a prompt once, beside the first of its samples."""
+    """Yield the rows, giving a sample without a prompt the one above it."""
     prompt, ids = table.found.get("prompt"), table.found.get("id")
     keys = [name for name in (ids, prompt, table.found.get("context")) if name]
     above: dict[str, Any] = {}
@@ -255,8 +259,8 @@ def _filled_down(file: File, table: Table) -> Iterator[tuple[str, dict[str, Any]
 
 
 def _joined(table: Table, rows: list[dict[str, Any]]) -> dict[str, Any]:
-    """Rows of one sample each as one row. Columns that we do not know become lists."""
-    shared = {table.found[field] for field in _ONE_BELIEF if field in table.found}
+    """Join rows of one sample each into one row. Unknown columns become lists."""
+    shared = {table.found[field] for field in _SHARED_BY_SAMPLES if field in table.found}
     shared.update(*table.columns.numbered.values())
     names = dict.fromkeys(name for row in rows for name in row)
     columns = {name: [row.get(name) for row in rows] for name in names}
@@ -312,19 +316,5 @@ def _golds(table: Table, values: dict[str, Any]) -> Any:
     return golds
 
 
-def list_in(cell: str, otherwise: list[str] | None) -> list[Any]:
-    """A list as JSON or as pandas writes one."""
-    if isinstance(found := literal_in(cell), list):
-        return found
-    if otherwise is None or re.match(r"""\[\s*['"]""", cell):
-        raise InputError(
-            f'a cell should hold a list such as ["a", "b"], not {cell[:60]!r}; '
-            "a column with one sample to a row is named 'sample'"
-        )
-    return otherwise
-
-
 def _text(cell: Any) -> Any:
-    if cell is None or cell != cell:
-        return ""
-    return text_of(cell)
+    return "" if cell is None or cell != cell else text_of(cell)

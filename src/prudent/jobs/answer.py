@@ -19,9 +19,9 @@ from prudent.policy.pipeline import UNCHECKED
 from prudent.policy.policy import quantifiers_of
 from prudent.quantifiers.registry import GROUNDEDNESS
 
-ROWS_REPORTED = 200
+_ROWS_REPORTED = 200
 
-_COUNTED = ("support", "contradicted", "verdict", "dropped")
+_COUNTED_CLAIM_FIELDS = ("support", "contradicted", "verdict", "dropped")
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,8 @@ class QuantifyJob(Job):
 
 @dataclass(frozen=True)
 class AnswerJob(Job):
+    """The command `answer`."""
+
     sets_sampling: bool = False
     reports: bool = False
     may_report: bool = False  # when its file is resumed
@@ -78,14 +80,8 @@ class AnswerJob(Job):
         return (
             *("id", "prompt", "context", "answer", "text", "confidence", "confidence_kind"),
             *("phrase", "mode", "certified", "abstained", "reason", "alternatives"),
-            *(
-                "refusal_share",
-                "samples_used",
-                "response",
-                "claims",
-                *READ_FIELDS,
-                *filter(kinds.get, kinds),
-            ),
+            *("refusal_share", "samples_used", "response", "claims", *READ_FIELDS),
+            *filter(kinds.get, kinds),
             *("notes", "extra", "error"),
             *["usage"] * (self.drawing is not None),
         )
@@ -100,7 +96,7 @@ class AnswerJob(Job):
 
     @property
     def watches(self) -> bool:
-        """For drift."""
+        """Whether the rows are watched for drift from the calibration's."""
         calibration = self.pipeline.policy.calibration
         return bool(calibration and calibration.levels) and not self.keeps_responses
 
@@ -152,10 +148,13 @@ class AnswerJob(Job):
         return row | {SUMMARY: row} if self.reports or self.may_report else row
 
     def kept_summary(self, number: int, summary: Any) -> Any:
-        """A report shows the first rows and the failed ones, and only counts the rest."""
-        if self.watches or number <= ROWS_REPORTED or "error" in summary:
+        """Keep whole the first rows and the failed ones, as a report only counts the rest."""
+        if self.watches or number <= _ROWS_REPORTED or "error" in summary:
             return summary
-        claims = [{name: own.get(name) for name in _COUNTED} for own in summary.get("claims", ())]
+        claims = [
+            {name: own.get(name) for name in _COUNTED_CLAIM_FIELDS}
+            for own in summary.get("claims", ())
+        ]
         return {"claims": claims} | {name: summary[name] for name in ("confidence", "abstained")}
 
 

@@ -22,15 +22,17 @@ Row = TypeVar("Row")
 
 _LARGEST_WAVE = 1024
 
+_NOT_REACHED = "the budget ran out before this row"
+
 
 def meter_for(budget: Budget) -> Meter:
     return Meter(budget.request_budget, budget.token_budget)
 
 
 def waves(rows: Iterable[Row], budget: Budget, meter: Meter) -> Iterator[Iterable[Row]]:
-    """Each must be done before the next is asked for: what it cost sets the next one's size.
+    """Yield groups of rows, until the budget would not cover another row.
 
-    They end early when the budget would not cover another row.
+    Finish each group before asking for the next, as its cost sets the next one's size.
     """
     if budget == Budget():
         yield rows
@@ -59,17 +61,10 @@ def why_stopped(budget: Budget, meter: Meter) -> str:
     )
 
 
-def _spent(meter: Meter) -> tuple[int, int]:
-    return meter.total["requests"], meter.tokens
-
-
-_NOT_REACHED = "the budget ran out before this row"
-
-
 def answer_all(
     pipeline: Pipeline, beliefs: Sequence[Belief], budget: Budget, *, keep_responses: bool = False
 ) -> list[Answer]:
-    """Rows that wait on requests go singly, on threads; others in shared batches."""
+    """Answer beliefs within a budget: on threads for an endpoint, and else in batches."""
     unsampled = [belief for belief in beliefs if not belief.samples]
     at_once = requests_at_once(pipeline.model) if unsampled else 0
     for belief in unsampled if at_once else ():
@@ -94,6 +89,10 @@ def answer_all(
     return answers
 
 
+def _spent(meter: Meter) -> tuple[int, int]:
+    return meter.total["requests"], meter.tokens
+
+
 def _answer(pipeline: Pipeline, keep_responses: bool, belief: Belief) -> Answer:
     with (meter := Meter()).running():
         try:
@@ -110,7 +109,7 @@ def _answer(pipeline: Pipeline, keep_responses: bool, belief: Belief) -> Answer:
 
 
 def _failed(belief: Belief, cause: str) -> Answer:
-    """Its belief is as it was given, so that giving it back tries it again."""
+    """Return a failed answer that holds the belief as given, so that it can be tried again."""
     return Answer(
         answer=None,
         text=ABSTENTION,

@@ -1,4 +1,4 @@
-"""`decide`, as a job."""
+"""The batch command `decide`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from prudent.rules.utilities import options_of, pools_counts, specs_of
 from prudent.study import picks
 from prudent.utilities.protocol import Utility, checked_matrix
 
-MOST_CELLS_WRITTEN = 1 << 20
+_MOST_CELLS_WRITTEN = 1 << 20
 
 _FIELDS = ("text", "index", "score", "margin", "win_share", "utility_calls", "signature")
 
@@ -36,15 +36,12 @@ class DecideJob(Job):
     def loads_model(self) -> bool:
         policy = self.pipeline.policy
         is_neural = any(spec.loads_model for spec in specs_of(policy.utility))
-        return (
-            is_neural
-            or RULES[policy.rule].loads_model
-            or (reads(policy.rule, "meaning") and super().loads_model)
-        )
+        by_meaning = reads(policy.rule, "meaning")
+        return is_neural or RULES[policy.rule].loads_model or (by_meaning and super().loads_model)
 
     @property
     def batch_size(self) -> int:
-        """Rows under a neural utility take long, and a kill loses a batch."""
+        """A batch is small under a neural utility, whose rows are slow to do again."""
         return 8 if self.wants_gpu and not reads(self.pipeline.policy.rule, "meaning") else 64
 
     @property
@@ -57,12 +54,9 @@ class DecideJob(Job):
 
     @property
     def metric(self) -> Utility:
-        tokenizer = (
-            self.pipeline.policy.tokenizer if "tokenizer" in options_of(self.score_with) else None
-        )
-        return (
-            self.pipeline.changed(utility=self.score_with, tokenizer=tokenizer).options().utility()
-        )
+        pipeline, name = self.pipeline, self.score_with
+        tokenizer = pipeline.policy.tokenizer if "tokenizer" in options_of(name) else None
+        return pipeline.changed(utility=name, tokenizer=tokenizer).options().utility()
 
     def admit(self, belief: Belief) -> Belief:
         if belief.candidates and not belief.samples:
@@ -70,9 +64,9 @@ class DecideJob(Job):
             belief = replace(belief, samples=belief.candidates, candidates=None)  # type: ignore[arg-type]
         belief = super().admit(belief)
         cells = len(candidates_of(belief)) * len(belief.samples)
-        if self.showing.matrix and cells > MOST_CELLS_WRITTEN:
+        if self.showing.matrix and cells > _MOST_CELLS_WRITTEN:
             raise InputError(
-                f"`matrix` writes at most {MOST_CELLS_WRITTEN:,} scores a row; lower `n`"
+                f"`matrix` writes at most {_MOST_CELLS_WRITTEN:,} scores a row; lower `n`"
             )
         if self.showing.gold_structure is not None:
             labels_of_samples(belief, self.showing.gold_structure)
@@ -88,9 +82,8 @@ class DecideJob(Job):
         return super().surveyed(survey)
 
     def settings(self) -> Row:
-        asked = {
-            name: getattr(self.showing, name) for name in ("nbest", "matrix", "gold_structure")
-        }
+        names = ("nbest", "matrix", "gold_structure")
+        asked = {name: getattr(self.showing, name) for name in names}
         asked["summary"] = self.metric.signature if self.has_summaries else None
         return self.pipeline.depends_on("decide") | asked
 
@@ -106,7 +99,7 @@ class DecideJob(Job):
         ]
 
     def lines(self, row: Row) -> list[str]:
-        """With `nbest`, as many lines for each row, so that they stay aligned."""
+        """Return the picks. With `nbest`, every row has as many lines, so that they align."""
         texts = [found["text"] for found in row.get("nbest", ())] or [row.get("text", "")]
         return texts + [""] * ((self.showing.nbest or 1) - len(texts))
 

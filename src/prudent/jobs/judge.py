@@ -1,4 +1,4 @@
-"""`judge`, as a job."""
+"""The batch command `judge`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from prudent.text import VERSION as TEXT_VERSION
 
 @dataclass(frozen=True)
 class JudgeJob(Job):
-    """A row that cannot be judged fails alone. A file of such rows is refused."""
+    """Judges each row. A row that cannot be judged fails, and a file of only such is refused."""
 
     judging: Judging
 

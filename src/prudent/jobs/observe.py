@@ -24,7 +24,7 @@ class _ObserveJob(Job):
     has_summaries = True
 
     def settings(self) -> Row:
-        """Its rows are never resumed. What models said is in the comparison cache."""
+        """Return no settings, as these rows are never resumed."""
         return {}
 
     def admit(self, belief: Belief) -> Belief:
@@ -41,7 +41,7 @@ class _ObserveJob(Job):
 
 
 def observe_file(observer: Observer, reader: RowSource, options: RunOptions) -> Observed:
-    """Rows that fail are reported and left out."""
+    """Return the observations of a file's rows. Rows that fail are reported and left out."""
     with Path(os.devnull).open("wb") as nowhere:
         job = _ObserveJob(observer.pipeline, observer)
         fitted, survey, found, _ = run(job, reader, options, StreamSink(nowhere))

@@ -15,7 +15,7 @@ from prudent.core.settings.sampling import Sampling
 from prudent.formats.batch import part_id
 from prudent.formats.output import Layout
 from prudent.formats.reading import RowSource
-from prudent.formats.records import FailedEarlierError, belief_of
+from prudent.formats.records import FailedEarlierError, belief_of, errors_at
 from prudent.jobs.protocol import SampleJob
 from prudent.models.loading import model_for, requests_at_once
 from prudent.models.protocol import compose, draw_for
@@ -24,23 +24,21 @@ from prudent.policy.draw import sampling_for
 
 
 def write_plan(job: SampleJob, reader: RowSource, budget: Budget, *, tops_up: bool) -> Usage:
-    """To standard output, in the input format of OpenAI's Batch API. Returns the forecast."""
+    """Print the requests in the format of OpenAI's Batch API, and return their likely usage."""
     if job.drawing is None or not requests_at_once(job.drawing):
         raise InputError("`dry_run` shows an endpoint's requests, so it needs `base_url`")
     policy, model = job.pipeline.policy, model_for(job.drawing)
     total, rows, covered = Counter[str](), 0, 0
     for record in reader.records():
-        try:
+        with errors_at(reader.file.name, record.place):
             try:
                 belief = belief_of(record, reader.settings.columns)
             except FailedEarlierError as failure:
                 belief = failure.belief
             if tops_up or not belief.samples:
                 sampling = policy.sampling if tops_up else sampling_for(policy, belief, model)
-                for read, written in _planned(model, job.admit(belief), sampling):
+                for read, written in _print_requests(model, job.admit(belief), sampling):
                     total.update(requests=1, prompt_tokens=read, completion_tokens=written)
-        except InputError as error:
-            raise InputError(reader.locate(record, error)) from error
         rows, covered = rows + 1, covered + _is_within(budget, Usage(**total))  # type: ignore[arg-type]
     sys.stdout.flush()
     usage = Usage(total["requests"], total["prompt_tokens"], total["completion_tokens"], True)
@@ -56,14 +54,13 @@ def write_plan(job: SampleJob, reader: RowSource, budget: Budget, *, tops_up: bo
     return usage
 
 
-def _planned(model: Any, belief: Belief, sampling: Sampling) -> Iterator[tuple[int, int]]:
-    """Writes each request, and gives about how many tokens it reads and the most it can write."""
+def _print_requests(model: Any, belief: Belief, sampling: Sampling) -> Iterator[tuple[int, int]]:
+    """Print each request, and yield about how many tokens it reads and may write."""
     draw = draw_for(belief, sampling.n)
     if not isinstance(model, RemoteModel):  # a function, which is called once for each sample
         turns = [turn._asdict() for turn in compose(draw.prompt, draw.context, sampling.template)]
-        yield from [
-            (tokens_in_chat(turns, draw.tools.get("tools")), sampling.max_tokens)
-        ] * draw.count
+        read = tokens_in_chat(turns, draw.tools.get("tools"))
+        yield from [(read, sampling.max_tokens)] * draw.count
         return
     prefix = urlsplit(model.origin(sampling).endpoint or "").path
     for part, (route, body) in enumerate(model.plan(draw, sampling), 1):

@@ -1,6 +1,6 @@
-"""What a batch command must say of itself, and the one that draws samples.
+"""What the runner needs of a batch command, and the command `sample`.
 
-Jobs hold settings only, so they can travel to workers.
+A job holds only settings, so it can be sent to workers.
 """
 
 from abc import ABC, abstractmethod
@@ -36,12 +36,12 @@ class Job(ABC):
 
     @property
     def drawing(self) -> ModelSource | None:
-        """The model that it draws samples from, if it does."""
+        """The model that the job draws samples from, or None."""
         return None
 
     @property
     def sample_count(self) -> int:
-        """A stored row is redone when a later run asks for more."""
+        """The samples in a finished row. A stored row that has fewer is done again."""
         return 1
 
     @property
@@ -54,17 +54,17 @@ class Job(ABC):
         return False
 
     def kept_summary(self, number: int, summary: Any) -> Any:
-        """What is stored of that of the row with this number."""
+        """Return the part of a row's summary that is stored, given the row's number."""
         return summary
 
     @property
     def concurrency(self) -> int:
-        """A job that calls an endpoint takes its rows singly, on this many threads; else 0."""
+        """The number of rows sent to an endpoint at once, or 0 if the job calls none."""
         return requests_at_once(self.drawing)
 
     @property
     def loads_model(self) -> bool:
-        """Besides the one that it draws from."""
+        """Whether the job loads a model besides the one that it draws from."""
         return self.pipeline.tools().uses_nli
 
     @property
@@ -75,33 +75,33 @@ class Job(ABC):
     @property
     @abstractmethod
     def columns(self) -> tuple[str, ...]:
-        """Of its rows, for a table."""
+        """The columns of the job's rows in a table."""
 
     @abstractmethod
     def settings(self) -> Row:
-        """All that its rows depend on, besides the input. This checks that its models exist."""
+        """Return all that the rows depend on besides the input, and check that models exist."""
 
     @abstractmethod
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]: ...
 
     def admit(self, belief: Belief) -> Belief:
-        """The belief as the job will use it. Bad input is refused here, before any work."""
+        """Return the belief as the job will use it. Bad input is refused here, before any work."""
         require_samples(belief)
         return self.pipeline.admit(belief)
 
     def facts(self, belief: Belief) -> Iterable[Fact]:
-        """What `surveyed` should know of an admitted belief."""
+        """Return what `surveyed` needs to know about an admitted belief."""
         return self.pipeline.facts(belief)
 
     def surveyed(self, survey: Survey) -> "Job":
-        """The job, fitted to the whole input. An input that it cannot do is refused here."""
+        """Return the job fitted to the whole input, or refuse an input that it cannot do."""
         return replace(self, pipeline=self.pipeline.fitted_to(survey))
 
     def failed_row(self, belief: Belief, cause: str) -> Row:
         return with_extra(belief, {"error": cause})
 
     def lines(self, row: Row) -> list[str]:
-        """The row as plain text."""
+        """Return the row as lines of plain text."""
         return [row.get("text", "")]
 
 

@@ -3,7 +3,7 @@
 import gzip
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -25,19 +25,59 @@ from prudent.formats.records import FailedEarlierError, Record, belief_of
 from prudent.jobs.budget import meter_for, waves, why_stopped
 from prudent.jobs.protocol import SUMMARY, Job, Row
 from prudent.jobs.sinks import Sink, Stored, open_sink
-from prudent.jobs.workers import Mapper, processes
+from prudent.jobs.workers import Mapper, processes, ray_cluster
 from prudent.models.loading import identify
 from prudent.models.protocol import IncompleteError
 
-FAILED = 0  # the sample count of a row that failed
+_FAILED = 0  # the sample count of a row that failed
+
+Item = TypeVar("Item")
+
+_BATCH_CHARACTERS = 4 << 20  # a batch of huge rows stops here, short of its count
+_FAILURES_SHOWN = 10
+_REQUESTS_AHEAD = 16  # for each thread, so that one row's retries do not stall the others
+
+
+@dataclass
+class RunSummary:
+    """What `run_file` did.
+
+    Attributes:
+        rows: In the input.
+        reused: Of those, how many an earlier run had done.
+        failed: How many are marked with an `error`. The same call tries them again.
+        table: Of `decide` with a summary: a header, then a row for each figure.
+        drift: Of `answer` under a calibrated policy: the alarm's warning, if the rows set it off.
+        left: How many the budget did not reach. The same call goes on with them.
+        usage: What this call spent; of a dry run, the forecast.
+    """
+
+    rows: int = 0
+    reused: int = 0
+    failed: int = 0
+    table: list[list[str]] = field(default_factory=list)
+    drift: str | None = None
+    left: int = 0
+    usage: Usage = field(default=Usage(), compare=False)
+
+
+class Finished(NamedTuple):
+    job: Job  # as it was fitted to the input
+    survey: Survey
+    summaries: list[Any]  # of every row, also of those that an earlier run did
+    counts: RunSummary
 
 
 class Task(NamedTuple):
+    """A row to do."""
+
     record: Record
     earlier: Stored | None  # what an earlier run wrote for this row
 
 
 class Outcome(NamedTuple):
+    """What became of one row."""
+
     place: str
     output: bytes
     sample_count: int
@@ -48,19 +88,82 @@ class Outcome(NamedTuple):
 
 
 class Done(NamedTuple):
+    """The outcomes of one batch."""
+
     outcomes: list[Outcome]
     halt: str | None  # why the run cannot go on after these
 
 
+def run(
+    job: Job,
+    reader: RowSource,
+    options: RunOptions,
+    sink: Sink | None = None,
+    budget: Budget | None = None,
+) -> Finished:
+    """Run a job over a file, writing to `sink` or else to the output in the options.
+
+    A fault that stops the whole run is raised. A row that fails alone is logged.
+    """
+    require_not_input(options.output, [file.path for file in reader.files])
+    budget = budget or Budget()
+    if budget != Budget() and (options.ray is not None or (options.workers or 1) > 1):
+        raise InputError("a budget is counted in one process; leave out `workers` and `ray`")
+    layout = layout_for(options.output, options.format, job.columns)
+    work = BatchWorker(job, layout, reader.settings.columns, reader.file.name)
+    retry = "; the same command tries them again" if options.output else ""
+    fate = f"are marked{retry}" if sink is None else "are left out"
+    with ExitStack() as stack:
+        several = options.ray is None and (options.workers or 1) > 1
+        mapper: Mapper = stack.enter_context(processes(options.workers or 1)) if several else map
+        survey = Survey()
+        for part in mapper(work.survey, _batches(reader.records(), 256, _size)):
+            survey.extend(part)
+        job = job.surveyed(survey)
+        work = replace(work, job=job, layout=replace(layout, columns=job.columns))
+        if sink is None:
+            settings = _run_settings(job, reader, layout.format)
+            sink = stack.enter_context(open_sink(options, settings, job.sample_count))
+        counts = RunSummary(survey.rows + survey.failed, sink.kept)
+        size = options.batch_size or job.batch_size
+        if options.ray is not None and sink.kept < counts.rows:
+            cluster = ray_cluster(str(options.ray), options.workers, wants_gpu=job.wants_gpu)
+            mapper = stack.enter_context(cluster)
+        elif job.concurrency and not several:
+            size, mapper = 1, partial(threaded, threads=job.concurrency, ahead=_REQUESTS_AHEAD)
+        with (meter := meter_for(budget)).running():
+            skipped = 0 if budget == Budget() else sink.kept
+            done = (
+                batch
+                for wave in waves(islice(_tasks(reader, sink), skipped, None), budget, meter)
+                for batch in mapper(work.perform, _in_batches(wave, sink.kept, size))
+            )
+            _write_outcomes(work, done, sink, counts, meter)
+        if not counts.left:
+            sink.finish()
+        summaries = [*map(json.loads, sink.summaries())] if job.has_summaries else []
+    if counts.reused:
+        logger.warning(f"kept {counts.reused:,} of {counts.rows:,} rows from an earlier run")
+    if counts.left:
+        more = "the same command goes on" if options.output else "a run with `output` can go on"
+        left = f"{counts.left:,} of {counts.rows:,} rows are left"
+        logger.warning(f"{why_stopped(budget, meter)}; {left}, and {more}")
+    if counts.failed and counts.rows > 1:
+        logger.warning(f"{counts.failed:,} of {counts.rows:,} rows failed and {fate}")
+    return Finished(job, survey, summaries, counts)
+
+
 @dataclass(frozen=True)
 class BatchWorker:
+    """The work on a batch of rows, which may be sent to another process."""
+
     job: Job
     layout: Layout
     columns: Mapping[str, str]
     file_name: str
 
     def survey(self, records: Sequence[Record]) -> Survey:
-        """Raise on the first record that is bad input."""
+        """Return the facts about these records, and raise on the first that is bad input."""
         survey = Survey()
         for record in records:
             place = f"{self.file_name}, {record.place}"
@@ -138,21 +241,18 @@ class BatchWorker:
         return Outcome(record.place, output, self.job.sample_count, summary=summary)
 
     def _failed(self, record: Record, belief: Belief, error: Exception) -> Outcome:
-        cause = (
-            f"an earlier step failed: {error}"
-            if isinstance(error, FailedEarlierError)
-            else str(error)
-        )
+        is_earlier = isinstance(error, FailedEarlierError)
+        cause = f"an earlier step failed: {error}" if is_earlier else str(error)
         summary = self._summary(record, row := self.job.failed_row(belief, cause))
         try:
             output = self._render(record, row)
         except InputError as refusal:  # the input alone is too large to be passed on
             raise InputError(f"{self.file_name}, {record.place}: {refusal}") from refusal
         is_bad_input = isinstance(error, InputError)
-        return Outcome(record.place, output, FAILED, cause, is_bad_input, summary=summary)
+        return Outcome(record.place, output, _FAILED, cause, is_bad_input, summary=summary)
 
     def _summary(self, record: Record, row: Row) -> bytes:
-        """Which is taken out of the row."""
+        """Take the summary out of the row, and return it as JSON."""
         if SUMMARY not in row:
             return b""
         return json.dumps(self.job.kept_summary(record.number, row.pop(SUMMARY))).encode()
@@ -161,102 +261,7 @@ class BatchWorker:
         return self.layout.render(row, self.job.lines(row), first=record.number == 1)
 
 
-Item = TypeVar("Item")
-
-_BATCH_CHARACTERS = 4 << 20  # a batch of huge rows stops here, short of its count
-_FAILURES_SHOWN = 10
-_REQUESTS_AHEAD = 16  # for each thread, so that one row's retries do not stall the others
-
-
-@dataclass
-class RunSummary:
-    """What `run_file` did.
-
-    Attributes:
-        rows: In the input.
-        reused: Of those, how many an earlier run had done.
-        failed: How many are marked with an `error`. The same call tries them again.
-        table: Of `decide` with a summary: a header, then a row for each figure.
-        drift: Of `answer` under a calibrated policy: the alarm's warning, if the rows set it off.
-        left: How many the budget did not reach. The same call goes on with them.
-        usage: What this call spent; of a dry run, the forecast.
-    """
-
-    rows: int = 0
-    reused: int = 0
-    failed: int = 0
-    table: list[list[str]] = field(default_factory=list)
-    drift: str | None = None
-    left: int = 0
-    usage: Usage = field(default=Usage(), compare=False)
-
-
-class Finished(NamedTuple):
-    job: Job  # as it was fitted to the input
-    survey: Survey
-    summaries: list[Any]  # of every row, also of those that an earlier run did
-    counts: RunSummary
-
-
-def run(
-    job: Job,
-    reader: RowSource,
-    options: RunOptions,
-    sink: Sink | None = None,
-    budget: Budget | None = None,
-) -> Finished:
-    """Write to `sink`, or else where the options say.
-
-    Raises for what stops the whole run. Rows that fail alone are logged.
-    """
-    require_not_input(options.output, [file.path for file in reader.files])
-    budget = budget or Budget()
-    if budget != Budget() and (options.ray is not None or (options.workers or 1) > 1):
-        raise InputError("a budget is counted in one process; leave out `workers` and `ray`")
-    layout = layout_for(options.output, options.format, job.columns)
-    work = BatchWorker(job, layout, reader.settings.columns, reader.file.name)
-    retry = "; the same command tries them again" if options.output else ""
-    fate = f"are marked{retry}" if sink is None else "are left out"
-    with ExitStack() as stack:
-        several = options.ray is None and (options.workers or 1) > 1
-        mapper: Mapper = stack.enter_context(processes(options.workers or 1)) if several else map
-        survey = Survey()
-        for part in mapper(work.survey, _batches(reader.records(), 256, _size)):
-            survey.extend(part)
-        job = job.surveyed(survey)
-        work = replace(work, job=job, layout=replace(layout, columns=job.columns))
-        if sink is None:
-            settings = _settings(job, reader, layout.format)
-            sink = stack.enter_context(open_sink(options, settings, job.sample_count))
-        counts = RunSummary(survey.rows + survey.failed, sink.kept)
-        size = options.batch_size or job.batch_size
-        if options.ray is not None and sink.kept < counts.rows:
-            mapper = stack.enter_context(_ray(options, job))
-        elif job.concurrency and not several:
-            size, mapper = 1, partial(threaded, threads=job.concurrency, ahead=_REQUESTS_AHEAD)
-        with (meter := meter_for(budget)).running():
-            skipped = 0 if budget == Budget() else sink.kept
-            done = (
-                batch
-                for wave in waves(islice(_tasks(reader, sink), skipped, None), budget, meter)
-                for batch in mapper(work.perform, _in_batches(wave, sink.kept, size))
-            )
-            _work_through(work, done, sink, counts, meter)
-        if not counts.left:
-            sink.finish()
-        summaries = [*map(json.loads, sink.summaries())] if job.has_summaries else []
-    if counts.reused:
-        logger.warning(f"kept {counts.reused:,} of {counts.rows:,} rows from an earlier run")
-    if counts.left:
-        more = "the same command goes on" if options.output else "a run with `output` can go on"
-        left = f"{counts.left:,} of {counts.rows:,} rows are left"
-        logger.warning(f"{why_stopped(budget, meter)}; {left}, and {more}")
-    if counts.failed and counts.rows > 1:
-        logger.warning(f"{counts.failed:,} of {counts.rows:,} rows failed and {fate}")
-    return Finished(job, survey, summaries, counts)
-
-
-def _work_through(
+def _write_outcomes(
     work: BatchWorker, done: Iterable[Done], sink: Sink, counts: RunSummary, meter: Meter
 ) -> None:
     scope, reached = current_scope(), sink.kept
@@ -280,14 +285,14 @@ def _work_through(
     scope.rows["left"] += counts.left
 
 
-def _settings(job: Job, reader: RowSource, output_format: str) -> dict[str, Any]:
+def _run_settings(job: Job, reader: RowSource, output_format: str) -> dict[str, Any]:
     reading = reader.settings
-    settings: dict[str, Any] = {
+    settings = {
         "command": job.command,
         "input": [file.digest() for file in reader.files],
-    }
-    settings |= job.settings() | {"format": output_format, "input_format": reader.format}
-    settings |= {
+        **job.settings(),
+        "format": output_format,
+        "input_format": reader.format,
         "columns": dict(reading.columns),
         "encoding": reading.encoding,
         "sheet": reading.sheet,
@@ -307,7 +312,7 @@ def _tasks(reader: RowSource, sink: Sink) -> Iterator[Task]:
 
 
 def _in_batches(tasks: Iterable[Task], kept: int, size: int) -> Iterator[list[Task]]:
-    """Batches begin at the same rows in a resumed run, so its arithmetic is the same too."""
+    """Yield the unfinished tasks in the batches of an unbroken run, for equal rounding."""
     for batch in _batches(tasks, size, lambda task: _size(task.record)):
         if remaining := [task for task in batch if task.record.number > kept]:
             yield remaining
@@ -333,9 +338,3 @@ def _size(record: Record) -> int:
         return len(record.content)
     samples = record.content.get("samples")
     return 200 * len(samples) if isinstance(samples, list) else 0
-
-
-def _ray(options: RunOptions, job: Job) -> AbstractContextManager[Mapper]:
-    from prudent.jobs.cluster import ray_cluster
-
-    return ray_cluster(str(options.ray), options.workers, wants_gpu=job.wants_gpu)

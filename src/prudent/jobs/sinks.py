@@ -29,14 +29,159 @@ from prudent.policy.certificate import as_json, stored_difference
 
 _HEAD_BYTES = 12
 
+_FORMAT_VERSION = 2
+_REMEDY = "choose another output, or add `overwrite` to start afresh"
+
 
 class Stored(NamedTuple):
+    """A finished row, as the file and the journal hold it."""
+
     output: bytes
     sample_count: int
     summary: bytes = b""
 
 
-class ForeignContentError(Exception):
+class Sink(Protocol):
+    """A place that a run writes its rows to."""
+
+    kept: int  # leading rows that are done already
+
+    def earlier(self) -> Iterator[Stored]:
+        """Yield the rows of an earlier run, if the file is being rebuilt."""
+        ...
+
+    def write(self, rows: Sequence[Stored]) -> None: ...
+
+    def finish(self) -> None: ...
+
+    def summaries(self) -> Iterator[bytes]:
+        """Yield the summary of each row that has one. Call this after `finish`."""
+        ...
+
+
+@contextmanager
+def open_sink(options: RunOptions, settings: dict[str, Any], sample_count: int) -> Iterator[Sink]:
+    """Open the output that the options name, or standard output if they name none."""
+    path, overwrite = options.output, options.overwrite
+    with ExitStack() as stack:
+        if path is None:
+            yield StreamSink(sys.stdout.buffer)
+        elif is_stream(path):
+            yield StreamSink(stack.enter_context(path.open("wb")))
+        else:
+            path = path.resolve() if path.is_symlink() else path
+            folder = _claim(path, stack, overwrite=overwrite)
+            sink = FileSink(path, folder)
+            sink.start(settings, sample_count, overwrite=overwrite)
+            yield sink
+
+
+class StreamSink:
+    kept = 0
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._summaries: list[bytes] = []
+
+    def earlier(self) -> Iterator[Stored]:
+        return iter(())
+
+    def write(self, rows: Sequence[Stored]) -> None:
+        self._summaries += [row.summary for row in rows if row.summary]
+        output = b"".join(row.output for row in rows)
+        if self._stream.isatty():  # first wipe the progress bar, which then redraws below
+            output = b"\r\x1b[K" + printable(output.decode()).encode()
+        self._stream.write(output)
+        self._stream.flush()
+
+    def finish(self) -> None:
+        """Do nothing, as every row was flushed when it came."""
+
+    def summaries(self) -> Iterator[bytes]:
+        return iter(self._summaries)
+
+
+class FileSink:
+    def __init__(self, path: Path, folder: Path) -> None:
+        self._path = path
+        self._settings = folder / "run.json"
+        self._current = JournalledFile(path, folder / "journal")
+        self._next = JournalledFile(folder / "next", folder / "next-journal")
+        self._target = self._current
+        self.kept = 0
+
+    def start(self, settings: dict[str, Any], sample_count: int, *, overwrite: bool) -> None:
+        if overwrite or not (self._path.exists() and self._path.stat().st_size):
+            for stale in (self._next.journal, self._next.path, self._current.journal):
+                stale.unlink(missing_ok=True)
+            self._path.write_bytes(b"")
+            write_document(self._settings, "run", _FORMAT_VERSION, dict(settings))
+            return
+        self._require_same(settings)
+        try:
+            self._adopt_unfinished_rebuild()
+            counts = self._current.recover()
+        except _ForeignContentError as error:
+            raise InputError(
+                f"{self._path} was changed from {error} on, after Prudent wrote it; {_REMEDY}"
+            ) from error
+        if max(counts, default=sample_count) > sample_count:
+            raise InputError(
+                f"{self._path} has {max(counts)} samples a prompt, and `n` {sample_count} would "
+                f"discard some; other commands take `n` to read the first few; or {_REMEDY}"
+            )
+        if counts.keys() <= {sample_count}:
+            self.kept = counts.total()
+        else:
+            self._next.path.touch()
+            copy_access(self._path, self._next.path)
+            self._target = self._next
+
+    def earlier(self) -> Iterator[Stored]:
+        return self._current.rows() if self._target is self._next else iter(())
+
+    def write(self, rows: Sequence[Stored]) -> None:
+        try:
+            self._target.append(rows)
+        except OSError as error:
+            raise InputError(
+                f"cannot write {self._path}: {error.strerror}; the same command resumes"
+            ) from error
+
+    def finish(self) -> None:
+        if self._target is self._next:
+            self._swap()
+
+    def summaries(self) -> Iterator[bytes]:
+        return (row.summary for row in self._current.rows() if row.summary)
+
+    def _require_same(self, settings: Mapping[str, Any]) -> None:
+        before, now = read_document(self._settings, "run", _FORMAT_VERSION), as_json(dict(settings))
+        if before.get("input") != now["input"]:
+            raise InputError(f"{self._path} was written from another input; {_REMEDY}")
+        if change := stored_difference(before, now):
+            raise InputError(f"{self._path} was written under other settings: {change}; {_REMEDY}")
+
+    def _adopt_unfinished_rebuild(self) -> None:
+        """Complete a stopped rebuild with the old file's other rows, keeping both runs' work."""
+        if self._next.path.exists():
+            self._current.recover()
+            remaining = islice(self._current.rows(), self._next.recover().total(), None)
+            while rows := list(islice(remaining, 64)):
+                self._next.append(rows)
+            self._swap()
+        elif self._next.journal.exists():  # cut off between the two renames
+            self._next.journal.replace(self._current.journal)
+
+    def _swap(self) -> None:
+        with self._next.path.open("ab") as file:
+            os.fsync(file.fileno())
+        copy_access(self._path, self._next.path)
+        self._next.path.replace(self._path)
+        self._next.journal.replace(self._current.journal)
+
+
+class _ForeignContentError(Exception):
     """The file holds something that the journal does not know."""
 
 
@@ -49,13 +194,15 @@ class _Entry(NamedTuple):
     line_length: int
 
 
-class Ledger:
+class JournalledFile:
+    """An output file together with its journal."""
+
     def __init__(self, path: Path, journal: Path) -> None:
         self.path = path
         self.journal = journal
 
     def recover(self) -> Counter[int]:
-        """Drop a row that was being written, and count the whole ones by their samples."""
+        """Drop a row that was being written, and count the whole rows by their sample count."""
         counts: Counter[int] = Counter()
         size = journal_size = 0
         broken = None
@@ -72,7 +219,7 @@ class Ledger:
             rest = file.read(broken.length if broken else 1)
         begun = broken and len(rest) < broken.length and broken.head.startswith(rest[:_HEAD_BYTES])
         if rest and (not begun or _is_whole_row(rest, is_first=not size)):
-            raise ForeignContentError(f"row {counts.total() + 1:,}")
+            raise _ForeignContentError(f"row {counts.total() + 1:,}")
         self.journal.touch()
         for path, length in ((self.path, size), (self.journal, journal_size)):
             if path.stat().st_size > length:
@@ -119,149 +266,8 @@ def _is_whole_row(text: bytes, *, is_first: bool) -> bool:
     return may_be_record and text.endswith(b"\r\n") and text.count(b'"') % 2 == 0
 
 
-_FORMAT_VERSION = 2
-_REMEDY = "choose another output, or add `overwrite` to start afresh"
-
-
-class Sink(Protocol):
-    kept: int  # leading rows that are done already
-
-    def earlier(self) -> Iterator[Stored]:
-        """What an earlier run wrote for the rows after those."""
-        ...
-
-    def write(self, rows: Sequence[Stored]) -> None: ...
-
-    def finish(self) -> None: ...
-
-    def summaries(self) -> Iterator[bytes]:
-        """Of every row that has one, once finished."""
-        ...
-
-
-class StreamSink:
-    kept = 0
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self._summaries: list[bytes] = []
-
-    def earlier(self) -> Iterator[Stored]:
-        return iter(())
-
-    def write(self, rows: Sequence[Stored]) -> None:
-        self._summaries += [row.summary for row in rows if row.summary]
-        output = b"".join(row.output for row in rows)
-        if self._stream.isatty():  # first wipe the progress bar, which then redraws below
-            output = b"\r\x1b[K" + printable(output.decode()).encode()
-        self._stream.write(output)
-        self._stream.flush()
-
-    def finish(self) -> None:
-        """Every row was flushed as it came."""
-
-    def summaries(self) -> Iterator[bytes]:
-        return iter(self._summaries)
-
-
-class FileSink:
-    def __init__(self, path: Path, folder: Path) -> None:
-        self._path = path
-        self._settings = folder / "run.json"
-        self._current = Ledger(path, folder / "journal")
-        self._next = Ledger(folder / "next", folder / "next-journal")
-        self._target = self._current
-        self.kept = 0
-
-    def start(self, settings: dict[str, Any], sample_count: int, *, overwrite: bool) -> None:
-        if overwrite or not (self._path.exists() and self._path.stat().st_size):
-            for stale in (self._next.journal, self._next.path, self._current.journal):
-                stale.unlink(missing_ok=True)
-            self._path.write_bytes(b"")
-            write_document(self._settings, "run", _FORMAT_VERSION, dict(settings))
-            return
-        self._require_same(settings)
-        try:
-            self._adopt_unfinished_rebuild()
-            counts = self._current.recover()
-        except ForeignContentError as error:
-            raise InputError(
-                f"{self._path} was changed from {error} on, after Prudent wrote it; {_REMEDY}"
-            ) from error
-        if max(counts, default=sample_count) > sample_count:
-            raise InputError(
-                f"{self._path} has {max(counts)} samples a prompt, and `n` {sample_count} would "
-                f"discard some; other commands take `n` to read the first few; or {_REMEDY}"
-            )
-        if counts.keys() <= {sample_count}:
-            self.kept = counts.total()
-        else:
-            self._next.path.touch()
-            copy_access(self._path, self._next.path)
-            self._target = self._next
-
-    def earlier(self) -> Iterator[Stored]:
-        return self._current.rows() if self._target is self._next else iter(())
-
-    def write(self, rows: Sequence[Stored]) -> None:
-        try:
-            self._target.append(rows)
-        except OSError as error:
-            raise InputError(
-                f"cannot write {self._path}: {error.strerror}; the same command resumes"
-            ) from error
-
-    def finish(self) -> None:
-        if self._target is self._next:
-            self._swap()
-
-    def summaries(self) -> Iterator[bytes]:
-        return (row.summary for row in self._current.rows() if row.summary)
-
-    def _require_same(self, settings: Mapping[str, Any]) -> None:
-        before, now = read_document(self._settings, "run", _FORMAT_VERSION), as_json(dict(settings))
-        if before.get("input") != now["input"]:
-            raise InputError(f"{self._path} was written from another input; {_REMEDY}")
-        if change := stored_difference(before, now):
-            raise InputError(f"{self._path} was written under other settings: {change}; {_REMEDY}")
-
-    def _adopt_unfinished_rebuild(self) -> None:
-        """Complete it with the old file's remaining rows, which keeps the work of both."""
-        if self._next.path.exists():
-            self._current.recover()
-            remaining = islice(self._current.rows(), self._next.recover().total(), None)
-            while rows := list(islice(remaining, 64)):
-                self._next.append(rows)
-            self._swap()
-        elif self._next.journal.exists():  # cut off between the two renames
-            self._next.journal.replace(self._current.journal)
-
-    def _swap(self) -> None:
-        with self._next.path.open("ab") as file:
-            os.fsync(file.fileno())
-        copy_access(self._path, self._next.path)
-        self._next.path.replace(self._path)
-        self._next.journal.replace(self._current.journal)
-
-
-@contextmanager
-def open_sink(options: RunOptions, settings: dict[str, Any], sample_count: int) -> Iterator[Sink]:
-    """Standard output if there is no path."""
-    path, overwrite = options.output, options.overwrite
-    with ExitStack() as stack:
-        if path is None:
-            yield StreamSink(sys.stdout.buffer)
-        elif is_stream(path):
-            yield StreamSink(stack.enter_context(path.open("wb")))
-        else:
-            path = path.resolve() if path.is_symlink() else path
-            folder = _claim(path, stack, overwrite=overwrite)
-            sink = FileSink(path, folder)
-            sink.start(settings, sample_count, overwrite=overwrite)
-            yield sink
-
-
 def _claim(path: Path, stack: ExitStack, *, overwrite: bool) -> Path:
+    """Lock the output against other runs, and return the folder for its journal."""
     if path.is_dir():
         raise InputError(f"the output {path} is a folder; name a file")
     if not path.parent.is_dir():

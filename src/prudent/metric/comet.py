@@ -40,7 +40,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 def comet_files(name: str) -> tuple[Path, Path]:
-    """The settings and the weights, which are fetched only if the settings can be used."""
+    """Return the paths of the settings and the weights. Bad settings cost no download."""
     note_licence(name)
     path = Path(name).absolute()
     found: list[str | Path | None]
@@ -67,13 +67,15 @@ def comet_files(name: str) -> tuple[Path, Path]:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A COMET checkpoint's settings and weights."""
+
     settings: dict[str, Any]
     weights: dict[str, Tensor]
     path: Path
 
     @classmethod
     def read(cls, settings_file: Path, weights_file: Path) -> Self:
-        """As in COMET, the weights' own settings win, but for the class and one patch."""
+        """Read a checkpoint. As in COMET, the settings stored with the weights mostly win."""
         beside, stored = _read_settings(settings_file), _read_pickle(weights_file)
         kind, own = beside["class_identifier"], stored.get("hyper_parameters")
         settings = _CLASSES[kind] | beside | (own if isinstance(own, dict) else {})
@@ -121,7 +123,7 @@ class Checkpoint:
         )
 
     def mixing(self, shape: Shape) -> tuple[Tensor, Tensor]:
-        """Each layer's weight, and gamma."""
+        """Return each layer's weight, and gamma."""
         if isinstance(shape.mix, int):
             return torch.zeros(shape.layers), torch.ones(1)
         names = [*(f"scalar_parameters.{n}" for n in range(shape.layers)), "gamma"]
@@ -129,7 +131,7 @@ class Checkpoint:
         return torch.cat(found[:-1]), found[-1]
 
     def head(self, encoder: LayerEncoder) -> Head:
-        """Of a regression metric. Its buffers keep their neutral values."""
+        """Return a regression metric's head, whose standardising buffers stay neutral."""
         head = Head(self.shape(encoder))
         for number, layer in enumerate([*head.hidden, head.output]):
             self.filled(layer, f"estimator.ff.{3 * number}.")
@@ -137,6 +139,7 @@ class Checkpoint:
         return head.to(encoder.device).eval()
 
     def filled(self, network: Network, prefix: str) -> Network:
+        """Return the network, loaded with the weights whose names begin with `prefix`."""
         due = network.state_dict()
         found = self._taken({prefix + name: tensor for name, tensor in due.items()})
         network.load_state_dict(dict(zip(due, found, strict=True)), assign=True)

@@ -1,4 +1,4 @@
-"""Each text as one vector for each of an encoder's layers. Importing needs torch.
+"""Encoding each text as one vector for each layer of an encoder. Importing needs torch.
 
 COMET mixes layers and then pools tokens. Both are linear, so pooling first gives the same vector,
 and leaves a form that is small enough to cache while the mix is still being learned.
@@ -32,7 +32,8 @@ _MOST_PAIR_BYTES = 16 << 20
 
 
 class LayerEncoder:
-    """
+    """An encoder in torch, which gives a vector for each layer of a text.
+
     Attributes:
         signature: The model and its revision; None once its weights are no longer theirs.
         dtype: Of the matrix products. Weights and results stay in float32.
@@ -68,7 +69,7 @@ class LayerEncoder:
         revision: str | None = None,
         depth: int | None = None,
     ) -> Self:
-        """With `depth`, only the first so many layers."""
+        """Load an encoder, or only its first `depth` layers."""
         texts = TextEncoder.load(name, device, revision, depth)
         return cls(texts, f"{name}@{revision_of(name, revision)}", dtype=dtype)
 
@@ -91,7 +92,7 @@ class LayerEncoder:
             self.texts.tokenizer.save_pretrained(folder)
 
     def layers_of(self, texts: Sequence[str]) -> Tensor:
-        """`pooled` with dropout off. A text that was seen of late is not encoded again."""
+        """Return `pooled` with dropout off. A recent text is not encoded again."""
         if self.keeps_on_disk:
             return self.cached(texts).to(self.device, torch.float32)
         return torch.stack(self._recent.of(texts))
@@ -101,14 +102,14 @@ class LayerEncoder:
         return [row.clone() for row in self.pooled(texts)]
 
     def pooled(self, texts: Sequence[str]) -> Tensor:
-        """[texts, layers, width], with gradients and dropout if the caller has them on."""
+        """Return [texts, layers, width], with gradients and dropout if those are on."""
         rows = torch.empty(len(texts), self.layers, self.width, device=self.device)
         for places, states, mask in self.states(self.texts.encoded(texts)) if texts else ():
             rows[places] = self.pool_of(states, mask)
         return rows
 
     def states(self, encoded: Any) -> Iterator[tuple[list[int], Sequence[Tensor], Tensor]]:
-        """For each batch: its places, each layer's [texts, tokens, width], and the mask."""
+        """Yield each batch's places, each layer's [texts, tokens, width], and the mask."""
         half = None if self.dtype == "float32" else getattr(torch, self.dtype)
         remedy = f"use a smaller model than {self.texts.name}, or smaller batches"
         for places, inputs in padded_batches(self.texts.tokenizer, encoded, self.device):
@@ -123,25 +124,25 @@ class LayerEncoder:
         return torch.stack([self._pool(own.float(), mask[..., None].float()) for own in states], 1)
 
     def alignments_of(self, pairs: Sequence[Pair]) -> Tensor:
-        """[pairs, cues]. Ask before `layers_of`, as one pass gives both."""
+        """Return [pairs, cues]. Call this before `layers_of`, as one pass gives both."""
         named = [json.dumps(pair) for pair in pairs]
         if not (self.keeps_on_disk and (store := self._store())):
             return torch.stack(self._recent_pairs.of(named))[:, :ALIGNMENT_COUNT]
-        keys = [key_of(self._stands_for, "alignment", name) for name in named]
+        keys = [key_of(self._cache_prefix, "alignment", name) for name in named]
         found = dict(store.get(keys))
         new = {pair: key for pair, key in zip(pairs, keys, strict=True) if key not in found}
         for group, cues, layers, _ in self.aligned(new):
             made = {new[pair]: row.tobytes() for pair, row in zip(group, cues, strict=True)}
             found |= made
             for text, own in layers.items():
-                made[key_of(self._stands_for, text)] = own.cpu().numpy().astype("<f2").tobytes()
+                made[key_of(self._cache_prefix, text)] = own.cpu().numpy().astype("<f2").tobytes()
             store.put(made)
             current_scope().advanced("encoding", len(found), len({*keys}))
         rows = np.array([np.frombuffer(found[key], "<f4") for key in keys])
         return torch.from_numpy(rows).to(self.device)
 
     def unmatched_of(self, pairs: Sequence[Pair]) -> list[list[int]]:
-        """Each pair's `unmatched_runs`, which cost nothing soon after `alignments_of`."""
+        """Return each pair's `unmatched_runs`, which are cached by `alignments_of`."""
         found = self._recent_pairs.of([json.dumps(pair) for pair in pairs])
         return [row[ALIGNMENT_COUNT:].long().tolist() for row in found]
 
@@ -158,7 +159,7 @@ class LayerEncoder:
     def aligned(
         self, pairs: Iterable[Pair]
     ) -> Iterator[tuple[list[Pair], Any, dict[str, Tensor], Any]]:
-        """By groups: pairs, their `alignment_cues`, each text's layers, `unmatched_runs`."""
+        """Yield groups of pairs with their cues, each text's layers, and unmatched runs."""
         depths = aligned_layers(self.layers)
         for group in in_groups(pairs):
             texts = list(dict.fromkeys(text for pair in group for text in pair))
@@ -182,7 +183,7 @@ class LayerEncoder:
         return default_store("embeddings") if self.signature else None
 
     @property
-    def _stands_for(self) -> str:
+    def _cache_prefix(self) -> str:
         how = *self.settings.values(), self.texts.limit, self.layers
         return "|".join(map(str, (self.signature, *how)))
 
@@ -198,8 +199,8 @@ class LayerEncoder:
 
     @torch.no_grad()
     def cached(self, texts: Sequence[str]) -> Tensor:
-        """`pooled` in float16 on the CPU, kept on disk so that no later training encodes again."""
-        store, settings = self._store(), self._stands_for
+        """Return `pooled` in float16 on the CPU, kept on disk for later trainings."""
+        store, settings = self._store(), self._cache_prefix
         rows = np.empty((len(texts), self.layers, self.width), dtype="<f2")
         order = sorted(range(len(texts)), key=lambda place: len(texts[place]))
         for start in range(0, len(texts), _TEXTS_A_SAVE):
@@ -217,7 +218,7 @@ class LayerEncoder:
 
 @contextmanager
 def dropping_out(*networks: torch.nn.Module) -> Iterator[None]:
-    """Dropout is on within, and off again however the block ends."""
+    """Switch dropout on within the block."""
     try:
         for network in networks:
             network.train()
@@ -229,7 +230,7 @@ def dropping_out(*networks: torch.nn.Module) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """torch's random state is the caller's again afterwards."""
+    """Seed torch within the block, and then restore the caller's random state."""
     with torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())):
         torch.manual_seed(seed)
         yield

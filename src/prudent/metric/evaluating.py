@@ -23,8 +23,11 @@ from prudent.metric.results import (
 
 UNNAMED_PAIR = "unnamed"
 
-_FIGURES = (*("pps", "ups", "ece", "sharpness", "nll"), *("coverage", "width"))
+_FIGURES = ("pps", "ups", "ece", "sharpness", "nll", "coverage", "width")
 _BASELINES = ("length_pps", "length_ups")
+
+_FEWEST_SOURCES = 10
+_NO_GAP = 1e-6  # equal texts in different batches can differ by rounding
 
 
 def evaluate_scores(
@@ -47,49 +50,8 @@ def evaluate_scores(
     return MetricEvaluation(**overall, target_coverage=coverage, pairs=pairs)
 
 
-def _measured(
-    segments: Sequence[Segment], scores: Sequence[SegmentScore], seed: int
-) -> dict[str, Scores]:
-    """Each figure; after it, for those that have an interval, its value in each resample."""
-    human = np.array([segment.score for segment in segments], dtype=float)
-    length = np.array([len(segment.mt) for segment in segments], dtype=float)
-    said, sigma, low, high = np.array([(s.score, s.sigma, s.low, s.high) for s in scores], float).T
-    errors = np.abs(human - said)
-    means = {
-        "sharpness": sigma**2,
-        "coverage": (low <= human) & (human <= high),
-        "width": high - low,
-    }
-    correlations = {"pps": (human, said), "ups": (errors, sigma)}
-    found = {"length_pps": [pearson(human, -length)], "length_ups": [pearson(errors, length)]}
-    if np.isnan(sigma).any():
-        means, correlations = {}, {"pps": correlations["pps"]}
-    else:
-        found |= {"ece": [np.array([ece(errors, sigma)])], "nll": [np.array([nll(errors, sigma)])]}
-    for weights in (np.ones((1, len(human))), *resamples([s.src for s in segments], seed)):
-        for name, sides in correlations.items():
-            found.setdefault(name, []).append(pearson(*sides, weights))
-        for name, values in means.items():
-            found.setdefault(name, []).append(weights @ values / weights.sum(1))
-    return {name: np.concatenate(blocks) for name, blocks in found.items()}
-
-
-def _figures(found: dict[str, Scores], rows: int) -> Figures:
-    defined = {name: values for name, values in found.items() if not np.isnan(values[0])}
-    spans = {name: interval(values[1:]) for name, values in defined.items() if len(values) > 1}
-    return Figures(
-        rows=rows,
-        **{n: float(defined[n][0]) if n in defined else None for n in (*_FIGURES, *_BASELINES)},
-        intervals={name: span for name, span in spans.items() if span},
-    )
-
-
-_FEWEST_SOURCES = 10
-_NO_GAP = 1e-6  # equal texts in different batches can differ by rounding
-
-
 def shared_segments(segments: Sequence[Segment]) -> dict[str, list[Segment]]:
-    """Each system's translations of the sources that all have, in one order."""
+    """Return each system's translations of the sources that all have, in one order."""
     require_field(segments, "system", "give a system column, or a -t for each system")
     if len(pairs := {segment.lp for segment in segments}) > 1:
         raise InputError(f"compare one language pair at a time; these rows hold {len(pairs)}")
@@ -125,3 +87,40 @@ def compare_scores(sources: Sequence[str], scores: dict[str, list[SegmentScore]]
         gap = means[first] - means[second]
         differences.append(Difference(names[first], names[second], gap, low, high, low > _NO_GAP))
     return Comparison(len(sources), systems, differences)
+
+
+def _measured(
+    segments: Sequence[Segment], scores: Sequence[SegmentScore], seed: int
+) -> dict[str, Scores]:
+    """Return each figure, followed by its value in each resample if it has an interval."""
+    human = np.array([segment.score for segment in segments], dtype=float)
+    length = np.array([len(segment.mt) for segment in segments], dtype=float)
+    said, sigma, low, high = np.array([(s.score, s.sigma, s.low, s.high) for s in scores], float).T
+    errors = np.abs(human - said)
+    means = {
+        "sharpness": sigma**2,
+        "coverage": (low <= human) & (human <= high),
+        "width": high - low,
+    }
+    correlations = {"pps": (human, said), "ups": (errors, sigma)}
+    found = {"length_pps": [pearson(human, -length)], "length_ups": [pearson(errors, length)]}
+    if np.isnan(sigma).any():
+        means, correlations = {}, {"pps": correlations["pps"]}
+    else:
+        found |= {"ece": [np.array([ece(errors, sigma)])], "nll": [np.array([nll(errors, sigma)])]}
+    for weights in (np.ones((1, len(human))), *resamples([s.src for s in segments], seed)):
+        for name, sides in correlations.items():
+            found.setdefault(name, []).append(pearson(*sides, weights))
+        for name, values in means.items():
+            found.setdefault(name, []).append(weights @ values / weights.sum(1))
+    return {name: np.concatenate(blocks) for name, blocks in found.items()}
+
+
+def _figures(found: dict[str, Scores], rows: int) -> Figures:
+    defined = {name: values for name, values in found.items() if not np.isnan(values[0])}
+    spans = {name: interval(values[1:]) for name, values in defined.items() if len(values) > 1}
+    return Figures(
+        rows=rows,
+        **{n: float(defined[n][0]) if n in defined else None for n in (*_FIGURES, *_BASELINES)},
+        intervals={name: span for name, span in spans.items() if span},
+    )

@@ -28,32 +28,82 @@ from prudent.metric.shapes import Estimator, Inputs
 
 _VARIANCE_FLOOR = 1e-6
 
-
-def heteroscedastic(error: Tensor, log_variance: Tensor) -> Tensor:
-    return (error**2 * (-log_variance).exp() + log_variance) / 2
-
-
-def kl(error: Tensor, log_variance: Tensor, annotators_variance: Tensor) -> Tensor:
-    """KL(annotators || model). Where they all agree, the floor only adds a constant."""
-    floored = annotators_variance.clamp(min=_VARIANCE_FLOOR)
-    label_mismatch = (error**2 + annotators_variance) * (-log_variance).exp()
-    return (label_mismatch + log_variance - floored.log() - 1) / 2
-
-
-def direct(kind: str, error: Tensor, log_variance: Tensor) -> Tensor:
-    """Of a second model, whose estimate of the first one's error is exp(log_variance / 2)."""
-    if kind == "abs":
-        return (error.abs() - (log_variance / 2).exp()) ** 2
-    if kind == "sq":
-        return (error**2 - log_variance.exp()) ** 2
-    return heteroscedastic(error, log_variance)
-
-
 Tensors = dict[str, Tensor]
+
+_FEATURE_DROPOUT = 0.6  # a head on frozen vectors otherwise learns its few thousand rows by heart
+_MIX_RATE = 30  # times the head's
+_AVERAGING = 0.99
+_FROZEN_SHARE = 0.3  # of the first epoch, as in COMET
+_LAYER_DECAY = 0.95
+_STANDARDISING_ROWS = 2000
+
+
+class Rows:
+    """Scored segments, as a head reads them. `first_scores` are a quality model's, for DUP."""
+
+    def __init__(
+        self, segments: Sequence[Segment], reference: bool, first_scores: Scores | None = None
+    ) -> None:
+        sides = [(s.src, s.mt, s.ref or "")[: 2 + reference] for s in segments]
+        self.texts, numbers = number_distinct(text for own in sides for text in own)
+        self._places = torch.tensor(numbers).reshape(len(segments), -1)
+        self._cues = torch.tensor(cue_table(segments, reference=reference)).float()
+        self._first = None if first_scores is None else torch.tensor(first_scores).float()
+        self.scores = torch.tensor([segment.score for segment in segments]).float()
+        self.variances = torch.tensor([np.var(s.scores or 0) for s in segments]).float()
+        self._pairs = [(segment.src, segment.mt) for segment in segments]
+        self._layers: Tensor | None = None
+        self._alignments: Tensor | None = None
+        self._encoded_by: LayerEncoder | None = None
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def freeze(self, estimator: Estimator) -> None:
+        """Encode the rows once, for an encoder that does not learn."""
+        encoder, head = estimator
+        if self._encoded_by is not encoder:
+            self._layers, self._alignments, self._encoded_by = None, None, encoder
+        if head.shape.aligned and self._alignments is None:
+            self._alignments = encoder.alignments_of(self._pairs)
+        if self._layers is None:
+            self._layers = encoder.cached(self.texts)
+
+    def inputs(self, rows: Tensor, estimator: Estimator) -> Inputs:
+        """Return a head's inputs for these rows, which are encoded now unless frozen."""
+        encoder, head = estimator
+        places, layers = self._places[rows], self._layers
+        if layers is None:
+            used, places = places.unique(return_inverse=True)
+            layers = encoder.pooled([self.texts[place] for place in used.tolist()])
+        src, mt, *ref = (layers[side].to(encoder.device, torch.float32) for side in places.T)
+        first = None if self._first is None else self._first[rows].to(encoder.device)
+        cues = self._cues[rows].to(encoder.device)
+        alignments = self._aligned(rows, encoder) if head.shape.aligned else None
+        return Inputs(src, mt, ref[0] if ref else None, cues, first, alignments)
+
+    def _aligned(self, rows: Tensor, encoder: LayerEncoder) -> Tensor:
+        if self._alignments is not None:
+            return self._alignments[rows]
+        pairs = [self._pairs[row] for row in rows.tolist()]
+        found = {
+            pair: own
+            for group, cues, *_ in encoder.aligned(pairs)
+            for pair, own in zip(group, cues, strict=True)
+        }
+        return torch.from_numpy(np.array([found[pair] for pair in pairs])).to(encoder.device)
+
+    def standardise(self, estimator: Estimator, *, scores_only: bool) -> None:
+        moments = [self.scores.mean(), self.scores.std().clamp(min=1e-6)]
+        estimator.head.score_moments.copy_(torch.stack(moments))
+        if not scores_only:
+            some = torch.arange(len(self))[:: math.ceil(len(self) / _STANDARDISING_ROWS)]
+            with torch.no_grad():
+                estimator.head.standardise(self.inputs(some, estimator))
 
 
 class Checkpoints:
-    """Beside the output folder. `fingerprint` stands for the data and every setting."""
+    """A training's saved progress. `fingerprint` identifies the data and every setting."""
 
     def __init__(self, output: Path | None, fingerprint: str) -> None:
         self._folder = output and partial_folder(output)
@@ -86,80 +136,8 @@ class Checkpoints:
         return Path(self._folder or "", f"{self._fingerprint}-{stage}.safetensors")
 
 
-_FEATURE_DROPOUT = 0.6  # a head on frozen vectors otherwise learns its few thousand rows by heart
-_MIX_RATE = 30  # times the head's
-_AVERAGING = 0.99
-_FROZEN_SHARE = 0.3  # of the first epoch, as in COMET
-_LAYER_DECAY = 0.95
-_STANDARDISING_ROWS = 2000
-
-
-class Rows:
-    """Scored segments, as a head reads them. `first_scores` are a quality model's, for DUP."""
-
-    def __init__(
-        self, segments: Sequence[Segment], reference: bool, first_scores: Scores | None = None
-    ) -> None:
-        sides = [(s.src, s.mt, s.ref or "")[: 2 + reference] for s in segments]
-        self.texts, numbers = number_distinct(text for own in sides for text in own)
-        self._places = torch.tensor(numbers).reshape(len(segments), -1)
-        self._cues = torch.tensor(cue_table(segments, reference=reference)).float()
-        self._first = None if first_scores is None else torch.tensor(first_scores).float()
-        self.scores = torch.tensor([segment.score for segment in segments]).float()
-        self.variances = torch.tensor([np.var(s.scores or 0) for s in segments]).float()
-        self._pairs = [(segment.src, segment.mt) for segment in segments]
-        self._layers: Tensor | None = None
-        self._alignments: Tensor | None = None
-        self._encoded_by: LayerEncoder | None = None
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def freeze(self, estimator: Estimator) -> None:
-        """Encode them once, for an encoder that does not learn."""
-        encoder, head = estimator
-        if self._encoded_by is not encoder:
-            self._layers, self._alignments, self._encoded_by = None, None, encoder
-        if head.shape.aligned and self._alignments is None:
-            self._alignments = encoder.alignments_of(self._pairs)
-        if self._layers is None:
-            self._layers = encoder.cached(self.texts)
-
-    def inputs(self, rows: Tensor, estimator: Estimator) -> Inputs:
-        """Encoded now, unless they were frozen."""
-        encoder, head = estimator
-        places, layers = self._places[rows], self._layers
-        if layers is None:
-            used, places = places.unique(return_inverse=True)
-            layers = encoder.pooled([self.texts[place] for place in used.tolist()])
-        src, mt, *ref = (layers[side].to(encoder.device, torch.float32) for side in places.T)
-        first = None if self._first is None else self._first[rows].to(encoder.device)
-        cues = self._cues[rows].to(encoder.device)
-        alignments = self._aligned(rows, encoder) if head.shape.aligned else None
-        return Inputs(src, mt, ref[0] if ref else None, cues, first, alignments)
-
-    def _aligned(self, rows: Tensor, encoder: LayerEncoder) -> Tensor:
-        if self._alignments is not None:
-            return self._alignments[rows]
-        pairs = [self._pairs[row] for row in rows.tolist()]
-        found = {
-            pair: own
-            for group, cues, *_ in encoder.aligned(pairs)
-            for pair, own in zip(group, cues, strict=True)
-        }
-        return torch.from_numpy(np.array([found[pair] for pair in pairs])).to(encoder.device)
-
-    def standardise(self, estimator: Estimator, *, scores_only: bool) -> None:
-        moments = [self.scores.mean(), self.scores.std().clamp(min=1e-6)]
-        estimator.head.score_moments.copy_(torch.stack(moments))
-        if not scores_only:
-            some = torch.arange(len(self))[:: math.ceil(len(self) / _STANDARDISING_ROWS)]
-            with torch.no_grad():
-                estimator.head.standardise(self.inputs(some, estimator))
-
-
 class Fitting:
-    """`loss` is mse, hts, kl, or dup- and one of its own. The best epoch's weights are kept."""
+    """Fits one estimator and keeps its best epoch. `loss` is mse, hts, kl or dup-KIND."""
 
     def __init__(
         self, estimator: Estimator, loss: str, settings: MetricSettings, stage: str
@@ -182,7 +160,7 @@ class Fitting:
         self._state: dict[str, Any] = {"epoch": 0, "steps": 0, "waited": 0, "best": None}
 
     def run(self, rows: Rows, stopping: Rows, saved: Checkpoints) -> int:
-        """The epochs that it took."""
+        """Fit the estimator, and return the number of epochs that it took."""
         settings, state = self._settings, self._state
         size = settings.batch_size or (16 if settings.fine_tune else min(64, 8 + len(rows) // 32))
         epochs = settings.epochs or (3 if settings.fine_tune else 30)
@@ -201,13 +179,13 @@ class Fitting:
                     )
             state["epoch"] += 1
             if not warms_up:
-                self._judge(stopping)
+                self._keep_if_best(stopping)
             saved.save(self._stage, state, self._snapshot())
         _assign(self._weights, self._best)
         return int(state["epoch"])
 
     def _encoder_weights(self) -> Iterator[tuple[str, Any, float]]:
-        """All but the embeddings, the lower layers learning more slowly."""
+        """Yield all weights but the embeddings, with lower rates for lower layers."""
         for name, weight in self._encoder.network.named_parameters():
             layer = re.search(r"\.(\d+)\.", name)
             weight.requires_grad_(bool(layer))
@@ -238,7 +216,7 @@ class Fitting:
             average.lerp_(self._weights[name].detach(), share)
 
     def _losses(self, rows: Rows, batch: Tensor, inputs: Inputs, loss: str) -> Tensor:
-        """In standard deviations of the scores, so that no rate depends on their scale."""
+        """Return each row's loss in standard deviations, so that no rate depends on the scale."""
         mean, log_variance = self._head(inputs)
         scale = self._head.score_moments[1]
         log_variance = log_variance - 2 * scale.log()
@@ -250,8 +228,8 @@ class Fitting:
         return found if loss == "mse" else direct(loss.removeprefix("dup-"), error, log_variance)
 
     @torch.no_grad()
-    def _judge(self, stopping: Rows) -> None:
-        """By the running average of the head's weights, which is steadier than their last value."""
+    def _keep_if_best(self, stopping: Rows) -> None:
+        """Keep the running average of the weights if it is the best yet on these rows."""
         latest = _copied({name: self._weights[name] for name in self._average})
         _assign(self._weights, self._average)
         total = sum(
@@ -285,6 +263,26 @@ class Fitting:
             number, name = key.split()
             moments.setdefault(int(number), {})[name] = value
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": moments})
+
+
+def heteroscedastic(error: Tensor, log_variance: Tensor) -> Tensor:
+    return (error**2 * (-log_variance).exp() + log_variance) / 2
+
+
+def kl(error: Tensor, log_variance: Tensor, annotators_variance: Tensor) -> Tensor:
+    """Return KL(annotators || model). Where all agree, the floor only adds a constant."""
+    floored = annotators_variance.clamp(min=_VARIANCE_FLOOR)
+    label_mismatch = (error**2 + annotators_variance) * (-log_variance).exp()
+    return (label_mismatch + log_variance - floored.log() - 1) / 2
+
+
+def direct(kind: str, error: Tensor, log_variance: Tensor) -> Tensor:
+    """Return the loss of a second model that predicts the error as exp(log_variance / 2)."""
+    if kind == "abs":
+        return (error.abs() - (log_variance / 2).exp()) ** 2
+    if kind == "sq":
+        return (error**2 - log_variance.exp()) ** 2
+    return heteroscedastic(error, log_variance)
 
 
 def _copied(weights: dict[str, Any]) -> Tensors:

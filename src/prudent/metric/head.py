@@ -14,7 +14,7 @@ _BLOCK = 32  # candidates and samples at a time
 
 
 class Head(nn.Module):
-    """Its buffers standardise what goes in and comes out; in COMET's own they change nothing."""
+    """The network above an encoder. Its buffers standardise its inputs and its output."""
 
     centre: Tensor
     scale: Tensor
@@ -71,7 +71,7 @@ class Head(nn.Module):
         return states
 
     def matrix(self, inputs: Inputs, reference_cues: Tensor | None) -> Output:
-        """Every translation against every reference, for one source: [translations, references].
+        """Score each translation of one source against each reference.
 
         Only two of the six blocks of features depend on both, so the others' share of the first
         layer is computed once a text. Those two are symmetric, which halves them in a pool.
@@ -111,7 +111,7 @@ class Head(nn.Module):
         return Output(*found)
 
     def mixed(self, layers: Tensor, weights: Tensor | None = None) -> Tensor:
-        """[texts, width]."""
+        """Return the layers' weighted sum, as [texts, width]."""
         factors = (self._mixing() if weights is None else weights)[:, None] / self.scale
         return (layers * factors).sum(1) - (self.centre * factors).sum(0)
 
@@ -140,7 +140,7 @@ class Head(nn.Module):
         return (cues - self.cue_moments[0, which]) / self.cue_moments[1, which] * CUE_WEIGHT
 
     def rest(self, first: Tensor, score: Tensor | None) -> Output:
-        """From the first layer's output on."""
+        """Run the layers after the first, on that layer's output."""
         centre, scale = self.score_moments
         states = first
         for layer in [*self.hidden, self.output][1:]:
@@ -159,7 +159,7 @@ def layer_shares(mix: str | int, weights: Tensor, gamma: Tensor) -> Tensor:
 
 
 def sparsemax(weights: Tensor) -> Tensor:
-    """The nearest point whose entries are at least 0 and sum to 1 (Martins and Astudillo 2016)."""
+    """Project onto the probability simplex (Martins and Astudillo 2016)."""
     ranked = weights.sort(descending=True).values
     shifts = (ranked.cumsum(0) - 1) / torch.arange(1, len(ranked) + 1, device=weights.device)
     return (weights - shifts[int((ranked > shifts).sum()) - 1]).clamp(min=0)

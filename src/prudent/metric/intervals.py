@@ -1,8 +1,4 @@
-"""From a method's raw spread to a sigma and an interval, and when a row is too novel for one.
-
-It goes by the Mahalanobis distance of the top layer's direction. Short texts lie farther out in any
-domain, so the part of the distance that length explains is taken off.
-"""
+"""Turning a method's raw spread into a sigma and an interval, and measuring a row's novelty."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -25,23 +21,6 @@ LEVELS = np.linspace(0, 1, 100)
 
 _HALF_WIDTHS = ndtri((1 + LEVELS) / 2)
 
-
-def reliability(errors: Scores, sigmas: Scores) -> Scores:
-    """For each of `LEVELS`, the share of errors inside the Gaussian interval of that level."""
-    ratios = np.sort(np.abs(errors) / np.maximum(sigmas, SIGMA_FLOOR))
-    shares: Scores = np.searchsorted(ratios, _HALF_WIDTHS, side="right") / len(ratios)
-    return shares
-
-
-def ece(errors: Scores, sigmas: Scores) -> float:
-    return float(np.abs(reliability(errors, sigmas) - LEVELS).mean())
-
-
-def nll(errors: Scores, sigmas: Scores) -> float:
-    sigmas = np.maximum(sigmas, SIGMA_FLOOR)
-    return float(np.mean(np.log(sigmas) + (errors / sigmas) ** 2 / 2) + math.log(2 * math.pi) / 2)
-
-
 FEWEST_SOURCES, MOST_SOURCES = 50, 2000
 
 _AXES = 128
@@ -51,8 +30,12 @@ _FAR = 3.5  # standard deviations
 _MOVED = 0.7  # a file's mean novelty, which is 0.5 if it is like the calibration rows
 _ENOUGH_TO_TELL = 30  # sources
 
+_ENOUGH_ALONE = 200  # rows
+
 
 class _Cloud(NamedTuple):
+    """A Gaussian with shrinkage, fitted to vectors."""
+
     centre: Scores
     scale: Scores
     axes: Scores  # each shortened by how little it shrinks a distance
@@ -72,7 +55,11 @@ class _Cloud(NamedTuple):
 
 @dataclass(frozen=True)
 class UsualSources:
-    """
+    """What the calibration rows' sources are like, by which a new source's novelty is told.
+
+    The measure is the Mahalanobis distance of the top layer's direction. Short texts lie farther
+    out in any domain, so the part of the distance that length explains is taken off.
+
     Attributes:
         lines: For each language pair: the slope by log length, and the range that it holds in.
         levels: For each: its sources' distances from the other documents, less that line, sorted.
@@ -84,7 +71,7 @@ class UsualSources:
 
     @classmethod
     def fit(cls, rows: Sequence[Segment], vectors: Scores) -> Self:
-        """`rows` have distinct sources."""
+        """Fit to rows whose sources are distinct."""
         vectors = _directions(vectors)
         documents = np.array(number_distinct(row.doc or row.src for row in rows)[1])
         folds = (documents if documents.max() >= 2 * _FOLDS else np.arange(len(rows))) % _FOLDS
@@ -103,7 +90,7 @@ class UsualSources:
         return cls(_Cloud.around(vectors[folds > 0]), lines, levels)
 
     def novelty(self, rows: Sequence[Segment], vectors: Scores) -> tuple[Scores, Flags]:
-        """The share of calibration's sources that are nearer, and whether each is far outside."""
+        """Return the share of sources that are nearer than each row, and whether it is far out."""
         distances, lengths = self.cloud.log_distances(_directions(vectors)), _log_lengths(rows)
         groups = np.array([row.lp if row.lp in self.levels else ALL_PAIRS for row in rows])
         shares, is_far = np.empty(len(rows)), np.empty(len(rows), bool)
@@ -128,7 +115,7 @@ class UsualSources:
 
 
 class Watch:
-    """Says once that the rows of a file, taken together, have moved."""
+    """Warns once if a file's rows, taken together, are unlike the calibration rows."""
 
     def __init__(self) -> None:
         self._count, self._total = 0, 0.0
@@ -145,19 +132,8 @@ class Watch:
             )
 
 
-def _directions(vectors: Scores) -> Scores:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9))
-
-
-def _log_lengths(rows: Sequence[Segment]) -> Scores:
-    return np.log1p([len(row.src) for row in rows])
-
-
-_ENOUGH_ALONE = 200  # rows
-
-
 class Errors(NamedTuple):
-    """Of some segments: human score less ours, the method's raw spread, and the language pair."""
+    """For some segments: people's score less the metric's, the raw spread, and the pair."""
 
     values: Scores
     spreads: Scores
@@ -186,8 +162,10 @@ class ErrorBars:
 
     @classmethod
     def fit(cls, for_variance: Errors, held_out: Errors, how: str) -> Self:
-        """A conformal interval does not change when every sigma is scaled alike. So the held-out
-        rows may set that one factor, and only the balance of a and b needs rows of its own.
+        """Fit the variances and record the held-out errors.
+
+        A conformal interval does not change when every sigma is scaled alike. So the held-out rows
+        may set that one factor, and only the balance of a and b needs rows of its own.
         """
         require_enough(len(held_out.values), DEFAULT_COVERAGE)
         apart, variances, ratios = for_variance.by_pair(), {}, {}
@@ -213,7 +191,7 @@ class ErrorBars:
         return max(math.hypot(a, b * spread), SIGMA_FLOOR)
 
     def group_for(self, lp: str | None, coverage: float, per_pair: bool) -> tuple[str, str | None]:
-        """Whose errors make this pair's interval, and why it has no guarantee if it has none."""
+        """Return the group whose errors set this pair's interval, and why it lacks a guarantee."""
         if self.pairs and lp not in self.pairs:
             which = f"{lp} is not among them" if lp else "these rows name none (give it with `lp`)"
             return ALL_PAIRS, f"the metric was calibrated on {', '.join(self.pairs)}, and {which}"
@@ -226,7 +204,7 @@ class ErrorBars:
         return lp, None
 
     def chance_below(self, group: str, ratio: float) -> float:
-        """That the human score is less than `ratio` sigmas above ours, going by held-out errors."""
+        """Return the chance that people's score is under ours plus `ratio` sigmas."""
         ratios = self.ratios[group]
         return float((np.searchsorted(ratios, ratio) + 0.5) / (len(ratios) + 1))
 
@@ -234,7 +212,7 @@ class ErrorBars:
 def fit_variance(
     balancing: tuple[Scores, Scores], scaling: tuple[Scores, Scores], how: str
 ) -> tuple[float, float]:
-    """(a, b), from two sets of errors and spreads. "scale" has a = 0 and the likeliest b.
+    """Return (a, b) from two sets of errors and spreads. "scale" has a = 0 and the likeliest b.
 
     "ece" balances a against b by likelihood, and then scales both for the least ECE. ECE alone
     hardly tells one balance from another, and may throw the ranking away.
@@ -260,13 +238,14 @@ def fit_variance(
 
 
 def conformal_factor(ratios: Scores, coverage: float) -> float:
-    """How many sigmas an interval reaches to each side (Zerva and Martins 2024)."""
+    """Return how many sigmas an interval reaches to each side (Zerva and Martins 2024)."""
     require_enough(len(ratios), coverage)
     rank = math.ceil((len(ratios) + 1) * Fraction(str(coverage)))
     return float(np.partition(np.abs(ratios), rank - 1)[rank - 1])
 
 
 def fewest_for(coverage: float) -> int:
+    """Return the fewest calibration rows that give an interval of this coverage."""
     if not 0 < checks.number("coverage", coverage) < 1:
         checks.refuse("coverage", "between 0 and 1, such as 0.9", coverage)
     exact = Fraction(str(coverage))  # in floating point, 10 * (1 - 0.7) rounds up to 4
@@ -279,3 +258,27 @@ def require_enough(rows: int, coverage: float) -> None:
             f"an interval that covers {100 * coverage:g}% needs at least {needed:,} calibration "
             f"rows, and there are {rows:,}; calibrate on more scored segments"
         )
+
+
+def reliability(errors: Scores, sigmas: Scores) -> Scores:
+    """Return, for each of `LEVELS`, the share of errors inside its Gaussian interval."""
+    ratios = np.sort(np.abs(errors) / np.maximum(sigmas, SIGMA_FLOOR))
+    shares: Scores = np.searchsorted(ratios, _HALF_WIDTHS, side="right") / len(ratios)
+    return shares
+
+
+def ece(errors: Scores, sigmas: Scores) -> float:
+    return float(np.abs(reliability(errors, sigmas) - LEVELS).mean())
+
+
+def nll(errors: Scores, sigmas: Scores) -> float:
+    sigmas = np.maximum(sigmas, SIGMA_FLOOR)
+    return float(np.mean(np.log(sigmas) + (errors / sigmas) ** 2 / 2) + math.log(2 * math.pi) / 2)
+
+
+def _directions(vectors: Scores) -> Scores:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9))
+
+
+def _log_lengths(rows: Sequence[Segment]) -> Scores:
+    return np.log1p([len(row.src) for row in rows])

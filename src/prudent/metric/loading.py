@@ -1,4 +1,4 @@
-"""From a metric's name to the metric: a built-in one, a folder of ours, or a model from outside."""
+"""Loading a metric by name: a built-in one, a trained one's folder, or a large model."""
 
 import os
 from pathlib import Path
@@ -11,6 +11,7 @@ from prudent.formats.documents import RECORD
 from prudent.metric.external.protocol import OutsideModel
 from prudent.metric.external.registry import load_outside
 from prudent.metric.model import Metric
+from prudent.metric.predicting import Predictor
 from prudent.metric.rows import why_useless
 from prudent.models.runtimes import require_encoders
 
@@ -46,17 +47,17 @@ def opened(
     *,
     to_train: bool,
 ) -> Metric:
+    """Load a metric. With `to_train` its networks are in torch, whatever they could run on."""
     given = checks.fields_among("option", endpoint, ENDPOINT_SETTINGS)
     running = {
         k: v for k, v in {"device": device, "dtype": dtype, **given}.items() if v is not None
     }
     require_encoders("a translation metric")
-    from prudent.metric import storage
-    from prudent.metric.predicting import Predictor
+    from prudent.metric.storage import read_metric
 
     path = folder_of(name)
     if (path / RECORD).is_file():
-        metric = Metric(*storage.read_metric(path, running, to_train=to_train))
+        metric = read_metric(path, running, to_train=to_train)
         if why := why_useless(metric.record):
             warn_once(f"do not rely on the metric {name}: {why}")
         return metric
@@ -69,7 +70,7 @@ def opened(
 
 
 def folder_of(name: str | os.PathLike[str] | None) -> Path:
-    """A user's own metric goes before a built-in one of its name."""
+    """Return the folder for a metric's name. A user's folder goes before a built-in one."""
     built_in = Path(__file__).with_name("built_in")
     if name in (None, DEFAULT):
         return built_in / DEFAULT_METRIC

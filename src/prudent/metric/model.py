@@ -1,4 +1,4 @@
-"""A metric that is ready to score, and calibrating it on scored segments."""
+"""A metric that is ready to score, and dividing scored segments to calibrate it."""
 
 import os
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -26,100 +26,19 @@ from prudent.metric.intervals import (
     fewest_for,
     require_enough,
 )
+from prudent.metric.predicting import Predictor
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
 from prudent.metric.rows import has_paragraphs, on_peoples_scale, read_rows, scale_of
 from prudent.metric.scoring import READING, Bounding, reads_text, scores_of
 from prudent.review.terms import Glossary, GlossaryLike, glossary_of
 from prudent.text.normalise import normalise
 
-if TYPE_CHECKING:
-    from prudent.metric.predicting import Predictor
-
 FITTING, ERRORS, STOPPING = "fitting", "error-fitting", "stopping"
 VARIANCE, CALIBRATION, TEST = "variance-fitting", "calibration", "test"
-FEWEST = {CALIBRATION: fewest_for(DEFAULT_COVERAGE)}
+_FEWEST_ROWS = {CALIBRATION: fewest_for(DEFAULT_COVERAGE)}
 
 _FEWEST_DOCUMENTS = 20
 _MOST_FOR_STOPPING = 2000
-
-
-def source_key(segment: Segment) -> int:
-    """Stands for the source without revealing it."""
-    return int.from_bytes(key_of(normalise(segment.src))[:7])
-
-
-def divide(
-    segments: Sequence[Segment], shares: Mapping[str, float], seen: Collection[int] = ()
-) -> dict[str, list[Segment]]:
-    """The first part gets what the others leave, and every source that a model has `seen`.
-
-    Groups are taken in the order of a hash, so neither the order of rows nor a seed matters.
-    """
-    keys = [source_key(segment) for segment in segments]
-    groups = _groups(segments, keys)
-    sizes = Counter(groups)
-    barred = {group for group, key in zip(groups, keys, strict=True) if key in seen}
-    free = sorted(sizes.keys() - barred, key=lambda group: key_of(str(group)))
-    first, *others = shares
-    part_of: dict[int, str] = {}
-    for name in others:
-        wanted = max(shares[name] / sum(shares.values()) * len(segments), FEWEST.get(name, 2))
-        wanted = min(wanted, _MOST_FOR_STOPPING) if name == STOPPING else wanted
-        while free and wanted > 0:
-            wanted -= sizes[free[-1]]
-            part_of[free.pop()] = name
-    parts: dict[str, list[Segment]] = {name: [] for name in shares}
-    for group, _, segment in sorted(zip(groups, keys, segments, strict=True), key=_in_order):
-        parts[part_of.get(group, first)].append(segment)
-    if any(len(rows) < FEWEST.get(name, 2) for name, rows in parts.items()):
-        needs = ", ".join(f"{FEWEST.get(name, 2)} for {name}" for name in shares)
-        known = f", {len(barred):,} of them already learned from" if barred else ""
-        raise InputError(
-            f"too few rows: {len(segments):,} from {len(sizes):,} sources or documents{known}; "
-            f"it takes at least {needs}, no two of these sharing a source"
-        )
-    return parts
-
-
-def for_calibrating(segments: Sequence[Segment]) -> tuple[list[Segment], list[Segment]]:
-    """Two thirds for the intervals, and one to fit the variance on."""
-    found = divide(segments, {CALIBRATION: 2, VARIANCE: 1})
-    return found[CALIBRATION], found[VARIANCE]
-
-
-def without_sources(segments: Sequence[Segment], keys: Collection[int], why: str) -> list[Segment]:
-    kept = [segment for segment in segments if source_key(segment) not in keys]
-    if not kept:
-        raise InputError(f"no row is left: every source {why}")
-    if left_out := len(segments) - len(kept):
-        logger.warning(f"left out {left_out:,} of {len(segments):,} rows, whose source {why}")
-    return kept
-
-
-def _in_order(row: tuple[int, int, Segment]) -> tuple[object, ...]:
-    group, key, segment = row
-    return group, key, segment.mt, segment.score or 0
-
-
-def _groups(segments: Sequence[Segment], keys: Sequence[int]) -> list[int]:
-    """By document where there are enough. Two that share a source are one group."""
-    if len({segment.doc for segment in segments if segment.doc}) < _FEWEST_DOCUMENTS:
-        return list(keys)
-    leader = {key: key for key in keys}
-
-    def find(key: int) -> int:
-        while leader[key] != key:
-            leader[key] = leader[leader[key]]
-            key = leader[key]
-        return key
-
-    first_in: dict[str, int] = {}
-    for segment, key in zip(segments, keys, strict=True):
-        if segment.doc:
-            low, high = sorted((find(key), find(first_in.setdefault(segment.doc, key))))
-            leader[high] = low
-    return [find(key) for key in keys]
-
 
 _ROWS_AT_A_TIME = 2048
 _LABELS_NEEDED = "people's scores are needed here"
@@ -133,7 +52,7 @@ class Metric:
         record: How it was made: its settings, and its figures on the rows held out for a test.
     """
 
-    _predictor: "Predictor"
+    _predictor: Predictor
     _bars: ErrorBars | None = None
     _learned: frozenset[int] = frozenset()  # sources that it was fitted on, as `source_key`
     _calibrated: frozenset[int] = frozenset()
@@ -141,9 +60,8 @@ class Metric:
 
     def __repr__(self) -> str:
         reads = "with references" if self.needs_reference else "reference-free"
-        return (
-            f"<metric {self.method}, {reads}, for {', '.join(self.language_pairs) or 'any pair'}>"
-        )
+        pairs = ", ".join(self.language_pairs) or "any pair"
+        return f"<metric {self.method}, {reads}, for {pairs}>"
 
     @property
     def method(self) -> str:
@@ -155,7 +73,7 @@ class Metric:
 
     @property
     def language_pairs(self) -> list[str]:
-        """Those that it was calibrated on; none if its rows named none."""
+        """The pairs that the metric was calibrated on, if its rows named any."""
         return self._bars.pairs if self._bars else []
 
     def score(
@@ -169,7 +87,7 @@ class Metric:
         review_above: float = 0.5,
         glossary: GlossaryLike | None = None,
     ) -> list[SegmentScore]:
-        """A score, a sigma, an interval and findings for each segment.
+        """Return a score, a sigma, an interval and findings for each segment.
 
         Args:
             segments: `Segment`s, dicts with src and mt, or tuples (src, mt) or (src, mt, ref).
@@ -191,14 +109,13 @@ class Metric:
         per_pair: bool = True,
         all_rows: bool = False,
     ) -> MetricEvaluation:
-        """Against people's scores. Sources that it has seen are left out, unless `all_rows`."""
+        """Compare with people's scores. Sources seen before are left out, unless `all_rows`."""
         rows = unseen(self, segment_list(segments), all_rows=all_rows)
-        return evaluate_scores(
-            rows, self.score(rows, coverage=coverage, per_pair=per_pair), coverage
-        )
+        scores = self.score(rows, coverage=coverage, per_pair=per_pair)
+        return evaluate_scores(rows, scores, coverage)
 
     def compare(self, segments: Iterable[SegmentLike]) -> Comparison:
-        """The segments' systems, with paired intervals for their differences."""
+        """Rank the segments' systems, with paired intervals for their differences."""
         systems = shared_segments(segment_list(segments))
         first = next(iter(systems.values()))
         # Source by source, so that each source and reference is encoded once.
@@ -210,7 +127,7 @@ class Metric:
     def calibrate(
         self, segments: Iterable[SegmentLike], *, rescale: bool = False, variance_fit: str = "ece"
     ) -> "Metric":
-        """A copy whose error bars come from these scored segments. Its networks stay as they are.
+        """Return a copy with the same networks, whose error bars come from these segments.
 
         Args:
             rescale: Also fit a line from its scores to people's, if their scales differ.
@@ -230,19 +147,39 @@ class Metric:
         return with_bars(metric, for_variance, held_out, variance_fit)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write it as JSON and safetensors, in place of any earlier metric there.
+        """Write the metric as JSON and safetensors, in place of any earlier metric there.
 
         Args:
             overwrite: Also write into a folder that holds something else. Your own files stay.
         """
-        from prudent.metric.storage import Stored, save_metric
+        from prudent.metric.storage import save_metric
 
-        save_metric(Stored(*vars(self).values()), Path(folder), overwrite=overwrite)
+        save_metric(self, Path(folder), overwrite=overwrite)
+
+
+def stream_scores(
+    metric: Metric,
+    segments: Iterable[Segment],
+    asking: IntervalSettings | None,
+    glossary: Glossary | None = None,
+) -> Iterator[SegmentScore]:
+    """Yield scores a few rows at a time. Without `asking` they get no error bars."""
+    predictor, bars = metric._predictor, asking and metric._bars
+    if asking and bars is None:
+        remedy = "it has no error bars yet; add them with `prudent metric calibrate`"
+        if asking.below is not None:
+            raise InputError(f"this metric cannot give a chance: {remedy}")
+        warn_once(f"this metric gives scores alone: {remedy}")
+    bounding = Bounding(bars, asking, metric.record) if bars and asking else None
+    rest = iter(segments)
+    while rows := list(islice(rest, _ROWS_AT_A_TIME)):
+        yield from scores_of(predictor, metric.record, rows, bounding, glossary)
 
 
 def with_bars(
     metric: Metric, balancing: Sequence[Segment], held_out: Sequence[Segment], variance_fit: str
 ) -> Metric:
+    """Return the metric with error bars, and a record of what those depend on."""
     rows = [*balancing, *held_out]
     first, second = (errors_on(metric, own) for own in (balancing, held_out))
     sources = frozenset(map(source_key, rows))
@@ -254,22 +191,22 @@ def with_bars(
 
 
 def usual_among(metric: Metric, rows: Sequence[Segment]) -> UsualSources | None:
+    """Return what these rows' sources are like, or None with too few or with no encoder."""
     predictor = metric._predictor
     distinct = sorted({row.src: row for row in rows}.values(), key=source_key)
     if not predictor.estimators or len(distinct) < FEWEST_SOURCES:
         return None
-    by_sentence = bool(metric.record.get("by_sentence"))
-    read = read_rows(predictor, distinct[:MOST_SOURCES], by_sentence=by_sentence).deciding
+    read = read_rows(predictor, metric.record, distinct[:MOST_SOURCES]).deciding
     return UsualSources.fit(read, predictor.source_vectors(read))
 
 
 def errors_on(metric: Metric, rows: Sequence[Segment]) -> Errors:
-    by_sentence = bool(metric.record.get("by_sentence"))
-    mean, spread, *_ = read_rows(metric._predictor, rows, by_sentence=by_sentence).prediction
+    mean, spread, *_ = read_rows(metric._predictor, metric.record, rows).prediction
     return Errors(np.array([s.score for s in rows]) - mean, spread, [s.lp for s in rows])
 
 
 def unseen(metric: Metric, segments: list[Segment], *, all_rows: bool) -> list[Segment]:
+    """Return the segments whose sources the metric was neither trained nor calibrated on."""
     if not segments:
         raise InputError("there are no segments")
     require_labels(segments, _LABELS_NEEDED)
@@ -278,20 +215,80 @@ def unseen(metric: Metric, segments: list[Segment], *, all_rows: bool) -> list[S
     return without_sources(segments, seen, why)
 
 
-def stream_scores(
-    metric: Metric,
-    segments: Iterable[Segment],
-    asking: IntervalSettings | None,
-    glossary: Glossary | None = None,
-) -> Iterator[SegmentScore]:
-    """A few rows at a time. Without `asking` they get no error bars."""
-    predictor, bars = metric._predictor, asking and metric._bars
-    if asking and bars is None:
-        remedy = "it has no error bars yet; add them with `prudent metric calibrate`"
-        if asking.below is not None:
-            raise InputError(f"this metric cannot give a chance: {remedy}")
-        warn_once(f"this metric gives scores alone: {remedy}")
-    bounding = Bounding(bars, asking, metric.record) if bars and asking else None
-    rest = iter(segments)
-    while rows := list(islice(rest, _ROWS_AT_A_TIME)):
-        yield from scores_of(predictor, metric.record, rows, bounding, glossary)
+def source_key(segment: Segment) -> int:
+    """Return a digest that identifies the source without revealing it."""
+    return int.from_bytes(key_of(normalise(segment.src))[:7])
+
+
+def divide(
+    segments: Sequence[Segment], shares: Mapping[str, float], seen: Collection[int] = ()
+) -> dict[str, list[Segment]]:
+    """Split segments into named parts by these shares, so that no two parts share a source.
+
+    The first part gets what the others leave, and every source that a model has `seen`. Groups are
+    taken in the order of a hash, so neither the order of rows nor a seed matters.
+    """
+    keys = [source_key(segment) for segment in segments]
+    groups = _groups(segments, keys)
+    sizes = Counter(groups)
+    barred = {group for group, key in zip(groups, keys, strict=True) if key in seen}
+    free = sorted(sizes.keys() - barred, key=lambda group: key_of(str(group)))
+    first, *others = shares
+    part_of: dict[int, str] = {}
+    for name in others:
+        wanted = max(shares[name] / sum(shares.values()) * len(segments), _FEWEST_ROWS.get(name, 2))
+        wanted = min(wanted, _MOST_FOR_STOPPING) if name == STOPPING else wanted
+        while free and wanted > 0:
+            wanted -= sizes[free[-1]]
+            part_of[free.pop()] = name
+    parts: dict[str, list[Segment]] = {name: [] for name in shares}
+    for group, _, segment in sorted(zip(groups, keys, segments, strict=True), key=_in_order):
+        parts[part_of.get(group, first)].append(segment)
+    if any(len(rows) < _FEWEST_ROWS.get(name, 2) for name, rows in parts.items()):
+        needs = ", ".join(f"{_FEWEST_ROWS.get(name, 2)} for {name}" for name in shares)
+        known = f", {len(barred):,} of them already learned from" if barred else ""
+        raise InputError(
+            f"too few rows: {len(segments):,} from {len(sizes):,} sources or documents{known}; "
+            f"it takes at least {needs}, no two of these sharing a source"
+        )
+    return parts
+
+
+def for_calibrating(segments: Sequence[Segment]) -> tuple[list[Segment], list[Segment]]:
+    """Return two thirds of the segments for the intervals, and the rest for the variance."""
+    found = divide(segments, {CALIBRATION: 2, VARIANCE: 1})
+    return found[CALIBRATION], found[VARIANCE]
+
+
+def without_sources(segments: Sequence[Segment], keys: Collection[int], why: str) -> list[Segment]:
+    kept = [segment for segment in segments if source_key(segment) not in keys]
+    if not kept:
+        raise InputError(f"no row is left: every source {why}")
+    if left_out := len(segments) - len(kept):
+        logger.warning(f"left out {left_out:,} of {len(segments):,} rows, whose source {why}")
+    return kept
+
+
+def _in_order(row: tuple[int, int, Segment]) -> tuple[object, ...]:
+    group, key, segment = row
+    return group, key, segment.mt, segment.score or 0
+
+
+def _groups(segments: Sequence[Segment], keys: Sequence[int]) -> list[int]:
+    """Return each segment's group: its source, or documents joined by shared sources."""
+    if len({segment.doc for segment in segments if segment.doc}) < _FEWEST_DOCUMENTS:
+        return list(keys)
+    leader = {key: key for key in keys}
+
+    def find(key: int) -> int:
+        while leader[key] != key:
+            leader[key] = leader[leader[key]]
+            key = leader[key]
+        return key
+
+    first_in: dict[str, int] = {}
+    for segment, key in zip(segments, keys, strict=True):
+        if segment.doc:
+            low, high = sorted((find(key), find(first_in.setdefault(segment.doc, key))))
+            leader[high] = low
+    return [find(key) for key in keys]

@@ -24,6 +24,8 @@ _MOST_PAIR_BYTES = 16 << 20
 
 
 class PlainEncoder:
+    """The scoring methods of `LayerEncoder`, on ONNX Runtime."""
+
     keeps_on_disk = False
 
     def __init__(self, checkpoint: Checkpoint, depth: int | None) -> None:
@@ -47,11 +49,11 @@ class PlainEncoder:
         shutil.copytree(self.texts.name, folder)
 
     def layers_of(self, texts: Sequence[str]) -> Floats:
-        """[texts, layers, width]. A text that was seen of late is not encoded again."""
+        """Return [texts, layers, width]. A recent text is not encoded again."""
         return np.stack(self._recent.of(texts))
 
     def alignments_of(self, pairs: Sequence[Pair]) -> Floats:
-        """[pairs, cues]. Ask before `layers_of`, as one pass gives both."""
+        """Return [pairs, cues]. Call this before `layers_of`, as one pass gives both."""
         return np.stack(self._recent_pairs.of([*map(json.dumps, pairs)]))[:, :ALIGNMENT_COUNT]
 
     def unmatched_of(self, pairs: Sequence[Pair]) -> list[list[int]]:
@@ -85,17 +87,9 @@ class PlainEncoder:
         return pooled
 
 
-def _activated(name: str | None, values: Floats) -> Floats:
-    if name == "GELU":
-        from scipy.special import ndtr
-
-        return np.asarray(values * ndtr(values), np.float32)
-    if name == "Sigmoid":
-        return np.asarray((1 + np.tanh(values / 2)) / 2, np.float32)
-    return np.tanh(values) if name == "Tanh" else np.maximum(values, 0) if name else values
-
-
 class PlainHead:
+    """The scoring methods of `Head`, in NumPy."""
+
     def __init__(self, shape: Shape, weights: Mapping[str, Floats]) -> None:
         self.shape, self._weights = shape, weights
         names = [*(f"hidden.{place}" for place in range(len(shape.hidden))), "output"]
@@ -111,7 +105,7 @@ class PlainHead:
         return self._weights
 
     def mixed(self, layers: Floats) -> Floats:
-        """[texts, width]."""
+        """Return the layers' weighted sum, as [texts, width]."""
         found: Floats = np.einsum("tlw,lw->tw", layers - self._centre, self._factors)
         return found
 
@@ -121,7 +115,7 @@ class PlainHead:
         return self._first(s, t, r, self._raw_cues(inputs))
 
     def matrix(self, inputs: Inputs, reference_cues: Floats | None) -> Output:
-        """Every translation against every reference, for one source: [translations, references]."""
+        """Score each translation of one source against each reference."""
         s, translations, r = map(self.mixed, (inputs.src, inputs.mt, inputs.ref))
         own, rows = self._raw_cues(inputs), []
         for place, translation in enumerate(translations):
@@ -133,7 +127,7 @@ class PlainHead:
         return Output(*np.stack(rows, 1))
 
     def rest(self, first: Floats, score: Floats | None) -> Output:
-        """From the first layer's output on."""
+        """Run the layers after the first, on that layer's output."""
         (centre, scale), states = self._score_moments, first
         for place, (weight, bias) in enumerate(self._layers[1:], 2):
             states = _activated(self.shape.activation, states)
@@ -161,6 +155,16 @@ class PlainHead:
         alike = (s * t).sum(-1) / sizes.clip(min=1e-8)
         aligned = [] if inputs.alignments is None else [inputs.alignments]
         return np.hstack([inputs.cues[:, :CUE_COUNT], alike, *aligned, inputs.cues[:, CUE_COUNT:]])
+
+
+def _activated(name: str | None, values: Floats) -> Floats:
+    if name == "GELU":
+        from scipy.special import ndtr
+
+        return np.asarray(values * ndtr(values), np.float32)
+    if name == "Sigmoid":
+        return np.asarray((1 + np.tanh(values / 2)) / 2, np.float32)
+    return np.tanh(values) if name == "Tanh" else np.maximum(values, 0) if name else values
 
 
 def _shares(mix: str | int, weights: Mapping[str, Floats]) -> Floats:

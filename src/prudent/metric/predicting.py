@@ -1,4 +1,4 @@
-"""Each method's score and raw variance, from its networks."""
+"""Running a metric's networks for each row's score and raw variance."""
 
 import math
 import threading
@@ -23,7 +23,7 @@ _running = threading.RLock()  # dropout is switched on and seeded for all thread
 
 
 class Prediction(NamedTuple):
-    """`spread` is the method's own standard deviation; its parts are variances, where known."""
+    """Scores, with the method's standard deviation and the variances that make it up."""
 
     mean: Scores
     spread: Scores
@@ -51,7 +51,8 @@ class _Task(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Predictor:
-    """
+    """A metric's networks, and the method by which they give a score and a spread.
+
     Attributes:
         members: The quality models; none beside `outside`, or where each row brings a `base_score`.
         outside: A model of another make, which gives the scores.
@@ -78,7 +79,7 @@ class Predictor:
 
     @property
     def reads_references(self) -> bool:
-        """Where a row has any."""
+        """Whether references are read in the rows that have any."""
         return self.needs_reference or bool(self.outside and self.outside.reads_reference is None)
 
     @property
@@ -86,7 +87,7 @@ class Predictor:
         return bool(self.members or self.outside)
 
     def fixed_for(self, segments: Sequence[Segment]) -> Self:
-        """An outside model that can go with or without references then keeps to these rows' way."""
+        """Return a copy whose outside model reads references only if these rows have them."""
         return replace(self, outside=self.outside.fixed_for(segments)) if self.outside else self
 
     def require_usable(self, segments: Sequence[Segment]) -> None:
@@ -100,6 +101,7 @@ class Predictor:
         return (segment.src, segment.mt, segment.ref or "")[: 2 + self.needs_reference]
 
     def cut(self, texts: Sequence[str]) -> set[str]:
+        """Return the texts that are past the encoder's limit."""
         return self.estimators[0].encoder.texts.cut(texts) if self.estimators else set()
 
     def unmatched(self, segments: Sequence[Segment]) -> list[list[int]]:
@@ -107,7 +109,7 @@ class Predictor:
             return list(self.members[0].encoder.unmatched_of([(s.src, s.mt) for s in segments]))
 
     def source_vectors(self, segments: Sequence[Segment]) -> Scores:
-        """The top layer's, which cost nothing soon after `predict`."""
+        """Return the sources' top-layer vectors, which are cached by `predict`."""
         encoder = self._arrays
         with _running, encoder.inferring():
             return np.asarray(encoder.numbers(encoder.layers_of([s.src for s in segments])[:, -1]))
@@ -122,7 +124,7 @@ class Predictor:
     def matrix(
         self, source: str, candidates: Sequence[str], samples: Sequence[str], shares: Scores | None
     ) -> Prediction:
-        """[candidates, samples]; with `shares`, against those averages of the samples."""
+        """Return [candidates, samples], or the scores against averages of samples by `shares`."""
         if self.outside:
             rows = self.predict([Segment(source, mt, ref) for mt in candidates for ref in samples])
             shape = len(candidates), len(samples)
@@ -140,12 +142,10 @@ class Predictor:
             mt = layers[down]
             ref = mt if down == across else layers[across]
             if shares is not None:
-                ref = (self._arrays.array(shares) @ ref.reshape(len(ref), -1)).reshape(
-                    -1, *ref.shape[1:]
-                )
-            return Output(
-                *head.matrix(Inputs(layers[:1], mt, ref, cues, score, alignments), paired)
-            )
+                averages = self._arrays.array(shares) @ ref.reshape(len(ref), -1)
+                ref = averages.reshape(-1, *ref.shape[1:])
+            inputs = Inputs(layers[:1], mt, ref, cues, score, alignments)
+            return Output(*head.matrix(inputs, paired))
 
         return self._predicted(_Task(texts, [(source, text) for text in candidates], run), None)
 
@@ -161,9 +161,8 @@ class Predictor:
             # Dropout in the head alone comes after its first layer, so all passes share that.
             if last[0] is not head or last[1] is not layers:
                 ref = layers[places[:, 2]] if head.shape.reference else None
-                inputs = Inputs(
-                    layers[places[:, 0]], layers[places[:, 1]], ref, cues, None, alignments
-                )
+                src, mt = layers[places[:, 0]], layers[places[:, 1]]
+                inputs = Inputs(src, mt, ref, cues, None, alignments)
                 last[:] = head, layers, head.first_layer(inputs)
             return Output(*head.rest(last[2], score))
 
@@ -182,7 +181,7 @@ class Predictor:
 
     @property
     def _arrays(self) -> Any:
-        """An encoder, which knows its runtime's kind of array."""
+        """An encoder, which converts to and from its runtime's kind of array."""
         return self.estimators[0].encoder
 
     def _predicted(self, task: _Task, stored: Scores | None) -> Prediction:
@@ -232,7 +231,7 @@ class Predictor:
 def _moments(
     draws: Iterator[Output], numbers: Callable[[Array], Scores]
 ) -> tuple[Scores, Scores, Scores, int]:
-    """The mean and variance of the means, the mean of the variances, and the count."""
+    """Return the mean and variance of the draws' means, their mean variance, and their count."""
     count, sums = 0, np.zeros(1)
     for count, draw in enumerate(draws, 1):  # noqa: B007
         mean, log_variance = map(numbers, draw)

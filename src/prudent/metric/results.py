@@ -1,4 +1,4 @@
-"""What a metric gives back."""
+"""The scores, evaluations and comparisons that a metric returns."""
 
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
@@ -50,7 +50,7 @@ class SegmentScore:
     novelty: float | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types."""
+        """Return the fields as JSON types."""
         findings, weakest = [f.to_dict() for f in self.findings], self.weakest and [*self.weakest]
         return vars(self) | {"flags": list(self.flags), "findings": findings, "weakest": weakest}
 
@@ -94,7 +94,7 @@ class MetricEvaluation(Figures):
         return html("Against people's scores", ("lp", *names), rows)
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types."""
+        """Return the fields as JSON types."""
         return asdict(self)
 
 
@@ -134,5 +134,5 @@ class Comparison:
         return html(f"On {self.segments:,} segments", header, map(astuple, self.systems))
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON types."""
+        """Return the fields as JSON types."""
         return asdict(self)

@@ -1,13 +1,11 @@
-"""Reading rows with a metric, in parts if they are long, and putting its scores on people's
-scale.
-"""
+"""Reading rows with a metric, in parts if need be, and putting its scores on people's scale."""
 
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,12 +13,10 @@ from prudent.core.errors import InputError
 from prudent.core.measures import pearson
 from prudent.core.notes import warn_once
 from prudent.core.segment import Segment
+from prudent.metric.external.protocol import OutsideModel
+from prudent.metric.predicting import Prediction, Predictor
 from prudent.review.coverage import aligned
 from prudent.review.markup import readable
-
-if TYPE_CHECKING:
-    from prudent.metric.external.protocol import OutsideModel
-    from prudent.metric.predicting import Prediction, Predictor
 
 Texts = tuple[str, ...]  # a source, its translation, and any references
 
@@ -28,16 +24,19 @@ _PAUSE = re.compile(r"[,;:，；：、]\s*")
 _SPACE = re.compile(r"\s+")
 _SHORTEST_HALVED = 24  # characters
 
+_LEAST_USEFUL_PPS = 0.1  # PPS
+
 
 class Read(NamedTuple):
-    """
+    """What a metric made of some rows.
+
     Attributes:
         prediction: For each row, that of its worst part.
         parts: Of each row, as the metric was given them.
         worst: Of each row, the place of that part.
     """
 
-    prediction: "Prediction"
+    prediction: Prediction
     parts: list[list[Segment]]
     worst: list[int]
 
@@ -46,10 +45,10 @@ class Read(NamedTuple):
         return [parts[place] for parts, place in zip(self.parts, self.worst, strict=True)]
 
 
-def read_rows(predictor: "Predictor", rows: Sequence[Segment], *, by_sentence: bool) -> Read:
-    """Without `by_sentence`, only a row that the encoder would cut is parted."""
+def read_rows(predictor: Predictor, record: Mapping[str, Any], rows: Sequence[Segment]) -> Read:
+    """Score each row by its worst part. Without `by_sentence`, only a long row has parts."""
     predictor.require_usable(rows)
-    parted = _parted(predictor, rows, by_sentence)
+    parted = _parted(predictor, rows, bool(record.get("by_sentence")))
     # Each part once for each reference; its score is their mean, as in COMET.
     asked = [
         [[_as_part(row, src, mt, ref) for ref in refs or [""]] for src, mt, *refs in parts]
@@ -64,13 +63,69 @@ def read_rows(predictor: "Predictor", rows: Sequence[Segment], *, by_sentence: b
     worst = [int(np.argmin(means[0][a:b])) for a, b in pairwise(firsts)]
     places = np.add(firsts[:-1], worst)
     columns: list[Any] = [c if c is None else c[places] for c in means]
-    prediction = type(found)(*columns)
-    return Read(prediction, [[part[0] for part in parts] for parts in asked], worst)
+    return Read(Prediction(*columns), [[part[0] for part in parts] for parts in asked], worst)
 
 
 def has_paragraphs(rows: Sequence[Segment]) -> bool:
-    """Whether so many have several sentences that calibrating on them speaks for paragraphs."""
+    """Return whether at least a quarter of the rows have several sentences."""
     return 4 * sum(len(_sentences((row.src, row.mt))) > 1 for row in rows) >= len(rows)
+
+
+def on_peoples_scale(
+    predictor: Predictor, record: Mapping[str, Any], rows: Sequence[Segment], *, rescale: bool
+) -> Predictor:
+    """Return the predictor, with a least-squares line to people's scores if `rescale`.
+
+    Without `rescale`, a note says if a line would help. Stored scores that fall as people's rise,
+    as counts of errors do, are negated.
+    """
+    steady = replace(predictor, method="fixed", errors=None)
+    said = read_rows(steady, record, rows).prediction.mean
+    human = np.array([segment.score for segment in rows], dtype=float)
+    # Beyond what chance gives, at about the 1% level.
+    if pearson(said, human)[0] < -math.tanh(2.33 / math.sqrt(max(len(rows) - 3, 1))):
+        if predictor.scores_text:
+            raise InputError(
+                "the metric's scores fall as people's rise; higher must mean better, so negate "
+                "people's scores if they count errors"
+            )
+        warn_once(
+            "base_score falls as people's scores rise, so lower is taken to be better there; "
+            "this metric negates it"
+        )
+        predictor, said = _with_line(predictor, -1, 0), -said
+    slope = float(np.cov(said, human, bias=True)[0, 1] / max(np.var(said), 1e-12))
+    intercept = float(human.mean() - slope * said.mean())
+    if rescale:
+        if slope <= 0:
+            raise InputError("the metric's scores do not rise with people's, so no line fits them")
+        return _with_line(predictor, slope, intercept)
+    if np.mean((human - said) ** 2) > 2 * np.mean((human - slope * said - intercept) ** 2):
+        warn_once(
+            "the metric's scores are on another scale than people's, so the intervals will be "
+            "wide; `rescale` fits a line from one to the other"
+        )
+    return predictor
+
+
+def scale_of(rows: Sequence[Segment]) -> list[float]:
+    """Return the mean and the standard deviation of people's scores."""
+    human = np.array([segment.score for segment in rows], dtype=float)
+    return [float(human.mean()), float(human.std())]
+
+
+def why_useless(record: Mapping[str, Any]) -> str | None:
+    """Return why a metric's test rows do not show that it works, or None if they do."""
+    if not isinstance(test := record.get("test"), Mapping):
+        return None
+    pps, span = test.get("pps"), test.get("intervals", {}).get("pps")
+    rows = f"its {test.get('rows')} test rows"
+    if pps is None:
+        return f"its scores, or people's, do not vary on {rows}"
+    if pps < _LEAST_USEFUL_PPS or not span or span[0] <= 0:
+        within = f", 95% interval {span[0]:.2f} to {span[1]:.2f}" if span else ""
+        return f"its scores are not shown to follow people's on {rows} (PPS {pps:.2f}{within})"
+    return None
 
 
 def _as_part(row: Segment, src: str, mt: str, ref: str) -> Segment:
@@ -78,9 +133,7 @@ def _as_part(row: Segment, src: str, mt: str, ref: str) -> Segment:
     return row if is_whole else replace(row, src=src, mt=mt, ref=ref, refs=None)
 
 
-def _parted(
-    predictor: "Predictor", rows: Sequence[Segment], by_sentence: bool
-) -> list[list[Texts]]:
+def _parted(predictor: Predictor, rows: Sequence[Segment], by_sentence: bool) -> list[list[Texts]]:
     wholes: list[Texts] = [
         (row.src, row.mt, *((row.refs or [row.ref or ""]) if predictor.reads_references else ()))
         for row in rows
@@ -93,19 +146,16 @@ def _parted(
         wholes = [tuple(map(readable, whole)) for whole in wholes]
     long = set() if by_sentence else predictor.cut([*{text for whole in wholes for text in whole}])
     parted = [_sentences(w) if by_sentence or not long.isdisjoint(w) else [w] for w in wholes]
-    unsure = (
-        {text for parts in parted for part in parts for text in part}
-        if by_sentence or long
-        else set()
-    )
+    may_be_long = by_sentence or long
+    unsure = {text for parts in parted for part in parts for text in part} if may_be_long else set()
     while long := {text for text in predictor.cut([*unsure]) if len(text) > 1} if unsure else set():
         parted = [[half for part in parts for half in _halved(part, long)] for parts in parted]
         unsure = {text for parts in parted for part in parts for text in part} - (unsure - long)
     return parted
 
 
-def _within_limit(model: "OutsideModel", whole: Texts) -> Iterator[Texts]:
-    """For a model that reads a row's texts as one sequence."""
+def _within_limit(model: OutsideModel, whole: Texts) -> Iterator[Texts]:
+    """Yield parts that fit a model which reads a row's texts as one sequence."""
     src, mt, *refs = whole
     if not any(model.are_cut([Segment(src, mt, ref) for ref in refs or [""]])):
         yield whole
@@ -144,7 +194,7 @@ def _halved(part: Texts, long: set[str]) -> Iterator[Texts]:
 
 
 def _halves(text: str) -> tuple[str, str]:
-    """At a pause near the middle, else at a space."""
+    """Cut a text at a pause near its middle, or else at a space."""
     middle, reach = len(text) // 2, len(text) // 8
     near = (p.finditer(text, middle - reach, middle + reach) for p in (_PAUSE, _SPACE))
     ends = next(filter(None, ([found.end() for found in some] for some in near)), [middle])
@@ -152,65 +202,6 @@ def _halves(text: str) -> tuple[str, str]:
     return text[:cut].strip(), text[cut:].strip()
 
 
-_LEAST_USEFUL = 0.1  # PPS
-
-
-def on_peoples_scale(
-    predictor: "Predictor", record: Mapping[str, Any], rows: Sequence[Segment], *, rescale: bool
-) -> "Predictor":
-    """With `rescale`, by least squares. Without, a note says if that would help.
-
-    Stored scores that fall as people's rise, as counts of errors do, are negated.
-    """
-    steady = replace(predictor, method="fixed", errors=None)
-    said = read_rows(steady, rows, by_sentence=bool(record.get("by_sentence"))).prediction.mean
-    human = np.array([segment.score for segment in rows], dtype=float)
-    # Beyond what chance gives, at about the 1% level.
-    if pearson(said, human)[0] < -math.tanh(2.33 / math.sqrt(max(len(rows) - 3, 1))):
-        if predictor.scores_text:
-            raise InputError(
-                "the metric's scores fall as people's rise; higher must mean better, so negate "
-                "people's scores if they count errors"
-            )
-        warn_once(
-            "base_score falls as people's scores rise, so lower is taken to be better there; "
-            "this metric negates it"
-        )
-        predictor, said = _through(predictor, -1, 0), -said
-    slope = float(np.cov(said, human, bias=True)[0, 1] / max(np.var(said), 1e-12))
-    intercept = float(human.mean() - slope * said.mean())
-    if rescale:
-        if slope <= 0:
-            raise InputError("the metric's scores do not rise with people's, so no line fits them")
-        return _through(predictor, slope, intercept)
-    if np.mean((human - said) ** 2) > 2 * np.mean((human - slope * said - intercept) ** 2):
-        warn_once(
-            "the metric's scores are on another scale than people's, so the intervals will be "
-            "wide; `rescale` fits a line from one to the other"
-        )
-    return predictor
-
-
-def _through(predictor: "Predictor", slope: float, intercept: float) -> "Predictor":
+def _with_line(predictor: Predictor, slope: float, intercept: float) -> Predictor:
     before, shift = predictor.line
     return replace(predictor, line=(slope * before, slope * shift + intercept))
-
-
-def scale_of(rows: Sequence[Segment]) -> list[float]:
-    """The mean and the standard deviation of people's scores."""
-    human = np.array([segment.score for segment in rows], dtype=float)
-    return [float(human.mean()), float(human.std())]
-
-
-def why_useless(record: Mapping[str, Any]) -> str | None:
-    """Going by the rows that its training held out for a test."""
-    if not isinstance(test := record.get("test"), Mapping):
-        return None
-    pps, span = test.get("pps"), test.get("intervals", {}).get("pps")
-    rows = f"its {test.get('rows')} test rows"
-    if pps is None:
-        return f"its scores, or people's, do not vary on {rows}"
-    if pps < _LEAST_USEFUL or not span or span[0] <= 0:
-        within = f", 95% interval {span[0]:.2f} to {span[1]:.2f}" if span else ""
-        return f"its scores are not shown to follow people's on {rows} (PPS {pps:.2f}{within})"
-    return None

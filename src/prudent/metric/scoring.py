@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from prudent.core.segment import Segment
 from prudent.core.settings.defaults import DEFAULT_METRIC_ENCODER
 from prudent.core.settings.metric import DEFAULT_DEPTH, IntervalSettings
 from prudent.metric.intervals import ErrorBars, Watch, conformal_factor
+from prudent.metric.predicting import Predictor
 from prudent.metric.results import SegmentScore
 from prudent.metric.rows import read_rows
 from prudent.review.checking import findings_of, has_words_to_align, is_rightly_kept
@@ -20,75 +21,13 @@ from prudent.review.findings import Finding, critical_flags, flags_of
 from prudent.review.markup import located
 from prudent.review.terms import Glossary
 
-if TYPE_CHECKING:
-    from prudent.metric.predicting import Predictor
-
 READING = "reading version"
 """The name under which a record holds the `text.VERSION` that its error bars were fitted with."""
 
-# In standard deviations of people's scores.
-_CEILING, _LEAST_FALL, _SOFTNESS = 0.75, 0.5, 0.25
+_CEILING, _LEAST_FALL, _SOFTNESS = 0.75, 0.5, 0.25  # in standard deviations of people's scores
 _FEWEST_FLAGGED, _LEAST_SHARE = 10, 0.25
 
-
-def reads_text(record: Mapping[str, Any]) -> bool:
-    """Return whether a metric's scores rest on how Prudent reads sentences and values."""
-    return bool(record.get("follows_checks") or record.get("by_sentence"))
-
-
-def capped(score: float, scale: Sequence[float]) -> float:
-    """Under a ceiling, and lower than it was. The cap is soft, so capped rows keep their order.
-
-    Args:
-        scale: The mean and the standard deviation of people's scores.
-    """
-    mean, deviation = scale[0], max(scale[1], 1e-9)
-    width = _SOFTNESS * deviation
-    bounds = score - _LEAST_FALL * deviation, mean - _CEILING * deviation
-    return -width * float(np.logaddexp(-bounds[0] / width, -bounds[1] / width))
-
-
-def cap_share(said: Sequence[float], human: Sequence[float], scale: Sequence[float]) -> float:
-    """How much of the cap people's scores of critically flagged rows bear out, by least squares.
-
-    Some raters hardly mind a changed number. It still costs a part, so that its twin ranks above.
-    """
-    if len(said) < _FEWEST_FLAGGED:
-        return 1.0
-    falls = np.array([score - capped(score, scale) for score in said])
-    return float(np.clip(falls @ np.subtract(said, human) / (falls @ falls), _LEAST_SHARE, 1))
-
-
-def unmatched_findings(
-    predictor: "Predictor", row: Segment, parts: Sequence[Segment], earlier: Sequence[Finding]
-) -> list[Finding]:
-    if not (_has_known_limits(predictor) and has_words_to_align(row, earlier)):
-        return []
-    texts, found = predictor.members[0].encoder.texts, []
-    for part, runs in zip(parts, predictor.unmatched(parts), strict=True):
-        for name, side, (start, end) in (("src", part.src, runs[:2]), ("mt", part.mt, runs[2:])):
-            if start < end:
-                spans = texts.token_spans(side)
-                new = stretch_findings(row, name, side, (spans[start][0], spans[end - 1][1]))
-                found += [finding for finding in new if not _is_said(finding, earlier)]
-    return found
-
-
-def _has_known_limits(predictor: "Predictor") -> bool:
-    """The default encoder as it was published. Training reads no findings, and keeps no tokens."""
-    if not predictor.members:
-        return False
-    encoder, head = predictor.members[0]
-    is_default = (encoder.signature or "").startswith(f"{DEFAULT_METRIC_ENCODER}@")
-    is_default = is_default and encoder.layers == DEFAULT_DEPTH + 1
-    return is_default and head.shape.aligned and not encoder.keeps_on_disk
-
-
-def _is_said(new: Finding, earlier: Sequence[Finding]) -> bool:
-    """A span that holds it counts, unless that is so wide that this one helps."""
-    start, end = new.span
-    spans = (old.span for old in earlier if (old.flag, old.side) == (new.flag, new.side))
-    return any(a < end and start < b and b - a < 2 * (end - start) for a, b in spans)
+_UNMISTAKABLE = {"empty", "copy"}  # a metric that ignores the checks still scores these rightly
 
 
 class Estimate(NamedTuple):
@@ -108,6 +47,8 @@ class Estimate(NamedTuple):
 
 
 class Bounding:
+    """Adds sigmas, intervals and novelty to the scores of one file."""
+
     def __init__(
         self, bars: ErrorBars, asking: IntervalSettings, record: Mapping[str, Any]
     ) -> None:
@@ -117,9 +58,9 @@ class Bounding:
         self._watch = Watch()
 
     def novelty_of(
-        self, predictor: "Predictor", rows: Sequence[Segment]
+        self, predictor: Predictor, rows: Sequence[Segment]
     ) -> list[tuple[float | None, bool]]:
-        """With whether each is far outside the calibration rows."""
+        """Return each row's novelty, and whether it is far outside the calibration rows."""
         if self._bars.usual is None:
             return [(None, False)] * len(rows)
         shares, is_far = self._bars.usual.novelty(rows, predictor.source_vectors(rows))
@@ -159,36 +100,24 @@ class Bounding:
         return group, factor, why_not is None
 
 
-_UNMISTAKABLE = {"empty", "copy"}  # a metric that ignores the checks still scores these rightly
-
-
-def fitted_cap(predictor: "Predictor", record: Mapping[str, Any], rows: Sequence[Segment]) -> float:
-    """From scored rows that the networks did not learn from."""
-    if not (flagged := [row for row in rows if critical_flags(findings_of(row, None))]):
-        return 1.0
-    said = read_rows(
-        predictor, flagged, by_sentence=bool(record.get("by_sentence"))
-    ).prediction.mean
-    return cap_share(said.tolist(), [row.score or 0 for row in flagged], record["scale"])
-
-
 def scores_of(
-    predictor: "Predictor",
+    predictor: Predictor,
     record: Mapping[str, Any],
     rows: Sequence[Segment],
     bounding: Bounding | None,
     glossary: Glossary | None,
 ) -> Iterator[SegmentScore]:
+    """Yield each row's score and findings, with error bars if there is a `bounding`."""
     if not predictor.reads_references and any(row.ref for row in rows):
         warn_once("this metric is reference-free, so the references are not read")
     is_checked = record.get("follows_checks")
-    read = read_rows(predictor, rows, by_sentence=bool(record.get("by_sentence")))
+    read = read_rows(predictor, record, rows)
     scale = record.get("scale") if is_checked and predictor.members else None
     means, spreads, aleatoric, epistemic = read.prediction[:4]
     novelties = bounding.novelty_of(predictor, read.deciding) if bounding else []
     for place, (row, parts) in enumerate(zip(rows, read.parts, strict=True)):
         mean, findings = float(means[place]), findings_of(row, glossary)
-        findings += unmatched_findings(predictor, row, parts, findings)
+        findings += _unmatched_findings(predictor, row, parts, findings)
         critical = set(critical_flags(findings))
         fall = record.get("cap", 1) * (mean - capped(mean, scale)) if scale and critical else 0
         score = SegmentScore(
@@ -214,3 +143,73 @@ def scores_of(
             is_kept=not findings and is_rightly_kept(row),
         )
         yield bounding.added(replace(score, novelty=novelty), estimate)
+
+
+def reads_text(record: Mapping[str, Any]) -> bool:
+    """Return whether a metric's scores rest on how Prudent reads sentences and values."""
+    return bool(record.get("follows_checks") or record.get("by_sentence"))
+
+
+def fitted_cap(predictor: Predictor, record: Mapping[str, Any], rows: Sequence[Segment]) -> float:
+    """Return the share of the cap, from scored rows that the networks did not learn from."""
+    if not (flagged := [row for row in rows if critical_flags(findings_of(row, None))]):
+        return 1.0
+    said = read_rows(predictor, record, flagged).prediction.mean
+    return cap_share(said.tolist(), [row.score or 0 for row in flagged], record["scale"])
+
+
+def capped(score: float, scale: Sequence[float]) -> float:
+    """Return a score lowered under a ceiling. The cap is soft, so capped rows keep their order.
+
+    Args:
+        scale: The mean and the standard deviation of people's scores.
+    """
+    mean, deviation = scale[0], max(scale[1], 1e-9)
+    width = _SOFTNESS * deviation
+    bounds = score - _LEAST_FALL * deviation, mean - _CEILING * deviation
+    return -width * float(np.logaddexp(-bounds[0] / width, -bounds[1] / width))
+
+
+def cap_share(said: Sequence[float], human: Sequence[float], scale: Sequence[float]) -> float:
+    """Return how much of the cap people's scores of flagged rows bear out, by least squares.
+
+    Some raters hardly mind a changed number. It still costs a part, so that the same translation
+    with the right number ranks above.
+    """
+    if len(said) < _FEWEST_FLAGGED:
+        return 1.0
+    falls = np.array([score - capped(score, scale) for score in said])
+    return float(np.clip(falls @ np.subtract(said, human) / (falls @ falls), _LEAST_SHARE, 1))
+
+
+def _unmatched_findings(
+    predictor: Predictor, row: Segment, parts: Sequence[Segment], earlier: Sequence[Finding]
+) -> list[Finding]:
+    """Return findings for stretches of tokens that have no match on the other side."""
+    if not (_has_default_encoder(predictor) and has_words_to_align(row, earlier)):
+        return []
+    texts, found = predictor.members[0].encoder.texts, []
+    for part, runs in zip(parts, predictor.unmatched(parts), strict=True):
+        for name, side, (start, end) in (("src", part.src, runs[:2]), ("mt", part.mt, runs[2:])):
+            if start < end:
+                spans = texts.token_spans(side)
+                new = stretch_findings(row, name, side, (spans[start][0], spans[end - 1][1]))
+                found += [finding for finding in new if not _is_reported(finding, earlier)]
+    return found
+
+
+def _has_default_encoder(predictor: Predictor) -> bool:
+    """Return whether the encoder is the default one, unchanged and not in training."""
+    if not predictor.members:
+        return False
+    encoder, head = predictor.members[0]
+    is_default = (encoder.signature or "").startswith(f"{DEFAULT_METRIC_ENCODER}@")
+    is_default = is_default and encoder.layers == DEFAULT_DEPTH + 1
+    return is_default and head.shape.aligned and not encoder.keeps_on_disk
+
+
+def _is_reported(new: Finding, earlier: Sequence[Finding]) -> bool:
+    """Return whether an earlier finding covers this one, in a span under twice as wide."""
+    start, end = new.span
+    spans = (old.span for old in earlier if (old.flag, old.side) == (new.flag, new.side))
+    return any(a < end and start < b and b - a < 2 * (end - start) for a, b in spans)

@@ -15,7 +15,8 @@ CUE_WEIGHT = 6.0  # a few dozen cues would otherwise drown among thousands of ot
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """
+    """The architecture of a head.
+
     Attributes:
         mix: softmax or sparsemax; or the number of the one layer to read.
         spread: Whether it has a second output, the log of a variance.
@@ -50,7 +51,7 @@ class Shape:
 
 
 class Inputs(NamedTuple):
-    """Texts are [rows, layers, width]. `score` is [rows], or for a matrix [rows, references]."""
+    """A head's inputs. Texts are [rows, layers, width], and `score` has the output's shape."""
 
     src: Array
     mt: Array
@@ -61,7 +62,7 @@ class Inputs(NamedTuple):
 
 
 class Output(NamedTuple):
-    """On the scale of the scores that the head learned from."""
+    """A head's output, on the scale of the scores that it learned from."""
 
     mean: Array
     log_variance: Array

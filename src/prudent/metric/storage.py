@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -16,7 +16,8 @@ from prudent.formats.documents import RECORD, read_document, replacing, require_
 from prudent.metric.external.protocol import OutsideModel
 from prudent.metric.external.registry import local_options, reload_outside
 from prudent.metric.intervals import ErrorBars, UsualSources
-from prudent.metric.onnx import PlainHead
+from prudent.metric.model import Metric
+from prudent.metric.onnx import PlainEncoder, PlainHead
 from prudent.metric.predicting import Predictor
 from prudent.metric.shapes import Estimator, Shape
 from prudent.models.encoders import for_onnx
@@ -26,26 +27,16 @@ FORMAT_VERSION = 4
 _WEIGHTS = "heads.safetensors"
 
 
-class Stored(NamedTuple):
-    """The fields of a `Metric`."""
-
-    predictor: Predictor
-    bars: ErrorBars | None
-    learned: frozenset[int]
-    calibrated: frozenset[int]
-    record: Mapping[str, Any]
-
-
-def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
+def save_metric(metric: Metric, folder: Path, *, overwrite: bool) -> None:
     require_replaceable(folder, "metric", overwrite=overwrite)
-    predictor, bars = metric.predictor, metric.bars
+    predictor, bars = metric._predictor, metric._bars
     encoders = list(dict.fromkeys(encoder for encoder, _ in predictor.estimators))
     tensors: dict[str, Any] = {
         f"head{number}/{name}": np.ascontiguousarray(encoder.numbers(tensor), np.float32)
         for number, (encoder, head) in enumerate(predictor.estimators)
         for name, tensor in head.state_dict().items()
     }
-    for name, sources in (("learned", metric.learned), ("calibrated", metric.calibrated)):
+    for name, sources in (("learned", metric._learned), ("calibrated", metric._calibrated)):
         tensors[f"sources/{name}"] = np.array(sorted(sources), np.int64)
     tensors |= {f"ratios/{lp}": ratios for lp, ratios in bars.ratios.items()} if bars else {}
     for name, array in bars.usual.arrays().items() if bars and bars.usual else ():
@@ -67,8 +58,8 @@ def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
         (draft / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
 
 
-def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = False) -> Stored:
-    """`running` has fields of a `ModelSpec`."""
+def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = False) -> Metric:
+    """Read a metric's folder. `running` holds fields of a `ModelSpec`, such as the device."""
     stored = read_document(folder / RECORD, "metric", FORMAT_VERSION)
     try:
         groups: dict[str, dict[str, Any]] = {}
@@ -106,7 +97,7 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
         learned, calibrated = (
             frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated")
         )
-        return Stored(predictor, bars, learned, calibrated, stored["record"])
+        return Metric(predictor, bars, learned, calibrated, stored["record"])
     except PrudentError:
         raise
     except Exception as error:  # whatever is missing or malformed, the remedy is the same
@@ -115,17 +106,13 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
 
 
 def sources_file(folder: Path) -> Path:
-    """Of a built-in metric. It lies outside the folder, whose fingerprint stored policies hold."""
+    """Return the path of a built-in metric's usual sources, which lie beside its folder."""
     return folder.with_name(f"{folder.name}.sources.safetensors")
 
 
 def _beside_built_in(folder: Path) -> dict[str, Any]:
-    is_ours = folder.parent == Path(__file__).with_name("built_in")
-    return (
-        safetensors.numpy.load_file(path)
-        if is_ours and (path := sources_file(folder)).exists()
-        else {}
-    )
+    path, is_ours = sources_file(folder), folder.parent == Path(__file__).with_name("built_in")
+    return safetensors.numpy.load_file(path) if is_ours and path.exists() else {}
 
 
 def _save_outside(model: OutsideModel) -> dict[str, Any]:
@@ -158,15 +145,13 @@ def _load_encoders(
     dtype: str | None,
     may_be_plain: bool,
 ) -> tuple[list[Any], bool]:
-    """And whether they run on ONNX Runtime."""
+    """Return the encoders, and whether they run on ONNX Runtime."""
     names = [str(folder / Path(e["folder"]).name) if "folder" in e else e["name"] for e in stored]
     named = list(zip(names, stored, strict=True))
     found = [may_be_plain and for_onnx(n, device, "float32", e.get("revision")) for n, e in named]
     encoders: list[Any] = []
     for (name, own), checkpoint in zip(named, found, strict=True):
         if checkpoint and all(found):
-            from prudent.metric.onnx import PlainEncoder
-
             encoders.append(PlainEncoder(checkpoint, own.get("depth")))
         else:
             require("local", "a metric with dropout, or in half precision,")

@@ -41,6 +41,8 @@ _PASSES = 100
 
 
 class Trainer:
+    """One run of `metric train`."""
+
     def __init__(
         self,
         settings: MetricSettings,
@@ -111,7 +113,7 @@ class Trainer:
         return metric
 
     def _way_of_scoring(self, fitted: Sequence[Segment]) -> dict[str, Any]:
-        """What `scoring` reads in a record. A base keeps its own way, and so its scores."""
+        """Return the record's fields that `scoring` reads. A base metric keeps its own."""
         own = {
             "follows_checks": True,
             "scale": scale_of(fitted),
@@ -124,7 +126,7 @@ class Trainer:
         return kept | {"scale": own["scale"]} if kept and self._settings.rescale else kept
 
     def _check(self, segments: Sequence[Segment], everything: Sequence[Segment]) -> bool:
-        """Whether references are read."""
+        """Refuse rows that cannot be trained on, and return whether references are read."""
         settings = self._settings
         require_enough(len(everything), DEFAULT_COVERAGE)
         require_labels(everything, "training needs people's scores")
@@ -145,6 +147,7 @@ class Trainer:
         return True
 
     def _check_earlier(self, earlier: Metric, everything: Sequence[Segment]) -> bool:
+        """Refuse a start or base that does not fit, and return whether it reads references."""
         settings, predictor = self._settings, earlier._predictor
         if not predictor.scores_text:
             raise InputError(f"that metric has no quality model; use `base` {STORED_SCORES}")
@@ -176,10 +179,8 @@ class Trainer:
                 taken |= {*map(model.source_key, rows)}
         segments = model.without_sources(segments, taken, "is among the test or calibration rows")
         if settings.base is None:
-            shares = {model.FITTING: 70.0}
-            shares = (
-                {model.FITTING: 45.0, model.ERRORS: 25.0} if settings.method == "dup" else shares
-            )
+            is_dup = settings.method == "dup"
+            shares = {model.FITTING: 45.0, model.ERRORS: 25.0} if is_dup else {model.FITTING: 70.0}
             shares |= {model.STOPPING: 10, model.CALIBRATION: 10, model.TEST: 10}
         else:  # a frozen model's errors on what it learned from are too small
             segments = model.without_sources(segments, seen, "the base metric learned from")
@@ -222,13 +223,8 @@ class Trainer:
             warn_once(
                 f"{settings.method} runs the encoder {passes} times for each text; see `passes`"
             )
-        return replace(
-            predictor,
-            method=settings.method,
-            errors=errors,
-            passes=passes,
-            dup_loss=settings.dup_loss,
-        )
+        predictor = replace(predictor, method=settings.method, dup_loss=settings.dup_loss)
+        return replace(predictor, errors=errors, passes=passes)
 
     def _shared_encoder(self) -> LayerEncoder:
         if self._encoder is None:

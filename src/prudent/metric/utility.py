@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,21 +12,18 @@ from prudent.core.segment import Segment
 from prudent.core.settings.metric import DEFAULT_METRIC
 from prudent.core.stats import Scores
 from prudent.formats.documents import RECORD
+from prudent.metric.loading import DEFAULT, folder_of, load_metric
+from prudent.metric.predicting import Prediction
 from prudent.utilities.protocol import BuiltIn, cut_remarks
-
-if TYPE_CHECKING:
-    from prudent.metric.predicting import Prediction
 
 
 class MetricUtility(BuiltIn):
-    """The score, less K sigmas. A sample stands in for the reference, the prompt for the source."""
+    """A metric's score less K sigmas, with the prompt as source and a sample as reference."""
 
     range = (-np.inf, np.inf)
     symmetric = False
 
     def __init__(self, argument: str | None, device: str | None) -> None:
-        from prudent.metric.loading import DEFAULT, folder_of, load_metric
-
         stated = re.fullmatch(r"(.*)@(\d*\.?\d+)", argument or "")
         name = (stated[1] if stated else argument) or DEFAULT
         name = DEFAULT_METRIC if name == DEFAULT else name
@@ -57,7 +53,7 @@ class MetricUtility(BuiltIn):
     def against_mixtures(
         self, candidates: Sequence[str], samples: Sequence[str], shares: Scores, prompt: str | None
     ) -> Scores:
-        """Against the average of the samples' embeddings (Vamvas and Sennrich 2024)."""
+        """Score against averages of the samples' embeddings (Vamvas and Sennrich 2024)."""
         if self._predictor.needs_reference:
             self._require_vectors()
         return self._against(candidates, samples, shares, prompt)
@@ -98,7 +94,7 @@ class MetricUtility(BuiltIn):
             return self.scores(candidates, prompt)[:, None].repeat(columns, 1)
         return self._lowered(self._predictor.matrix(prompt.strip(), candidates, samples, shares))
 
-    def _lowered(self, found: "Prediction") -> Scores:
+    def _lowered(self, found: Prediction) -> Scores:
         if not (self._aversion and self._bars):
             return found.mean
         a, b = self._bars.overall_variance

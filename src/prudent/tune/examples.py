@@ -1,4 +1,4 @@
-"""What to train on, and those examples as rows in trl's format."""
+"""Choosing the examples to train on, and writing them as rows in trl's format."""
 
 import random
 from collections import Counter
@@ -50,13 +50,13 @@ class Example(NamedTuple):
 def confident_samples(
     pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe
 ) -> list[Example]:
-    """A few random samples of each belief, duplicates kept, each with its own confidence."""
+    """Return a few random samples of each belief, each with its confidence."""
     policy = pipeline.policy
     chance, chosen = random.Random(policy.sampling.seed), []
     for row, belief in enumerate(beliefs):
         if len(belief.samples) < 2 or (belief.origin and not belief.origin.is_random):
             raise InputError(f"row {belief.id}: a confidence needs at least 2 random samples")
-        texts = whole_texts(belief)
+        texts = _whole_texts(belief)
         chosen += [(row, text) for text in chance.sample(texts, min(recipe.targets, len(texts)))]
     name = COMBINED if calibration_in_use(policy) else policy.quantifier
     distinct = list(dict.fromkeys(chosen))
@@ -70,7 +70,7 @@ def confident_samples(
 
 
 def hedged_samples(pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe) -> list[Example]:
-    """Faithful Uncertainty Tuning (Eikema and others 2025)."""
+    """Return hedged samples, for Faithful Uncertainty Tuning (Eikema and others 2025)."""
     policy = pipeline.policy
     if policy.hedge in ("rivals", "natural"):  # one response alone cannot know its rivals
         policy = replace(policy, hedge="postfix")
@@ -94,24 +94,14 @@ def hedged_samples(pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe
     return hedged
 
 
-def _gaps(wording: Wording, statement: Statement) -> list[tuple[str, float]]:
-    """No hedge that opens a response, as a model cannot doubt an answer that it has yet to give."""
-    appended = [p.value or 0 for p in wording.scale.phrases if not wording.scale.is_guess(p)]
-    values = _PERCENTAGES if wording.style == "numerical" else appended
-    gaps: dict[str, float] = {}
-    for gap, value in sorted((abs(value - statement.confidence), value) for value in values):
-        gaps.setdefault(wording.of([statement._replace(confidence=value)])[0].text, gap)
-    return [*gaps.items()]
-
-
 def winners(pipeline: Pipeline, beliefs: Sequence[Belief], _: Recipe) -> list[Example]:
-    """Finkelstein and Freitag (2024)."""
+    """Return each belief's best candidate (Finkelstein and Freitag 2024)."""
     rankings = _ranked(pipeline, beliefs)
     return [Example(row, ranked[0][0]) for row, ranked in enumerate(rankings) if ranked]
 
 
 def ranked_pairs(pipeline: Pipeline, beliefs: Sequence[Belief], recipe: Recipe) -> list[Example]:
-    """Yang and others (2024). A pair is kept only if its gap in utility is over the margin."""
+    """Return pairs whose utilities differ by more than the margin (Yang and others 2024)."""
     examples = []
     for row, ranked in enumerate(_ranked(pipeline, beliefs)):
         for better, worse in pair_ranks(recipe, len(ranked)):
@@ -128,41 +118,6 @@ def pair_ranks(recipe: Recipe, count: int) -> list[tuple[int, int]]:
         "consecutive": list(range(0, count, recipe.stride)),
     }[recipe.pairs]
     return [(better, worse) for better, worse in pairwise(ranks) if 0 <= better < worse]
-
-
-def whole_texts(belief: Belief) -> list[str]:
-    """A blank teaches nothing, and a sample that was cut off teaches a false ending."""
-    if any(sample.is_cut_off for sample in belief.samples):
-        warn_once("samples that were cut off are not trained on; see `max_tokens`")
-    return [s.text for s in belief.samples if not (s.is_silent or s.is_cut_off)]
-
-
-def _ranked(pipeline: Pipeline, beliefs: Sequence[Belief]) -> list[list[tuple[str, float | None]]]:
-    """Each belief's distinct, whole texts, best first. They were scored with their duplicates."""
-    rankings = []
-    decisions = pipeline.decide(beliefs)
-    for belief, decision in zip(beliefs, decisions, strict=True):
-        texts = belief.candidates or belief.texts
-        usable = set(belief.candidates or whole_texts(belief))
-        first: dict[str, tuple[str, float | None]] = {}
-        for place in decision.ranking:
-            if texts[place] in usable and texts[place].strip():
-                first.setdefault(texts[place].strip(), (texts[place], decision.scores[place]))
-        rankings.append(list(first.values()))
-    return rankings
-
-
-def _balanced(examples: list[Example], chance: random.Random) -> list[Example]:
-    """As many in each tenth of confidence that has any. None recurs while another is left out."""
-    bins: dict[int, list[Example]] = {}
-    numbers = confidence_bins(np.array([example.confidence for example in examples])).tolist()
-    for number, example in zip(numbers, examples, strict=True):
-        bins.setdefault(number, []).append(example)
-    kept: list[Example] = []
-    for own in bins.values():
-        times, rest = divmod(len(examples) // len(bins), len(own))
-        kept += own * times + chance.sample(own, rest)
-    return sorted(kept)
 
 
 def sampling_of(belief: Belief, otherwise: Sampling) -> Sampling:
@@ -191,3 +146,51 @@ def write_dataset(path: Path, rows: Sequence[dict[str, Any]], *, overwrite: bool
         set_aside(path)  # an earlier export looks just like a user's own dataset
         path.touch(mode)
     write_whole(path, [content])
+
+
+def _gaps(wording: Wording, statement: Statement) -> list[tuple[str, float]]:
+    """Return the answer with each appended hedge, and how far that is from its confidence.
+
+    Hedges that open a response are left out, as a model cannot doubt what it has yet to say.
+    """
+    appended = [p.value or 0 for p in wording.scale.phrases if not wording.scale.is_guess(p)]
+    values = _PERCENTAGES if wording.style == "numerical" else appended
+    gaps: dict[str, float] = {}
+    for gap, value in sorted((abs(value - statement.confidence), value) for value in values):
+        gaps.setdefault(wording.of([statement._replace(confidence=value)])[0].text, gap)
+    return [*gaps.items()]
+
+
+def _whole_texts(belief: Belief) -> list[str]:
+    """Return the samples that are neither blank nor cut off, which would teach a false end."""
+    if any(sample.is_cut_off for sample in belief.samples):
+        warn_once("samples that were cut off are not trained on; see `max_tokens`")
+    return [s.text for s in belief.samples if not (s.is_silent or s.is_cut_off)]
+
+
+def _ranked(pipeline: Pipeline, beliefs: Sequence[Belief]) -> list[list[tuple[str, float | None]]]:
+    """Return each belief's distinct, whole texts with their scores, best first."""
+    rankings = []
+    decisions = pipeline.decide(beliefs)
+    for belief, decision in zip(beliefs, decisions, strict=True):
+        texts = belief.candidates or belief.texts
+        usable = set(belief.candidates or _whole_texts(belief))
+        first: dict[str, tuple[str, float | None]] = {}
+        for place in decision.ranking:
+            if texts[place] in usable and texts[place].strip():
+                first.setdefault(texts[place].strip(), (texts[place], decision.scores[place]))
+        rankings.append(list(first.values()))
+    return rankings
+
+
+def _balanced(examples: list[Example], chance: random.Random) -> list[Example]:
+    """Resample so that each tenth of confidence that has examples has equally many."""
+    bins: dict[int, list[Example]] = {}
+    numbers = confidence_bins(np.array([example.confidence for example in examples])).tolist()
+    for number, example in zip(numbers, examples, strict=True):
+        bins.setdefault(number, []).append(example)
+    kept: list[Example] = []
+    for own in bins.values():
+        times, rest = divmod(len(examples) // len(bins), len(own))
+        kept += own * times + chance.sample(own, rest)
+    return sorted(kept)

@@ -25,7 +25,10 @@ def fit_probe(
     examples: Sequence[Example],
     held_out: Sequence[Example],
 ) -> tuple[dict[str, Any], dict[str, float]]:
-    """What to store, and its figures on `held_out`. The penalty is chosen on unseen prompts."""
+    """Return the probe's weights, and its figures on `held_out`.
+
+    The penalty is chosen by cross-validation over prompts.
+    """
     if len({example.row for example in examples}) < _FOLDS:
         raise InputError(f"a probe needs at least {_FOLDS} prompts")
     texts: dict[int, dict[str, None]] = {}
@@ -33,9 +36,8 @@ def fit_probe(
         texts.setdefault(example.row, {})[example.response.strip()] = None
     known: dict[tuple[int, str], Any] = {}
     for done, (row, own) in enumerate(texts.items(), 1):
-        known |= dict(
-            zip([(row, t) for t in own], features_of(model, beliefs[row], [*own]), strict=True)
-        )
+        found = features_of(model, beliefs[row], [*own])
+        known |= {(row, text): values for text, values in zip(own, found, strict=True)}
         current_scope().advanced("training", done, len(texts))
 
     def table(some: Sequence[Example]) -> tuple[Any, Any]:

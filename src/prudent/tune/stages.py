@@ -1,4 +1,4 @@
-"""From prompts or beliefs to a tuned model's folder, or to a dataset. Each stage resumes."""
+"""Turning prompts or beliefs into a tuned model or a dataset, in stages that each resume."""
 
 import json
 import shutil
@@ -24,6 +24,7 @@ from prudent.formats.documents import (
     write_whole,
 )
 from prudent.formats.files import read_beliefs, write_beliefs
+from prudent.formats.records import errors_at
 from prudent.models import loading
 from prudent.models.loading import identify
 from prudent.models.protocol import require_prompt
@@ -64,6 +65,8 @@ class Tuned:
 
 @dataclass(frozen=True)
 class Tuning:
+    """One run of `tune`, which samples, builds examples, and then trains or exports."""
+
     method: str
     pipeline: Pipeline
     recipe: Recipe
@@ -77,11 +80,9 @@ class Tuning:
             raise InputError("there are no prompts to tune on")
         beliefs, survey = [*map(self.pipeline.admit, beliefs)], Survey()
         for belief in beliefs:
-            try:
+            with errors_at(f"row {belief.id}"):
                 require_prompt(belief)
                 survey.add("", self.pipeline.facts(belief))
-            except InputError as error:
-                raise InputError(f"row {belief.id}: {error}") from error
         pipeline = self._fitted(survey).changed(early_stop=False)
         model = pipeline.model
         assert isinstance(model, ModelSpec | None)
@@ -91,7 +92,7 @@ class Tuning:
             self._require_trainable(model)
         work = partial_folder(self.output)
         try:
-            beliefs = _drawn(pipeline, beliefs, work)
+            beliefs = _with_samples(pipeline, beliefs, work)
             examples = self._examples(pipeline, beliefs, work)
             figures = (self._export if self.exports else self._train)(beliefs, examples, model)
         except InputError:
@@ -103,9 +104,8 @@ class Tuning:
 
     def _fitted(self, survey: Survey) -> Pipeline:
         given, fitted = self.pipeline.model, self.pipeline.fitted_to(survey)
-        drew = {
-            json.loads(s)["model"] for s in survey.values("source") if json.loads(s).get("dtype")
-        }
+        sources = map(json.loads, survey.values("source"))
+        drew = {source["model"] for source in sources if source.get("dtype")}
         if isinstance(given, ModelSpec) and drew - {given.name} and self.method in ("fut", "probe"):
             warn_once("these samples are another model's, and so is the confidence to learn")
         return fitted.with_model() if survey.lacking("samples") or fitted.policy.model else fitted
@@ -126,12 +126,13 @@ class Tuning:
         build, if_none = METHODS[self.method]
         if (calibration := pipeline.policy.calibration) and calibration.risk is not None:
             served = replace(pipeline, policy=self.pipeline.policy)
-            for why in filter(
-                None, map(served.why_uncertified, {b.origin: b for b in beliefs}.values())
-            ):
+            one_of_each_origin = {belief.origin: belief for belief in beliefs}.values()
+            for why in filter(None, map(served.why_uncertified, one_of_each_origin)):
                 warn_once(f"the confidences may not be calibrated: {why}")
         depends = pipeline.depends_on("answer" if self.method in ("fut", "probe") else "decide")
-        kept = _file(work, "examples", self.method, depends, self.recipe, beliefs, Example._fields)
+        kept = _stage_file(
+            work, "examples", self.method, depends, self.recipe, beliefs, Example._fields
+        )
         if not kept.exists():
             current_scope().advanced("comparing samples")
             if not (examples := build(pipeline, beliefs, self.recipe)):
@@ -162,7 +163,7 @@ class Tuning:
 
         assert model is not None
         policy, output, base = self.pipeline.policy, self.output, identify(model)
-        parts = _by_prompt(beliefs, examples)
+        parts = _split_by_prompt(beliefs, examples)
         record: dict[str, Any] = {"method": self.method, "base": str(base), "dtype": base.dtype}
         if self.method == "probe":
             from prudent.tune.probe import fit_probe
@@ -176,7 +177,7 @@ class Tuning:
         if self.method != "probe":
             from prudent.tune.training import Training
 
-            steps = _file(partial_folder(output), "steps", record, self.how, policy, parts)
+            steps = _stage_file(partial_folder(output), "steps", record, self.how, policy, parts)
             training = Training(network, tokenizer, beliefs, policy.sampling, self.how)
             are_own = all(b.origin and b.origin.model == base.name for b in beliefs)
             network, figures = training.run(*parts, steps.with_suffix(""), are_own=are_own)
@@ -191,13 +192,16 @@ class Tuning:
         return figures
 
 
-def _drawn(pipeline: Pipeline, beliefs: Sequence[Belief], work: Path) -> list[Belief]:
+def _with_samples(pipeline: Pipeline, beliefs: Sequence[Belief], work: Path) -> list[Belief]:
+    """Return the beliefs, with samples drawn for those that have none, and saved on the way."""
     done, lacking = list(beliefs), [place for place, b in enumerate(beliefs) if not b.samples]
     for start in range(0, len(lacking), _PROMPTS_A_SAVE):
         assert pipeline.model is not None
         places = lacking[start : start + _PROMPTS_A_SAVE]
         asked = [beliefs[place] for place in places]
-        kept = _file(work, "beliefs", asked, pipeline.policy.sampling, identify(pipeline.model))
+        kept = _stage_file(
+            work, "beliefs", asked, pipeline.policy.sampling, identify(pipeline.model)
+        )
         current_scope().advanced("sampling", start, len(lacking))
         if not kept.exists():
             write_beliefs(kept, pipeline.sample(asked))
@@ -206,20 +210,20 @@ def _drawn(pipeline: Pipeline, beliefs: Sequence[Belief], work: Path) -> list[Be
     return done
 
 
-def _by_prompt(
+def _split_by_prompt(
     beliefs: Sequence[Belief], examples: list[Example]
 ) -> tuple[list[Example], list[Example]]:
-    """To train on, and to hold out."""
+    """Split the examples by prompt into those to train on and those to hold out."""
     key = {
         e.row: key_of(repr(beliefs[e.row].prompt), beliefs[e.row].context or "") for e in examples
     }
     keys = sorted(set(key.values()))
     held = set(keys[: len(keys) // _HELD_OUT_ONE_IN])
-    return [e for e in examples if key[e.row] not in held], [
-        e for e in examples if key[e.row] in held
-    ]
+    training = [example for example in examples if key[example.row] not in held]
+    return training, [example for example in examples if key[example.row] in held]
 
 
-def _file(work: Path, stage: str, *depends_on: object) -> Path:
+def _stage_file(work: Path, stage: str, *depends_on: object) -> Path:
+    """Return the path of a stage's saved result, which changes with what it depends on."""
     work.mkdir(exist_ok=True)
     return work / f"{stage}-{key_of(repr(depends_on)).hex()}.jsonl"

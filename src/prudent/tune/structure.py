@@ -33,7 +33,7 @@ _MOST_FOR_CENTRES = 1000
 def train_embedder(
     examples: Sequence[Example], folder: Path, tuning: StructureSettings, *, overwrite: bool = False
 ) -> Tuned:
-    """By a triplet loss on the labels (Eikema and others 2025); a tenth is held out."""
+    """Train by a triplet loss on the labels (Eikema and others 2025), holding out a tenth."""
     require_replaceable(folder, "structure", overwrite=overwrite)
     is_held = {e.row: int(digest(str(e.row)), 16) % _HELD_OUT_ONE_IN == 0 for e in examples}
     training = [example for example in examples if not is_held[example.row]]
@@ -46,11 +46,11 @@ def train_embedder(
         warn_once(
             f"{cut:,} texts are cut at the {model.encoder.limit:,} tokens that the model reads"
         )
-    before = _accuracy(model, label_centres(model, training), held_out)
+    before = _accuracy(model, _label_centres(model, training), held_out)
     with torch.random.fork_rng(), hub.memory_explained("lower `batch_size`"):
         torch.manual_seed(tuning.seed)
         _train(model, training, tuning)
-    centres = label_centres(model, training)
+    centres = _label_centres(model, training)
     figures = {"accuracy_before": before, "accuracy_after": _accuracy(model, centres, held_out)}
     record = {"labels": dict(counts), "settings": asdict(tuning), "trained_on": len(training)}
     record |= {"held_out": len(held_out), **figures, "centres": centres}
@@ -61,7 +61,7 @@ def train_embedder(
 
 
 def triplet_loss(vectors: Tensor, labels: Tensor) -> Tensor:
-    """The mean violation over all triplets of a text, one of its kind and one of another."""
+    """Return the mean loss over all triplets of a text, one of its kind and one of another."""
     cosines, same = vectors @ vectors.T, labels[:, None] == labels
     partners = same & ~torch.eye(len(labels), dtype=torch.bool, device=labels.device)
     losses = (_MARGIN + cosines[:, None] - cosines[..., None]).relu()
@@ -108,8 +108,8 @@ def _batches(examples: Sequence[Example], tuning: StructureSettings) -> Iterator
             yield order[start : start + tuning.batch_size]
 
 
-def label_centres(model: SentenceEncoder, training: Sequence[Example]) -> dict[str, list[float]]:
-    """Of length 1, so that the nearest is the one with the highest cosine."""
+def _label_centres(model: SentenceEncoder, training: Sequence[Example]) -> dict[str, list[float]]:
+    """Return each label's mean vector at length 1, so that the nearest has the top cosine."""
     some = random.Random(0).sample(training, min(len(training), _MOST_FOR_CENTRES))
     vectors = np.array(model.encode([example.text for example in some]))
     labels = sorted({example.label for example in some})
@@ -128,18 +128,13 @@ def _accuracy(
 
 
 def _save(model: SentenceEncoder, folder: Path) -> None:
-    """As transformers and sentence-transformers both load it."""
+    """Save the model so that both transformers and sentence-transformers load it."""
     with hub.quietly():
         model.encoder.network.save_pretrained(folder)
         model.encoder.tokenizer.save_pretrained(folder)
     modules = [
-        {
-            "idx": number,
-            "name": str(number),
-            "path": path,
-            "type": f"sentence_transformers.models.{kind}",
-        }
-        for number, (path, kind) in enumerate([("", "Transformer"), ("1_Pooling", "Pooling")])
+        {"idx": n, "name": str(n), "path": path, "type": f"sentence_transformers.models.{kind}"}
+        for n, (path, kind) in enumerate([("", "Transformer"), ("1_Pooling", "Pooling")])
     ]
     pooling = {
         "word_embedding_dimension": model.encoder.network.config.hidden_size,

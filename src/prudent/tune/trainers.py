@@ -1,15 +1,4 @@
-"""The trainers that trl lacks: for encoder-decoders, and for a decoder that appends its hedge.
-
-A row is one prompt with all of its responses, so the encoder reads each prompt once.
-
-Under plain likelihood the one token that tells confidence is a tenth of the loss, and the rest is
-noise that moves the answers. Here that token weighs most, and the answers are held to the
-model's own earlier distribution. Sequences that begin alike are read once, as a tree.
-
-Likelihood would also have a greedy decoder say the commonest hedge for such answers, which is
-mostly an extreme one. So each hedge's log-probability is fitted to how far off it is, and the
-likeliest is then the one that is least wrong on average.
-"""
+"""The trainers that trl lacks: for encoder-decoders, and for a decoder that appends a hedge."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,34 +8,26 @@ from typing import Any, NamedTuple
 import torch
 import transformers
 from torch import Tensor
+from torch.nn.functional import cross_entropy, logsigmoid
 
 from prudent.models.pytorch.decoder import decoder_prefix, pad
 from prudent.models.pytorch.strategy import Strategies
 
 Ids = tuple[int, ...]
 
+_HEDGE_WEIGHT = 4.0  # against one token of an answer
+_STEEPNESS = 15.0  # what a hedge loses in log-probability for each unit that it is off
+_USUAL_GAP = 0.2  # a misfit of this much costs as much as a nat
+_LIKELIEST = 64  # tokens of the earlier distribution; the others count as one
+_MOST_NODES = 1024  # from which the next prompt starts a new tree, as attention is quadratic
 
-class Seq2SeqRow(NamedTuple):
-    """`lessons` counts each response to learn, or each (chosen, rejected) pair."""
 
-    prompt: Ids
-    lessons: Counter[tuple[Ids, ...]]
+class _RowTrainer(transformers.Trainer):
+    """A trainer whose `compute_loss` gets a batch of rows as they are, and no tensors."""
 
-
-class Seq2SeqTuner(transformers.Trainer):
-    """With `beta` it is DPO, whose reference is the model as it is on construction."""
-
-    def __init__(self, *, beta: float | None, **arguments: Any) -> None:
+    def __init__(self, **arguments: Any) -> None:
         super().__init__(data_collator=lambda rows: {"rows": rows}, **arguments)
-        self.model_accepts_loss_kwargs = False
-        self.can_return_loss = True
-        self._beta = beta
-        self._reference: dict[tuple[Ids, Ids], float] = {}
-        datasets = (arguments["train_dataset"], arguments["eval_dataset"] or ())
-        with torch.no_grad():
-            for row in (row for rows in datasets for row in rows) if beta else ():
-                found = self._logprobs(self.model, [row])
-                self._reference |= {key: float(value) for key, value in found.items()}
+        self.model_accepts_loss_kwargs, self.can_return_loss = False, True
 
     def _prepare_inputs(self, inputs: Any) -> Any:
         return inputs
@@ -54,6 +35,30 @@ class Seq2SeqTuner(transformers.Trainer):
     def prediction_step(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
         with torch.no_grad():
             return self.compute_loss(model, inputs), None, None
+
+
+class Seq2SeqRow(NamedTuple):
+    """A prompt, with the count of each response or each (chosen, rejected) pair to learn."""
+
+    prompt: Ids
+    lessons: Counter[tuple[Ids, ...]]
+
+
+class Seq2SeqTuner(_RowTrainer):
+    """Trains an encoder-decoder, reading each prompt once for all of its responses.
+
+    With `beta` the loss is DPO's, and the reference is the model as it is on construction.
+    """
+
+    def __init__(self, *, beta: float | None, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._beta = beta
+        self._reference: dict[tuple[Ids, Ids], float] = {}
+        datasets = (arguments["train_dataset"], arguments["eval_dataset"] or ())
+        with torch.no_grad():
+            for row in (row for rows in datasets for row in rows) if beta else ():
+                found = self._logprobs(self.model, [row])
+                self._reference |= {key: float(value) for key, value in found.items()}
 
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
         rows = [Seq2SeqRow(*row) for row in inputs["rows"]]
@@ -66,10 +71,8 @@ class Seq2SeqTuner(transformers.Trainer):
                     total, size = total - count * own[0], size + count * len(texts[0])
                 else:
                     before = [self._reference[prompt, text] for text in texts]
-                    total, size = (
-                        total + count * dpo_loss(own[0], own[1], *before, self._beta),
-                        size + count,
-                    )
+                    total = total + count * dpo_loss(own[0], own[1], *before, self._beta)
+                    size += count
         return total / size
 
     def _logprobs(self, model: Any, rows: Sequence[Seq2SeqRow]) -> dict[tuple[Ids, Ids], Tensor]:
@@ -83,36 +86,23 @@ class Seq2SeqTuner(transformers.Trainer):
                 read.last_hidden_state = read.last_hidden_state.expand(len(texts), -1, -1)
                 given, _ = pad([[*start, *text[:-1]] for text in texts], model.device)
                 wanted, mask = pad(texts, model.device)
-                logits = model(
-                    encoder_outputs=read, decoder_input_ids=given, use_cache=False
-                ).logits
-                losses = torch.nn.functional.cross_entropy(
-                    logits[:, len(start) - 1 :].flatten(0, 1).float(),
-                    wanted.flatten(),
-                    reduction="none",
-                )
+                output = model(encoder_outputs=read, decoder_input_ids=given, use_cache=False)
+                logits = output.logits[:, len(start) - 1 :].flatten(0, 1).float()
+                losses = cross_entropy(logits, wanted.flatten(), reduction="none")
                 sums = -(losses.reshape(mask.shape) * mask).sum(1)
                 found |= {(prompt, text): value for text, value in zip(texts, sums, strict=True)}
         return found
 
 
 def dpo_loss(chosen: Tensor, rejected: Tensor, *rest: float) -> Tensor:
-    """Of summed log-probabilities: the model's two, the reference's two, then beta."""
+    """Return DPO's loss. `rest` is the reference's two log-probabilities, and then beta."""
     chosen_before, rejected_before, beta = rest
-    return -torch.nn.functional.logsigmoid(
-        beta * (chosen - chosen_before - rejected + rejected_before)
-    )
-
-
-_HEDGE_WEIGHT = 4.0  # against one token of an answer
-_STEEPNESS = 15.0  # what a hedge loses in log-probability for each unit that it is off
-_USUAL_GAP = 0.2  # a misfit of this much costs as much as a nat
-_LIKELIEST = 64  # tokens of the earlier distribution; the others count as one
-_MOST_NODES = 1024  # from which the next prompt starts a new tree, as attention is quadratic
+    return -logsigmoid(beta * (chosen - chosen_before - rejected + rejected_before))
 
 
 class Lesson(NamedTuple):
-    """
+    """An answer whose hedge is to be learned, as token ids.
+
     Attributes:
         answer: Without an end.
         wordings: The answer with each hedge and an end, and how far off that is, nearest first.
@@ -123,12 +113,14 @@ class Lesson(NamedTuple):
 
 
 class Row(NamedTuple):
+    """A prompt, with the count of each lesson."""
+
     prompt: Ids
     lessons: Counter[Lesson]
 
 
 class Fork(NamedTuple):
-    """Where hedges part: each token that may follow the node, and how far off its best hedge is."""
+    """A node where hedges part, with each next token and how far off its best hedge is."""
 
     node: int
     gaps: dict[int, float]
@@ -137,7 +129,8 @@ class Fork(NamedTuple):
 
 @dataclass
 class Tree:
-    """
+    """Token sequences that share their beginnings, so that one pass reads them all.
+
     Attributes:
         wanted: For a node and the token that should follow it, a weight.
         held: Of the nodes at which the answer is being written: that much of it.
@@ -151,6 +144,7 @@ class Tree:
     _children: dict[tuple[int, int], int] = field(default_factory=dict)
 
     def path(self, ids: Ids) -> list[int]:
+        """Add a sequence, and return its nodes."""
         nodes = [-1]
         for token in ids:
             if (nodes[-1], token) not in self._children:
@@ -161,12 +155,12 @@ class Tree:
         return nodes[1:]
 
     def add(self, prompt: Ids, lesson: Lesson, count: int) -> None:
-        own, said = lesson.wordings[0][0], _shared(lesson.answer, lesson.wordings[0][0])
+        own, said = lesson.wordings[0][0], _common_length(lesson.answer, lesson.wordings[0][0])
         nodes = self.path(prompt + own[:-1])[len(prompt) - 1 :]
         self.held |= {nodes[place]: (prompt, own[:place]) for place in range(said + 1)}
         parting: defaultdict[int, dict[int, float]] = defaultdict(dict)
         for ids, gap in lesson.wordings[1:]:  # another is followed only until it leaves ours
-            if (place := _shared(own, ids)) < min(len(own), len(ids)):
+            if (place := _common_length(own, ids)) < min(len(own), len(ids)):
                 parting[place].setdefault(ids[place], gap)
         for place, gaps in parting.items():
             gaps[own[place]] = lesson.wordings[0][1]
@@ -175,7 +169,7 @@ class Tree:
             self.wanted[nodes[place], own[place]] += place not in parting
 
     def logprobs(self, network: Any, nodes: Sequence[int]) -> Tensor:
-        """Of the token after each of these nodes."""
+        """Return the log-probabilities of the token that follows each of these nodes."""
         seen = torch.eye(len(self.tokens), dtype=torch.bool)
         for node, parent in enumerate(self.parents):
             seen[node] |= seen[parent] if parent >= 0 else False
@@ -195,13 +189,21 @@ class Tree:
         return found
 
 
-class HedgeTuner(transformers.Trainer):
-    """The earlier distribution is that of the model as it is on construction."""
+class HedgeTuner(_RowTrainer):
+    """Trains a decoder to append a hedge to the answers that it already gives.
+
+    Under plain likelihood, the one token that tells confidence is a tenth of the loss, and the rest
+    is noise that moves the answers. Here that token weighs most, and the answers are held to the
+    distribution that the model has on construction.
+
+    Likelihood would also make a greedy decoder say the commonest hedge for such answers, which is
+    mostly an extreme one. So each hedge's log-probability is fitted to how far off the hedge is,
+    and the likeliest is then the one that is least wrong on average.
+    """
 
     def __init__(self, *, end_ids: Sequence[int], branches: bool, **arguments: Any) -> None:
         """Without `branches`, each sequence is read alone, for the same loss."""
-        super().__init__(data_collator=lambda rows: {"rows": rows}, **arguments)
-        self.model_accepts_loss_kwargs, self.can_return_loss = False, True
+        super().__init__(**arguments)
         self._ends, self._branches = list(end_ids), branches
         rows = [*arguments["train_dataset"], *(arguments["eval_dataset"] or ())]
         self._opening, self._opening_after = _openings(rows)
@@ -209,13 +211,6 @@ class HedgeTuner(transformers.Trainer):
         with torch.no_grad():
             for tree in self._trees(rows):
                 self._remember(tree)
-
-    def _prepare_inputs(self, inputs: Any) -> Any:
-        return inputs
-
-    def prediction_step(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
-        with torch.no_grad():
-            return self.compute_loss(model, inputs), None, None
 
     def compute_loss(self, model: Any, inputs: Any, *_: Any, **__: Any) -> Any:
         model.eval()
@@ -254,7 +249,7 @@ class HedgeTuner(transformers.Trainer):
             yield tree
 
     def _remember(self, tree: Tree) -> None:
-        """Where the model would have ended, it is now to begin its hedge."""
+        """Store the model's distributions, with the chance of ending moved to a hedge's start."""
         chances = tree.logprobs(self.model, [*tree.held]).exp().cpu()
         for own, (prompt, said) in zip(chances, tree.held.values(), strict=True):
             if said:
@@ -266,7 +261,7 @@ class HedgeTuner(transformers.Trainer):
 
 @torch.no_grad()
 def reads_trees(network: Any, longest: int) -> bool:
-    """Whether a tree's branches get what they would alone. Windows and recurrence prevent it."""
+    """Return whether the model reads a tree's branches as it would read each alone."""
     if Strategies(network, "").obstacle_at(longest):
         return False
     a, b, c, d = (network.config.get_text_config().vocab_size * part // 16 for part in range(9, 13))
@@ -280,17 +275,17 @@ def reads_trees(network: Any, longest: int) -> bool:
 
 
 def _openings(rows: Sequence[Row]) -> tuple[int, dict[int, int]]:
-    """The token that hedges mostly begin with, and the one after each last token of an answer."""
+    """Return the commonest first token of a hedge, overall and by an answer's last token."""
     openings: Counter[tuple[int, int]] = Counter()
     for answer, ((own, _), *_) in (lesson for row in rows for lesson in row.lessons):
-        said = min(_shared(answer, own), len(own) - 1)
+        said = min(_common_length(answer, own), len(own) - 1)
         openings[own[said - 1], own[said]] += 1
     usual = Counter(opening for _, opening in openings).most_common(1)[0][0]
     return usual, dict(pair for pair, _ in reversed(openings.most_common()))
 
 
 def _misfit(forks: Sequence[Fork], logprobs: Tensor, places: dict[int, int]) -> Tensor:
-    """Some hedge is to follow, and the farther off, the less likely."""
+    """Return a loss that asks for some hedge, and makes one less likely the farther off it is."""
     rows = [places[fork.node] for fork in forks for _ in fork.gaps]
     found = logprobs[rows, [token for fork in forks for token in fork.gaps]]
     total = found.new_zeros(())
@@ -301,13 +296,13 @@ def _misfit(forks: Sequence[Fork], logprobs: Tensor, places: dict[int, int]) -> 
 
 
 def _divergence(chances: Tensor, logprobs: Tensor) -> Tensor:
-    """Kullback and Leibler's, summed over rows. Each row's unlisted tokens are one more outcome."""
+    """Return the KL divergence summed over rows, with unlisted tokens as one more outcome."""
     rest = [(1 - own.sum(1, keepdim=True)).clamp(min=1e-6) for own in (chances, logprobs.exp())]
     chances, logprobs = torch.cat([chances, rest[0]], 1), torch.cat([logprobs, rest[1].log()], 1)
     return (torch.xlogy(chances, chances) - chances * logprobs).sum()
 
 
-def _shared(one: Ids, other: Ids) -> int:
-    """The length of their common beginning."""
+def _common_length(one: Ids, other: Ids) -> int:
+    """Return the length of the beginning that two sequences share."""
     differing = (i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))

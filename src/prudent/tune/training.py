@@ -27,6 +27,7 @@ from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.settings.tuning import TuneSettings
+from prudent.formats.records import errors_at
 from prudent.models.local.tokens import Tokens
 from prudent.models.protocol import require_prompt
 from prudent.models.pytorch import hub
@@ -39,7 +40,7 @@ _NOT_A_NUMBER = "the loss is no longer a number; lower the learning rate"
 
 
 class Training:
-    """Ids come from the sampler's own `Tokens`, so the model learns on the prompts it will see."""
+    """Trains on ids from the sampler's own `Tokens`, so on the prompts that the model will see."""
 
     def __init__(
         self,
@@ -64,18 +65,19 @@ class Training:
         *,
         are_own: bool,
     ) -> tuple[Any, dict[str, float]]:
-        """The plain, trained network, and its loss on `held_out` before and after.
+        """Return the trained network with adapters merged, and its held-out loss before and after.
 
         Args:
             are_own: This model drew the samples, so it has only their hedges to learn.
         """
         remedy = "lower `batch_size` and raise `accumulate`, or use LoRA or a smaller model"
-        stated = self._network.config.to_dict(), copy.deepcopy(self._network.generation_config)
+        use_cache = self._network.config.to_dict().get("use_cache", True)
+        generation = copy.deepcopy(self._network.generation_config)
         with _quietly(), hub.memory_explained(remedy), self._in_target_language():
             transformers.set_seed(self._sampling.seed % 2**32)
             trainer = self._trainer(examples, held_out, checkpoints, are_own)
             trainer.remove_callback(transformers.PrinterCallback)
-            trainer.add_callback(_Watcher())
+            trainer.add_callback(_ProgressCallback())
             losses = {"loss_before": trainer.evaluate()["eval_loss"]} if held_out else {}
             if earlier := _last_whole(checkpoints):
                 warn_once("resuming where an earlier run of this training stopped")
@@ -87,10 +89,7 @@ class Training:
         if not (is_sound and all(map(math.isfinite, losses.values()))):
             raise ModelError(_NOT_A_NUMBER)
         # Trainers switch the cache off, and rewrite the tokens that end a response.
-        network.config.use_cache, network.generation_config = (
-            stated[0].get("use_cache", True),
-            stated[1],
-        )
+        network.config.use_cache, network.generation_config = use_cache, generation
         return network, losses
 
     def _trainer(
@@ -166,7 +165,7 @@ class Training:
         return peft.get_peft_model(network, self._lora([n for n, m in linear if m not in frozen]))
 
     def _upper_layers(self) -> Any:
-        """What a model knows lies lower, and leaving it alone spares most of the backward pass."""
+        """Adapt only the top third, which keeps knowledge and spares most of the backward pass."""
         if self._how.full:
             return self._network
         linear = torch.nn.Linear, transformers.pytorch_utils.Conv1D
@@ -183,7 +182,7 @@ class Training:
         prompts: dict[int, Ids] = {}
         for row, *texts in (example[:3] for example in examples):
             belief = self._beliefs[row]
-            try:
+            with errors_at(f"row {belief.id}"):
                 sampling = sampling_of(belief, self._sampling)
                 if row not in prompts:
                     asked = require_prompt(belief), belief.context, sampling
@@ -192,8 +191,6 @@ class Training:
                     (*self._tokens.response(text, chat=sampling.chat),) for text in texts if text
                 )
                 self._tokens.require_room(len(prompts[row]), max(map(len, responses)))
-            except InputError as error:
-                raise InputError(f"row {belief.id}: {error}") from error
             yield prompts[row], responses
 
     def _rows(self, examples: Sequence[Example]) -> Any:
@@ -213,18 +210,14 @@ class Training:
         return [trainers.Row(*row) for row in lessons.items()]
 
     def _completions(self, examples: Sequence[Example]) -> Any:
-        return datasets.Dataset.from_list(
-            [
-                {
-                    "input_ids": [*prompt, *reply],
-                    "completion_mask": [0] * len(prompt) + [1] * len(reply),
-                }
-                for prompt, (reply,) in self._encoded(examples)
-            ]
-        )
+        rows = []
+        for prompt, (reply,) in self._encoded(examples):
+            mask = [0] * len(prompt) + [1] * len(reply)
+            rows.append({"input_ids": [*prompt, *reply], "completion_mask": mask})
+        return datasets.Dataset.from_list(rows)
 
     def _pairs(self, examples: Sequence[Example]) -> Any:
-        """As text, which is all that trl's DPO takes. It would obey a control token in there."""
+        """Return the pairs as text for trl's DPO, without any that spell a control token."""
         rows = []
         for example, _ in zip(examples, self._encoded(examples), strict=True):
             belief = self._beliefs[example.row]
@@ -239,7 +232,7 @@ class Training:
         return datasets.Dataset.from_list(rows)
 
 
-class _Watcher(transformers.TrainerCallback):
+class _ProgressCallback(transformers.TrainerCallback):
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **_: Any) -> None:
         if not all(math.isfinite(logs.get(name, 0)) for name in ("loss", "grad_norm")):
             raise ModelError(_NOT_A_NUMBER)
@@ -247,7 +240,7 @@ class _Watcher(transformers.TrainerCallback):
 
 
 def on_one_device(arguments: Any, device: torch.device) -> Any:
-    """Left to itself a trainer takes the first GPU, and copies the model to all the others."""
+    """Keep a trainer on this device. By default it would copy the model to every GPU."""
     vars(arguments).update(_n_gpu=min(arguments.n_gpu, 1), _setup_devices=device)
     arguments.distributed_state.device = device
     if device.type == "cuda":
@@ -256,7 +249,7 @@ def on_one_device(arguments: Any, device: torch.device) -> Any:
 
 
 def _last_whole(folder: Path) -> str | None:
-    """A kill can leave half a checkpoint; its state is the last file to be written."""
+    """Return the last complete checkpoint, after deleting any that a kill left half written."""
     while folder.is_dir() and (last := get_last_checkpoint(str(folder))):
         state = Path(last, "trainer_state.json")
         if state.is_file() and state.read_bytes().rstrip().endswith(b"}"):

@@ -1,4 +1,4 @@
-"""XML as a tree that knows where each element stands, by expat. No entity or DTD is followed."""
+"""Parsing XML into elements that know their byte offsets. No entity or DTD is followed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ _DEEPEST = 100
 
 @dataclass(eq=False)
 class Element:
-    """`start` and `end` are around it, and `opened` is where its start tag ends."""
+    """An element, which spans `start` to `end`. Its start tag ends at `opened`."""
 
     prefix: str
     name: str
@@ -33,7 +33,7 @@ class Element:
     content: list["Element | str"] = field(default_factory=list)
 
     def children(self, *names: str) -> list["Element"]:
-        """Of its own namespace; by default all of them."""
+        """Return the children in this element's namespace that have these names, or all."""
         own = (item for item in self.content if isinstance(item, Element))
         return [e for e in own if e.prefix == self.prefix and (not names or e.name in names)]
 
@@ -119,7 +119,7 @@ def with_attributes(source: Source, element: Element, **values: str) -> Iterator
 
 
 def written(like: Element, name: str, attributes: str, text: str) -> str:
-    """An element in the namespace of another."""
+    """Return the XML of a new element in the namespace of `like`."""
     return f"<{like.prefix}{name}{attributes}>{escape(text)}</{like.prefix}{name}>"
 
 
@@ -138,6 +138,6 @@ def removed(source: Source, element: Element) -> Edit:
 
 
 def _indent(source: Source, element: Element) -> str:
-    """With its line break, if it begins a line."""
+    """Return the line break and spaces before an element, if it begins a line."""
     found = re.search(rb"\r?\n[ \t]*\Z", source.data[max(0, element.start - 200) : element.start])
     return found[0].decode() if found else ""

@@ -1,4 +1,4 @@
-"""gettext's PO, by polib: a row for each entry, or for each of its plural forms."""
+"""Reading and annotating gettext's PO files, with a row for each entry or plural form."""
 
 import gettext
 import re
@@ -58,7 +58,7 @@ def read_po(file: File, encoding: str | None) -> Delivery:
 
 
 def _first_entry(file: File, lines: Sequence[str]) -> int:
-    """Its line. This also refuses the broken lines that polib would let pass."""
+    """Return the first entry's line, and refuse broken lines that polib would accept."""
     starts, last = [], "msgstr"
     for number, line in enumerate(lines, 1):
         if not line or line.startswith("#"):
@@ -74,7 +74,7 @@ def _first_entry(file: File, lines: Sequence[str]) -> int:
 
 
 def _plural_forms(file: File, header: str, lines: Sequence[str]) -> list[list[int]]:
-    """For each form, the counts that take it."""
+    """Return, for each plural form, the counts that take it."""
     stated = re.search(r"nplurals\s*=\s*(\d)\s*;\s*plural\s*=([^;]+)", header)
     if stated is None:
         return []

@@ -1,4 +1,4 @@
-"""Each kind of delivery. A reader is imported only for a file of its kind."""
+"""The kinds of file that translation tools write. Each one's module is imported on use."""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""TMX: a row for each translation of each unit."""
+"""Reading and annotating TMX, with a row for each translation of each unit."""
 
 import re
 from collections import Counter
@@ -39,7 +39,7 @@ def read_tmx(file: File, encoding: str | None) -> Delivery:
 
 
 def _sides(file: File, unit: Element, usual: str) -> tuple[Element, list[Element]]:
-    """The source is the variant in `srclang`, or in its language; under *all*, the first."""
+    """Return a unit's source and its translations. Under *all*, the source is the first."""
     variants = unit.children("tuv")
     if not variants:
         raise file.error("the <tu> has no <tuv>", unit.line)
@@ -62,7 +62,7 @@ def _text(file: File, variant: Element) -> str:
 
 
 def _inline(parent: Element) -> str:
-    """Codes are numbered anew in each language, so they are told apart by what they hold."""
+    """Return the text with each code as its content, since codes are renumbered by language."""
     pieces = []
     for item in parent.content:
         if isinstance(item, str):

@@ -1,4 +1,4 @@
-"""A delivery's units, and its text, which is kept whole so that a copy differs only by edits."""
+"""A delivery's units and its text, which is kept whole so that a copy differs only by edits."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +8,7 @@ from prudent.core.notes import printable
 from prudent.formats.opening import File, not_text
 
 OURS = "prudent"
-MAX_BYTES = 256 << 20
+_MAX_BYTES = 256 << 20
 
 
 class Unit(NamedTuple):
@@ -19,7 +19,7 @@ class Unit(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """Its places are in the text's UTF-8."""
+    """A replacement for the bytes from `start` to `end` of a file's text in UTF-8."""
 
     start: int
     end: int
@@ -42,7 +42,7 @@ class Source(NamedTuple):
 
 
 class Delivery(NamedTuple):
-    """`edits` takes the notes for each unit; one that has any is to be reviewed."""
+    """A file from a translation tool. `edits` marks for review each unit that has notes."""
 
     source: Source
     units: list[Unit]
@@ -54,13 +54,13 @@ class Delivery(NamedTuple):
 
 
 def source_of(file: File, asked: str | None, declaration: bytes) -> Source:
-    """These formats state their encoding, which the pattern `declaration` finds."""
+    """Read a file in the encoding that it declares, which the pattern `declaration` finds."""
     with file.binary() as stream:
-        raw = stream.read(MAX_BYTES + 1)
-    if len(raw) > MAX_BYTES:
-        raise file.error(f"it is over the limit of {MAX_BYTES:,} bytes; export it in parts")
+        raw = stream.read(_MAX_BYTES + 1)
+    if len(raw) > _MAX_BYTES:
+        raise file.error(f"it is over the limit of {_MAX_BYTES:,} bytes; export it in parts")
     stated = re.search(declaration, raw)
-    encoding = stated[1].decode() if stated and not asked else file._encoding
+    encoding = stated[1].decode() if stated and not asked else file.encoding
     try:
         return Source(raw.decode(encoding).encode(), encoding)
     except LookupError:
@@ -71,7 +71,7 @@ def source_of(file: File, asked: str | None, declaration: bytes) -> Source:
 
 
 def pair_name(source: str | None, target: str | None) -> str | None:
-    """Variants, as in sr@latin or ca-ES-valencia, are left out."""
+    """Return the name of a language pair, without variants such as that of sr@latin."""
     locale = re.compile(r"[a-z]{2,3}\b(?:-[a-z]{4}\b)?(?:-(?:[a-z]{2}|\d{3})\b)?", re.I)
     found = [locale.match((name or "").strip().replace("_", "-")) for name in (source, target)]
     return f"{found[0][0]}>{found[1][0]}" if found[0] and found[1] else None

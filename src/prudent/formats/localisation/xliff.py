@@ -1,4 +1,4 @@
-"""XLIFF 1.2 and 2. Inline codes are read as tags that hold their id, and any placeholder."""
+"""Reading and annotating XLIFF 1.2 and 2. Inline codes are read as tags that hold their id."""
 
 import html
 import re
@@ -19,7 +19,7 @@ _PLURALS = "x-gettext-plurals"
 
 
 class _Place(NamedTuple):
-    """In version 1.2 the unit is its own segment. `part` names one of a unit's several."""
+    """A segment and the elements around it. `part` names one of a unit's several segments."""
 
     unit: Element
     segment: Element
@@ -71,7 +71,7 @@ def _places(parent: Element, *, is_translated: bool) -> Iterator[_Place]:
 
 
 def _segments(unit: Element, group: Element) -> Iterator[_Place]:
-    """Version 1.2 has them as marks, which Trados writes."""
+    """Yield a unit's segments. In version 1.2 those are marks, or else the unit itself."""
     due, found = _marked(unit.child("seg-source")), _marked(unit.child("target"))
     if len(due) > 1 and found and found.keys() <= due.keys():
         yield from (_Place(unit, unit, group, src, found.get(n), n) for n, src in due.items())
@@ -125,10 +125,12 @@ def _edits(
             states = {"state": "initial", "subState": f"{OURS}:needs-review"}
             yield from elements.with_attributes(source, place.segment, **states)
     for unit, said in of_units.items():
-        yield from (_edits_of_2 if unit.name == "unit" else _edits_of_1)(source, unit, said)
+        yield from (_version_2_edits if unit.name == "unit" else _version_1_edits)(
+            source, unit, said
+        )
 
 
-def _edits_of_1(source: Source, unit: Element, said: Sequence[str]) -> Iterator[Edit]:
+def _version_1_edits(source: Source, unit: Element, said: Sequence[str]) -> Iterator[Edit]:
     if said and (target := unit.child("target")):
         state = "needs-review-translation" if _inline(target).strip() else "needs-translation"
         yield from elements.with_attributes(source, target, state=state)
@@ -140,7 +142,7 @@ def _edits_of_1(source: Source, unit: Element, said: Sequence[str]) -> Iterator[
     yield elements.after(source, unit.children("source", "seg-source", "target")[-1], notes)
 
 
-def _edits_of_2(source: Source, unit: Element, said: Sequence[str]) -> Iterator[Edit]:
+def _version_2_edits(source: Source, unit: Element, said: Sequence[str]) -> Iterator[Edit]:
     notes = [elements.written(unit, "note", f' category="{OURS}"', text) for text in said]
     holder = unit.child("notes")
     held = holder.children("note") if holder else []

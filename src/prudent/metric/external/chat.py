@@ -53,7 +53,7 @@ _NOTHING = re.compile(
 
 
 class ChatAnnotator(OutsideModel):
-    """From -25 to 0. A reply that cannot be read, even when asked again, counts as the worst."""
+    """Scores from -25 to 0. A reply that is unreadable even when asked again gets -25."""
 
     def __init__(self, model: ModelSpec) -> None:
         self._judge = LmJudge(model)
@@ -82,14 +82,8 @@ class ChatAnnotator(OutsideModel):
         return self._judge.numbers(prompts, "mqm", score_in, _MOST_TOKENS)
 
 
-def _prompt(row: Segment) -> str:
-    source, translation = (json.dumps(text, ensure_ascii=False) for text in (row.src, row.mt))
-    pair = f" (language pair {row.lp})" if row.lp else ""
-    return _TASK.format(pair=pair, source=source, translation=translation)
-
-
 def score_in(reply: str) -> float:
-    """Minus the penalties of the errors that it lists; NaN if it is no such list."""
+    """Return minus the penalties of the errors that a reply lists, or NaN if it is no list."""
     reply = reply.rpartition("</think>")[2].strip()
     errors, under = _IN_JSON.findall(reply), None
     is_list = bool(errors or (re.search(r"\w", reply) and _NOTHING.fullmatch(reply)))
@@ -104,3 +98,9 @@ def score_in(reply: str) -> float:
             errors += [] if _NOTHING.fullmatch(line) else [under]
     penalty = sum(_PENALTIES[severity.lower()] for severity in errors)
     return float(-min(penalty, _WORST)) if is_list else math.nan
+
+
+def _prompt(row: Segment) -> str:
+    source, translation = (json.dumps(text, ensure_ascii=False) for text in (row.src, row.mt))
+    pair = f" (language pair {row.lp})" if row.lp else ""
+    return _TASK.format(pair=pair, source=source, translation=translation)

@@ -29,7 +29,7 @@ _KINDS = {
 
 
 class MetricX(OutsideModel):
-    """Its error score from 0 to 25, negated, which is how MQM is scored here."""
+    """MetricX's error score from 0 to 25, negated so that higher is better."""
 
     def __init__(
         self, kind: str, name: str, device: str | None, dtype: str | None, revision: str | None

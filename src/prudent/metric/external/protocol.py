@@ -1,4 +1,4 @@
-"""What every outside model does: it scores a row once, and says which model it is."""
+"""The interface of a large model that scores translations."""
 
 import copy
 import json
@@ -18,7 +18,7 @@ _ROWS_A_SAVE = 128
 
 
 class OutsideModel(ABC):
-    """Higher is better. A metric's folder names the model, and holds none of its weights.
+    """A model whose higher scores are better. A metric's folder holds only its name.
 
     Attributes:
         id: Its name is one that `load_metric` takes.
@@ -31,7 +31,7 @@ class OutsideModel(ABC):
         self._cache = ComparisonCache(store=default_store(), pairs_a_call=_ROWS_A_SAVE)
 
     def reading(self, reference: bool) -> Self:
-        """A copy that no longer chooses by the row, as error bars hold for only one of its ways."""
+        """Return a copy that always or never reads references, as error bars hold for one way."""
         fixed = copy.copy(self)
         fixed.reads_reference = reference if self.reads_reference is None else self.reads_reference
         return fixed
@@ -62,9 +62,9 @@ class OutsideModel(ABC):
         return Segment(row.src, row.mt, None if self.reads_reference is False else chosen)
 
     def _length(self, row: Segment) -> int:
-        """In tokens, before any cut."""
+        """Return the row's length in tokens, before any cut."""
         raise NotImplementedError
 
     @abstractmethod
     def _scores(self, rows: Sequence[Segment]) -> Scores:
-        """A row has a `ref` only if that is to be read."""
+        """Score rows, each of which has a `ref` only if that is to be read."""

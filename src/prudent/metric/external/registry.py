@@ -1,32 +1,30 @@
-"""From a name to the model that it stands for, if that is not a metric of ours."""
+"""Loading a large model by its name."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from prudent.core.errors import InputError
 from prudent.core.identity import FOLDER, ModelId, ModelSpec, fingerprint, is_same
 from prudent.metric.external.protocol import OutsideModel
+from prudent.metric.shapes import Estimator
 from prudent.models.loading import require_local
 
-if TYPE_CHECKING:
-    from prudent.metric.shapes import Estimator
-
-CHAT = "mqm:"
+_CHAT = "mqm:"
 
 _METRICX = re.compile("metricx-(?:23-qe|23|24)")
 
 
 def load_outside(
     name: str, running: Mapping[str, Any], revision: str | None = None
-) -> "OutsideModel | Estimator":
-    """COMET's regression metrics have the shape of ours, and so come as an estimator.
+) -> OutsideModel | Estimator:
+    """Load a large model. COMET's regression metrics have our shape, so they are estimators.
 
     Args:
         running: Fields of a `ModelSpec`.
     """
-    if name.startswith(CHAT):
+    if name.startswith(_CHAT):
         from prudent.metric.external.chat import ChatAnnotator
 
         own = dict(running)
@@ -34,7 +32,7 @@ def load_outside(
             own.pop("dtype", None)  # it is then the encoder's alone
         elif revision and not revision.startswith(FOLDER):
             own["revision"] = revision
-        return ChatAnnotator(ModelSpec(name=name.removeprefix(CHAT), **own))
+        return ChatAnnotator(ModelSpec(name=name.removeprefix(_CHAT), **own))
     require_local(f"the metric {name}")
     device, dtype = local_options(running)
     kind, _, rest = name.partition(":")
@@ -47,7 +45,6 @@ def load_outside(
         return MetricX(kind, rest, device, dtype, revision)
     from prudent.metric.comet import Checkpoint, comet_files
     from prudent.metric.external.unified import UnifiedComet
-    from prudent.metric.shapes import Estimator
 
     checkpoint = Checkpoint.read(*(files := comet_files(name)))
     if not checkpoint.is_unified:
@@ -58,7 +55,7 @@ def load_outside(
 
 
 def reload_outside(id: ModelId, running: Mapping[str, Any]) -> OutsideModel:
-    """The very model that a metric's error bars were fitted to. A file never picks an endpoint."""
+    """Load the very model that error bars were fitted to. A file never picks an endpoint."""
     if id.endpoint and not running.get("base_url"):
         raise InputError(f"{id.name} is at an endpoint; add `base_url` {id.endpoint}")
     found = load_outside(id.name, running, id.revision)
@@ -72,7 +69,7 @@ def reload_outside(id: ModelId, running: Mapping[str, Any]) -> OutsideModel:
 def local_options(
     running: Mapping[str, Any], *, has_outside: bool = False
 ) -> tuple[str | None, str | None]:
-    """The device and the dtype. Anything else is for an outside model, which checks it."""
+    """Return the device and the dtype, and refuse other options without an outside model."""
     if not has_outside and (others := sorted(running.keys() - {"device", "dtype"})):
-        raise InputError(f"`{others[0]}` applies only to a chat model, named as {CHAT}MODEL")
+        raise InputError(f"`{others[0]}` applies only to a chat model, named as {_CHAT}MODEL")
     return running.get("device"), running.get("dtype")

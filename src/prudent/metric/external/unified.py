@@ -57,7 +57,7 @@ class UnifiedComet(OutsideModel):
         return len(self._sequences(row, None)[0][-1])
 
     def _sequences(self, row: Segment, limit: int | None) -> tuple[list[list[int]], int]:
-        """The ids of each pass, and how many of them are the translation's."""
+        """Return the token ids of each pass, and how many of them are the translation's."""
         others = [
             text for text in (row.src if self._reads_source else None, row.ref) if text is not None
         ]
@@ -92,7 +92,7 @@ class UnifiedComet(OutsideModel):
 
 
 def _with_spans(scores: Scores, tags: Sequence[Tensor]) -> float:
-    """XCOMET's blend of its regressions with the MQM score of the spans that it marks."""
+    """Return XCOMET's blend of its regressions with the MQM score of the spans it marks."""
     regression = float(np.sum(np.minimum(scores, 1) * _SCORE_WEIGHTS))
     chances = (torch.tensor(_TAG_WEIGHTS)[:, None, None] * torch.stack([*tags])).sum(0)
     penalty = opening = 0
