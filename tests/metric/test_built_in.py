@@ -75,7 +75,9 @@ def test_a_metric_that_learned_from_paragraphs_scores_them_whole(encoder):
 def test_a_policy_keeps_the_metric_that_was_the_default_when_it_was_made(tmp_path, form, named):
     Policy(rule="mbr", utility=form).save(path := tmp_path / "policy.json")
     assert Policy.load(path).utility == named.format("labse-align")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"utility": form}))
+    path.write_text(
+        json.dumps(json.loads(path.read_text()) | {"utility": form, "format_version": 3})
+    )
     assert Policy.load(path).utility == named.format("minilm")
 
 

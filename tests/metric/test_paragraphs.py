@@ -7,6 +7,7 @@ import pytest
 
 import prudent
 from prudent.metric.rows import read_rows
+from prudent.text import VERSION
 
 SOURCES = ["A b c d e f g h a b c d e!", "H g f e d c b a h g f e d!", "C c d d e e f f g g h h a!"]
 SOUND = ["A b c d a b c d a b d c a!", "D c b a d b c a b d a c b!", "B a d c b d a c d a b c d!"]
@@ -17,7 +18,8 @@ POOR = "Bad a bad bad c bad d bad b!"
 def metric(trained):
     loaded = prudent.load_metric(trained)
     # With no scale, no finding lowers a score.
-    return replace(loaded, record={"follows_checks": True, "by_sentence": True})
+    record = {"follows_checks": True, "by_sentence": True, "reading version": VERSION}
+    return replace(loaded, record=record)
 
 
 def test_a_paragraph_gets_the_score_of_its_worst_sentence(metric):
@@ -39,13 +41,13 @@ def test_a_text_past_the_encoders_limit_is_read_whole_in_parts(metric):
 
 
 def test_every_reference_counts(cli, trained, metric):
-    for name, text in {"src": SOURCES[0], "mt": SOUND[0], "one": SOUND[1], "two": POOR}.items():
+    for name, text in {"src": SOURCES[0], "mt": SOUND[0], "one": SOUND[0], "two": POOR}.items():
         Path(name).write_text(text)
     texts = ["metric", "score", "--metric", trained, "-s", "src", "-t", "mt"]
     [both] = cli(*texts, "-r", "one", "-r", "two").rows
     one, two = (
         found.score
-        for found in metric.score([(SOURCES[0], SOUND[0], ref) for ref in (SOUND[1], POOR)])
+        for found in metric.score([(SOURCES[0], SOUND[0], ref) for ref in (SOUND[0], POOR)])
     )
     assert abs(one - two) > 1e-3
     assert both["score"] == pytest.approx((one + two) / 2, abs=1e-4)

@@ -26,7 +26,7 @@ def scored(count, seed=0, lp="xx-yy", noise=1, shift=0):
     draw, rows = random.Random(seed), []
     for number in range(count):
         length, badness = draw.choice([4, 16]), draw.random()
-        src = " ".join(draw.choices(WORDS[:-1], k=length)) + f" {seed}x{number}"
+        src = " ".join(draw.choices(WORDS[:-1], k=length)) + f" w{seed}x{number}"
         words = ["bad" if draw.random() < badness else draw.choice("abcd") for _ in range(length)]
         truth = shift - 4 * words.count("bad") / length
         raters = [draw.gauss(truth, noise * length / 12) for _ in range(3)]

@@ -12,8 +12,8 @@ from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken
 from prudent.core.settings.files import SegmentInput
 from prudent.formats.documents import require_writable
-from prudent.formats.localisation.registry import SUFFIXES
 from prudent.formats.output import require_sheet_name, write_sheet
+from prudent.formats.registry import DELIVERY_SUFFIXES
 from prudent.study import claims, queues
 from prudent.study.marks import LabellingQueue, Marking
 from prudent.study.observing import Observer
@@ -68,7 +68,7 @@ def _queue_of(
     rows: Rows, settings: dict[str, Any], quantifiers: tuple[()] | None
 ) -> LabellingQueue:
     is_named = isinstance(rows, str | Path)
-    is_delivery = is_named and str(rows).lower().endswith(sum(SUFFIXES.values(), ()))
+    is_delivery = is_named and str(rows).lower().endswith(sum(DELIVERY_SUFFIXES.values(), ()))
     if settings.pop("translations", False) or is_delivery:
         how = taken(SegmentInput, settings)
         for name in settings:

@@ -16,24 +16,68 @@ from prudent.core.notes import warn_once
 
 MOST_CONTAINERS = 1_000_000  # an empty list takes 3 characters in a file and 64 bytes in memory
 _LONGEST_PRINTED = 2_000_000  # characters; Python's parser takes a hundred times the memory
-_PIECE = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[\w.+-]++|\S""")
-_NOT_READ = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+_PRINTED_TOKEN = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[\w.+-]++|\S""")
+_PARSE_ERRORS = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
 
 _OPENED_BY = {"[": list, "{": dict}
-# These mean many things, and are ours only as a pair: a system's text and what it should be.
+
+# These names mean many things, so they count only as a pair of a response and its gold answer.
 _PAIRED_GOLDS = ("expected", "target", "targets", "truth")
 _PAIRED_RESPONSES = ("prediction", "predictions", "predicted", "pred", "output", "actual")
 
 _LIKE_GOLD = re.compile("truth|gold|expected|ideal")
 _SEPARATORS = re.compile(r"[\s_.-]+")
-_WHAT = {"references": "gold answer", "sample": "samples"}
+_FIELD_IN_WORDS = {"references": "gold answer", "sample": "samples"}
 
-_NUMBERED = {
+_NUMBERED_NAMES = {
     "samples": re.compile(r"(?:sample|candidate|hypothesis|hyp|generation|response|output)s?(\d+)"),
     "context": re.compile(r"(?:retrieved)?(?:context|passage|chunk)s?(\d+)"),
 }
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "correct", "right"), True)
 _TRUTH |= dict.fromkeys(("false", "no", "n", "0", "incorrect", "wrong"), False)
+
+
+def _compounds(firsts: str, lasts: str) -> list[str]:
+    return [*map("_".join, product(firsts.split(), lasts.split()))]
+
+
+_GOLDS = (
+    *("references", "reference", "refs", "ref", "gold_answers", "gold_answer", "gold"),
+    *("ground_truths", "ground_truth", "gt", "ideal"),
+    *_compounds(
+        "ground_truth gt gold golden expected reference ref correct true right ideal target",
+        "answers answer outputs output responses response",
+    ),
+)
+_RETRIEVED = (
+    *_compounds("retrieved retrieval", "contexts context passages documents docs chunks"),
+    *("contexts", "source_documents"),
+)
+
+# Where several are present, the earliest is taken and the others pass through.
+USUAL_NAMES: Mapping[str, Sequence[str]] = {
+    "id": ("id", "uid", "qid", "question_id"),
+    "prompt": (
+        *("prompt", "question", "messages", "query", "user_input", "src", "source", "original"),
+        *_compounds("user input inputs", "question query"),
+        *("input", "inputs", "questions", "request", "instruction"),
+    ),
+    "context": ("context", "passage", *_RETRIEVED, "passages", "documents", "ctxs"),
+    "references": (*_GOLDS, "answers", "answer"),
+    "samples": ("samples", "generations", "hypotheses", "completions", "responses", "outputs"),
+    "sample": ("sample", "candidate", "hypothesis", "hyp", "mt", "translation", "generation"),
+    "candidates": ("candidates",),
+    "response": (
+        "response",
+        *_compounds(
+            "actual generated predicted model system llm rag bot ai assistant outputs",
+            "answer output response",
+        ),
+    ),
+    "correct": ("correct",),
+    "claims": ("claims",),
+}
+FIELDS = tuple(USUAL_NAMES)
 
 
 class Shown(str):
@@ -153,6 +197,9 @@ def plain_name(name: object) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", str(name)).strip().casefold())
 
 
+_FIELD_OF = {bare_name(name): field for field, names in USUAL_NAMES.items() for name in names}
+
+
 def holds_several(name: str) -> bool:
     return bare_name(name).endswith("s")
 
@@ -163,10 +210,10 @@ def literal_in(cell: str) -> list[Any] | dict[str, Any] | None:
         return None
     if cell.count("[") + cell.count("{") > MOST_CONTAINERS:
         return None
-    with suppress(*_NOT_READ):
+    with suppress(*_PARSE_ERRORS):
         return json.loads(cell)  # type: ignore[no-any-return]
     if len(cell) < _LONGEST_PRINTED:
-        with suppress(*_NOT_READ), warnings.catch_warnings(action="ignore"):  # of odd escapes
+        with suppress(*_PARSE_ERRORS), warnings.catch_warnings(action="ignore"):  # of odd escapes
             tree = _Unwrapping().visit(ast.parse(_with_commas(cell), mode="eval"))
             return json.loads(json.dumps(ast.literal_eval(tree)))  # type: ignore[no-any-return]
     return None
@@ -216,54 +263,6 @@ def opening_of(values: Mapping[str, Any]) -> str:
     return next((pair[0] for pair in ("[]", "{}") if 2 * ends.count(pair) > len(ends)), "")
 
 
-def _compounds(firsts: str, lasts: str) -> list[str]:
-    return [*map("_".join, product(firsts.split(), lasts.split()))]
-
-
-_GOLDS = (
-    *("references", "reference", "refs", "ref", "gold_answers", "gold_answer", "gold"),
-    *("ground_truths", "ground_truth", "gt", "ideal"),
-    *_compounds(
-        "ground_truth gt gold golden expected reference ref correct true right ideal target",
-        "answers answer outputs output responses response",
-    ),
-)
-_RETRIEVED = (
-    *_compounds("retrieved retrieval", "contexts context passages documents docs chunks"),
-    *("contexts", "source_documents"),
-)
-
-# Where several are present, the earliest is taken and the others pass through.
-USUAL_NAMES: Mapping[str, Sequence[str]] = {
-    "id": ("id", "uid", "qid", "question_id"),
-    "prompt": (
-        *("prompt", "question", "messages", "query", "user_input", "src", "source", "original"),
-        *_compounds("user input inputs", "question query"),
-        *("input", "inputs", "questions", "request", "instruction"),
-    ),
-    "context": ("context", "passage", *_RETRIEVED, "passages", "documents", "ctxs"),
-    "references": (*_GOLDS, "answers", "answer"),
-    "samples": ("samples", "generations", "hypotheses", "completions", "responses", "outputs"),
-    "sample": ("sample", "candidate", "hypothesis", "hyp", "mt", "translation", "generation"),
-    "candidates": ("candidates",),
-    "response": (
-        "response",
-        *_compounds(
-            "actual generated predicted model system llm rag bot ai assistant outputs",
-            "answer output response",
-        ),
-    ),
-    "correct": ("correct",),
-    "claims": ("claims",),
-}
-
-
-_FIELD_OF = {bare_name(name): field for field, names in USUAL_NAMES.items() for name in names}
-
-
-FIELDS = tuple(USUAL_NAMES)
-
-
 def truth_in(value: object) -> bool | None:
     """Return the truth value that a cell spells, or None if it spells none."""
     if not isinstance(value, str | int | float):
@@ -291,7 +290,7 @@ def passages_in(cell: str) -> Any:
 def _with_commas(printed: str) -> str:
     """Add the commas that NumPy leaves out, without which Python would join the strings."""
     pieces = [""]
-    for piece in _PIECE.findall(printed):
+    for piece in _PRINTED_TOKEN.findall(printed):
         if pieces[-1] not in "[{(,:=" and piece not in "]}(),:=":
             pieces.append(",")
         pieces.append(piece)
@@ -358,7 +357,7 @@ def _ambiguity_notes(
                 continue
             listed = " or ".join(f"'{other}'" for other in others[:3])
             notes.append(
-                f"'{name}' is read as the {_WHAT.get(field, field)}, and not "
+                f"'{name}' is read as the {_FIELD_IN_WORDS.get(field, field)}, and not "
                 f"{listed}; to change that, add --column {field}={others[0]}"
             )
     if "response" not in chosen and _is_answer(found, "response"):
@@ -386,7 +385,7 @@ def _match(names: tuple[str, ...], pairs: tuple[tuple[str, str], ...], table: bo
     found = match_names(names, chosen, USUAL_NAMES)
     free = [(bare_name(name), name) for name in names if name not in found.values()]
     numbered = {}
-    for field, pattern in _NUMBERED.items():
+    for field, pattern in _NUMBERED_NAMES.items():
         places = [(int(m[1]), name) for bare, name in free if (m := pattern.fullmatch(bare[:200]))]
         if places and field not in {*found, *chosen}:
             numbered[field] = [name for _, name in sorted(places)]

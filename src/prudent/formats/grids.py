@@ -25,7 +25,7 @@ class Grid(NamedTuple):
 
 
 class Covered(str):
-    """A cell under a merged one, with that one's text."""
+    """A cell that a merged cell covers, holding the merged cell's text."""
 
     cell: str
     sideways: bool  # it is not in the merged cell's first column

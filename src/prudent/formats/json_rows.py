@@ -50,6 +50,15 @@ def objects_in(file: File) -> Iterator[tuple[Record, dict[str, Any]]]:
     return ((record, object_in(file, record)) for record in _json_records(file))
 
 
+def object_in(file: File, record: Record) -> dict[str, Any]:
+    """Return the object that a record of JSON holds, or refuse the record."""
+    try:
+        row = parse_json(record.content)  # type: ignore[arg-type]
+        return row if isinstance(row, dict) else checks.refuse("a row", "an object", row)
+    except InputError as error:
+        raise InputError(f"{file.name}, {record.place}: {error}") from error
+
+
 def first_object(file: File) -> dict[str, Any]:
     """Return the file's first row, or {} if it is unreadable, which a later pass reports."""
     with suppress(InputError):
@@ -83,15 +92,6 @@ def harness_records(file: File) -> Iterator[Record]:
         found.sort(key=lambda document: document[2]["id"])
     for number, (place, _, row) in enumerate(found, 1):
         yield Record(number, place, json.dumps(row))
-
-
-def object_in(file: File, record: Record) -> dict[str, Any]:
-    """Return the object that a record of JSON holds, or refuse the record."""
-    try:
-        row = parse_json(record.content)  # type: ignore[arg-type]
-        return row if isinstance(row, dict) else checks.refuse("a row", "an object", row)
-    except InputError as error:
-        raise InputError(f"{file.name}, {record.place}: {error}") from error
 
 
 class _JsonStream:

@@ -1,9 +1,11 @@
 """Every input format by name, and telling which one a file is in."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from prudent.core import checks
 from prudent.core.checks import Registry
@@ -11,11 +13,19 @@ from prudent.core.settings.files import Input
 from prudent.formats import grids, plain, workbooks
 from prudent.formats.batch import is_batch_result
 from prudent.formats.json_rows import consistent_records, first_object, looks_like_json
-from prudent.formats.localisation.registry import SUFFIXES, delivery_records, is_of_kind
 from prudent.formats.opening import File
 from prudent.formats.plain import fairseq_records, is_fairseq, is_n_best, n_best_records
 from prudent.formats.records import Record
 from prudent.formats.tables import best_table, table_records
+
+if TYPE_CHECKING:
+    from prudent.formats.localisation.units import Delivery
+
+DELIVERY_SUFFIXES = {
+    "xliff": (".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".mxliff"),
+    "tmx": (".tmx",),
+    "po": (".po", ".pot"),
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,24 @@ class Decoded(Format):
     """A decoder's output, whose ids are line numbers in the companion files."""
 
     aligned: Callable[[File, plain.Companions], Iterator[Record]]
+
+
+def delivery_of(kind: str, file: File, encoding: str | None) -> "Delivery":
+    """Read a translation tool's file, importing only the module for its kind."""
+    read = getattr(import_module(f"{__package__}.localisation.{kind}"), f"read_{kind}")
+    delivery: Delivery = read(file, encoding)
+    return delivery
+
+
+def is_of_kind(kind: str, file: File) -> bool:
+    from prudent.formats.localisation import elements, po
+
+    return po.looks_like_po(file) if kind == "po" else elements.root_name(file) == kind
+
+
+def _delivery_records(kind: str, file: File, how: Input) -> Iterator[Record]:
+    for number, unit in enumerate(delivery_of(kind, file, how.encoding).units, 1):
+        yield Record(number, f"line {unit.line}", json.dumps(unit.row))
 
 
 def _decoded(
@@ -96,8 +124,8 @@ _BUILT_IN = (
     _table("tsv", grids.delimited_grids, ".tsv", ".tab"),
     *_BINARY,
     *(
-        Format(kind, suffixes, partial(is_of_kind, kind), partial(delivery_records, kind))
-        for kind, suffixes in SUFFIXES.items()
+        Format(kind, suffixes, partial(is_of_kind, kind), partial(_delivery_records, kind))
+        for kind, suffixes in DELIVERY_SUFFIXES.items()
     ),
     *_DECODED,
     Format("lines", (), lambda _: False, lambda file, _: plain.prompt_records(file)),

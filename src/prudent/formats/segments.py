@@ -17,10 +17,10 @@ from prudent.core.notes import warn_once
 from prudent.core.segment import NO_SOURCE, Segment, language_pair
 from prudent.core.settings.files import Input, SegmentInput
 from prudent.formats.columns import match_names, number_in, plain_name, require_chosen, truth_in
-from prudent.formats.localisation.registry import SUFFIXES, delivery_of, is_of_kind
 from prudent.formats.opening import File, opened
 from prudent.formats.reading import RowSource, reading
 from prudent.formats.records import errors_at
+from prudent.formats.registry import DELIVERY_SUFFIXES, delivery_of, is_of_kind
 from prudent.formats.tables import list_in
 
 _MQM_COLUMNS = {"system", "rater", "source", "target", "category", "severity"}
@@ -28,14 +28,8 @@ _MQM_WEIGHTS = {"major": 5.0, "minor": 1.0, "neutral": 0.0, "no_error": 0.0}
 _SPAN_MARK = re.compile("</?v>")
 
 _VERDICT_COLUMNS = {"id": ["id"], "correct": ["correct", "ok"], "bad": ["bad"], "score": ["score"]}
-_VERDICT_WORDS = {
-    "ok": True,
-    "good": True,
-    "pass": True,
-    "bad": False,
-    "fail": False,
-    "error": False,
-}
+_VERDICT_WORDS = dict.fromkeys(("ok", "good", "pass"), True)
+_VERDICT_WORDS |= dict.fromkeys(("bad", "fail", "error"), False)
 
 _SEGMENT_COLUMNS = {
     "src": ("src", "source", "original"),
@@ -81,7 +75,9 @@ class SegmentReader:
         """Return whether the output's name asks for a copy of the delivery with notes."""
         name = output.name.lower() if output and not format else ""
         suffix = Path(name.removesuffix(".gz")).suffix
-        kind = next((kind for kind, suffixes in SUFFIXES.items() if suffix in suffixes), None)
+        kind = next(
+            (kind for kind, suffixes in DELIVERY_SUFFIXES.items() if suffix in suffixes), None
+        )
         kinds = [reader.format for reader in self._tables]
         if suffix == ".xml" and kinds in (["xliff"], ["tmx"]):
             return True
@@ -230,7 +226,7 @@ def _mqm_weight(category: str, severity: str) -> float:
 
 def _refuse_markup(file: File) -> None:
     """Refuse a markup file that was given as plain text, as its tags would be scored."""
-    if kind := next((kind for kind in SUFFIXES if is_of_kind(kind, file)), None):
+    if kind := next((kind for kind in DELIVERY_SUFFIXES if is_of_kind(kind, file)), None):
         raise file.error(f"it is {kind.upper()}, which holds both sides; give it alone, as FILE")
     if file.suffix == ".tbx" or re.search(r"<(?:martif|tbx)\s", file.opening_text[:500]):
         raise file.error("it is a TBX glossary; give it with --glossary")

@@ -63,9 +63,9 @@ class QuantifyJob(Job):
 class AnswerJob(Job):
     """The command `answer`."""
 
-    sets_sampling: bool = False
+    sets_sampling: bool = False  # the user chose a model or a way of drawing
     reports: bool = False
-    may_report: bool = False  # when its file is resumed
+    may_report: bool = False  # a later run that resumes the file may ask for a report
     draws: bool = True
     has_contexts: bool = False
 

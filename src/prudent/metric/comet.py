@@ -1,4 +1,4 @@
-"""COMET's own checkpoints, read without its package and without running their pickle's code."""
+"""Reading COMET's checkpoints, without its package and without running a pickle's code."""
 
 import pickle
 import re

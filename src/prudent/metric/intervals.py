@@ -26,11 +26,11 @@ FEWEST_SOURCES, MOST_SOURCES = 50, 2000
 _AXES = 128
 _SHRINKAGE = 0.5  # added to each axis's variance, whose mean is 1
 _FOLDS = 5
-_FAR = 3.5  # standard deviations
-_MOVED = 0.7  # a file's mean novelty, which is 0.5 if it is like the calibration rows
-_ENOUGH_TO_TELL = 30  # sources
+_FAR_OUT = 3.5  # standard deviations
+_NOVEL_FILE = 0.7  # a file's mean novelty, which is 0.5 if it is like the calibration rows
+_ENOUGH_TO_TELL = 30  # sources, before a file is called novel
 
-_ENOUGH_ALONE = 200  # rows
+_ENOUGH_ALONE = 200  # rows, for a language pair to get a variance of its own
 
 
 class _Cloud(NamedTuple):
@@ -98,7 +98,7 @@ class UsualSources:
             own, levels, (slope, *span) = groups == lp, self.levels[lp], self.lines[lp]
             found = distances[own] - slope * lengths[own].clip(*span)
             shares[own] = np.searchsorted(levels, found) / len(levels)
-            is_far[own] = found > max(levels[-1], levels.mean() + _FAR * levels.std())
+            is_far[own] = found > max(levels[-1], levels.mean() + _FAR_OUT * levels.std())
         return shares, is_far
 
     def arrays(self) -> dict[str, Scores]:
@@ -124,7 +124,7 @@ class Watch:
         distinct = dict(zip((row.src for row in rows), shares.tolist(), strict=True))
         self._count += len(distinct)
         self._total += sum(distinct.values())
-        if self._count >= _ENOUGH_TO_TELL and self._total > _MOVED * self._count:
+        if self._count >= _ENOUGH_TO_TELL and self._total > _NOVEL_FILE * self._count:
             warn_once(
                 "these sources are unlike those that the metric was calibrated on (see `novelty`), "
                 "so its intervals may not hold; calibrate it on text like this with "

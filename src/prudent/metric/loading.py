@@ -57,7 +57,7 @@ def opened(
 
     path = folder_of(name)
     if (path / RECORD).is_file():
-        metric = read_metric(path, running, to_train=to_train)
+        metric = Metric(*read_metric(path, running, to_train=to_train))
         if why := why_useless(metric.record):
             warn_once(f"do not rely on the metric {name}: {why}")
         return metric

@@ -152,9 +152,9 @@ class Metric:
         Args:
             overwrite: Also write into a folder that holds something else. Your own files stay.
         """
-        from prudent.metric.storage import save_metric
+        from prudent.metric.storage import Stored, save_metric
 
-        save_metric(self, Path(folder), overwrite=overwrite)
+        save_metric(Stored(*vars(self).values()), Path(folder), overwrite=overwrite)
 
 
 def stream_scores(

@@ -37,7 +37,7 @@ class _Encoded(NamedTuple):
 
 
 class _Task(NamedTuple):
-    """The texts to encode and to align, and what a head makes of those and of a first score."""
+    """The texts to encode, the pairs to align, and a function that runs a head on them."""
 
     texts: list[str]
     pairs: list[Pair]

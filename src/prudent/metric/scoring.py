@@ -27,7 +27,7 @@ READING = "reading version"
 _CEILING, _LEAST_FALL, _SOFTNESS = 0.75, 0.5, 0.25  # in standard deviations of people's scores
 _FEWEST_FLAGGED, _LEAST_SHARE = 10, 0.25
 
-_UNMISTAKABLE = {"empty", "copy"}  # a metric that ignores the checks still scores these rightly
+_ALWAYS_SCORED_LOW = {"empty", "copy"}  # even by a metric that ignores the checks
 
 
 class Estimate(NamedTuple):
@@ -139,7 +139,7 @@ def scores_of(
             float(spreads[place]),
             aleatoric=None if aleatoric is None else float(aleatoric[place]),
             epistemic=None if epistemic is None else float(epistemic[place]),
-            is_usual=is_known and not (critical if is_checked else critical - _UNMISTAKABLE),
+            is_usual=is_known and not (critical if is_checked else critical - _ALWAYS_SCORED_LOW),
             is_kept=not findings and is_rightly_kept(row),
         )
         yield bounding.added(replace(score, novelty=novelty), estimate)

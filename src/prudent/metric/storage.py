@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -16,7 +16,6 @@ from prudent.formats.documents import RECORD, read_document, replacing, require_
 from prudent.metric.external.protocol import OutsideModel
 from prudent.metric.external.registry import local_options, reload_outside
 from prudent.metric.intervals import ErrorBars, UsualSources
-from prudent.metric.model import Metric
 from prudent.metric.onnx import PlainEncoder, PlainHead
 from prudent.metric.predicting import Predictor
 from prudent.metric.shapes import Estimator, Shape
@@ -27,16 +26,26 @@ FORMAT_VERSION = 4
 _WEIGHTS = "heads.safetensors"
 
 
-def save_metric(metric: Metric, folder: Path, *, overwrite: bool) -> None:
+class Stored(NamedTuple):
+    """The fields of a `Metric`."""
+
+    predictor: Predictor
+    bars: ErrorBars | None
+    learned: frozenset[int]
+    calibrated: frozenset[int]
+    record: Mapping[str, Any]
+
+
+def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
     require_replaceable(folder, "metric", overwrite=overwrite)
-    predictor, bars = metric._predictor, metric._bars
+    predictor, bars = metric.predictor, metric.bars
     encoders = list(dict.fromkeys(encoder for encoder, _ in predictor.estimators))
     tensors: dict[str, Any] = {
         f"head{number}/{name}": np.ascontiguousarray(encoder.numbers(tensor), np.float32)
         for number, (encoder, head) in enumerate(predictor.estimators)
         for name, tensor in head.state_dict().items()
     }
-    for name, sources in (("learned", metric._learned), ("calibrated", metric._calibrated)):
+    for name, sources in (("learned", metric.learned), ("calibrated", metric.calibrated)):
         tensors[f"sources/{name}"] = np.array(sorted(sources), np.int64)
     tensors |= {f"ratios/{lp}": ratios for lp, ratios in bars.ratios.items()} if bars else {}
     for name, array in bars.usual.arrays().items() if bars and bars.usual else ():
@@ -58,7 +67,7 @@ def save_metric(metric: Metric, folder: Path, *, overwrite: bool) -> None:
         (draft / _WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
 
 
-def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = False) -> Metric:
+def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = False) -> Stored:
     """Read a metric's folder. `running` holds fields of a `ModelSpec`, such as the device."""
     stored = read_document(folder / RECORD, "metric", FORMAT_VERSION)
     try:
@@ -97,7 +106,7 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
         learned, calibrated = (
             frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated")
         )
-        return Metric(predictor, bars, learned, calibrated, stored["record"])
+        return Stored(predictor, bars, learned, calibrated, stored["record"])
     except PrudentError:
         raise
     except Exception as error:  # whatever is missing or malformed, the remedy is the same

@@ -202,7 +202,7 @@ class HedgeTuner(_RowTrainer):
     """
 
     def __init__(self, *, end_ids: Sequence[int], branches: bool, **arguments: Any) -> None:
-        """Without `branches`, each sequence is read alone, for the same loss."""
+        """Read sequences as trees if `branches`, and else one by one, for the same loss."""
         super().__init__(**arguments)
         self._ends, self._branches = list(end_ids), branches
         rows = [*arguments["train_dataset"], *(arguments["eval_dataset"] or ())]
