@@ -41,14 +41,13 @@ def test_a_text_past_the_encoders_limit_is_read_whole_in_parts(metric):
 
 
 def test_every_reference_counts(cli, trained, metric):
-    for name, text in {"src": SOURCES[0], "mt": SOUND[0], "one": SOUND[0], "two": POOR}.items():
+    files = {"src": "e f g h", "mt": "a b c d", "one": "a b c d", "two": " ".join("dcba" * 8)}
+    for name, text in files.items():
         Path(name).write_text(text)
     texts = ["metric", "score", "--metric", trained, "-s", "src", "-t", "mt"]
     [both] = cli(*texts, "-r", "one", "-r", "two").rows
-    one, two = (
-        found.score
-        for found in metric.score([(SOURCES[0], SOUND[0], ref) for ref in (SOUND[0], POOR)])
-    )
+    rows = [(files["src"], files["mt"], files[name]) for name in ("one", "two")]
+    one, two = (found.score for found in metric.score(rows))
     assert abs(one - two) > 1e-3
     assert both["score"] == pytest.approx((one + two) / 2, abs=1e-4)
 
