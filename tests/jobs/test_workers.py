@@ -15,7 +15,7 @@ from tests.support.files import PRUDENT, pools, read_jsonl, write_jsonl
 # A rule that notes which process ran each row, and on one row kills that process, once.
 PLUGIN = """
 import os, pathlib
-from prudent.rules.named import RULES
+from prudent.rules.registry import RULES
 
 def rule(beliefs, options):
     folder = pathlib.Path(__file__).parent
