@@ -178,6 +178,20 @@ def test_an_argument_comes_from_a_result_or_from_the_user():
         assert low == [f"refund[0].{doubted}"] * bool(doubted)
 
 
+@pytest.mark.parametrize(
+    ("words", "is_false"),
+    [("Bicycles are allowed on the night crossing.", True), ("Let me book that for you.", False)],
+)
+def test_the_words_beside_a_checked_call_are_held_too(words, is_false):
+    def bot(messages, temperature):
+        return call("book", tickets=1)
+
+    reply = call("book", tickets=1) | {"content": words}
+    checked = prudent.check(bot, "Book a ticket.", reply, context=FERRY, meaning="lexical")
+    assert (checked.confidence < 0.5, checked.text) == (is_false, words)
+    assert checked.tool_calls[0]["function"]["name"] == "book"
+
+
 def test_the_result_of_a_tool_is_context():
     chat = after_tool("How many seats are free?", {"free_seats": 3, "deck": "upper"})
     assert answered(chat, "There are 3 free seats.").confidence == 1

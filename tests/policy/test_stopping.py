@@ -4,7 +4,7 @@ from scipy.stats import betabinom
 
 import prudent
 from prudent import Belief, Policy
-from prudent.policy.draw import is_settled, rounds
+from prudent.policy.stopping import is_settled, rounds
 from tests.support import tiny
 
 VOTE = Policy(rule="majority", meaning="lexical", threshold=0.6).replace(n=32)

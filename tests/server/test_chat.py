@@ -210,7 +210,7 @@ def test_a_local_model_is_not_hedged_or_cut_unasked(serve, monkeypatch):
     assert max(len(text.split()) for text in whole.texts) == 3
     monkeypatch.setattr(loading, "load", lambda _: model)
     monkeypatch.setattr(model, "reads_chats", True)
-    monkeypatch.setattr("prudent.policy.draw.STRUCTURE_TOKENS", 1)
+    monkeypatch.setattr("prudent.policy.lengths.STRUCTURE_TOKENS", 1)
     reply = serve("--meaning", "lexical").chat("a b", extras={"samples": True})
     drawn = [text for one in reply.prudent["alternatives"] for text in one["samples"]]
     assert sorted(drawn) == sorted(whole.texts)

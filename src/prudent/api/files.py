@@ -29,7 +29,7 @@ from prudent.jobs.answer import AnswerJob, HedgeJob, QuantifyJob
 from prudent.jobs.decide import DecideJob
 from prudent.jobs.protocol import Job, SampleJob
 from prudent.jobs.runner import RunSummary, run
-from prudent.policy.draw import for_storing
+from prudent.policy.lengths import for_storing
 from prudent.report import answers, decisions
 from prudent.report.pages import OUR_PAGE
 from prudent.rules.utilities import pools_counts

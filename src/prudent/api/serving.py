@@ -9,7 +9,7 @@ from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.core.settings.base import taken
 from prudent.core.settings.server import ServerSettings
-from prudent.policy.draw import without_default_instruction
+from prudent.policy.lengths import without_default_instruction
 from prudent.policy.pipeline import Pipeline
 
 # Each of these changes the request or the reply, so naming one asks Prudent to write the answer.

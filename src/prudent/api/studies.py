@@ -38,8 +38,8 @@ from prudent.formats.reading import reading
 from prudent.guarantees.sets import EACH_CLASS
 from prudent.jobs.observe import observe_file
 from prudent.jobs.workers import processes
-from prudent.policy.draw import DEFAULT_VOTE_THRESHOLD
 from prudent.policy.policy import Policy
+from prudent.policy.stopping import DEFAULT_VOTE_THRESHOLD
 from prudent.quantifiers.registry import COMBINED
 from prudent.report.pages import OUR_PAGE
 from prudent.report.studies import next_step, write_report

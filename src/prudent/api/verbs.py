@@ -36,7 +36,7 @@ from prudent.parsing.registry import PARSERS
 from prudent.policy import check as checking
 from prudent.policy.answer import Answer
 from prudent.policy.clarify import answer_after_asking
-from prudent.policy.draw import for_storing, note_cuts
+from prudent.policy.lengths import for_storing, note_cuts
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy
 from prudent.quantifiers.registry import GROUNDEDNESS, QUANTIFIERS

@@ -20,7 +20,7 @@ from prudent.jobs.protocol import SampleJob
 from prudent.models.loading import model_for, requests_at_once
 from prudent.models.protocol import compose, draw_for
 from prudent.models.remote.model import RemoteModel, tokens_read
-from prudent.policy.draw import sampling_for
+from prudent.policy.lengths import sampling_for
 
 
 def write_plan(job: SampleJob, reader: RowSource, budget: Budget, *, tops_up: bool) -> Usage:

@@ -14,7 +14,7 @@ from prudent.core.notes import warn_once
 from prudent.core.survey import Fact, Survey
 from prudent.formats.beliefs import ROW_FIELDS, belief_to_row
 from prudent.models.loading import ModelSource, requests_at_once
-from prudent.policy.draw import note_cuts
+from prudent.policy.lengths import note_cuts
 from prudent.policy.pipeline import Pipeline
 
 Row: TypeAlias = dict[str, Any]

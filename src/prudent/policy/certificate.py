@@ -35,7 +35,6 @@ from prudent.rules.structured import structure_signature
 from prudent.utilities.protocol import Utility
 
 Traits = Mapping[str, list[str]]
-
 SYSTEM, TURNS, CONTEXT, TOOLS, PARSED, REPLIES = (
     "system message", "turns", "context", "tools", "parsed", "replying model"
 )  # fmt: skip
@@ -48,6 +47,14 @@ _NONE, _ANY = "none", "any"
 _MEDIA = "picture or file"
 _MOST_NEW = 0.1  # the share of questions whose value no other has, beyond which none is compared
 _FEWEST_NEW = 5
+ANSWERING_VERSION = 1
+"""Raise it when a rule, the stopping rule or the normal form of answers changes its results."""
+
+READING = "reading version"
+"""The name under which a certificate or a run records `text.VERSION`, if its scores rest on it."""
+
+_CHOICES = ("quantifier", "threshold", "early_stop", "vote_threshold")
+_OF_CLAIMS = ("claims", "atomic", "drop_below")
 
 
 def asked_traits(belief: Belief) -> dict[str, list[str]]:
@@ -154,16 +161,6 @@ def _outside(name: str, value: str, known: list[str]) -> str | None:
 def may_have_sources(binding: Mapping[str, Sequence[str]]) -> bool:
     """Return whether the rows that it covers may have a context, or turns with tools' results."""
     return _ANY in binding.get(CONTEXT, ()) or [*binding.get(TURNS, "1")] != ["1"]
-
-
-ANSWERING_VERSION = 1
-"""Raise it when a rule, the stopping rule or the normal form of answers changes its results."""
-
-READING = "reading version"
-"""The name under which a certificate or a run records `text.VERSION`, if its scores rest on it."""
-
-_CHOICES = ("quantifier", "threshold", "early_stop", "vote_threshold")
-_OF_CLAIMS = ("claims", "atomic", "drop_below")
 
 
 def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:

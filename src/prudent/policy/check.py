@@ -7,7 +7,8 @@ from dataclasses import replace
 from prudent.beliefs.belief import Belief, Sample, as_given, passages_in
 from prudent.core.errors import InputError
 from prudent.policy.answer import Answer
-from prudent.policy.draw import chosen_limit, draw, whole_replies, without_default_instruction
+from prudent.policy.draw import draw, whole_replies
+from prudent.policy.lengths import chosen_limit, without_default_instruction
 from prudent.policy.pipeline import Pipeline, metered
 from prudent.policy.policy import Policy
 
@@ -25,7 +26,7 @@ def check(
     Args:
         limit: The most tokens in a sample. By default only a length that the user chose applies.
     """
-    said = written_calls(reply) if reply.tool_calls else reply.text or reply.refusal or ""
+    said = reply.text + written_calls(reply) or reply.refusal or ""
     if not said.strip():
         raise InputError("the reply is empty, so there is nothing to check")
     fitted = copy(pipeline)

@@ -6,18 +6,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import lru_cache
 
 from prudent.beliefs.belief import Belief, Sample
-from prudent.beliefs.messages import tools_among
 from prudent.beliefs.usage import tokens_in_text
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.core.settings.defaults import CLAIM_DEFAULTS
-from prudent.core.settings.policy import BRIEFLY
 from prudent.core.settings.sampling import UNLIMITED, Sampling
 from prudent.meaning.clusters import assertions
-from prudent.models.loading import ModelSource, requests_at_once
+from prudent.models.loading import requests_at_once
 from prudent.models.protocol import (
     IncompleteError,
     LanguageModel,
@@ -25,205 +21,13 @@ from prudent.models.protocol import (
     draw_beliefs,
     draw_for,
 )
-from prudent.policy.certificate import TOOLS
+from prudent.policy.lengths import STRUCTURE_TOKENS, longer, sampling_for
 from prudent.policy.policy import Policy
+from prudent.policy.stopping import is_settled, rounds
 from prudent.quantifiers.toolkit import Toolkit
 
-STRUCTURE_TOKENS = 1024
-STORED_TOKENS = 512
-_MOST_CUT_OFF = 0.1  # of an endpoint's samples; past this share all are drawn again
-_MOST_CUT_OFF_LOCALLY = 0.5  # a small model runs on now and then, and its tokens are slow
-
-
-def sampling_for(policy: Policy, belief: Belief, model: object) -> Sampling:
-    """Return the sampling settings for this belief. Those that a certificate rests on are kept."""
-    sampling = policy.sampling
-    if sampling.response_format is not None or tools_among(belief.extra):
-        is_bound = _is_calibrated_on(policy, belief)
-        if sampling.template == BRIEFLY and not (is_bound and sampling.response_format is None):
-            sampling = sampling.replace(template=None)
-        return sampling if is_bound else lengthened(policy, sampling, model)
-    sampling = _up_to_next_turn(policy, belief, model)
-    is_default = sampling.template == BRIEFLY or not is_length_set(policy)
-    if not is_default or not _is_free(policy) or not _asks_for_structure(belief):
-        return sampling
-    sampling = sampling.replace(template=None) if sampling.template == BRIEFLY else sampling
-    return lengthened(policy, sampling, model)
-
-
-def _up_to_next_turn(policy: Policy, belief: Belief, model: object) -> Sampling:
-    """Add a stop string where a prompt of examples would make the model write the next question.
-
-    Only local models get it: an endpoint may refuse a stop string, or meet it within a thought.
-    """
-    from prudent.parsing.question import Question
-
-    sampling, is_in_process = policy.sampling, hasattr(model, "spare_tokens")
-    if not (is_in_process and _is_free(policy) and policy.scoring.extract == "auto"):
-        return sampling
-    label = Question.of(belief.prompt).turn_label
-    return sampling.replace(stop=(f"\n{label}:",)) if label and not sampling.stop else sampling
-
-
-def _asks_for_structure(belief: Belief) -> bool:
-    from prudent.parsing.auto import asks_for_structure
-
-    return asks_for_structure(belief.prompt)
-
-
-def longer(policy: Policy, drawn: Belief, sampling: Sampling, model: object) -> Sampling | None:
-    """Return the sampling for a second draw if the default length cut the samples off, else None.
-
-    All are drawn again: to replace only those that were cut would favour short answers.
-    """
-    is_remote = bool(requests_at_once(model))  # type: ignore[arg-type]
-    is_chat = sampling.chat and getattr(model, "reads_chats", is_remote)  # others never end
-    if (
-        is_length_set(policy)
-        or not (is_chat and _is_free(policy))
-        or hasattr(model, "is_own_program")
-    ):
-        return None
-    cut = sum(s.finish == "length" and not s.is_silent for s in drawn.samples) / len(drawn.samples)
-    if cut <= (_MOST_CUT_OFF if is_remote else _MOST_CUT_OFF_LOCALLY):
-        return None
-    tokens = STRUCTURE_TOKENS if is_remote else min(4 * sampling.max_tokens, STRUCTURE_TOKENS)
-    return None if (more := lengthened(policy, sampling, model, tokens)) == sampling else more
-
-
-def for_storing(sampling: Sampling, model: ModelSource | None) -> Sampling:
-    """Return the sampling for `prudent sample`.
-
-    A calibration needs all rows to share one length, so an endpoint's rows start with enough room.
-    """
-    is_chat = sampling.chat and requests_at_once(model)
-    return sampling.replace(max_tokens=STORED_TOKENS) if is_chat else sampling
-
-
-def note_cuts(beliefs: Sequence[Belief], sampling: Sampling) -> None:
-    """Tell the user once if any sample ran into the length limit."""
-    if any(sample.finish == "length" for belief in beliefs for sample in belief.samples):
-        warn_once(f"some samples were cut off at `max_tokens` {sampling.max_tokens}")
-
-
-def _is_free(policy: Policy) -> bool:
-    """A certificate holds only for the way of drawing that it was calibrated on."""
-    return policy.calibration is None
-
-
-def is_length_set(policy: Policy) -> bool:
-    return policy._has_chosen_length
-
-
-def chosen_limit(policy: Policy) -> int:
-    """Return the length that the user chose, or `UNLIMITED` if the policy holds only a default."""
-    tokens = policy.sampling.max_tokens
-    is_task_default = (policy.claims and tokens == CLAIM_DEFAULTS["max_tokens"]) or (
-        policy.calibration and tokens == STORED_TOKENS
-    )
-    return tokens if is_length_set(policy) and not is_task_default else UNLIMITED
-
-
-def without_default_instruction(policy: Policy) -> Policy:
-    """Return the policy without the request for one short sentence, unless it was calibrated so."""
-    sources = policy.calibration.sources if policy.calibration else ()
-    is_calibrated_on = any(source.get("template") == BRIEFLY for source in sources)
-    is_default = policy.sampling.template == BRIEFLY and not is_calibrated_on
-    return policy.replace(template=None) if is_default else policy
-
-
-def lengthened(
-    policy: Policy, sampling: Sampling, model: object, tokens: int = STRUCTURE_TOKENS
-) -> Sampling:
-    """Return the sampling with room for `tokens`, unless the user chose a length.
-
-    A model with a small context gets only as many as it can spare.
-    """
-    if is_length_set(policy):
-        return sampling
-    spare = getattr(model, "spare_tokens", None)
-    most = tokens if spare is None else min(tokens, spare)
-    return sampling.replace(max_tokens=max(sampling.max_tokens, most))
-
-
-def _is_calibrated_on(policy: Policy, belief: Belief) -> bool:
-    """Return whether the policy was calibrated with such a schema, and with tools if needed."""
-    if (own := policy.calibration) is None:
-        return False
-    knows_tools = (own.binding or {}).get(TOOLS, ["none"]) != ["none"]
-    is_same_schema = own.settings.get("response_format") == policy.sampling.response_format
-    return is_same_schema and (knows_tools or not tools_among(belief.extra))
-
-
-SURE = 0.98
-DEFAULT_VOTE_THRESHOLD = 0.6
-
-_FIRST_ROUND = 4
-_PRIOR = 0.5  # Jeffreys'
-
-
-def rounds(cap: int) -> Iterator[int]:
-    """Yield the sample counts at which the vote is looked at. Each look reads the prompt again."""
-    count = _FIRST_ROUND
-    while count < cap:
-        yield count
-        count += max(2, count // 6)
-    yield cap
-
-
-def is_settled(votes: Sequence[int], drawn: int, cap: int, threshold: float) -> bool:
-    """Return whether more samples could hardly change if the leader wins with `threshold`.
-
-    `votes` counts the samples of each meaning so far. Blanks and refusals do not vote.
-    """
-    needed = math.ceil(threshold * cap - 1e-9)
-    leader, *rivals = sorted([*votes, 0], reverse=True)  # 0 stands for a meaning not yet seen
-    chances = [_reaches(needed, count, drawn, cap) for count in (leader, *rivals)]
-    if leader < threshold * drawn or not leader:
-        return sum(chances) <= 1 - SURE
-    # Only where two can reach the threshold is it not enough that the leader does.
-    overtaken = _is_behind(leader, rivals[0]) if 2 * needed <= cap else 0
-    return chances[0] - overtaken >= SURE
-
-
-@lru_cache(maxsize=65_536)
-def _reaches(needed: int, count: int, drawn: int, cap: int) -> float:
-    """Return the chance that an answer with `count` votes of `drawn` gets `needed` of all `cap`."""
-    left, yes, no = cap - drawn, count + _PRIOR, drawn - count + _PRIOR
-    return math.fsum(
-        math.exp(
-            _log_beta(more + yes, left - more + no)
-            - _log_beta(yes, no)
-            - _log_beta(more + 1, left - more + 1)
-        )
-        / (left + 1)
-        for more in range(max(0, needed - count), left + 1)
-    )
-
-
-def _is_behind(leader: int, rival: int) -> float:
-    """Return the chance that the rival is truly the likelier (Aggarwal and others 2023)."""
-    both = leader + rival + 1
-    return float(sum(math.comb(both, k) for k in range(rival + 1)) / 2**both)
-
-
-def _log_beta(a: float, b: float) -> float:
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-
-
 _CUSTOM_MODEL_TOKENS = 4096  # a user's own model class may not know what `UNLIMITED` means
-
 _limit: ContextVar[int | None] = ContextVar("limit", default=None)
-
-
-@contextmanager
-def whole_replies(limit: int) -> Iterator[None]:
-    """Within this block, every sample is drawn once and may run to `limit` tokens."""
-    token = _limit.set(limit)
-    try:
-        yield
-    finally:
-        _limit.reset(token)
 
 
 def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Belief]:
@@ -263,6 +67,16 @@ def draw(policy: Policy, beliefs: Sequence[Belief], tools: Toolkit) -> list[Beli
             if not is_settled(cast, count, caps[place], threshold)
         ]
     return gathered
+
+
+@contextmanager
+def whole_replies(limit: int) -> Iterator[None]:
+    """Within this block, every sample is drawn once and may run to `limit` tokens."""
+    token = _limit.set(limit)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def _share_needed(policy: Policy) -> float:

@@ -61,17 +61,14 @@ def check_context(
     """Hold the response against the row's context and its tools' results, whatever its form."""
     if not is_grounded(policy, reading):
         return ContextCheck(fields=fields)
-    from prudent.claims.placing import cut_of
-
     if not (own := reading.of(response)).answer or own.refusal is not None:
         return ContextCheck(fields=fields)
+    if denied := _contradicted_beside(own, reading, tools):
+        return _by_weakest(denied)._replace(fields=fields)
     if values := _values_of(own, reading, fields):
         return _check_values(policy, reading, values, fields, own.kind == "tool-calls", tools)
     if own.kind == "code":
-        cut, found, why_not = held_as(cut_of(response, tools.reader), reading.shown, tools)
-        verdicts = [(c.text, v) for c, v in zip(cut.claims, found, strict=False)]
-        denied = [v for v in verdicts if v[1].verdict == "contradicted"]
-        return _by_weakest(denied) if denied else ContextCheck(note=_CODE)
+        return ContextCheck(note=_CODE)
     cut, found, why_not = held(reading.shown, _as_yes_or_no(response, reading, tools), tools)
     if not found:
         note = None if why_not == NO_CLAIMS else f"{why_not}, so the answer is not held to it"
@@ -82,6 +79,18 @@ def check_context(
         result = next((v for v in reversed(verdicts) if own.answer in v[0]), verdicts[-1])
         verdicts = [v for v in verdicts if v is result or v[1].verdict == "contradicted"]
     return _by_weakest(verdicts)._replace(fields=fields)
+
+
+def _contradicted_beside(own: Parsed, reading: ParsedBelief, tools: Toolkit) -> Verdicts:
+    """Return the contradicted sentences that stand beside a block of code or a given tool call."""
+    from prudent.claims.placing import cut_of
+
+    before, call, _calls = (reading.belief.response or "").partition("<tool_call>")
+    if not (words := own.shown if own.kind == "code" else before if call else "").strip():
+        return []
+    cut, found, _ = held_as(cut_of(words, tools.reader), reading.shown, tools)
+    verdicts = zip((claim.text for claim in cut.claims), found, strict=False)
+    return [(claim, verdict) for claim, verdict in verdicts if verdict.verdict == "contradicted"]
 
 
 def _as_yes_or_no(response: str, reading: ParsedBelief, tools: Toolkit) -> str:

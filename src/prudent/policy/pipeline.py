@@ -36,6 +36,8 @@ from prudent.rules.registry import reads
 from prudent.rules.utilities import specs_of
 
 Arguments = ParamSpec("Arguments")
+_GIVEN_RESPONSE = "the policy was calibrated on its own choice of response"
+UNCHECKED = "the samples name no model, so it was not checked to be the one that was calibrated"
 
 
 def metered(answering: Callable[Arguments, list[Answer]]) -> Callable[Arguments, list[Answer]]:
@@ -52,10 +54,6 @@ def metered(answering: Callable[Arguments, list[Answer]]) -> Callable[Arguments,
         return [replace(a, usage=usage) for a, usage in zip(answers, shares, strict=True)]
 
     return counting
-
-
-_GIVEN_RESPONSE = "the policy was calibrated on its own choice of response"
-UNCHECKED = "the samples name no model, so it was not checked to be the one that was calibrated"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from prudent.policy.answer import Answer
 from prudent.policy.cascade import second_policy
 from prudent.policy.check import answer_in_context, quotes_context, written_calls
 from prudent.policy.choose import calls_in, is_cut_off
-from prudent.policy.draw import draw_whole, sampling_for, whole_replies
+from prudent.policy.draw import draw_whole, whole_replies
+from prudent.policy.lengths import sampling_for
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy
 from prudent.policy.score import abstention

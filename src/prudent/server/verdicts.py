@@ -12,7 +12,8 @@ from prudent.core.errors import InputError
 from prudent.core.settings.sampling import UNLIMITED
 from prudent.policy.answer import SELF_AGREEMENT, Answer
 from prudent.policy.check import check
-from prudent.policy.draw import chosen_limit, draw, whole_replies
+from prudent.policy.draw import draw, whole_replies
+from prudent.policy.lengths import chosen_limit
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.score import abstention
 from prudent.readers.assertions import is_refusal

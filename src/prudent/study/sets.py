@@ -18,8 +18,8 @@ from prudent.guarantees.sets import (
     fewest_rows,
 )
 from prudent.guarantees.thresholds import HeldOut
-from prudent.policy.act import class_named, shares_of
 from prudent.policy.certificate import traits_of
+from prudent.policy.classes import class_named, shares_of
 from prudent.policy.policy import Policy
 from prudent.study.certify import build_calibrated_policy
 from prudent.study.counting import CertifyingRows, shuffled, units_for

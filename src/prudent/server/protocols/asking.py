@@ -18,7 +18,7 @@ from prudent.core.settings.defaults import CLAIM_DEFAULTS
 from prudent.core.settings.sampling import UNLIMITED
 from prudent.core.settings.server import ServerSettings
 from prudent.models.protocol import require_prompt
-from prudent.policy.draw import chosen_limit
+from prudent.policy.lengths import chosen_limit
 from prudent.policy.policy import Policy
 from prudent.server.guards import FaultError, invalid, require_short, unsupported
 from prudent.server.schemas import Asking, Conversation, Extras, Turn
