@@ -105,3 +105,9 @@ def test_every_label_of_a_reply_counts():
 )
 def test_other_replies_are_left_to_their_meaning(prompt, texts):
     assert not labels.fits(prompt, [*map(Parsed.of, texts)])
+
+
+def test_a_bare_label_gets_its_share_of_the_samples():
+    asked = "Reply with one word, hardware, software or other: My screen flickers."
+    answer = prudent.answer(Belief(asked, ["hardware"] * 3 + ["software"] * 2), meaning="overlap")
+    assert (answer.text, answer.confidence) == ("hardware", 0.6)

@@ -49,11 +49,13 @@ _Labels = dict[_Words, int]
 
 
 def fits(prompt: Prompt | None, texts: Sequence[Parsed]) -> bool:
-    """Return whether most replies give a listed label, and some say more than that."""
+    """Return whether most replies give a listed label with a reason, or all give one bare."""
     replies = [text.answer for text in texts if text.answer.strip()]
-    if not any(len(words_of(reply[:_WINDOW])) > _MOST_WORDS_IN_A_LABEL for reply in replies):
-        return False
     request = request_in(prompt)[-_WINDOW:]
+    if not any(len(words_of(reply[:_WINDOW])) > _MOST_WORDS_IN_A_LABEL for reply in replies):
+        said = {*map(_words, replies)}
+        lists = (labels for labels in _lists_in(request) if len({*labels.values()}) > 2)
+        return bool(said) and any(said <= labels.keys() for labels in lists)
     # "Paid. It costs 5" and "Paid. It costs 7" are two answers, unless a label was asked for.
     figures = {frozenset(filter(str.isdecimal, reply[:_WINDOW])) for reply in replies}
     is_asked = _ASKS_FOR_A_LABEL.search(request)

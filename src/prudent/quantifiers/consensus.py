@@ -13,16 +13,14 @@ from prudent.beliefs.belief import Belief
 from prudent.meaning.clusters import assertions
 from prudent.parsing.protocol import ParsedBelief
 from prudent.quantifiers.protocol import Score, Values
-from prudent.quantifiers.semantic import NO_CLUSTER, entropy_of
+from prudent.quantifiers.semantic import NO_CLUSTER, agreement, entropy_of
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.text.normalise import normalise, word_count
 from prudent.utilities.lexical import chrf_matrix
 
 _PHRASE_LENGTH, _SENTENCE_LENGTH = 6, 14  # words in the median sample
 _SPELLING_WEIGHT = 1 / 7  # of chrF, beside agreement
-
 _REWORDED_WEIGHT = 0.8  # of a sentence that means the same in other words
-
 _MOST_PAIRED = 20
 
 Likeness = Callable[[int, int, float], float]
@@ -32,15 +30,14 @@ Likeness = Callable[[int, int, float], float]
 def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """Return the response's mean likeness to a sample, lowered halfway to that between samples.
 
-    Exact answers are counted as a vote, and so is everything under the meanings lexical and NLI.
+    An exact answer, such as a number, is right or wrong whatever its spelling, so it gets its share
+    of the samples. The meanings lexical and NLI count a vote in place of the likeness.
     """
-    always_votes = tools.method in ("lexical", "nli", "nli-plain")
-    readings = [*map(tools.read, beliefs)]
-    votes = [always_votes or r.is_exact for r in readings]
+    for_words = _by_vote if tools.method in ("lexical", "nli", "nli-plain") else _by_likeness
+    formulas = [agreement if tools.read(belief).is_exact else for_words for belief in beliefs]
     values: dict[int, float | Score] = {}
-    for is_vote in set(votes):
-        rows = [place for place, vote in enumerate(votes) if vote == is_vote]
-        formula = _by_vote if is_vote else _by_likeness
+    for formula in dict.fromkeys(formulas):
+        rows = [place for place, own in enumerate(formulas) if own is formula]
         found = formula([beliefs[i] for i in rows], [responses[i] for i in rows], tools)
         values |= zip(rows, found, strict=True)
     return [values[place] for place in range(len(beliefs))]
