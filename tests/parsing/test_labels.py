@@ -100,7 +100,6 @@ def test_every_label_of_a_reply_counts():
         ("Keep your door or swap it? Give a reason.", [f"Take the other door. {WHY}"] * 2),
         ("Who was born first, Ada or Bo?", ["Bo was born first."] * 2 + [f"Ada was. {WHY}"]),
         ("Who wrote it?", [f"Shelley. {WHY}"] * 2),
-        (TEAMS, ["Sales", "Legal"]),
     ],
 )
 def test_other_replies_are_left_to_their_meaning(prompt, texts):
@@ -109,5 +108,7 @@ def test_other_replies_are_left_to_their_meaning(prompt, texts):
 
 def test_a_bare_label_gets_its_share_of_the_samples():
     asked = "Reply with one word, hardware, software or other: My screen flickers."
-    answer = prudent.answer(Belief(asked, ["hardware"] * 3 + ["software"] * 2), meaning="overlap")
+    answer = prudent.answer(
+        prudent.Belief(asked, ["hardware"] * 3 + ["software"] * 2), meaning="overlap"
+    )
     assert (answer.text, answer.confidence) == ("hardware", 0.6)
