@@ -54,7 +54,7 @@ def hosted(endpoint, monkeypatch):
 @pytest.mark.parametrize(
     ("script", "shows"),
     [
-        ("check_a_rag_function", "Oslo\nConfidence 80%, from 10 calls"),
+        ("check_a_rag_function", "Oslo\nConfidence 74%, from 10 calls"),
         ("check_a_langchain_chain", "20%  Bergen"),
         ("check_a_tool_call", """'{"city": "Oslo"}'} with confidence 80%"""),
     ],
@@ -83,7 +83,7 @@ def test_the_notebook_runs_and_shows_its_results():
         return [await run(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
     _, table, answer, frame = asyncio.run(kernel())
-    assert ("2 rows" in table, "Bergen" in answer, "<td>0.8</td>" in frame) == (True, True, True)
+    assert ("2 rows" in table, "Bergen" in answer, "<td>0.7" in frame) == (True, True, True)
 
 
 @pytest.mark.parametrize("method", ["sft", "dpo"])

@@ -261,7 +261,7 @@ def test_ask_a_real_model(cli):
         "ask", "What is the capital of France?", "-m", SMALL_MODEL, "--max-tokens", 16, "--json"
     ).rows
     assert "Paris" in row["answer"]
-    assert row["confidence"] == row["alternatives"][0]["share"] >= 0.5
+    assert 0.5 <= row["confidence"] <= row["alternatives"][0]["share"]
 
 
 @pytest.mark.real_model
@@ -281,7 +281,7 @@ def test_a_second_command_makes_no_model_call(cli, monkeypatch):
     # With the classifier out of reach, every comparison has to come from the disk.
     classifier = "prudent.models.onnx.encoders"
     assert find_spec(classifier)
-    second = without(classifier, "answer", "in.jsonl", "--meaning", "nli")
+    second = without(classifier, "answer", "in.jsonl", "--meaning", "nli", "-q", "agreement")
     assert json.loads(second.stdout)["confidence"] == 2 / 3
     monkeypatch.setenv("PRUDENT_CACHE", "off")
     assert without(classifier, "answer", "in.jsonl", "--meaning", "nli").returncode

@@ -13,7 +13,8 @@ from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prudent.api import files, judging, labelling, studies, verbs
-from prudent.core.scope import AbandonedError, Scope, callers_loop
+from prudent.core.loops import callers_loop
+from prudent.core.scope import AbandonedError, Scope
 
 __all__ = [
     *("answer", "ask", "audit", "calibrate", "check", "clusters", "decide", "evaluate"),

@@ -21,7 +21,7 @@ from prudent.beliefs.replies import (
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelId
-from prudent.core.notes import Bar, html
+from prudent.core.notebook import Bar, html
 from prudent.core.settings.sampling import MAX_SAMPLES, Sampling
 from prudent.core.stats import digest
 from prudent.text.normalise import normalise

@@ -1,24 +1,17 @@
-"""The state of one caller's work: whether it is still wanted, and the caller's event loop.
+"""The state of one caller's work, such as whether it is still wanted.
 
 Models and jobs look at the current scope, so that nothing between them and a server or a terminal
 has to pass it on.
 """
 
-import asyncio
-import os
 import re
 import threading
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar, copy_context
-from functools import cache
-from inspect import isawaitable, iscoroutine
+from contextvars import ContextVar
 from os import PathLike
-from typing import Any
 
-from prudent.core.errors import RowError
 from prudent.core.notes import warn_once
 
 
@@ -113,44 +106,3 @@ def shown_setting(value: object) -> object:
     if isinstance(value, str | PathLike):
         return re.sub(r"^(\w+://)(?:[^/]*@)?([^?]*).*", r"\1\2", str(value))
     return value if isinstance(value, int | float | list | tuple | dict) else ...
-
-
-callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
-"""Set by `prudent.aio`. An async client's connections belong to the loop that opened them."""
-
-_starting = threading.Lock()
-
-
-def awaited(value: Any) -> Any:
-    """Return the value, awaited if it is awaitable. Abandoning the scope cancels the wait."""
-    if not isawaitable(value):
-        return value
-    with _starting:
-        loop = callers_loop.get() or _spare_loop(os.getpid())
-    context, coroutine = copy_context(), value if iscoroutine(value) else _result_of(value)
-    context.run(callers_loop.set, None)  # a plain verb within it must not wait on its own loop
-    future = context.run(asyncio.run_coroutine_threadsafe, coroutine, loop)
-
-    def cancel() -> None:
-        future.cancel()
-
-    try:
-        with current_scope().interrupted_by(cancel):
-            return future.result()
-    except CancelledError:
-        current_scope().check()
-        raise RowError("the request was cancelled") from None
-    finally:
-        cancel()
-
-
-async def _result_of(value: Awaitable[Any]) -> Any:
-    return await value
-
-
-@cache
-def _spare_loop(_process: int) -> asyncio.AbstractEventLoop:
-    """Return this process's own event loop, as a fork inherits a loop without its thread."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="prudent-loop", daemon=True).start()
-    return loop

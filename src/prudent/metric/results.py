@@ -3,7 +3,7 @@
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
-from prudent.core.notes import html
+from prudent.core.notebook import html
 from prudent.core.stats import Interval
 from prudent.review.findings import Finding
 

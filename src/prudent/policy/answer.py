@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from prudent.beliefs.belief import Belief
 from prudent.beliefs.usage import Usage
-from prudent.core.notes import Bar, html
+from prudent.core.notebook import Bar, html
 from prudent.formats.beliefs import question_fields
 
 SELF_AGREEMENT, JUDGED, CALIBRATED = "self-agreement", "judged", "calibrated"

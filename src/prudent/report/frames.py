@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from prudent.beliefs.belief import Belief
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.notes import Bar, html
+from prudent.core.notebook import Bar, html
 from prudent.policy.answer import Answer
 
 _LIBRARIES = ("pandas", "polars", "datasets")

@@ -10,7 +10,8 @@ import numpy as np
 
 from prudent.core.errors import InputError
 from prudent.core.measures import calibration_measures, ranking_measures
-from prudent.core.notes import html, warn_once
+from prudent.core.notebook import html
+from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import DEFAULT_QUANTIFIER
 from prudent.core.settings.studies import DEFAULT_DELTA, Target
 from prudent.core.stats import (

@@ -15,7 +15,7 @@ from prudent.beliefs.replies import plain
 from prudent.beliefs.usage import stated_tokens
 from prudent.core.errors import InputError, ModelError, PrudentError
 from prudent.core.identity import ModelSpec
-from prudent.core.scope import awaited, callers_loop
+from prudent.core.loops import awaited, callers_loop
 from prudent.models.adapters.safeguards import blank_keys, describe_error, secrets_among, secrets_of
 from prudent.models.protocol import SAMPLERS, NotTakenError, UnsupportedError, without_samplers
 from prudent.models.remote.transport import PassingError, Transport

@@ -19,7 +19,8 @@ from prudent.beliefs.thinking import after_thinking
 from prudent.beliefs.usage import spend, tokens_in_chat, tokens_in_text
 from prudent.core.errors import InputError, RowError
 from prudent.core.identity import ModelSpec
-from prudent.core.scope import awaited, current_scope
+from prudent.core.loops import awaited
+from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.core.threads import threaded
 from prudent.models.adapters.safeguards import (

@@ -7,7 +7,7 @@ from typing import Any
 
 from prudent.beliefs.belief import Belief, Message, Sample
 from prudent.core.errors import InputError
-from prudent.core.scope import awaited, callers_loop
+from prudent.core.loops import awaited, callers_loop
 from prudent.core.settings.sampling import Sampling
 from prudent.models.adapters.chains import (
     BINDING,
