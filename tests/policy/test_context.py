@@ -228,3 +228,22 @@ def test_one_contradicted_claim_makes_a_long_answer_doubtful():
     assert prudent.hedge(belief, threshold=0.7, **settings).abstained
     dropped = prudent.hedge(belief, threshold=0.7, drop_below=0.3, **settings)
     assert (dropped.abstained, "60 days" in dropped.text) == (False, False)
+
+
+ODD_FIGURES = ["0", "0%", "€0", "-5", "3 decades", "2 centuries", "a year", "per month", "0 hours"]
+ODD_FIGURES += ["31 February 2031", "0000-01-01", "9999-12-31", "24:00", "1/0", "0°C", "-273.15°C"]
+ODD_FIGURES += ["9" * 400, "1e308", "$1" + "0" * 30, "0.0000001 kg", "3-5", "v1.2.3", "007", "32°F"]
+ODD_FIGURES += ["=", "*", "/", "(", ")", "-", "costs", "the ticket", "."]
+
+
+def test_no_mixture_of_odd_figures_breaks_the_check():
+    draw = random.Random(0)
+
+    def text(count):
+        return " ".join(draw.choices(ODD_FIGURES, k=count))
+
+    for _ in range(400):
+        value = draw.choice([text(1), text(2), 1e300, -0.5, 10**30, 10**400, 7])
+        reply = draw.choice([text(1), text(7), json.dumps({"ticket": value})])
+        confidence = answered(f"How much is {text(2)}?", reply, f"Ticket: {text(8)}").confidence
+        assert confidence is None or 0 <= confidence <= 1

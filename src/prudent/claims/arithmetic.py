@@ -190,7 +190,7 @@ def _amounts(sentence: ClaimTerms) -> list[tuple[Figure, _Amount]]:
         kind, value, written, *_ = figure.fact
         if not isinstance(value, str):
             if len(written) == 1 and not (kind == "year" and has_day):
-                size = value[0] / written[0] if written[0] else 1
+                size = value[0] / written[0] if value[0] and written[0] else 1
                 found.append(
                     (figure, _Amount(_PLAIN if kind == "year" else kind, written[0], size))
                 )
@@ -214,7 +214,7 @@ def _period_ratios(
         for group in ((claim, question), sentences)
     )
     lengths = (a.size for g in (claim, question) for _, a in _amounts(g) if a.kind == "duration")
-    asked |= {round(365 * _DAY / size) for size in lengths if size > _DAY}
+    asked |= {round(365 * _DAY / size) for size in lengths if _DAY < size < 400 * _DAY}
     pairs = (sorted(pair) for pair in product(asked - stated, stated))
     return [_Amount(_PLAIN, round(more / fewer)) for fewer, more in pairs]
 
