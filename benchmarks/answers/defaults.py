@@ -108,7 +108,8 @@ def report(title, results, statistic):
 def in_eight_bits(data, rows):
     """`ask` as it is, beside raw text that is compared by NLI alone, in float32."""
     plain = {"extract": "none", "meaning": "nli-plain", "grounding": False, "precision": "float32"}
-    ways = {"Plain": ("float32", plain), "Default": ("int8", {})}
+    by_share = {"quantifier": "agreement"}
+    ways = {"Plain": ("float32", plain | by_share), "Default": ("int8", by_share)}
     results = {}
     for name in DRAWN:
         runs = {

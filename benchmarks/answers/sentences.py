@@ -1,7 +1,7 @@
 """Does `quantify`'s default predict errors in answers that are whole sentences?
 
 Each row's stored answer is scored against its first 10 samples. Only rows that nothing was chosen
-on are used. The first release and the peers' estimators that need NLI are dear, so they get the
+on are used. NLI alone and the peers' estimators that need NLI are dear, so they get the
 first rows of each set, beside the default on the same ones. A peer's best estimator is picked in
 hindsight, on the same rows.
 """
@@ -102,8 +102,8 @@ def lacking(path, sets):
     return [row for row in chain(*zip_longest(*sets)) if row and row.key not in known]
 
 
-def first_release_scores(sets):
-    path = WORK / "sentences-62d6b9b.jsonl"
+def plain_nli_scores(sets):
+    path = WORK / "sentences-nli-plain.jsonl"
     missing = lacking(path, sets)
     for row, scores in zip(
         missing, timed_scores(missing, extract="none", meaning="nli-plain"), strict=True
@@ -187,7 +187,7 @@ def main():
     report("Held-out rows", sets, {"default": ours} | best_of_peers(sets, with_nli=False))
     for counts, with_peers in ((options.release_rows, False), (options.peer_rows, True)):
         if some := first_of_each(sets, counts):
-            found = {"default": first_of_each(ours, counts), "62d6b9b": first_release_scores(some)}
+            found = {"default": first_of_each(ours, counts), "nli-plain": plain_nli_scores(some)}
             peers = best_of_peers(some, with_nli=True) if with_peers else {}
             report("The first of them", some, found | peers)
 
