@@ -83,3 +83,14 @@ def test_a_calibrated_policy_judges_the_reply_that_it_is_given(quantifier):
 
     assert (judged("oak").confidence > 0.8, judged("oak").abstained) == (True, False)
     assert (judged("palm").confidence < 0.2, judged("palm").abstained) == (True, True)
+
+
+def test_a_row_that_fails_shows_the_users_text_too():
+    def bot(question: str, seed: int = 0) -> str:
+        if "broken" in question:
+            raise RuntimeError("the index is down")
+        return "Oslo"
+
+    asked = [Belief("Where is the depot?"), Belief("Where is the broken one?")]
+    answers = prudent.answer(asked, model=bot, meaning="lexical", withheld_text="Ask our team.")
+    assert [(a.text, bool(a.error)) for a in answers] == [("Oslo", False), ("Ask our team.", True)]

@@ -77,7 +77,7 @@ def answer_all(
                 answers += threaded(one, wave, min(len(wave), at_once) or 1, ahead=16)
             else:
                 answers += pipeline.answer(wave, keep_responses=keep_responses)
-    answers += [_failed(belief, _NOT_REACHED) for belief in beliefs[len(answers) :]]
+    answers += [_failed(pipeline, belief, _NOT_REACHED) for belief in beliefs[len(answers) :]]
     errors = [answer.error for answer in answers if answer.error]
     if left := errors.count(_NOT_REACHED):
         logger.warning(
@@ -98,21 +98,22 @@ def _answer(pipeline: Pipeline, keep_responses: bool, belief: Belief) -> Answer:
         try:
             return pipeline.answer([belief], keep_responses=keep_responses)[0]
         except OverBudgetError:
-            failed = _failed(belief, _NOT_REACHED)
+            failed = _failed(pipeline, belief, _NOT_REACHED)
         except RowError as error:
-            failed = _failed(belief, str(error))
+            failed = _failed(pipeline, belief, str(error))
         except InputError as error:
             if not getattr(error, "field", None):  # else the model cannot take this one row
                 raise
-            failed = _failed(belief, str(error))
+            failed = _failed(pipeline, belief, str(error))
     return replace(failed, usage=meter.usage)
 
 
-def _failed(belief: Belief, cause: str) -> Answer:
+def _failed(pipeline: Pipeline, belief: Belief, cause: str) -> Answer:
     """Return a failed answer that holds the belief as given, so that it can be tried again."""
+    withheld_text = pipeline.policy.withheld_text
     return Answer(
         answer=None,
-        text=ABSTENTION,
+        text=ABSTENTION if withheld_text is None else withheld_text,
         confidence=None,
         confidence_kind=SELF_AGREEMENT,
         certified=False,
