@@ -20,7 +20,7 @@ from prudent.cli.main import run
 
 extras = "torch transformers pandas polars datasets langchain_core openai anthropic litellm fastapi"
 assert not [*filter(importlib.util.find_spec, extras.split())]
-print(prudent.check(lambda messages, seed: "Oslo", "Where?", "Oslo").confidence)
+print(prudent.check(lambda messages, seed: "Oslo", "Where?", "Oslo").signals[-1].value)
 model = prudent.load_model("mock", base_url=sys.argv[1])
 answers = asyncio.run(prudent.aio.answer([{"question": "Where?"}], model=model))
 print(round(answers[0].confidence, 2), flush=True)

@@ -54,9 +54,9 @@ def hosted(endpoint, monkeypatch):
 @pytest.mark.parametrize(
     ("script", "shows"),
     [
-        ("check_a_rag_function", "Oslo\nConfidence 74%, from 10 calls"),
-        ("check_a_langchain_chain", "20%  Bergen"),
-        ("check_a_tool_call", """'{"city": "Oslo"}'} with confidence 80%"""),
+        ("check_a_rag_function", "Oslo\nConfidence 85%, from 7 calls"),
+        ("check_a_langchain_chain", "17%  Bergen"),
+        ("check_a_tool_call", """'{"city": "Oslo"}'} with confidence 90%"""),
     ],
 )
 def test_one_added_line_checks_a_reply(script, shows, capsys):

@@ -62,6 +62,7 @@ from .parsing.protocol import Parser as Parser
 from .policy.answer import Answer as Answer
 from .policy.answer import Claim as Claim
 from .policy.answer import Grounding as Grounding
+from .policy.answer import Signal as Signal
 from .policy.pipeline import Pipeline as Pipeline
 from .policy.policy import Policy as Policy
 from .policy.score import Scored as Scored

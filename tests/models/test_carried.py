@@ -163,7 +163,7 @@ def test_commentary_is_no_part_of_a_responses_reply(endpoint, version):
         where = {"base_url": endpoint.url, "api_key": "unused", "output_version": version}
         reply = ChatOpenAI(model="m", use_responses_api=True, **where).invoke("Where?")
     answer = prudent.check(client, "Where?", reply, **QUICK)
-    assert (answer.text, answer.confidence) == ("Oslo", 1)
+    assert (answer.text, answer.signals[-1].value) == ("Oslo", 1)
 
 
 def test_a_response_that_did_not_finish_is_not_taken_as_whole():

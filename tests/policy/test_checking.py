@@ -46,6 +46,7 @@ def test_a_reply_gets_the_share_of_samples_that_agree_and_is_not_changed(
 def test_samples_are_drawn_once_and_cut_only_at_a_chosen_length(endpoint, pipeline, settings):
     cut = choice("It began", finish="length")
     endpoint.respond = lambda request: completion(*[cut] * request.body["n"])
+    settings = settings | {"signals": ["samples"], "min_gain": 0}
     prudent.check(pipeline.model, "Why?", "It began long ago.", meaning="lexical", **settings)
     assert [r.body.get("max_tokens") for r in endpoint.requests] == [settings.get("max_tokens")]
 

@@ -32,6 +32,7 @@ from prudent.formats.files import beliefs_from, beliefs_in
 from prudent.models.loading import ModelSource, own_model, searches
 from prudent.models.protocol import LanguageModel, require_prompt
 from prudent.policy.cascade import second_policy, stage_of
+from prudent.policy.check import with_sample_limit
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy, default_policy, model_of
 from prudent.quantifiers.selection import require_known
@@ -75,6 +76,9 @@ def pipeline_for(
         start = start.replace(template=None) if policy is None and origin is None else start
         if "max_tokens" in changes:
             current_scope().unused("a function or a LangChain model keeps its own `max_tokens`")
+    if task == "check" and changes.get("n") == 0:
+        start = start.replace(signals=changes.pop("signals", start.signals))
+        start = with_sample_limit(start, changes.pop("n"))
     first_n = changes.get("n", None if policy is None else start.sampling.n)
     if task == "quantify":  # which draws nothing
         changes.pop("n", None)
@@ -87,7 +91,7 @@ def pipeline_for(
         if not isinstance(name, str) or "base_url" not in endpoint:
             raise InputError("a judge at an endpoint needs `judge_model` and `judge_base_url`")
         changes["judge_model"] = ModelSpec(name=name, **endpoint)
-    running = start.replace(**changes)
+    running = start.replace(**changes) if changes else start
     for name in changes:
         if name in RULE_SETTINGS and not reads(running.rule, name):
             current_scope().unused(why_unread(running.rule, name))

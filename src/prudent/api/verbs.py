@@ -18,7 +18,7 @@ from prudent.api.arguments import (
     with_tools,
 )
 from prudent.beliefs.belief import Belief, ContextLike, Message, PromptLike, Sample, require_samples
-from prudent.beliefs.completions import reply_to_sample_again
+from prudent.beliefs.completions import reply_in, reply_to_sample_again
 from prudent.core import checks
 from prudent.core.errors import InputError, UndefinedScoreError
 from prudent.core.identity import ModelSpec
@@ -286,9 +286,9 @@ def clusters(
 
 
 def check(
-    client: ModelLike,
-    messages: Any,
-    completion: Any,
+    client: ModelLike = None,
+    messages: Any = None,
+    completion: Any = None,
     *,
     model: str | None = None,
     context: ContextLike | None = None,
@@ -298,26 +298,36 @@ def check(
     device: str | None = None,
     **settings: Any,
 ) -> Answer:
-    """Score a reply that you already have, by asking the same model again. It stays as it is.
+    """Give a verdict on a reply that you already have. The reply stays as it is.
 
-    A function is called once for each sample, ten times by default, and so repeats whatever it
-    does. Never give one that sends, pays or writes. To check an agent, check one step of it: give
-    its client or chat model, the messages of that step, the model's reply, and `tools`.
+    Signals are taken until the verdict is settled: first the reply's log-probabilities, its schema
+    and its documents; then one request for the model's review; then fresh samples, up to `n`.
+
+    A function is called for the review and once for each sample, and so repeats whatever it does.
+    Never give one that sends, pays or writes. To check an agent, check one step of it: give its
+    client or chat model, the messages of that step, the model's reply, and `tools`.
 
     LangChain's tools and message histories are never run, even inside a function, and neither are
     tools that the provider runs itself. Each of these raises an `InputError`.
 
     Args:
         client: What gave the reply: a client, a LangChain model or chain, a function, or a model.
+            With None, no request is sent.
         messages: What it was asked: a string, chat messages, or a chain's variables.
         completion: The reply: a string, a message, or the whole of what the client gave back.
         model: The client's name for the model; by default the one that the completion names.
         context: The documents that the reply should rest on. The samples are drawn with them too.
         system: A system prompt that was sent apart from the messages.
         **settings: The request's `tools`, `tool_choice` and `response_format`; or changes to the
-            policy, such as `n=5` or `threshold=0.6`.
+            policy, such as `threshold=0.6`, or `n=0` to draw no sample.
     """
-    reply = reply_to_sample_again(completion)
+    if completion is None:
+        raise InputError(
+            "there is no reply to check; call check(client, messages, reply), with None as the "
+            "client if there is no model"
+        )
+    may_draw = client is not None and settings.get("n") != 0
+    reply = reply_to_sample_again(completion) if may_draw else reply_in(completion)
     cut: list[str] = []
     if hasattr(client, "invoke"):
         from prudent.models.adapters.langchain import prepare_for_check
@@ -334,10 +344,11 @@ def check(
     if model is not None:
         settings["model_name"] = model
     replied_as = reply.extra.get("model")
-    pipeline = pipeline_for("answer", settings, policy, client, device, replied_as=replied_as)
-    pipeline = pipeline.with_model()
-    has_tools = belief.extra.get("tools") or hasattr(model_for(pipeline.model), "is_own_program")  # type: ignore[arg-type]
-    if reply.tool_calls and not has_tools:
+    pipeline = pipeline_for("check", settings, policy, client, device, replied_as=replied_as)
+    if pipeline.policy.model or not checking.goes_by_signals(pipeline.policy):
+        pipeline = pipeline.with_model()
+    lacks_tools = reply.tool_calls and may_draw and not belief.extra.get("tools")
+    if lacks_tools and not hasattr(pipeline.model, "is_own_program"):
         raise InputError("the reply calls a tool; give the request's `tools`, or no sample could")
     is_hedged = settings.get("hedge", "none") != "none"
     with meter_for(budget).running():
@@ -378,7 +389,8 @@ def _answer_rows(
 
 def _without_later_steps(answer: Answer, reply: Sample, steps: list[str]) -> Answer:
     left_out = f"the steps after or beside the model ({', '.join(steps)}) were not run again"
-    if not reply.tool_calls and all(sample.tool_calls for sample in answer.belief.samples):
+    samples = answer.belief.samples
+    if samples and not reply.tool_calls and all(sample.tool_calls for sample in samples):
         raise InputError(
             f"{left_out}, and the model itself replies with a tool call; give that message as the "
             "reply, in place of the chain's result"

@@ -43,19 +43,27 @@ def act(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> list[Answer
 
 
 def _whole_answers(policy: Policy, scored: Sequence[Scored], tools: Toolkit) -> list[Answer]:
-    plain: list[Answer] = []
-    statements = {}
+    plain = []
     for row, clusters in zip(scored, tools.clusters([row.belief for row in scored]), strict=True):
         reading = row._reading
         names, own = [*map(name_of, reading.samples)], name_of(reading.of(row.response))
-        answer = _answer(policy, row, alternatives_of(names, clusters, own), tools)
+        plain.append(_answer(policy, row, alternatives_of(names, clusters, own), tools))
+    return with_hedges(policy, plain, [row._reading for row in scored], tools)
+
+
+def with_hedges(
+    policy: Policy, answers: Sequence[Answer], readings: Sequence[ParsedBelief], tools: Toolkit
+) -> list[Answer]:
+    """Return the answers, with the confidence put into the words of those that take a hedge."""
+    plain, statements = list(answers), {}
+    for place, (answer, reading) in enumerate(zip(answers, readings, strict=True)):
         if answer.confidence is not None and _takes_a_hedge(answer, reading):
-            rivals = _rivals(answer, reading, tools) if policy.hedge == "rivals" else ()
+            has_rivals = policy.hedge == "rivals" and answer.samples_used
+            rivals = _rivals(answer, reading, tools) if has_rivals else ()
             verdict = "contradicted" if is_contradicted(answer.grounding) else None
-            statements[len(plain)] = Statement(
-                row.belief.question, answer.text, answer.confidence, rivals, verdict
+            statements[place] = Statement(
+                answer.belief.question, answer.text, answer.confidence, rivals, verdict
             )
-        plain.append(answer)
     worded = wording_of(policy, tools).of([*statements.values()])
     for place, (text, phrase, note) in zip(statements, worded, strict=True):
         notes = (note, *plain[place].notes) if note else plain[place].notes

@@ -88,6 +88,20 @@ class Grounding(NamedTuple):
     evidence: str | None
 
 
+class Signal(NamedTuple):
+    """One thing that a verdict rests on, and the requests and tokens that it cost.
+
+    Attributes:
+        name: "logprobs", "schema", "context", "review" or "samples".
+        value: From 0 to 1, and higher if it speaks for the reply. None if it came to nothing.
+    """
+
+    name: str
+    value: float | None
+    requests: int = 0
+    tokens: int = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     """An answer or an abstention.
@@ -117,6 +131,8 @@ class Answer:
         stage: Of a cascade, the one that this is from: 1 or 2.
         claims: Those of a long answer, under a policy with `claims`.
         grounding: What the row's context says of a whole answer.
+        signals: From `check`, the signals that were taken, in order.
+        why_low: From `check`, one sentence on why the confidence is low or missing, if it is.
         clarification: What came of `clarify`.
         notes: Anything else that a reader of `confidence` should know.
         usage: Its requests and tokens.
@@ -145,6 +161,8 @@ class Answer:
     stage: int | None = None
     claims: tuple[Claim, ...] | None = None
     grounding: Grounding | None = None
+    signals: tuple[Signal, ...] | None = None
+    why_low: str | None = None
     clarification: Clarification | None = None
     notes: tuple[str, ...]
     usage: Usage = field(default=Usage(), compare=False)
@@ -169,6 +187,7 @@ class Answer:
     def _remarks(self) -> list[str]:
         sure = "Undefined" if self.confidence is None else f"{self.confidence:.0%}"
         said = [f"{sure}: {CONFIDENCE_MEANS[self.confidence_kind]}", self.reason, *self.notes]
+        said.insert(1, self.why_low)
         if tokens := self.usage.total_tokens:
             about = "about " * self.usage.estimated
             said.append(f"Requests: {self.usage.requests:,}. Tokens: {about}{tokens:,}.")
@@ -185,6 +204,10 @@ class Answer:
         for name in (*READ_FIELDS, "refused", "set", "stage", "usage", "error"):
             if not values[name]:
                 del values[name]
+        if self.signals is None:
+            del values["signals"], values["why_low"]
+        else:
+            values["signals"] = [signal._asdict() for signal in self.signals]
         if self.claims is None:
             del values["response"], values["claims"]
         else:

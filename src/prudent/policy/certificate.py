@@ -204,6 +204,7 @@ def task_settings(
         return as_json(rule | reading | {"n": first_n, "seed": policy.sampling.seed})
     settings: dict[str, Any] = policy.to_dict() | {"first_n": first_n}
     del settings["choosing"]["checks"]  # the rule's settings have it where it has an effect
+    del settings["signals"], settings["min_gain"]  # which only `check` reads
     del settings["ambiguity_threshold"]  # no file is asked back about
     del settings["scoring"]["precision"]  # and the models' signatures have this
     settings |= settings.pop("sampling") | settings.pop("choosing") | settings.pop("scoring") | rule

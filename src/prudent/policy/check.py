@@ -1,16 +1,40 @@
-"""Scoring a reply that the user already has, against fresh samples for the same request."""
+"""The verdict on a reply that the user already has, from signals of rising cost."""
 
 import json
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
-from prudent.beliefs.belief import Belief, Sample, as_given, passages_in
+from prudent.beliefs.belief import Belief, Sample
+from prudent.beliefs.usage import Meter, Usage
 from prudent.core.errors import InputError
-from prudent.policy.answer import Answer
-from prudent.policy.draw import draw, whole_replies
+from prudent.models.loading import ModelSource
+from prudent.parsing.protocol import name_of
+from prudent.policy.act import threshold_for, with_hedges
+from prudent.policy.answer import (
+    CALIBRATED,
+    GROUNDED,
+    JUDGED,
+    SELF_AGREEMENT,
+    Alternative,
+    Answer,
+    Grounding,
+    Signal,
+    alternatives_of,
+)
+from prudent.policy.choose import calls_in
+from prudent.policy.draw import draw, quotes_context, whole_replies
+from prudent.policy.grounding import Fields
 from prudent.policy.lengths import chosen_limit, without_default_instruction
 from prudent.policy.pipeline import Pipeline, metered
 from prudent.policy.policy import Policy
+from prudent.policy.score import abstention
+from prudent.policy.settling import USUAL_THRESHOLD, Evidence, Scales
+from prudent.policy.signals import CONTEXT, LOGPROBS, REFUSAL, REVIEW, SAMPLES, SCHEMA, Inquiry
+from prudent.text.normalise import shortened
+
+_QUOTED = 120  # characters
+_NO_SIGNAL = "there is no signal to go by: give the reply's documents, or the model that wrote it"
 
 
 def check(
@@ -20,29 +44,62 @@ def check(
     *,
     hedged: bool = False,
     limit: int | None = None,
+    sampler: ModelSource | None = None,
 ) -> Answer:
-    """Judge `reply`. The answer's `text` is the reply's own, unless it is to be `hedged`.
+    """Judge one reply, or one step of an agent. Its text is kept, unless it is to be `hedged`.
+
+    A pipeline with no model uses only the free signals and the belief's saved samples.
 
     Args:
+        belief: The request: its messages, any documents as `context`, and any tools in `extra`.
         limit: The most tokens in a sample. By default only a length that the user chose applies.
+        sampler: What draws the samples, if that is not the pipeline's model.
     """
-    said = reply.text + written_calls(reply) or reply.refusal or ""
-    if not said.strip():
-        raise InputError("the reply is empty, so there is nothing to check")
-    fitted = copy(pipeline)
-    vars(fitted)["policy"] = _policy_for(pipeline.policy, reply, hedged)
-    with whole_replies(limit or chosen_limit(pipeline.policy)):
-        [answer] = answer_in_context(fitted, replace(belief, response=said))
+    with (meter := Meter()).running():
+        if goes_by_signals(pipeline.policy):
+            answer = _by_signals(inquire(pipeline, belief, reply, limit, sampler), hedged)
+        else:
+            answer = _by_quantifier(pipeline, belief, reply, hedged, limit)
     if reply.refusal is not None:
-        answer = replace(answer, abstained=True, refused=True, reason="the response is a refusal")
-    if reply.is_cut_off:
-        answer = replace(answer, notes=(*answer.notes, "the reply was cut off"))
-    own = reply.text if reply.tool_calls else said
-    text = answer.text if hedged and not reply.tool_calls else own
-    answer = replace(answer, text=text, answer=None if answer.abstained else own, response=own)
-    if reply.tool_calls and answer.tool_calls:
-        return replace(answer, tool_calls=tuple(call.for_openai() for call in reply.tool_calls))
-    return answer
+        answer = replace(answer, abstained=True, refused=True, reason=REFUSAL)
+    own = reply.text if reply.tool_calls else _said_in(reply)
+    calls = reply.tool_calls and answer.tool_calls and [c.for_openai() for c in reply.tool_calls]
+    return replace(
+        answer,
+        text=answer.text if hedged and not reply.tool_calls else own,
+        answer=None if answer.abstained else own,
+        response=own,
+        tool_calls=tuple(calls) if calls else answer.tool_calls,
+        notes=(*answer.notes, *["the reply was cut off"] * reply.is_cut_off),
+        usage=meter.usage if meter.total else Usage(),
+    )
+
+
+def goes_by_signals(policy: Policy) -> bool:
+    """Return False if the policy asks for one particular score, which takes all of its samples."""
+    is_usual = policy.quantifier == Policy.quantifier and policy.calibration is None
+    return is_usual and not policy.claims and policy.scoring.clusters is None
+
+
+def with_sample_limit(policy: Policy, n: int | None) -> Policy:
+    """Return the policy with at most `n` samples for a verdict. Unlike elsewhere, 0 is allowed."""
+    if n != 0 or isinstance(n, bool):
+        return policy if n is None else policy.replace(n=n)
+    return policy.replace(signals=[name for name in policy.signals if name != SAMPLES])
+
+
+def inquire(
+    pipeline: Pipeline,
+    belief: Belief,
+    reply: Sample,
+    limit: int | None = None,
+    sampler: ModelSource | None = None,
+) -> Inquiry:
+    """Return the inquiry into a reply, before any request is sent."""
+    fitted = _fitted(pipeline, reply)
+    policy, asked = fitted.policy, replace(belief, response=_said_in(reply).strip())
+    drawing = sampler or pipeline.model, limit or chosen_limit(policy)
+    return Inquiry(policy, fitted.tools(), asked, reply, *drawing)
 
 
 @metered
@@ -54,25 +111,164 @@ def answer_in_context(pipeline: Pipeline, belief: Belief) -> list[Answer]:
     return pipeline.answer([belief], keep_responses=True)
 
 
-def quotes_context(belief: Belief) -> bool:
-    """Return whether the prompt already holds the belief's context."""
-    if not (belief.context and belief.prompt):
-        return False
-    turns = [belief.prompt] if isinstance(belief.prompt, str) else [t[1] for t in belief.prompt]
-    asked, passages = " ".join(" ".join(turns).split()), passages_in(as_given(belief.context))
-    texts = [passage.text for passage in passages] if passages else [belief.context]
-    return all(" ".join(line.split()) in asked for text in texts for line in text.splitlines()[-1:])
-
-
-def _policy_for(policy: Policy, reply: Sample, hedged: bool) -> Policy:
-    """Return the policy for checking, whose samples answer the very request that the reply did."""
-    changes = {} if hedged else {"hedge": "none"}
-    if reply.tool_calls and policy.scoring.extract == "auto" and not policy.calibration:
-        changes["extract"] = "tool-calls"
-    return without_default_instruction(policy).replace(**changes)
-
-
 def written_calls(reply: Sample) -> str:
     """Write a reply's tool calls as text, the way that a local model would."""
     calls = ({"name": call.name, "arguments": call.arguments} for call in reply.tool_calls)
     return "".join(f"<tool_call>{json.dumps(c, ensure_ascii=False)}</tool_call>" for c in calls)
+
+
+def _said_in(reply: Sample) -> str:
+    said = reply.text + written_calls(reply) or reply.refusal or ""
+    if not said.strip():
+        raise InputError("the reply is empty, so there is nothing to check")
+    return said
+
+
+def _fitted(pipeline: Pipeline, reply: Sample, **changes: object) -> Pipeline:
+    """Return the pipeline whose samples answer the very request that the reply did."""
+    policy = without_default_instruction(pipeline.policy)
+    if reply.tool_calls and policy.scoring.extract == "auto" and not policy.calibration:
+        changes["extract"] = "tool-calls"
+    fitted = copy(pipeline)
+    vars(fitted)["policy"] = policy.replace(**changes) if changes else policy
+    return fitted
+
+
+def _by_signals(inquiry: Inquiry, hedged: bool) -> Answer:
+    policy = inquiry.policy
+    scales = Scales(policy.calibration.calibrator if policy.calibration else None, policy.min_gain)
+    threshold, barred = threshold_for(policy, inquiry.belief)
+    aim = USUAL_THRESHOLD if threshold is None else threshold
+    # Saved samples cost nothing, but a certificate holds only for the stopping that it was made on.
+    free = 0 if policy.calibration else len(inquiry.belief.samples)
+    for evidence in inquiry.path(
+        partial(scales.needs_two, threshold=aim) if policy.min_gain else None
+    ):
+        if evidence.drawn >= min(free, evidence.most) and scales.is_settled(evidence, aim):
+            break
+    confidence = scales.confidence(evidence)
+    reason = inquiry.reason or barred
+    if reason is None and threshold is not None:
+        if confidence is None:
+            reason = "the confidence is undefined"
+        elif confidence < threshold:
+            reason = f"confidence {confidence:.3g} is below the threshold {threshold:.3g}"
+    is_low = confidence is None or confidence < aim
+    answer = _answer(inquiry, evidence, confidence, reason)
+    answer = replace(answer, why_low=_why_low(inquiry, evidence) if is_low else None)
+    if hedged and answer.abstained and not answer.refused:
+        return replace(answer, text=abstention(policy, inquiry.reading, inquiry.response))
+    if hedged:
+        reading = inquiry.tools.read(answer.belief) if answer.samples_used else inquiry.reading
+        return with_hedges(policy, [answer], [reading], inquiry.tools)[0]
+    return answer
+
+
+def _answer(
+    inquiry: Inquiry, evidence: Evidence, confidence: float | None, reason: str | None
+) -> Answer:
+    policy, tools, found, reading = inquiry.policy, inquiry.tools, inquiry.found, inquiry.reading
+    belief = inquiry.belief.first(evidence.drawn) if evidence.drawn else inquiry.belief
+    alternatives: tuple[Alternative, ...] = ()
+    if evidence.drawn:
+        reading = tools.read(belief)
+        names, own = [*map(name_of, reading.samples)], name_of(reading.of(inquiry.response))
+        alternatives = alternatives_of(names, tools.clusters([belief])[0], own)
+    kind = JUDGED if evidence.review is not None and policy.scoring.judge_model else SELF_AGREEMENT
+    not_random = inquiry.why_not_random and f"the samples are not counted: {inquiry.why_not_random}"
+    return Answer(
+        answer=None if reason else inquiry.response,
+        text=inquiry.response,
+        confidence=confidence,
+        confidence_kind=CALIBRATED
+        if policy.calibration
+        else GROUNDED
+        if evidence.is_covered
+        else kind,
+        certified=False,
+        abstained=reason is not None,
+        reason=reason,
+        refused=reason == REFUSAL,
+        alternatives=alternatives,
+        refusal_share=reading.refusal_share if evidence.drawn else 0.0,
+        samples_used=evidence.drawn,
+        response=inquiry.response,
+        parsed=reading.parsed,
+        unreadable=reading.unreadable if evidence.drawn else 0,
+        fields=_fields(inquiry, evidence),
+        tool_calls=None if reason else calls_in(inquiry.reading, inquiry.response),
+        grounding=found.grounding,
+        signals=tuple(inquiry.signals.values()),
+        notes=tuple(filter(None, [found.note, *inquiry.notes, not_random])),
+        belief=belief,
+    )
+
+
+def _fields(inquiry: Inquiry, evidence: Evidence) -> Fields | None:
+    """Return each field with its share of the samples, lowered where the documents doubt it."""
+    fields, drawn = {}, evidence.drawn if evidence.agreeing is not None else 0
+    for path, own in (inquiry.vote.fields if inquiry.vote else {}).items():
+        held = (inquiry.found.fields or {}).get(path, {})
+        known = [held["confidence"]] if "verdict" in held else []
+        if drawn:  # the reply voted too
+            known.append(max(0, round(own["confidence"] * (drawn + 1)) - 1) / drawn)
+        fields[path] = own | held | {"confidence": min(known, default=None)}
+    return fields or None
+
+
+def _why_low(inquiry: Inquiry, evidence: Evidence) -> str:
+    """Say which signal speaks most against the reply. No sample is quoted."""
+    values = {s.name: s.value for s in inquiry.signals.values() if s.value is not None}
+    values.pop(SCHEMA, None)
+    weakest = min(values, key=values.__getitem__, default=None)
+    if inquiry.reason or weakest is None:
+        said = inquiry.reason or inquiry.failure or inquiry.why_not_random or _NO_SIGNAL
+        said = (inquiry.found.note or said) if said == _NO_SIGNAL else said
+    elif inquiry.found.grounding and (weakest == CONTEXT or evidence.is_covered):
+        said = _against_context(inquiry.found.grounding)
+    elif weakest == SAMPLES and (others := evidence.drawn - round(evidence.agreeing or 0)):
+        said = f"asked again, the model gave another answer {others} of {evidence.drawn} times"
+        said = said if evidence.drawn > 1 else "asked again, the model gave another answer"
+    elif weakest == REVIEW and values[REVIEW] <= 0.5:
+        said = "asked to review the reply, the model called it wrong"
+    elif weakest == LOGPROBS and values[LOGPROBS] < USUAL_THRESHOLD:
+        said = f"the model gave the reply's tokens a mean probability of {values[LOGPROBS]:.0%}"
+    else:
+        said = "nothing speaks against the reply, but too little speaks for it"
+    return _as_sentence(said)
+
+
+def _against_context(grounding: Grounding) -> str:
+    claim = f"“{shortened(grounding.claim, _QUOTED)}”"
+    if grounding.verdict == "contradicted" and grounding.evidence:
+        evidence = shortened(grounding.evidence, _QUOTED)
+        return f"the reply says {claim}, but the documents say “{evidence}”"
+    how = "only weakly" if grounding.verdict == "supported" else "do not"
+    return f"the documents {how} support {claim}"
+
+
+def _as_sentence(said: str) -> str:
+    return said[0].upper() + said[1:] + "." * (not said.endswith((".", ".”", "!”", "?”")))
+
+
+def _by_quantifier(
+    pipeline: Pipeline, belief: Belief, reply: Sample, hedged: bool, limit: int | None
+) -> Answer:
+    """Score the reply as `hedge` would, by the policy's own quantifier or claims."""
+    fitted = _fitted(pipeline, reply, **({} if hedged else {"hedge": "none"}))
+    if SAMPLES not in fitted.policy.signals:
+        vars(fitted)["model"], belief = None, replace(belief, samples=(), origin=None)
+    with whole_replies(limit or chosen_limit(pipeline.policy)):
+        [answer] = answer_in_context(fitted, replace(belief, response=_said_in(reply)))
+    name = SAMPLES if answer.samples_used else CONTEXT
+    signals = [Signal(name, answer.confidence, answer.usage.requests, answer.usage.total_tokens)]
+    if answer.grounding and answer.samples_used:
+        signals.insert(0, Signal(CONTEXT, answer.grounding.groundedness))
+    said = None
+    if answer.abstained or (answer.confidence or 0) < (fitted.policy.threshold or USUAL_THRESHOLD):
+        said = "too few of the samples agree with the reply"
+        if answer.grounding and (answer.grounding.verdict != "supported" or name == CONTEXT):
+            said = _against_context(answer.grounding)
+        elif answer.confidence is None or answer.claims or answer.refused:
+            said = answer.reason or next(iter(answer.notes), "some claims have too little support")
+    return replace(answer, signals=tuple(signals), why_low=said and _as_sentence(said))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
-from prudent.beliefs.belief import Belief, Sample
+from prudent.beliefs.belief import Belief, Sample, as_given, passages_in
 from prudent.beliefs.usage import tokens_in_text
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
@@ -77,6 +77,26 @@ def whole_replies(limit: int) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def draw_more(model: LanguageModel, belief: Belief, sampling: Sampling, limit: int) -> Belief:
+    """Top the belief up with whole replies to its request. The model reads a context only once."""
+    asked = replace(belief, context=None) if quotes_context(belief) else belief
+    if hasattr(model, "is_own_program"):
+        [drawn] = draw_beliefs(model, [_drawn_with(asked, sampling)], sampling)
+    else:
+        drawn = draw_whole(model, asked, sampling, limit, is_calibrated=False)
+    return replace(drawn, context=belief.context)
+
+
+def quotes_context(belief: Belief) -> bool:
+    """Return whether the prompt already holds the belief's context."""
+    if not (belief.context and belief.prompt):
+        return False
+    turns = [belief.prompt] if isinstance(belief.prompt, str) else [t[1] for t in belief.prompt]
+    asked, passages = " ".join(" ".join(turns).split()), passages_in(as_given(belief.context))
+    texts = [passage.text for passage in passages] if passages else [belief.context]
+    return all(" ".join(line.split()) in asked for text in texts for line in text.splitlines()[-1:])
 
 
 def _share_needed(policy: Policy) -> float:

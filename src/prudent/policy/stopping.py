@@ -44,9 +44,9 @@ def _reaches(needed: int, count: int, drawn: int, cap: int) -> float:
     left, yes, no = cap - drawn, count + _PRIOR, drawn - count + _PRIOR
     return math.fsum(
         math.exp(
-            _log_beta(more + yes, left - more + no)
-            - _log_beta(yes, no)
-            - _log_beta(more + 1, left - more + 1)
+            log_beta(more + yes, left - more + no)
+            - log_beta(yes, no)
+            - log_beta(more + 1, left - more + 1)
         )
         / (left + 1)
         for more in range(max(0, needed - count), left + 1)
@@ -59,5 +59,5 @@ def _is_behind(leader: int, rival: int) -> float:
     return float(sum(math.comb(both, k) for k in range(rival + 1)) / 2**both)
 
 
-def _log_beta(a: float, b: float) -> float:
+def log_beta(a: float, b: float) -> float:
     return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)

@@ -16,9 +16,9 @@ from prudent.parsing.tool_calls import calls_tools, openai_calls
 from prudent.policy.act import threshold_for
 from prudent.policy.answer import Answer
 from prudent.policy.cascade import second_policy
-from prudent.policy.check import answer_in_context, quotes_context, written_calls
+from prudent.policy.check import answer_in_context, written_calls
 from prudent.policy.choose import calls_in, is_cut_off
-from prudent.policy.draw import draw_whole, whole_replies
+from prudent.policy.draw import draw_whole, quotes_context, whole_replies
 from prudent.policy.lengths import sampling_for
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy

@@ -1,6 +1,7 @@
 """Judging a reply that is passed through, against samples of the same request."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,11 +12,12 @@ from prudent.beliefs.usage import Meter
 from prudent.core.errors import InputError
 from prudent.core.settings.sampling import UNLIMITED
 from prudent.policy.answer import SELF_AGREEMENT, Answer
-from prudent.policy.check import check
+from prudent.policy.check import check, goes_by_signals
 from prudent.policy.draw import draw, whole_replies
 from prudent.policy.lengths import chosen_limit
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.score import abstention
+from prudent.policy.signals import REVIEW, as_finished
 from prudent.readers.assertions import is_refusal
 from prudent.server.protocols.forwarded import ForwardedRequest
 from prudent.server.schemas import Body
@@ -30,7 +32,7 @@ _FOREIGN_CONTEXT = (
 _KEPT_WHEN_WITHHELD = (
     *("text", "confidence", "confidence_kind", "mode", "certified", "abstained", "reason"),
     *("refusal_share", "samples_used", "parsed", "usage", "threshold", "shadow"),
-    *("withheld", "fallback", "choices"),
+    *("withheld", "fallback", "choices", "signals"),
 )
 
 
@@ -65,10 +67,13 @@ def judge(
         raise InputError("the reply is empty")
     reading = pipeline.changed(early_stop=False, **_reading_of(pipeline, request, choices))
     with (meter := Meter()).running():
-        belief = drawn or _sampled(pipeline, upstream, request)
-        if request.has_own_length and any(choice.is_cut_off for choice in choices):
-            belief = replace(belief, samples=tuple(map(_as_finished, belief.samples)))
-        found = [check(reading, belief, choice) for choice in choices]
+        if goes_by_signals(pipeline.policy):
+            found = [*_by_signals(reading, upstream, request, choices, drawn)]
+        else:
+            belief = drawn or _sampled(pipeline, upstream, request)
+            if request.has_own_length and any(choice.is_cut_off for choice in choices):
+                belief = replace(belief, samples=tuple(map(as_finished, belief.samples)))
+            found = [check(reading, belief, choice) for choice in choices]
     notes = [_UNSEEN] if request.body.get("previous_response_id") else []
     notes += [_FOREIGN_CONTEXT] if request.body.get("context") and not request.context else []
     answers = [replace(one, notes=(*one.notes, *notes), usage=meter.usage) for one in found]
@@ -95,6 +100,8 @@ def unjudged(pipeline: Pipeline, request: ForwardedRequest, reply: Body, cause: 
             refusal_share=0,
             samples_used=0,
             response=choice.text,
+            signals=(),
+            why_low=f"The reply was not judged: {cause}.",
             notes=(),
             belief=Belief(),
         )
@@ -136,6 +143,23 @@ def _choices_in(request: ForwardedRequest, reply: Body) -> list[Sample]:
     return [reply_in({"choices": [choice]}) for choice in choices]
 
 
+def _by_signals(
+    pipeline: Pipeline,
+    upstream: Upstream,
+    request: ForwardedRequest,
+    choices: list[Sample],
+    drawn: Belief | None,
+) -> Iterator[Answer]:
+    """Check each choice. A sample that one of them needed is not drawn again for the next."""
+    belief, sampler = drawn or request.belief(), upstream.sampler(request)
+    if request.body.get("previous_response_id"):  # a reviewer would not see the earlier turns
+        pipeline = pipeline.changed(signals=[s for s in pipeline.policy.signals if s != REVIEW])
+    limit = UNLIMITED if request.length else None  # the request holds the caller's own length
+    for choice in choices:
+        yield (answer := check(pipeline, belief, choice, limit=limit, sampler=sampler))
+        belief = max(belief, answer.belief, key=lambda own: len(own.samples))
+
+
 def _sampled(pipeline: Pipeline, upstream: Upstream, request: ForwardedRequest) -> Belief:
     policy = pipeline.policy
     judging = policy.scoring.judge_model or pipeline.model  # the sampler answers nothing else
@@ -145,11 +169,6 @@ def _sampled(pipeline: Pipeline, upstream: Upstream, request: ForwardedRequest) 
     with whole_replies(UNLIMITED if request.length else chosen_limit(policy)):
         [drawn] = draw(policy, [replace(asked, context=None)], tools)
     return replace(drawn, context=asked.context)
-
-
-def _as_finished(sample: Sample) -> Sample:
-    """Count a sample as whole if the caller's own length ended it, as for a one-token label."""
-    return replace(sample, finish="stop") if sample.is_cut_off and sample.text.strip() else sample
 
 
 def _reading_of(pipeline: Pipeline, request: ForwardedRequest, choices: list[Sample]) -> Body:

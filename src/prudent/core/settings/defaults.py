@@ -36,6 +36,7 @@ _DISTILLING = {"n": 20, "template": None, "utility": "chrf", "extract": None}
 
 TASK_DEFAULTS: dict[str, dict[str, Any]] = {
     "answer": {},
+    "check": {"template": None},
     "sample": {"template": None, "extract": None},
     "decide": {"utility": "chrf", "extract": None},
     "quantify": {"quantifiers": (DEFAULT_QUANTIFIER,)},

@@ -15,6 +15,7 @@ from prudent.core.settings.defaults import (
 from prudent.core.settings.sampling import Sampling
 
 MEANINGS = ("auto", "nli", "nli-plain", "overlap", "lm", "lexical")
+SIGNALS = ("logprobs", "schema", "context", "review", "samples")
 STYLES = ("natural", "rivals", "postfix", "numerical", "interweave", "none")
 
 # Left to itself a chat model rambles, and no two of its samples mean quite the same.
@@ -209,6 +210,17 @@ class PolicySettings(Settings):
         None,
         "When clarifying, ask back if the question's ambiguity is above this. By default it is "
         "0.5, and `prudent calibrate --ask-back` can fit it.",
+    )
+    signals: tuple[str, ...] = setting(
+        SIGNALS,
+        "When checking a reply, a signal that may be used. The last two cost requests.",
+        choices=SIGNALS,
+        called="signal",
+    )
+    min_gain: float = _share(
+        0.005,
+        "When checking a reply, send another request only if it is expected to prevent this many "
+        "wrong verdicts. At 0, every signal is taken.",
     )
     rule: str = setting(
         "mbr", "The decision rule that chooses the response. `prudent list` shows the rules."

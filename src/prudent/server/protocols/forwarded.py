@@ -17,7 +17,7 @@ from prudent.beliefs.completions import (
 from prudent.beliefs.messages import TOOL_FIELDS, provider_tool_in, tool_fields
 from prudent.core.errors import InputError
 from prudent.models.remote.dialect import OPENAI_HOSTS
-from prudent.policy.check import quotes_context
+from prudent.policy.draw import quotes_context
 from prudent.server.guards import unsupported
 from prudent.server.schemas import Body, Forwarded
 
