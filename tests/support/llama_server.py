@@ -17,17 +17,19 @@ from pathlib import Path
 
 import gguf
 import urllib3
-from huggingface_hub import hf_hub_download
+from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 URL_VARIABLE = "PRUDENT_TEST_LLAMA_URL"
 FILES_VARIABLE = "PRUDENT_TEST_LLAMA_FILES"  # the program and the model, to start another
 SLOTS = 4
+FILES = ["config.json", "tokenizer*.json", "*.jinja", "*.safetensors"]
+SPLITTING = {"llama": "smollm", "smollm3": "llama-bpe"}  # how each architecture cuts up text
 
 
-def stored(name):
-    return json.loads(Path(hf_hub_download(MODEL, f"{name}.json")).read_bytes())
+def stored(folder, name):
+    return json.loads((folder / f"{name}.json").read_bytes())
 
 
 def describe(writer, config):
@@ -43,30 +45,36 @@ def describe(writer, config):
     writer.add_eos_token_id(config["eos_token_id"])
 
 
-def add_tokenizer(writer):
-    tokenizer = stored("tokenizer")
-    vocabulary = tokenizer["model"]["vocab"]
-    controls = {token["content"] for token in tokenizer["added_tokens"]}
+def add_tokenizer(writer, folder):
+    tokenizer = stored(folder, "tokenizer")
+    added = tokenizer["added_tokens"]
+    vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
     tokens = sorted(vocabulary, key=vocabulary.get)
-    kinds = [gguf.TokenType.CONTROL if t in controls else gguf.TokenType.NORMAL for t in tokens]
+    kinds = [gguf.TokenType.NORMAL] * len(tokens)
+    for token in added:
+        kinds[token["id"]] = gguf.TokenType["CONTROL" if token["special"] else "USER_DEFINED"]
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(SPLITTING[writer.arch])
     writer.add_token_list(tokens)
     writer.add_token_types(kinds)
     writer.add_token_merges([" ".join(pair) if isinstance(pair, list) else pair for pair in merges])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(stored("tokenizer_config")["chat_template"])
+    template = stored(folder, "tokenizer_config").get("chat_template")
+    writer.add_chat_template(template or (folder / "chat_template.jinja").read_text("utf-8"))
 
 
-def convert(path):
-    config = stored("config")
-    writer = gguf.GGUFWriter(path, "llama")
+def convert(path, model=MODEL):
+    """Write a SmolLM2 or SmolLM3 model as a GGUF file in 16 bits."""
+    folder = Path(snapshot_download(model, allow_patterns=FILES))
+    config = stored(folder, "config")
+    writer = gguf.GGUFWriter(path, config["model_type"])
     describe(writer, config)
-    add_tokenizer(writer)
+    add_tokenizer(writer, folder)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     half_head = config["hidden_size"] // config["num_attention_heads"] // 2
-    for name, weight in load_file(hf_hub_download(MODEL, "model.safetensors")).items():
+    shards = map(load_file, sorted(folder.glob("*.safetensors")))
+    for name, weight in (named for shard in shards for named in shard.items()):
         if "q_proj" in name or "k_proj" in name:
             # transformers rotates a head's two halves together; llama.cpp, neighbouring rows.
             weight = weight.unflatten(0, (-1, 2, half_head)).transpose(1, 2).flatten(0, 2)
