@@ -70,6 +70,8 @@ from .quantifiers.protocol import Quantifier as Quantifier
 from .quantifiers.protocol import Score as Score
 from .quantifiers.toolkit import Toolkit as Toolkit
 from .readers.nli import Entailment as Entailment
+from .readers.protocol import ClaimVerdict as ClaimVerdict
+from .readers.protocol import Reader as Reader
 from .report.frames import to_frame as to_frame
 from .review.findings import Finding as Finding
 from .rules.protocol import Decision as Decision

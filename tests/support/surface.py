@@ -27,6 +27,7 @@ INTERNAL = {
         "with_model",
     },
     "Toolkit": {
+        "chosen_reader",
         "compare",
         "comparing",
         "judge",
@@ -38,11 +39,13 @@ INTERNAL = {
         "nli_model",
         "read",
         "reader",
+        "reader_setting",
         "stop",
         "uses_nli",
     },
     "Calibration": {"calibrator", "settings", "sources", "seen", "seal", "has_seen", "from_dict"}
     | {"to_dict", "format_version", "groups", "binding", "levels", "ledger", "sets", "then"},
+    "Reader": {"answers"},
     "Sampling": {"reshapes"},
     "Scale": {"is_guess"},
 }

@@ -58,13 +58,18 @@ class Switch(NamedTuple):
 
 
 class Documents(NamedTuple):
-    """A context that has been read. `source` indexes `lines`, and both are in the same order."""
+    """A context that has been read. `source` indexes `lines`, and both are in the same order.
+
+    Attributes:
+        whole: Each passage, paragraph, tool result or JSON value, as it was given.
+    """
 
     language: str
     lines: list[Line]
     source: SentenceIndex
     switches: dict[str, list[Switch]]  # under a word of each spelling
     hours: Hours
+    whole: tuple[Passage, ...] = ()
 
     @property
     def has_content(self) -> bool:
@@ -146,14 +151,19 @@ def _read(parts: tuple[tuple[str, str, str], ...]) -> Documents:
     """Read texts, each given as a name for its passages, the text, and its value as JSON."""
     switches: list[tuple[Line, str, bool | None]] = []
     lines: list[Line] = []
+    whole: list[Passage] = []
     value = [json.loads(given) for *_, given in parts]
     for (part, text, _), given in zip(parts, value, strict=True):
         if (passages := passages_in(given)) is not None:
             lines += [line for name, own in passages for line in _prose(part or name, own)]
+            whole += [Passage(part or name, own) for name, own in passages]
         elif isinstance(given, dict | list):
             lines += _fields(given, part, (), "", switches)
+            whole.append(Passage(part, json.dumps(given, ensure_ascii=False)))
         else:
             lines += _prose(part, text) if part else _paragraphs(text)
+            paragraphs = [(part, text)] if part else enumerate(_BREAK.split(text.strip()))
+            whole += [Passage(name, own) for name, own in paragraphs if own.strip()]
     spread = " ".join(line.statement for line in lines[:: 1 + len(lines) // 6])
     language = detect_language(spread) or "en"
     sentences: list[ClaimTerms] = [terms_of(line.statement, language, *line[3:]) for line in lines]
@@ -165,7 +175,8 @@ def _read(parts: tuple[tuple[str, str, str], ...]) -> Documents:
         switch = Switch(line, _spellings(own, line.scope, language), state)
         for word in {*map(min, switch.spellings)}:
             by_word.setdefault(word, []).append(switch)
-    return Documents(language, lines, SentenceIndex(sentences), by_word, _hours_in(sentences))
+    index, hours = SentenceIndex(sentences), _hours_in(sentences)
+    return Documents(language, lines, index, by_word, hours, tuple(whole))
 
 
 def _spellings(name: str, parents: str, language: str) -> tuple[frozenset[str], ...]:

@@ -12,6 +12,7 @@ from prudent.claims.cutting import Piece, language_of_claims
 from prudent.claims.documents import Documents, Line
 from prudent.claims.evidence import MOST_FOREIGN_LINES, ClaimEvidence, ParsedClaim, gather_evidence
 from prudent.claims.terms import ClaimTerms, keys_of, terms_of
+from prudent.claims.verifying import verified
 from prudent.readers.protocol import Reader
 from prudent.readers.rules import LEXICAL
 from prudent.text.words import CONTENT
@@ -35,9 +36,26 @@ class Grounded(NamedTuple):
     verdict: str
     passage: int | str | None
     evidence: str | None
+    note: str | None = None  # a reader's remark, for the answer's notes
 
 
 def grounded(
+    pieces: Sequence[Piece], documents: Documents, question: str, reader: Reader
+) -> list[Grounded]:
+    """Return the verdict on each claim, from the reader that the user chose if it can tell."""
+    if not reader.answers("verifies"):
+        return grounded_locally(pieces, documents, question, reader)
+    told = verified(pieces, documents, question, reader)
+    untold = [piece for piece, own in zip(pieces, told, strict=True) if not own.verdict]
+    local = iter(grounded_locally(untold, documents, question, reader) if untold else ())
+    return [Grounded(*own) if own.verdict else next(local)._replace(note=own.note) for own in told]
+
+
+def notes_in(found: Sequence[Grounded]) -> list[str]:
+    return list(dict.fromkeys(own.note for own in found if own.note))
+
+
+def grounded_locally(
     pieces: Sequence[Piece], documents: Documents, question: str, reader: Reader
 ) -> list[Grounded]:
     """Return the verdict on each claim. A figure may follow from those of earlier claims."""
@@ -73,7 +91,7 @@ def why_unreadable(
     pieces: Sequence[Piece], documents: Documents, question: str, reader: Reader
 ) -> str | None:
     """Return why a response cannot be held to a context in another language, or None if it can."""
-    if language_of_claims(pieces, question) == documents.language:
+    if reader.answers("verifies") or language_of_claims(pieces, question) == documents.language:
         return None
     if reader.answers("supports") and len(documents.lines) <= MOST_FOREIGN_LINES:
         return None

@@ -14,6 +14,7 @@ from prudent.claims.grounding import (
     UNSUPPORTED,
     Grounded,
     grounded,
+    grounded_locally,
     judged,
 )
 from prudent.claims.search import SentenceIndex
@@ -184,7 +185,7 @@ def _currency_verdict(text: str, context: Documents) -> Grounded | None:
 
 
 def _contradiction(statement: str, sources: Sources, reader: Reader) -> Grounded | None:
-    [found] = grounded([Piece(0, 0, statement)], sources.context, "", reader)
+    [found] = grounded_locally([Piece(0, 0, statement)], sources.context, "", reader)
     return found if found.verdict == CONTRADICTED else None
 
 

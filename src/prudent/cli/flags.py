@@ -58,7 +58,7 @@ RULE = [
     *flags_of("Choosing", Choosing),
 ]
 MEANING = [
-    *flags_of("Comparing meanings", PolicySettings, "meaning", "nli_model"),
+    *flags_of("Comparing meanings", PolicySettings, "meaning", "nli_model", "reader"),
     *flags_of("Comparing meanings", Scoring, "precision"),
 ]
 JUDGE = [

@@ -170,6 +170,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
     scoring = policy.scoring
     settings = {
         **{name: getattr(policy, name) for name in _CHOICES},
+        "reader": _reader_signature(policy, tools),
         **rule_settings(policy, tools),
         **_drawing(policy.sampling),
         "n": policy.sampling.n,
@@ -202,7 +203,8 @@ def task_settings(
     if task == "decide":
         reading = {READING: text.VERSION} if _chooses_by_text(policy) else {}
         return as_json(rule | reading | {"n": first_n, "seed": policy.sampling.seed})
-    settings: dict[str, Any] = policy.to_dict() | {"first_n": first_n}
+    signed = policy.replace(reader=_reader_signature(policy, tools))
+    settings: dict[str, Any] = signed.to_dict() | {"first_n": first_n}
     del settings["choosing"]["checks"]  # the rule's settings have it where it has an effect
     del settings["signals"], settings["min_gain"]  # which only `check` reads
     del settings["ambiguity_threshold"]  # no file is asked back about
@@ -221,6 +223,10 @@ def task_settings(
     if policy.hedge == "interweave" or policy.atomic:
         settings |= {"rewriter": tools.judge().signature, "rewriter dtype": tools.judge().id.dtype}
     return as_json(settings)
+
+
+def _reader_signature(policy: Policy, tools: Toolkit) -> str:
+    return str(policy.reader) if tools.chosen_reader is None else tools.chosen_reader.signature
 
 
 def _reads_text(policy: Policy, quantifiers: Sequence[str]) -> bool:

@@ -188,18 +188,20 @@ def _sources_of(policy: Policy, reading: ParsedBelief, tools: Toolkit) -> "Sourc
 
 
 def _by_weakest(verdicts: Verdicts) -> ContextCheck:
-    from prudent.claims.grounding import CONTRADICTED, SUPPORTED, groundedness_of
+    from prudent.claims.grounding import CONTRADICTED, SUPPORTED, groundedness_of, notes_in
 
     order = {CONTRADICTED: 0, SUPPORTED: 2}
     claim, weakest = min(verdicts, key=lambda v: (order.get(v[1].verdict, 1), v[1].chance))
     groundedness = groundedness_of([found for _, found in verdicts])
-    grounding = Grounding(groundedness, weakest.verdict, claim, *weakest[2:])
+    grounding = Grounding(groundedness, weakest.verdict, claim, weakest.passage, weakest.evidence)
     said = f"“{shortened(claim, _QUOTED)}”"
     if weakest.verdict == CONTRADICTED:
         evidence = shortened(weakest.evidence or "", _QUOTED)
-        return ContextCheck(grounding, f"the context contradicts {said}: it says “{evidence}”")
-    note = None if weakest.verdict == SUPPORTED else f"the context does not bear out {said}"
-    return ContextCheck(grounding, note)
+        notes = [f"the context contradicts {said}: it says “{evidence}”"]
+    else:
+        notes = [] if weakest.verdict == SUPPORTED else [f"the context does not bear out {said}"]
+    notes += notes_in([found for _, found in verdicts])
+    return ContextCheck(grounding, "; ".join(notes) or None)
 
 
 def is_contradicted(grounding: Grounding | None) -> bool:

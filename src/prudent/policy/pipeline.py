@@ -245,7 +245,7 @@ class Pipeline:
             scoring = replace(scoring, precision=sealed.get("precision", "float32"))
         comparing = policy.meaning, policy.nli_model, scoring
         asking = policy._judge, policy.sampling.stop, policy.sampling
-        return Toolkit(*comparing, self.model, self.device, *asking)
+        return Toolkit(*comparing, self.model, self.device, *asking, policy.reader)
 
     def options(self) -> RuleOptions:
         return choose.rule_options(self.policy, self.tools())

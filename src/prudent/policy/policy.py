@@ -19,6 +19,7 @@ from prudent.hedging.scales import resolved_scale
 from prudent.models.loading import identify
 from prudent.parsing.registry import parsers_for
 from prudent.quantifiers.registry import COMBINED, QUANTIFIERS
+from prudent.readers.protocol import Reader
 from prudent.rules.registry import RULES, reads, why_unread
 from prudent.rules.utilities import options_of, runs_code, with_metric_named
 
@@ -31,7 +32,8 @@ class Policy(PolicySettings):
 
     Its `calibration` is what `calibrate` found; with it, confidence is the chance of being right.
     In Python, `utility` may also be what `prudent.utility` takes, `meaning` a function
-    `(question, a, b) -> bool`, `nli_model` an `Entailment` and `scale` a `Scale`.
+    `(question, a, b) -> bool`, `nli_model` an `Entailment`, `reader` a `Reader` and `scale` a
+    `Scale`.
     """
 
     calibration: Calibration | None = None
@@ -46,6 +48,8 @@ class Policy(PolicySettings):
             checks.refuse("`meaning`", "a name or a function (question, a, b)", self.meaning)
         if not hasattr(self.nli_model, "probabilities"):
             checks.text("nli_model", self.nli_model)
+        if not isinstance(self.reader, str | Reader):
+            checks.refuse("`reader`", "a name, a folder or a Reader object", self.reader)
         self._check_claims()
         vars(self)["scale"] = resolved_scale(self.scale)
         if self.scoring.extract != Scoring.extract:  # which is sound, and slow to import
@@ -112,6 +116,11 @@ class Policy(PolicySettings):
             raise InputError("a policy with your own function as `meaning` cannot be stored")
         if not isinstance(self.nli_model, str):
             raise InputError("a policy with your own Entailment object cannot be stored")
+        if not isinstance(self.reader, str):
+            raise InputError(
+                "a policy with your own Reader object cannot be stored; register the reader under "
+                "the entry point prudent.readers, and use its name"
+            )
         length = self.sampling.max_tokens if self._has_chosen_length else None
         return {name: getattr(self, name) for name in _FIELDS} | {
             "sampling": self.sampling.to_dict() | {"max_tokens": length},

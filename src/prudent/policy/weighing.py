@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prudent.beliefs.belief import Belief
+from prudent.claims.grounding import notes_in
 from prudent.claims.placing import Cut, in_atoms
 from prudent.claims.support import Support, supports
 from prudent.core.errors import InputError
@@ -94,6 +95,7 @@ def weigh_claims(
         return ScoredClaims(
             cut, claims, never, evidence, [], "none of the row's claims is in the response"
         )
+    notes += notes_in(held.found)
     if held.why_not:
         notes.append(f"{held.why_not}, so the claims are held to the samples alone")
     if broken := _cut_off(cut, belief):

@@ -32,10 +32,15 @@ class Held(NamedTuple):
 def groundedness(
     beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit
 ) -> list[Score]:
-    from prudent.claims.grounding import groundedness_of
+    from prudent.claims.grounding import groundedness_of, notes_in
 
     return [
-        Score(groundedness_of(found), strays_of(cut)) if found else Score(None, why_not)
+        Score(
+            groundedness_of(found),
+            "; ".join(filter(None, [strays_of(cut), *notes_in(found)])) or None,
+        )
+        if found
+        else Score(None, why_not)
         for cut, found, why_not in (
             held(*row, tools) for row in zip(beliefs, responses, strict=True)
         )

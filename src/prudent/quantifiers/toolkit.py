@@ -24,7 +24,8 @@ from prudent.parsing.registry import parsers_for, stopping_at
 from prudent.readers.chain import Chain
 from prudent.readers.llm import LmJudge
 from prudent.readers.nli import Entailment, NliModel, load_nli
-from prudent.readers.registry import Meaning, load_reader, resolve_meaning
+from prudent.readers.protocol import Reader
+from prudent.readers.registry import Meaning, chosen_reader, led_by, load_reader, resolve_meaning
 from prudent.readers.rules import LEXICAL
 from prudent.text.normalise import normalise
 from prudent.utilities.lexical import RougeL
@@ -48,6 +49,7 @@ class Toolkit:
     judge_id: ModelId | None = None
     stop: tuple[str, ...] = ()
     sampling: Sampling | None = None
+    reader_setting: str | Reader = "auto"
     _readings: dict[int, ParsedBelief] = field(default_factory=dict, repr=False)
     _clusters: dict[int, dict[str, int]] = field(default_factory=dict, repr=False)
     _held: dict[tuple[int, str], Any] = field(default_factory=dict, repr=False)
@@ -55,9 +57,17 @@ class Toolkit:
     @cached_property
     def reader(self) -> Chain:
         """The chain that answers every open question about a text."""
-        return load_reader(
+        local = load_reader(
             self.comparing, self.nli_model, self.device, lambda: self.precision, self.judge
         )
+        return led_by(self.chosen_reader, local)
+
+    @cached_property
+    def chosen_reader(self) -> Reader | None:
+        """The reader that the user put before the local ones, if any."""
+        if self.reader_setting == "llm" and self.judge_source is None:
+            raise InputError("the reader llm needs a language model; give `model` or `judge_model`")
+        return chosen_reader(self.reader_setting, self.device, self.judge)
 
     @property
     def precision(self) -> str:

@@ -9,13 +9,18 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from prudent.beliefs.belief import Passage
 from prudent.core.errors import ModelError
 from prudent.core.stats import Scores
 from prudent.readers.protocol import (
+    CONTRADICTED,
     CONTRADICTION,
     ENTAILMENT,
+    SUPPORTED,
+    UNSUPPORTED,
     AnswerPair,
     Answers,
+    ClaimVerdict,
     ClaimWithPassages,
     OpenQuestion,
     Reader,
@@ -29,7 +34,7 @@ Item = TypeVar("Item")
 class Chain(Reader):
     """The one reader that parsers, clusters and claims are handed.
 
-    Besides the four questions, a chain tells which answers contradict each other and which form a
+    Besides the open questions, a chain tells which answers contradict each other and which form a
     cluster. Both follow from `relates`, except where a `GroupingReader` has its own method.
 
     Args:
@@ -56,6 +61,22 @@ class Chain(Reader):
 
     def supports(self, claims: Sequence[ClaimWithPassages]) -> Scores:
         return self._ask("supports", claims, lambda reader, some: reader.supports(some), 3)
+
+    def verifies(
+        self, documents: Sequence[Passage], question: str, claims: Sequence[str]
+    ) -> list[ClaimVerdict]:
+        findings = [ClaimVerdict()] * len(claims)
+        for reader in self._answering("verifies"):
+            if untold := [place for place, own in enumerate(findings) if not own.verdict]:
+                told = reader.verifies(documents, question, [claims[place] for place in untold])
+                _require_findings(reader, told, len(untold))
+                for place, own in zip(untold, told, strict=True):
+                    findings[place] = own._replace(note=own.note or findings[place].note)
+        return findings
+
+    def led_by(self, *readers: Reader) -> "Chain":
+        """Return a chain that asks these readers before its own."""
+        return Chain(*readers, *self._first, then=lambda: self._others)
 
     def answers(self, question: OpenQuestion) -> bool:
         return any(self._answering(question))
@@ -139,6 +160,20 @@ def group_by_leader(
             else:
                 unplaced[number].append(other)
     return leaders
+
+
+def _require_findings(reader: Reader, told: object, count: int) -> None:
+    def is_sound(own: object) -> bool:
+        verdicts = (SUPPORTED, UNSUPPORTED, CONTRADICTED)
+        return isinstance(own, ClaimVerdict) and (
+            not own.verdict or (own.verdict in verdicts and 0 <= own.chance <= 1)
+        )
+
+    if not (isinstance(told, Sequence) and len(told) == count and all(map(is_sound, told))):
+        raise ModelError(
+            f"the reader {reader.signature} answered `verifies` with {told!r:.100}; it must give "
+            f"{count} ClaimVerdict objects, each with a known verdict and a chance from 0 to 1"
+        )
 
 
 def _contradicts(reader: Reader, pairs: Sequence[AnswerPair]) -> Scores:

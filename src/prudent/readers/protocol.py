@@ -1,16 +1,18 @@
-"""The four open questions about a text, and the base class of everything that answers them."""
+"""The open questions about a text, and the base class of everything that answers them."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from prudent.beliefs.belief import Prompt
+from prudent.beliefs.belief import Passage, Prompt
 from prudent.core.stats import Scores
 
 ENTAILMENT, NEUTRAL, CONTRADICTION = range(3)
+SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted"
 
-OpenQuestion: TypeAlias = Literal["states_fact", "refuses", "relates", "supports"]
+OpenQuestion: TypeAlias = Literal["states_fact", "refuses", "relates", "supports", "verifies"]
 
 
 class Reply(NamedTuple):
@@ -52,6 +54,24 @@ class ClaimWithPassages(NamedTuple):
     is_english: bool
 
 
+class ClaimVerdict(NamedTuple):
+    """A reader's last word on one claim. `ClaimVerdict()` means "cannot tell".
+
+    Attributes:
+        chance: The chance that the documents support the claim, from 0 to 1.
+        verdict: "supported", "unsupported" or "contradicted", or "" if the reader cannot tell.
+        passage: The name of the document that decides.
+        evidence: The words of that document that decide.
+        note: A remark for the answer's notes, such as why there is no verdict.
+    """
+
+    chance: float = math.nan
+    verdict: str = ""
+    passage: int | str | None = None
+    evidence: str | None = None
+    note: str | None = None
+
+
 class Reader:
     """Answers open questions in batches, with probabilities. NaN means "cannot tell".
 
@@ -84,6 +104,15 @@ class Reader:
         The shape is [claims, 3].
         """
         return cannot_tell(len(claims), 3)
+
+    def verifies(
+        self, documents: Sequence[Passage], question: str, claims: Sequence[str]
+    ) -> list[ClaimVerdict]:
+        """Return the final verdict on each claim of one reply, from the whole documents.
+
+        Each document is a name and a text. The results of tools are among them.
+        """
+        return [ClaimVerdict()] * len(claims)
 
     def answers(self, question: OpenQuestion) -> bool:
         """Return whether this reader ever answers this kind of question."""

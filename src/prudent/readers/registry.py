@@ -1,4 +1,4 @@
-"""The chain of readers that each value of the setting `meaning` names."""
+"""The chain of readers that the settings `meaning` and `reader` name."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,7 @@ from typing import TypeAlias
 from prudent.core import checks
 from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
-from prudent.core.settings.policy import MEANINGS
+from prudent.core.settings.policy import LOCAL_READERS, MEANINGS
 from prudent.models.runtimes import has_encoders
 from prudent.readers.chain import Chain
 from prudent.readers.function import FunctionReader, SameMeaning
@@ -18,6 +18,32 @@ from prudent.readers.rules import LEXICAL, WordRules
 
 Meaning: TypeAlias = str | SameMeaning | Reader
 """The name of a chain, a user's function that compares two answers, or a reader."""
+
+
+def chosen_reader(
+    reader: str | Reader, device: str | None, judge: Callable[[], LmJudge]
+) -> Reader | None:
+    """Return the reader that the setting `reader` puts first, or None for the local chain alone."""
+    if isinstance(reader, Reader):
+        return reader
+    if reader in LOCAL_READERS:
+        return None
+    if reader == "llm":
+        from prudent.readers.quoting import QuotingReader
+
+        return QuotingReader(judge)
+    from prudent.readers.external import load_outside
+
+    return load_outside(reader, device)
+
+
+def led_by(chosen: Reader | None, chain: Chain) -> Chain:
+    """Return the chain with the chosen reader first. The guard overrules it on pairs of answers."""
+    if chosen is None:
+        return chain
+    from prudent.readers.guard import Guard
+
+    return chain.led_by(*([Guard()] if chosen.answers("relates") else []), chosen)
 
 
 def load_reader(

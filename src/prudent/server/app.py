@@ -169,6 +169,7 @@ def _decide(service: Service, body: schemas.Deciding) -> dict[str, Any]:
         tokenizer=own.tokenizer if "tokenizer" in options_of(body.utility) else None,
         meaning=own.meaning,
         nli_model=own.nli_model,
+        reader=own.reader,
         scoring=Scoring(
             judge_model=own.scoring.judge_model,
             extract=body.extract,

@@ -16,6 +16,7 @@ from prudent.core.settings.sampling import Sampling
 
 MEANINGS = ("auto", "nli", "nli-plain", "overlap", "lm", "lexical")
 SIGNALS = ("logprobs", "schema", "context", "review", "samples")
+LOCAL_READERS = ("auto", "local")
 STYLES = ("natural", "rivals", "postfix", "numerical", "interweave", "none")
 
 # Left to itself a chat model rambles, and no two of its samples mean quite the same.
@@ -244,6 +245,11 @@ class PolicySettings(Settings):
     nli_model: str | Own = setting(
         DEFAULT_NLI_MODEL,
         "The entailment model that compares meanings: a Hugging Face id or a folder.",
+    )
+    reader: str | Own = setting(
+        "auto",
+        "What checks claims against documents: auto, local, llm (the judge model, in one request), "
+        "a checker's Hugging Face id or folder, or the name of a plugin.",
     )
     scoring: Scoring = Scoring()
     quantifier: str = setting(
