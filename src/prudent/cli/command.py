@@ -23,6 +23,8 @@ _NAMES = {
     "translations": ["-t", "--translations"],
     "hedge": ["--style", "--hedge"],
     "columns": ["--column"],
+    "ignore_fields": ["--ignore-field"],
+    "field_thresholds": ["--field-threshold"],
     "as_json": ["--json"],
     "early_stop": ["--early-stop/--no-early-stop"],
     "diagonal": ["--diagonal/--leave-one-out"],
@@ -38,6 +40,7 @@ _MODELS = {
 _ESCAPED = ("stop", "template")
 _PAIRS = {
     "columns": ("a column setting", "FIELD=NAME, such as prompt=Frage"),
+    "field_thresholds": ("--field-threshold", "PATH=SHARE, such as total=0.9"),
     "metadata": ("--metadata", "FIELD=VALUE, such as topic=billing"),
 }
 

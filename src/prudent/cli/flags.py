@@ -72,6 +72,7 @@ POLICY_FILE = own_flag(
     section="Policy",
 )
 POLICY = [*POLICY_FILE, *flags_of("Policy", PolicySettings, "early_stop", "vote_threshold")]
+POLICY += flags_of("Policy", PolicySettings, "field_thresholds")
 CLAIMS = flags_of("Policy", PolicySettings, "claims", "atomic")
 ACTING = [
     *flags_of(

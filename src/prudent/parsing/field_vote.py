@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from prudent.core import checks
 from prudent.parsing import json_answers, tool_calls
+from prudent.parsing.field_rules import arguments_to_compare, without_ignored
 from prudent.parsing.protocol import Parsed
 from prudent.parsing.tally import CODE_LIKE, MISSING, Group, Support, Tally
 from prudent.text import detect_language, json_values
@@ -148,11 +149,13 @@ def vote(
     group: Group | None = None,
     ordered: bool = True,
     respell: Respelling | None = None,
+    ignored: Sequence[str] = (),
 ) -> Vote | None:
     """Return the winning answer, or score `response`. Return None if nothing asserts anything.
 
     `samples` and `response` come from `json_answers.parse` or `tool_calls.parse`, and every
     sample counts in each denominator. Without `group`, sentences too are compared exactly.
+    The `ignored` fields stay in the answer, and get no vote.
     """
     if response is not None and not (response.answer and samples):
         return Vote(response, None, {}, 0.0)
@@ -163,10 +166,9 @@ def vote(
     if all(
         text.kind in (json_answers.KIND, json_answers.UNORDERED) for text in texts if text.answer
     ):
-        return _vote_on_json(
-            texts, len(samples), schema, group, ordered, respell._replace(by_value=True)
-        )
-    return _vote_on_calls(texts, len(samples), group, respell)
+        respell = respell._replace(by_value=True)
+        return _vote_on_json(texts, len(samples), schema, group, ordered, respell, ignored)
+    return _vote_on_calls(texts, len(samples), group, respell, ignored)
 
 
 def _vote_on_json(
@@ -176,12 +178,15 @@ def _vote_on_json(
     group: Group | None,
     ordered: bool,
     respell: Respelling,
+    ignored: Sequence[str],
 ) -> Vote:
     """Let the first `total` texts vote. A further text is a response to be scored."""
     load = cache(json_values.load)
-    held = {i: load(text.shown) for i, text in enumerate(texts) if text.answer}
+    whole = {i: load(text.shown) for i, text in enumerate(texts) if text.answer}
+    held = {i: without_ignored(value, ignored) for i, value in whole.items()}
     if not ordered:
         held = {i: json_values.with_sorted_lists(value) for i, value in held.items()}
+        whole = whole if ignored else held
     tallies: list[tuple[dict[int, Any], Tally]] = []
 
     def spelt_like(first: int) -> tuple[dict[int, Any], Tally]:
@@ -204,23 +209,23 @@ def _vote_on_json(
         return Vote(chosen, index, _fields(supports, total), weakest / total, valid)
 
     def sample_as_result(index: int, valid: bool | None) -> Vote:
-        return result(held[index], list(spelt_like(index)[1].supports(index)), index, valid)
+        return result(whole[index], list(spelt_like(index)[1].supports(index)), index, valid)
 
     if total in held:
-        return sample_as_result(total, passes(held[total]))
+        return sample_as_result(total, passes(whole[total]))
     ranked = _ranked(spelt_like(next(iter(held)))[1], texts, held)
     respelt, tally = spelt_like(ranked[0])
     if (winners := tally.winners(ranked[0])) and _is_readable(winners[0]):
         value, supports = winners
         answer = json_values.canonical(value)
         same = next((i for i in ranked if json_values.canonical(respelt[i]) == answer), None)
-        valid = passes(value if same is None else held[same])
+        valid = passes(value if same is None else whole[same])
         if same is not None and valid is not False:
             return sample_as_result(same, valid)
-        if same is None and (schema is None or valid):
+        if same is None and not ignored and (schema is None or valid):
             return result(value, supports, None, valid)
     for index in ranked[:_MOST_SCHEMA_CHECKS]:
-        if (valid := passes(held[index])) is not False:
+        if (valid := passes(whole[index])) is not False:
             break
     else:
         index = ranked[0]
@@ -228,12 +233,16 @@ def _vote_on_json(
 
 
 def _vote_on_calls(
-    texts: list[Parsed], total: int, group: Group | None, respell: Respelling
+    texts: list[Parsed],
+    total: int,
+    group: Group | None,
+    respell: Respelling,
+    ignored: Sequence[str],
 ) -> Vote:
     """Vote on tool calls. Arguments go to a program, so they are never compared by meaning."""
     calling = {i: t for i, t in enumerate(texts) if t.answer and t.kind == tool_calls.KIND}
     distinct = {text.shown: text for text in calling.values()}
-    read = {shown: tool_calls.arguments_by_tool(text) for shown, text in distinct.items()}
+    read = {shown: arguments_to_compare(text, ignored) for shown, text in distinct.items()}
     calls = {i: read[text.shown] for i, text in calling.items()}
     words = {i: text for i, text in enumerate(texts) if text.answer and i not in calls}
     is_given = len(texts) > total

@@ -6,6 +6,7 @@ from dataclasses import replace
 from prudent.beliefs.belief import Belief
 from prudent.hedging.scales import scale_for
 from prudent.hedging.wording import Statement, Wording
+from prudent.parsing.field_rules import notes_on_unused, why_field_fails
 from prudent.parsing.protocol import FOR_A_PROGRAM, ParsedBelief, name_of
 from prudent.policy.answer import (
     CALIBRATED,
@@ -157,11 +158,12 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
     elif confidence is not None and not calibration_in_use(policy):
         confidence = capped(confidence, grounding)
     notes = [note for note in (score.note, remark) if note]
+    notes += notes_on_unused(policy.field_thresholds, fields, reading.of(response))
     if cut_off:
         notes.append("the response was cut off, so it is not hedged; raise max_tokens")
 
     threshold, barred = threshold_for(policy, row.belief)
-    reason = row._abstain_reason or barred
+    reason = row._abstain_reason or barred or why_field_fails(policy.field_thresholds, fields)
     if reason is None and calibration_in_use(policy) and is_contradicted(grounding):
         reason = CONTRADICTS
     if reason is None and threshold is not None and row._backing == 0:

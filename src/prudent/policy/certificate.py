@@ -185,6 +185,8 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         "grounding": scoring.grounding,
         SEAL: policy.calibration and policy.calibration.seal,
     }
+    rules = {"ignore_fields": scoring.ignore_fields, "field_thresholds": policy.field_thresholds}
+    settings |= {name: rule for name, rule in rules.items() if rule}
     binding = policy.calibration and policy.calibration.binding
     if _reads_text(policy, names) or (scoring.grounding and may_have_sources(binding or {})):
         settings[READING] = text.VERSION

@@ -24,7 +24,6 @@ from prudent.policy.answer import (
 )
 from prudent.policy.choose import calls_in
 from prudent.policy.draw import draw, quotes_context, whole_replies
-from prudent.policy.grounding import Fields
 from prudent.policy.lengths import chosen_limit, without_default_instruction
 from prudent.policy.pipeline import Pipeline, metered
 from prudent.policy.policy import Policy
@@ -153,7 +152,7 @@ def _by_signals(inquiry: Inquiry, hedged: bool) -> Answer:
             reason = "the confidence is undefined"
         elif confidence < threshold:
             reason = f"confidence {confidence:.3g} is below the threshold {threshold:.3g}"
-    is_low = confidence is None or confidence < aim
+    is_low = confidence is None or confidence < aim or inquiry.reason is not None
     answer = _answer(inquiry, evidence, confidence, reason)
     answer = replace(answer, why_low=_why_low(inquiry, evidence) if is_low else None)
     if hedged and answer.abstained and not answer.refused:
@@ -195,25 +194,13 @@ def _answer(
         response=inquiry.response,
         parsed=reading.parsed,
         unreadable=reading.unreadable if evidence.drawn else 0,
-        fields=_fields(inquiry, evidence),
+        fields=inquiry.fields(evidence),
         tool_calls=None if reason else calls_in(inquiry.reading, inquiry.response),
         grounding=found.grounding,
         signals=tuple(inquiry.signals.values()),
         notes=tuple(filter(None, [found.note, *inquiry.notes, not_random])),
         belief=belief,
     )
-
-
-def _fields(inquiry: Inquiry, evidence: Evidence) -> Fields | None:
-    """Return each field with its share of the samples, lowered where the documents doubt it."""
-    fields, drawn = {}, evidence.drawn if evidence.agreeing is not None else 0
-    for path, own in (inquiry.vote.fields if inquiry.vote else {}).items():
-        held = (inquiry.found.fields or {}).get(path, {})
-        known = [held["confidence"]] if "verdict" in held else []
-        if drawn:  # the reply voted too
-            known.append(max(0, round(own["confidence"] * (drawn + 1)) - 1) / drawn)
-        fields[path] = own | held | {"confidence": min(known, default=None)}
-    return fields or None
 
 
 def _why_low(inquiry: Inquiry, evidence: Evidence) -> str:

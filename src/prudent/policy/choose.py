@@ -113,6 +113,7 @@ def vote_on(
         group=lambda texts: tools.reader.group([Answers("", texts)])[0],
         ordered=reading.samples[0].kind != UNORDERED,
         respell=Respelling(request_in(reading.belief.prompt), _clash),
+        ignored=policy.scoring.ignore_fields,
     )
 
 

@@ -12,11 +12,12 @@ from prudent.beliefs.messages import media_in
 from prudent.beliefs.usage import Meter, OverBudgetError
 from prudent.core.errors import InputError, ModelError, RowError
 from prudent.models.loading import ModelSource, model_for
+from prudent.parsing.field_rules import notes_on_unused, strict_fields, why_field_fails
 from prudent.parsing.protocol import FOR_A_PROGRAM, ParsedBelief
 from prudent.policy.answer import Signal
 from prudent.policy.choose import vote_on
 from prudent.policy.draw import draw_more, quotes_context
-from prudent.policy.grounding import ContextCheck, check_context, is_contradicted
+from prudent.policy.grounding import ContextCheck, Fields, check_context, is_contradicted
 from prudent.policy.policy import Policy
 from prudent.policy.settling import Evidence, path_of
 from prudent.quantifiers.toolkit import Toolkit
@@ -74,7 +75,30 @@ class Inquiry:
                 wanted = min(wanted, known.drawn + 1 + needs_two(known))
             return self._agreeing(known.drawn + 1, wanted)
 
-        return path_of(self._free_evidence(), self._review, agreeing)
+        return path_of(self._with_strict_fields(self._free_evidence()), self._review, agreeing)
+
+    def fields(self, evidence: Evidence) -> Fields | None:
+        """Return each field with its share of the samples, lowered where the documents doubt it."""
+        fields, drawn = {}, evidence.drawn if evidence.agreeing is not None else 0
+        for path, own in (self.vote.fields if self.vote else {}).items():
+            held = (self.found.fields or {}).get(path, {})
+            known = [held["confidence"]] if "verdict" in held else []
+            if drawn:  # the reply voted too
+                known.append(max(0, round(own["confidence"] * (drawn + 1)) - 1) / drawn)
+            fields[path] = own | held | {"confidence": min(known, default=None)}
+        return fields or None
+
+    def _with_strict_fields(self, evidence: Evidence) -> Evidence:
+        """Test the fields that have a threshold of their own. Their shares take all the samples."""
+        if self.reason or not (thresholds := self.policy.field_thresholds):
+            return evidence
+        if evidence.most and strict_fields(thresholds, self.fields(evidence)):
+            agreeing = self._agreeing(evidence.most, evidence.most)
+            evidence = evidence._replace(agreeing=agreeing, drawn=evidence.most)
+        fields = self.fields(evidence)
+        self.notes += notes_on_unused(thresholds, fields, self.reading.of(self.response))
+        self.reason = why_field_fails(thresholds, fields)
+        return evidence._replace(may_review=False) if self.reason else evidence
 
     def _why_unusable(self) -> str | None:
         own = self.reading.of(self.response)

@@ -19,6 +19,7 @@ from prudent.meaning.clusters import assertions, cluster
 from prudent.models.encoders import settled_precision
 from prudent.models.loading import ModelSource, model_for
 from prudent.models.protocol import LanguageModel
+from prudent.parsing.field_rules import ignoring
 from prudent.parsing.protocol import ParsedBelief, with_reader
 from prudent.parsing.registry import parsers_for, stopping_at
 from prudent.readers.chain import Chain
@@ -115,6 +116,8 @@ class Toolkit:
         """Parse a belief once for all callers, including those that pass its `shown` form."""
         if id(belief) not in self._readings:
             parsers = [with_reader(p, self.reader) for p in parsers_for(self.scoring.extract)]
+            if ignored := self.scoring.ignore_fields:
+                parsers.append(ignoring(ignored))
             reading = ParsedBelief(
                 belief, (stopping_at(self.stop), *parsers) if self.stop else parsers
             )

@@ -165,7 +165,7 @@ class _Exchange:
         changes = extras.model_dump(include={"n", "threshold"}, exclude_none=True)
         changes |= {"claims": True, "early_stop": False} if extras.claims else {}
         self._pipeline: Pipeline = self._service.running.pipeline.changed(**changes)
-        self._may_withhold = self._pipeline.policy.threshold is not None and not serving.shadow
+        self._may_withhold = self._pipeline.policy.may_withhold and not serving.shadow
         self._upstream = forwarder.upstream.serving(request)
         self._is_chat = not isinstance(asked, ForwardedResponsesRequest)
 

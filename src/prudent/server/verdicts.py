@@ -86,7 +86,7 @@ def unjudged(pipeline: Pipeline, request: ForwardedRequest, reply: Body, cause: 
         choices = _choices_in(request, reply)
     except InputError:
         choices = [Sample("")]
-    abstained = pipeline.policy.threshold is not None
+    abstained = pipeline.policy.may_withhold
     answers = [
         Answer(
             answer=None if abstained else choice.text,

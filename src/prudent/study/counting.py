@@ -270,6 +270,8 @@ def _note_abstentions(rows: Sequence[Observation]) -> None:
     def cause_of(reason: str) -> str:
         if reason == CONTRADICTS:
             return "are contradicted by their context"
+        if reason.startswith("the field"):
+            return "have a field below its own threshold"
         return "are cut off (raise `max_tokens`)" if "cut off" in reason else "are blank or refused"
 
     causes = Counter(cause_of(row.abstain_reason) for row in rows if row.abstain_reason)

@@ -17,6 +17,7 @@ from prudent.core.stats import digest, is_for_fitting
 from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored
 from prudent.guarantees.calibration import HELPED
+from prudent.parsing.field_rules import why_field_fails
 from prudent.parsing.protocol import ParsedBelief
 from prudent.policy.certificate import group_in, traits_of
 from prudent.policy.choose import is_cut_off
@@ -163,12 +164,14 @@ class Observer:
         return [next(found) if is_wanted else None for is_wanted in wanted]
 
     def _why_ungrounded(self, row: Scored) -> str | None:
-        """Return a reason if the context contradicts the response, as a policy then abstains."""
+        """Return why the policy abstains, if the context or a field's threshold makes it."""
         if not self.serves:
             return None
         policy = self.pipeline.policy
         found = check_context(policy, row._reading, row.response, row.fields, row._tools)
-        return CONTRADICTS if is_contradicted(found.grounding) else None
+        if is_contradicted(found.grounding):
+            return CONTRADICTS
+        return why_field_fails(policy.field_thresholds, found.fields)
 
     def labels(
         self,

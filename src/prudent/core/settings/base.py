@@ -68,7 +68,7 @@ def setting(default: Any, help: str, **declared: Any) -> Any:
         help = f"{help} One of: {', '.join(choices)}."
     metadata = {"setting": Setting(default, help, **declared)}
     if default == {}:
-        return field(default_factory=dict, metadata=metadata)
+        return field(default_factory=dict, hash=False, metadata=metadata)
     return field(default=default, metadata=metadata)
 
 

@@ -1,5 +1,7 @@
 """The settings of a policy. The names of parts are checked by `Policy`, which knows them."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -126,6 +128,12 @@ class Scoring(Settings):
         "The parser that reads each sample's answer, such as auto, none, number, choice, "
         "json:FIELD or regex:PATTERN. `prudent list` shows them all, and several run in order.",
         metavar="PARSER",
+    )
+    ignore_fields: tuple[str, ...] = setting(
+        (),
+        "A field of JSON, or a tool's argument, that is neither compared nor held against the "
+        "context, such as summary or refund.reason.",
+        metavar="PATH",
     )
     clusters: str | None = setting(
         None,
@@ -261,6 +269,12 @@ class PolicySettings(Settings):
         None,
         "Abstain if the confidence is below this. A threshold set by hand certifies no error rate.",
     )
+    field_thresholds: dict[str, float] = setting(
+        {},
+        "Also abstain if one field of JSON, or one argument of a tool, has less confidence than "
+        "this, as in total=0.9 or refund.amount=1.",
+        metavar="PATH=SHARE",
+    )
     withheld_text: str | None = setting(
         None, "The text to show in place of a withheld reply, instead of “I don't know”."
     )
@@ -290,3 +304,25 @@ class PolicySettings(Settings):
         if (self.drop_below is not None or self.atomic) and not self.claims:
             name = "atomic" if self.atomic else "drop_below"
             raise InputError(f"`{name}` applies to claims; add `claims`")
+        if self.field_thresholds != {}:
+            self._check_field_thresholds()
+
+    def _check_field_thresholds(self) -> None:
+        if not isinstance(given := self.field_thresholds, Mapping):
+            checks.refuse("`field_thresholds`", 'a mapping, such as {"total": 0.9}', given)
+        if self.claims:
+            raise InputError("`field_thresholds` applies to JSON and tool calls, not to `claims`")
+        shares = {}
+        for path, share in given.items():
+            with suppress(ValueError):
+                share = float(share) if isinstance(share, str) else share  # as a flag gives it
+            called = f"the threshold of the field '{checks.text('a field', path)}'"
+            shares[path] = checks.number(called, share, 0, 1)
+            if path in self.scoring.ignore_fields:
+                raise InputError(f"the field '{path}' is ignored, so it cannot have a threshold")
+        vars(self)["field_thresholds"] = shares
+
+    @property
+    def may_withhold(self) -> bool:
+        """Whether a threshold is set, for the whole reply or for a field."""
+        return self.threshold is not None or bool(self.field_thresholds)
