@@ -182,7 +182,8 @@ def input_for(path: FileName, settings: dict[str, Any], lines_are: Any = None) -
     if (response := settings.pop("response", None)) is not None:
         own["columns"] = {**own.get("columns", {}), "response": response}
     lines_are = lines_are or ("samples" if "source" in own else "prompts")
-    return Input(path=os.fspath(path), lines_are=lines_are, n=settings.get("n"), **own)
+    n = settings.get("n") or None  # only `check` takes 0, and the policy refuses it elsewhere
+    return Input(path=os.fspath(path), lines_are=lines_are, n=n, **own)
 
 
 def beliefs_for(given: object, settings: dict[str, Any], lines_are: Any = None) -> list[Belief]:
@@ -195,7 +196,7 @@ def beliefs_for(given: object, settings: dict[str, Any], lines_are: Any = None) 
 def rows_for(given: object, settings: dict[str, Any]) -> list[Belief]:
     """Return the beliefs in a frame or a list."""
     columns = dict(settings.pop("columns", None) or {})
-    if (response := settings.pop("response", None)) is not None:
+    if (response := settings.pop("response", None)) not in (None, "response"):
         columns["response"] = response
     return beliefs_from(given, columns)
 

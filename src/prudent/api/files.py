@@ -25,7 +25,7 @@ from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import require_writable
 from prudent.formats.reading import RowSource, reading
 from prudent.formats.records import belief_of
-from prudent.jobs.answer import AnswerJob, HedgeJob, QuantifyJob
+from prudent.jobs.answer import AnswerJob, CheckJob, HedgeJob, QuantifyJob
 from prudent.jobs.decide import DecideJob
 from prudent.jobs.protocol import Job, SampleJob
 from prudent.jobs.runner import RunSummary, run
@@ -34,7 +34,7 @@ from prudent.report import answers, decisions
 from prudent.report.pages import OUR_PAGE
 from prudent.rules.utilities import pools_counts
 
-_COMMANDS = ("sample", "decide", "quantify", "answer", "hedge", "judge")
+_COMMANDS = ("sample", "decide", "quantify", "answer", "hedge", "check", "judge")
 _TAKE_NO_POLICY = {"decide": "a rule and its settings", "judge": "`judge` and `judge_model`"}
 
 
@@ -52,7 +52,7 @@ def run_file(
     """Run a command on a file. Rows stay in order on any number of workers, and the run resumes.
 
     Args:
-        command: sample, decide, quantify, answer, hedge or judge.
+        command: sample, decide, quantify, answer, hedge, check or judge.
         output: By default standard output. The same call again resumes the file.
         **settings: The command's flags, such as `n=20`, `workers=2`, `quantifiers=["agreement"]`
             or `columns={"prompt": "Frage"}`.
@@ -114,6 +114,8 @@ def _job(
         names = names_for(command, settings.pop("quantifiers", ()))
         return QuantifyJob(pipeline_for(command, settings, policy, model, device), names)
     pipeline = pipeline_for(command, settings, policy, model, device)
+    if command == "check":
+        return CheckJob(pipeline)
     sets_sampling = bool(
         pipeline.model or settings.keys() & settings_of(Sampling).keys() - {"n", "stop"}
     )

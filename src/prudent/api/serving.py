@@ -11,6 +11,7 @@ from prudent.core.settings.base import taken
 from prudent.core.settings.server import ServerSettings
 from prudent.policy.lengths import without_default_instruction
 from prudent.policy.pipeline import Pipeline
+from prudent.policy.policy import Policy, certifies_replies
 
 # Each of these changes the request or the reply, so naming one asks Prudent to write the answer.
 _ASK_TO_CHOOSE = {
@@ -29,7 +30,8 @@ def served_models(
 ) -> tuple[Callable[[], Pipeline], ModelSpec | None, bool]:
     """Return what reads the pipeline afresh, the fallback model, and whether to pass through."""
     named = {name for name, value in settings.items() if (name, value) != ("template", "{prompt}")}
-    passes_through = "base_url" in named and policy is None and not named & _ASK_TO_CHOOSE
+    checks_replies = policy is None or certifies_replies(Policy.load(policy))
+    passes_through = "base_url" in named and checks_replies and not named & _ASK_TO_CHOOSE
     if policy is None and "scale" not in named:
         settings.setdefault("hedge", "none")
     # A caller waits, so an upstream gets fewer retries than in a batch.
@@ -46,7 +48,10 @@ def served_models(
         settings |= {f"then_{name}": value for name, value in patience.items()}
 
     def source() -> Pipeline:
-        pipeline = pipeline_for("answer", settings, policy, model, device).with_model()
+        task = "check" if passes_through else "answer"
+        pipeline = pipeline_for(task, settings, policy, model, device).with_model()
+        if policy is not None and certifies_replies(pipeline.policy) != checks_replies:
+            raise InputError("the policy is now of another kind, so start the server again")
         if "template" in settings:
             return pipeline
         return replace(pipeline, policy=without_default_instruction(pipeline.policy))

@@ -1,6 +1,7 @@
 """The verbs that measure a policy on many rows: evaluating, calibrating and auditing."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,8 +34,9 @@ from prudent.core.settings.studies import (
     Target,
     require_share,
 )
-from prudent.formats.files import read_beliefs, with_samples_of
+from prudent.formats.files import beliefs_in, is_frame, read_beliefs, with_samples_of
 from prudent.formats.reading import reading
+from prudent.guarantees.calibration import VERDICT
 from prudent.guarantees.sets import EACH_CLASS
 from prudent.jobs.observe import observe_file
 from prudent.jobs.workers import processes
@@ -53,6 +55,7 @@ from prudent.study.faithfulness import Faithfulness, as_shown, measure, summaris
 from prudent.study.labels import LabelSource
 from prudent.study.marks import read_marks, with_marks
 from prudent.study.observing import Observed, Observer, observe_all
+from prudent.study.replies import ReplyAuditor, ReplyObserver
 
 Rows: TypeAlias = Iterable[Belief] | FileName
 _OUR_POLICY = rb'\{\s*"kind": "policy"'
@@ -123,6 +126,7 @@ def calibrate(
     then: Rows | None = None,
     then_n: int | None = None,
     ask_back: float | None = None,
+    changing: str | Sequence[str] = (),
     judge: str | None = None,
     label: str | None = None,
     group: str | None = None,
@@ -151,9 +155,12 @@ def calibrate(
         then_n: Read only so many of its samples; else `n`. With 1, it is one plain call.
         ask_back: In place of `risk`: the share of clear questions that `clarify` may ask back
             on. The rows are then such questions, and need neither samples nor labels.
+        changing: Regular expressions for the parts of a system prompt that may change without
+            voiding the certificate. A part in which the rows vary needs none.
         output: Also save it here.
-        **settings: Also `claims=True`, for a `risk` that is a share of the kept claims. `label`
-            is then a key of each of a row's `claims`.
+        **settings: Also `response`, the field with each row's own reply, to certify `check`; a
+            `model` then gives the reviews and samples. Or `claims=True`, for a `risk` that is a
+            share of the kept claims. `label` is then a key of each of a row's `claims`.
 
     Raises:
         UnreachableError: If these labels cannot certify the risk. It says what would.
@@ -179,6 +186,9 @@ def calibrate(
     shared, earlier = (policy, model, device), _earlier_try(path) if sequential else None
     if earlier and earlier.calibration and _leaves_precision_open(policy, settings):
         settings["precision"] = earlier.calibration.settings.get("precision", "float32")
+    settings["changing"] = _patterns(changing)
+    if settings.get("response") and (other := "classes" * bool(classes) or "then" * bool(then)):
+        raise InputError(f"`response` cannot be used with `{other}`; leave one out")
     if by_claims:
         assert target.risk is not None
         observed = observed_in(beliefs, None, settings, *shared, kind=claims.ClaimObserver)
@@ -199,7 +209,7 @@ def calibrate(
             list(beliefs) if isinstance(beliefs, Iterator) else beliefs
         )  # it may be read again
         asked = dict(settings)
-        observed = observed_in(beliefs, quantifiers, settings, *shared, by=by)
+        observed = _observed_to_certify(beliefs, quantifiers, settings, *shared, by=by)
         if not (sequential or by) and _may_fit_vote(observed, asked, policy):
             every = asked | {"early_stop": False}
             whole = observed_in(beliefs, VOTE, every, *shared)
@@ -239,7 +249,8 @@ def plan(
         )
     if beliefs is None:
         return "\n".join(plan_without_data(risk, target.delta))
-    observed = observed_in(beliefs, quantifiers, settings, *shared_among(settings))
+    settings.pop("changing", None)
+    observed = _observed_to_certify(beliefs, quantifiers, settings, *shared_among(settings))
     return "\n".join(calibrating.plan(observed, target, counting.unit))
 
 
@@ -278,7 +289,8 @@ def audit(
             raise InputError(f"`claims` cannot be used with `{other}`; leave it out")
         observed = observed_in(beliefs, None, settings, *shared, kind=claims.ClaimAuditor)
         return claims.audit(observed, delta)
-    observed = observed_in(beliefs, None, settings, *shared, kind=Auditor, by=by)
+    kind = ReplyAuditor if calibration and calibration.quantifier == VERDICT else Auditor
+    observed = observed_in(beliefs, None, settings, *shared, kind=kind, by=by)
     return audits.audit(observed, delta, unit, sequential=sequential)
 
 
@@ -327,7 +339,9 @@ def observed_in(
     labels, options = taken_for(LabelSettings, settings), taken_for(RunOptions, settings)
     layout = input_for(rows, settings, "samples") if isinstance(rows, str | os.PathLike) else None
     given = [] if layout else rows_for(rows, settings)
-    pipeline = pipeline_for("study", settings, *shared)
+    manner["changing"] = settings.pop("changing", ())
+    task = "check" if issubclass(kind, ReplyObserver) else "study"
+    pipeline = pipeline_for(task, settings, *shared)
     # Several are always combined, so `combined` adds nothing; alone, it means the default ones.
     asked = () if quantifiers is None else names_for("study", quantifiers)
     tried = asked and names_for("study", [name for name in asked if name != COMBINED])
@@ -335,7 +349,7 @@ def observed_in(
     is_labelled = not is_unlabelled and (labels.judge or not labels.marks)
     by_claims = issubclass(kind, claims.ClaimObserver)
     key = labels.label or ("correct" if by_claims else None)
-    if kind not in (Auditor, claims.ClaimAuditor):
+    if kind not in (Auditor, claims.ClaimAuditor, ReplyAuditor):
         pipeline = replace(pipeline, policy=_without_fit(pipeline.policy))
     observer = kind(
         pipeline=pipeline,
@@ -358,6 +372,41 @@ def observed_in(
     if marks is None:
         return observed
     return (claims.with_claim_marks if by_claims else with_marks)(observed, marks)
+
+
+def _observed_to_certify(
+    rows: Rows,
+    quantifiers: str | Sequence[str],
+    settings: dict[str, Any],
+    *shared: Any,
+    **manner: Any,
+) -> Observed:
+    """Observe the rows' own replies where those are meant, or else the policy's choices."""
+    if not quantifiers and (settings.get("response") or _has_only_a_reply(rows, dict(settings))):
+        settings["early_stop"] = False  # the vote's own way of stopping
+        return observed_in(rows, None, settings, *shared, kind=ReplyObserver, **manner)
+    return observed_in(rows, quantifiers, settings, *shared, **manner)
+
+
+def _has_only_a_reply(rows: Rows, settings: dict[str, Any]) -> bool:
+    """Return whether the first row has a reply of its own, and no samples to choose among."""
+    if isinstance(rows, str | os.PathLike) and Path(rows).is_file():  # a pipe is read only once
+        first = next(beliefs_in(replace(input_for(rows, settings, "samples"), n=None)), None)
+    elif isinstance(rows, list | tuple) or is_frame(rows):
+        first = next(iter(rows_for(rows, settings)), None)
+    else:
+        return False
+    return first is not None and first.response is not None and not first.samples
+
+
+def _patterns(changing: str | Sequence[str]) -> tuple[str, ...]:
+    patterns = checks.texts("`changing`", [changing] if isinstance(changing, str) else changing)
+    for pattern in patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise InputError(f"`changing` {pattern!r} is no regular expression: {error}") from None
+    return patterns
 
 
 def shared_among(settings: dict[str, Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""The commands that sample, choose, score, answer, hedge, judge and serve."""
+"""The commands that sample, choose, score, answer, hedge, check, judge and serve."""
 
 import sys
 from functools import partial
@@ -171,6 +171,34 @@ def hedge(file: str, **settings: Any) -> None:
 
 
 @command(
+    own_flag(
+        "response", "The field with each row's reply. By default it is 'response'.", metavar="FIELD"
+    ),
+    own_flag(
+        "n", "The most samples to draw for one reply. It may be 0. Default: 10.", int, metavar="N"
+    ),
+    [*flags.DEVICE, *flags.POLICY_FILE, *flags.CHECKING],
+    flags_of("Policy", PolicySettings, "threshold", "field_thresholds", "quantifier"),
+    [*flags.MODEL, *flags.SAMPLING, *flags.MEANING, *flags.JUDGE],
+    flags_of("Scoring", Scoring, "extract", "grounding", "ignore_fields"),
+    flags.BUDGET,
+    flags.BATCH,
+    common="output response model base_url n threshold policy signals columns overwrite",
+    task="check",
+    epilog="FILE is JSONL, JSON, CSV, TSV, xlsx or Parquet; - is standard input.",
+)
+@flags.file
+def check(file: str, **settings: Any) -> None:
+    """Give a verdict on each row's own reply.
+
+    A reply is held against its documents. With a model, one in doubt is reviewed and sampled.
+
+    Example: prudent check replies.jsonl --threshold 0.7 -o verdicts.jsonl
+    """
+    _run("check", file, settings)
+
+
+@command(
     [*flags.RESPONSE, *flags.DEVICE],
     own_flag(
         "label",
@@ -208,6 +236,7 @@ def judge(file: str, **settings: Any) -> None:
     ),
     flags_of("Fallback", ModelSpec, "base_url", "api_key_env", prefix="fallback_"),
     flags.ANSWERING,
+    flags.CHECKING,
     flags.THEN,
     common="model base_url threshold policy n hedge host port shadow fallback_model",
 )

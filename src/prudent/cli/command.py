@@ -19,6 +19,7 @@ _NAMES = {
     **{name: ["-r", "--references"] for name in ("references", "reference")},
     **{name: [f"--{name}/--no-{name}"] for name in ("chat", "cues", "thinking", "grounding")},
     "n": ["-n"],
+    "signals": ["--signal"],
     "quantifiers": ["-q", "--quantifier"],
     "translations": ["-t", "--translations"],
     "hedge": ["--style", "--hedge"],

@@ -73,6 +73,7 @@ POLICY_FILE = own_flag(
 )
 POLICY = [*POLICY_FILE, *flags_of("Policy", PolicySettings, "early_stop", "vote_threshold")]
 POLICY += flags_of("Policy", PolicySettings, "field_thresholds")
+CHECKING = flags_of("Checking a reply", PolicySettings, "signals", "min_gain")
 CLAIMS = flags_of("Policy", PolicySettings, "claims", "atomic")
 ACTING = [
     *flags_of(

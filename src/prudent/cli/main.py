@@ -86,6 +86,7 @@ def completion(shell: str) -> None:
         answering.decide,
         answering.quantify,
         answering.answer,
+        answering.check,
         answering.judge,
         studies.evaluate,
         studies.calibrate,

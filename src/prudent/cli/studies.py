@@ -66,8 +66,20 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
     own_flag(
         "then_n", "With --then, the number of the larger model's samples to use.", int, metavar="N"
     ),
-    [*flags.CLAIMS, *_LABELLED],
-    common="output risk delta plan quantifiers judge label marks by policy",
+    own_flag(
+        "changing",
+        "A regular expression for a part of the system prompt that may change without voiding the "
+        "certificate. A part in which the rows vary needs none.",
+        metavar="PATTERN",
+        is_list=True,
+    ),
+    own_flag(
+        "response",
+        "The field with each row's own reply. The policy is then for `prudent check`.",
+        metavar="FIELD",
+    ),
+    [*flags.CLAIMS, *flags.CHECKING, *flags.QUANTIFIERS, *flags.LABELS, *flags.STUDY],
+    common="output risk delta plan response quantifiers judge label marks by policy",
     task="study",
     epilog=flags.ABOUT_FILE,
 )

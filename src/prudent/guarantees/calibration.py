@@ -31,6 +31,7 @@ UNITS = {
 HELPED = ", helped by "
 _LENIENT = "; they forgive a wrong figure or name, and so does the policy"
 SUPPORT = "support"  # what a policy on claims is calibrated on, in place of a quantifier
+VERDICT = "verdict"  # and what a policy for `check` is calibrated on
 
 _MOST_NAMED = 5
 
@@ -159,6 +160,8 @@ class Calibration:
             return "answers nothing, as no error rate is certified yet"
         asked = "requests" if self.unit == "request" else "questions"
         answers = f"answers {self.coverage:.0%} of {asked}"
+        if self.quantifier == VERDICT:
+            answers = f"lets {self.coverage:.0%} of replies through"
         if self.risk is None or self.delta is None:
             were_wrong = f"{self.wrong:,} of {self.answered:,} held-out answers were wrong"
             return f"{answers}; {were_wrong}, and no error rate is certified"
@@ -176,7 +179,8 @@ class Calibration:
                 f"{sure} at least {percent(1 - self.risk)} of sets hold the true class"
                 f"{each or ''}, {UNITS[self.unit or 'question']}"
             )
-        promise = f"{answers}; {sure} at most {percent(self.risk)} of those answers are wrong"
+        those = "those" if self.quantifier == VERDICT else "those answers"
+        promise = f"{answers}; {sure} at most {percent(self.risk)} of {those} are wrong"
         if self.unit is None:
             return promise
         promise += f"{each or ''} by {_describe_labels(self.labels)}, {UNITS[self.unit]}"

@@ -1,22 +1,24 @@
-"""The batch commands that score or answer: `quantify`, `answer` and `hedge`."""
+"""The batch commands that score or answer: `quantify`, `answer`, `hedge` and `check`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from prudent import text
-from prudent.beliefs.belief import Belief, require_samples
+from prudent.beliefs.belief import Belief, has_sources, require_samples
 from prudent.core.notes import warn_once
-from prudent.core.survey import Survey
+from prudent.core.survey import Fact, Survey
 from prudent.formats.beliefs import question_fields
 from prudent.guarantees.calibration import Drift
 from prudent.hedging.wording import NOT_INTERWOVEN
 from prudent.jobs.protocol import SUMMARY, Job, Row, with_extra
 from prudent.models.loading import ModelSource
-from prudent.policy.answer import CONFIDENCE_MEANS, READ_FIELDS, UNCERTIFIED, is_void
+from prudent.policy.answer import CONFIDENCE_MEANS, READ_FIELDS, UNCERTIFIED, Answer, is_void
 from prudent.policy.certificate import READING
+from prudent.policy.check import check, reply_of
 from prudent.policy.pipeline import UNCHECKED
 from prudent.policy.policy import quantifiers_of
+from prudent.policy.settling import VERDICT_VERSION
 from prudent.quantifiers.registry import GROUNDEDNESS
 
 _ROWS_REPORTED = 200
@@ -128,9 +130,11 @@ class AnswerJob(Job):
         is_grounded = self.has_contexts and self.pipeline.policy.scoring.grounding
         return self.pipeline.depends_on("answer") | ({READING: text.VERSION} if is_grounded else {})
 
+    def answers(self, beliefs: Sequence[Belief]) -> list[Answer]:
+        return self.pipeline.answer(beliefs, keep_responses=self.keeps_responses)
+
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
-        answers = self.pipeline.answer(beliefs, keep_responses=self.keeps_responses)
-        for answer in answers:
+        for answer in (answers := self.answers(beliefs)):
             warn_once(CONFIDENCE_MEANS[answer.confidence_kind])
             for note in answer.notes:
                 if note.startswith(UNCERTIFIED) or note in (NOT_INTERWOVEN, UNCHECKED):
@@ -161,3 +165,48 @@ class AnswerJob(Job):
 class HedgeJob(AnswerJob):
     command = "hedge"
     keeps_responses = True
+
+
+class CheckJob(AnswerJob):
+    """The command `check`, which gives a verdict on each row's own reply."""
+
+    command = "check"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (
+            *("id", "prompt", "context", "text", "confidence", "confidence_kind", "certified"),
+            *("abstained", "reason", "why_low", "signals", "samples_used", "alternatives"),
+            *("grounding", "fields", "tool_calls", "notes", "usage", "extra", "error"),
+        )
+
+    @property
+    def drawing(self) -> ModelSource | None:
+        return self.pipeline.tools().judge_source
+
+    @property
+    def batch_size(self) -> int:
+        return 1 if self.drawing else super().batch_size
+
+    def admit(self, belief: Belief) -> Belief:
+        reply_of(belief)  # which refuses a row that has none
+        return belief
+
+    def facts(self, belief: Belief) -> Iterator[Fact]:
+        yield "has", "context" if has_sources(belief) else "no context"
+
+    def surveyed(self, survey: Survey) -> Job:
+        pipeline = self.pipeline.with_model() if self.pipeline.policy.model else self.pipeline
+        return replace(self, pipeline=pipeline, has_contexts=bool(survey.counts["has", "context"]))
+
+    def settings(self) -> Row:
+        policy, tools = self.pipeline.policy, self.pipeline.tools()
+        own: Row = {"signals": list(policy.signals), "min_gain": policy.min_gain}
+        own |= {"reviewer": tools.judge().signature if tools.judge_source else None}
+        return super().settings() | own | {"verdict version": VERDICT_VERSION}
+
+    def answers(self, beliefs: Sequence[Belief]) -> list[Answer]:
+        return [check(self.pipeline, belief, reply_of(belief)) for belief in beliefs]
+
+    def lines(self, row: Row) -> list[str]:
+        return ["" if row.get("confidence") is None else str(row["confidence"])]

@@ -239,6 +239,10 @@ def uncertified(answer: Answer, why: str) -> Answer:
     return replace(answer, certified=False, notes=(*answer.notes, f"{UNCERTIFIED}: {why}"))
 
 
+def why_uncertified(answer: Answer) -> str | None:
+    return next((note for note in answer.notes if note.startswith(UNCERTIFIED)), None)
+
+
 def is_void(answer: Answer) -> bool:
     """Return whether the answer lies outside what its policy was calibrated on."""
-    return any(note.startswith(UNCERTIFIED) for note in answer.notes)
+    return why_uncertified(answer) is not None

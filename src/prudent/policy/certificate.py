@@ -1,13 +1,14 @@
 """What a certificate depends on, and whether it covers an answer."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from prudent import text
-from prudent.beliefs.belief import Belief
+from prudent.beliefs.belief import Belief, Origin
 from prudent.beliefs.messages import media_in, tools_among
 from prudent.core.errors import InputError
 from prudent.core.identity import difference
@@ -18,13 +19,15 @@ from prudent.core.settings.sampling import Sampling
 from prudent.core.stats import digest
 from prudent.formats.fields import stored
 from prudent.formats.migrate import SEAL
-from prudent.guarantees.calibration import Calibration
+from prudent.guarantees.calibration import VERDICT, Calibration
 from prudent.guarantees.sets import EACH_CLASS
 from prudent.parsing.protocol import ParsedBelief
 from prudent.parsing.registry import parsers_for
 from prudent.policy.choose import goes_by_meaning, rule_options, with_checks
 from prudent.policy.inputs import NOBODY, is_unsampled
-from prudent.policy.policy import Policy, quantifiers_of
+from prudent.policy.instructions import fits, keeps_changing, templates_for
+from prudent.policy.policy import Policy, certifies_replies, quantifiers_of, signals_of
+from prudent.policy.settling import VERDICT_VERSION
 from prudent.quantifiers import selection
 from prudent.quantifiers.protocol import Need
 from prudent.quantifiers.registry import COMBINED, GROUNDEDNESS, QUANTIFIERS
@@ -38,15 +41,17 @@ Traits = Mapping[str, list[str]]
 SYSTEM, TURNS, CONTEXT, TOOLS, PARSED, REPLIES = (
     "system message", "turns", "context", "tools", "parsed", "replying model"
 )  # fmt: skip
-_CLAIM_TRAITS = {
+_WORDED_TRAITS = {
+    "logprobs": "on replies {} log-probabilities, and this is one {} them",
+    "review": "with reviews by {}, and here they are by {}",
+    "samples": "with samples from {}, and here they are from {}",
     "claims": "on {}, and these are {}",
     "evidence": "on claims that were held to {}, and these to {}",
     "response": "on responses that {}, and this is one that {}",
 }
 _NONE, _ANY = "none", "any"
 _MEDIA = "picture or file"
-_MOST_NEW = 0.1  # the share of questions whose value no other has, beyond which none is compared
-_FEWEST_NEW = 5
+_CHANGING = "changing parts"
 ANSWERING_VERSION = 1
 """Raise it when a rule, the stopping rule or the normal form of answers changes its results."""
 
@@ -58,20 +63,15 @@ _OF_CLAIMS = ("claims", "atomic", "drop_below")
 
 
 def asked_traits(belief: Belief) -> dict[str, list[str]]:
-    """Return the traits of a conversation that are known before any sample is drawn.
-
-    Texts are kept only as digests.
-    """
+    """Return the traits of a conversation that are known before any sample is drawn."""
     turns = belief.prompt if isinstance(belief.prompt, tuple) else ()
-    system = [
-        " ".join(turn.content.split()) for turn in turns if turn.role in ("system", "developer")
-    ]
+    system = [turn.content for turn in turns if turn.role in ("system", "developer")]
     offered = tools_among(belief.extra)
     tools = offered.get("tools") or belief.extra.get("tools")
     if offered.get("tool_choice", "auto") != "auto":
         tools = [tools, offered["tool_choice"]]
     return {
-        SYSTEM: [digest(*system) if system else _NONE],
+        SYSTEM: [json.dumps(system) if system else _NONE],
         TURNS: [str(len(turns) - len(system) if turns else 1)],
         CONTEXT: [_ANY if belief.context else _NONE],
         _MEDIA: [_ANY if any(map(media_in, turns)) else _NONE],
@@ -88,21 +88,54 @@ def traits_of(reading: ParsedBelief) -> dict[str, list[str]]:
     }
 
 
-def binding_for(questions: Iterable[tuple[str, Traits]]) -> dict[str, list[str]]:
-    """Return the values that each trait took, given each row's question and traits."""
+def binding_for(
+    questions: Iterable[tuple[str, Traits]], changing: Sequence[str] = ()
+) -> dict[str, list[str]]:
+    """Return the values that each trait took, given each row's question and traits.
+
+    Texts are kept only as digests. `changing` matches the parts of a system prompt to disregard.
+    """
     found = {
         (q, name, v) for q, traits in questions for name, values in traits.items() for v in values
     }
     counts: dict[str, Counter[str]] = {}
     for _, name, value in sorted(found):
         counts.setdefault(name, Counter())[value] += 1
+    if SYSTEM in counts:
+        counts[SYSTEM] = _system_binding(counts[SYSTEM], changing)
     for name in {SYSTEM, TOOLS} & counts.keys():
-        own = counts[name]
-        new = sum(count == 1 for count in own.values())
-        if new >= _FEWEST_NEW and new > _MOST_NEW * (own.total() - own[_NONE]):
+        given = Counter({value: count for value, count in counts[name].items() if value != _NONE})
+        if keeps_changing(given):
             warn_once(f"rows differ in their {name}, so the certificate is for any like theirs")
-            counts[name] = Counter(_NONE if value == _NONE else _ANY for value in own)
-    return {name: sorted(own) for name, own in sorted(counts.items())}
+            counts[name] = Counter(_NONE if value == _NONE else _ANY for value in counts[name])
+    binding = {name: sorted(own) for name, own in sorted(counts.items())}
+    return binding | ({_CHANGING: list(changing)} if changing else {})
+
+
+def _system_binding(seen: Counter[str], changing: Sequence[str]) -> Counter[str]:
+    """Return a template for the prompts that differ only in parts, and a digest for each other."""
+    for pattern in changing:
+        if not any(_fixed_turns(v, [pattern]) != _fixed_turns(v, ()) for v in seen if v != _NONE):
+            raise InputError(f"`changing` {pattern!r} matches no row's system prompt")
+    texts, digests, binding = Counter[str](), {}, Counter[str]()
+    for value, count in seen.items():
+        if value == _NONE:
+            binding[value] = count
+        else:
+            turns = _fixed_turns(value, changing)
+            texts[text := " ".join(turns)] += count
+            digests[text] = digest(*turns)
+    for template, covered in list(templates_for(texts)):
+        warn_once("the system prompt has a changing part, so the certificate is bound to the rest")
+        binding[template] = sum(texts.pop(text) for text in covered)
+    return binding + Counter({digests[text]: count for text, count in texts.items()})
+
+
+def _fixed_turns(value: str, changing: Sequence[str]) -> list[str]:
+    turns: list[str] = json.loads(value)
+    for pattern in changing:
+        turns = [re.sub(pattern, "…", turn) for turn in turns]
+    return [" ".join(turn.split()) for turn in turns]
 
 
 def why_unbound(binding: Traits, traits: Traits) -> str | None:
@@ -110,6 +143,10 @@ def why_unbound(binding: Traits, traits: Traits) -> str | None:
     for name, values in traits.items():
         known = binding.get(name, [_NONE] if name == _MEDIA else values)  # older ones had none
         for value in values:
+            if name == SYSTEM and value not in known and value != _NONE:
+                turns = _fixed_turns(value, binding.get(_CHANGING, ()))
+                matching = (own for own in known if own[0] == "[" and fits(own, " ".join(turns)))
+                value = next(matching, digest(*turns))
             if value not in known and (why := _outside(name, value, known)):
                 return f"the policy was calibrated {why}"
     return None
@@ -145,8 +182,8 @@ def _outside(name: str, value: str, known: list[str]) -> str | None:
         return None if is_within else f"on conversations of {span} turns, and this has {value}"
     if name == PARSED:
         return f"on answers parsed as {' or '.join(known)}, and this one is {value}"
-    if name in _CLAIM_TRAITS:
-        return _CLAIM_TRAITS[name].format(" or ".join(known), value)
+    if name in _WORDED_TRAITS:
+        return _WORDED_TRAITS[name].format(" or ".join(known), value)
     if name == REPLIES:
         return f"on replies from {' or '.join(map(repr, known))}, and this one is from {value!r}"
     if value == _NONE:
@@ -194,7 +231,27 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
         settings |= {name: getattr(policy, name) for name in _OF_CLAIMS}
         settings |= models_of((), tools, meaning=True)
         settings |= {"splitter": tools.judge().signature} if policy.atomic else {}
-    return as_json(settings)
+    return as_json(_for_verdicts(policy, settings) if certifies_replies(policy) else settings)
+
+
+def _for_verdicts(policy: Policy, settings: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings for `check`, whose traits hold the schema and the way of drawing."""
+    used = signals_of(policy)
+    unused = {*_drawing(policy.sampling), *["n"] * ("samples" not in used)}
+    return {name: value for name, value in settings.items() if name not in unused} | {
+        "signals": sorted(used.intersection(policy.signals)),
+        "min_gain": policy.min_gain,
+        "verdict version": VERDICT_VERSION,
+    }
+
+
+def drawn_by(origin: Origin) -> str:
+    """Name the model and the settings that shape its samples, apart from their length."""
+    settings = _drawing(
+        origin.sampling.replace(max_tokens=Sampling.max_tokens, response_format=None)
+    )
+    chosen = [f"{name} {v}" for name, v in settings.items() if v != getattr(Sampling, name)]
+    return ", ".join(filter(None, [str(origin.id), origin.dtype, *chosen]))
 
 
 def task_settings(
@@ -297,13 +354,20 @@ def source_of(belief: Belief) -> dict[str, Any]:
 
 def why_void(calibration: Calibration, settings: Mapping[str, Any], belief: Belief) -> str | None:
     """Return why the calibration does not cover this belief under these settings, or None."""
-    if changed := stored_difference(calibration.settings, settings):
-        is_outdated = calibration.settings.get(READING) != settings.get(READING)
-        if is_outdated and _has_same_choices(calibration.settings, settings):
-            return _lapsed(calibration)
-        return f"the policy was calibrated with {changed}"
+    if why := why_changed(calibration, settings):
+        return why
     changes = [stored_difference(seen, source_of(belief)) for seen in calibration.sources]
     return f"the policy was calibrated on samples with {changes[0]}" if all(changes) else None
+
+
+def why_changed(calibration: Calibration, settings: Mapping[str, Any]) -> str | None:
+    """Return how these settings differ from those that were calibrated, or None."""
+    if not (changed := stored_difference(calibration.settings, settings)):
+        return None
+    is_outdated = calibration.settings.get(READING) != settings.get(READING)
+    if is_outdated and _has_same_choices(calibration.settings, settings):
+        return _lapsed(calibration)
+    return f"the policy was calibrated with {changed}"
 
 
 def _has_same_choices(before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
@@ -319,6 +383,7 @@ def _lapsed(calibration: Calibration) -> str:
         target = f"--classes {','.join(sets.classes)} --coverage {1 - risk:g}"
     target += f" --delta {calibration.delta:g}" if calibration.delta is not None else ""
     target += f" --by {calibration.by}" * bool(calibration.by)
+    target += " --response FIELD" * (calibration.quantifier == VERDICT)
     target += " --then SECOND" * bool(calibration.then)
     return (
         "Prudent has changed how it reads answers since this policy was calibrated; certify it "

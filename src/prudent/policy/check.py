@@ -3,10 +3,10 @@
 import json
 from copy import copy
 from dataclasses import replace
-from functools import partial
 
 from prudent.beliefs.belief import Belief, Sample
 from prudent.beliefs.usage import Meter, Usage
+from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.models.loading import ModelSource
 from prudent.parsing.protocol import name_of
@@ -21,17 +21,29 @@ from prudent.policy.answer import (
     Grounding,
     Signal,
     alternatives_of,
+    uncertified,
 )
+from prudent.policy.certificate import certified_settings, why_changed, why_outside
 from prudent.policy.choose import calls_in
 from prudent.policy.draw import draw, quotes_context, whole_replies
 from prudent.policy.lengths import chosen_limit, without_default_instruction
 from prudent.policy.pipeline import Pipeline, metered
-from prudent.policy.policy import Policy
+from prudent.policy.policy import Policy, certifies_replies
 from prudent.policy.score import abstention
-from prudent.policy.settling import USUAL_THRESHOLD, Evidence, Scales
-from prudent.policy.signals import CONTEXT, LOGPROBS, REFUSAL, REVIEW, SAMPLES, SCHEMA, Inquiry
+from prudent.policy.settling import USUAL_THRESHOLD, Evidence
+from prudent.policy.signals import (
+    CONTEXT,
+    LOGPROBS,
+    REFUSAL,
+    REVIEW,
+    SAMPLES,
+    SCHEMA,
+    Inquiry,
+    wants_json,
+)
 from prudent.text.normalise import shortened
 
+_OF_A_REPLY = ("token_logprobs", "tool_calls")
 _QUOTED = 120  # characters
 _NO_SIGNAL = "there is no signal to go by: give the reply's documents, or the model that wrote it"
 
@@ -56,7 +68,8 @@ def check(
     """
     with (meter := Meter()).running():
         if goes_by_signals(pipeline.policy):
-            answer = _by_signals(inquire(pipeline, belief, reply, limit, sampler), hedged)
+            inquiry = inquire(pipeline, belief, reply, limit, sampler)
+            answer = _by_signals(pipeline, inquiry, hedged)
         else:
             answer = _by_quantifier(pipeline, belief, reply, hedged, limit)
     if reply.refusal is not None:
@@ -77,7 +90,8 @@ def check(
 def goes_by_signals(policy: Policy) -> bool:
     """Return False if the policy asks for one particular score, which takes all of its samples."""
     is_usual = policy.quantifier == Policy.quantifier and policy.calibration is None
-    return is_usual and not policy.claims and policy.scoring.clusters is None
+    is_plain = not policy.claims and policy.scoring.clusters is None
+    return certifies_replies(policy) or (is_usual and is_plain)
 
 
 def with_sample_limit(policy: Policy, n: int | None) -> Policy:
@@ -95,10 +109,29 @@ def inquire(
     sampler: ModelSource | None = None,
 ) -> Inquiry:
     """Return the inquiry into a reply, before any request is sent."""
-    fitted = _fitted(pipeline, reply)
+    schema = pipeline.policy.sampling.response_format or belief.extra.get("response_format")
+    changes = {"response_format": schema} if wants_json(schema) else {}
+    if changes and pipeline.policy.scoring.extract == "auto":
+        changes["extract"] = "json"
+    fitted = _fitted(pipeline, reply, **changes)
     policy, asked = fitted.policy, replace(belief, response=_said_in(reply).strip())
     drawing = sampler or pipeline.model, limit or chosen_limit(policy)
     return Inquiry(policy, fitted.tools(), asked, reply, *drawing)
+
+
+def reply_of(belief: Belief) -> Sample:
+    """Return a row's own reply, with any `token_logprobs` and `tool_calls` that the row has."""
+    if not isinstance(belief, Belief):
+        checks.refuse("belief", "a Belief, such as Belief(prompt, response=reply)", belief)
+    own = {name: belief.extra[name] for name in _OF_A_REPLY if belief.extra.get(name)}
+    if belief.response is None and "tool_calls" not in own:
+        others = ", ".join(belief.extra)[:200]
+        raise InputError(
+            "there is no reply to check; name its field with `response`"
+            + f" (the row also has {others})" * bool(others)
+        )
+    _said_in(reply := Sample(belief.response or "", **own))
+    return reply
 
 
 @metered
@@ -126,23 +159,21 @@ def _said_in(reply: Sample) -> str:
 def _fitted(pipeline: Pipeline, reply: Sample, **changes: object) -> Pipeline:
     """Return the pipeline whose samples answer the very request that the reply did."""
     policy = without_default_instruction(pipeline.policy)
-    if reply.tool_calls and policy.scoring.extract == "auto" and not policy.calibration:
+    is_free = not policy.calibration or certifies_replies(policy)
+    if reply.tool_calls and policy.scoring.extract == "auto" and is_free:
         changes["extract"] = "tool-calls"
     fitted = copy(pipeline)
     vars(fitted)["policy"] = policy.replace(**changes) if changes else policy
     return fitted
 
 
-def _by_signals(inquiry: Inquiry, hedged: bool) -> Answer:
-    policy = inquiry.policy
-    scales = Scales(policy.calibration.calibrator if policy.calibration else None, policy.min_gain)
+def _by_signals(pipeline: Pipeline, inquiry: Inquiry, hedged: bool) -> Answer:
+    policy, scales = inquiry.policy, inquiry.scales
     threshold, barred = threshold_for(policy, inquiry.belief)
     aim = USUAL_THRESHOLD if threshold is None else threshold
     # Saved samples cost nothing, but a certificate holds only for the stopping that it was made on.
     free = 0 if policy.calibration else len(inquiry.belief.samples)
-    for evidence in inquiry.path(
-        partial(scales.needs_two, threshold=aim) if policy.min_gain else None
-    ):
+    for evidence in inquiry.path(aim):
         if evidence.drawn >= min(free, evidence.most) and scales.is_settled(evidence, aim):
             break
     confidence = scales.confidence(evidence)
@@ -155,12 +186,28 @@ def _by_signals(inquiry: Inquiry, hedged: bool) -> Answer:
     is_low = confidence is None or confidence < aim or inquiry.reason is not None
     answer = _answer(inquiry, evidence, confidence, reason)
     answer = replace(answer, why_low=_why_low(inquiry, evidence) if is_low else None)
+    if policy.calibration:
+        answer = _vouched_for(answer, pipeline, inquiry)
     if hedged and answer.abstained and not answer.refused:
         return replace(answer, text=abstention(policy, inquiry.reading, inquiry.response))
     if hedged:
         reading = inquiry.tools.read(answer.belief) if answer.samples_used else inquiry.reading
         return with_hedges(policy, [answer], [reading], inquiry.tools)[0]
     return answer
+
+
+def _vouched_for(answer: Answer, pipeline: Pipeline, inquiry: Inquiry) -> Answer:
+    """Mark the verdict as certified if it came about just as those of the calibration did."""
+    calibration = pipeline.policy.calibration
+    assert calibration is not None
+    why = (
+        why_changed(calibration, certified_settings(pipeline.policy, inquiry.tools))
+        or why_outside(calibration, inquiry.belief, inquiry.traits())
+        or inquiry.failure
+    )
+    if why:
+        return uncertified(answer, why)
+    return replace(answer, certified=calibration.risk is not None)
 
 
 def _answer(

@@ -26,7 +26,13 @@ from prudent.policy import score as scoring
 from prudent.policy.answer import Answer, uncertified
 from prudent.policy.certificate import asked_traits, traits_of
 from prudent.policy.inputs import is_unsampled, ready_to_judge
-from prudent.policy.policy import Policy, calibration_in_use, model_of, quantifiers_of
+from prudent.policy.policy import (
+    Policy,
+    calibration_in_use,
+    certifies_replies,
+    model_of,
+    quantifiers_of,
+)
 from prudent.policy.score import Scored
 from prudent.quantifiers import selection
 from prudent.quantifiers.registry import COMBINED
@@ -182,6 +188,8 @@ class Pipeline:
         """
         if self.policy.calibration is None or self.policy.calibration.risk is None:
             return "the policy certifies no error rate; see `prudent calibrate`"
+        if certifies_replies(self.policy):  # the rest is known only from a reply
+            return certificate.why_changed(self.policy.calibration, self.depends_on("certificate"))
         if why := self._why_not(belief):
             return why
         if (second := self.second()) is None or isinstance(self.then, cascade.Saved):
@@ -199,6 +207,13 @@ class Pipeline:
             )
         settings = certificate.certified_settings(self.policy, fitted.tools())
         return self._why_void(settings, belief, reading)
+
+    def require_chooser(self) -> None:
+        if certifies_replies(self.policy):
+            raise InputError(
+                "this policy was calibrated on your own replies, so it chooses none; use it with "
+                "`prudent check`, or with `prudent serve` in front of an endpoint"
+            )
 
     def second(self) -> "Pipeline | None":
         """Return the pipeline of a cascade's second stage, or None if the policy is no cascade."""
@@ -299,6 +314,7 @@ class Pipeline:
 
     def supported(self, names: Sequence[str], survey: Survey) -> tuple[str, ...]:
         """Return the quantifiers with their sets spelled out, and refuse those the rows lack."""
+        self.require_chooser()
         tools = self.tools()
         chosen = selection.select([name for name in names if name != COMBINED], survey, tools)
         if COMBINED not in names:
@@ -336,6 +352,7 @@ class Pipeline:
         self, beliefs: Sequence[Belief], names: Sequence[str]
     ) -> tuple[list[ParsedBelief], Sequence[str], Toolkit]:
         """Draw and parse the beliefs, once it is known that they can support the quantifiers."""
+        self.require_chooser()
         admitted = [*map(self.admit, belief_list(beliefs))]
         names, tools = self._fit(admitted, names)
         return [*map(tools.read, draw.draw(self.policy, admitted, tools))], names, tools

@@ -14,11 +14,12 @@ from prudent.core.settings.metric import DEFAULT_METRIC
 from prudent.core.settings.policy import GROUPS, Choosing, PolicySettings, Scoring
 from prudent.core.settings.sampling import Sampling
 from prudent.formats.documents import read_document, write_document
-from prudent.guarantees.calibration import Calibration
+from prudent.guarantees.calibration import VERDICT, Calibration
 from prudent.hedging.scales import resolved_scale
 from prudent.models.loading import identify
 from prudent.parsing.registry import parsers_for
-from prudent.quantifiers.registry import COMBINED, QUANTIFIERS
+from prudent.policy.settling import WEIGHTS
+from prudent.quantifiers.registry import COMBINED, GROUNDEDNESS, QUANTIFIERS
 from prudent.readers.protocol import Reader
 from prudent.rules.registry import RULES, reads, why_unread
 from prudent.rules.utilities import options_of, runs_code, with_metric_named
@@ -89,7 +90,9 @@ class Policy(PolicySettings):
                 raise InputError(why_unread(self.rule, name))
 
     def _check_quantifier(self) -> None:
-        if calibration := calibration_in_use(self):
+        if self.calibration and certifies_replies(self):
+            checks.fields_among("weight", self.calibration.calibrator.weights, WEIGHTS)
+        elif calibration := calibration_in_use(self):
             for name in calibration.calibrator.weights:
                 QUANTIFIERS[name]
         elif self.quantifier == COMBINED or not QUANTIFIERS[self.quantifier].is_share:
@@ -183,8 +186,23 @@ def calibration_in_use(policy: Policy) -> Calibration | None:
     return calibration if calibration and calibration.quantifier == policy.quantifier else None
 
 
+def certifies_replies(policy: Policy) -> bool:
+    """Return whether the policy was calibrated on the verdicts of `check`."""
+    return policy.quantifier == VERDICT and calibration_in_use(policy) is not None
+
+
+def signals_of(policy: Policy) -> set[str]:
+    """Return the signals that a verdict may rest on. Calibration drops those that do not help."""
+    if policy.calibration is None:
+        return set(policy.signals)
+    weighed = {name.split()[-2] for name in policy.calibration.calibrator.weights}
+    return {"schema", "context", *weighed, *["samples"] * bool(policy.field_thresholds)}
+
+
 def quantifiers_of(policy: Policy) -> tuple[str, ...]:
     """Return the quantifiers that the policy's confidence is made from."""
+    if certifies_replies(policy):
+        return GROUNDEDNESS, "agreement"  # which rest on the same readers as its signals
     calibration = calibration_in_use(policy)
     return tuple(calibration.calibrator.weights) if calibration else (policy.quantifier,)
 

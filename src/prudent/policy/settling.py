@@ -14,6 +14,9 @@ from typing import NamedTuple
 from prudent.guarantees.calibrator import Calibrator
 from prudent.policy.stopping import log_beta
 
+VERDICT_VERSION = 1
+"""Raise it when a signal, its weighing or the stopping rule changes its results."""
+
 USUAL_THRESHOLD = 0.7
 """Without a threshold, signals are taken until the reply is clearly above or below this."""
 
@@ -71,7 +74,7 @@ WEIGHTS = {
     "logprobs against": 0.5,
     "context for": 1.0,
     "context against": 1.0,
-    "claim review for": 1.0,
+    "claim review for": 1.5,
     "claim review against": 1.0,
     "review for": 0.2,
     "review against": 0.5,
@@ -92,6 +95,18 @@ class Scales(NamedTuple):
 
     calibrator: Calibrator | None
     min_gain: float
+
+    def usable(self, evidence: Evidence) -> Evidence:
+        """Return the first evidence without the signals that calibration found no use for."""
+        if self.calibrator is None:
+            return evidence
+        used = {name.rpartition(" ")[0] for name in self.calibrator.weights}
+        review = "claim review" if evidence.is_covered else "review"
+        return evidence._replace(
+            logprobs=evidence.logprobs if "logprobs" in used else None,
+            may_review=evidence.may_review and review in used,
+            most=evidence.most if "samples" in used else evidence.drawn,
+        )
 
     def confidence(self, evidence: Evidence) -> float | None:
         """Return the confidence in the reply, or None if there is no signal to go by."""

@@ -97,7 +97,7 @@ def build_app(service: Service) -> FastAPI:
 
     @app.post("/v1/check")
     async def check(body: schemas.Checking, request: Request) -> Response:
-        """Score a reply that you already have, against fresh samples for its request."""
+        """Give a verdict on a reply that you already have."""
         running, given = service.running, _reply_to_check(body)
         asked = read_request(body, running.pipeline.policy, running.model, serving)
         task = partial(service.check, asked, given, running, with_samples=body.prudent.samples)

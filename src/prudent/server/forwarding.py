@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain
 from typing import Any, cast
 
@@ -19,6 +20,8 @@ from prudent.beliefs.usage import stated_tokens
 from prudent.core.identity import ModelSpec
 from prudent.core.scope import AbandonedError, Scope, current_scope
 from prudent.core.settings.sampling import UNLIMITED
+from prudent.policy.answer import why_uncertified
+from prudent.policy.check import with_sample_limit
 from prudent.policy.pipeline import Pipeline
 from prudent.server.choosing import described
 from prudent.server.guards import fault_for, invalid, log_upstream_failure, too_late
@@ -162,10 +165,13 @@ class _Exchange:
             raise invalid("a reused reply cannot be streamed", "stream")
         if serving.token_limit:
             asked.limit_length(serving.token_limit, forwarder.upstream.url)
-        changes = extras.model_dump(include={"n", "threshold"}, exclude_none=True)
+        changes = extras.model_dump(include={"threshold"}, exclude_none=True)
         changes |= {"claims": True, "early_stop": False} if extras.claims else {}
-        self._pipeline: Pipeline = self._service.running.pipeline.changed(**changes)
-        self._may_withhold = self._pipeline.policy.may_withhold and not serving.shadow
+        self._running = self._service.running
+        served = self._running.pipeline
+        policy = with_sample_limit(served.policy.replace(**changes), extras.n)
+        self._pipeline: Pipeline = replace(served, policy=policy, first_n=None)
+        self._may_withhold = policy.may_withhold and not serving.shadow
         self._upstream = forwarder.upstream.serving(request)
         self._is_chat = not isinstance(asked, ForwardedResponsesRequest)
 
@@ -230,11 +236,15 @@ class _Exchange:
                 judged = judge(self._pipeline, self._upstream, asked, reply, drawn)
         except Exception as error:
             judged = unjudged(self._pipeline, asked, reply, str(fault_for(error)))
-        answer = judged.weakest
+        service.require_certifiable(why_uncertified(judged.weakest))
+        is_new = bool(judged.weakest.signals) and not asked.extras.reuse
+        answer = service.watched(judged.weakest, self._running, is_new=is_new)
         verdict = described(answer, judged.pipeline.policy)
         verdict.pop("drop_below", None)
         is_withheld = self._may_withhold and answer.abstained and not answer.refused
         verdict |= {"withheld": is_withheld, "fallback": None, "shadow": service.serving.shadow}
+        if answer.abstained and not (is_withheld or answer.refused):  # it goes out in shadow
+            verdict["certified"] = False
         if len(judged.answers) > 1:
             verdict["choices"] = [one.confidence for one in judged.answers]
         service.finish(verdict, answer, judged.pipeline.tools() if asked.extras.samples else None)

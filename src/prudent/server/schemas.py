@@ -52,7 +52,7 @@ class ResponseFormat(_Closed):
 
 
 class Extras(_Closed):
-    n: int | None = Field(None, ge=2, description="Samples to draw, in place of the policy's.")
+    n: int | None = Field(None, ge=0, description="The most samples, in place of the policy's.")
     claims: bool = Field(False, description="A long answer, hedged claim by claim.")
     samples: bool = Field(False, description="List each alternative's samples.")
     threshold: float | None = Field(None, ge=0, le=1, description="In place of the policy's.")

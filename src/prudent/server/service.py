@@ -27,9 +27,10 @@ from prudent.metric.model import Metric
 from prudent.models.loading import identify, model_for
 from prudent.models.remote.transport import callers_fields
 from prudent.parsing.protocol import name_of
-from prudent.policy.answer import UNCERTIFIED, Answer, is_void, uncertified
+from prudent.policy.answer import Answer, is_void, uncertified, why_uncertified
 from prudent.policy.check import check
 from prudent.policy.pipeline import Pipeline
+from prudent.policy.policy import certifies_replies
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.server import schemas
 from prudent.server.choosing import (
@@ -206,6 +207,12 @@ class Service:
             pipeline = pipeline_for_request(running.pipeline, asked)
             return check(pipeline, asked.belief, given, limit=asked.most_tokens)
 
+        if certifies_replies(served := running.pipeline.policy):
+            # The request's temperature and seed made the reply. Samples are drawn as calibrated.
+            own = {name: getattr(asked.policy.sampling, name) for name in ("n", "response_format")}
+            sampling = served.sampling.replace(**own)
+            policy = asked.policy.replace(sampling=sampling, scoring=served.scoring)
+            asked = asked._replace(policy=policy, voids=None)
         asked = self._with_kept_samples(asked)
         with self.working_for(asked.other_fields):
             # Samples that could call no tool would say nothing about a call.
@@ -278,13 +285,17 @@ class Service:
 
     def _vouched_for(self, answer: Answer, asked: ChatRequest, running: Running) -> Answer:
         """Return the answer with the request's notes, and uncertified if it must be."""
-        self.require_certifiable(next((n for n in answer.notes if n.startswith(UNCERTIFIED)), None))
+        self.require_certifiable(why_uncertified(answer))
         answer = replace(answer, notes=(*asked.notes, *answer.notes))
         if asked.voids and answer.certified:
             answer = uncertified(answer, asked.voids)
         elif asked.voids and asked.voids.startswith(ANOTHER_MODEL):
             answer = replace(answer, notes=(*answer.notes, asked.voids))
-        is_watched = not (asked.voids or asked.reuse or is_void(answer))
+        return self.watched(answer, running, is_new=not (asked.voids or asked.reuse))
+
+    def watched(self, answer: Answer, running: Running, *, is_new: bool) -> Answer:
+        """Count the answer towards the drift alarm, and return it with any warning."""
+        is_watched = is_new and not is_void(answer)
         if is_watched and running.drift.observe(answer.confidence, answer.abstained):
             logger.warning(running.drift.warning)
         if drifting := running.drift.warning:

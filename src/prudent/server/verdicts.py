@@ -11,7 +11,7 @@ from prudent.beliefs.completions import reply_in
 from prudent.beliefs.usage import Meter
 from prudent.core.errors import InputError
 from prudent.core.settings.sampling import UNLIMITED
-from prudent.policy.answer import SELF_AGREEMENT, Answer
+from prudent.policy.answer import SELF_AGREEMENT, Answer, uncertified
 from prudent.policy.check import check, goes_by_signals
 from prudent.policy.draw import draw, whole_replies
 from prudent.policy.lengths import chosen_limit
@@ -65,11 +65,12 @@ def judge(
     choices = _choices_in(request, reply)
     if all(choice.is_silent and choice.refusal is None for choice in choices):
         raise InputError("the reply is empty")
-    reading = pipeline.changed(early_stop=False, **_reading_of(pipeline, request, choices))
+    reading = pipeline
     with (meter := Meter()).running():
         if goes_by_signals(pipeline.policy):
-            found = [*_by_signals(reading, upstream, request, choices, drawn)]
+            found = [*_by_signals(pipeline, upstream, request, choices, drawn)]
         else:
+            reading = pipeline.changed(early_stop=False, **_reading_of(pipeline, request, choices))
             belief = drawn or _sampled(pipeline, upstream, request)
             if request.has_own_length and any(choice.is_cut_off for choice in choices):
                 belief = replace(belief, samples=tuple(map(as_finished, belief.samples)))
@@ -140,7 +141,7 @@ def _choices_in(request: ForwardedRequest, reply: Body) -> list[Sample]:
     choices = request.as_completion(reply).get("choices")
     if not choices or not isinstance(choices, list):
         raise InputError("the reply has no choices")
-    return [reply_in({"choices": [choice]}) for choice in choices]
+    return [reply_in({"choices": [choice], "model": reply.get("model")}) for choice in choices]
 
 
 def _by_signals(
@@ -152,11 +153,14 @@ def _by_signals(
 ) -> Iterator[Answer]:
     """Check each choice. A sample that one of them needed is not drawn again for the next."""
     belief, sampler = drawn or request.belief(), upstream.sampler(request)
-    if request.body.get("previous_response_id"):  # a reviewer would not see the earlier turns
+    if wanted := request.response_format:
+        belief = replace(belief, extra={**belief.extra, "response_format": wanted})
+    if is_partial := request.body.get("previous_response_id"):  # a reviewer would miss those turns
         pipeline = pipeline.changed(signals=[s for s in pipeline.policy.signals if s != REVIEW])
     limit = UNLIMITED if request.length else None  # the request holds the caller's own length
     for choice in choices:
-        yield (answer := check(pipeline, belief, choice, limit=limit, sampler=sampler))
+        answer = check(pipeline, belief, choice, limit=limit, sampler=sampler)
+        yield uncertified(answer, _UNSEEN) if is_partial and answer.certified else answer
         belief = max(belief, answer.belief, key=lambda own: len(own.samples))
 
 

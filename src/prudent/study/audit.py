@@ -29,13 +29,11 @@ from prudent.study.counting import (
     with_definite_labels,
 )
 from prudent.study.labels import Label, LabelSource
-from prudent.study.observing import Observation, Observed, Observer
+from prudent.study.observing import CONFIDENCE, Observation, Observed, Observer
 from prudent.study.sets import gold_class
 
 _MOST_VALUES = 50
 _FEWEST_ANSWERS = 5
-
-CONFIDENCE = "confidence"
 
 _ANSWER_FIELDS = {"mode", "error", "extra", *(member.name for member in fields(Answer))}
 

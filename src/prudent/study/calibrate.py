@@ -20,7 +20,7 @@ from prudent.core.scope import current_scope
 from prudent.core.settings.studies import Counting, Target
 from prudent.core.stats import DIGEST_LENGTH, digest, digests_in
 from prudent.formats.migrate import SEAL
-from prudent.guarantees.calibration import HELPED, Calibration, levels_of
+from prudent.guarantees.calibration import HELPED, VERDICT, Calibration, levels_of
 from prudent.guarantees.calibrator import Calibrator
 from prudent.guarantees.forecast import LIKELY, Forecast
 from prudent.guarantees.ledger import Ledger, Track
@@ -53,7 +53,8 @@ from prudent.study.counting import (
     units_for,
     with_definite_labels,
 )
-from prudent.study.observing import Observation, Observed
+from prudent.study.observing import Observation, Observed, Observer
+from prudent.study.replies import ReplyObserver, Stopped, fit_weights
 
 _START_AFRESH = "or start afresh, on new labels and with another `output`"
 
@@ -90,7 +91,13 @@ def calibrate(
     if counting.sequential:
         return _calibrate_sequentially(observed, rows, target, counting, earlier)
     certifier, pool, groups = prepare(
-        rows, observer.quantifiers, target, counting.unit, observer.group, is_helped=is_helped
+        rows,
+        observer.quantifiers,
+        target,
+        counting.unit,
+        observer.group,
+        is_helped=is_helped,
+        min_gain=_min_gain(observer),
     )
     thresholds: Thresholds = {"": target.break_even}
     if target.risk is not None:
@@ -111,7 +118,9 @@ def prepare(
     group: str | None = None,
     *,
     is_helped: bool = False,
+    min_gain: float | None = None,
 ) -> Prepared:
+    """Split the rows and fit. With a `min_gain`, the rows hold the signals of `check`."""
     fitting, pool = split(rows, unit, group)
     groups = pool.by_group(unmarked=is_helped)
     questions = sum(map(count_marked, groups.values()))
@@ -120,8 +129,20 @@ def prepare(
     elif not questions:
         raise InputError("no question is left to check the threshold on; label more questions")
     fitting = with_imputed_labels(fitting) if is_helped else [r for r in fitting if r.is_marked]
-    calibrator = calibrator_for(fitting, names, target.calibrator)
+    calibrator = _fit(fitting, names, target.calibrator, min_gain)
     return Prepared(Certifier(calibrator, fitting, target.risk or 0, target.delta), pool, groups)
+
+
+def _fit(
+    fitting: Sequence[Observation], names: Sequence[str], kind: str, min_gain: float | None
+) -> Calibrator:
+    if min_gain is None:
+        return calibrator_for(fitting, names, kind)
+    return fit_weights(fitting, kind, min_gain)
+
+
+def _min_gain(observer: Observer) -> float | None:
+    return observer.pipeline.policy.min_gain if isinstance(observer, ReplyObserver) else None
 
 
 def plan(observed: Observed, target: Target, unit: str | None) -> list[str]:
@@ -130,7 +151,8 @@ def plan(observed: Observed, target: Target, unit: str | None) -> list[str]:
     rows = with_definite_labels(observed.observations)
     fitting, pool = split(rows, unit, observed.observer.group)
     fitting = [row for row in fitting if row.is_marked]
-    calibrator = calibrator_for(fitting, observed.observer.quantifiers, target.calibrator)
+    observer = observed.observer
+    calibrator = _fit(fitting, observer.quantifiers, target.calibrator, _min_gain(observer))
     forecast = Forecast(*outcomes_of(calibrator, fitting))
     questions = sum(map(count_marked, pool.by_group().values()))
     chance = forecast.plan(questions, target.risk, target.delta).chance
@@ -316,9 +338,10 @@ def _calibrate_sequentially(
     asked = {"risk": target.risk, "delta": target.delta, "calibrator": target.calibrator}
     asked |= {"unit": counting.unit, "by": counting.by, "group": observer.group}
     asked |= {"labels": observed.labels, "quantifiers": ", ".join(observer.quantifiers)}
+    min_gain = _min_gain(observer)
     if before is None or before.ledger is None:
         certifier, pool, _ = prepare(
-            rows, observer.quantifiers, target, counting.unit, observer.group
+            rows, observer.quantifiers, target, counting.unit, observer.group, min_gain=min_gain
         )
         calibrator = certifier.calibrator
         ledger = first_try(rows, pool, certifier, asked)
@@ -327,7 +350,10 @@ def _calibrate_sequentially(
             raise InputError(
                 f"the policy of the earlier tries was edited; restore it, {_START_AFRESH}"
             )
+        if (before.quantifier == VERDICT) != (min_gain is not None):
+            raise InputError(f"the earlier tries differed in `response`; keep it, {_START_AFRESH}")
         calibrator = before.calibrator
+        calibrator = calibrator if min_gain is None else Stopped.of(calibrator, min_gain)
         ledger = next_try(rows, before.ledger, calibrator, asked)
         held_out = shuffled(rows)
         pool = CertifyingRows(held_out, held_out, units_for(rows, counting.unit, observer.group))
@@ -377,17 +403,22 @@ def _policy_with_thresholds(
         warn_once(
             f"{worst}; the promise is for the mixture, and `by` {worst.field} gives each its own"
         )
-    risk = target.risk if passed else None
+    risk, strictest = target.risk if passed else None, max(passed, default=1.0)
+    if isinstance(calibrator, Stopped):
+        bars = [strictest if (bar := thresholds.get(r.by)) is None else bar for r in pool.requests]
+        shown = calibrator.confidences(pool.requests, bars)
+    else:
+        shown = shown_confidences(calibrator, pool.requests)
     return build_calibrated_policy(
         observed,
         calibrator,
-        max(passed, default=1.0),
+        strictest,
         held_out,
         risk=risk,
         delta=risk and target.delta,
         unit=pool.unit if risk else None,
         by=by,
         thresholds=thresholds if by or not passed else None,
-        levels=levels_of(shown_confidences(calibrator, pool.requests)),
+        levels=levels_of(shown),
         ledger=ledger,
     )

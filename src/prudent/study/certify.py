@@ -16,7 +16,7 @@ from prudent.core.settings.sampling import Sampling
 from prudent.core.stats import DIGEST_LENGTH, Scores, digest
 from prudent.core.survey import Survey
 from prudent.guarantees.assisted import JudgedRows, assisted_p_values, judge_benefit
-from prudent.guarantees.calibration import HELPED, SUPPORT, Calibration, ClaimCount, Stage
+from prudent.guarantees.calibration import HELPED, SUPPORT, VERDICT, Calibration, ClaimCount, Stage
 from prudent.guarantees.calibrator import Calibrator
 from prudent.guarantees.forecast import LIKELY, Forecast
 from prudent.guarantees.ledger import Ledger
@@ -34,6 +34,7 @@ from prudent.study.counting import (
     outcomes_of,
 )
 from prudent.study.observing import Observation, Observed
+from prudent.study.replies import Stopped
 
 _LEAST_GAP = 0.4  # between people's pass rates where the judge passes and where it fails
 _SURPRISE = 1e-4
@@ -146,13 +147,16 @@ def build_calibrated_policy(
     observer, names = observed.observer, observed.observer.quantifiers
     policy, sources = with_sampling_of(observer.pipeline.policy, observed.survey)
     rows = [row for row in observed.observations if row.is_marked or HELPED in observed.labels]
+    name = SUPPORT if policy.claims else names[0] if len(names) == 1 else COMBINED
+    if isinstance(calibrator, Stopped):
+        name, calibrator = VERDICT, calibrator.plain
     calibration = Calibration(
-        quantifier=SUPPORT if policy.claims else names[0] if len(names) == 1 else COMBINED,
+        quantifier=name,
         calibrator=calibrator,
         settings={},
         sources=sources,
         seen=_seen_digests(rows),
-        binding=binding_for((row.question, row.traits) for row in rows),
+        binding=binding_for(((row.question, row.traits) for row in rows), observer.changing),
         labels=labels or observed.labels,
         risk=risk,
         delta=delta,
@@ -169,7 +173,6 @@ def build_calibrated_policy(
     if policy.claims:
         policy = replace(policy, drop_below=threshold, calibration=calibration)
     else:
-        name = calibration.quantifier
         policy = replace(policy, quantifier=name, threshold=threshold, calibration=calibration)
     pipeline = replace(observer.pipeline, policy=policy)
     settings, judge = pipeline.depends_on("certificate"), policy.scoring.judge_model

@@ -21,6 +21,7 @@ from prudent.guarantees.calibrator import Calibrator, fit_calibrator
 from prudent.guarantees.forecast import LIKELY, answers_needed
 from prudent.guarantees.thresholds import fewest_answers
 from prudent.policy.grounding import CONTRADICTS
+from prudent.policy.signals import FAILS_SCHEMA
 from prudent.quantifiers.registry import sign_of
 from prudent.study.labels import NAMES_BOTH
 from prudent.study.observing import Observation
@@ -184,6 +185,14 @@ def calibrator_for(fitting: Sequence[Observation], names: Sequence[str], kind: s
 def fit(rows: Sequence[Observation], names: Sequence[str], kind: str = "logistic") -> Calibrator:
     """Fit a calibrator to the rows on which all of the named scores are defined."""
     scored = [row for row in rows if all(row.scores[name] is not None for name in names)]
+    require_both_labels(scored)
+    right = np.array([row.correct for row in scored], dtype=bool)
+    return fit_calibrator(
+        {name: score_column(scored, name) for name in names}, right, sign_of, kind
+    )
+
+
+def require_both_labels(scored: Sequence[Observation]) -> None:
     right = np.array([row.correct for row in scored], dtype=bool)
     if len(scored) < FEWEST_TO_FIT:
         raise InputError(
@@ -196,9 +205,6 @@ def fit(rows: Sequence[Observation], names: Sequence[str], kind: str = "logistic
             f"{'right' if right.all() else 'wrong'}, so nothing can be learned about errors; check "
             "the judge, or add questions of another difficulty"
         )
-    return fit_calibrator(
-        {name: score_column(scored, name) for name in names}, right, sign_of, kind
-    )
 
 
 def out_of_fold(rows: Sequence[Observation], names: Sequence[str]) -> tuple[Scores, Scores]:
@@ -272,6 +278,8 @@ def _note_abstentions(rows: Sequence[Observation]) -> None:
             return "are contradicted by their context"
         if reason.startswith("the field"):
             return "have a field below its own threshold"
+        if reason == FAILS_SCHEMA:
+            return "fail their schema"
         return "are cut off (raise `max_tokens`)" if "cut off" in reason else "are blank or refused"
 
     causes = Counter(cause_of(row.abstain_reason) for row in rows if row.abstain_reason)

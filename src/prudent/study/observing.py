@@ -35,6 +35,7 @@ _LONGEST = 4000  # characters, from a question's end
 _LOOKED_UP, _COMPARED = 4, 8  # a question's rarest words, and the latest holders of each
 
 MOST_ROWS = 500_000
+CONFIDENCE = "confidence"
 
 _SAMPLES_KEPT = 6
 _BATCH = 64
@@ -77,6 +78,7 @@ class Observer:
         fitting_only: Pass over the rows that `calibrate` certifies on.
         keeps_text: Keep each prompt and context whole, for a person to mark.
         is_second: Whether it observes a cascade's second stage, whose scores may be undefined.
+        changing: Patterns for the parts of a system prompt that a certificate disregards.
         families: For each question that has paraphrases, the one that stands for them all.
     """
 
@@ -89,6 +91,7 @@ class Observer:
     keeps_text: bool = False
     is_second: bool = False
     by: str | None = None
+    changing: tuple[str, ...] = ()
     families: Mapping[str, str] = field(default_factory=dict)
 
     def admit(self, belief: Belief) -> Belief:
@@ -124,8 +127,7 @@ class Observer:
             )
         return replace(self, families=families)
 
-    def surveyed(self, survey: Survey) -> Self:
-        """Settle the open settings for this input, and refuse those that it cannot support."""
+    def require_usable(self, survey: Survey) -> None:
         if not 0 < survey.rows <= MOST_ROWS:
             raise InputError(f"there are {survey.rows:,} rows to use; give 1 to {MOST_ROWS:,}")
         if (values := len(survey.values("by"))) > max(1, survey.rows / _ROWS_A_GROUP):
@@ -133,6 +135,10 @@ class Observer:
                 f"'{self.by}' is almost unique, with {values:,} values in {survey.rows:,} rows; "
                 "`by` needs a field with few, such as a topic, as each is certified on its own"
             )
+
+    def surveyed(self, survey: Survey) -> Self:
+        """Settle the open settings for this input, and refuse those that it cannot support."""
+        self.require_usable(survey)
         fitted = self.pipeline.fitted_to(survey)
         return replace(
             self.with_families(survey),

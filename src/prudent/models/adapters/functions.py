@@ -110,6 +110,7 @@ class FunctionModel:
 
     def why_not_random(self, belief: Belief, sampling: Sampling) -> str | None:
         """Return why the agreement of these samples shows nothing, or None if it counts."""
+        self._variation.observe((belief.prompt, belief.context), belief.samples)  # also top-ups
         if not are_identical(belief.samples):
             return None
         if not {"temperature", "seed"} & {*_parameters(self._function), *chosen_settings(sampling)}:

@@ -71,6 +71,11 @@ class LangChainModel(FunctionModel):
 
     kind = "the LangChain model"
 
+    @property
+    def has_own_prompt(self) -> bool:
+        """Whether steps before the model would rewrite a request for a review."""
+        return _first_model(getattr(self._function, "steps", [])) > 0
+
     def _call(self, chat: Chat, sampling: Sampling, draw: Draw) -> Call:
         require_repeatable(self._function)
         wanted = chosen_settings(sampling)

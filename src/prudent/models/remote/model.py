@@ -90,6 +90,7 @@ class RemoteModel:
         if is_fixed(extra_fields(sampling)):
             return "`extra_body` makes the model greedy or gives every sample one seed"
         dialect = self._dialect(sampling)
+        dialect.variation.observe((belief.prompt, belief.context), belief.samples)  # also top-ups
         if not are_identical(belief.samples):
             return None
         if dialect.shares_seed and not sampling.chat:

@@ -18,10 +18,11 @@ from prudent.core.settings.defaults import CLAIM_DEFAULTS
 from prudent.core.settings.sampling import UNLIMITED
 from prudent.core.settings.server import ServerSettings
 from prudent.models.protocol import require_prompt
+from prudent.policy.check import with_sample_limit
 from prudent.policy.lengths import chosen_limit
 from prudent.policy.policy import Policy
 from prudent.server.guards import FaultError, invalid, require_short, unsupported
-from prudent.server.schemas import Asking, Conversation, Extras, Turn
+from prudent.server.schemas import Asking, Checking, Conversation, Extras, Turn
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 _SCHEMES = ("data:", "https://", "http://")
@@ -86,6 +87,10 @@ def read_request(
         changed = plain.replace(claims=True, threshold=None, **CLAIM_DEFAULTS)
     if changes := _changes(chat, changed, serving):
         changed = changed.replace(**changes)
+    if isinstance(chat, Checking):
+        changed = with_sample_limit(changed, chat.prudent.n)
+    elif chat.prudent.n in (0, 1):
+        raise invalid("choosing among samples takes at least 2 of them", "prudent.n")
     bar, given = "drop_below" if changed.claims else "threshold", chat.prudent.threshold
     is_moved = given is not None and given != getattr(changed, bar)
     changed = changed.replace(**{bar: given}) if is_moved else changed
@@ -190,7 +195,7 @@ def _changes(chat: Conversation, policy: Policy, serving: ServerSettings) -> dic
     require_few_samples(chat.prudent, serving)
     stop = [chat.stop] if isinstance(chat.stop, str) else chat.stop or []
     changes: dict[str, Any] = {
-        "n": chat.prudent.n,
+        "n": chat.prudent.n or None,
         "temperature": chat.temperature or None,
         "seed": None if chat.seed is None else chat.seed % 2**63,
         "stop": tuple(dict.fromkeys([*sampling.stop, *stop])) if stop else None,
