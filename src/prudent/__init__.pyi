@@ -5,6 +5,7 @@ from ._version import __version__ as __version__
 from .api.files import run_file as run_file
 from .api.judging import judge as judge
 from .api.labelling import label as label
+from .api.runs import runs as runs
 from .api.studies import audit as audit
 from .api.studies import calibrate as calibrate
 from .api.studies import evaluate as evaluate
@@ -65,6 +66,8 @@ from .policy.answer import Grounding as Grounding
 from .policy.answer import Signal as Signal
 from .policy.pipeline import Pipeline as Pipeline
 from .policy.policy import Policy as Policy
+from .policy.runs import RunScore as RunScore
+from .policy.runs import StepScore as StepScore
 from .policy.score import Scored as Scored
 from .quantifiers.protocol import Quantifier as Quantifier
 from .quantifiers.protocol import Score as Score

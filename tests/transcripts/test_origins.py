@@ -65,6 +65,11 @@ def test_an_origin_names_its_path_its_turn_and_its_sum():
     assert amount.detail == "39.9 + 24.25"
 
 
+def test_an_id_is_never_a_sum_and_a_duration_may_change_its_unit():
+    found = origins_of({"paid": 17, "itemIds": [17], "order_id": "34", "hours": 0.5}, CHAT)
+    assert [origin.source for origin in found] == ["sum", "nowhere", "nowhere", "sum"]
+
+
 def test_later_turns_are_no_source_and_schemas_are():
     assert origins_of({"id": "A-1041"}, CHAT, before=5)[0].source == "nowhere"
     schema = {"name": "refund", "parameters": {"properties": {"by": {"enum": ["SEPA"]}}}}

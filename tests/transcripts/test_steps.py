@@ -51,6 +51,10 @@ def test_a_malformed_turn_is_named(turn, cause):
     [
         ("failed", ["KeyError: 'x'", '{"error": "gone"}', '{"ok": false}', "Card declined."]),
         ("failed", ["Order 7 was not found.", "Die Bestellung wurde nicht gefunden."]),
+        (
+            "done",
+            ["12 passed, 0 failed", "Saved without errors.", "No errors.", "Sent at no cost."],
+        ),
         ("empty", ["[]", "{}", "No orders match."]),
         ("done", ['{"error": null}', "Sent.", "", "Note: do not bend", '{"text": "it failed"}']),
     ],

@@ -13,12 +13,14 @@ from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prudent.api import files, judging, labelling, studies, verbs
+from prudent.api.runs import runs as _runs
 from prudent.core.loops import callers_loop
 from prudent.core.scope import AbandonedError, Scope
 
 __all__ = [
     *("answer", "ask", "audit", "calibrate", "check", "clusters", "decide", "evaluate"),
-    *("faithfulness", "hedge", "judge", "label", "plan", "quantify", "run_file", "sample"),
+    *("faithfulness", "hedge", "judge", "label", "plan", "quantify", "run_file", "runs"),
+    "sample",
 ]
 
 _Arguments = ParamSpec("_Arguments")
@@ -66,6 +68,7 @@ evaluate = _awaitable(studies.evaluate)
 calibrate = _awaitable(studies.calibrate)
 audit = _awaitable(studies.audit)
 label = _awaitable(labelling.label)
+runs = _awaitable(_runs)
 plan = _awaitable(studies.plan)
 # A type checker cannot carry overloads through a wrapper.
 _Verb = Callable[..., Coroutine[Any, Any, Any]]

@@ -34,7 +34,7 @@ from prudent.report import answers, decisions
 from prudent.report.pages import OUR_PAGE
 from prudent.rules.utilities import pools_counts
 
-_COMMANDS = ("sample", "decide", "quantify", "answer", "hedge", "check", "judge")
+_COMMANDS = ("sample", "decide", "quantify", "answer", "hedge", "check", "judge", "runs")
 _TAKE_NO_POLICY = {"decide": "a rule and its settings", "judge": "`judge` and `judge_model`"}
 
 
@@ -52,13 +52,17 @@ def run_file(
     """Run a command on a file. Rows stay in order on any number of workers, and the run resumes.
 
     Args:
-        command: sample, decide, quantify, answer, hedge, check or judge.
+        command: sample, decide, quantify, answer, hedge, check, judge or runs.
         output: By default standard output. The same call again resumes the file.
         **settings: The command's flags, such as `n=20`, `workers=2`, `quantifiers=["agreement"]`
             or `columns={"prompt": "Frage"}`.
     """
     checks.one_of("command", command, _COMMANDS)
     options = RunOptions(**taken(RunOptions, settings), output=output)  # type: ignore[arg-type]
+    if command == "runs":
+        from prudent.api.runs import runs_file
+
+        return runs_file(path, options, policy, settings | ({"model": model} if model else {}))
     lines_are = {"sample": "prompts", "decide": "samples", "quantify": "samples"}.get(command)
     layout = input_for(path, settings, lines_are)
     if command in _TAKE_NO_POLICY and (policy or model):

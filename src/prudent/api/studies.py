@@ -127,6 +127,7 @@ def calibrate(
     then_n: int | None = None,
     ask_back: float | None = None,
     changing: str | Sequence[str] = (),
+    runs: bool = False,
     judge: str | None = None,
     label: str | None = None,
     group: str | None = None,
@@ -157,6 +158,8 @@ def calibrate(
             on. The rows are then such questions, and need neither samples nor labels.
         changing: Regular expressions for the parts of a system prompt that may change without
             voiding the certificate. A part in which the rows vary needs none.
+        runs: The rows are agents' finished runs, `label` says which succeeded, and `risk` is the
+            share of the accepted runs that may be failures. `prudent.runs` applies the policy.
         output: Also save it here.
         **settings: Also `response`, the field with each row's own reply, to certify `check`; a
             `model` then gives the reviews and samples. Or `claims=True`, for a `risk` that is a
@@ -165,6 +168,17 @@ def calibrate(
     Raises:
         UnreachableError: If these labels cannot certify the risk. It says what would.
     """
+    if runs:
+        from prudent.api.runs import calibrate_runs
+
+        settings |= {"label": label, "group": group, "unit": unit, "by": by, "judge": judge}
+        settings |= {"quantifiers": quantifiers, "sequential": sequential, "then": then}
+        settings |= {"cost_wrong": cost_wrong, "classes": classes, "ask_back": ask_back}
+        settings |= {"cost_silence": cost_silence, "coverage": coverage, "then_n": then_n}
+        settings |= {"policy": policy, "model": model, "calibrator": calibrator != "logistic"}
+        settings["changing"] = _patterns(changing)
+        path = writable_path(output, beliefs, ours=_OUR_POLICY)
+        return calibrate_runs(beliefs, risk, delta, path, settings)
     if ask_back is not None:
         others = [quantifiers, risk, cost_wrong, cost_silence, classes, by, sequential, then, judge]
         if any([*others, coverage, unit, then_n, label, group]):
@@ -243,6 +257,8 @@ def plan(
     counting = taken_for(Counting, settings)
     if counting.by or counting.sequential or settings.get("then"):
         raise InputError("a plan is for one plain try; leave out `by`, `sequential` and `then`")
+    if settings.get("runs"):
+        raise InputError("a plan is for answers; with `runs`, a failed try says what it takes")
     if is_by_claims(settings.get("policy"), settings):
         raise InputError(
             "a plan is for whole answers; with `claims`, a failed try says what it takes"

@@ -3,6 +3,7 @@
 import sys
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import click
@@ -225,6 +226,33 @@ def judge(file: str, **settings: Any) -> None:
     Example: prudent judge replies.csv -o verdicts.csv
     """
     _run("judge", file, settings)
+
+
+@command(
+    own_flag(
+        "group",
+        "The field that names a run's task. Runs of one task are compared with each other.",
+        metavar="FIELD",
+    ),
+    own_flag(
+        "policy",
+        "A policy from `prudent calibrate --runs`, which says which runs need no person.",
+        Path,
+    ),
+    [*flags_of("Input", TableSettings), *flags.OUTPUT, *flags.WORKERS],
+    common="output group policy columns workers overwrite",
+    epilog="FILE is JSONL, JSON, CSV, TSV, xlsx or Parquet; - is standard input.",
+)
+@flags.file
+def runs(file: str, **settings: Any) -> None:
+    """Score agents' finished runs, and rank their steps.
+
+    A row has `messages`, and may list in `write_calls` the ids of the calls that change something.
+    No model is needed.
+
+    Example: prudent runs runs.jsonl --group task -o scored.jsonl
+    """
+    _run("runs", file, settings)
 
 
 @command(

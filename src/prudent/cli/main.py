@@ -88,6 +88,7 @@ def completion(shell: str) -> None:
         answering.answer,
         answering.check,
         answering.judge,
+        answering.runs,
         studies.evaluate,
         studies.calibrate,
         studies.label,

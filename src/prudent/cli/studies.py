@@ -58,6 +58,12 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
         float,
     ),
     own_flag(
+        "runs",
+        "Read FILE as agents' finished runs, for `prudent runs --policy`. --label then names the "
+        "field that says which succeeded, and --group the field with each run's task.",
+        bool,
+    ),
+    own_flag(
         "then",
         "A file with a larger model's samples for the same questions. That model then answers "
         "where the first one abstains.",

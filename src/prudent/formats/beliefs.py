@@ -47,7 +47,7 @@ def belief_from_row(row: Mapping[str, Any], default_id: int | None = None) -> Be
         _sample_from(position, sample)
         for position, sample in enumerate(() if stored is None else checks.items("samples", stored))
     ]
-    return Belief(samples=samples, origin=origin, extra=_extra(rest), **known)
+    return Belief(samples=samples, origin=origin, extra=storable_fields(rest), **known)
 
 
 def belief_to_row(belief: Belief) -> dict[str, Any]:
@@ -95,7 +95,7 @@ def _sample(stored: dict[str, Any]) -> Sample:
         rest["tokens"], known["tokens"] = tokens, None  # others use the name for ids, or a count
     if known["text"] is None and known["refusal"] is not None:
         known["text"] = ""
-    return Sample(**known, extra=_extra(rest))
+    return Sample(**known, extra=storable_fields(rest))
 
 
 def _have_arguments(calls: object) -> bool:
@@ -125,7 +125,7 @@ def _origin_from(stored: object) -> Origin | None:
     return Origin(model, Sampling().replace(**settings), **known)
 
 
-def _extra(unknown: dict[str, Any]) -> dict[str, Any]:
+def storable_fields(unknown: dict[str, Any]) -> dict[str, Any]:
     """Return the unknown fields, with those stored under `extra` unless a name would clash."""
     nested = unknown.get("extra")
     if isinstance(nested, dict) and nested.keys().isdisjoint(unknown.keys() - {"extra"}):

@@ -113,7 +113,11 @@ def beliefs_from(given: Any, columns: Mapping[str, str] | None = None) -> list[B
     given = [given] if isinstance(given, Belief) else given
     if is_frame(given) and isinstance(given, Mapping):
         raise InputError(f"this dataset has splits; choose one of {', '.join(map(str, given))}")
-    rows = _rows_of(given) if is_frame(given) else [*checks.items("beliefs", given, _EXPECTED_ROWS)]
+    rows = (
+        rows_of_frame(given)
+        if is_frame(given)
+        else [*checks.items("beliefs", given, _EXPECTED_ROWS)]
+    )
     if all(isinstance(row, Belief) for row in rows):
         if columns and rows:
             raise InputError("`columns` and `response` name the columns of a frame or a file")
@@ -157,7 +161,7 @@ def read_examples(settings: Input, text: str = "text", label: str | None = None)
     return examples
 
 
-def _rows_of(frame: Any) -> list[Any]:
+def rows_of_frame(frame: Any) -> list[Any]:
     frame = frame.collect() if hasattr(frame, "collect") else frame  # polars' lazy one
     if hasattr(frame, "iloc"):
         return _pandas_rows(frame.to_frame("prompt") if frame.ndim == 1 else frame)

@@ -25,6 +25,7 @@ SEAL = "calibrator and promise"
 
 _SEALED_IF_PRESENT = (
     *("unit", "by", "thresholds", "binding", "levels", "ledger", "sets", "then", "claims"),
+    "runs",
 )
 _BARE_COMET = re.compile(r"(?<![\w:/.-])comet(?::default|:(?=@))?(?![\w:/.-])")
 _PUBLISHED_RULES = ("cutoff", "structure-weights", "structure-clusters")

@@ -33,6 +33,9 @@ _LENIENT = "; they forgive a wrong figure or name, and so does the policy"
 SUPPORT = "support"  # what a policy on claims is calibrated on, in place of a quantifier
 VERDICT = "verdict"  # and what a policy for `check` is calibrated on
 
+COMPARED, ALONE = "compared", "alone"  # the two ways to score an agent's run
+_WAYS = {COMPARED: "that are compared with others of their task", ALONE: "that are scored alone"}
+
 _MOST_NAMED = 5
 
 PATIENCE = 1_000_000
@@ -74,6 +77,34 @@ class ClaimCount:
         checks.whole("most", self.most, 1)
         if not isinstance(self.lenient, bool):
             checks.refuse("lenient", "true or false", self.lenient)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunPromises:
+    """What a policy for agents' runs adds. The calibration's `calibrator` scores a run alone.
+
+    Attributes:
+        compared: The calibrator for a run that is compared with other runs of its task.
+        group: The field that names a run's task.
+        fewest: With `most`, the range of the number of runs that a task had.
+        shares: For `COMPARED` and `ALONE`, where certified, the share of held-out runs accepted.
+    """
+
+    compared: Calibrator
+    group: str | None
+    fewest: int
+    most: int
+    shares: Mapping[str, float] = field(hash=False)
+
+    def __post_init__(self) -> None:
+        checks.text("group", self.group or "")
+        checks.whole("most", self.most, checks.whole("fewest", self.fewest, 1))
+        for share in checks.fields_among("share", self.shares, _WAYS).values():
+            checks.number("a share", share, 0, 1)
+
+    def __str__(self) -> str:
+        both = (f"{share:.0%} of runs {_WAYS[way]}" for way, share in self.shares.items())
+        return f"accepts {', and '.join(both)}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +150,7 @@ class Calibration:
     sets: Sets | None = field(default=None, repr=False)
     then: Stage | None = field(default=None, repr=False)
     claims: ClaimCount | None = field(default=None, repr=False)
+    runs: RunPromises | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("quantifier", "labels", "seen"):
@@ -166,6 +198,13 @@ class Calibration:
             were_wrong = f"{self.wrong:,} of {self.answered:,} held-out answers were wrong"
             return f"{answers}; {were_wrong}, and no error rate is certified"
         sure = f"with {percent(1 - self.delta)} confidence"
+        if self.runs:
+            return (
+                f"{self.runs}; {sure} at most {percent(self.risk)} of the accepted runs are "
+                f"failures by {_describe_labels(self.labels)}"
+                + ", counting each task once"
+                * (self.unit == "question")
+            )
         if self.claims:
             return (
                 f"keeps {self.coverage:.0%} of claims; {sure} at most {percent(self.risk)} of "
@@ -227,9 +266,11 @@ class Calibration:
     @classmethod
     def from_dict(cls, stored: object) -> Self:
         own = _checked_fields("calibration field", stored, cls)
-        calibrator = Calibrator(
-            **_checked_fields("calibrator field", own.pop("calibrator"), Calibrator)
-        )
+        calibrator = _calibrator_from_dict(own.pop("calibrator"))
+        if own.get("runs") is not None:
+            runs = _checked_fields("field for runs", own["runs"], RunPromises)
+            runs["compared"] = _calibrator_from_dict(runs["compared"])
+            own["runs"] = RunPromises(**runs)
         if own.get("ledger") is not None:
             own["ledger"] = Ledger.from_dict(own["ledger"])
         if own.get("sets") is not None:
@@ -318,6 +359,10 @@ def _describe_labels(labels: str) -> str:
     return {"marks": "people's marks", "field": f"the labels in '{name}'"}.get(
         kind, f"the {labels}"
     )
+
+
+def _calibrator_from_dict(stored: object) -> Calibrator:
+    return Calibrator(**_checked_fields("calibrator field", stored, Calibrator))
 
 
 def _stage_from_dict(stored: dict[str, Any]) -> Stage:

@@ -70,17 +70,27 @@ def fit_calibrator(
     right: Flags,
     sign_of: Callable[[str], int],
     kind: str = "logistic",
+    *,
+    worth: Scores | None = None,
+    start: Calibrator | None = None,
 ) -> Calibrator:
     """Fit a ridge logistic regression in which no score may count against its declared direction.
 
     Scores move together, so that free weights would cancel each other and fit noise.
+
+    Args:
+        worth: How much each row counts. By default each counts once.
+        start: The weights towards which the ridge pulls. By default they are 0.
     """
     signs = np.array([sign_of(name) for name in scores])
     inputs = np.arcsinh(np.column_stack(list(scores.values()))) * signs
     centre, spread = inputs.mean(0), inputs.std(0)
     spread[spread < 1e-9] = np.inf
-    slopes, intercept = _logistic((inputs - centre) / spread, right)
-    weights = slopes / spread
+    usual = np.array([start.weights.get(name, 0) if start else 0 for name in scores]) * signs
+    prior = usual * np.where(np.isinf(spread), 0, spread)
+    worth = np.ones(len(right)) if worth is None else worth
+    slopes, intercept = _logistic((inputs - centre) / spread, right, worth, prior)
+    weights = np.where(np.isinf(spread), usual, slopes / spread)
     # A score with no weight is not computed when answering.
     used = {name: w for name, w in zip(scores, (weights * signs).tolist(), strict=True) if w}
     fitted = Calibrator(used or {next(iter(scores)): 0.0}, intercept - float(weights @ centre))
@@ -91,15 +101,16 @@ def fit_calibrator(
     return replace(fitted, steps=_steps(totals, right))
 
 
-def _logistic(inputs: Scores, right: Flags) -> tuple[Scores, float]:
+def _logistic(inputs: Scores, right: Flags, worth: Scores, prior: Scores) -> tuple[Scores, float]:
     from scipy.optimize import minimize
     from scipy.special import expit
 
     def loss(parameters: Scores) -> tuple[float, Scores]:
         slopes, totals = parameters[:-1], inputs @ parameters[:-1] + parameters[-1]
-        misses = expit(totals) - right
-        value = (np.logaddexp(0, totals) - right * totals).sum() + _RIDGE * slopes @ slopes / 2
-        return value, np.r_[misses @ inputs + _RIDGE * slopes, misses.sum()]
+        misses, moved = worth * (expit(totals) - right), slopes - prior
+        value = (worth * (np.logaddexp(0, totals) - right * totals)).sum()
+        value += _RIDGE * moved @ moved / 2
+        return value, np.r_[misses @ inputs + _RIDGE * moved, misses.sum()]
 
     count = inputs.shape[1]
     bounds = [(0, None)] * count + [(None, None)]

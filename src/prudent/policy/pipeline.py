@@ -88,6 +88,10 @@ class Pipeline:
     def __post_init__(self) -> None:
         if not isinstance(self.policy, Policy):
             checks.refuse("policy", "a Policy, such as Policy.load(path)", self.policy)
+        if self.policy.calibration and self.policy.calibration.runs:
+            raise InputError(
+                "this policy is for agents' finished runs; apply it with `prudent runs`"
+            )
         if self.first_n is not None:
             Sampling(n=self.first_n)
         elif self.policy.calibration:

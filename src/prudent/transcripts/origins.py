@@ -21,8 +21,11 @@ _SOURCES: dict[str, Source] = {"user": "user", "tool": "tool", "function": "tool
 _SOURCES |= {"system": "system", "developer": "system"}
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,11})(?:\.\d{1,6})?")
+_ID_KEY = re.compile(r"(?:(?:^|[._])(?i:id)|(?<=[a-z])I[dD])s?(?:\[\d+\])?$")
+_LONGEST_AMOUNT_AS_TEXT = 6
 _MOST_WORDS_IN_A_NAME = 5
 _MOST_TURNS_SUMMED = 6
+_LARGEST_NUMBERING = 20  # in prose, a bare number up to this counts or numbers things
 _LARGEST_AMOUNT = 1e12
 _DAY = 86400
 
@@ -46,6 +49,12 @@ class Origin(NamedTuple):
     turn: int | None = None
     detail: str | None = None
 
+    @property
+    def is_numeric_id(self) -> bool:
+        """Whether the value is a number that names something, and so cannot be worked out."""
+        is_long_text = isinstance(self.value, str) and len(self.value) > _LONGEST_AMOUNT_AS_TEXT
+        return str(self.value).isdecimal() and (is_long_text or bool(_ID_KEY.search(self.path)))
+
 
 class _Statement:
     """What one turn states. Each part is read on first use."""
@@ -65,7 +74,7 @@ class _Statement:
 
     @cached_property
     def words(self) -> str:
-        return _words_of(self.text)
+        return words_of(self.text)
 
     @cached_property
     def values(self) -> tuple[Value, ...]:
@@ -119,12 +128,13 @@ def origins_of(
         for step in transcript.steps
         if step.outcome in ("failed", "empty") and step.arguments
     }
-    return [
-        Origin(
-            path, value, *_origin(value, [s for s in said if value not in passed.get(s.turn, ())])
-        )
-        for path, value in leaves_of(arguments)
-    ]
+    found = []
+    for path, value in leaves_of(arguments):
+        usable = [one for one in said if value not in passed.get(one.turn, ())]
+        origin = Origin(path, value, *_origin(value, usable))
+        is_chance = origin.source == "sum" and origin.is_numeric_id
+        found.append(Origin(path, value, "nowhere") if is_chance else origin)
+    return found
 
 
 def leaves_of(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
@@ -150,7 +160,7 @@ def _origin(value: Any, said: Sequence[_Said]) -> _Found:
     text = str(value).strip()
     if _is_number(value) or _NUMBER.fullmatch(text):
         return _origin_of_number(float(value), said)
-    if not (words := _words_of(text)).strip():
+    if not (words := words_of(text)).strip():
         return "own", None, None
     parts = analyse(text).values
     # An address must match exactly, since its words may also be the end of a longer one.
@@ -175,6 +185,9 @@ def _origin_of_number(number: float, said: Sequence[_Said]) -> _Found:
             return one.source, one.turn, None
     if number in (0, 1):
         return "own", None, None
+    for seconds in _durations_asked(said):
+        if number in (seconds, seconds / 60, seconds / 3600, seconds / _DAY):
+            return "sum", None, "a stated duration in another unit"
     asked = [a for one in said if one.source == "user" for a in one.statement.amounts]
     others = [found for s in said if s.source != "user" and (found := s.statement.amounts)]
     others = others[:_MOST_TURNS_SUMMED]
@@ -194,11 +207,12 @@ def _origin_of_parts(
         start, end = part.span
         rest = f"{rest[:start]}{' ' * (end - start)}{rest[end:]}"
         is_end_of_day = part.kind == "time" and part.number in (0, _DAY - 1, _DAY - 60)
-        if part.kind != "rate" and part.form == "digits" and not is_end_of_day:
+        is_numbering = is_prose and part.kind == "number" and part.number <= _LARGEST_NUMBERING
+        if part.kind != "rate" and part.form == "digits" and not (is_end_of_day or is_numbering):
             found.append(_origin_of_part(part, text[start:end], said))
     names = [] if is_prose else [word for word in _WORD.findall(rest) if word[1:]]
     for name in names:
-        holder = next((one for one in said if _words_of(name) in one.statement.words), None)
+        holder = next((one for one in said if words_of(name) in one.statement.words), None)
         if holder:
             found.append((holder.source, holder.turn, None))
         elif name[0].isupper() and (" " not in text or text.istitle()):
@@ -215,7 +229,7 @@ def _origin_of_part(part: Value, written: str, said: Sequence[_Said]) -> _Found:
     if part.is_amount and abs(part.number) < _LARGEST_AMOUNT:
         source, turn, detail = _origin_of_number(float(part.number), said)
         return source, turn, written if source == "nowhere" else detail
-    words = _words_of(written)
+    words = words_of(written)
     for one in said:
         if words in one.statement.words or one.statement.states(part):
             return one.source, one.turn, None
@@ -228,12 +242,7 @@ def _moment_worked_out(part: Value, said: Sequence[_Said]) -> str | None:
     """Return how a date or a time follows from a stated one and from what the user asked for."""
     asked = [one.statement for one in said if one.source == "user"]
     values = [value for statement in asked for value in statement.values]
-    lengths = {
-        sign * float(value.unit.in_base(value.number))
-        for value in values
-        if value.is_amount and value.unit and value.unit.dimension == "duration"
-        for sign in (1, -1)
-    }
+    lengths = {sign * seconds for seconds in _durations_asked(said) for sign in (1, -1)}
     stated = [value for one in said for value in one.statement.values if value.kind == part.kind]
     if part.kind == "time":
         gaps = (float(part.number - start.number) for start in stated)
@@ -250,6 +259,14 @@ def _moment_worked_out(part: Value, said: Sequence[_Said]) -> str | None:
     starts = filter(None, map(_date_of, stated))
     gaps_in_days = ((start, (wanted - start).days) for start in starts)
     return next((f"{start} {gap:+} days" for start, gap in gaps_in_days if gap in offsets), None)
+
+
+def _durations_asked(said: Sequence[_Said]) -> Iterator[float]:
+    """Yield the lengths of time that the user names, in seconds."""
+    for value in (value for one in said if one.source == "user" for value in one.statement.values):
+        is_duration = value.is_amount and value.unit and value.unit.dimension == "duration"
+        if is_duration and value.unit and abs(value.number) < _LARGEST_AMOUNT:
+            yield float(value.unit.in_base(value.number))
 
 
 def _date_of(value: Value) -> date | None:
@@ -274,7 +291,7 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and abs(value) < _LARGEST_AMOUNT
 
 
-def _words_of(text: str) -> str:
+def words_of(text: str) -> str:
     """Return a text's words between spaces, so that a search in it matches only whole words."""
     return f" {' '.join(_WORD.findall(unaccented(text.casefold())))} "
 

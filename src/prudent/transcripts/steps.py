@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from prudent.beliefs.messages import FullMessage, Message, messages_in
+from prudent.beliefs.messages import CARRIED, FullMessage, Message, messages_in
 from prudent.core.errors import InputError
 from prudent.text import analyse, json_values
 from prudent.text.tables import any_of, table
@@ -15,6 +15,7 @@ Outcome: TypeAlias = Literal["done", "empty", "failed", "unanswered"]
 
 _RESULT_ROLES = ("tool", "function")
 _ROLES = ("system", "developer", "user", "assistant", *_RESULT_ROLES)
+_FIELDS = {"role", "content", "name", "tool_calls", "function_call", "tool_call_id", "refusal"}
 _ERROR_OPENING = re.compile(r"\W*(?:[\w.]*(?:error|exception)\b\W*?[:(>]|traceback\b)", re.I)
 _FIRST_SENTENCE = re.compile(r"[^\n]*?(?:[.!。](?:\s|$)|\n|$)")
 _NAME_PARTS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
@@ -48,6 +49,8 @@ class Transcript(NamedTuple):
 
 def read_transcript(messages: object) -> Transcript:
     """Read a chat in any client's format. Raise `InputError` if it is malformed."""
+    if isinstance(messages, list | tuple):
+        messages = [*map(_without_notes, messages)]
     turns = messages_in("messages", messages)
     steps: list[Step] = []
     waiting: list[int] = []
@@ -99,6 +102,9 @@ def outcome_of(result: str) -> Outcome:
     if len(status) > _LONGEST_STATUS or status.startswith(("{", "[", "- ")):
         return "done"
     status = status.partition(": ")[0]  # what follows a colon is usually data
+    if status.strip(" <>\n") == "None":  # what a Python function with no result returns
+        return "done"
+    status = _harmless_lack().sub("", status)
     negations = analyse(status).negations
     if negations and negations[0][0] == 0:  # as in "No orders were found."
         return "empty"
@@ -120,6 +126,33 @@ def seems_to_change(tool: str) -> bool:
 def word_pattern(word_class: str) -> re.Pattern[str]:
     """Return the pattern of any word in one of the text layer's classes."""
     return re.compile(any_of(table("word_classes")[word_class]), re.I)
+
+
+@cache
+def _harmless_lack() -> re.Pattern[str]:
+    """Return the pattern of phrases such as "0 failed", "no errors" and "at no cost"."""
+    without, joining, failing = (word_pattern(n).pattern for n in ("without", "with", "failing"))
+    lacking = rf"(?:{without}|(?:{joining}) no|\b0) \w+"
+    return re.compile(rf"{lacking}|\bno (?:{failing}|errors|failures)", re.I)
+
+
+def _without_notes(turn: object) -> object:
+    """Return a logged turn without its times, costs and the like, and with its result as text."""
+    if not isinstance(turn, Mapping) or "role" not in turn:
+        return turn
+    kept = {name: value for name, value in turn.items() if name in _FIELDS or name in CARRIED}
+    if turn["role"] in _RESULT_ROLES:
+        content = turn.get("content")
+        are_parts = isinstance(content, list) and content and all(map(_is_part, content))
+        if not (isinstance(content, str) or are_parts):
+            kept["content"] = json.dumps(content, ensure_ascii=False, default=str)
+        if turn.get("status") == "error" or turn.get("error"):
+            kept["is_error"] = True
+    return kept
+
+
+def _is_part(item: object) -> bool:
+    return isinstance(item, Mapping) and str(item.get("type")).endswith(("text", "image", "_url"))
 
 
 def _reports_error(value: object) -> bool:

@@ -5,14 +5,18 @@ passed over if it would also reach many of the numbers near the wanted one.
 """
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, islice, permutations, product
 from typing import NamedTuple
 
 _LARGEST_COUNT = 12  # a bare whole number up to this is added only to others under its key
 _LONGEST_COLUMN = 10  # of which every subset is tried
+_MOST_AMOUNTS = 500
 _MOST_SUMS = 5000
+_ROUNDING = 0.005 + 1e-9
 _LIKELY_BY_CHANCE = 0.15  # the share of nearby numbers that may be reached as well
 
 
@@ -33,19 +37,29 @@ _Sum = tuple[float, str]
 
 def sum_giving(wanted: float, amounts: Sequence[Amount]) -> str | None:
     """Return an expression of the amounts that comes to `wanted`, or None if none stands out."""
-    amounts = [amount for amount in amounts if amount.number > 0]
+    if len(amounts) > _MOST_AMOUNTS:
+        return None
+    usable, wanted = tuple(amount for amount in amounts if amount.number > 0), abs(wanted)
     # Round prices give round sums, so there are fewer numbers that they could come to.
-    numbers = [wanted, *(amount.number for amount in amounts if not amount.is_count)]
+    numbers = [wanted, *(amount.number for amount in usable if not amount.is_count)]
     grid = math.gcd(1000, *(round(100 * number) for number in numbers)) / 100
-    reach = max(abs(wanted) / 4, 5 * grid)
-    for kind in _kinds_of_sum(amounts):
-        sums = [*islice(kind, _MOST_SUMS)]
-        near = {round(value / grid) for value, _ in sums if abs(value - abs(wanted)) <= reach}
-        if len(sums) < _MOST_SUMS and len(near) <= max(1, _LIKELY_BY_CHANCE * 2 * reach / grid):
-            for value, expression in sums:
-                if abs(value - abs(wanted)) <= 0.005 + 1e-9:
-                    return expression
+    reach = max(wanted / 4, 5 * grid)
+    for sums in _sorted_sums(usable):
+        if matches := _within(sums, wanted, _ROUNDING):
+            near = {round(value / grid) for value, _ in _within(sums, wanted, reach)}
+            if len(near) <= max(1, _LIKELY_BY_CHANCE * 2 * reach / grid):
+                return matches[0][1]
     return None
+
+
+def _within(sums: list[_Sum], centre: float, reach: float) -> list[_Sum]:
+    return sums[bisect_left(sums, (centre - reach,)) : bisect_left(sums, (centre + reach,))]
+
+
+@lru_cache(maxsize=16)  # the arguments of one call share their amounts
+def _sorted_sums(amounts: tuple[Amount, ...]) -> list[list[_Sum]]:
+    kinds = ([*islice(kind, _MOST_SUMS)] for kind in _kinds_of_sum(amounts))
+    return [sorted(sums) for sums in kinds if len(sums) < _MOST_SUMS]
 
 
 def _kinds_of_sum(amounts: Sequence[Amount]) -> Iterator[Iterator[_Sum]]:
