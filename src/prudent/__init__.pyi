@@ -4,7 +4,9 @@ from . import aio as aio
 from ._version import __version__ as __version__
 from .api.files import run_file as run_file
 from .api.judging import judge as judge
+from .api.labelling import add_label as add_label
 from .api.labelling import label as label
+from .api.labelling import next_to_label as next_to_label
 from .api.runs import runs as runs
 from .api.studies import audit as audit
 from .api.studies import calibrate as calibrate

@@ -21,6 +21,8 @@ __all__ = [
     *("answer", "ask", "audit", "calibrate", "check", "clusters", "decide", "evaluate"),
     *("faithfulness", "hedge", "judge", "label", "plan", "quantify", "run_file", "runs"),
     "sample",
+    *("faithfulness", "hedge", "judge", "label", "plan", "quantify", "run_file", "sample"),
+    *("add_label", "next_to_label"),
 ]
 
 _Arguments = ParamSpec("_Arguments")
@@ -69,6 +71,8 @@ calibrate = _awaitable(studies.calibrate)
 audit = _awaitable(studies.audit)
 label = _awaitable(labelling.label)
 runs = _awaitable(_runs)
+add_label = _awaitable(labelling.add_label)
+next_to_label = _awaitable(labelling.next_to_label)
 plan = _awaitable(studies.plan)
 # A type checker cannot carry overloads through a wrapper.
 _Verb = Callable[..., Coroutine[Any, Any, Any]]

@@ -48,14 +48,15 @@ from prudent.report.studies import next_step, write_report
 from prudent.study import audit as audits
 from prudent.study import calibrate as calibrating
 from prudent.study import cascading, claims, evaluating, sets
-from prudent.study.audit import Auditor
+from prudent.study.audit import Auditor, ReplyAuditor
 from prudent.study.calibrate import VOTE, calibrate_ask_back, vote_threshold_for
 from prudent.study.counting import plan_without_data
 from prudent.study.faithfulness import Faithfulness, as_shown, measure, summarise
 from prudent.study.labels import LabelSource
+from prudent.study.log_labels import keep_sample
 from prudent.study.marks import read_marks, with_marks
 from prudent.study.observing import Observed, Observer, observe_all
-from prudent.study.replies import ReplyAuditor, ReplyObserver
+from prudent.study.replies import ReplyObserver
 
 Rows: TypeAlias = Iterable[Belief] | FileName
 _OUR_POLICY = rb'\{\s*"kind": "policy"'
@@ -292,22 +293,23 @@ def audit(
     """
     require_share("delta", delta)
     Counting(unit=unit, by=by, sequential=sequential)
-    policy = loaded_policy(policy)
+    named, policy = policy, loaded_policy(policy)
     calibration = getattr(policy, "calibration", None)
     by = by or (calibration and calibration.by)
     by = None if calibration and calibration.sets and by == calibration.by == EACH_CLASS else by
     settings |= {"judge": judge, "label": label, "group": group}
-    shared = (policy, model, device)
+    shared, given = (policy, model, device), {"policy": named, "model": model, **settings}
     if is_by_claims(policy, settings):
         if not (calibration and calibration.claims):
             raise InputError("to audit claims, give a `policy` from `prudent calibrate --claims`")
         if other := "by" * bool(by) or "unit" * bool(unit) or "judge" * bool(judge):
             raise InputError(f"`claims` cannot be used with `{other}`; leave it out")
         observed = observed_in(beliefs, None, settings, *shared, kind=claims.ClaimAuditor)
-        return claims.audit(observed, delta)
+        return audits.with_next_step(claims.audit(observed, delta), observed, beliefs, given)
     kind = ReplyAuditor if calibration and calibration.quantifier == VERDICT else Auditor
     observed = observed_in(beliefs, None, settings, *shared, kind=kind, by=by)
-    return audits.audit(observed, delta, unit, sequential=sequential)
+    found = audits.audit(observed, delta, unit, sequential=sequential)
+    return audits.with_next_step(found, observed, beliefs, given)
 
 
 def faithfulness(
@@ -377,7 +379,11 @@ def observed_in(
     marks = read_marks(labels.marks) if labels.marks else None
     if layout is not None:
         with reading(layout) as reader:
-            observed = observe_file(observer, reader, options)
+            log = None if by_claims or is_unlabelled else reader.log
+            if log and (marks or (log.is_own and not (labels.label or labels.judge))):
+                keep_sample(log, marks or {}, layout.columns)
+                observer, marks = replace(observer, labelling=LabelSource(field="correct")), None
+            observed = observe_file(observer, reader, options)._replace(is_log=bool(log))
     elif options.ray:
         raise InputError("`ray` works through a file; give its name in place of the beliefs")
     elif options.workers and options.workers > 1:
@@ -407,7 +413,10 @@ def _observed_to_certify(
 def _has_only_a_reply(rows: Rows, settings: dict[str, Any]) -> bool:
     """Return whether the first row has a reply of its own, and no samples to choose among."""
     if isinstance(rows, str | os.PathLike) and Path(rows).is_file():  # a pipe is read only once
-        first = next(beliefs_in(replace(input_for(rows, settings, "samples"), n=None)), None)
+        with reading(layout := replace(input_for(rows, settings, "samples"), n=None)) as reader:
+            if reader.log is not None:
+                return not reader.log.has_chosen
+        first = next(beliefs_in(layout), None)
     elif isinstance(rows, list | tuple) or is_frame(rows):
         first = next(iter(rows_for(rows, settings)), None)
     else:

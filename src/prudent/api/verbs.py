@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, overload
 
 from prudent.api.arguments import (
+    FileName,
     ModelLike,
     PolicyLike,
     for_translation,
@@ -18,7 +19,8 @@ from prudent.api.arguments import (
     with_tools,
 )
 from prudent.beliefs.belief import Belief, ContextLike, Message, PromptLike, Sample, require_samples
-from prudent.beliefs.completions import reply_in, reply_to_sample_again
+from prudent.beliefs.completions import id_of, reply_in, reply_to_sample_again
+from prudent.beliefs.replies import own_object_in
 from prudent.core import checks
 from prudent.core.errors import InputError, UndefinedScoreError
 from prudent.core.identity import ModelSpec
@@ -38,7 +40,9 @@ from prudent.policy.answer import Answer
 from prudent.policy.clarify import answer_after_asking
 from prudent.policy.lengths import for_storing, note_cuts
 from prudent.policy.pipeline import Pipeline
-from prudent.policy.policy import Policy
+from prudent.policy.policy import Policy, certifies_replies
+from prudent.policy.recording import logged, require_log, traced
+from prudent.policy.signals import REVIEW
 from prudent.quantifiers.registry import GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.selection import SETS
 from prudent.readers.nli import Entailment
@@ -85,9 +89,9 @@ def ask(
     with (meter := meter_for(budget)).running():
         if clarify is None:
             current_scope().advanced(f"Drawing and comparing {pipeline.policy.sampling.n} samples")
-            return pipeline.answer([belief])[0]
+            return _typed(pipeline.answer([belief])[0], settings)
         found = answer_after_asking(pipeline, belief, clarify)
-    return replace(found, usage=meter.usage)
+    return _typed(replace(found, usage=meter.usage), settings)
 
 
 @overload
@@ -295,6 +299,8 @@ def check(
     system: Any = None,
     metadata: Mapping[str, Any] | None = None,
     policy: PolicyLike = None,
+    log: FileName | None = None,
+    reply_id: str | None = None,
     device: str | None = None,
     **settings: Any,
 ) -> Answer:
@@ -314,10 +320,13 @@ def check(
         client: What gave the reply: a client, a LangChain model or chain, a function, or a model.
             With None, no request is sent.
         messages: What it was asked: a string, chat messages, or a chain's variables.
-        completion: The reply: a string, a message, or the whole of what the client gave back.
+        completion: The reply: a string, a message, the whole of what the client gave back, or a
+            Pydantic object, which the answer's `value` then holds.
         model: The client's name for the model; by default the one that the completion names.
         context: The documents that the reply should rest on. The samples are drawn with them too.
         system: A system prompt that was sent apart from the messages.
+        log: A file to append the request, the reply and the verdict to. Only you can read it.
+        reply_id: The reply's name in the log. By default it is the completion's id, or a new one.
         **settings: The request's `tools`, `tool_choice` and `response_format`; or changes to the
             policy, such as `threshold=0.6`, or `n=0` to draw no sample.
     """
@@ -328,6 +337,8 @@ def check(
         )
     may_draw = client is not None and settings.get("n") != 0
     reply = reply_to_sample_again(completion) if may_draw else reply_in(completion)
+    path, own = require_log(log), own_object_in(completion)
+    reply_id = id_of(completion) if reply_id is None else checks.text("`reply_id`", reply_id)
     cut: list[str] = []
     if hasattr(client, "invoke"):
         from prudent.models.adapters.langchain import prepare_for_check
@@ -347,13 +358,16 @@ def check(
     pipeline = pipeline_for("check", settings, policy, client, device, replied_as=replied_as)
     if pipeline.policy.model or not checking.goes_by_signals(pipeline.policy):
         pipeline = pipeline.with_model()
+    pipeline = pipeline if own is None else _for_objects(pipeline, type(own))
     lacks_tools = reply.tool_calls and may_draw and not belief.extra.get("tools")
     if lacks_tools and not hasattr(pipeline.model, "is_own_program"):
         raise InputError("the reply calls a tool; give the request's `tools`, or no sample could")
     is_hedged = settings.get("hedge", "none") != "none"
-    with meter_for(budget).running():
+    with traced(reply_id) as record, meter_for(budget).running():
         answer = checking.check(pipeline, belief, reply, hedged=is_hedged)
-    return _without_later_steps(answer, reply, cut) if cut else answer
+        answer = _without_later_steps(answer, reply, cut) if cut else answer
+        record(answer := logged(answer, reply, pipeline.policy, reply_id, path), pipeline.policy)
+    return _typed(answer, settings) if own is None else replace(answer, _typed=own)
 
 
 def parts() -> dict[str, Any]:
@@ -382,9 +396,30 @@ def _answer_rows(
     beliefs, budget = with_tools(rows_for(given, settings), settings), taken_for(Budget, settings)
     pipeline, keeps = pipeline_for(task, settings, *shared), task == "hedge"
     if not isinstance(given, Belief):
-        return Results(answer_all(pipeline, beliefs, budget, keep_responses=keeps))
+        answers = answer_all(pipeline, beliefs, budget, keep_responses=keeps)
+        return Results(_typed(answer, settings) for answer in answers)
     with meter_for(budget).running():
-        return pipeline.answer(beliefs, keep_responses=keeps)[0]
+        return _typed(pipeline.answer(beliefs, keep_responses=keeps)[0], settings)
+
+
+def _for_objects(pipeline: Pipeline, kind: type) -> Pipeline:
+    """Return the pipeline whose samples come in the form of the user's Pydantic class."""
+    policy = pipeline.policy
+    if pipeline.model is None or (policy.calibration and not certifies_replies(policy)):
+        return pipeline
+    if not hasattr(pipeline.model, "is_own_program"):
+        return pipeline.changed(response_format=policy.sampling.response_format or kind)
+    if policy.calibration:
+        return pipeline
+    # A program that returns such objects could not say whether a reply is true or false.
+    kept = [name for name in policy.signals if name != REVIEW or policy.scoring.judge_model]
+    return pipeline.changed(signals=kept)
+
+
+def _typed(answer: Answer, settings: Mapping[str, Any]) -> Answer:
+    """Give the answer's `value` the Pydantic class that was asked for, if one was."""
+    wanted = settings.get("response_format")
+    return replace(answer, _typed=wanted) if isinstance(wanted, type) else answer
 
 
 def _without_later_steps(answer: Answer, reply: Sample, steps: list[str]) -> Answer:

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol, Self, TypeAlias
 
 from prudent.beliefs.messages import FullMessage, messages_in, without_carried
@@ -15,6 +15,7 @@ from prudent.beliefs.replies import (
     ToolCall,
     as_reply,
     other_fields,
+    own_object_in,
     reply_fields,
     tool_calls_in,
 )
@@ -114,6 +115,25 @@ class Sample:
         fields = {name: self.extra[name] for name in OPAQUE_FIELDS if self.extra.get(name)}
         name = self.extra.get("thinking_field", "reasoning_content")
         return fields | ({name: self.thinking} if self.thinking else {})
+
+
+@dataclass(frozen=True)
+class TypedSample(Sample):
+    """A response that came as the user's own Pydantic object. Its text is the object's JSON."""
+
+    value: Any = field(default=None, kw_only=True, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, value: Any) -> Self:
+        """Leave out the defaults that the model did not write, as its other samples lack them."""
+        dump = partial(value.model_dump_json, by_alias=True)
+        try:
+            unedited = dump(exclude_defaults=True) == dump(
+                exclude_defaults=True, exclude_unset=True
+            )
+            return cls(dump(exclude_unset=unedited), value=value)
+        except ValueError as error:
+            raise InputError(f"the {type(value).__name__} cannot be written as JSON") from error
 
 
 class _ClientObject(Protocol):
@@ -397,6 +417,8 @@ def _samples(value: object) -> tuple[Sample, ...]:
 def _sample(position: int, value: object) -> Sample:
     if isinstance(value, Sample):
         return value
+    if own_object_in(value) is value is not None:
+        return TypedSample.of(value)
     if (reply := as_reply(value)) is None:
         checks.refuse(f"samples[{position}]", "a string or a sample with a text", value)
     try:

@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from prudent.beliefs.belief import Sample
+from prudent.beliefs.belief import Sample, TypedSample
 from prudent.beliefs.replies import (
     UNFINISHED,
     as_reply,
+    own_object_in,
     plain,
     reasoning_in,
     reply_fields,
@@ -155,6 +156,8 @@ def reply_in(completion: object) -> Sample:
         return completion
     if isinstance(completion, str):
         return Sample(completion)
+    if (own := own_object_in(completion)) is completion is not None:
+        return TypedSample.of(own)
     choice = whole = _fields_of(completion)
     if isinstance(whole, Mapping) and isinstance(whole.get("output"), list):
         whole = completion_of({**whole, "output": [*map(plain, whole["output"])]})
@@ -171,10 +174,30 @@ def reply_in(completion: object) -> Sample:
     return Sample(**reply_fields(reply), extra=named | reasoning_in(reply))
 
 
+def written_calls(reply: Sample) -> str:
+    """Write a reply's tool calls as text, the way that a local model would."""
+    calls = ({"name": call.name, "arguments": call.arguments} for call in reply.tool_calls)
+    return "".join(f"<tool_call>{json.dumps(c, ensure_ascii=False)}</tool_call>" for c in calls)
+
+
+def said_in(reply: Sample) -> str:
+    """Return all that a reply says as one text: its words and calls, or else its refusal."""
+    return reply.text + written_calls(reply) or reply.refusal or ""
+
+
+def id_of(completion: object) -> str | None:
+    """Return the id that the provider gave a completion, if it has one."""
+    if own_object_in(completion) is completion:
+        return None
+    is_mapping = isinstance(completion, Mapping)
+    found = completion.get("id") if is_mapping else getattr(completion, "id", None)  # type: ignore[attr-defined]
+    return found if isinstance(found, str) and found else None
+
+
 def reply_to_sample_again(completion: object) -> Sample:
     """Return a completion's reply, and refuse it if asking again would repeat a provider's tool."""
     reply = reply_in(completion)
-    if tool := tool_run_for(completion):
+    if not isinstance(reply, TypedSample) and (tool := tool_run_for(completion)):
         raise InputError(
             f"the reply shows that the provider runs a tool itself ({tool[:60]}), and it would run "
             "again for every sample; give the reply's text, a model that runs no tools, and what "
@@ -205,7 +228,8 @@ def tool_run_for(reply: object, depth: int = 6) -> str | None:
 
 def tokens_stated(completion: object) -> tuple[int, int] | None:
     """Return the tokens read and written according to a completion, if it states them."""
-    whole = None if isinstance(completion, str) else _fields_of(completion)
+    is_bare = isinstance(completion, str) or own_object_in(completion) is completion
+    whole = None if is_bare else _fields_of(completion)
     return stated_tokens(whole.get("usage")) if isinstance(whole, Mapping) else None
 
 

@@ -23,6 +23,7 @@ _THINKING_KEYS = ("reasoning_content", "reasoning", "thinking")
 _READ_KEYS = {*_REPLY_KEYS, *_THINKING_KEYS, "role", "text", "refusal", "stop_reason", "index"}
 _ENDINGS = (*".!?。！？।؟}]", "```", '."', ".”", ".)", ".**")
 _MOST_WORDS_OF_A_NAME = 3
+_COMPLETION_OBJECTS = ("chat.completion", "text_completion", "response")
 
 
 class ToolCall(NamedTuple):
@@ -128,6 +129,25 @@ def plain(value: object) -> object:
         return value
     is_pydantic = hasattr(value, "model_fields_set")  # which warns of the fields that clients add
     return dump(exclude_unset=True, **({"warnings": False} if is_pydantic else {}))
+
+
+def own_object_in(reply: Any) -> Any:
+    """Return the user's own Pydantic object if the reply is one, or if a client parsed one from it.
+
+    Clients' messages are Pydantic objects too. They are told apart by their role, as a user's class
+    may well have a field named `content` or `choices`.
+    """
+    if not hasattr(reply, "model_fields_set") or hasattr(reply, "response_metadata"):
+        return None
+    choices = getattr(reply, "choices", None)
+    choice = choices[0] if isinstance(choices, list) and choices else reply
+    message = getattr(choice, "message", choice)
+    is_message = getattr(message, "role", None) == "assistant" and hasattr(message, "content")
+    is_whole = str(getattr(reply, "object", "")).startswith(_COMPLETION_OBJECTS)
+    if not (is_message or is_whole or hasattr(choice, "finish_reason")):
+        return reply
+    parsed = (getattr(message, name, None) for name in ("parsed", "parsed_output", "output_parsed"))
+    return next((own for own in parsed if hasattr(own, "model_fields_set")), None)
 
 
 def _phase(item: Mapping[str, Any]) -> object:

@@ -83,7 +83,7 @@ ACTING = [
     *flags_of("Policy", PolicySettings, "drop_below"),
 ]
 LABELS = flags_of("Labels", LabelSettings)
-INPUT = [*flags_of("Input", Input, "source"), *flags_of("Input", TableSettings)]
+INPUT = [*flags_of("Input", Input, "source", "after"), *flags_of("Input", TableSettings)]
 OUTPUT = flags_of("Output", RunOptions, "output", "format", "overwrite")
 WORKERS = flags_of("Workers", RunOptions, "workers", "ray", "batch_size")
 BUDGET = flags_of("Budget", Budget)

@@ -196,8 +196,13 @@ def faithfulness(file: str, as_json: bool = False, **settings: Any) -> None:
         "Read FILE as a table of translations. XLIFF, TMX and PO files always are.",
         bool,
     ),
+    own_flag(
+        "marks",
+        "For a log that has grown, an earlier sheet whose marks are copied into the new one.",
+        metavar="SHEET",
+    ),
     [*flags.CLAIMS, *flags.STUDY],
-    common="output serve port risk claims translations policy columns overwrite",
+    common="output serve port risk marks claims translations policy columns overwrite",
     epilog=flags.ABOUT_FILE,
 )
 @flags.file
@@ -215,10 +220,11 @@ def label(file: str, serve: bool = False, **settings: Any) -> None:
     from prudent.api.labelling import write_queue
 
     kind, items, _ = write_queue(file, **settings)
-    then = "`prudent calibrate` as --marks, with the same beliefs and flags"
+    then = "`prudent calibrate` as --marks, with the same FILE and flags"
     then = "`prudent metric score --miss-rate` as --labels" if kind == "translation" else then
+    count = sum(not item.cells["correct"] for item in items)
     return messages.say(
-        f"{len(items):,} {kind}s to mark: put yes or no under 'correct', from the top down; then "
+        f"{count:,} {kind}s to mark: put yes or no under 'correct', from the top down; then "
         f"give the sheet to {then}"
     )
 

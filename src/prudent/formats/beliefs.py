@@ -7,6 +7,7 @@ from dataclasses import fields
 from typing import Any
 
 from prudent.beliefs.belief import Belief, Origin, Sample, as_given
+from prudent.beliefs.completions import said_in
 from prudent.beliefs.replies import as_reply, other_fields, reply_fields, tool_calls_in
 from prudent.core import checks
 from prudent.core.errors import InputError
@@ -64,6 +65,24 @@ def question_fields(belief: Belief) -> dict[str, Any]:
     prompt = belief.prompt
     turns = [turn._asdict() for turn in prompt] if isinstance(prompt, tuple) else prompt
     return _without_nulls({"prompt": turns, "context": as_given(belief.context)})
+
+
+def reply_fields_of(reply: Sample) -> dict[str, Any]:
+    """Return the fields that hold a row's own reply: its text, and all else that is known of it."""
+    stored = _sample_to(reply)
+    return {
+        "response": said_in(reply),
+        "reply": {"text": stored} if isinstance(stored, str) else stored,
+    }
+
+
+def logged_reply(belief: Belief) -> Sample | None:
+    """Return the whole reply of a row that came from a log, or None for any other row."""
+    if isinstance(stored := belief.extra.get("reply"), dict):
+        with suppress(InputError):  # the user's own field may have that name
+            if said_in(reply := _sample(stored)) == belief.response:
+                return reply
+    return None
 
 
 def _sample_from(position: int, stored: Any) -> Any:

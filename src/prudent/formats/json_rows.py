@@ -19,6 +19,7 @@ from prudent.formats.columns import (
     opening_of,
 )
 from prudent.formats.opening import MAX_LINE, File
+from prudent.formats.pairs import pair_in
 from prudent.formats.records import Record, errors_at, parse_json, require_few_containers
 
 _PIECE = 1 << 16
@@ -35,7 +36,7 @@ def looks_like_json(file: File) -> bool:
 def consistent_records(file: File, chosen: Mapping[str, str]) -> Iterator[Record]:
     """Yield the records, reading `answer` as the response in all rows if it is so in any."""
     is_systems = _is_answer_the_response(file, chosen)
-    for record in _json_records(file):
+    for record in json_records(file):
         if is_systems:
             with suppress(InputError):
                 row = parse_json(record.content)  # type: ignore[arg-type]
@@ -47,7 +48,7 @@ def consistent_records(file: File, chosen: Mapping[str, str]) -> Iterator[Record
 
 def objects_in(file: File) -> Iterator[tuple[Record, dict[str, Any]]]:
     """Yield each record with the object that it holds."""
-    return ((record, object_in(file, record)) for record in _json_records(file))
+    return ((record, object_in(file, record)) for record in json_records(file))
 
 
 def object_in(file: File, record: Record) -> dict[str, Any]:
@@ -179,6 +180,8 @@ def _rows_within(value: object) -> Sequence[object] | None:
     """Return the rows in an object that holds a whole table, or None if it is a single row."""
     if not isinstance(value, dict) or not value:
         return None
+    if pair_in(value):
+        return None
     parts = list(value.values())
     if name := _main_field(value):
         if holds_several(name) and _are_prompts(value[name]):  # {"questions": [{"question": ...}]}
@@ -235,7 +238,7 @@ def _indexed(index: Iterable[Any], rows: list[dict[str, Any]]) -> list[dict[str,
     ]
 
 
-def _json_records(file: File) -> Iterator[Record]:
+def json_records(file: File) -> Iterator[Record]:
     rows: Iterator[tuple[int, str | bytes]]
     is_one_line = file.suffix not in (".jsonl", ".ndjson") and "\n" not in file.opening_text.strip()
     if file.suffix == ".json" or is_one_line or _SPANS_LINES.match(file.opening_text):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
@@ -23,6 +24,7 @@ from prudent.formats.json_rows import (
     object_in,
     objects_in,
 )
+from prudent.formats.logs import Log, log_in
 from prudent.formats.opening import File, opened
 from prudent.formats.records import (
     FailedEarlierError,
@@ -52,6 +54,12 @@ class RowSource:
         self._beside, self._source, self._others = beside, beside.source, others
         self._format = format_of(file, settings, has_companions=bool(beside.files))
         self.format = self._format.name
+
+    @cached_property
+    def log(self) -> Log | None:
+        """The input as a log of replies, or None if it is not one."""
+        is_json = self.format in ("jsonl", "json")
+        return log_in(self.file, self.settings.after) if is_json else None
 
     def records(self) -> Iterator[Record]:
         empty, records = True, self._unmerged_records()
@@ -91,6 +99,10 @@ class RowSource:
             return self._format.aligned(file, self._beside)
         if self._beside._replace(source=None).files:
             raise InputError("--samples, --logprobs and --references go with plain text only")
+        if self.log is not None:
+            return self.log.records()
+        if settings.after is not None:
+            raise file.error("`after` applies to a log of verdicts, or of requests and responses")
         first = first_object(file) if self.format in ("jsonl", "json") else {}
         if is_batch_result(first):
             return batch_records(file, self._source)

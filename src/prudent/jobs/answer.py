@@ -8,7 +8,7 @@ from prudent import text
 from prudent.beliefs.belief import Belief, has_sources, require_samples
 from prudent.core.notes import warn_once
 from prudent.core.survey import Fact, Survey
-from prudent.formats.beliefs import question_fields
+from prudent.formats.beliefs import logged_reply, question_fields
 from prudent.guarantees.calibration import Drift
 from prudent.hedging.wording import NOT_INTERWOVEN
 from prudent.jobs.protocol import SUMMARY, Job, Row, with_extra
@@ -190,7 +190,8 @@ class CheckJob(AnswerJob):
 
     def admit(self, belief: Belief) -> Belief:
         reply_of(belief)  # which refuses a row that has none
-        return belief
+        is_among_samples = logged_reply(belief) and belief.extra.get("chosen")
+        return replace(belief, samples=(), origin=None) if is_among_samples else belief
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
         yield "has", "context" if has_sources(belief) else "no context"

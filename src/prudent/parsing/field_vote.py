@@ -15,6 +15,7 @@ from itertools import islice
 from operator import and_
 from typing import Any, NamedTuple, TypeAlias
 
+from prudent.beliefs.belief import TypedSample
 from prudent.core import checks
 from prudent.parsing import json_answers, tool_calls
 from prudent.parsing.field_rules import arguments_to_compare, without_ignored
@@ -187,6 +188,7 @@ def _vote_on_json(
     if not ordered:
         held = {i: json_values.with_sorted_lists(value) for i, value in held.items()}
         whole = whole if ignored else held
+    may_compose = not ignored and not any(isinstance(t.sample, TypedSample) for t in texts)
     tallies: list[tuple[dict[int, Any], Tally]] = []
 
     def spelt_like(first: int) -> tuple[dict[int, Any], Tally]:
@@ -222,7 +224,7 @@ def _vote_on_json(
         valid = passes(value if same is None else whole[same])
         if same is not None and valid is not False:
             return sample_as_result(same, valid)
-        if same is None and not ignored and (schema is None or valid):
+        if same is None and may_compose and (schema is None or valid):
             return result(value, supports, None, valid)
     for index in ranked[:_MOST_SCHEMA_CHECKS]:
         if (valid := passes(whole[index])) is not False:

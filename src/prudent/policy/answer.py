@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
-from prudent.beliefs.belief import Belief
+from prudent.beliefs.belief import Belief, TypedSample
 from prudent.beliefs.usage import Usage
 from prudent.core.notebook import Bar, html
 from prudent.formats.beliefs import question_fields
@@ -137,6 +137,7 @@ class Answer:
         notes: Anything else that a reader of `confidence` should know.
         usage: Its requests and tokens.
         error: Among several rows, why this one failed. It then counts as an abstention.
+        reply_id: If the verdict was logged, the id under which `add_label` finds it.
         belief: The samples behind all this.
     """
 
@@ -167,7 +168,24 @@ class Answer:
     notes: tuple[str, ...]
     usage: Usage = field(default=Usage(), compare=False)
     error: str | None = None
+    reply_id: str | None = None
     belief: Belief = field(repr=False)
+    _typed: Any = field(default=None, repr=False, compare=False)  # the user's object or class
+
+    @property
+    def value(self) -> Any:
+        """The `answer` as your Pydantic type, if the reply or the `response_format` had one.
+
+        It is None after an abstention.
+        """
+        if self.answer is None:
+            return None
+        if isinstance(self._typed, type):
+            return self._typed.model_validate_json(self.answer)  # type: ignore[attr-defined]
+        own = (
+            s for s in self.belief.samples if isinstance(s, TypedSample) and s.text == self.answer
+        )
+        return next((sample.value for sample in own), None) if self._typed is None else self._typed
 
     @property
     def mode(self) -> str:
@@ -196,12 +214,12 @@ class Answer:
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON types, without those that are empty and optional."""
         values = question_fields(self.belief) | vars(self)
-        del values["belief"]
+        del values["belief"], values["_typed"]
         values["mode"] = self.mode
         values["tool_calls"] = list(self.tool_calls or ())
         values["set"] = list(self.set or ())
         values["usage"] = self.usage != Usage() and dict(vars(self.usage))
-        for name in (*READ_FIELDS, "refused", "set", "stage", "usage", "error"):
+        for name in (*READ_FIELDS, "refused", "set", "stage", "usage", "error", "reply_id"):
             if not values[name]:
                 del values[name]
         if self.signals is None:

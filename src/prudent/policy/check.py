@@ -1,13 +1,14 @@
 """The verdict on a reply that the user already has, from signals of rising cost."""
 
-import json
 from copy import copy
 from dataclasses import replace
 
 from prudent.beliefs.belief import Belief, Sample
+from prudent.beliefs.completions import said_in
 from prudent.beliefs.usage import Meter, Usage
 from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.formats.beliefs import logged_reply
 from prudent.models.loading import ModelSource
 from prudent.parsing.protocol import name_of
 from prudent.policy.act import threshold_for, with_hedges
@@ -130,7 +131,7 @@ def reply_of(belief: Belief) -> Sample:
             "there is no reply to check; name its field with `response`"
             + f" (the row also has {others})" * bool(others)
         )
-    _said_in(reply := Sample(belief.response or "", **own))
+    _said_in(reply := logged_reply(belief) or Sample(belief.response or "", **own))
     return reply
 
 
@@ -143,15 +144,8 @@ def answer_in_context(pipeline: Pipeline, belief: Belief) -> list[Answer]:
     return pipeline.answer([belief], keep_responses=True)
 
 
-def written_calls(reply: Sample) -> str:
-    """Write a reply's tool calls as text, the way that a local model would."""
-    calls = ({"name": call.name, "arguments": call.arguments} for call in reply.tool_calls)
-    return "".join(f"<tool_call>{json.dumps(c, ensure_ascii=False)}</tool_call>" for c in calls)
-
-
 def _said_in(reply: Sample) -> str:
-    said = reply.text + written_calls(reply) or reply.refusal or ""
-    if not said.strip():
+    if not (said := said_in(reply)).strip():
         raise InputError("the reply is empty, so there is nothing to check")
     return said
 

@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import prometheus_client
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Query, Request
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import HTMLResponse, Response
 
 from prudent._version import __version__
 from prudent.beliefs.belief import Belief, Sample
-from prudent.beliefs.completions import reply_to_sample_again
+from prudent.beliefs.completions import id_of, reply_to_sample_again
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.settings.policy import Scoring
@@ -56,13 +56,13 @@ def build_app(service: Service) -> FastAPI:
         return Json(work.result())
 
     async def begun(
-        chat: schemas.Conversation, request: Request, *, is_streamed: bool
+        chat: schemas.Conversation, request: Request, reply_id: str, *, is_streamed: bool
     ) -> tuple[PendingRequest, protocol.Reply | None]:
         """Start on an answer, and return the work with its reply if that is ready."""
         running = service.running
         asked = read_request(chat, running.pipeline.policy, running.model, serving)
         service.require_certifiable(asked.voids)
-        task = partial(service.chat, asked, running, with_samples=chat.prudent.samples)
+        task = partial(service.chat, asked, running, reply_id, with_samples=chat.prudent.samples)
         work = queue.start(task, service.seconds_for(chat.prudent))
         # Even a stream waits a moment, so that a quick failure gets its own status.
         is_over = await work.finishes_for(request, protocol.KEEP_ALIVE if is_streamed else math.inf)
@@ -70,7 +70,7 @@ def build_app(service: Service) -> FastAPI:
 
     async def chat(body: schemas.Chat, request: Request) -> Response:
         """OpenAI's route. The text is the policy's answer, and the field `prudent` says why."""
-        work, reply = await begun(body, request, is_streamed=bool(body.stream))
+        work, reply = await begun(body, request, protocol.new_id(), is_streamed=bool(body.stream))
         if reply and not body.stream:
             return Json(protocol.completion(reply), headers=protocol.verdict_headers(reply.prudent))
         options = body.stream_options and body.stream_options.model_dump()
@@ -80,7 +80,9 @@ def build_app(service: Service) -> FastAPI:
     async def respond(body: schemas.Responding, request: Request) -> Response:
         """OpenAI's Responses API, with the same answers as the chat route."""
         exchange = Exchange(body, service.running.model, recent, serving)
-        work, reply = await begun(exchange.conversation(), request, is_streamed=bool(body.stream))
+        work, reply = await begun(
+            exchange.conversation(), request, exchange.id, is_streamed=bool(body.stream)
+        )
         if reply and not body.stream:
             return Json(exchange.response(reply), headers=protocol.verdict_headers(reply.prudent))
         return protocol.streamed(exchange.events(work))
@@ -100,8 +102,27 @@ def build_app(service: Service) -> FastAPI:
         """Give a verdict on a reply that you already have."""
         running, given = service.running, _reply_to_check(body)
         asked = read_request(body, running.pipeline.policy, running.model, serving)
-        task = partial(service.check, asked, given, running, with_samples=body.prudent.samples)
+        task = partial(
+            service.check,
+            asked,
+            given,
+            running,
+            id_of(body.completion),
+            with_samples=body.prudent.samples,
+        )
         return await done(request, task, body.prudent)
+
+    @app.post("/v1/labels")
+    async def add_label(body: schemas.Labelling, request: Request) -> Response:
+        """Record in the server's log whether an earlier reply was right."""
+        return await done(request, partial(service.add_label, body))
+
+    @app.get("/v1/labels/next")
+    async def next_to_label(
+        request: Request, count: Annotated[int, Query(ge=1, le=2000)] = 20
+    ) -> Response:
+        """The ids of the logged replies to label next, so that the labels are a random sample."""
+        return await done(request, partial(service.next_to_label, count))
 
     @app.get("/v1/models")
     async def models() -> Response:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from prudent.beliefs.belief import Sample
+from prudent.beliefs.completions import written_calls
 from prudent.beliefs.messages import TOOL_FIELDS
 from prudent.core.settings.sampling import Sampling
 from prudent.models.loading import ModelSource, model_for
@@ -16,7 +17,7 @@ from prudent.parsing.tool_calls import calls_tools, openai_calls
 from prudent.policy.act import threshold_for
 from prudent.policy.answer import Answer
 from prudent.policy.cascade import second_policy
-from prudent.policy.check import answer_in_context, written_calls
+from prudent.policy.check import answer_in_context
 from prudent.policy.choose import calls_in, is_cut_off
 from prudent.policy.draw import draw_whole, quotes_context, whole_replies
 from prudent.policy.lengths import sampling_for

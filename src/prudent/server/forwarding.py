@@ -16,13 +16,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from prudent.beliefs.belief import Belief
+from prudent.beliefs.completions import id_of, said_in
 from prudent.beliefs.usage import stated_tokens
+from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.core.scope import AbandonedError, Scope, current_scope
 from prudent.core.settings.sampling import UNLIMITED
-from prudent.policy.answer import why_uncertified
+from prudent.policy.answer import Answer, why_uncertified
 from prudent.policy.check import with_sample_limit
 from prudent.policy.pipeline import Pipeline
+from prudent.policy.recording import traced
 from prudent.server.choosing import described
 from prudent.server.guards import fault_for, invalid, log_upstream_failure, too_late
 from prudent.server.protocols import chat, responses
@@ -39,6 +42,7 @@ from prudent.server.service import Service
 from prudent.server.upstream import Upstream, reply_headers, upstream_fault
 from prudent.server.verdicts import (
     Judged,
+    choices_in,
     judge,
     remove_other_samples,
     remove_quotations,
@@ -231,14 +235,16 @@ class _Exchange:
         stated = (None if asked.extras.reuse else stated_tokens(reply.get("usage"))) or (0, 0)
         usage = Counter(prompt_tokens=stated[0], completion_tokens=stated[1])
         service.metrics.count_tokens(usage)
-        try:
-            with self._deadline():
-                judged = judge(self._pipeline, self._upstream, asked, reply, drawn)
-        except Exception as error:
-            judged = unjudged(self._pipeline, asked, reply, str(fault_for(error)))
-        service.require_certifiable(why_uncertified(judged.weakest))
-        is_new = bool(judged.weakest.signals) and not asked.extras.reuse
-        answer = service.watched(judged.weakest, self._running, is_new=is_new)
+        with traced(id_of(reply)) as record:
+            try:
+                with self._deadline():
+                    judged = judge(self._pipeline, self._upstream, asked, reply, drawn)
+            except Exception as error:
+                judged = unjudged(self._pipeline, asked, reply, str(fault_for(error)))
+            service.require_certifiable(why_uncertified(judged.weakest))
+            record(answer := self._logged(judged, reply), judged.pipeline.policy)
+        is_new = bool(answer.signals) and not asked.extras.reuse
+        answer = service.watched(answer, self._running, is_new=is_new)
         verdict = described(answer, judged.pipeline.policy)
         verdict.pop("drop_below", None)
         is_withheld = self._may_withhold and answer.abstained and not answer.refused
@@ -256,6 +262,19 @@ class _Exchange:
         replacement = self._replacement(reply, judged, verdict, usage) if is_withheld else None
         service.count_outcome(verdict)
         return verdict, replacement
+
+    def _logged(self, judged: Judged, reply: Body) -> Answer:
+        """Log the choice that speaks for the whole reply, unless there is none to label."""
+        answer, service = judged.weakest, self._service
+        if self._asked.extras.reuse or not (service.serving.log or service.serving.log_prompts):
+            return answer
+        with suppress(InputError):
+            own = choices_in(self._asked, reply)[judged.answers.index(answer)]
+            if answer.belief.prompt is None:  # it was not judged
+                answer = replace(answer, belief=self._asked.belief())
+            if said_in(own).strip():
+                return service.logged(answer, own, judged.pipeline.policy, id_of(reply))
+        return answer
 
     def _replacement(
         self, reply: Body, judged: Judged, verdict: Body, usage: Counter[str]

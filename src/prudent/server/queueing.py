@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from starlette.requests import Request
@@ -59,7 +60,7 @@ class Queue:
                 raise FaultError(429, "queue_full", "too many requests are waiting; try again")
             self.admitted += 1
         scope = Scope()
-        future = self._threads.submit(_run, task, scope)
+        future = self._threads.submit(copy_context().run, _run, task, scope)  # with the open span
         future.add_done_callback(self._leave)
         return PendingRequest(future, scope, deadline)
 

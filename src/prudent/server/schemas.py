@@ -103,6 +103,14 @@ class Checking(Conversation):
     )
 
 
+class Labelling(_Closed):
+    id: Name = Field(description="The verdict's reply_id.")
+    correct: bool
+    offered: bool = Field(
+        False, description="True only if the id came from /v1/labels/next. Feedback never counts."
+    )
+
+
 class TextFormat(_Open):
     type: Literal["text", "json_object", "json_schema"]
 

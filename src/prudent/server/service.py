@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import prometheus_client as prometheus
@@ -17,10 +18,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from prudent.beliefs.belief import Belief, Sample
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
-from prudent.core.notes import json_line, logger
+from prudent.core.notes import logger
 from prudent.core.scope import current_scope
 from prudent.core.settings.policy import BRIEFLY
 from prudent.core.settings.server import ServerSettings
+from prudent.formats.logs import Log, UnknownReplyError, append_label
+from prudent.formats.opening import File
 from prudent.guarantees.calibration import Drift
 from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
@@ -30,7 +33,8 @@ from prudent.parsing.protocol import name_of
 from prudent.policy.answer import Answer, is_void, uncertified, why_uncertified
 from prudent.policy.check import check
 from prudent.policy.pipeline import Pipeline
-from prudent.policy.policy import certifies_replies
+from prudent.policy.policy import Policy, certifies_replies
+from prudent.policy.recording import logged, require_log, traced
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.server import schemas
 from prudent.server.choosing import (
@@ -141,6 +145,7 @@ class Service:
         *,
         passes_through: bool,
     ) -> None:
+        require_log(serving.log)
         self.passes_through = passes_through
         self.serving, self.metrics = serving, Metrics()
         self._source, self.fallback = source, fallback
@@ -174,13 +179,18 @@ class Service:
             "passes_through": self.passes_through,
         }
 
-    def chat(self, asked: ChatRequest, running: Running, *, with_samples: bool) -> Reply:
+    def chat(
+        self, asked: ChatRequest, running: Running, reply_id: str, *, with_samples: bool
+    ) -> Reply:
         given = asked
-        with self.working_for(asked.other_fields):
+        with traced(reply_id) as record, self.working_for(asked.other_fields):
             (answer, pipeline, greedy), asked = with_concessions(
                 partial(answer_to, running.pipeline), self._with_kept_samples(asked)
             )
             answer = self._vouched_for(answer, asked, running)
+            if not asked.reuse:
+                answer = self.logged(answer, greedy, asked.policy, reply_id)
+            record(answer, asked.policy)
             second = pipeline.second() if answer.stage == 2 else None
             tools = (second or pipeline).tools()
             model = identify(second.model).name if second and second.model else running.model
@@ -201,8 +211,25 @@ class Service:
         self.metrics.answers.labels(outcome, str(row["certified"]).lower()).inc()
 
     def check(
-        self, asked: ChatRequest, given: Sample, running: Running, *, with_samples: bool
+        self,
+        asked: ChatRequest,
+        given: Sample,
+        running: Running,
+        reply_id: str | None,
+        *,
+        with_samples: bool,
     ) -> dict[str, Any]:
+        with traced(reply_id) as record:
+            answer, asked = self._checked(asked, given, running)
+            record(answer := self.logged(answer, given, asked.policy, reply_id), asked.policy)
+        row = described(answer, asked.policy)
+        tools = pipeline_for_request(running.pipeline, asked).tools() if with_samples else None
+        self.finish(row, answer, tools)
+        return row
+
+    def _checked(
+        self, asked: ChatRequest, given: Sample, running: Running
+    ) -> tuple[Answer, ChatRequest]:
         def attempt(asked: ChatRequest) -> Answer:
             pipeline = pipeline_for_request(running.pipeline, asked)
             return check(pipeline, asked.belief, given, limit=asked.most_tokens)
@@ -224,10 +251,7 @@ class Service:
         answer = replace(answer, notes=(*answer.notes, *asked.notes, *other))
         if asked.voids and answer.certified:
             answer = uncertified(answer, asked.voids)
-        row = described(answer, asked.policy)
-        tools = pipeline_for_request(running.pipeline, asked).tools() if with_samples else None
-        self.finish(row, answer, tools)
-        return row
+        return answer, asked
 
     def seconds_for(self, extras: schemas.Extras | None) -> float:
         """Return the deadline of a request, which may shorten the server's but not lengthen it."""
@@ -345,14 +369,37 @@ class Service:
         )
 
     def finish(self, row: dict[str, Any], answer: Answer, listing: Toolkit | None) -> None:
-        """Count and log an answer. Given `listing`, also list each alternative's samples."""
+        """Count an answer. Given `listing`, also list each alternative's samples."""
         if listing:
             _list_samples(row["alternatives"], answer.belief, listing)
         if current_scope().usage["uncounted_requests"]:
             row["notes"].append("the upstream did not count all tokens, so usage is low")
         self.metrics.samples.inc(answer.samples_used)
-        if self.serving.log_prompts:
-            logger.warning(json_line(answer.to_dict()).rstrip())
+
+    def logged(
+        self, answer: Answer, reply: Sample | None, policy: Policy, reply_id: str | None
+    ) -> Answer:
+        serving = self.serving
+        return logged(answer, reply, policy, reply_id, serving.log, prints=serving.log_prompts)
+
+    def add_label(self, label: schemas.Labelling) -> dict[str, Any]:
+        try:
+            append_label(self._log(), label.id, label.correct, offered=label.offered)
+        except UnknownReplyError as error:
+            raise FaultError(404, "unknown_reply", str(error), "id") from None
+        return label.model_dump()
+
+    def next_to_label(self, count: int) -> dict[str, Any]:
+        """Return only ids, as a caller must never read what other callers asked."""
+        from prudent.study.log_labels import next_replies
+
+        log = Log(File("the log", self._log(), "utf-8"), is_own=True)
+        return {"ids": [*map(log.name_of, next_replies(log, count))]}
+
+    def _log(self) -> Path:
+        if self.serving.log is None:
+            raise FaultError(404, "no_log", "this server keeps no log; start it with --log FILE")
+        return self.serving.log
 
 
 def _list_samples(alternatives: list[dict[str, Any]], belief: Belief, tools: Toolkit) -> None:

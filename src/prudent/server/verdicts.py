@@ -32,7 +32,7 @@ _FOREIGN_CONTEXT = (
 _KEPT_WHEN_WITHHELD = (
     *("text", "confidence", "confidence_kind", "mode", "certified", "abstained", "reason"),
     *("refusal_share", "samples_used", "parsed", "usage", "threshold", "shadow"),
-    *("withheld", "fallback", "choices", "signals"),
+    *("withheld", "fallback", "choices", "signals", "reply_id"),
 )
 
 
@@ -62,7 +62,7 @@ def judge(
     """
     if why_not := request.why_not_repeatable(reply) or request.why_not_comparable():
         raise InputError(why_not)
-    choices = _choices_in(request, reply)
+    choices = choices_in(request, reply)
     if all(choice.is_silent and choice.refusal is None for choice in choices):
         raise InputError("the reply is empty")
     reading = pipeline
@@ -84,7 +84,7 @@ def judge(
 def unjudged(pipeline: Pipeline, request: ForwardedRequest, reply: Body, cause: str) -> Judged:
     """Return the verdict on a reply that could not be judged. Any threshold withholds it."""
     try:
-        choices = _choices_in(request, reply)
+        choices = choices_in(request, reply)
     except InputError:
         choices = [Sample("")]
     abstained = pipeline.policy.may_withhold
@@ -137,7 +137,7 @@ def remove_quotations(verdict: Body) -> None:
     verdict |= {"answer": None, "response": None, "alternatives": [], "notes": []}
 
 
-def _choices_in(request: ForwardedRequest, reply: Body) -> list[Sample]:
+def choices_in(request: ForwardedRequest, reply: Body) -> list[Sample]:
     choices = request.as_completion(reply).get("choices")
     if not choices or not isinstance(choices, list):
         raise InputError("the reply has no choices")

@@ -1,24 +1,31 @@
 """Auditing a policy: running it on fresh labelled rows, and bounding the risk that it shows."""
 
 import json
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from prudent.beliefs.belief import Belief
+from prudent.beliefs.belief import Belief, Sample
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
+from prudent.core.scope import current_scope
+from prudent.core.settings.studies import DEFAULT_DELTA
 from prudent.core.survey import Fact, Survey
 from prudent.formats.columns import truth_in
 from prudent.formats.fields import stored, verdict
-from prudent.guarantees.calibration import HELPED, Calibration, Drift, percent
+from prudent.guarantees.calibration import HELPED, VERDICT, Calibration, Drift, percent
 from prudent.guarantees.ledger import anytime_bounds
 from prudent.guarantees.sets import EACH_CLASS, Sets
 from prudent.guarantees.thresholds import risk_bounds
-from prudent.policy.answer import Answer
+from prudent.policy.answer import UNCERTIFIED, Answer, is_void
+from prudent.policy.check import check, reply_of
 from prudent.policy.policy import quantifiers_of
+from prudent.policy.recording import policy_mark
 from prudent.study.certify import REPEATS, row_digest
 from prudent.study.counting import (
     CertifyingRows,
@@ -30,6 +37,7 @@ from prudent.study.counting import (
 )
 from prudent.study.labels import Label, LabelSource
 from prudent.study.observing import CONFIDENCE, Observation, Observed, Observer
+from prudent.study.replies import ReplyObserver
 from prudent.study.sets import gold_class
 
 _MOST_VALUES = 50
@@ -54,6 +62,7 @@ class Audit:
         groups: An audit of each of its values that has answers.
         worst: Without `by`, the worst value of any field that has few, in words.
         drift: The drift alarm's warning, if these rows set it off.
+        next_step: If the promise is broken, the call that certifies the policy again.
     """
 
     questions: int
@@ -68,6 +77,7 @@ class Audit:
     groups: Mapping[str, "Audit"] = field(default_factory=dict, hash=False)
     worst: str | None = None
     drift: str | None = None
+    next_step: str | None = None
     _of_sets: bool = field(default=False, repr=False)
     _claims: int = field(default=0, repr=False)
 
@@ -101,7 +111,9 @@ class Audit:
             for name, own in self.groups.items()
         ]
         remarks = filter(None, (self.worst, self.drift))
-        return "\n".join([*lines, *(f"{said[0].upper()}{said[1:]}." for said in remarks)])
+        lines += [f"{said[0].upper()}{said[1:]}." for said in remarks]
+        lines += [f"To certify it again: {self.next_step}"] * bool(self.next_step)
+        return "\n".join(lines)
 
     def _conclusion(self) -> str:
         if self.certified_risk is None:
@@ -124,11 +136,17 @@ class Audit:
 
 @dataclass(frozen=True, kw_only=True)
 class Auditor(Observer):
-    """Runs the policy on beliefs. A row that `answer` wrote, with `correct` added, stands as is."""
+    """Runs the policy on beliefs.
+
+    A row that `answer` wrote, with `correct` added, stands as it is. So does a logged verdict,
+    unless it came from another policy than the one that is audited.
+    """
 
     def admit(self, belief: Belief) -> Belief:
         if isinstance(belief, Belief) and _is_an_answer(belief):
             return _with_own_fields(belief)
+        if isinstance(belief, Belief) and _stands_as_logged(self, belief):
+            return belief
         if self.pipeline.first_n is None and belief.samples:
             raise InputError(
                 "these are beliefs, not answers; name the policy to audit with `policy`"
@@ -136,6 +154,11 @@ class Auditor(Observer):
         return super().admit(belief)
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
+        if _stands_as_logged(self, belief):
+            yield from self.grouping_facts(belief)
+            yield from self.labelling.facts(belief) if self.labelling else ()
+            yield "kind", "logged"
+            return
         if not _is_an_answer(belief):
             if self._sets:
                 gold_class(belief, self._sets.classes)
@@ -161,6 +184,8 @@ class Auditor(Observer):
             labelling = LabelSource(field="references")
         elif labelling == LabelSource() and kind == "judge" and not survey.lacking("references"):
             labelling = LabelSource(judge=name)
+        if survey.counts["kind", "logged"] == survey.rows:
+            return replace(grouped, labelling=labelling and labelling.surveyed(survey))
         fitted = self.pipeline.fitted_to(survey)
         fitted.supported(quantifiers_of(fitted.policy), survey)
         fitted.second()
@@ -169,6 +194,11 @@ class Auditor(Observer):
     def observe(self, beliefs: Sequence[Belief]) -> list[Observation | None]:
         if _is_an_answer(beliefs[0]):
             return [*map(self._as_written, beliefs)]
+        others = [belief for belief in beliefs if not _stands_as_logged(self, belief)]
+        found = iter(self._run_on(others) if others else ())
+        return [_as_logged(self, b) if _stands_as_logged(self, b) else next(found) for b in beliefs]
+
+    def _run_on(self, beliefs: Sequence[Belief]) -> list[Observation]:
         answers = self.pipeline.answer(beliefs)
         for note in {note for answer in answers for note in answer.notes}:
             warn_once(note)
@@ -205,6 +235,47 @@ class Auditor(Observer):
         return self.record(own, "", reason, {CONFIDENCE: confidence}, Label(belief.correct))
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReplyAuditor(ReplyObserver):
+    """Runs a certified `check` on each row's own reply."""
+
+    def surveyed(self, survey: Survey) -> Self:
+        self.require_usable(survey)
+        labelling = self.labelling and self.labelling.surveyed(survey)
+        return replace(self.with_families(survey), labelling=labelling)
+
+    def _observed(self, belief: Belief) -> Observation:
+        if _stands_as_logged(self, belief):
+            return _as_logged(self, belief)
+        answer = check(self.pipeline, belief, reply := reply_of(belief))
+        for note in answer.notes[-1:] if is_void(answer) else ():
+            warn_once(note)
+        alone = replace(belief, samples=(reply,), origin=None)
+        reading = self.pipeline.tools().read(alone)
+        [label] = self.labels([alone], [response := reading.shown.response or ""], [reading])
+        return self.record(belief, response, answer.reason, {CONFIDENCE: answer.confidence}, label)
+
+
+def _stands_as_logged(observer: Observer, belief: Belief) -> bool:
+    """Return whether the row has a logged verdict that came from the policy under audit."""
+    found, policy = belief.extra.get("verdict"), observer.pipeline.policy
+    if not isinstance(found, dict) or not {"policy", "abstained"} <= found.keys():
+        return False
+    if policy.calibration is None:
+        return not policy.may_withhold
+    return found["policy"] == policy_mark(policy) and not policy.calibration.sets
+
+
+def _as_logged(observer: Observer, belief: Belief) -> Observation:
+    found, response = belief.extra["verdict"], belief.response or ""
+    for note in found.get("notes", ()):
+        if note.startswith(UNCERTIFIED):
+            warn_once(f"some logged verdicts were {note}")
+    [label] = observer.labels([replace(belief, samples=(Sample(response),))], [response])
+    reason = "withheld" if found["abstained"] else None
+    return observer.record(belief, response, reason, {CONFIDENCE: found.get(CONFIDENCE)}, label)
+
+
 def audit(observed: Observed, delta: float, unit: str | None, *, sequential: bool) -> Audit:
     observer, calibration = observed.observer, observed.observer.pipeline.policy.calibration
     _compare_labels(observed.labels, calibration)
@@ -234,6 +305,41 @@ def audit(observed: Observed, delta: float, unit: str | None, *, sequential: boo
         drift=alarms[0] if alarms else None,
         _of_sets=bool(calibration and calibration.sets),
     )
+
+
+def with_next_step(
+    found: Audit, observed: Observed, rows: object, given: Mapping[str, Any]
+) -> Audit:
+    """Add the call that certifies again if the promise is broken. It overwrites no file."""
+    own = observed.observer.pipeline.policy.calibration
+    if own is None or own.risk is None or found.verdict != "broken":
+        return found
+    asked = {name: value for name, value in given.items() if value is not None}
+    if own.sets:
+        asked |= {"classes": ",".join(own.sets.classes), "coverage": round(1 - own.risk, 9)}
+    else:
+        asked |= {"risk": own.risk}
+    if not (own.sets or own.claims or own.quantifier == VERDICT):
+        asked["quantifiers"] = [*own.calibrator.weights]
+    asked |= {"delta": own.delta} if own.delta != DEFAULT_DELTA else {}
+    asked |= {"by": by} if (by := found.by) else {}
+    asked |= {"unit": own.unit} if own.unit == "request" and not own.claims else {}
+    if observed.survey.counts["kind", "answer"]:
+        rows = "FILE_WITH_SAMPLES"  # these rows have only the answers
+    elif observed.is_log and (last := _last_calibrated(observed.observations, own)):
+        asked["after"] = last  # the labels from before the change would hide it
+    before = given.get("policy")
+    start = Path(before) if isinstance(before, str | os.PathLike) else Path("policy.json")
+    names = (start.with_stem(f"{start.stem}-{number}") for number in count(2))
+    asked["output"] = next(name for name in names if not name.exists())
+    return replace(found, next_step=current_scope().call("calibrate", rows, asked))
+
+
+def _last_calibrated(rows: Sequence[Observation], calibration: Calibration) -> str | None:
+    """Return the id of a log's newest reply that the policy was calibrated on, if it has those."""
+    fresh = {id(row) for row in _fresh_requests(rows, calibration)}
+    stale = [row for row in rows if id(row) not in fresh]
+    return str(stale[-1].id) if len(stale) >= max(1, calibration.questions) else None
 
 
 def bound_risk(
@@ -327,6 +433,12 @@ def _fresh_rows(
     if calibration is None:
         return list(rows), list(rows)
     known = {row.group for row in rows if calibration.has_seen(row.question)}
+    requests = _fresh_requests(rows, calibration)
+    require_fresh(len(requests), len(rows))
+    return [row for row in rows if row.group not in known], requests
+
+
+def _fresh_requests(rows: Sequence[Observation], calibration: Calibration) -> list[Observation]:
     requests, met = [], set()
     for row in rows:
         # Where no question repeated in calibration, a known one's first row may be that very row.
@@ -334,8 +446,7 @@ def _fresh_rows(
         met.add(row.question)
         if not calibration.has_seen(row.question if is_first else row_digest(row)):
             requests.append(row)
-    require_fresh(len(requests), len(rows))
-    return [row for row in rows if row.group not in known], requests
+    return requests
 
 
 def _compare_labels(labels: str, calibration: Calibration | None) -> None:

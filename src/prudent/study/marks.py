@@ -59,7 +59,9 @@ def answer_cells(observations: Sequence[Observation]) -> list[dict[str, str]]:
     ]
 
 
-def read_marks(path: str, encoding: str | None = None) -> dict[str, Mark]:
+def read_marks(
+    path: str, encoding: str | None = None, *, may_be_blank: bool = False
+) -> dict[str, Mark]:
     marks: dict[str, Mark] = {}
     with reading(Input(path=path, encoding=encoding)) as reader:
         for record in reader.records():
@@ -75,7 +77,7 @@ def read_marks(path: str, encoding: str | None = None) -> dict[str, Mark]:
             place = f"{reader.file.name}, {record.place}"
             said = row.response or str(row.extra.get("claim", ""))
             marks[key] = Mark(place, unguard(said), row.correct)
-    if all(mark.correct is None for mark in marks.values()):
+    if not may_be_blank and all(mark.correct is None for mark in marks.values()):
         raise InputError(f"{path} has no marks; put yes or no in its column 'correct'")
     return marks
 

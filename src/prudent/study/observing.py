@@ -243,6 +243,7 @@ class Observed(NamedTuple):
     survey: Survey
     observations: list[Observation]
     has_marks: bool = False
+    is_log: bool = False
 
     @property
     def labels(self) -> str:

@@ -27,16 +27,7 @@ _OUT_OF_REACH = "So far, even the surest are wrong too often for this rate. Try 
 def answer_queue(observed: Observed) -> LabellingQueue:
     rows, names = observed.observations, observed.observer.quantifiers
     keys, tickets = [*map(marks.key_of, rows)], tickets_of(rows)
-    cells = marks.answer_cells(rows)
-    items = [
-        LabellingItem(
-            own,
-            _nonempty(("Question", own["prompt"])),
-            ("Answer", own["response"]),
-            _nonempty(("Known answers", own["known answers"]), ("Context", own["context"])),
-        )
-        for own in cells
-    ]
+    items = [*map(answer_item, marks.answer_cells(rows))]
     places = marks.first_tickets(rows)
 
     def outlook(given: Mapping[str, bool], risk: float) -> LabellingProgress:
@@ -60,6 +51,12 @@ def answer_queue(observed: Observed) -> LabellingQueue:
         return LabellingProgress(certifying / needed, f"{so_far} {more}")
 
     return LabellingQueue("answer", items, outlook)
+
+
+def answer_item(cells: Mapping[str, str]) -> LabellingItem:
+    after = _nonempty(("Known answers", cells["known answers"]), ("Context", cells["context"]))
+    before = _nonempty(("Question", cells["prompt"]))
+    return LabellingItem(cells, before, ("Answer", cells["response"]), after)
 
 
 def claim_queue(observed: Observed) -> LabellingQueue:

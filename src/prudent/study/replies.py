@@ -1,4 +1,4 @@
-"""Calibrating and auditing the verdicts of `check`, on replies that the user logged and labelled.
+"""Calibrating the verdicts of `check`, on replies that the user logged and labelled.
 
 Every signal is taken on every row, so that stopping can be replayed for any weights and threshold.
 The weights are learned on the fitting rows alone.
@@ -17,14 +17,14 @@ from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
 from prudent.core.settings.sampling import Sampling
 from prudent.core.survey import Fact, Survey
+from prudent.formats.beliefs import logged_reply
 from prudent.guarantees.calibrator import Calibrator, fit_calibrator
-from prudent.policy.answer import is_void
-from prudent.policy.check import check, inquire, reply_of, with_sample_limit
+from prudent.policy.check import inquire, reply_of, with_sample_limit
 from prudent.policy.inputs import NOBODY
 from prudent.policy.settling import WEIGHTS, Evidence, Scales, path_of
 from prudent.policy.signals import SAMPLES
 from prudent.study.counting import require_both_labels
-from prudent.study.observing import CONFIDENCE, Observation, Observer
+from prudent.study.observing import Observation, Observer
 
 Record = Mapping[str, float | None]
 """Every signal on one row: the free evidence, `reviewed`, and `agreeing K` for each count K."""
@@ -36,6 +36,8 @@ class ReplyObserver(Observer):
 
     def admit(self, belief: Belief) -> Belief:
         reply_of(belief)  # which refuses a row that has none
+        if logged_reply(belief) and (self.pipeline.model or belief.extra.get("chosen")):
+            return replace(belief, samples=(), origin=None)  # a log has only the first few
         if self.pipeline.model is not None and belief.samples and belief.origin is None:
             warn_once("the rows have samples that Prudent did not draw, so it draws its own")
             return replace(belief, samples=())
@@ -88,25 +90,6 @@ class ReplyObserver(Observer):
         asked = replace(belief, samples=())
         row = self.record(asked, inquiry.response, inquiry.reason, record, label)
         return row._replace(traits=inquiry.traits())
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReplyAuditor(ReplyObserver):
-    """Runs a certified `check` on each row's own reply."""
-
-    def surveyed(self, survey: Survey) -> Self:
-        self.require_usable(survey)
-        labelling = self.labelling and self.labelling.surveyed(survey)
-        return replace(self.with_families(survey), labelling=labelling)
-
-    def _observed(self, belief: Belief) -> Observation:
-        answer = check(self.pipeline, belief, reply := reply_of(belief))
-        for note in answer.notes[-1:] if is_void(answer) else ():
-            warn_once(note)
-        alone = replace(belief, samples=(reply,), origin=None)
-        reading = self.pipeline.tools().read(alone)
-        [label] = self.labels([alone], [response := reading.shown.response or ""], [reading])
-        return self.record(belief, response, answer.reason, {CONFIDENCE: answer.confidence}, label)
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,9 @@ class Input(TableSettings):
     merge: tuple[str, ...] = path_setting(
         (), "A file with another model's samples for the same prompts, to add to those of FILE."
     )
+    after: str | None = setting(
+        None, "In a log, read only the replies that follow the one with this id.", metavar="ID"
+    )
     lines_are: Literal["prompts", "samples"] = "prompts"
     n: int | None = None
 

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from prudent.core.errors import InputError
 from prudent.core.settings.base import Settings, setting
@@ -27,7 +28,15 @@ class ServerSettings(Settings):
     allow_origin: tuple[str, ...] = setting(
         (), "The origin of a web site whose pages may call the server.", metavar="URL"
     )
-    log_prompts: bool = setting(False, "Print each prompt and its answer.")
+    log: Path | None = setting(
+        None,
+        "Append each request, reply and verdict to this file, which only you can read. `prudent "
+        "label`, `calibrate` and `audit` read it as it is.",
+        metavar="FILE",
+    )
+    log_prompts: bool = setting(
+        False, "Print each request, reply and verdict, as the log has them."
+    )
     shadow: bool = setting(
         False,
         "Never hedge or withhold a reply. Only report what the policy would have done, in the "

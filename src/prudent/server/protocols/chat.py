@@ -39,7 +39,7 @@ def streamed(events: AsyncIterator[Any], headers: dict[str, str] | None = None) 
 def completion(reply: Reply) -> dict[str, Any]:
     message = {"role": "assistant", "content": None, "refusal": None, **reply.message}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reply.finish}
-    heading = _heading("chat.completion", reply.model)
+    heading = _heading("chat.completion", reply)
     return heading | {"choices": [choice], "usage": _usage(reply), "prudent": reply.prudent}
 
 
@@ -73,7 +73,7 @@ def whole_stream(reply: Reply, stream_options: object) -> str:
 
 
 def _chunks(reply: Reply, include_usage: bool) -> Iterator[dict[str, Any]]:
-    heading = _heading("chat.completion.chunk", reply.model)
+    heading = _heading("chat.completion.chunk", reply)
 
     def chunk(delta: dict[str, Any], finish: str | None = None) -> dict[str, Any]:
         return heading | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
@@ -89,9 +89,13 @@ def _chunks(reply: Reply, include_usage: bool) -> Iterator[dict[str, Any]]:
         yield heading | {"choices": [], "usage": _usage(reply), "prudent": reply.prudent}
 
 
-def _heading(kind: str, model: str) -> dict[str, Any]:
-    identity = f"chatcmpl-{uuid.uuid4().hex}"
-    return {"id": identity, "object": kind, "created": int(time.time()), "model": model}
+def new_id() -> str:
+    return f"chatcmpl-{uuid.uuid4().hex}"
+
+
+def _heading(kind: str, reply: Reply) -> dict[str, Any]:
+    identity = reply.prudent.get("reply_id") or new_id()
+    return {"id": identity, "object": kind, "created": int(time.time()), "model": reply.model}
 
 
 def _usage(reply: Reply) -> dict[str, int]:

@@ -73,6 +73,7 @@ class Exchange:
     ) -> None:
         self._body, self._recent, self._serving = body, recent, serving
         self._begun = _begin_response(body.model_dump(exclude_none=True), model)
+        self.id: str = self._begun["id"]
         self._input = self._whole_input()
         try:  # a response repeats much of its request
             json.dumps(self._begun, allow_nan=False)
