@@ -20,9 +20,7 @@ from prudent.core.scope import AbandonedError, Scope
 __all__ = [
     *("answer", "ask", "audit", "calibrate", "check", "clusters", "decide", "evaluate"),
     *("faithfulness", "hedge", "judge", "label", "plan", "quantify", "run_file", "runs"),
-    "sample",
-    *("faithfulness", "hedge", "judge", "label", "plan", "quantify", "run_file", "sample"),
-    *("add_label", "next_to_label"),
+    *("sample", "add_label", "next_to_label"),
 ]
 
 _Arguments = ParamSpec("_Arguments")
