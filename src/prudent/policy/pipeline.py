@@ -241,6 +241,8 @@ class Pipeline:
         certificate.certified_settings(policy, tools)  # which builds the rule's utilities
         if tools.model is not None:
             tools.generator()
+        if tools.chosen_reader is not None:
+            tools.chosen_reader.load()
         if tools.uses_nli:
             tools.nli().load()
         if policy.scoring.judge_model is not None and tools.judge_source is not None:

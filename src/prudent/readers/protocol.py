@@ -83,6 +83,9 @@ class Reader:
         """The reader's name and every setting that affects its answers. Certificates hold this."""
         return f"{type(self).__module__}.{type(self).__qualname__}"
 
+    def load(self) -> None:
+        """Load any model now. A server calls this as it starts, so that no request waits."""
+
     def states_fact(self, sentences: Sequence[str]) -> Scores:
         """Return the chance that each sentence states a checkable fact, as a courtesy does not."""
         return cannot_tell(len(sentences))

@@ -115,7 +115,7 @@ def check_claims(
             findings.append(_finding(own[-1], sources, sureness.get(number, 1)))
         else:
             fault = "was cut off" if reply.is_cut_off else "did not follow the format"
-            note = f"the reader's reply {fault}, so it gave some claims no verdict"
+            note = f"the reader's reply {fault}, so claims with no verdict were checked locally"
             findings.append(ClaimVerdict(note=f"{note}; name a stronger `judge_model`"))
     return findings
 
