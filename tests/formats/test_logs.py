@@ -218,6 +218,16 @@ def test_a_pair_keeps_its_tools_calls_schema_and_metadata(log):
     assert row.extra["topic"] == "maps"
 
 
+@pytest.mark.parametrize(("token", "expected"), [("Oslo", (-0.25,)), ("Bergen", None)])
+def test_a_pair_keeps_its_log_probabilities_if_they_are_the_texts(log, token, expected):
+    entries, chatted, responded = [{"token": token, "logprob": -0.25}], chat(), response()
+    chatted["choices"][0]["logprobs"] = {"content": entries}
+    responded["output"][0]["content"][0]["logprobs"] = entries
+    write_jsonl(log, [{"request": CHAT, "response": one} for one in (chatted, responded)])
+    assert [reply_of(row).token_logprobs for row in prudent.read_beliefs(log)] == [expected] * 2
+    assert bool(prudent.check(None, "Capital?", chatted).signals) is bool(expected)
+
+
 def test_a_stored_conversation_is_put_together_again(log, caplog):
     def turn(asked, said, identity, previous=None):
         request = {"model": "m", "input": asked, "previous_response_id": previous}

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -150,7 +151,7 @@ def first_token_chances(reply: Mapping[str, Any]) -> dict[str, float] | None:
         raise InputError(f"the reply's top_logprobs cannot be read ({error!r})") from error
 
 
-def reply_in(completion: object) -> Sample:
+def reply_in(completion: object, *, with_logprobs: bool = True) -> Sample:
     """Return a completion's first choice, with its text unchanged and its model in `extra`."""
     if isinstance(completion, Sample):
         return completion
@@ -171,7 +172,12 @@ def reply_in(completion: object) -> Sample:
     if (reply := as_reply(choice)) is None:
         checks.refuse("the reply", _EXPECTED, completion)
     named = {"model": name} if isinstance(name := whole.get("model"), str) and name else {}
-    return Sample(**reply_fields(reply), extra=named | reasoning_in(reply))
+    sample = Sample(**reply_fields(reply), extra=named | reasoning_in(reply))
+    if with_logprobs and reply.get("logprobs"):
+        with suppress(InputError):  # a reply is still a reply if these cannot be read
+            [read] = samples_of({**whole, "choices": [{"message": reply, **reply}]})
+            return replace(sample, token_logprobs=read.token_logprobs)
+    return sample
 
 
 def written_calls(reply: Sample) -> str:
@@ -429,5 +435,6 @@ def _fields_of(completion: Any) -> Any:
         "refusal": more.get("refusal"),
         "reasoning_content": more.get("reasoning_content"),
         "model": about.get("model_name") or about.get("model"),
+        "logprobs": about.get("logprobs"),
         "usage": getattr(completion, "usage_metadata", None),
     } | ({"finish_reason": finish.lower()} if isinstance(finish, str) else {})

@@ -16,6 +16,7 @@ Body = Mapping[str, Any]
 
 _TURN_FIELDS = ("role", "content", "tool_calls", "function_call", "tool_call_id", "name", "refusal")
 _READ_ITEMS = ("message", *CALL_ITEMS, *RESULT_ITEMS)
+_LENGTHS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _FAILED = ("failed", "cancelled", "queued", "in_progress")
 
 
@@ -98,6 +99,7 @@ def row_of(pair: Pair, earlier: list[Any]) -> dict[str, Any]:
     Belief(prompt)  # which refuses a malformed chat
     metadata = request.get("metadata")
     known = {"model": reply.extra.get("model") or request.get("model")}
+    known["max_tokens"] = next(filter(None, map(request.get, _LENGTHS)), None)
     known["response_format"] = response_format_in(request)
     return {
         **(metadata if isinstance(metadata, dict) else {}),

@@ -116,6 +116,8 @@ def inquire(
         changes["extract"] = "json"
     fitted = _fitted(pipeline, reply, **changes)
     policy, asked = fitted.policy, replace(belief, response=_said_in(reply).strip())
+    length = belief.extra.get("max_tokens") if "reply" in belief.extra else None  # from a log
+    limit = limit or (length if type(length) is int and length > 0 else None)
     drawing = sampler or pipeline.model, limit or chosen_limit(policy)
     return Inquiry(policy, fitted.tools(), asked, reply, *drawing)
 

@@ -265,13 +265,15 @@ class _Exchange:
 
     def _logged(self, judged: Judged, reply: Body) -> Answer:
         """Log the choice that speaks for the whole reply, unless there is none to label."""
-        answer, service = judged.weakest, self._service
-        if self._asked.extras.reuse or not (service.serving.log or service.serving.log_prompts):
+        answer, service, asked = judged.weakest, self._service, self._asked
+        if asked.extras.reuse or not (service.serving.log or service.serving.log_prompts):
             return answer
         with suppress(InputError):
-            own = choices_in(self._asked, reply)[judged.answers.index(answer)]
-            if answer.belief.prompt is None:  # it was not judged
-                answer = replace(answer, belief=self._asked.belief())
+            own = choices_in(asked, reply)[judged.answers.index(answer)]
+            belief = answer.belief if answer.belief.prompt else asked.belief()  # if not judged
+            more = {"max_tokens": asked.length} if asked.length else {}
+            more |= given if isinstance(given := asked.body.get("metadata"), dict) else {}
+            answer = replace(answer, belief=replace(belief, extra={**more, **belief.extra}))
             if said_in(own).strip():
                 return service.logged(answer, own, judged.pipeline.policy, id_of(reply))
         return answer

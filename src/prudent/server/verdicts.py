@@ -138,10 +138,10 @@ def remove_quotations(verdict: Body) -> None:
 
 
 def choices_in(request: ForwardedRequest, reply: Body) -> list[Sample]:
-    choices = request.as_completion(reply).get("choices")
+    choices = (whole := request.as_completion(reply)).get("choices")
     if not choices or not isinstance(choices, list):
         raise InputError("the reply has no choices")
-    return [reply_in({"choices": [choice], "model": reply.get("model")}) for choice in choices]
+    return [reply_in(whole | {"choices": [choice]}) for choice in choices]
 
 
 def _by_signals(

@@ -197,7 +197,7 @@ class FunctionModel:
 
     def _read(self, reply: object, sampling: Sampling) -> Sample:
         try:
-            sample = reply_in(reply)
+            sample = reply_in(reply, with_logprobs=False)
         except InputError:
             sample = None
         if sample is None:
