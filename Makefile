@@ -6,7 +6,7 @@ BENCHMARKS := \
 	$(addprefix answers.,defaults sentences worked structured refusals assertions languages) \
 	$(addprefix answers.,quantifiers probar judges stopping ambiguity) \
 	$(addprefix claims.,samples grounding forms) \
-	$(addprefix guarantees.,certificates traffic) \
+	$(addprefix guarantees.,certificates traffic verdicts grounded_verdicts) \
 	$(addprefix decoding.,approximations search structure) \
 	$(addprefix translation.,checks reviewing metric_quality metric_methods metric_intervals) \
 	$(addprefix translation.,outside_intervals metric_default) \
@@ -46,6 +46,8 @@ bench: setup
 	$(if $(DATA),,$(error name the data folder: make bench DATA=folder))
 	$(BIN)/python -m benchmarks.guarantees.edge
 	$(BIN)/python -m benchmarks.guarantees.claim_worlds
+	$(BIN)/python -m benchmarks.guarantees.verdict_worlds
+	$(BIN)/python -m benchmarks.speed.verdicts
 	$(BIN)/python -m benchmarks.speed.awaiting
 	$(BIN)/python -m benchmarks.speed.text
 	for name in $(BENCHMARKS); do \

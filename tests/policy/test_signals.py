@@ -7,6 +7,7 @@ import random
 from itertools import cycle
 
 import pytest
+import sacrebleu
 
 import prudent
 from prudent import InputError, Sample, Signal
@@ -156,10 +157,20 @@ def test_n_is_the_most_samples(n):
 
 def test_the_confidence_is_the_documented_sum():
     model = Model("Oslo", "Oslo", "Rome")
-    answer = prudent.check(model, "Where?", "Oslo", n=3, min_gain=0, **WORDS)
+    answer = prudent.check(model, "Where?", "Oslo", n=3, min_gain=0, meaning="lexical")
     odds = WEIGHTS["review for"] * math.log(9)
     odds += WEIGHTS["samples for"] * math.asinh(2) - WEIGHTS["samples against"] * math.asinh(1)
     assert answer.confidence == pytest.approx(1 / (1 + math.exp(-odds)))
+
+
+def test_a_near_spelling_counts_for_a_seventh_of_its_chrf_and_another_value_for_nothing():
+    def backing(reply, sample):
+        how = {"n": 1, "signals": ["samples"], **WORDS}
+        return prudent.check(Model(sample), "Who or what?", reply, **how).signals[0].value
+
+    chrf = sacrebleu.sentence_chrf("jon smith", ["john smyth"]).score / 100
+    assert backing("Jon Smith", "John Smyth") == pytest.approx(chrf / 7, abs=1e-6)
+    assert backing("The parcel weighs 12 kg.", "The parcel weighs 15 kg.") == 0
 
 
 def test_a_reply_that_is_fuller_than_its_samples_is_backed_by_them():

@@ -77,7 +77,8 @@ def pipeline_for(
         if "max_tokens" in changes:
             current_scope().unused("a function or a LangChain model keeps its own `max_tokens`")
     if task == "check" and changes.get("n") == 0:
-        start = start.replace(signals=changes.pop("signals", start.signals))
+        if "signals" in changes:
+            start = start.replace(signals=changes.pop("signals"))
         start = with_sample_limit(start, changes.pop("n"))
     first_n = changes.get("n", None if policy is None else start.sampling.n)
     if task == "quantify":  # which draws nothing
@@ -91,7 +92,7 @@ def pipeline_for(
         if not isinstance(name, str) or "base_url" not in endpoint:
             raise InputError("a judge at an endpoint needs `judge_model` and `judge_base_url`")
         changes["judge_model"] = ModelSpec(name=name, **endpoint)
-    running = start.replace(**changes) if changes else start
+    running = start.replace(**changes)
     for name in changes:
         if name in RULE_SETTINGS and not reads(running.rule, name):
             current_scope().unused(why_unread(running.rule, name))

@@ -55,7 +55,9 @@ class Calibrator:
         defined = {name: value for name, value in scores.items() if value is not None}
         if not self.weights.keys() <= defined.keys():
             return None
-        total = self.total(defined)
+        return self.chance_at(self.total(defined))
+
+    def chance_at(self, total: float) -> float:
         if self.steps is None:
             return (1 + math.tanh(total / 2)) / 2
         after = bisect_right(self.steps, total, key=lambda step: step[0])

@@ -208,7 +208,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
     settings = {
         **{name: getattr(policy, name) for name in _CHOICES},
         "reader": _reader_signature(policy, tools),
-        **rule_settings(policy, tools),
+        **({} if certifies_replies(policy) else rule_settings(policy, tools)),
         **_drawing(policy.sampling),
         "n": policy.sampling.n,
         "meaning": policy.meaning if isinstance(policy.meaning, str) else tools.reader.signature,
@@ -398,6 +398,8 @@ def why_outside(calibration: Calibration, belief: Belief, traits: Traits) -> str
 
 def stored_difference(before: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
     """Return the first difference in words. A setting that a file lacks had its default."""
+    if before == now:
+        return None
     declared = [settings_of(group) for group in (Sampling, Choosing, Scoring, Policy)]
     usual = as_json({name: s.default for group in declared for name, s in group.items()})
     lacking = {name: usual[name] for name in now if name in usual and name not in before}

@@ -29,7 +29,7 @@ from prudent.policy.choose import calls_in
 from prudent.policy.draw import draw, quotes_context, whole_replies
 from prudent.policy.lengths import chosen_limit, without_default_instruction
 from prudent.policy.pipeline import Pipeline, metered
-from prudent.policy.policy import Policy, certifies_replies
+from prudent.policy.policy import Policy, certifies_replies, signals_of
 from prudent.policy.score import abstention
 from prudent.policy.settling import USUAL_THRESHOLD, Evidence
 from prudent.policy.signals import (
@@ -99,6 +99,8 @@ def with_sample_limit(policy: Policy, n: int | None) -> Policy:
     """Return the policy with at most `n` samples for a verdict. Unlike elsewhere, 0 is allowed."""
     if n != 0 or isinstance(n, bool):
         return policy if n is None else policy.replace(n=n)
+    if certifies_replies(policy) and SAMPLES not in signals_of(policy):
+        return policy
     return policy.replace(signals=[name for name in policy.signals if name != SAMPLES])
 
 
@@ -187,7 +189,7 @@ def _by_signals(pipeline: Pipeline, inquiry: Inquiry, hedged: bool) -> Answer:
     if hedged and answer.abstained and not answer.refused:
         return replace(answer, text=abstention(policy, inquiry.reading, inquiry.response))
     if hedged:
-        reading = inquiry.tools.read(answer.belief) if answer.samples_used else inquiry.reading
+        reading = inquiry.tools.read((answer if answer.samples_used else inquiry.reading).belief)
         return with_hedges(policy, [answer], [reading], inquiry.tools)[0]
     return answer
 
@@ -256,7 +258,7 @@ def _why_low(inquiry: Inquiry, evidence: Evidence) -> str:
         said = (inquiry.found.note or said) if said == _NO_SIGNAL else said
     elif inquiry.found.grounding and (weakest == CONTEXT or evidence.is_covered):
         said = _against_context(inquiry.found.grounding)
-    elif weakest == SAMPLES and (others := evidence.drawn - round(evidence.agreeing or 0)):
+    elif weakest == SAMPLES and (others := inquiry.dissenting):
         said = f"asked again, the model gave another answer {others} of {evidence.drawn} times"
         said = said if evidence.drawn > 1 else "asked again, the model gave another answer"
     elif weakest == REVIEW and values[REVIEW] <= 0.5:

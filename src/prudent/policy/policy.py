@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -103,6 +104,8 @@ class Policy(PolicySettings):
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some settings changed, also those of a group such as `sampling`."""
+        if not changes:
+            return self
         grouped = [name for usual in GROUPS.values() for name in vars(usual)]
         own = checks.fields_among("setting", changes, [*_FIELDS, *grouped])
         for group, usual in GROUPS.items():
@@ -174,6 +177,7 @@ class Policy(PolicySettings):
 _FIELDS = tuple(member.name for member in fields(Policy) if member.repr)
 
 
+@cache
 def default_policy(task: str) -> Policy:
     """Return the policy that a task starts from."""
     own = {name: value for name, value in TASK_DEFAULTS[task].items() if name != "quantifiers"}

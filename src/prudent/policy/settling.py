@@ -7,7 +7,7 @@ threshold that accepts it. Testing thresholds on levels certifies the stopping a
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -24,6 +24,9 @@ _SUREST = 0.99  # no single signal counts for more
 _REVIEW_SAYS = 0.9  # in a forecast, the chance that a review gives a reply which it accepts
 _PRIOR = 0.5  # Jeffreys', on the share of samples that agree
 _LOOKAHEAD = (1, 2, 3, 5, 8)  # samples
+
+Outcomes = list[tuple[float, float]]
+"""The confidences that may come next, lowest first, each with its chance."""
 
 
 class Evidence(NamedTuple):
@@ -112,8 +115,8 @@ class Scales(NamedTuple):
         """Return the confidence in the reply, or None if there is no signal to go by."""
         if not evidence.has_signal:
             return evidence.ceiling if evidence.ceiling < 1 else None
-        usual = _BY_DOCUMENTS if evidence.is_covered else _USUAL
-        return min(evidence.ceiling, (self.calibrator or usual).chance(evidence.scores) or 0.0)
+        weights = self.calibrator or (_BY_DOCUMENTS if evidence.is_covered else _USUAL)
+        return min(evidence.ceiling, weights.chance_at(weights.total(evidence.scores)))
 
     def unsettled(self, evidence: Evidence) -> tuple[float, float]:
         """Return the thresholds up to which the reply is accepted, and above which it is not.
@@ -127,12 +130,32 @@ class Scales(NamedTuple):
         if now is None or is_suspect or evidence.is_covered or not self.min_gain:
             return -math.inf, math.inf
         low = high = now
-        for requests, outcomes in _forecasts(evidence, now):
-            chances = sorted((self.confidence(then) or 0.0, weight) for then, weight in outcomes)
+        for requests, chances in self._forecasts(evidence, now):
             price = self.min_gain * requests
             low = min(low, _break_even(chances, price))
             high = max(high, -_break_even([(-c, w) for c, w in reversed(chances)], price))
-        return low, high
+        # However high the threshold, a reply that is on course for it gets its chance.
+        rate = (evidence.agreeing or 0) / evidence.drawn if evidence.drawn else float(now >= 0.5)
+        on_course = evidence._replace(agreeing=rate * evidence.most, drawn=evidence.most)
+        return low, max(high, self.confidence(on_course) or 0)
+
+    def _forecasts(self, evidence: Evidence, now: float) -> Iterator[tuple[int, Outcomes]]:
+        """Yield each way to go on: its requests, and where it may lead."""
+        if evidence.may_review:
+            says = ((1 - _REVIEW_SAYS, 1 - now), (_REVIEW_SAYS, now))
+            after = [(self.confidence(evidence._replace(review=v)) or 0, p) for v, p in says if p]
+            yield 1, after
+        weights, yes = self.calibrator or _USUAL, evidence.agreeing or 0
+        no, rest = evidence.drawn - yes, weights.total(evidence._replace(agreeing=None).scores)
+        up, down = (weights.weights.get(f"samples {side}", 0) for side in ("for", "against"))
+        for more in {min(count, evidence.most - evidence.drawn) for count in _LOOKAHEAD} - {0}:
+            totals = (
+                rest + up * math.asinh(yes + k) - down * math.asinh(no + more - k)
+                for k in range(more + 1)
+            )
+            after_each = (min(evidence.ceiling, weights.chance_at(total)) for total in totals)
+            chances = _beta_binomial(more, round(yes, 1), round(no, 1))
+            yield more, [*zip(after_each, chances, strict=True)]
 
     def is_settled(self, evidence: Evidence, threshold: float) -> bool:
         low, high = self.unsettled(evidence)
@@ -173,22 +196,6 @@ def path_of(
         yield evidence
 
 
-def _forecasts(
-    evidence: Evidence, now: float
-) -> Iterator[tuple[int, list[tuple[Evidence, float]]]]:
-    """Yield each way to go on: its requests, and the evidence it may lead to with its chance."""
-    if evidence.may_review:
-        says = ((_REVIEW_SAYS, now), (1 - _REVIEW_SAYS, 1 - now))
-        yield 1, [(evidence._replace(review=value), chance) for value, chance in says if chance]
-    agreeing, drawn = evidence.agreeing or 0, evidence.drawn
-    for more in {min(count, evidence.most - drawn) for count in _LOOKAHEAD} - {0}:
-        chances = _beta_binomial(more, round(agreeing, 1), round(drawn - agreeing, 1))
-        after = (
-            evidence._replace(agreeing=agreeing + k, drawn=drawn + more) for k in range(more + 1)
-        )
-        yield more, [*zip(after, chances, strict=True)]
-
-
 @cache
 def _beta_binomial(count: int, yes: float, no: float) -> list[float]:
     """Return the chance that 0, 1, ... `count` further samples agree."""
@@ -199,7 +206,7 @@ def _beta_binomial(count: int, yes: float, no: float) -> list[float]:
     ]
 
 
-def _break_even(chances: Sequence[tuple[float, float]], price: float) -> float:
+def _break_even(chances: Outcomes, price: float) -> float:
     """Return the threshold that these chances, lowest first, miss by `price` on average."""
     least, total, mass = math.inf, price, 0.0
     for chance, weight in chances:

@@ -13,6 +13,7 @@ from prudent.beliefs.belief import Belief, Sample, has_sources, turns_of
 from prudent.beliefs.messages import media_in
 from prudent.beliefs.usage import Meter, OverBudgetError
 from prudent.core.errors import InputError, ModelError, RowError
+from prudent.core.settings.policy import Scoring
 from prudent.core.stats import digest
 from prudent.formats.records import parse_json
 from prudent.models.loading import ModelSource, model_for
@@ -26,6 +27,7 @@ from prudent.policy.grounding import ContextCheck, Fields, check_context, is_con
 from prudent.policy.inputs import NOBODY
 from prudent.policy.policy import Policy, calibration_in_use, signals_of
 from prudent.policy.settling import Evidence, Scales, path_of
+from prudent.quantifiers.consensus import likeness_to_first
 from prudent.quantifiers.grounded import NO_CLAIMS, documents_of, held
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.readers.assertions import is_label
@@ -40,6 +42,7 @@ FAILS_SCHEMA = "the response does not pass the request's schema"
 REFUSAL = "the response is a refusal"
 
 _SURELY_WRONG, _SURELY_RIGHT = 0.1, 0.8  # between these, the local reader is in doubt
+_AS_TEXT = Scoring(extract="text")
 _CLAIMLESS = 0.9  # not 1, as a claim may have been missed
 _STATED_VERDICT = 0.9  # how sure a review is taken to be if it comes with no probabilities
 _REVIEW_TOKENS = 8
@@ -56,6 +59,7 @@ class Inquiry:
         reading: The reply parsed on its own, so that no sample can sway a cheaper signal.
         found: What the documents say, after any review of their claims.
         reason: Why the reply cannot go out at any confidence, if it cannot.
+        dissenting: How many of the samples so far give another answer.
         failure: Why a signal that was wanted could not be had, if one could not.
     """
 
@@ -70,12 +74,13 @@ class Inquiry:
     ) -> None:
         self.policy, self.tools, self.belief, self.reply = policy, tools, belief, reply
         self._sampler, self._limit = sampler, limit
-        self.reading = tools.read(replace(belief, samples=(as_finished(reply),), origin=None))
+        self.reading = self._read(replace(belief, samples=(as_finished(reply),), origin=None))
         self._documented = self.reading  # whose context the reply is held against
         self.response = self.reading.shown.response or ""
         self.vote = vote_on(policy, self.reading, tools, self.response)
         self.found, self.signals = ContextCheck(), dict[str, Signal]()
         self.notes: list[str] = []
+        self.dissenting = 0
         self.failure: str | None = None
         self.why_not_random: str | None = None
         self.reason, self._is_covered = self._why_unusable(), False
@@ -145,6 +150,15 @@ class Inquiry:
         self.notes += notes_on_unused(thresholds, fields, self.reading.of(self.response))
         self.reason = why_field_fails(thresholds, fields)
         return evidence._replace(may_review=False) if self.reason else evidence
+
+    def _read(self, alone: Belief) -> ParsedBelief:
+        """Parse the reply. Finding the answer in prose is slow, and needed only to compare it."""
+        is_compared = self._sampler or self.belief.samples or self.tools.judge_source
+        is_compared = is_compared or has_sources(alone) or turns_of(alone, "system", "developer")
+        is_prose = not re.search(r"[{\[`<]", alone.response or "")
+        if is_compared or not is_prose or self.policy.scoring.extract != "auto":
+            return self.tools.read(alone)
+        return replace(self.tools, scoring=_AS_TEXT).read(alone)
 
     def _why_unusable(self) -> str | None:
         own = self.reading.of(self.response)
@@ -353,12 +367,14 @@ class Inquiry:
 
     def _backing(self, reading: ParsedBelief) -> float:
         """Count the samples that agree with the first text, which is the reply."""
-        count, response = len(reading.samples), reading.shown.response or ""
-        if vote := vote_on(self.policy, reading, self.tools, response):
-            self.vote = vote
-            return max(0, round(vote.confidence * count) - 1)
-        own, *labels = self.tools.clusters([reading.belief])[0]
-        return labels.count(own) if reading.samples[0].answer else 0
+        count = len(reading.samples) - 1
+        if vote := vote_on(self.policy, reading, self.tools, reading.shown.response or ""):
+            self.vote, agreeing = vote, max(0, round(vote.confidence * (count + 1)) - 1)
+            self.dissenting = count - agreeing
+            return agreeing
+        alike = likeness_to_first(reading, self.tools) if reading.samples[0].answer else [0] * count
+        self.dissenting = sum(own < 0.5 for own in alike)
+        return round(sum(alike), 6)
 
     @contextmanager
     def _paying_for(self, name: str, earlier: Signal | None = None) -> Iterator[None]:

@@ -43,6 +43,29 @@ def consensus(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolki
     return [values[place] for place in range(len(beliefs))]
 
 
+def likeness_to_first(reading: ParsedBelief, tools: Toolkit) -> list[float]:
+    """Return how far each later sample backs the first one, from 0 to 1.
+
+    The same meaning in fewer or other words counts for most of a repeat, so that a reply is not
+    doubted for being fuller than the samples.
+    """
+    own, *labels = tools.clusters([reading.belief])[0]
+    are_same = [label == own for label in labels]
+    if reading.is_exact or not _asks_no_model(tools):
+        return [*map(float, are_same)]
+    first, *others = assertions(reading.answers)
+    likeness = _by_words(reading.belief.question, [first, *others, first])
+    [spellings] = chrf_matrix([normalise(first)], [*map(normalise, others)]) / 100
+    return [
+        max(
+            likeness(place, 0, spelling), is_same * (_REWORDED_WEIGHT + _SPELLING_WEIGHT * spelling)
+        )
+        for place, (is_same, spelling) in enumerate(
+            zip(are_same, spellings.tolist(), strict=True), 1
+        )
+    ]
+
+
 def _by_vote(beliefs: Sequence[Belief], responses: Sequence[str], tools: Toolkit) -> Values:
     """Combine the response's share of the vote, how few its rivals are, and a little chrF.
 

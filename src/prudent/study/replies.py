@@ -85,7 +85,8 @@ class ReplyObserver(Observer):
             warn_once(note)
         record = first._asdict() | {"reviewed": later[-1].review if later else None}
         record |= {f"agreeing {then.drawn}": then.agreeing for then in later if then.drawn}
-        [label] = self.labels([inquiry.reading.belief], [inquiry.response], [inquiry.reading])
+        reading = inquiry.tools.read(inquiry.reading.belief)  # a judge compares its answer
+        [label] = self.labels([reading.belief], [inquiry.response], [reading])
         # The samples are left out, as a sequential calibration may draw them afresh at each try.
         asked = replace(belief, samples=())
         row = self.record(asked, inquiry.response, inquiry.reason, record, label)

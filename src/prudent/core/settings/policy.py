@@ -227,7 +227,7 @@ class PolicySettings(Settings):
         called="signal",
     )
     min_gain: float = _share(
-        0.005,
+        0.006,
         "When checking a reply, send another request only if it is expected to prevent this many "
         "wrong verdicts. At 0, every signal is taken.",
     )
