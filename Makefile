@@ -6,7 +6,7 @@ BENCHMARKS := \
 	$(addprefix answers.,defaults sentences worked structured refusals assertions languages) \
 	$(addprefix answers.,quantifiers probar judges stopping ambiguity) \
 	$(addprefix claims.,samples grounding forms) \
-	$(addprefix guarantees.,certificates traffic verdicts grounded_verdicts) \
+	$(addprefix guarantees.,certificates traffic verdicts grounded_verdicts) agents.runs \
 	$(addprefix decoding.,approximations search structure) \
 	$(addprefix translation.,checks reviewing metric_quality metric_methods metric_intervals) \
 	$(addprefix translation.,outside_intervals metric_default) \
@@ -48,6 +48,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.guarantees.claim_worlds
 	$(BIN)/python -m benchmarks.guarantees.verdict_worlds
 	$(BIN)/python -m benchmarks.speed.verdicts
+	$(BIN)/python -m benchmarks.guarantees.runs
 	$(BIN)/python -m benchmarks.speed.awaiting
 	$(BIN)/python -m benchmarks.speed.text
 	for name in $(BENCHMARKS); do \
