@@ -277,3 +277,29 @@ def test_grouped_heads_never_meet_a_mask(monkeypatch):
 
 def test_a_private_cluster_asks_for_its_token(tmp_path):
     assert private_cluster_environment(tmp_path)["RAY_AUTH_MODE"] == "token"
+
+
+def test_switching_between_training_and_use_fetches_no_kernels(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr("transformers.modeling_utils.kernelize", lambda *_, **__: asked.append(1))
+    network = prudent.load_model(tiny.saved(tmp_path), runtime="pytorch")._network
+    assert not network.train().eval().use_kernels
+    assert not asked
+
+
+def test_a_run_that_is_out_of_memory_says_what_to_lower_and_resumes(cli, tmp_path, monkeypatch):
+    folder, usual = tiny.saved(tmp_path / "model"), transformers.LlamaForCausalLM.forward
+    (tmp_path / "in.jsonl").write_text('{"prompt": "a b"}\n{"prompt": "c"}\n')
+
+    def cramped(self, input_ids, logits_to_keep=0, **inputs):
+        if input_ids.numel() > 12:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+        return usual(self, input_ids, logits_to_keep=logits_to_keep, **inputs)
+
+    command = ["sample", "in.jsonl", "-m", folder, "-n", 32, "--max-tokens", 6]
+    whole = [[sample["text"] for sample in row["samples"]] for row in cli(*command).rows]
+    monkeypatch.setattr(transformers.LlamaForCausalLM, "forward", cramped)
+    assert "out of memory; lower --batch-memory" in cli(*command, "-o", "out.jsonl").error
+    assert cli(*command, "-o", "out.jsonl", "--batch-memory", 3e-5).status == 0
+    rows = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    assert [[sample["text"] for sample in row["samples"]] for row in rows] == whole

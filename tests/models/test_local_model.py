@@ -164,7 +164,7 @@ def test_a_failure_mid_run_names_the_setting_and_leaves_the_network_as_it_was():
         raise torch.OutOfMemoryError("CUDA out of memory")
 
     hook = network.lm_head.register_forward_hook(exhausted)
-    with pytest.raises(ModelError, match="lower batch_memory"):
+    with pytest.raises(ModelError, match="lower `batch_memory`, which is 2 GB"):
         prudent.sample(model, "a b")
     hook.remove()
     assert network.config._attn_implementation == "sdpa"

@@ -20,6 +20,7 @@ from prudent.models.onnx.encoders import PairClassifier
 from prudent.models.onnx.graphs import quantised, rotation
 from prudent.models.onnx.tokenizer import Tokenizer
 from prudent.models.pytorch import encoders as pairs
+from prudent.models.pytorch import hub
 from prudent.models.pytorch.encoders import SentenceEncoder, TokenMatcher
 from tests.conftest import SMALL_MODEL
 from tests.support import tiny
@@ -104,6 +105,31 @@ def test_both_runtimes_draw_the_same_samples(how, tmp_path):
     assert ours[0].origin == theirs[0].origin
     states = [model.hidden_states(ours[0]) for model in models]
     assert states[0] == pytest.approx(states[1], abs=1e-4)
+
+
+def with_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("changes", [{"tie_word_embeddings": True}, {"rope_scaling": LLAMA_3}])
+def test_a_config_that_contradicts_itself_or_its_weights_is_read_as_in_torch(changes, tmp_path):
+    folder, _ = saved_decoder(tmp_path)
+    with_config(tmp_path, **changes)
+    models = [prudent.load_model(folder, runtime=name) for name in ("onnx", "pytorch")]
+    [ours], [theirs] = (model.score("a b c d e f", ["a c e g a c"]) for model in models)
+    assert ours.token_logprobs == pytest.approx(theirs.token_logprobs, abs=1e-4)
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("name", [SMALL_MODEL, DEFAULT_NLI_MODEL])
+def test_both_runtimes_cut_text_into_the_same_tokens(name):
+    ours, theirs = Tokenizer(Checkpoint(name)), hub.load_tokenizer(name)
+    how = {"add_special_tokens": True, "split_special_tokens": False, "verbose": False}
+    for text in ("Steps:\n\n1. Mix", "a  12", " ½ ﬁne…", "Ｗide\u00a0e\u0301 [SEP]<|im_end|> "):
+        ids = ours(text, **how)["input_ids"]
+        assert theirs(text, **how)["input_ids"] == ids
+        assert theirs.decode(ids, clean_up_tokenization_spaces=False) == ours.decode(ids)
 
 
 def test_int8_is_near_float32_is_recorded_and_is_kept_to(tmp_path, own_assets):

@@ -1,7 +1,9 @@
+import os
 import sys
 from collections import Counter
 
 import pytest
+import torch
 from scipy.stats import chisquare
 
 import prudent
@@ -40,3 +42,36 @@ def test_a_setting_that_it_lacks_is_refused(model, asked):
 
 def test_without_it_the_install_command_is_given(cli):
     assert "[vllm]" in cli("ask", "Where?", "--runtime", "vllm").error
+
+
+def test_every_stop_string_applies_though_it_takes_four(model):
+    one, five = (
+        prudent.sample(model, "a b", n=12, max_tokens=5, stop=stop).texts
+        for stop in (["c"], [*"wxyz", "c"])
+    )
+    assert five == one != prudent.sample(model, "a b", n=12, max_tokens=5).texts
+
+
+def test_a_prompt_is_held_to_the_context_that_fits_its_memory(model):
+    with pytest.raises(prudent.InputError, match="context holds 100"):
+        prudent.sample(model, "a " * 90, max_tokens=20)
+
+
+def test_it_logs_to_standard_error_and_runs_in_this_process(model):
+    assert os.environ["VLLM_LOGGING_STREAM"] == "ext://sys.stderr"
+    assert os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] == "0"
+
+
+def test_a_worker_takes_its_own_gpu_and_leaves_room_there(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "vllm", fake_vllm)
+    monkeypatch.setenv("PRUDENT_WORKER", "3")
+    folder = tiny.saved(tmp_path)
+    engine = fake_vllm.LLM(folder, max_model_len=-1)
+    monkeypatch.setattr(fake_vllm, "LLM", lambda _, **given: engine.options.update(given) or engine)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (60e9, 80e9))
+    prudent.load_model(folder, runtime="vllm", batch_memory=5)
+    assert engine.options["device_ids"] == [1]
+    assert engine.options["gpu_memory_utilization"] == pytest.approx(48 / 80)
+    assert engine.options["kv_cache_memory_bytes"] == 5e9

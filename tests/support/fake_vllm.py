@@ -8,6 +8,10 @@ import transformers
 
 from tests.support.tiny import next_logprobs
 
+CONTEXT_THAT_FITS = 100
+OPTIONS = {"generation_config", "enable_prefix_caching", "logprobs_mode", "max_model_len"}
+OPTIONS |= {"device_ids", "gpu_memory_utilization", "kv_cache_memory_bytes"}
+
 
 @dataclass(kw_only=True)
 class SamplingParams:
@@ -24,11 +28,16 @@ class SamplingParams:
     def __post_init__(self):
         if not (0 <= self.temperature <= 2 and 0 < self.top_p <= 1 and self.max_tokens >= 1):
             raise ValueError("out of range")
+        if len(self.stop) > 4:
+            raise ValueError("Too many stop strings")
 
 
 class LLM:
     def __init__(self, model, *, dtype="auto", revision=None, trust_remote_code=False, **engine):
-        assert engine.keys() <= {"generation_config", "enable_prefix_caching", "logprobs_mode"}
+        assert engine.keys() <= OPTIONS
+        if engine.get("max_model_len") != -1:
+            raise ValueError("To serve at least one request with the model's max seq len...")
+        self.options, self.model_config = engine, SimpleNamespace(max_model_len=CONTEXT_THAT_FITS)
         self._network = transformers.AutoModelForCausalLM.from_pretrained(
             model, dtype=dtype, revision=revision
         )

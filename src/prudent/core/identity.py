@@ -82,8 +82,11 @@ class ModelSpec(Settings):
     revision: str | None = setting(
         None, "The branch, tag or commit of the model on the Hugging Face hub."
     )
-    batch_memory: float = setting(
-        2.0, "The gigabytes that a local model may use for one batch's cache and logits.", low=0
+    batch_memory: float | None = setting(
+        None,
+        "The gigabytes that a local model may use for one batch's cache and logits. By default "
+        "this is 2 on a CPU, and it follows the free memory on a GPU.",
+        low=0,
     )
     runtime: str | None = setting(
         None,

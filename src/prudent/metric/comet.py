@@ -101,10 +101,9 @@ class Checkpoint:
         config, place = hub.load_config(name), hub.pick_device(device)
         with hub.explained(name), no_init_weights():
             network = transformers.AutoModel.from_config(config, dtype=torch.float32)
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **hub.source_of(name))
         network.pooler = None
         speed_up_linear_layers(self.filled(network, "encoder.model."))
-        texts = TextEncoder(name, network.to(place).eval(), tokenizer)
+        texts = TextEncoder(name, network.to(place).eval(), hub.load_tokenizer(name))
         texts.limit = config.max_position_embeddings - 4  # where COMET cuts
         layer_norm = settings.get("layer", "mix") == "mix" and settings.get("layer_norm", True)
         return LayerEncoder(texts, None, pool=pool, layer_norm=bool(layer_norm), dtype=dtype)

@@ -1,12 +1,13 @@
 """vLLM as a `LanguageModel`. It is given token ids, so prompts and endings are as elsewhere."""
 
+import os
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import torch
 import transformers
-import vllm
 
 from prudent.beliefs.belief import Belief, Origin, PromptLike, Sample
 from prudent.core import checks
@@ -22,6 +23,16 @@ from prudent.models.local.tokens import Prefix, Tokens
 from prudent.models.protocol import Draw, NotTakenError, require_prompt
 from prudent.models.pytorch import hub
 
+# It reads these when it is imported. Standard output is for results, and an engine in a process
+# of its own would run the user's script again.
+os.environ.setdefault("VLLM_LOGGING_STREAM", "ext://sys.stderr")
+os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
+os.environ.setdefault("VLLM_ENABLE_V1_MULTIPROCESSING", "0")
+
+import vllm
+
+_SHARE_OF_FREE_MEMORY = 0.8  # the rest is for the reader and other models
+_MOST_STOPS = 4  # it refuses more, and `has_ended` applies them all
 _TEMPERATURES = (0.01, 2.0)  # it raises a lower one without asking, and refuses a higher
 _LACKED = ("epsilon", "beam", "response_format")
 
@@ -35,17 +46,20 @@ class VllmModel:
         config = hub.load_config(spec.name, spec.revision)
         stated = files.stated(spec.name, "generation_config.json", spec.revision) or vars(config)
         ending = transformers.GenerationConfig(eos_token_id=stated.get("eos_token_id"))
+        tokenizer = hub.load_tokenizer(spec.name, spec.revision)
         with hub.explained(spec.name):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(spec.name, **source)
             self._engine = vllm.LLM(
                 spec.name,
                 dtype=self._id.dtype,
                 generation_config="vllm",  # or the model's own top_p and penalties would apply
                 enable_prefix_caching=True,
                 logprobs_mode="raw_logprobs",
+                max_model_len=-1,  # as much of the model's context as fits
+                **_placement(spec),
                 **source,
             )
-        self._tokens, self._lock = Tokens(tokenizer, config, ending), threading.Lock()
+        longest, self._lock = self._engine.model_config.max_model_len, threading.Lock()
+        self._tokens = Tokens(tokenizer, config, ending, longest)
         self.reads_chats, self.spare_tokens = self._tokens.reads_chats, self._tokens.spare
         self.switches_thinking = self._tokens.switches_thinking
 
@@ -103,6 +117,7 @@ class VllmModel:
         self, asked: Sequence[tuple[list[int], int]], sampling: Sampling, *, may_think: bool
     ) -> list[Sample]:
         rooms = [self._tokens.room_to_think(len(ids), sampling) * may_think for ids, _ in asked]
+        stops = sampling.stop[:_MOST_STOPS]
         settings = [
             vllm.SamplingParams(
                 temperature=sampling.temperature,
@@ -110,7 +125,7 @@ class VllmModel:
                 top_p=sampling.top_p or 1.0,
                 seed=int(random_stream(sampling.seed, *own).integers(1 << 62)),
                 max_tokens=sampling.max_tokens + room,
-                stop=[] if may_think else [*sampling.stop],  # a thought may hold one
+                stop=[] if may_think else [*stops],  # a thought may hold one
                 stop_token_ids=self._tokens.end_ids,
                 logprobs=0,  # of the chosen token alone
             )
@@ -143,8 +158,8 @@ load = VllmModel
 
 
 def identify(spec: ModelSpec) -> ModelId:
-    if spec.device not in (None, "cuda", "auto"):
-        raise InputError("vLLM takes no `device`; choose its GPU with CUDA_VISIBLE_DEVICES")
+    if (spec.device or "cuda").partition(":")[0] not in ("cuda", hub.AUTO):
+        raise InputError("vLLM runs on a GPU; give a `device` such as cuda:1, or leave it out")
     config = None if base_of_adapter(spec.name) else hub.load_config(spec.name, spec.revision)
     if config is None or config.is_encoder_decoder:
         raise ModelError(
@@ -154,6 +169,19 @@ def identify(spec: ModelSpec) -> ModelId:
     stored = str(config.dtype).removeprefix("torch.")
     dtype = spec.dtype or (stored if stored in DTYPES else "float32")
     return ModelId(spec.name, revision_of(spec.name, spec.revision), dtype)
+
+
+def _placement(spec: ModelSpec) -> dict[str, Any]:
+    """Return the engine's options for its GPU and memory. By itself it takes all of the first."""
+    device = hub.pick_device(spec.device)
+    if device.type != "cuda":
+        return {}
+    free, total = torch.cuda.mem_get_info(device)
+    return {
+        "device_ids": [device.index or 0],
+        "gpu_memory_utilization": _SHARE_OF_FREE_MEMORY * free / total,
+        "kv_cache_memory_bytes": int((spec.batch_memory or 0) * 1e9) or None,
+    }
 
 
 def _require_taken(sampling: Sampling) -> None:

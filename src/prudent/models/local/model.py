@@ -31,6 +31,7 @@ from prudent.models.local.templates import with_bare_call
 from prudent.models.local.tokens import THINKING_TOKENS, Prefix, Tokens
 from prudent.models.protocol import Draw, NotTakenError, require_prompt
 
+BATCH_MEMORY = 2.0  # gigabytes, by default and off a GPU
 _GATHERING = 0.02  # seconds
 
 

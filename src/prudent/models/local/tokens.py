@@ -97,10 +97,13 @@ class Prefix(NamedTuple):
 class Tokens:
     """One model's tokenizer, with the facts about the model that go with it."""
 
-    def __init__(self, tokenizer: Any, config: Any, generation_config: Any) -> None:
+    def __init__(
+        self, tokenizer: Any, config: Any, generation_config: Any, longest: int | None = None
+    ) -> None:
+        """`longest` is the runtime's own limit on the context, which replaces the model's."""
         self._tokenizer = tokenizer
         self._is_encoder_decoder = bool(config.is_encoder_decoder)
-        self._context_length = context_length(config.get_text_config(), tokenizer)
+        self._context_length = longest or context_length(config.get_text_config(), tokenizer)
         self.spare = self._context_length // 4 if self._context_length else None  # for a response
         ends = generation_config.eos_token_id
         ends = [tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])]

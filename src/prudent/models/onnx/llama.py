@@ -100,7 +100,9 @@ class Llama:
             gate, up = graph.several("Split", 2, wide, axis=1, num_outputs=2)
             gated = graph.Mul(graph.QuickGelu(gate, alpha=1.0), up)
             states.append(graph.Add(mixed, graph.linear(gated, f"{name}.mlp.down_proj")))
-        is_tied = self._stored.config.get("tie_word_embeddings", False)
+        # As in transformers, a stored head is used even where the config says that it is tied.
+        is_tied = self._stored.config.get("tie_word_embeddings")
+        is_tied = is_tied and not self._stored.has("lm_head.weight")
         last = graph.Gather(states[-1], "wanted")
         return {
             "logits": self._normed(graph, last, "norm", _EMBEDDINGS if is_tied else "lm_head"),
@@ -216,7 +218,7 @@ class PromptDecoder:
 
 
 def _rope(config: dict[str, Any]) -> dict[str, Any]:
-    stated = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    stated = config.get("rope_scaling") or config.get("rope_parameters") or {}
     older = {"rope_type": stated["type"]} if "type" in stated else {}
     return {"rope_theta": config.get("rope_theta", 10_000.0), **older, **stated}
 

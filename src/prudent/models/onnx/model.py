@@ -13,7 +13,7 @@ from prudent.core.stats import Scores
 from prudent.models.identity import base_of_adapter
 from prudent.models.local import files
 from prudent.models.local.decoding import Decoder, Floats
-from prudent.models.local.model import InProcessModel, Job, batches
+from prudent.models.local.model import BATCH_MEMORY, InProcessModel, Job, batches
 from prudent.models.local.tokens import Tokens
 from prudent.models.onnx import choice
 from prudent.models.onnx.checkpoints import Checkpoint
@@ -27,7 +27,7 @@ _MOST_ROWS = 128  # more get no cheaper
 class OnnxModel(InProcessModel):
     """A model that runs one prompt a batch. It keeps recent prompts' caches for top-ups."""
 
-    def __init__(self, checkpoint: Checkpoint, dtype: str, batch_memory: float) -> None:
+    def __init__(self, checkpoint: Checkpoint, dtype: str, batch_memory: float | None) -> None:
         tokenizer, config = Tokenizer(checkpoint), SimpleNamespace(**checkpoint.config)
         tokenizer.read_template(checkpoint)
         config.is_encoder_decoder, config.get_text_config = False, lambda: config
@@ -41,7 +41,7 @@ class OnnxModel(InProcessModel):
         )
         with files.explained(checkpoint.name):
             self._network = Network(checkpoint, dtype)
-        self._batch_bytes = batch_memory * 1e9
+        self._batch_bytes = (BATCH_MEMORY if batch_memory is None else batch_memory) * 1e9
         self._prompts: dict[tuple[int, ...], Prefill] = {}
 
     def _computing(self) -> AbstractContextManager[None]:

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import tokenizers
 import torch
 import transformers
 from torch import Tensor, nn
@@ -59,6 +60,28 @@ def load_config(name: str, revision: str | None = None) -> Any:
         return transformers.AutoConfig.from_pretrained(name, **source_of(name, revision))
 
 
+def load_tokenizer(
+    name: str, revision: str | None = None, kind: Any = transformers.AutoTokenizer
+) -> Any:
+    """Return a tokenizer that cuts text as its tokenizer.json says, which every runtime follows.
+
+    transformers rebuilds a tokenizer from its class, and so loses steps that only the file has.
+    """
+    with explained(name):
+        tokenizer = kind.from_pretrained(name, **source_of(name, revision))
+        if tokenizer.is_fast and (path := files.optional_file(name, "tokenizer.json", revision)):
+            stored = tokenizers.Tokenizer.from_file(path)
+            for step in ("normalizer", "pre_tokenizer", "model", "decoder"):
+                setattr(tokenizer.backend_tokenizer, step, getattr(stored, step))
+        return tokenizer
+
+
+def free_bytes(device: torch.device) -> int:
+    """Return a GPU's free memory, with what torch has set aside and is not using."""
+    unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + unused
+
+
 def usual_dtype(config: Any, device: torch.device) -> str:
     """Return the stored dtype on a GPU, and float32 on a CPU, where half precision is slow."""
     stored = str(config.dtype).removeprefix("torch.")
@@ -79,10 +102,12 @@ def load_checkpoint(
 ) -> tuple[Any, Any]:
     """Return the network, ready to run, and its tokenizer."""
     dtype = checks.one_of("dtype", dtype or usual_dtype(config, device), DTYPES)
-    with explained(name):
-        source = source_of(name, revision)
-        own = source_of(tokenizer_name) if tokenizer_name else source
-        tokenizer = tokenizer_class.from_pretrained(tokenizer_name or name, **own)
+    own = (tokenizer_name, None) if tokenizer_name else (name, revision)
+    tokenizer = load_tokenizer(*own, tokenizer_class)
+    remedy = f"the weights of '{name}' do not fit; use a smaller model, or another `device`"
+    with explained(name), memory_explained(remedy):
+        # By default, `train` and `eval` on a GPU would fetch kernels from the hub and run them.
+        source = source_of(name, revision) | {"use_kernels": False}
         network, report = auto_class.from_pretrained(
             name, config=config, dtype=dtype, output_loading_info=True, **source, **loading
         )
@@ -98,9 +123,7 @@ def load_checkpoint(
 
 
 def has_chat_template(name: str, revision: str | None) -> bool:
-    with explained(name):
-        source = source_of(name, revision)
-        return bool(transformers.AutoTokenizer.from_pretrained(name, **source).chat_template)
+    return bool(load_tokenizer(name, revision).chat_template)
 
 
 @contextmanager

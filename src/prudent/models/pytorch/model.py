@@ -19,7 +19,7 @@ from prudent.core.settings.sampling import Sampling
 from prudent.models.identity import base_of_adapter, revision_of
 from prudent.models.local.decoding import Decoder
 from prudent.models.local.lengths import like_lengths
-from prudent.models.local.model import InProcessModel, Job, batches
+from prudent.models.local.model import BATCH_MEMORY, InProcessModel, Job, batches
 from prudent.models.local.tokens import Tokens
 from prudent.models.pytorch import choice, hub
 from prudent.models.pytorch.decoder import middle_states, response_logits
@@ -38,18 +38,24 @@ class LocalModel(InProcessModel):
         name: str,
         *,
         revision: str | None = None,
-        batch_memory: float = ModelSpec.batch_memory,
+        batch_memory: float | None = None,
     ) -> None:
         id = ModelId(name, revision, str(network.dtype).removeprefix("torch."))
         tokens = Tokens(tokenizer, network.config, network.generation_config)
         super().__init__(id, tokens, choice, str(network.device))
         self._network = network
+        if batch_memory is None:  # half of a GPU's memory is left for the reader and other models
+            is_cuda = network.device.type == "cuda"
+            batch_memory = hub.free_bytes(network.device) / 2e9 if is_cuda else BATCH_MEMORY
         self._batch_bytes = batch_memory * 1e9
         self._strategies = Strategies(network, name)
 
     @contextmanager
     def _computing(self) -> Iterator[None]:
-        remedy = "lower batch_memory or max_tokens, or use a smaller model"
+        remedy = (
+            f"lower `batch_memory`, which is {self._batch_bytes / 1e9:.3g} GB, and the same run "
+            "resumes; if one sample does not fit, shorten the prompt or use a smaller model"
+        )
         with torch.inference_mode(), hub.memory_explained(remedy):
             yield
 
@@ -147,5 +153,5 @@ def _merged(folder: str, base: ModelSpec) -> tuple[Any, Any]:
     network, tokenizer = load_network(base)
     with hub.explained(folder):
         if Path(folder, "tokenizer_config.json").is_file():
-            tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            tokenizer = hub.load_tokenizer(folder)
         return peft.PeftModel.from_pretrained(network, folder).merge_and_unload().eval(), tokenizer
