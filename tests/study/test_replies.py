@@ -4,6 +4,7 @@ import json
 import random
 from datetime import date, timedelta
 
+import openai
 import pytest
 
 import prudent
@@ -129,6 +130,18 @@ def test_the_command_certifies_the_pass_through_server_and_its_check(
     guessed = {"messages": [{"role": "user", "content": question(999)}]}
     verdict = served.call("/v1/chat/completions", guessed).json()["prudent"]
     assert (verdict["withheld"], verdict["certified"], "why_low" in verdict) == (True, True, False)
+
+
+def test_a_model_that_was_asked_by_an_alias_is_certified_under_the_name_in_its_replies(endpoint):
+    endpoint.respond = bots.respond  # whose replies are from "m1"
+    how = {"model": "mock", "base_url": endpoint.url, "n": 2, **LOGGED}
+    policy = prudent.calibrate(log(range(90), model="m1"), **how)
+    client = openai.OpenAI(base_url=endpoint.url, api_key="none")
+    messages = [{"role": "user", "content": question(1000)}]
+    reply = client.chat.completions.create(model="mock", messages=messages)
+    for name, is_certified in ((None, True), ("mock", True), ("m2", False)):
+        answer = prudent.check(client, messages, reply, policy=policy, model=name)
+        assert answer.certified == is_certified
 
 
 def covers(prompts, prompt, *changing):

@@ -32,7 +32,7 @@ from prudent.formats.files import beliefs_from, beliefs_in
 from prudent.models.loading import ModelSource, own_model, searches
 from prudent.models.protocol import LanguageModel, require_prompt
 from prudent.policy.cascade import second_policy, stage_of
-from prudent.policy.check import with_sample_limit
+from prudent.policy.check import sample_limit
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy, default_policy, model_of
 from prudent.quantifiers.selection import require_known
@@ -79,7 +79,7 @@ def pipeline_for(
     if task == "check" and changes.get("n") == 0:
         if "signals" in changes:
             start = start.replace(signals=changes.pop("signals"))
-        start = with_sample_limit(start, changes.pop("n"))
+        changes |= sample_limit(start, changes.pop("n"))
     first_n = changes.get("n", None if policy is None else start.sampling.n)
     if task == "quantify":  # which draws nothing
         changes.pop("n", None)

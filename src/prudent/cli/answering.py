@@ -180,7 +180,13 @@ def hedge(file: str, **settings: Any) -> None:
     ),
     [*flags.DEVICE, *flags.POLICY_FILE, *flags.CHECKING],
     flags_of("Policy", PolicySettings, "threshold", "field_thresholds", "quantifier"),
-    [*flags.MODEL, *flags.SAMPLING, *flags.MEANING, *flags.JUDGE],
+    own_flag(
+        "model",
+        "The model that wrote the replies, which reviews them and gives samples. Without one, no "
+        "request is sent.",
+        section="Model",
+    ),
+    [*flags.MODEL[1:], *flags.SAMPLING, *flags.MEANING, *flags.JUDGE],
     flags_of("Scoring", Scoring, "extract", "grounding", "ignore_fields"),
     flags.BUDGET,
     flags.BATCH,

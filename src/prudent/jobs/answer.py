@@ -135,7 +135,8 @@ class AnswerJob(Job):
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         for answer in (answers := self.answers(beliefs)):
-            warn_once(CONFIDENCE_MEANS[answer.confidence_kind])
+            if answer.confidence is not None:
+                warn_once(CONFIDENCE_MEANS[answer.confidence_kind])
             for note in answer.notes:
                 if note.startswith(UNCERTIFIED) or note in (NOT_INTERWOVEN, UNCHECKED):
                     warn_once(note)

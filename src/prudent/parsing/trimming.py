@@ -55,6 +55,8 @@ def up_to_stop(stop: Sequence[str], prompt: Prompt | None, texts: Sequence[Parse
 
 def own_turns(prompt: Prompt | None, texts: Sequence[Parsed]) -> list[Parsed]:
     """Remove the further questions that a model, shown examples, goes on to ask itself."""
+    if not any("\n" in text.shown for text in texts):  # reading the question takes time
+        return list(texts)
     own_turn = Question.of(prompt).own_turn
     return [t if (own := own_turn(t.shown)) == t.shown else _ended(t, own) for t in texts]
 

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import replace
+from typing import Any
 
 from prudent.beliefs.belief import Belief, Sample
 from prudent.beliefs.completions import said_in
@@ -95,13 +96,13 @@ def goes_by_signals(policy: Policy) -> bool:
     return certifies_replies(policy) or (is_usual and is_plain)
 
 
-def with_sample_limit(policy: Policy, n: int | None) -> Policy:
-    """Return the policy with at most `n` samples for a verdict. Unlike elsewhere, 0 is allowed."""
+def sample_limit(policy: Policy, n: int | None) -> dict[str, Any]:
+    """Return the settings that allow a verdict `n` samples. Unlike elsewhere, it may be 0."""
     if n != 0 or isinstance(n, bool):
-        return policy if n is None else policy.replace(n=n)
+        return {} if n is None else {"n": n}
     if certifies_replies(policy) and SAMPLES not in signals_of(policy):
-        return policy
-    return policy.replace(signals=[name for name in policy.signals if name != SAMPLES])
+        return {}
+    return {"signals": [name for name in policy.signals if name != SAMPLES]}
 
 
 def inquire(
@@ -132,7 +133,7 @@ def reply_of(belief: Belief) -> Sample:
     if belief.response is None and "tool_calls" not in own:
         others = ", ".join(belief.extra)[:200]
         raise InputError(
-            "there is no reply to check; name its field with `response`"
+            "the reply is missing or blank; leave the row out, or name its field with `response`"
             + f" (the row also has {others})" * bool(others)
         )
     _said_in(reply := logged_reply(belief) or Sample(belief.response or "", **own))

@@ -23,7 +23,7 @@ from prudent.core.identity import ModelSpec
 from prudent.core.scope import AbandonedError, Scope, current_scope
 from prudent.core.settings.sampling import UNLIMITED
 from prudent.policy.answer import Answer, why_uncertified
-from prudent.policy.check import with_sample_limit
+from prudent.policy.check import sample_limit
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.recording import traced
 from prudent.server.choosing import described
@@ -173,7 +173,7 @@ class _Exchange:
         changes |= {"claims": True, "early_stop": False} if extras.claims else {}
         self._running = self._service.running
         served = self._running.pipeline
-        policy = with_sample_limit(served.policy.replace(**changes), extras.n)
+        policy = served.policy.replace(**changes | sample_limit(served.policy, extras.n))
         self._pipeline: Pipeline = replace(served, policy=policy, first_n=None)
         self._may_withhold = policy.may_withhold and not serving.shadow
         self._upstream = forwarder.upstream.serving(request)

@@ -19,10 +19,11 @@ from prudent.core.settings.sampling import Sampling
 from prudent.core.survey import Fact, Survey
 from prudent.formats.beliefs import logged_reply
 from prudent.guarantees.calibrator import Calibrator, fit_calibrator
-from prudent.policy.check import inquire, reply_of, with_sample_limit
+from prudent.policy.certificate import REPLIES
+from prudent.policy.check import inquire, reply_of, sample_limit
 from prudent.policy.inputs import NOBODY
 from prudent.policy.settling import WEIGHTS, Evidence, Scales, path_of
-from prudent.policy.signals import SAMPLES
+from prudent.policy.signals import REVIEW, SAMPLES, Inquiry
 from prudent.study.counting import require_both_labels
 from prudent.study.observing import Observation, Observer
 
@@ -61,7 +62,7 @@ class ReplyObserver(Observer):
             policy = policy.replace(sampling=Sampling().replace(**json.loads(drawn[0]) | own))
         fewest = min(counts, default=0)
         if self.pipeline.model is None and SAMPLES in policy.signals and fewest < policy.sampling.n:
-            policy = with_sample_limit(policy, fewest)
+            policy = policy.replace(**sample_limit(policy, fewest))
             if any(counts):
                 warn_once(
                     f"some rows have only {fewest} samples, so the policy draws no more than that; "
@@ -90,7 +91,21 @@ class ReplyObserver(Observer):
         # The samples are left out, as a sequential calibration may draw them afresh at each try.
         asked = replace(belief, samples=())
         row = self.record(asked, inquiry.response, inquiry.reason, record, label)
-        return row._replace(traits=inquiry.traits())
+        return row._replace(traits=_under_both_names(inquiry))
+
+
+def _under_both_names(inquiry: Inquiry) -> dict[str, list[str]]:
+    """Return the traits. A model that was asked by an alias also counts under its replies' name.
+
+    That is the name by which `check` asks it later, as with gpt-4o and gpt-4o-2024-08-06.
+    """
+    traits, origin = inquiry.traits(), inquiry.belief.origin
+    served = {sample.extra.get("model") for sample in inquiry.belief.samples}
+    if origin and served == {*traits[REPLIES]} != set():
+        names = str(origin.id), str(replace(origin.id, name=traits[REPLIES][0]))
+        for signal in traits.keys() & {REVIEW, SAMPLES}:
+            traits[signal] = sorted({*traits[signal], traits[signal][0].replace(*names)})
+    return traits
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from prudent.core.settings.defaults import CLAIM_DEFAULTS
 from prudent.core.settings.sampling import UNLIMITED
 from prudent.core.settings.server import ServerSettings
 from prudent.models.protocol import require_prompt
-from prudent.policy.check import with_sample_limit
+from prudent.policy.check import sample_limit
 from prudent.policy.lengths import chosen_limit
 from prudent.policy.policy import Policy
 from prudent.server.guards import FaultError, invalid, require_short, unsupported
@@ -88,7 +88,7 @@ def read_request(
     if changes := _changes(chat, changed, serving):
         changed = changed.replace(**changes)
     if isinstance(chat, Checking):
-        changed = with_sample_limit(changed, chat.prudent.n)
+        changed = changed.replace(**sample_limit(changed, chat.prudent.n))
     elif chat.prudent.n in (0, 1):
         raise invalid("choosing among samples takes at least 2 of them", "prudent.n")
     bar, given = "drop_below" if changed.claims else "threshold", chat.prudent.threshold
