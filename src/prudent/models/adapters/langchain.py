@@ -116,8 +116,15 @@ class LangChainModel(FunctionModel):
 
 def _invoke(runnable: Any, given: Any, config: Any = None) -> Any:
     """Run a runnable, hidden from the callbacks of any chain that Prudent is called from."""
+    from langchain_core.runnables.config import var_child_runnable_config as inherited
+
     run = runnable.ainvoke if callers_loop.get() else runnable.invoke
-    return awaited(run(given, {**(config or {}), "callbacks": []}))
+    # A model with bound tools merges the inherited callbacks with those that it is given.
+    token = inherited.set({**(inherited.get() or {}), "callbacks": None})
+    try:
+        return awaited(run(given, {**(config or {}), "callbacks": []}))
+    finally:
+        inherited.reset(token)
 
 
 def _run_start(
