@@ -292,7 +292,8 @@ class Variation:
         with self._lock:
             if not are_identical(samples):
                 self._has_varied |= len(samples) > 1
-            elif len(self._unanimous) < _MANY_PROMPTS:
+            # A model that is sure of a tool call repeats it exactly, however often it is asked.
+            elif len(self._unanimous) < _MANY_PROMPTS and not samples[0].tool_calls:
                 self._unanimous.add(hash(question))
 
     def why_fixed(self, belief: Belief) -> str | None:
