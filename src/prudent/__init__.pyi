@@ -2,6 +2,9 @@
 
 from . import aio as aio
 from ._version import __version__ as __version__
+from .agents.gate import Gate as Gate
+from .agents.verdicts import CallVerdict as CallVerdict
+from .agents.verdicts import Doubt as Doubt
 from .api.files import run_file as run_file
 from .api.judging import judge as judge
 from .api.labelling import add_label as add_label

@@ -310,10 +310,10 @@ def _ranked(tally: Tally, texts: list[Parsed], readable: Iterable[int]) -> list[
 
 
 def _aligned(by_tool: dict[str, list[Any]], reference: dict[str, list[Any]]) -> dict[str, Any]:
-    return {name: _matched(calls, reference.get(name, [])) for name, calls in by_tool.items()}
+    return {name: matched(calls, reference.get(name, [])) for name, calls in by_tool.items()}
 
 
-def _matched(calls: list[Any], reference: list[Any]) -> list[Any]:
+def matched(calls: list[Any], reference: list[Any]) -> list[Any]:
     """Return one tool's calls, each in the place of the reference's call that is most like it."""
     if len(calls) == len(reference) == 1:
         return calls

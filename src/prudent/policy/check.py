@@ -41,11 +41,13 @@ from prudent.policy.signals import (
     SAMPLES,
     SCHEMA,
     Inquiry,
+    Narrowing,
     wants_json,
 )
 from prudent.text.normalise import shortened
 
 _OF_A_REPLY = ("token_logprobs", "tool_calls")
+_RIVAL_SAMPLES = 3
 _QUOTED = 120  # characters
 _NO_SIGNAL = "there is no signal to go by: give the reply's documents, or the model that wrote it"
 
@@ -58,6 +60,7 @@ def check(
     hedged: bool = False,
     limit: int | None = None,
     sampler: ModelSource | None = None,
+    narrow: Narrowing | None = None,
 ) -> Answer:
     """Judge one reply, or one step of an agent. Its text is kept, unless it is to be `hedged`.
 
@@ -67,10 +70,12 @@ def check(
         belief: The request: its messages, any documents as `context`, and any tools in `extra`.
         limit: The most tokens in a sample. By default only a length that the user chose applies.
         sampler: What draws the samples, if that is not the pipeline's model.
+        narrow: If the reply is one tool call of a step, this cuts a sample down to its like.
     """
     with (meter := Meter()).running():
         if goes_by_signals(pipeline.policy):
             inquiry = inquire(pipeline, belief, reply, limit, sampler)
+            inquiry.narrow = narrow
             answer = _by_signals(pipeline, inquiry, hedged)
         else:
             answer = _by_quantifier(pipeline, belief, reply, hedged, limit)
@@ -172,7 +177,7 @@ def _by_signals(pipeline: Pipeline, inquiry: Inquiry, hedged: bool) -> Answer:
     aim = USUAL_THRESHOLD if threshold is None else threshold
     # Saved samples cost nothing, but a certificate holds only for the stopping that it was made on.
     free = 0 if policy.calibration else len(inquiry.belief.samples)
-    for evidence in inquiry.path(aim):
+    for evidence in (path := inquiry.path(aim)):
         if evidence.drawn >= min(free, evidence.most) and scales.is_settled(evidence, aim):
             break
     confidence = scales.confidence(evidence)
@@ -182,6 +187,9 @@ def _by_signals(pipeline: Pipeline, inquiry: Inquiry, hedged: bool) -> Answer:
             reason = "the confidence is undefined"
         elif confidence < threshold:
             reason = f"confidence {confidence:.3g} is below the threshold {threshold:.3g}"
+    # Whoever is asked about a call should see its rivals. These samples do not change the verdict.
+    while reason and inquiry.narrow and evidence.drawn < min(_RIVAL_SAMPLES, evidence.most):
+        evidence = next(path)
     is_low = confidence is None or confidence < aim or inquiry.reason is not None
     answer = _answer(inquiry, evidence, confidence, reason)
     answer = replace(answer, why_low=_why_low(inquiry, evidence) if is_low else None)

@@ -3,11 +3,11 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from prudent.beliefs.belief import Belief, Sample, has_sources, turns_of
 from prudent.beliefs.messages import media_in
@@ -50,6 +50,8 @@ _VERDICT = re.compile(r"\W*(true|false)\b", re.I)
 _SHORTEST_STATEMENT = 4  # words; a name or a label can be in a prompt for any reason
 _LEAST_SHARED = 1 / 3  # of a reply's terms, for a system prompt to be worth reading
 
+Narrowing: TypeAlias = Callable[[Sample], Sample]
+
 
 class Inquiry:
     """The signals on one reply, each taken when `path` gets to it.
@@ -61,6 +63,7 @@ class Inquiry:
         reason: Why the reply cannot go out at any confidence, if it cannot.
         dissenting: How many of the samples so far give another answer.
         failure: Why a signal that was wanted could not be had, if one could not.
+        narrow: If the reply is one tool call of a step, this cuts a sample down to its like.
     """
 
     def __init__(
@@ -83,6 +86,7 @@ class Inquiry:
         self.dissenting = 0
         self.failure: str | None = None
         self.why_not_random: str | None = None
+        self.narrow: Narrowing | None = None
         self.reason, self._is_covered = self._why_unusable(), False
         own = calibration_in_use(policy)
         self.scales = Scales(own.calibrator if own else None, policy.min_gain)
@@ -196,7 +200,22 @@ class Inquiry:
         may_review = may_review and self._is_reviewable()
         return evidence._replace(may_review=may_review, most=self._most_samples())
 
+    def _with_arguments(self, evidence: Evidence, fields: Fields) -> Evidence:
+        """An argument's source can only count against a call, which may still be the wrong one."""
+        from prudent.policy.arguments import check_arguments
+
+        self.found = check_arguments(self.belief, fields)
+        beside = check_context(self.policy, self.reading, self.response, fields, self.tools)
+        if is_contradicted(beside.grounding):
+            self.found = beside._replace(fields=self.found.fields)
+        if not (grounding := self.found.grounding) or grounding.verdict == "supported":
+            return evidence
+        self.signals[CONTEXT] = Signal(CONTEXT, grounding.groundedness)
+        return evidence._replace(ceiling=grounding.groundedness)
+
     def _with_context(self, evidence: Evidence) -> Evidence:
+        if self.narrow and self.vote:  # a call that is about to run needs a source for each value
+            return self._with_arguments(evidence, self.vote.fields)
         reading = self.reading if has_sources(self.belief) else self._beside_system_prompt()
         if reading is None:
             return evidence
@@ -349,6 +368,8 @@ class Inquiry:
             samples = (self.reply, *self.belief.samples[:count])
             if self.reply.is_cut_off:  # they were asked for the same length, as for a short label
                 samples = tuple(map(as_finished, samples))
+            if self.narrow:
+                samples = (self.reply, *map(self.narrow, samples[1:]))
             both = replace(self.belief, samples=samples, origin=None)
             agreeing = None if self.why_not_random else self._backing(self.tools.read(both))
             self.signals[SAMPLES] = Signal(SAMPLES, agreeing and agreeing / count)

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import count
 from typing import Any, NamedTuple, NoReturn
 
@@ -127,6 +127,16 @@ def passes(schema: Mapping[str, Any], value: Any) -> bool | None:
         return bool(_validator(json.dumps(schema)).is_valid(plain(value)))
     except Exception:  # a faulty schema can make the library raise nearly anything
         return None
+
+
+def why_invalid(schema: Mapping[str, Any], value: Any) -> str | None:
+    """Return one way in which a value fails a schema, or None unless it is known to fail."""
+    if passes(schema, value) is not False:
+        return None
+    _steps.set(count())
+    error = next(_validator(json.dumps(schema)).iter_errors(plain(value)))
+    path = reduce(path_to, error.absolute_path, "")
+    return f"{path}: {error.message}" if path else str(error.message)
 
 
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
