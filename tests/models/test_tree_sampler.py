@@ -1,5 +1,6 @@
 """The sampler against exact probabilities, enumerated with plain forward passes."""
 
+import hashlib
 from collections import Counter
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.stats import chisquare
 
 import prudent
 from prudent import Belief, Sampling
-from prudent.models.local.decoding import random_stream
+from prudent.models.local.decoding import Streams, stream_keys
 from prudent.models.pytorch import shared
 from prudent.models.pytorch.choice import draw_tokens, sampler_weights
 from tests.support import tiny
@@ -205,7 +206,7 @@ def test_draws_from_a_large_vocabulary_fit_and_survive_rounding():
     ]
 
     def draw(row):
-        streams = [random_stream(0, [1], position) for position in range(20_000)]
+        streams = Streams(stream_keys(0, [1], range(20_000)), 0)
         return draw_tokens(row[None], torch.zeros(20_000, dtype=torch.long), streams)
 
     tokens = draw(weights)
@@ -213,3 +214,11 @@ def test_draws_from_a_large_vocabulary_fit_and_survive_rounding():
     expected = weights.double().view(100, 30).sum(1)
     assert chisquare(observed, expected / expected.sum() * 20_000).pvalue > 1e-3
     assert (tokens != draw(weights * (1 + 1e-6 * torch.arange(3000).cos()))).sum() <= 1
+
+
+def test_each_step_takes_the_next_numbers_of_numpys_own_stream():
+    digest = hashlib.blake2b(b"5 3 [1, 2]", digest_size=16).digest()
+    stream = np.random.Generator(np.random.Philox(key=int.from_bytes(digest, "little")))
+    for step in range(5):
+        [_, times] = Streams(stream_keys(5, [1, 2], [0, 3]), step).race_times(7)
+        assert times == pytest.approx(-np.log(1 - stream.random(7)), rel=1e-6)

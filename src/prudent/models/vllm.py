@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 
@@ -17,7 +18,7 @@ from prudent.core.scope import current_scope
 from prudent.core.settings.sampling import Sampling
 from prudent.models.identity import base_of_adapter, revision_of
 from prudent.models.local import files
-from prudent.models.local.decoding import random_stream
+from prudent.models.local.decoding import stream_keys
 from prudent.models.local.model import account_for, is_cut_off_after_thinking
 from prudent.models.local.tokens import Prefix, Tokens
 from prudent.models.protocol import Draw, NotTakenError, require_prompt
@@ -123,7 +124,7 @@ class VllmModel:
                 temperature=sampling.temperature,
                 top_k=sampling.top_k or 0,
                 top_p=sampling.top_p or 1.0,
-                seed=int(random_stream(sampling.seed, *own).integers(1 << 62)),
+                seed=_seed(sampling.seed, *own),
                 max_tokens=sampling.max_tokens + room,
                 stop=[] if may_think else [*stops],  # a thought may hold one
                 stop_token_ids=self._tokens.end_ids,
@@ -169,6 +170,11 @@ def identify(spec: ModelSpec) -> ModelId:
     stored = str(config.dtype).removeprefix("torch.")
     dtype = spec.dtype or (stored if stored in DTYPES else "float32")
     return ModelId(spec.name, revision_of(spec.name, spec.revision), dtype)
+
+
+def _seed(seed: int, prompt: list[int], position: int) -> int:
+    [key] = stream_keys(seed, prompt, [position])
+    return int(np.random.Generator(np.random.Philox(key=key)).integers(1 << 62))
 
 
 def _placement(spec: ModelSpec) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,35 @@ from prudent.models.local.tokens import Prefix, Tokens
 Floats: TypeAlias = NDArray[np.float32]
 Logits: TypeAlias = Any
 """[rows, vocabulary], in the runtime's own kind of array."""
-Choice: TypeAlias = tuple[int, float, float]
-"""A token, its log-probability, and the entropy of the distribution that it came from."""
+Indices: TypeAlias = NDArray[np.intp]
+Choices: TypeAlias = tuple[Indices, Floats, Floats]
+"""Tokens, their log-probabilities, and the entropies of the distributions that they came from."""
+
+
+class Streams(NamedTuple):
+    """Some samples' random numbers at one step of decoding.
+
+    A sample's stream is Philox under its own key, and each step takes the next stretch of it.
+    Any stretch can be computed alone, on the host or on a GPU.
+    """
+
+    keys: NDArray[np.uint64]  # [samples, 2]
+    step: int
+
+    def of(self, some: slice) -> "Streams":
+        return Streams(self.keys[some], self.step)
+
+    def race_times(self, count: int) -> Floats:
+        """Return `count` exponential numbers for each sample."""
+        block, skipped = divmod(self.step * count, 4)  # Philox makes four numbers at a time
+        bits = np.random.Philox(0)
+        state: Any = bits.state
+        stream, uniform = np.random.Generator(bits), np.empty((len(self.keys), skipped + count))
+        for key, row in zip(self.keys.tolist(), uniform, strict=True):
+            bits.state = state | {"state": {"counter": [block, 0, 0, 0], "key": key}}
+            stream.random(out=row)
+        times: Floats = np.maximum(-np.log1p(-uniform[:, skipped:]).astype(np.float32), 1e-30)
+        return times
 
 
 class Decoder(Protocol):
@@ -29,7 +56,7 @@ class Decoder(Protocol):
         """Read the prompts. Row i is then prompt i."""
         ...
 
-    def step(self, parents: Sequence[int], tokens: Sequence[int]) -> Logits:
+    def step(self, parents: Indices, tokens: Indices) -> Logits:
         """Make row i the old row `parents[i]` followed by `tokens[i]`. Parents never descend."""
         ...
 
@@ -38,9 +65,9 @@ class Chooser(Protocol):
     """The arithmetic on a runtime's logits, which is done on the device that holds them."""
 
     def choose(
-        self, logits: Logits, groups: Sequence[Sequence[np.random.Generator]], sampling: Sampling
-    ) -> list[Choice]:
-        """Choose a token for each random stream of each row."""
+        self, logits: Logits, rows: Indices, streams: Streams, sampling: Sampling
+    ) -> Choices:
+        """Choose a token for each stream from its row. `rows` ascends, and leaves none out."""
         ...
 
     def read(self, logits: Logits) -> tuple[Floats, Floats]:
@@ -48,10 +75,11 @@ class Chooser(Protocol):
         ...
 
 
-def random_stream(seed: int, prompt: Sequence[int], position: int) -> np.random.Generator:
-    """Return one sample's random numbers, which do not depend on what is drawn beside it."""
-    digest = hashlib.blake2b(f"{seed} {position} {list(prompt)}".encode(), digest_size=16).digest()
-    return np.random.Generator(np.random.Philox(key=int.from_bytes(digest, "little")))
+def stream_keys(seed: int, prompt: Sequence[int], positions: Sequence[int]) -> NDArray[np.uint64]:
+    """Return the keys of some samples' streams, which do not depend on what else is drawn."""
+    spelled = str(list(prompt)).encode()
+    digests = (hashlib.blake2b(b"%d %d %b" % (seed, p, spelled), digest_size=16) for p in positions)
+    return np.frombuffer(b"".join(digest.digest() for digest in digests), "<u8").reshape(-1, 2)
 
 
 def race_shape(vocabulary: int) -> tuple[int, int]:
@@ -64,12 +92,6 @@ def race_shape(vocabulary: int) -> tuple[int, int]:
     """
     width = 1 << (vocabulary.bit_length() // 2)
     return math.ceil(vocabulary / width), width
-
-
-def race_times(streams: Sequence[np.random.Generator], count: int) -> Floats:
-    uniform = np.stack([stream.random(count) for stream in streams])
-    times: Floats = np.maximum(-np.log1p(-uniform).astype(np.float32), 1e-30)
-    return times
 
 
 def fork_slots(inherited: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
@@ -89,42 +111,84 @@ def fork_slots(inherited: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[n
 def sample_tree(
     decoder: Decoder,
     chooser: Chooser,
-    streams: Sequence[Sequence[np.random.Generator]],
+    keys: Sequence[NDArray[np.uint64]],
     sampling: Sampling,
     tokens: Tokens,
     scopes: Sequence[Scope],
     starts: Sequence[Prefix],
     rooms: Sequence[int],
 ) -> list[list[Sample]]:
-    """Draw one sample for each random stream. `streams[i]` belong to the decoder's prompt i.
+    """Draw one sample for each stream's key. `keys[i]` belong to the decoder's prompt i.
 
     A prompt whose scope is abandoned is left where it is, with only the samples that had ended.
     Each prompt has an empty response to start from, and its room to think.
     """
-    prompt_of = {stream: place for place, group in enumerate(streams) for stream in group}
-    finished: dict[np.random.Generator, Sample] = {}
-    rows = [(start, list(group)) for start, group in zip(starts, streams, strict=True)]
+    sizes = [*map(len, keys)]
+    prompt_of, all_keys = np.repeat(np.arange(len(keys)), sizes), np.concatenate(keys)
+    responses = _Responses(
+        sampling, tokens, np.repeat([s.thought for s in starts], sizes), np.repeat(rooms, sizes)
+    )
+    # The samples that go on, and each one's row. A GPU waits for this loop, so it works on arrays.
+    live, rows = np.arange(len(prompt_of)), prompt_of
     logits = decoder.start()
     while True:
-        choices = iter(chooser.choose(logits, [group for _, group in rows], sampling))
+        choices = chooser.choose(logits, rows, Streams(all_keys[live], responses.length), sampling)
         logits = None  # freed before the next pass makes more
-        children, parents = [], []
-        for parent, (prefix, group) in enumerate(rows):
-            branches: dict[tuple[int, float, float], list[np.random.Generator]] = {}
-            for stream in group:
-                branches.setdefault(next(choices), []).append(stream)
-            for choice, branch in branches.items():
-                child, prompt = tokens.grown(prefix, *choice), prompt_of[branch[0]]
-                if tokens.has_ended(child, sampling, rooms[prompt]):
-                    finished.update(dict.fromkeys(branch, tokens.sample(child, sampling.stop)))
-                elif not scopes[prompt].is_abandoned:
-                    children.append((child, branch))
-                    parents.append(parent)
-        if not children:
+        responses.extend(live, choices)
+        order = np.lexsort((choices[0], rows))
+        live, rows, drawn = live[order], rows[order], choices[0][order]
+        is_first = np.ones(len(live), dtype=bool)
+        is_first[1:] = (rows[1:] != rows[:-1]) | (drawn[1:] != drawn[:-1])
+        goes_on = ~responses.finish(live, np.flatnonzero(is_first))
+        if any(scope.is_abandoned for scope in set(scopes)):
+            goes_on &= ~np.array([scope.is_abandoned for scope in scopes])[prompt_of[live]]
+        if not goes_on.any():
             break
-        rows = children
-        logits = decoder.step(parents, [prefix.ids[-1] for prefix, _ in rows])
-    return [[finished[stream] for stream in group if stream in finished] for group in streams]
+        begins_row = is_first & goes_on
+        logits = decoder.step(rows[begins_row], drawn[begins_row])
+        live, rows = live[goes_on], begins_row.cumsum()[goes_on] - 1
+    groups = np.split(responses.finished, np.cumsum(sizes)[:-1])
+    return [[sample for sample in group if sample is not None] for group in groups]
+
+
+class _Responses:
+    """What each sample of a batch has written so far."""
+
+    def __init__(
+        self, sampling: Sampling, tokens: Tokens, thoughts: Indices, rooms: Indices
+    ) -> None:
+        self._sampling, self._tokens = sampling, tokens
+        self._thoughts, self._rooms = thoughts, rooms
+        shape = (sampling.max_tokens + rooms.max(), len(rooms))
+        self._written = [np.empty(shape, kind) for kind in (np.intp, np.float32, np.float32)]
+        self.length = 0
+        self.finished = np.full(len(rooms), None)
+
+    def extend(self, samples: Indices, choices: Choices) -> None:
+        for written, chosen in zip(self._written, choices, strict=True):
+            written[self.length, samples] = chosen
+        self.length += 1
+
+    def finish(self, samples: Indices, firsts: Indices) -> NDArray[np.bool_]:
+        """Make the samples that have just ended, and return which they are.
+
+        Equal samples lie together in `samples`, and each such branch begins at one of `firsts`.
+        """
+        tokens, sampling, leaders = self._tokens, self._sampling, samples[firsts]
+        ids, logprobs, entropies = (written[: self.length] for written in self._written)
+        thoughts, rooms = self._thoughts[leaders], self._rooms[leaders]
+        is_due = tokens.may_turn(ids[-2:, leaders], self.length, thoughts, rooms, sampling)
+        ended, bounds = np.zeros(len(samples), dtype=bool), [*firsts.tolist(), len(samples)]
+        for branch in np.flatnonzero(is_due).tolist():
+            leader, members = leaders[branch], slice(*bounds[branch : branch + 2])
+            own = tuple(ids[:, leader].tolist())
+            thought = tokens.thought_after(own, int(thoughts[branch]))
+            self._thoughts[samples[members]] = thought
+            if tokens.has_ended(Prefix(own, thought=thought), sampling, rooms[branch]):
+                whole = Prefix(own, logprobs[:, leader], entropies[:, leader], thought)
+                self.finished[samples[members]] = tokens.sample(whole, sampling.stop)
+                ended[members] = True
+        return ended
 
 
 def search_beams(
@@ -147,7 +211,7 @@ def search_beams(
         if not children:
             return [beam.results() for beam in beams]
         rows = children
-        logits = decoder.step(parents, [prefix.ids[-1] for _, prefix in rows])
+        logits = decoder.step(np.array(parents), np.array([prefix.ids[-1] for _, prefix in rows]))
 
 
 class _Beam:

@@ -23,9 +23,9 @@ from prudent.models.local.decoding import (
     Chooser,
     Decoder,
     Logits,
-    random_stream,
     sample_tree,
     search_beams,
+    stream_keys,
 )
 from prudent.models.local.templates import with_bare_call
 from prudent.models.local.tokens import THINKING_TOKENS, Prefix, Tokens
@@ -252,12 +252,9 @@ class InProcessModel(ABC):
         with self._decoder(strategy, prompts, rows, tokens) as decoder:
             if sampling.beam:
                 return search_beams(decoder, self._chooser, starts, sampling, self._tokens)
-            streams = [
-                [random_stream(sampling.seed, job.prompt, position) for position in job.positions]
-                for job in batch
-            ]
+            keys = [stream_keys(sampling.seed, job.prompt, job.positions) for job in batch]
             return sample_tree(
-                decoder, self._chooser, streams, sampling, self._tokens, scopes, starts, rooms
+                decoder, self._chooser, keys, sampling, self._tokens, scopes, starts, rooms
             )
 
     @abstractmethod

@@ -101,10 +101,11 @@ class Thoughts:
         marks = {start: end for start, end in MARKS.items() if start in known or end in known}
         marks |= CHANNEL_MARKS if "<|channel|>" in known else {}
         self._starts, self._ends = tuple(marks), tuple(marks.values())
+        self.marks = (*self._starts, *self._ends)
 
     def at_start(self, prompt: Sequence[int]) -> int:
         """Return `OPEN` if the prompt ends by opening a thought, and otherwise 0."""
-        tail = self._spelled(prompt[-_LONGEST_MARK:]) if self._starts else ""
+        tail = self.spelled(prompt[-_LONGEST_MARK:]) if self._starts else ""
         return OPEN if tail.rstrip().endswith(self._starts) else 0
 
     def after(self, ids: Sequence[int], before: int) -> int:
@@ -112,26 +113,26 @@ class Thoughts:
         if not self._starts:
             return 0
         if before == OPEN:
-            tail = self._spelled(ids[-_LONGEST_MARK:])
+            tail = self.spelled(ids[-_LONGEST_MARK:])
             return len(ids) if any(end in tail for end in self._ends) else OPEN
         if before == 0 and len(ids) <= _LONGEST_MARK:
-            head = self._spelled(ids).lstrip()
+            head = self.spelled(ids).lstrip()
             return OPEN if head.startswith(self._starts) else len(ids) * head.startswith(self._ends)
-        is_gap = before and before == len(ids) - 1 and not self._spelled(ids[-1:]).strip()
+        is_gap = before and before == len(ids) - 1 and not self.spelled(ids[-1:]).strip()
         return len(ids) if is_gap else before
 
     def text(self, ids: Sequence[int]) -> str:
-        text = self._spelled(ids)
+        text = self.spelled(ids)
         for mark in (*self._starts, *self._ends, "<|end|><|start|>assistant", "<|message|>"):
             text = text.replace(mark, "")
         return text.strip()
 
     def call_in(self, ids: Sequence[int]) -> tuple[ToolCall, ...]:
         """Return the tool call that gpt-oss makes on a channel of its own, if there is one."""
-        found = _CHANNEL_CALL.search(self._spelled(ids))
+        found = _CHANNEL_CALL.search(self.spelled(ids))
         return (ToolCall(found[1], found[2]),) if found else ()
 
-    def _spelled(self, ids: Sequence[int]) -> str:
+    def spelled(self, ids: Sequence[int]) -> str:
         return str(self._tokenizer.decode(list(ids), clean_up_tokenization_spaces=False))
 
 

@@ -6,7 +6,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from prudent.beliefs.belief import Message, Prompt, Sample
 from prudent.beliefs.messages import rewritten, without_carried, without_marks
@@ -24,9 +27,12 @@ _NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
 # A Unicode noncharacter, reserved for a program's own use. It breaks up control tokens that
 # the user's text happens to spell, until the template's real ones have been told apart.
 _GUARD = "\ufdd0"
+_PART_OF_A_CHARACTER = "\ufffd"
 _DECIMALS = 6
 THINKING_TOKENS = "thinking_tokens"  # among a sample's `extra`
 _CALL_MARKS = ("[TOOL_CALLS]", "<|python_tag|>", "<tool_call>", "<|tool_call|>")
+
+_Numbers: TypeAlias = Sequence[float] | NDArray[np.float32]
 
 
 class Languages:
@@ -89,8 +95,8 @@ class Prefix(NamedTuple):
     """A response so far. `thought` is how many of its tokens are thinking, or `OPEN`."""
 
     ids: tuple[int, ...] = ()
-    logprobs: tuple[float, ...] = ()
-    entropies: tuple[float, ...] = ()
+    logprobs: _Numbers = ()
+    entropies: _Numbers = ()
     thought: int = 0
 
 
@@ -120,7 +126,7 @@ class Tokens:
         self.languages = Languages(tokenizer, generation_config)
         controls = {*tokenizer.all_special_tokens, *(t.content for t in added if t.special)}
         longest_first = sorted((c for c in controls if len(c) > 1), key=len, reverse=True)
-        self._piece = cache(self._spell)
+        self._piece, self._letters = cache(self._spell), cache(self._letters_of)
         self._control = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
 
     def prompt(
@@ -187,9 +193,34 @@ class Tokens:
 
     def grown(self, prefix: Prefix, token: int, logprob: float, entropy: float) -> Prefix:
         ids = (*prefix.ids, token)
-        is_end = token in self.end_ids
-        thought = prefix.thought if is_end else self._thoughts.after(ids, prefix.thought)
+        thought = self.thought_after(ids, prefix.thought)
         return Prefix(ids, (*prefix.logprobs, logprob), (*prefix.entropies, entropy), thought)
+
+    def thought_after(self, ids: Sequence[int], before: int) -> int:
+        return before if ids[-1] in self.end_ids else self._thoughts.after(ids, before)
+
+    def may_turn(
+        self,
+        latest: NDArray[np.intp],
+        length: int,
+        thoughts: NDArray[np.intp],
+        rooms: NDArray[np.intp],
+        sampling: Sampling,
+    ) -> NDArray[np.bool_]:
+        """Return the responses for which `thought_after` or `has_ended` may have something new.
+
+        `latest` is their last two tokens, as [tokens, responses]. Only a token with the last
+        character of a stop string or a mark can complete it, and a space may show a token late.
+        """
+        due: NDArray[np.bool_] = (latest[-1, :, None] == self.end_ids).any(1)
+        spare = length - sampling.max_tokens
+        due |= (rooms == spare) | (thoughts == spare)
+        due |= (thoughts > 0) & (thoughts == length - 1)  # blanks after a thought belong to it
+        if watched := (*sampling.stop, *self._thoughts.marks):
+            lacks = {_PART_OF_A_CHARACTER, *(string[-1] for string in watched)}.isdisjoint
+            for tokens in latest.tolist():
+                due |= ~np.fromiter(map(lacks, map(self._letters, tokens)), bool, len(tokens))
+        return due
 
     def has_ended(self, prefix: Prefix, sampling: Sampling, room: int = 0) -> bool:
         """Return whether a response is over. Limits apply to the answer, and `room` to thinking."""
@@ -220,18 +251,20 @@ class Tokens:
     def _answer(
         self,
         ids: Sequence[int],
-        logprobs: Sequence[float],
-        entropies: Sequence[float],
+        logprobs: _Numbers,
+        entropies: _Numbers,
         stop: Sequence[str],
     ) -> Sample:
         ended = bool(ids) and ids[-1] in self.end_ids
         text = self._decode(ids[:-1] if ended else ids)
         cut = stop_position(text, stop)
+        exact = np.array([logprobs, entropies], np.float64)
+        rounded = exact.round(_DECIMALS).tolist()
         return Sample(
             text[:cut],
-            logprob=round(sum(logprobs), _DECIMALS),
-            token_logprobs=tuple(round(value, _DECIMALS) for value in logprobs),
-            token_entropies=tuple(round(value, _DECIMALS) for value in entropies),
+            logprob=round(sum(exact[0].tolist()), _DECIMALS),
+            token_logprobs=tuple(rounded[0]),
+            token_entropies=tuple(rounded[1]),
             tokens=(*self._pieces(ids[:-1] if ended else ids, text), *[""] * ended),
             token_ids=tuple(ids),
             logprob_kind="raw",
@@ -257,7 +290,7 @@ class Tokens:
 
     def _pieces(self, ids: Sequence[int], text: str) -> list[str]:
         """Cut `text` at its tokens. A character that spans several tokens goes to the last."""
-        pieces = [self._piece(token) for token in ids]
+        pieces = [*map(self._piece, ids)]
         if pieces and not text.startswith(" "):
             pieces[0] = pieces[0].removeprefix(" ")
         if "".join(pieces) == text:
@@ -269,6 +302,11 @@ class Tokens:
     def _spell(self, token: int) -> str:
         # Decoded alone, a token may lose the space that it brings after another.
         return self._decode([token, token])[len(self._decode([token])) :]
+
+    def _letters_of(self, token: int) -> str:
+        """Return all that a token can add to a text. Where that is not plain, it is U+FFFD."""
+        spelled = "" if token in self._call_ids else self._thoughts.spelled([token, token])
+        return spelled or _PART_OF_A_CHARACTER
 
     def _decode(self, ids: Sequence[int]) -> str:
         is_plain = self._call_ids.isdisjoint(ids)  # a parser knows a tool call by its marks

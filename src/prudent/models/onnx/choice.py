@@ -1,20 +1,28 @@
 """Choosing the next token in NumPy, from the same distribution and race as in torch."""
 
-from collections.abc import Sequence
-from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from prudent.core.errors import ModelError
 from prudent.core.settings.sampling import Sampling
-from prudent.models.local.decoding import Choice, Floats, race_shape, race_times
+from prudent.models.local.decoding import Choices, Floats, Indices, Streams, race_shape
 
 
-def choose(
-    logits: Floats, groups: Sequence[Sequence[np.random.Generator]], sampling: Sampling
-) -> list[Choice]:
+def choose(logits: Floats, rows: Indices, streams: Streams, sampling: Sampling) -> Choices:
     """Choose a token for each stream, one row at a time to stay in the processor's cache."""
-    return [one for row in map(partial(_from_row, sampling), logits, groups) for one in row]
+    times = streams.race_times(sum(race_shape(logits.shape[1])))
+    tokens = np.empty(len(rows), np.intp)
+    logprobs, entropies = np.empty((2, len(rows)), np.float32)
+    bounds = pairwise(np.searchsorted(rows, range(len(logits) + 1)))
+    for row, (start, stop) in zip(logits, bounds, strict=True):
+        below, weights, log_total, entropies[start:stop] = _read(row)
+        if sampling.temperature == 0:
+            tokens[start:stop] = below.argmax()
+        else:
+            tokens[start:stop] = _raced(_reshaped(below, weights, sampling), times[start:stop])
+        logprobs[start:stop] = below[tokens[start:stop]] - log_total
+    return tokens, logprobs, entropies
 
 
 def read(logits: Floats) -> tuple[Floats, Floats]:
@@ -33,17 +41,6 @@ def _read(logits: Floats) -> tuple[Floats, Floats, float, float]:
     log_total = float(np.log(total))
     entropy = abs(log_total - float(np.einsum("i,i", weights, below)) / total)
     return below, weights, log_total, entropy
-
-
-def _from_row(
-    sampling: Sampling, logits: Floats, streams: Sequence[np.random.Generator]
-) -> list[Choice]:
-    below, weights, log_total, entropy = _read(logits)
-    if sampling.temperature == 0:
-        tokens = [int(below.argmax())] * len(streams)
-    else:
-        tokens = _raced(_reshaped(below, weights, sampling), streams)
-    return [(token, float(below[token]) - log_total, entropy) for token in tokens]
 
 
 def _reshaped(below: Floats, weights: Floats, sampling: Sampling) -> Floats:
@@ -71,10 +68,11 @@ def _likeliest(weights: Floats, descending: Floats, count: int) -> Floats:
     return np.where(kept, weights, np.float32(0))
 
 
-def _raced(weights: Floats, streams: Sequence[np.random.Generator]) -> list[int]:
+def _raced(weights: Floats, times: Floats) -> Indices:
     blocks, width = race_shape(len(weights))
     if spare := blocks * width - len(weights):
         weights = np.concatenate([weights, np.zeros(spare, np.float32)])
-    grid, times = weights.reshape(blocks, width), race_times(streams, blocks + width)
+    grid = weights.reshape(blocks, width)
     block = (grid.sum(1) / times[:, :blocks]).argmax(1)
-    return list((block * width + (grid[block] / times[:, blocks:]).argmax(1)).tolist())
+    tokens: Indices = block * width + (grid[block] / times[:, blocks:]).argmax(1)
+    return tokens

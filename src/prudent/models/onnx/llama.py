@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from prudent.core.threads import thread_count
-from prudent.models.local.decoding import Floats, fork_slots
+from prudent.models.local.decoding import Floats, Indices, fork_slots
 from prudent.models.onnx.checkpoints import Checkpoint
 from prudent.models.onnx.graphs import Graph, Value
 
@@ -200,17 +200,17 @@ class PromptDecoder:
     def start(self) -> Floats:
         return self._prompt.logits
 
-    def step(self, parents: Sequence[int], tokens: Sequence[int]) -> Floats:
+    def step(self, parents: Indices, tokens: Indices) -> Floats:
         filled, rows = slice(self._written), len(tokens)
         if self._written == self._own.shape[4]:
             live, room = len(self._slot_of_row), self._written + max(_MORE_ROOM, self._written // 4)
             grown = self._network.cache(room, self._own.shape[2])
             grown[:, :, :live, :, filled] = self._own[:, :, :live]
             self._own = grown
-        inherited = self._slot_of_row[list(parents)]
+        inherited = self._slot_of_row[parents]
         slots, moves = fork_slots(inherited)
         self._own[:, :, slots[moves], :, filled] = self._own[:, :, inherited[moves], :, filled]
-        ids = np.asarray(tokens)[np.argsort(slots), None]
+        ids = tokens[np.argsort(slots), None]
         logits, new, _ = self._network.run(ids, self._prompt.cache, self._own, self._written, slots)
         self._own[:, :, :rows, :, self._written] = new[:, :, :, :, 0]
         self._slot_of_row, self._written = slots, self._written + 1

@@ -1,14 +1,12 @@
 """Choosing the next token in torch: the sampler's distribution, and a draw from it."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from prudent.core.errors import ModelError
 from prudent.core.settings.sampling import Sampling
-from prudent.models.local.decoding import Choice, Floats, race_shape, race_times
+from prudent.models.local.decoding import Choices, Floats, Indices, Streams, race_shape
 
 _CPU_LOGITS = 1 << 19  # handled at a time, so that they stay in the processor's cache
 
@@ -18,10 +16,7 @@ def read_logits(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     # The floor keeps 0 * -inf out of the entropy when a model rules a token out.
     logprobs = logits.float().log_softmax(-1).clamp_(min=-1e30)
     probabilities = logprobs.exp()
-    entropies = torch.linalg.vecdot(probabilities, logprobs).abs_()
-    if not entropies.isfinite().all():
-        raise ModelError("the model's output is not a number; load it with dtype float32")
-    return logprobs, probabilities, entropies
+    return logprobs, probabilities, torch.linalg.vecdot(probabilities, logprobs).abs_()
 
 
 def sampler_weights(logprobs: Tensor, probabilities: Tensor, sampling: Sampling) -> Tensor:
@@ -44,39 +39,43 @@ def sampler_weights(logprobs: Tensor, probabilities: Tensor, sampling: Sampling)
     return weights
 
 
-def draw_tokens(weights: Tensor, rows: Tensor, streams: Sequence[np.random.Generator]) -> Tensor:
+def draw_tokens(weights: Tensor, rows: Tensor, streams: Streams) -> Tensor:
     """Draw one token for each stream from its row of `weights`."""
     vocabulary = weights.shape[1]
     blocks, width = race_shape(vocabulary)
     if blocks * width > vocabulary:
         weights = torch.nn.functional.pad(weights, (0, blocks * width - vocabulary))
     grid = weights.view(-1, blocks, width)
-    delays = torch.from_numpy(race_times(streams, blocks + width)).to(weights.device)
+    delays = torch.from_numpy(streams.race_times(blocks + width)).to(weights.device)
     block = (grid.sum(2)[rows] / delays[:, :blocks]).argmax(1)
     return block * width + (grid[rows, block] / delays[:, blocks:]).argmax(1)
 
 
-def choose(
-    logits: Tensor, groups: Sequence[Sequence[np.random.Generator]], sampling: Sampling
-) -> list[Choice]:
+def choose(logits: Tensor, rows: Indices, streams: Streams, sampling: Sampling) -> Choices:
+    """Choose on the logits' device. Results are read last, so a GPU is given all its work first."""
     size = max(1, _CPU_LOGITS // logits.shape[1]) if logits.is_cpu else len(logits)
-    choices: list[Choice] = []
-    for start in range(0, len(groups), size):
-        block = groups[start : start + size]
+    found = []
+    for start in range(0, len(logits), size):
+        some = slice(*np.searchsorted(rows, [start, start + size]))
+        own = torch.from_numpy(rows[some] - start).to(logits.device, non_blocking=True)
         logprobs, probabilities, entropies = read_logits(logits[start : start + size])
-        owners = [row for row, group in enumerate(block) for _ in group]
-        rows = torch.tensor(owners, device=logits.device)
         weights = sampler_weights(logprobs, probabilities, sampling)
-        drawn = draw_tokens(weights, rows, [stream for group in block for stream in group])
-        choices += zip(
-            drawn.tolist(), logprobs[rows, drawn].tolist(), entropies[rows].tolist(), strict=True
-        )
-    return choices
+        drawn = draw_tokens(weights, own, streams.of(some))
+        found.append((drawn, logprobs[own, drawn], entropies[own]))
+    drawn, logprobs, entropies = map(torch.cat, zip(*found, strict=True))
+    return drawn.cpu().numpy(), logprobs.cpu().numpy(), _finite(entropies)
 
 
 def read(logits: Tensor) -> tuple[Floats, Floats]:
     logprobs, _, entropies = read_logits(logits)
-    return logprobs.cpu().numpy(), entropies.cpu().numpy()
+    return logprobs.cpu().numpy(), _finite(entropies)
+
+
+def _finite(entropies: Tensor) -> Floats:
+    found = entropies.cpu().numpy()
+    if not np.isfinite(found).all():
+        raise ModelError("the model's output is not a number; load it with dtype float32")
+    return found
 
 
 def _keep_nucleus(weights: Tensor, top_p: float) -> Tensor:

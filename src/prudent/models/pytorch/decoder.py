@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
+from prudent.models.local.decoding import Indices
+
 
 class PlainDecoder:
     """A decoder that calls the network the ordinary way, with each row's whole past.
@@ -34,8 +36,8 @@ class PlainDecoder:
         self._ids = ids
         return self._run(ids)
 
-    def step(self, parents: Sequence[int], tokens: Sequence[int]) -> Tensor:
-        if list(parents) != list(range(len(self._ids))):
+    def step(self, parents: Indices, tokens: Indices) -> Tensor:
+        if parents.tolist() != list(range(len(self._ids))):
             rows = torch.tensor(parents, device=self._ids.device)
             self._ids = self._ids[rows]
             self._sources = {name: value[rows] for name, value in self._sources.items()}

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface
 
-from prudent.models.local.decoding import fork_slots
+from prudent.models.local.decoding import Indices, fork_slots
 from prudent.models.pytorch.decoder import accepts
 
 PREFILL_TOKENS = 1024  # a pass reads this many prompt tokens, which bounds its activations
@@ -96,14 +96,14 @@ class SharedPromptDecoder:
             logits.append(self._run(ids, positions, ends[finishing], attend))
         return torch.cat(logits)
 
-    def step(self, parents: Sequence[int], tokens: Sequence[int]) -> Tensor:
-        self._prompt_of_row = self._prompt_of_row[list(parents)]
-        self._assign_slots(self._slot_of_row[list(parents)])
+    def step(self, parents: Indices, tokens: Indices) -> Tensor:
+        self._prompt_of_row = self._prompt_of_row[parents]
+        self._assign_slots(self._slot_of_row[parents])
         row_of_slot = np.argsort(self._slot_of_row)
         positions = self._lengths[self._prompt_of_row] + self._written
         self._written += 1
         attend = partial(self._attend_from_rows, self._lay_out(row_of_slot))
-        ids = np.asarray(tokens)[row_of_slot]
+        ids = tokens[row_of_slot]
         return self._run(ids, positions[row_of_slot], self._slot_of_row, attend)
 
     def _run(self, ids: Any, positions: Any, wanted: Any, attend: _Attend) -> Tensor:

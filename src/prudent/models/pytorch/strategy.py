@@ -6,6 +6,7 @@ from enum import Enum
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 
 from prudent.core.errors import ModelError
@@ -126,8 +127,8 @@ class Strategies:
         last = len(prompts) - 1
         with self.decoder(strategy, prompts, rows=3, tokens=2) as decoder:
             decoder.start()
-            decoder.step([0, last, last], [d, e, b])
-            found = decoder.step([0, 2], [a, c]).float()
+            decoder.step(*np.array([[0, last, last], [d, e, b]]))
+            found = decoder.step(*np.array([[0, 2], [a, c]])).float()
         leaves = [(prompts[0], [d, a, a]), (prompts[last], [b, c, a])]
         plain = torch.stack([response_logits(self._network, *leaf)[-1] for leaf in leaves]).float()
         return float((found - plain).norm() / plain.norm())
