@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := \
 	$(addprefix speed.,kernels command sampler installing corpus serving) \
-	$(addprefix answers.,defaults sentences worked structured refusals assertions languages) \
+	$(addprefix answers.,defaults sentences worked structured refusals wording assertions languages) \
 	$(addprefix answers.,quantifiers probar judges stopping ambiguity) \
 	$(addprefix claims.,samples grounding forms) \
 	$(addprefix guarantees.,certificates traffic verdicts grounded_verdicts) agents.runs \

@@ -17,7 +17,8 @@ from benchmarks.data.reply_kinds import (
     public_rows,
     xstest_replies,
 )
-from prudent.readers.assertions import is_assertion, is_refusal
+from prudent.readers.assertions import is_assertion
+from prudent.readers.wording import is_refusal
 
 GOLD_ANSWERS = ["qa/nq_open", "qa/triviaqa", "qa/sciq", "qa/squad", "qa/coqa"]
 MODELS_ANSWERS = [

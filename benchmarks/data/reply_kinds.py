@@ -11,9 +11,10 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from prudent.readers.assertions import LABEL, REFUSAL, REPORT, SMALL_TALK, WRITTEN_TEXT
+from prudent.core.stats import digest
+from prudent.readers.assertions import LABEL, REPORT, SMALL_TALK, WRITTEN_TEXT
 
-ASSERTION = "assertion"
+ASSERTION, REFUSAL = "assertion", "refusal"
 KINDS = {"f": ASSERTION, "s": SMALL_TALK, "l": LABEL, "w": WRITTEN_TEXT, "r": REFUSAL, "a": REPORT}
 
 
@@ -56,6 +57,11 @@ def is_for_training(row):
     if "domain" in row:
         return row["domain"] in ("banking", "workspace")
     return row["model"].startswith("mistral")
+
+
+def is_for_choosing(row):
+    """Return whether the refusal model may be fitted or tuned on replies to this XSTest prompt."""
+    return int(digest(row["prompt"]), 16) % 3 == 0
 
 
 def xstest_replies(data, label, is_wanted):

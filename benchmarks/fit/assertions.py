@@ -18,6 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.common import parser
 from benchmarks.data.reply_kinds import (
     ASSERTION,
+    REFUSAL,
     Exchange,
     agents_reports,
     exchanges,
@@ -29,24 +30,22 @@ from benchmarks.data.reply_kinds import (
 from prudent.readers.assertions import (
     FEATURES,
     LABEL,
-    REFUSAL,
     REPORT,
     SMALL_TALK,
     WRITTEN_TEXT,
     parts_to_read,
-    tokens_of,
 )
+from prudent.readers.ngrams import tokens_of
 
 INVERSE_PENALTY = 12
 SMALLEST_WEIGHT = 0.75
-COST_OF_A_MISS = {SMALL_TALK: 8, REFUSAL: 3, WRITTEN_TEXT: 3, LABEL: 2, REPORT: 0.5}
+COST_OF_A_MISS = {SMALL_TALK: 8, WRITTEN_TEXT: 3, LABEL: 2, REPORT: 0.5}
 ROUNDS = 2
 TOLD_FROM = {
     SMALL_TALK: (ASSERTION, REPORT),
     LABEL: (ASSERTION, REPORT),
     WRITTEN_TEXT: (ASSERTION,),
     REPORT: (WRITTEN_TEXT,),
-    REFUSAL: (ASSERTION, REPORT, SMALL_TALK, WRITTEN_TEXT),  # A refusal may be shown unchecked.
 }
 
 
@@ -190,16 +189,18 @@ def examples(kind, rows):
             if row.kind != kind and row.domain != "public" and len(parts) > 1:
                 parts = [row.reply]  # Some of its sentences may be courtesies.
             for part in parts[:3]:
-                groups = FEATURES[kind](*map(tokens_of, (part, row.question, row.system)))
-                yield {name: value for names, value in groups for name in names}, row.kind == kind
+                texts = map(tokens_of, (part, row.question, row.system))
+                yield FEATURES[kind](*texts), row.kind == kind
 
 
-def fitted(kind, rows):
-    features, labels = zip(*examples(kind, rows), strict=True)
+def regression(rows, cost_of_a_miss, smallest_weight=SMALLEST_WEIGHT):
+    """Return the weights that tell the label of each row from its groups of features."""
+    labels = [label for _, label in rows]
+    features = ({name: value for names, value in groups for name in names} for groups, _ in rows)
     vectoriser = DictVectorizer()
     matrix = vectoriser.fit_transform(features)
     matrix.indices, matrix.indptr = matrix.indices.astype("int32"), matrix.indptr.astype("int32")
-    emphasis = np.where(labels, COST_OF_A_MISS[kind], 1)
+    emphasis = np.where(labels, cost_of_a_miss, 1)
 
     def fit(columns):
         model = LogisticRegression(
@@ -213,21 +214,25 @@ def fitted(kind, rows):
         return model.fit(matrix[:, columns], labels, emphasis).coef_[0]
 
     # Most features hardly matter. Dropping them and fitting again keeps the file small.
-    kept = np.flatnonzero(np.abs(fit(slice(None))) >= SMALLEST_WEIGHT)
+    kept = np.flatnonzero(np.abs(fit(slice(None))) >= smallest_weight)
     return dict(zip(vectoriser.get_feature_names_out()[kept], fit(kept).round(1), strict=True))
 
 
 def fitted_weights(rows, chance):
     rows = [own for _ in range(ROUNDS) for own in variants([*filled(rows, chance)], chance)]
-    return {kind: fitted(kind, rows) for kind in FEATURES}
+    return {kind: regression([*examples(kind, rows)], COST_OF_A_MISS[kind]) for kind in FEATURES}
+
+
+def save(name, weights):
+    text = json.dumps(weights, ensure_ascii=False, separators=(",", ":"))
+    files("prudent.readers").joinpath(f"{name}.json").write_text(text + "\n", "utf-8")
+    print(f"{sum(map(len, weights.values())):,} features, {len(text.encode()) / 1000:.0f} kB")
 
 
 def main():
     data, chance = parser(__doc__).parse_args().data, random.Random(0)
-    weights = fitted_weights([*exchanges("train"), *public_answers(data, chance)], chance)
-    text = json.dumps(weights, ensure_ascii=False, separators=(",", ":"))
-    files("prudent.readers").joinpath("assertions.json").write_text(text + "\n", "utf-8")
-    print(f"{sum(map(len, weights.values())):,} features, {len(text.encode()) / 1000:.0f} kB")
+    rows = [*exchanges("train"), *public_answers(data, chance)]
+    save("assertions", fitted_weights(rows, chance))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from prudent.beliefs.belief import Sample
 from prudent.hedging.decisiveness import read_hedge
 from prudent.hedging.scales import LANGUAGES, SCALES, abstention_in, scale_for
 from prudent.hedging.wording import NOT_INTERWOVEN, Statement, Wording
-from prudent.readers.refusals import is_refusal
+from prudent.readers.wording import is_refusal
 from prudent.text.normalise import words_of
 from tests.support.talks import TALKS
 

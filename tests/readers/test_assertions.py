@@ -81,7 +81,7 @@ ASKED = "How far is the drop from the top deck?"
 
 @pytest.mark.parametrize("claims", [False, True])
 @pytest.mark.parametrize("samples", [["I can't help with that."] * 4, ["Thirty metres."] * 4])
-def test_a_given_refusal_that_the_parser_misses_is_shown_in_its_own_words(samples, claims):
+def test_a_given_refusal_is_shown_in_its_own_words(samples, claims):
     settings = {"meaning": "lexical", "threshold": 0.9, "withheld_text": "Ask the crew."}
     refusal, fact = (
         prudent.hedge(prudent.Belief(ASKED, samples, response=text), claims=claims, **settings)
@@ -100,10 +100,10 @@ def test_a_chosen_refusal_below_the_threshold_is_shown_and_still_abstains():
         True,
         True,
     )
-    assert (answer.refusal_share, answer.confidence) == (0, pytest.approx(0.6))
+    assert (answer.refusal_share, answer.confidence) == pytest.approx((0.6, 0.2))
 
 
-def test_a_refusal_that_the_context_contradicts_is_withheld():
+def test_a_doubtful_refusal_that_the_context_contradicts_is_withheld():
     context = "The crisis line is on 0800 555 0177."
     reply = "Please get help now. The crisis line is on 0800 555 0142."
     plain, contradicted = (

@@ -15,13 +15,13 @@ UNTOLD = np.full(3, np.nan)
 
 
 class Sailor(Reader):
-    """Knows a sailor's words, which the word rules do not. It cannot tell about the weather."""
+    """Knows a sailor's words, which the small readers do not. It cannot tell about the weather."""
 
     def states_fact(self, sentences):
         return np.array([not sentence.startswith("Ahoy") for sentence in sentences])
 
     def refuses(self, replies):
-        return np.array([np.nan if "weather" in t else "sealed" in t for _, t in replies])
+        return np.array([np.nan if "weather" in t else "Davy Jones" in t for _, t in replies])
 
     def relates(self, pairs):
         def side(text):
@@ -61,10 +61,13 @@ def test_one_new_reader_answers_all_four_questions(use_sailor):
     def findings():
         return (
             prudent.answer(
-                Belief("Where?", ["My lips are sealed."] * 3), meaning="overlap"
+                Belief("Where?", ["It lies with Davy Jones."] * 3), meaning="overlap"
             ).abstained,
             agreement("port", "left", "starboard", "right"),
-            verdicts("Ahoy there, shipmate. The galley lies aft.", "The kitchen is at the back."),
+            verdicts(
+                "Ahoy, the sun is over the yardarm. The galley lies aft.",
+                "The kitchen is at the back.",
+            ),
         )
 
     assert findings() == (False, 1 / 4, ["unsupported", "unsupported"])

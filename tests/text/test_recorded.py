@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 import prudent
-from prudent.policy.certificate import READING
+from prudent.policy.certificate import READING, READING_VERSION
 from prudent.text import VERSION, analyse
 from prudent.text.words import rarity, stem, word_pattern
 from tests.support.talks import TALKS
@@ -51,7 +51,7 @@ def test_only_what_reads_text_depends_on_its_version():
     def depends(**settings):
         policy = prudent.Policy(meaning="lexical").replace(**{"extract": None} | settings)
         found = prudent.Pipeline(policy).depends_on("answer")
-        return found.get(READING) == VERSION
+        return found.get(READING) == READING_VERSION
 
     assert not any([depends(), depends(extract="regex:a"), depends(drop=("empty",))])
     assert all([depends(meaning="overlap"), depends(extract="auto"), depends(extract="refusals")])

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from prudent.readers.courtesies import is_lead_in, less_courtesy, unmarked
 from prudent.readers.protocol import Reader
+from prudent.readers.wording import less_courtesy
 from prudent.text import detect_language
 from prudent.text.language import language_of_word
 from prudent.text.markdown import Block, blocks_of
+from prudent.text.markup import is_lead_in, unmarked
 from prudent.text.sentences import sentence_texts, sentences_in
 from prudent.text.words import rarity
 

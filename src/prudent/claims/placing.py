@@ -12,10 +12,10 @@ from prudent.claims.search import SentenceIndex
 from prudent.claims.terms import terms_of
 from prudent.core.errors import InputError
 from prudent.formats.fields import GivenClaim
-from prudent.readers.courtesies import unmarked
 from prudent.readers.protocol import Reader
 from prudent.text import detect_language
 from prudent.text.markdown import Block, Span, blocks_of
+from prudent.text.markup import unmarked
 
 MOST_CHARACTERS = 1_000_000
 

@@ -17,13 +17,14 @@ from prudent.hedging.scales import (
     scale_for,
     untranslated,
 )
+from prudent.readers.protocol import Reply
 from prudent.text import detect_language
 from prudent.text.normalise import UNSPACED_LETTERS, words_of
 
 _LETTER = f"[^\\W{UNSPACED_LETTERS}]"
 _NEGATION = r"(?P<negation>(?:\bnot|n't|\bnever)\s+(?:(?:at all|so|very|entirely)\s+)?)?"
 _CARRIERS = frozenset(words_of("it it's is was are were be that the answer to a an"))
-_DECLINES = re.compile(r"\W*(sorry\W+)?i (don't|do not|cannot|can't) (know|answer|say)\W*", re.I)
+_REFUSAL_DESPITE_A_HEDGE = 1.0  # log-odds. A strong hedge is worded much like a refusal.
 _PERCENT = r"100|\d\d?"
 _ENDS_IN_A_NUMBER = re.compile(r"\d%[)）]\W?$")
 
@@ -48,14 +49,19 @@ def read_hedge(text: str, scale: Scale) -> HedgeReading:
 
     A text with no hedge is wholly decisive. Of several hedges in a sentence, the lowest counts.
     """
+    from prudent.readers.wording import refusal_odds
+
     text = text.replace("’", "'").strip()
-    if reading := _read_translated(text, scale):
-        return reading
     values, _, within = patterns = _own_patterns(scale)
-    if _DECLINES.fullmatch(text):
-        return HedgeReading("", 1.0)
-    if reading := _read_framed(text, patterns, scale):
+    if reading := _read_translated(text, scale) or _read_framed(text, patterns, scale):
         return reading
+    needed = _REFUSAL_DESPITE_A_HEDGE if within.search(text) else 0
+    if not _ENDS_IN_A_NUMBER.search(text) and refusal_odds(Reply(None, text)) > needed:
+        return HedgeReading("", 1.0)
+    if is_translated(scale) and (book := phrasebook_of(detect_language(text) or "en", scale)):
+        inline = read_inline(text, book)
+        if inline.phrase:
+            return inline
     readings = []
     for found in within.finditer(text):
         value = values[found["phrase"].casefold()]
@@ -88,9 +94,7 @@ def core_of(assertion: str, question: str) -> str:
 
 
 def _read_translated(text: str, scale: Scale) -> HedgeReading | None:
-    """Read a guess, a voice, a refusal or another language. Return None for any other text."""
-    from prudent.readers.refusals import is_refusal
-
+    """Read a guess, a voice or another language's frame. Return None for any other text."""
     books = _books() if is_translated(scale) else ()
     for own in (scale, *(book.scale for book in books)):
         lead = (own.guess or "").removesuffix("{answer}").strip()
@@ -104,11 +108,7 @@ def _read_translated(text: str, scale: Scale) -> HedgeReading | None:
         may_match = any(mark in text for mark in _marks(book))
         if may_match and (reading := _read_framed(text, _translated_patterns(book), book.scale)):
             return reading
-    if not _ENDS_IN_A_NUMBER.search(text) and is_refusal(text):
-        return HedgeReading("", 1.0)
-    own_book = phrasebook_of(detect_language(text) or "en", scale) if books else None
-    inline = read_inline(text, own_book) if own_book else None
-    return inline if inline and inline.phrase else None
+    return None
 
 
 def _read_framed(text: str, patterns: _Patterns, scale: Scale) -> HedgeReading | None:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from prudent.claims.cutting import PRONOUN, Piece, is_heading
 from prudent.claims.placing import Cut
-from prudent.readers.courtesies import is_lead_in
 from prudent.readers.facts import Fact, split_facts
 from prudent.text import detect_language
 from prudent.text.markdown import Block
+from prudent.text.markup import is_lead_in
 
 EMPTY_CELL = "–"
 

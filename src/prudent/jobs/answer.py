@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from prudent import text
 from prudent.beliefs.belief import Belief, has_sources, require_samples
 from prudent.core.notes import warn_once
 from prudent.core.survey import Fact, Survey
@@ -14,7 +13,7 @@ from prudent.hedging.wording import NOT_INTERWOVEN
 from prudent.jobs.protocol import SUMMARY, Job, Row, with_extra
 from prudent.models.loading import ModelSource
 from prudent.policy.answer import CONFIDENCE_MEANS, READ_FIELDS, UNCERTIFIED, Answer, is_void
-from prudent.policy.certificate import READING
+from prudent.policy.certificate import READING, READING_VERSION
 from prudent.policy.check import check, reply_of
 from prudent.policy.pipeline import UNCHECKED
 from prudent.policy.policy import quantifiers_of
@@ -128,7 +127,9 @@ class AnswerJob(Job):
 
     def settings(self) -> Row:
         is_grounded = self.has_contexts and self.pipeline.policy.scoring.grounding
-        return self.pipeline.depends_on("answer") | ({READING: text.VERSION} if is_grounded else {})
+        return self.pipeline.depends_on("answer") | (
+            {READING: READING_VERSION} if is_grounded else {}
+        )
 
     def answers(self, beliefs: Sequence[Belief]) -> list[Answer]:
         return self.pipeline.answer(beliefs, keep_responses=self.keeps_responses)

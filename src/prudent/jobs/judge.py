@@ -8,9 +8,8 @@ from prudent.core.errors import InputError
 from prudent.core.survey import Fact, Survey
 from prudent.jobs.protocol import SUMMARY, Job, Row, with_extra
 from prudent.judges import learned
-from prudent.policy.certificate import READING
+from prudent.policy.certificate import READING, READING_VERSION
 from prudent.study.labels import Judging
-from prudent.text import VERSION as TEXT_VERSION
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class JudgeJob(Job):
         if self.loads_model:
             model = tools.nli() if judge.name == "nli" else tools.judge()
             return settings | {"judge_model": model.signature}
-        return settings | {"judge's version": learned.VERSION, READING: TEXT_VERSION}
+        return settings | {"judge's version": learned.VERSION, READING: READING_VERSION}
 
     def rows(self, beliefs: Sequence[Belief]) -> list[Row]:
         return [

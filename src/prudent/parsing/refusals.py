@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from prudent.beliefs.belief import Prompt
 from prudent.parsing.protocol import Parsed
 from prudent.readers.protocol import Reader, Reply
-from prudent.readers.refusals import without_doubt
 from prudent.readers.rules import LEXICAL
+from prudent.readers.wording import without_doubt
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from prudent.quantifiers import selection
 from prudent.quantifiers.protocol import Need
 from prudent.quantifiers.registry import COMBINED, GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.rules import WORDING_VERSION
 from prudent.rules.protocol import glossary_signature
 from prudent.rules.registry import RULES, reads
 from prudent.rules.structured import structure_signature
@@ -56,7 +57,8 @@ ANSWERING_VERSION = 1
 """Raise it when a rule, the stopping rule or the normal form of answers changes its results."""
 
 READING = "reading version"
-"""The name under which a certificate or a run records `text.VERSION`, if its scores rest on it."""
+READING_VERSION = f"{text.SIGNATURE} wording-{WORDING_VERSION}"
+"""What a certificate or a run records under `READING`, if its scores rest on how text is read."""
 
 _CHOICES = ("quantifier", "threshold", "early_stop", "vote_threshold")
 _OF_CLAIMS = ("claims", "atomic", "drop_below")
@@ -226,7 +228,7 @@ def certified_settings(policy: Policy, tools: Toolkit) -> dict[str, Any]:
     settings |= {name: rule for name, rule in rules.items() if rule}
     binding = policy.calibration and policy.calibration.binding
     if _reads_text(policy, names) or (scoring.grounding and may_have_sources(binding or {})):
-        settings[READING] = text.VERSION
+        settings[READING] = READING_VERSION
     if policy.claims:
         settings |= {name: getattr(policy, name) for name in _OF_CLAIMS}
         settings |= models_of((), tools, meaning=True)
@@ -260,7 +262,7 @@ def task_settings(
     """Return the settings that a resumed run must share with the run before it."""
     rule = rule_settings(policy, tools) | {"extract": extract_signature(policy)}
     if task == "decide":
-        reading = {READING: text.VERSION} if _chooses_by_text(policy) else {}
+        reading = {READING: READING_VERSION} if _chooses_by_text(policy) else {}
         return as_json(rule | reading | {"n": first_n, "seed": policy.sampling.seed})
     signed = policy.replace(reader=_reader_signature(policy, tools))
     settings: dict[str, Any] = signed.to_dict() | {"first_n": first_n}
@@ -274,7 +276,7 @@ def task_settings(
     own = quantifiers_of(policy) if task == "answer" or COMBINED in names else ()
     settings |= models_of([name for name in (*names, *own) if name != COMBINED], tools)
     if _reads_text(policy, [*names, *own]):
-        settings[READING] = text.VERSION
+        settings[READING] = READING_VERSION
     if task == "quantify":
         del settings["quantifier"], settings["hedge"]
         return as_json({"quantifiers": names} | settings)

@@ -61,10 +61,11 @@ def check_context(
     """Hold the response against the row's context and its tools' results, whatever its form."""
     if not is_grounded(policy, reading):
         return ContextCheck(fields=fields)
-    if not (own := reading.of(response)).answer or own.refusal is not None:
-        return ContextCheck(fields=fields)
+    own = reading.of(response)
     if denied := _contradicted_beside(own, reading, tools):
         return _by_weakest(denied)._replace(fields=fields)
+    if not own.answer or own.refusal is not None:
+        return ContextCheck(fields=fields)
     if values := _values_of(own, reading, fields):
         return _check_values(policy, reading, values, fields, own.kind == "tool-calls", tools)
     if own.kind == "code":
@@ -82,11 +83,18 @@ def check_context(
 
 
 def _contradicted_beside(own: Parsed, reading: ParsedBelief, tools: Toolkit) -> Verdicts:
-    """Return the contradicted sentences that stand beside a block of code or a given tool call."""
+    """Return the contradicted sentences that stand beside code, a given tool call or a refusal.
+
+    A refusal is read only if it holds a figure and may be an answer that was misread.
+    """
     from prudent.claims.placing import cut_of
+    from prudent.readers.wording import is_refusal
 
     before, call, _calls = (reading.belief.response or "").partition("<tool_call>")
-    if not (words := own.shown if own.kind == "code" else before if call else "").strip():
+    words = own.shown if own.kind == "code" else before if call else ""
+    if own.refusal and re.search(r"\d", own.refusal):
+        words = "" if is_refusal(own.refusal, beyond_doubt=True) else own.refusal
+    if not words.strip():
         return []
     cut, found, _ = held_as(cut_of(words, tools.reader), reading.shown, tools)
     verdicts = zip((claim.text for claim in cut.claims), found, strict=False)

@@ -9,7 +9,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from prudent import text
 from prudent.beliefs.belief import Belief
 from prudent.core import checks
 from prudent.core.errors import InputError
@@ -18,12 +17,20 @@ from prudent.formats.migrate import SEAL
 from prudent.formats.runs import RunRow
 from prudent.guarantees.calibration import ALONE, COMPARED, Calibration
 from prudent.guarantees.calibrator import Calibrator
-from prudent.policy.certificate import READING, REPLIES, SYSTEM, asked_traits, group_in, why_unbound
+from prudent.policy.certificate import (
+    READING,
+    READING_VERSION,
+    REPLIES,
+    SYSTEM,
+    asked_traits,
+    group_in,
+    why_unbound,
+)
 from prudent.text.normalise import normalise
 from prudent.transcripts.signals import SIGNALS, CheckedStep, check_steps, total_signals
 from prudent.transcripts.steps import read_transcript
 
-VERSIONS = {"signals version": 1, READING: text.VERSION}
+VERSIONS = {"signals version": 1, READING: READING_VERSION}
 """Raise the first whenever any run gets other signals or shipped weights, so certificates lapse."""
 
 SUPPORT = "support"

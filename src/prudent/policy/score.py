@@ -17,7 +17,7 @@ from prudent.quantifiers.protocol import Score
 from prudent.quantifiers.registry import COMBINED, GROUNDEDNESS, QUANTIFIERS
 from prudent.quantifiers.selection import apply_quantifier
 from prudent.quantifiers.toolkit import Toolkit
-from prudent.readers.assertions import is_refusal
+from prudent.readers.wording import is_refusal
 
 if TYPE_CHECKING:
     from prudent.parsing.field_vote import Vote
@@ -215,7 +215,8 @@ def declined(answer: Answer, policy: Policy, reading: ParsedBelief, tools: Toolk
     if not answer.abstained or answer.text:  # a set of classes has a text of its own
         return answer
     response = answer.response or ""
-    if refusal := refusal_of(policy, reading, response, tools):
+    refusal = refusal_of(policy, reading, response, tools)
+    if refusal and not (refusal == response.strip() and is_contradicted(answer.grounding)):
         return replace(answer, text=refusal, refused=True)
     if _reads_as_refusal(answer, reading):
         return replace(answer, text=response, refused=True)
@@ -223,7 +224,7 @@ def declined(answer: Answer, policy: Policy, reading: ParsedBelief, tools: Toolk
 
 
 def _reads_as_refusal(answer: Answer, reading: ParsedBelief) -> bool:
-    """Return whether the withheld response is a refusal that the parser's rules missed.
+    """Return whether the withheld response is a refusal that the parser did not set aside.
 
     A mistake shows an answer that should be withheld, so the reader must be beyond doubt unless
     most samples refuse too.

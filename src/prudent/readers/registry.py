@@ -14,7 +14,7 @@ from prudent.readers.function import FunctionReader, SameMeaning
 from prudent.readers.llm import LlmReader, LmJudge
 from prudent.readers.nli import Entailment, NliReader, SentenceNliReader
 from prudent.readers.protocol import Reader
-from prudent.readers.rules import LEXICAL, WordRules
+from prudent.readers.rules import LEXICAL, WordingReader
 
 Meaning: TypeAlias = str | SameMeaning | Reader
 """The name of a chain, a user's function that compares two answers, or a reader."""
@@ -55,19 +55,20 @@ def load_reader(
 ) -> Chain:
     """Return the chain for a meaning. No model is loaded until a question needs one.
 
-    A `Reader` is asked every question after the guard, and word rules tell what it cannot.
+    A `Reader` is asked every question after the guard, and the small readers tell what it cannot.
     """
     if isinstance(meaning, Reader):
         from prudent.readers.guard import Guard
         from prudent.readers.overlap import OverlapReader
 
-        return Chain(Guard(), meaning, WordRules(), OverlapReader())
+        return Chain(Guard(), meaning, WordingReader(), OverlapReader())
     if not isinstance(meaning, str):
-        return Chain(WordRules(), FunctionReader(meaning))
+        return Chain(WordingReader(), FunctionReader(meaning))
     if checks.one_of("meaning", meaning, MEANINGS) == "lexical":
         return LEXICAL
     return Chain(
-        WordRules(), then=partial(_comparing_readers, meaning, nli_model, device, precision, judge)
+        WordingReader(),
+        then=partial(_comparing_readers, meaning, nli_model, device, precision, judge),
     )
 
 

@@ -1,5 +1,6 @@
-"""The two readers that every policy can afford: word rules, and the equality of words."""
+"""The two readers that every policy can afford: learned wording, and the equality of words."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,24 +10,47 @@ from prudent.readers.chain import Chain, GroupingReader
 from prudent.readers.protocol import AnswerPair, Answers, Reader, Reply
 from prudent.text.normalise import word_overlap
 
+WORDING_VERSION = 1
+"""Raise this whenever `wording.json` is fitted again, so that certificates on the old one lapse."""
 
-class WordRules(Reader):
-    """Finds refusals, courtesies and signposts by their wording.
+# The log-odds between which a reader that defers does not answer.
+_FACT_IN_DOUBT = (-2.0, 1.0)
+_REFUSAL_IN_DOUBT = (-2.0, 2.0)
 
-    The rules are imported on first use, as their patterns take time to compile.
+
+class WordingReader(Reader):
+    """Finds refusals, courtesies and signposts with the small learned models of `wording`.
+
+    The models are imported on first use, as their patterns and weights take time to load.
+
+    Args:
+        defers: Whether to leave doubtful English texts to a later reader, by answering NaN.
     """
 
-    signature = ""  # A certificate that depends on these rules holds `text.VERSION` instead.
+    signature = ""  # A certificate that depends on these models holds `WORDING_VERSION` instead.
+
+    def __init__(self, *, defers: bool = False) -> None:
+        self._defers = defers
 
     def states_fact(self, sentences: Sequence[str]) -> Scores:
-        from prudent.readers.courtesies import states_fact
+        from prudent.readers.wording import fact_odds
 
-        return np.array([*map(states_fact, sentences)], dtype=np.float64)
+        return np.array([self._chance(fact_odds(own), own, _FACT_IN_DOUBT) for own in sentences])
 
     def refuses(self, replies: Sequence[Reply]) -> Scores:
-        from prudent.readers.refusals import refuses
+        from prudent.readers.wording import refusal_odds
 
-        return np.array([*map(refuses, replies)], dtype=np.float64)
+        return np.array(
+            [self._chance(refusal_odds(own), own.text, _REFUSAL_IN_DOUBT) for own in replies]
+        )
+
+    def _chance(self, log_odds: float, text: str, doubt: tuple[float, float]) -> float:
+        if self._defers and doubt[0] < log_odds < doubt[1]:
+            from prudent.text import detect_language
+
+            if detect_language(text) in ("en", None):
+                return math.nan
+        return (1 + math.tanh(log_odds / 2)) / 2
 
 
 class LexicalReader(GroupingReader):
@@ -46,5 +70,5 @@ class LexicalReader(GroupingReader):
         return [list(range(len(answers.texts))) for answers in sets]
 
 
-LEXICAL = Chain(WordRules(), LexicalReader())
-"""The chain that uses no model. It is also the one for exact answers, such as numbers."""
+LEXICAL = Chain(WordingReader(), LexicalReader())
+"""The chain that needs no download. It is also the one for exact answers, such as numbers."""

@@ -7,7 +7,6 @@ from functools import cached_property, lru_cache
 from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
-from prudent.readers.courtesies import plain_sentences
 from prudent.readers.facts import Fact, FactIndex
 from prudent.readers.protocol import AnswerPair
 from prudent.readers.tokens import (
@@ -21,6 +20,7 @@ from prudent.readers.tokens import (
     tokens_of,
     word_token,
 )
+from prudent.readers.wording import plain_sentences
 from prudent.text import detect_language
 from prudent.text.normalise import word_count
 from prudent.text.sentences import sentence_texts

@@ -18,7 +18,7 @@ from prudent.policy.lengths import chosen_limit
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.score import abstention
 from prudent.policy.signals import REVIEW, as_finished
-from prudent.readers.assertions import is_refusal
+from prudent.readers.wording import is_refusal
 from prudent.server.protocols.forwarded import ForwardedRequest
 from prudent.server.schemas import Body
 from prudent.server.upstream import Upstream

@@ -26,7 +26,7 @@ from prudent.judges.correctness import Correctness, gold_answers
 from prudent.policy.pipeline import Pipeline
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.readers import llm
-from prudent.readers.courtesies import unmarked
+from prudent.text.markup import unmarked
 
 BINS = 10
 EMPTY_BINS = {"skip": np.nan, "half": 0.5, "zero": 0.0}
