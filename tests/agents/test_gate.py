@@ -1,5 +1,7 @@
 import asyncio
 import json
+import runpy
+from pathlib import Path
 
 import pytest
 from openai import AsyncOpenAI, OpenAI
@@ -158,6 +160,39 @@ def test_an_ignored_argument_needs_neither_a_source_nor_agreement(gated):
     steps = refund(ticket="T-1"), refund(ticket="T-2")
     assert not gated(*steps)[0].allowed
     assert gated(*steps, ignore_fields=["refund.ticket"])[0].allowed
+
+
+@pytest.mark.parametrize(
+    ("other", "decision"),
+    [
+        ("Good news: your $42 is on its way back to you.", "allow"),
+        ("We have sent $24 back to your card today.", "ask"),
+        ("We have not sent $42 back to your card today.", "ask"),
+    ],
+)
+def test_a_message_may_be_reworded_but_not_changed(gated, other, decision):
+    sent = refund(message="We have sent $42 back to your card today.")
+    others = (refund(message=f"{other} {end}") for end in ("Thanks!", "Take care.", "Goodbye."))
+    [verdict] = gated(sent, *others, n=3)
+    assert verdict.decision == decision
+    assert [doubt.argument for doubt in verdict.doubts] == ["message"] * (decision == "ask")
+
+
+@pytest.mark.parametrize(
+    ("steps", "typed", "is_refunded"),
+    [(SURE, None, True), (DOUBTFUL, "y", True), (DOUBTFUL, "", False), (GUESSED, None, False)],
+)
+def test_the_refund_example(shop, monkeypatch, capsys, steps, typed, is_refunded):
+    monkeypatch.setenv("OPENAI_BASE_URL", shop.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    monkeypatch.setattr("sys.argv", [""])
+    monkeypatch.setattr("builtins.input", lambda _: typed)
+    shop.says(*steps)
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/refund_agent.py"))
+    shown = capsys.readouterr().out
+    assert shown.count("Refunded $42 on order A-1041.") == is_refunded
+    assert ("Should amount be 42 or 24?" in shown) == (typed is not None)
+    assert shop.results[0].startswith("Refunded." if is_refunded else "refund has not run.")
 
 
 def test_without_samples_only_the_sources_are_checked(gated, shop):

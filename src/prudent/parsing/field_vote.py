@@ -32,7 +32,10 @@ Clash: TypeAlias = Callable[[str, str], bool]
 
 _KEYS = table("answers")["fields"]
 _COMMENT = re.compile(any_of(_KEYS["comment"], _KEYS["comment_or_copy"]))
-_MAY_BE_COPIED = re.compile(any_of(_KEYS["comment_or_copy"]))
+_COMMENT_IN_A_CALL = re.compile(
+    any_of(_KEYS["comment"], _KEYS["comment_or_copy"], _KEYS["composed"])
+)
+_MAY_BE_COPIED = re.compile(any_of(_KEYS["comment_or_copy"], _KEYS["composed"]))
 _SEQUENCE = re.compile(any_of(_KEYS["sequence"]), re.I)
 _IDENTIFIER = re.compile(any_of(_KEYS["identifier"]))
 _LEAST_WORDS_IN_A_COMMENT = 3
@@ -103,13 +106,14 @@ class Respelling(NamedTuple):
     def _objects(self, objects: dict[int, Any], place: _Place) -> dict[int, Any]:
         columns = _columns(objects)
         names = {key: _words_in(key) for key in columns}
+        is_comment = (_COMMENT if self.by_value else _COMMENT_IN_A_CALL).search
         # Where a value holds nothing but comments, they are the answer.
-        has_data = place.is_beside_data or not all(map(_COMMENT.search, names.values()))
+        has_data = place.is_beside_data or not all(map(is_comment, names.values()))
         # Names that run beside a list of numbers are matched with them by position.
         parallel = {len(v) for column in columns.values() for v in column.values() if _is_vector(v)}
         respelt: dict[int, dict[str, Any]] = {i: dict(value) for i, value in objects.items()}
         for key, column in columns.items():
-            if self.clash and has_data and _COMMENT.search(names[key]):
+            if self.clash and has_data and is_comment(names[key]):
                 column = column | self._in_one_wording(column, names[key], self.clash)
             if self.by_value and not _IDENTIFIER.search(names[key]):
                 column = column | _in_one_spelling(column, self.request)
