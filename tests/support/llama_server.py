@@ -68,7 +68,7 @@ def convert(path, model=MODEL):
     """Write a SmolLM2 or SmolLM3 model as a GGUF file in 16 bits."""
     folder = Path(snapshot_download(model, allow_patterns=FILES))
     config = stored(folder, "config")
-    writer = gguf.GGUFWriter(path, config["model_type"])
+    writer = gguf.GGUFWriter(path, config["model_type"], use_temp_file=True)  # spares memory
     describe(writer, config)
     add_tokenizer(writer, folder)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
