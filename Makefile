@@ -17,7 +17,7 @@ BENCHMARKS := \
 # Some images set this, and every process that a test starts would then compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint setup bench default-metric
+.PHONY: demo test test-gpu quick lint setup bench default-metric
 
 demo: $(VENV)/.local
 	$(BIN)/prudent hedge examples/support.jsonl --claims --format lines
@@ -28,6 +28,9 @@ demo: $(VENV)/.local
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist worksteal
+
+test-gpu: setup
+	$(BIN)/pytest -q -m gpu
 
 QUICK := claims meaning core guarantees hedging review
 quick: setup
@@ -51,6 +54,7 @@ bench: setup
 	$(BIN)/python -m benchmarks.guarantees.runs
 	$(BIN)/python -m benchmarks.speed.awaiting
 	$(BIN)/python -m benchmarks.speed.text
+	$(BIN)/python -m benchmarks.speed.gpu
 	for name in $(BENCHMARKS); do \
 		$(BIN)/python -m benchmarks.$$name "$(DATA)" || exit; \
 	done

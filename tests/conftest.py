@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from typing import NamedTuple
 
 import pytest
@@ -17,6 +18,9 @@ from tests.support.serving import serve  # noqa: F401
 os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LANGSMITH_TRACING="false")
 os.environ.update(LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True", LITELLM_MODE="PRODUCTION")
 os.environ.update(OPENAI_AGENTS_DISABLE_TRACING="1", PYDANTIC_AI_NO_BANNER="1")
+
+if not shutil.which("nvidia-smi"):  # Triton reads this when it is imported
+    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -10,7 +10,6 @@ from scipy.stats import ttest_1samp
 
 import prudent
 from benchmarks.common import SMALL_MODEL, first_rows, parser, print_table, require, timed
-from prudent.models.pytorch.model import LocalModel
 
 SAMPLES = TOKENS = 32
 
@@ -68,42 +67,11 @@ def on_cpu(path, prompts, network, tokenizer, model):
     return [path.stem, f"{size:.0f}", *times, f"{max(gaps):.0e}", f"{np.mean(longer):+.2f}"]
 
 
-def on_gpu(tokenizer):
-    """An 8B Llama's shape with random weights, whose samples share next to no prefixes."""
-    shape = {"hidden_size": 4096, "intermediate_size": 14336, "num_hidden_layers": 32}
-    shape |= {"num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128_256}
-    with torch.device("cuda"):
-        config = transformers.LlamaConfig(**shape, max_position_embeddings=8192)
-        network = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
-    model, prompt = LocalModel(network, tokenizer, "random 8B"), " the" * 1024
-    ids = tokenizer(prompt, return_tensors="pt").input_ids.cuda()
-    runs = {
-        "generate": lambda tokens: generate(network, ids, 128, tokens),
-        "Prudent": lambda tokens: prudent.sample(
-            model, prompt, n=128, max_tokens=tokens, chat=False
-        ),
-    }
-    for name, run in runs.items():
-        run(2)
-        torch.cuda.reset_peak_memory_stats()
-        weights = torch.cuda.memory_allocated()
-        seconds, _ = timed(lambda run=run: run(64))
-        yield [
-            name,
-            f"{seconds:.2f} s",
-            f"{(torch.cuda.max_memory_allocated() - weights) / 1e9:.2f} GB",
-        ]
-
-
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--prompts", type=int, default=16)
-    arguments.add_argument("--gpu", action="store_true", help="the 8B shape instead")
     options = arguments.parse_args()
     tokenizer = transformers.AutoTokenizer.from_pretrained(SMALL_MODEL)
-    if options.gpu:
-        print_table(["128 samples of 64 tokens", "Time", "Beyond the weights"], on_gpu(tokenizer))
-        return
     torch.manual_seed(0)
     network = transformers.AutoModelForCausalLM.from_pretrained(SMALL_MODEL, dtype=torch.float32)
     model = prudent.load_model(SMALL_MODEL, device="cpu")

@@ -93,6 +93,7 @@ def test_half_precision_stays_on_the_tree(caplog):
     assert_plain_numbers(network, belief, tolerance=0.2)
 
 
+@pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("kind", ["llama", "t5"])
 def test_a_gpu_draws_what_the_cpu_draws(kind):

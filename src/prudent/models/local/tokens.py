@@ -168,6 +168,9 @@ class Tokens:
         ids = self._encode(self._guard(text), add_special_tokens=False, as_target=True)
         return ids + ((chat and self._turn_end) or self.end_ids[:1])
 
+    def turn_ends(self, prompt: Sequence[int]) -> list[int]:
+        return [place + 1 for place, token in enumerate(prompt) if token in self.end_ids]
+
     def spells_control(self, text: str) -> bool:
         return bool(self._control.search(text))
 

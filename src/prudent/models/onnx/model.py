@@ -79,7 +79,7 @@ class OnnxModel(InProcessModel):
 
         Where a prompt is parted depends on it alone, and so its samples do too.
         """
-        ends = [place + 1 for place, token in enumerate(prompt) if token in self._tokens.end_ids]
+        ends = self._tokens.turn_ends(prompt)
         return self._kept(tuple(prompt), ends[-2] if len(ends) > 1 else 0)
 
     def _kept(self, ids: tuple[int, ...], opening: int = 0) -> Prefill:

@@ -1,12 +1,17 @@
 """Choosing the next token in torch: the sampler's distribution, and a draw from it."""
 
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from prudent.core.errors import ModelError
+from prudent.core.notes import warn_once
 from prudent.core.settings.sampling import Sampling
-from prudent.models.local.decoding import Choices, Floats, Indices, Streams, race_shape
+from prudent.models.local.decoding import Choices, Floats, Indices, Streams, race_shape, stream_keys
+from prudent.models.pytorch import hub
 
 _CPU_LOGITS = 1 << 19  # handled at a time, so that they stay in the processor's cache
 
@@ -46,7 +51,7 @@ def draw_tokens(weights: Tensor, rows: Tensor, streams: Streams) -> Tensor:
     if blocks * width > vocabulary:
         weights = torch.nn.functional.pad(weights, (0, blocks * width - vocabulary))
     grid = weights.view(-1, blocks, width)
-    delays = torch.from_numpy(streams.race_times(blocks + width)).to(weights.device)
+    delays = _race_on(weights.device)(streams, blocks + width, weights.device)
     block = (grid.sum(2)[rows] / delays[:, :blocks]).argmax(1)
     return block * width + (grid[rows, block] / delays[:, blocks:]).argmax(1)
 
@@ -69,6 +74,27 @@ def choose(logits: Tensor, rows: Indices, streams: Streams, sampling: Sampling) 
 def read(logits: Tensor) -> tuple[Floats, Floats]:
     logprobs, _, entropies = read_logits(logits)
     return logprobs.cpu().numpy(), _finite(entropies)
+
+
+@cache
+def _race_on(device: torch.device) -> Callable[[Streams, int, torch.device], Tensor]:
+    """Return what makes random numbers for a device: a kernel, if it gives the host's numbers."""
+    if hub.wants_kernels(device):
+        try:
+            with hub.as_obstacle():
+                from prudent.models.pytorch.kernels import race_times
+
+                trial = (Streams(stream_keys(0, [], range(3)), 5), 301, device)
+                if not race_times(*trial).allclose(_race_on_host(*trial)):
+                    raise NotImplementedError("the GPU's differed in a trial")
+                return race_times
+        except NotImplementedError as failure:
+            warn_once(f"random numbers are made on the CPU, which is slower, because {failure}")
+    return _race_on_host
+
+
+def _race_on_host(streams: Streams, count: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(streams.race_times(count)).to(device)
 
 
 def _finite(entropies: Tensor) -> Floats:

@@ -81,6 +81,17 @@ def response_logits(network: Any, prompt: Sequence[int], response: Sequence[int]
     return logits
 
 
+def require_plain_logits(
+    network: Any, found: Tensor, rows: Sequence[tuple[Sequence[int], Sequence[int]]]
+) -> None:
+    """Refuse logits unless a plain pass over each row's prompt and response gives them too."""
+    plain = torch.stack([response_logits(network, p, [*r, 0])[-1].float() for p, r in rows])
+    # Half precision differs by rounding alone when the same tokens are batched another way.
+    tolerance = 1e-4 if network.dtype == torch.float32 else 0.1
+    if not (found.float() - plain).norm() <= tolerance * plain.norm():
+        raise NotImplementedError("a trial run differed from a plain forward pass")
+
+
 def middle_states(
     network: Any, prompt: Sequence[int], responses: Sequence[Sequence[int]]
 ) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from prudent.core import checks
 from prudent.core.errors import ModelError
+from prudent.core.notes import warn_once
 from prudent.models.local.files import longest_text, optional_file, pooling_of
 from prudent.models.local.lengths import (
     CuttingEncoder,
@@ -29,6 +30,7 @@ _SHAPE = (
 )
 
 _TILE_ON_CPU, _TILE_ON_GPU = 1024, 16_384  # tokens on each side of one matrix product
+_MOST_GAP_IN_HALF = 0.03  # between logits
 _SPACE_BEFORE_FIRST_WORD = ("roberta", "gpt2", "longformer")
 
 
@@ -50,6 +52,7 @@ class PairClassifier:
         config = self._network.config
         self.labels = [str(label) for _, label in sorted(config.id2label.items())]
         self._limit = context_length(config, self._tokenizer)
+        self._suits_half = None if hub.wants_half(self._device) else False  # None until tried
 
     def logits(self, pairs: Sequence[tuple[str, ...]]) -> NDArray[np.float64]:
         """Return [pairs, labels] for pairs or single texts. A pair that is too long is refused."""
@@ -63,8 +66,24 @@ class PairClassifier:
             encoded = self._tokenizer(*sides, split_special_tokens=True, verbose=False)
             require_room(self._name, max(map(len, encoded["input_ids"])), self._limit)
             for batch, inputs in hub.padded_batches(self._tokenizer, encoded, self._device):
-                rows[batch] = self._network(**inputs).logits.cpu().numpy()
+                rows[batch] = self._logits(inputs).cpu().numpy()
         return rows
+
+    def _logits(self, inputs: Any) -> Tensor:
+        """Use half precision on a GPU, if the first batch agrees and this one does not overflow."""
+        if self._suits_half is False:
+            return self._run(inputs)
+        with torch.autocast(self._device.type, torch.float16):
+            half = self._run(inputs)
+        if self._suits_half is None:
+            self._suits_half = half.allclose(self._run(inputs), 0, _MOST_GAP_IN_HALF)
+            if not self._suits_half:
+                warn_once(f"{self._name} runs in float32, as half precision changes its scores")
+        return half if self._suits_half and half.isfinite().all() else self._run(inputs)
+
+    def _run(self, inputs: Any) -> Tensor:
+        logits: Tensor = self._network(**inputs).logits.float()
+        return logits
 
 
 class TextEncoder(CuttingEncoder):

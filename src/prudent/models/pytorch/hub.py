@@ -1,6 +1,7 @@
 """Loading transformers checkpoints onto a device, and feeding them batches."""
 
 import math
+import os
 import platform
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -132,9 +133,39 @@ def memory_explained(remedy: str) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
-        if isinstance(error, MemoryError) or re.search("out of memory|allocate", str(error)):
+        if _is_out_of_memory(error):
             raise ModelError(f"out of memory; {remedy}") from error
         raise
+
+
+@contextmanager
+def as_obstacle() -> Iterator[None]:
+    """Turn a failure into a `NotImplementedError`, which asks for a plainer way to be taken.
+
+    Any architecture, compiler or driver can arrive here, and fail in any way.
+    """
+    try:
+        with quietly():
+            yield
+    except Exception as error:
+        if isinstance(error, NotImplementedError) or _is_out_of_memory(error):
+            raise
+        cause = f"{type(error).__name__}: {first_line(error)[:120]}"
+        raise NotImplementedError(f"a trial run raised {cause}") from error
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    said = re.search("out of memory|t allocate|to allocate|ALLOC_FAILED", str(error))
+    return isinstance(error, MemoryError) or bool(said)
+
+
+def wants_half(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def wants_kernels(device: torch.device) -> bool:
+    """Return whether Prudent's own GPU kernels are to be tried on this device."""
+    return device.type == "cuda" and os.environ.get("PRUDENT_KERNELS") != "0"
 
 
 @contextmanager

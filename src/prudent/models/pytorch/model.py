@@ -13,8 +13,10 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
+from prudent.beliefs.belief import Sample
 from prudent.core.errors import MissingExtraError, ModelError
 from prudent.core.identity import ModelId, ModelSpec
+from prudent.core.scope import Scope
 from prudent.core.settings.sampling import Sampling
 from prudent.models.identity import base_of_adapter, revision_of
 from prudent.models.local.decoding import Decoder
@@ -26,8 +28,8 @@ from prudent.models.pytorch.decoder import middle_states, response_logits
 from prudent.models.pytorch.strategy import Strategies, Strategy
 
 # Past about this many rows a pass gets no cheaper for each, so more would only cost memory.
-_MOST_ROWS_ON_CPU = 1024
-_MOST_ROWS_ON_GPU = 8192
+_MOST_ROWS = 1024
+_MOST_ROWS_LAUNCHED = 8192  # on a GPU whose kernels Python launches one by one
 
 
 class LocalModel(InProcessModel):
@@ -48,7 +50,7 @@ class LocalModel(InProcessModel):
             is_cuda = network.device.type == "cuda"
             batch_memory = hub.free_bytes(network.device) / 2e9 if is_cuda else BATCH_MEMORY
         self._batch_bytes = batch_memory * 1e9
-        self._strategies = Strategies(network, name)
+        self._strategies = Strategies(network, name, self._batch_bytes)
 
     @contextmanager
     def _computing(self) -> Iterator[None]:
@@ -62,7 +64,21 @@ class LocalModel(InProcessModel):
     def _decoder(
         self, strategy: Strategy, prompts: Sequence[Sequence[int]], rows: int, tokens: int
     ) -> AbstractContextManager[Decoder]:
-        return self._strategies.decoder(strategy, prompts, rows, tokens)
+        ends = self._tokens.turn_ends(prompts[0])
+        system_prompt = ends[0] if len(ends) > 1 else 0
+        return self._strategies.decoder(strategy, prompts, rows, tokens, system_prompt)
+
+    def _fill(
+        self, slots: Sequence[tuple[list[Sample], Scope]], jobs: Sequence[Job], sampling: Sampling
+    ) -> None:
+        """Draw the jobs, and draw them again in a plainer way if a new CUDA graph fails."""
+        while True:
+            try:
+                return super()._fill(slots, jobs, sampling)
+            except NotImplementedError as failure:
+                self._strategies.step_down(failure)
+            for job in jobs:
+                slots[job.request][0].clear()
 
     def _response_logits(self, prompt: list[int], response: list[int]) -> torch.Tensor:
         return response_logits(self._network, prompt, response)
@@ -80,7 +96,8 @@ class LocalModel(InProcessModel):
     ) -> Iterator[tuple[Strategy, list[Job]]]:
         groups: dict[Strategy, list[Job]] = {}
         for job in jobs:
-            strategy = self._strategies.for_length(len(job.prompt) + sampling.max_tokens + job.room)
+            tokens = sampling.max_tokens + job.room
+            strategy = self._strategies.for_length(len(job.prompt) + tokens, has_steps=tokens > 1)
             groups.setdefault(strategy, []).append(job)
         for strategy, group in groups.items():
             fits = partial(self._fits, strategy, sampling)
@@ -98,8 +115,10 @@ class LocalModel(InProcessModel):
             return False  # the encoder is then all of the work, and padding would double it
         tokens = sampling.max_tokens + max(job.room for job in batch)
         size = self._strategies.bytes_needed(strategy, len(batch), longest, rows, tokens)
-        most_rows = _MOST_ROWS_ON_CPU if self._network.device.type == "cpu" else _MOST_ROWS_ON_GPU
-        return rows <= most_rows and size <= self._batch_bytes
+        is_tight = self._network.device.type == "cpu" or strategy is Strategy.GRAPH
+        return (
+            rows <= (_MOST_ROWS if is_tight else _MOST_ROWS_LAUNCHED) and size <= self._batch_bytes
+        )
 
 
 def load(spec: ModelSpec) -> LocalModel:

@@ -5,11 +5,13 @@ That is sound because attention is the only place where tokens meet, and attenti
 `strategy.py` checks that this holds for a network before using it.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,9 +24,9 @@ from prudent.models.pytorch.decoder import accepts
 
 PREFILL_TOKENS = 1024  # a pass reads this many prompt tokens, which bounds its activations
 
-# (layer, queries, keys, values, scale) -> output. Tensors are [heads, tokens, width]
-# and the output is [tokens, heads, width].
-_Attend: TypeAlias = Callable[["_Layer", Tensor, Tensor, Tensor, float], Tensor]
+# (layer's number, queries, keys, values, scale, window or 0) -> output. Tensors are
+# [heads, tokens, width] and the output is [tokens, heads, width].
+Attend: TypeAlias = Callable[[int, Tensor, Tensor, Tensor, float, int], Tensor]
 _attention: ContextVar[Callable[..., Tensor]] = ContextVar("attention")
 
 
@@ -37,10 +39,139 @@ def _dispatch(
     if extras or mask is not None:
         raise NotImplementedError(f"its attention uses {extras[0] if extras else 'its own mask'}")
     scale = options.get("scaling") or query.shape[-1] ** -0.5
-    return _attention.get()(query[0], key[0], value[0], scale)[None], None
+    attend = _opaque_attention if torch.compiler.is_compiling() else _attention.get()
+    return attend(query[0], key[0], value[0], scale, options.get("sliding_window") or 0)[None], None
 
 
 AttentionInterface.register("prudent", _dispatch)
+
+
+@torch.library.custom_op("prudent::attention", mutates_args=())
+def _opaque_attention(
+    query: Tensor, key: Tensor, value: Tensor, scale: float, window: int
+) -> Tensor:
+    """Hide the cache from the compiler, so that all layers share one compiled program."""
+    return _attention.get()(query, key, value, scale, window)
+
+
+@_opaque_attention.register_fake
+def _(query: Tensor, key: Tensor, value: Tensor, scale: float, window: int) -> Tensor:
+    return query.new_empty(query.shape[1], query.shape[0], value.shape[2])
+
+
+def packed_pass(
+    network: Any, ids: Tensor, positions: Tensor, attend: Attend, wanted: Tensor | None = None
+) -> Tensor:
+    """Run one pass over packed tokens, and return the logits of all, or at the indices `wanted`."""
+    picked = wanted is not None and accepts(network, "logits_to_keep")
+    layers = count()
+    previous = _attention.set(lambda *given: attend(next(layers), *given))
+    try:
+        logits: Tensor = network(
+            input_ids=ids[None],
+            position_ids=positions[None],
+            use_cache=False,
+            **({"logits_to_keep": wanted} if picked else {}),
+        ).logits[0]
+    finally:
+        _attention.reset(previous)
+    if not next(layers):
+        raise NotImplementedError("its attention cannot be replaced")
+    return logits if picked or wanted is None else logits[wanted]
+
+
+class Span(NamedTuple):
+    """Tokens `start` to `stop` of one prompt, or of all prompts where they agree."""
+
+    prompts: slice
+    start: int
+    stop: int
+
+
+class PackedDecoder(ABC):
+    """Reads prompts in packed passes. An opening that all of them share is read only once."""
+
+    def __init__(self, network: Any, prompts: Sequence[Sequence[int]]) -> None:
+        self._network, self._device, self._prompts = network, network.device, prompts
+        self._lengths = np.array([len(prompt) for prompt in prompts])
+        columns = enumerate(zip(*prompts, strict=False))
+        last = int(self._lengths.min()) - 1
+        self._common = next((place for place, ids in columns if len(set(ids)) > 1), last)
+        self._written = 0  # response tokens that each row has in the cache
+        self._prompt_of_row = np.arange(len(prompts))
+
+    @abstractmethod
+    def _store(self, layer: int, span: Span, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """Keep a span's keys and values, and return those of its prompt up to the span's end."""
+
+    def _spans_from(self, start: int) -> list[Span]:
+        own = [Span(slice(i, i + 1), self._common, len(p)) for i, p in enumerate(self._prompts)]
+        return [Span(slice(0, len(own)), start, self._common), *own]
+
+    def _read(self, whole: Sequence[Span], most_tokens: int) -> Tensor:
+        """Read the spans, and return the logits of each prompt that ends in one."""
+        logits = []
+        for spans in _passes(whole, most_tokens):
+            ids = [t for s in spans for t in self._prompts[s.prompts.start][s.start : s.stop]]
+            positions = [place for span in spans for place in range(span.start, span.stop)]
+            ends = np.cumsum([span.stop - span.start for span in spans]) - 1
+            finishing = [span.stop == self._lengths[span.prompts.start] for span in spans]
+            attend = partial(self._attend_within_prompts, spans)
+            logits.append(self._run(ids, positions, ends[finishing], attend))
+        return torch.cat(logits)
+
+    def _run(self, ids: Any, positions: Any, wanted: Any, attend: Attend) -> Tensor:
+        ids, positions, wanted = map(self._tensor, (ids, positions, wanted))
+        return packed_pass(self._network, ids, positions, attend, wanted)
+
+    def _tensor(self, numbers: Any) -> Tensor:
+        return torch.as_tensor(numbers, dtype=torch.long, device=self._device)
+
+    def _attend_within_prompts(
+        self,
+        spans: list[Span],
+        layer: int,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        scale: float,
+        window: int,
+    ) -> Tensor:
+        outputs = []
+        offset = 0
+        for span in spans:
+            _, start, stop = span
+            packed = slice(offset, offset + stop - start)
+            offset = packed.stop
+            keys, values = self._store(layer, span, key[:, packed], value[:, packed])
+            how: dict[str, Any] = {"is_causal": True}
+            if start or 0 < window < stop:
+                visible = torch.ones(stop - start, stop, dtype=torch.bool, device=self._device)
+                how = {"attn_mask": visible.tril_(start).triu_(start + 1 - (window or stop))}
+            if "is_causal" in how and key.is_cpu:
+                how["enable_gqa"] = True
+            else:  # on CUDA, grouped heads can fall back to the slowest kernel
+                group = len(query) // len(key)
+                keys, values = keys.repeat_interleave(group, 0), values.repeat_interleave(group, 0)
+            output = torch.nn.functional.scaled_dot_product_attention(
+                query[None, :, packed], keys[None], values[None], scale=scale, **how
+            )
+            outputs.append(output[0].transpose(0, 1))
+        return torch.cat(outputs)
+
+
+def _passes(whole: Sequence[Span], most_tokens: int) -> Iterator[list[Span]]:
+    spans: list[Span] = []
+    room = most_tokens
+    for prompts, start, stop in whole:
+        while start < stop:
+            if not room:
+                yield spans
+                spans, room = [], most_tokens
+            size = min(room, stop - start)
+            spans.append(Span(prompts, start, start + size))
+            start, room = start + size, room - size
+    yield spans
 
 
 @dataclass
@@ -49,14 +180,6 @@ class _Layer:
     prompt_values: Tensor
     own_keys: Tensor  # [slots, key heads, response tokens, width]
     own_values: Tensor
-
-
-class _Span(NamedTuple):
-    """Tokens `start` to `stop` of one prompt, or of all prompts where they agree."""
-
-    prompts: slice
-    start: int
-    stop: int
 
 
 class _Rows(NamedTuple):
@@ -68,33 +191,19 @@ class _Rows(NamedTuple):
     padding: Tensor  # [live prompts, 1, 1, longest prompt], -inf past a prompt's end
 
 
-class SharedPromptDecoder:
+class SharedPromptDecoder(PackedDecoder):
     """A `Decoder` whose memory is one copy of each prompt plus each row's own response."""
 
     def __init__(
         self, network: Any, prompts: Sequence[Sequence[int]], max_rows: int, max_tokens: int
     ) -> None:
-        self._network = network
-        self._device = network.device
-        self._picks_logits = accepts(network, "logits_to_keep")
-        self._prompts = prompts
-        self._lengths = np.array([len(prompt) for prompt in prompts])
+        super().__init__(network, prompts)
         self._own_shape = (max_rows, max_tokens)
         self._layers: list[_Layer] = []
-        self._written = 0  # response tokens that each row has in the cache
-        self._prompt_of_row = np.arange(len(prompts))
         self._slot_of_row = np.arange(len(prompts))
 
     def start(self) -> Tensor:
-        logits = []
-        for spans in self._prefill_passes():
-            ids = [t for s in spans for t in self._prompts[s.prompts.start][s.start : s.stop]]
-            positions = [place for span in spans for place in range(span.start, span.stop)]
-            ends = np.cumsum([span.stop - span.start for span in spans]) - 1
-            finishing = [span.stop == self._lengths[span.prompts.start] for span in spans]
-            attend = partial(self._attend_within_prompts, spans)
-            logits.append(self._run(ids, positions, ends[finishing], attend))
-        return torch.cat(logits)
+        return self._read(self._spans_from(0), PREFILL_TOKENS)
 
     def step(self, parents: Indices, tokens: Indices) -> Tensor:
         self._prompt_of_row = self._prompt_of_row[parents]
@@ -106,34 +215,13 @@ class SharedPromptDecoder:
         ids = tokens[row_of_slot]
         return self._run(ids, positions[row_of_slot], self._slot_of_row, attend)
 
-    def _run(self, ids: Any, positions: Any, wanted: Any, attend: _Attend) -> Tensor:
-        """Run one pass over packed tokens, and return the logits at the indices `wanted`."""
-        depth = 0
-
-        def attend_next_layer(query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-            nonlocal depth
-            if depth == len(self._layers):
-                self._layers.append(self._new_layer(key, value))
-            depth += 1
-            return attend(self._layers[depth - 1], query, key, value, scale)
-
-        places = self._tensor(wanted)
-        previous = _attention.set(attend_next_layer)
-        try:
-            logits: Tensor = self._network(
-                input_ids=self._tensor(ids)[None],
-                position_ids=self._tensor(positions)[None],
-                use_cache=False,
-                **({"logits_to_keep": places} if self._picks_logits else {}),
-            ).logits[0]
-        finally:
-            _attention.reset(previous)
-        if not depth:
-            raise NotImplementedError("its attention cannot be replaced")
-        return logits if self._picks_logits else logits[places]
-
-    def _tensor(self, numbers: Any) -> Tensor:
-        return torch.as_tensor(numbers, dtype=torch.long, device=self._device)
+    def _store(self, layer: int, span: Span, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        if layer == len(self._layers):
+            self._layers.append(self._new_layer(key, value))
+        keys, values = self._layers[layer].prompt_keys, self._layers[layer].prompt_values
+        prompts, start, stop = span
+        keys[prompts, :, start:stop], values[prompts, :, start:stop] = key, value
+        return keys[prompts.start, :, :stop], values[prompts.start, :, :stop]
 
     def _new_layer(self, key: Tensor, value: Tensor) -> _Layer:
         rows, tokens = self._own_shape
@@ -145,55 +233,6 @@ class SharedPromptDecoder:
             key.new_empty(*own, key.shape[2]),
             value.new_empty(*own, value.shape[2]),
         )
-
-    def _prefill_passes(self) -> Iterator[list[_Span]]:
-        """Yield each pass's spans. An opening that all prompts share is read only once."""
-        common = 0
-        while common < self._lengths.min() - 1 and len({p[common] for p in self._prompts}) == 1:
-            common += 1
-        whole = [_Span(slice(0, len(self._prompts)), 0, common)]
-        whole += [_Span(slice(i, i + 1), common, len(p)) for i, p in enumerate(self._prompts)]
-        spans: list[_Span] = []
-        room = PREFILL_TOKENS
-        for prompts, start, stop in whole:
-            while start < stop:
-                if not room:
-                    yield spans
-                    spans, room = [], PREFILL_TOKENS
-                size = min(room, stop - start)
-                spans.append(_Span(prompts, start, start + size))
-                start, room = start + size, room - size
-        yield spans
-
-    def _attend_within_prompts(
-        self,
-        spans: list[_Span],
-        layer: _Layer,
-        query: Tensor,
-        key: Tensor,
-        value: Tensor,
-        scale: float,
-    ) -> Tensor:
-        outputs = []
-        offset = 0
-        for prompts, start, stop in spans:
-            packed = slice(offset, offset + stop - start)
-            offset = packed.stop
-            layer.prompt_keys[prompts, :, start:stop] = key[:, packed]
-            layer.prompt_values[prompts, :, start:stop] = value[:, packed]
-            keys = layer.prompt_keys[None, prompts.start, :, :stop]
-            values = layer.prompt_values[None, prompts.start, :, :stop]
-            how: dict[str, Any] = {"is_causal": True, "enable_gqa": True}
-            if start:  # on CUDA, grouped heads with a mask would fall back to the slowest kernel
-                group = len(query) // len(key)
-                keys, values = keys.repeat_interleave(group, 1), values.repeat_interleave(group, 1)
-                visible = torch.ones(stop - start, stop, dtype=torch.bool, device=self._device)
-                how = {"attn_mask": visible.tril_(start)}
-            output = torch.nn.functional.scaled_dot_product_attention(
-                query[None, :, packed], keys, values, scale=scale, **how
-            )
-            outputs.append(output[0].transpose(0, 1))
-        return torch.cat(outputs)
 
     def _assign_slots(self, inherited: np.ndarray) -> None:
         self._slot_of_row, moves = fork_slots(inherited)
@@ -220,10 +259,10 @@ class SharedPromptDecoder:
         )
 
     def _attend_from_rows(
-        self, rows: _Rows, layer: _Layer, query: Tensor, key: Tensor, value: Tensor, scale: float
+        self, rows: _Rows, at: int, query: Tensor, key: Tensor, value: Tensor, scale: float, _: int
     ) -> Tensor:
         """Score the shared prompt and each row's own tokens apart, then softmax them together."""
-        key_heads, count, _ = key.shape
+        layer, (key_heads, count) = self._layers[at], key.shape[:2]
         live, longest = len(rows.padding), rows.padding.shape[-1]
         own_keys = layer.own_keys[:count, :, : self._written]
         own_values = layer.own_values[:count, :, : self._written]
@@ -251,7 +290,7 @@ class SharedPromptDecoder:
 
 @contextmanager
 def own_attention(network: Any) -> Iterator[None]:
-    """Route the network's attention to this module, which a `SharedPromptDecoder` requires."""
+    """Route the network's attention to this module, which `packed_pass` requires."""
     usual = network.config._attn_implementation
     network.set_attn_implementation("prudent")
     try:
