@@ -122,10 +122,10 @@ FRAMEWORKS = {
 SHOWN = ("arguments", "decision", "samples_used", "reason")
 
 
-def row(url, framework, request, thinks=False):
+async def row(url, framework, request, thinks=False):
     refunds.clear()
     system = SYSTEM + " /think" * thinks
-    verdicts = asyncio.run(FRAMEWORKS[framework](url, system, REQUESTS[request]))
+    verdicts = await FRAMEWORKS[framework](url, system, REQUESTS[request])
     cells = ["; ".join(str(verdict.get(name) or "") for verdict in verdicts) for name in SHOWN]
     return [framework, request, *cells, str(len(refunds))]
 
@@ -138,5 +138,6 @@ if __name__ == "__main__":
     arguments.add_argument("--think", action="store_true")
     given = arguments.parse_args()
     cases = [(framework, request) for framework in given.frameworks for request in given.requests]
-    table = [row(given.base_url, *case, given.think) for case in cases]
+    with asyncio.Runner() as runner:
+        table = [runner.run(row(given.base_url, *case, given.think)) for case in cases]
     print_table(["Framework", "Request", *SHOWN, "Refunds made"], table)

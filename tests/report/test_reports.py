@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 import prudent
 from tests.support.browser import TRAP, look
@@ -69,8 +70,8 @@ def test_hedge_reports_failed_rows_and_those_of_a_run_that_asked_for_none(cli, e
     for report in ([], REPORT):
         assert cli("hedge", "in.jsonl", *flags, *report).status == 1
     assert finding() == "Of 230 answers, 230 have a confidence of 67% or more. 1 row failed."
-    assert "The first 200 of 230 answers" in shown()
-    assert re.search(r"Lost\s+Failed: .*it is too long", shown())
+    assert all(f"Q{i}\nid {i + 1}\n" in shown() for i in range(230))
+    assert re.search(r"Lost\s+id 231\s+Failed: .*it is too long", shown())
 
 
 COMMANDS = {
@@ -105,3 +106,70 @@ def test_each_report_in_a_browser(name, cli, page):
     assert tops[0] < tops[1] < page.locator("article").first.bounding_box()["y"]
     assert page.locator("img").count() == 0
     look(page, f"report-{name}")
+
+
+@pytest.mark.parametrize("count", [15, 300])
+@pytest.mark.parametrize("field", [None, "response", "model_answer", "said"])
+def test_the_command_that_evaluate_offers_runs(cli, count, field):
+    rows = [{"prompt": b.prompt, "samples": b.texts, "gold": "gold"} for b in questions(count)]
+    flags = ["--label", "ok"] * bool(field) + ["--response", "said"] * (field == "said")
+    for row in rows if field else ():
+        row |= {field: row["samples"][0], "ok": row["samples"][0] == "gold"}
+    write_jsonl("in.jsonl", rows)
+    assert cli("evaluate", "in.jsonl", *LEXICAL, "-q", "agreement", *flags, *REPORT).status == 0
+    result = cli(*shlex.split(shown(r"<pre>(.*?)</pre>"))[1:])
+    assert result.status == 0, result.err
+
+
+def test_decide_shows_every_pick_what_was_removed_and_what_failed(cli, page):
+    long = "Das Paket kommt " + "sehr " * 150 + "bald an, am Ende."
+    rows = [
+        {"id": f"clear-{n}", "prompt": "Hello", "samples": ["Hallo"] * 9 + ["Tag"]}
+        for n in range(12)
+    ]
+    rows[5] = {"id": "toss-up", "prompt": "Go", "samples": ["Geh", "Lauf", "Fahr"] * 3}
+    rows[11] = {
+        "id": "filtered",
+        "prompt": "It costs 12 euros.",
+        "samples": ["Es kostet 15 Euro."] * 3 + ["Es kostet 12 Euro."],
+    }
+    rows[0] = {"id": "long", "prompt": "Soon", "samples": [long] * 2}
+    rows.append({"id": "lost", "prompt": "Gone", "error": "the model is down", "format_version": 1})
+    write_jsonl("in.jsonl", rows)
+    assert cli("decide", "in.jsonl", "--drop", "number", *REPORT).status == 1
+    page.goto(Path("report.html").resolve().as_uri())
+    expect(page.locator(".failed")).to_contain_text("the model is down")
+    expect(page.locator(".removed")).to_have_text(re.compile(r"Es kostet 15 Euro\. \(number: .*12"))
+    expect(page.locator(".pick", has_text="id long")).to_contain_text(long)
+
+    def from_the_top():
+        tops = "all => all.map(id => [id.getBoundingClientRect().y, id.innerText])"
+        return [name for _, name in sorted(page.locator(".pick .id").evaluate_all(tops))]
+
+    assert from_the_top()[0] == "toss-up"
+    look(page, "report-picks")
+    page.get_by_label("the surest").check()
+    assert from_the_top()[-1] == "toss-up"
+    page.get_by_label("the file's first rows").check()
+    assert from_the_top() == [row["id"] for row in rows[:12]]
+
+
+def test_hedge_shows_ids_rendered_claims_and_exact_quotes(cli, page):
+    table = "\n\n| Year | Prize |\n| --- | --- |\n| 1903 | Physics |"
+    said = f"**Marie Curie** was born in Warsaw. Marie Curie moved to Paris in 1891. {TRAP}{table}"
+    other = (
+        "Marie Curie was born in  *Warsaw*, Poland. Sure, she studied. She moved to Paris in 1891."
+    )
+    write_jsonl(
+        "in.jsonl", [{"id": "curie-1", "prompt": "Who?", "response": said, "samples": [other] * 3}]
+    )
+    assert cli("hedge", "in.jsonl", "--claims", *LEXICAL, *REPORT).status == 0
+    page.goto(Path("report.html").resolve().as_uri())
+    expect(page.locator(".id")).to_have_text("id curie-1")
+    expect(page.locator(".markdown .strong strong")).to_have_text("Marie Curie")
+    expect(page.locator(".evidence li").last).to_contain_text("1903, Prize: Physics")
+    expect(page.locator(".markdown td").nth(1)).to_contain_text("Physics")
+    quotes = page.locator(".evidence q").all_inner_texts()
+    assert len(quotes) >= 2
+    assert all(part in other for quote in quotes for part in quote.split(" … "))
+    look(page, "report-markdown")

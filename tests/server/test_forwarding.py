@@ -4,7 +4,6 @@ import json
 import os
 import threading
 import time
-from importlib.util import find_spec
 
 import openai
 import pytest
@@ -14,7 +13,7 @@ from pydantic import TypeAdapter
 from tests.support.agent import PLACE, WEATHER, call, calling
 from tests.support.endpoint import Reply, choice, completion, failure
 from tests.support.judge import saying
-from tests.support.llama_server import FILES_VARIABLE, serving
+from tests.support.llama_server import FILES_VARIABLE, serving_tools
 
 CHAT, RESPONSES = "/v1/chat/completions", "/v1/responses"
 ASKED = {"model": "mock", "messages": [{"role": "user", "content": "Who?"}]}
@@ -451,7 +450,7 @@ def test_a_request_with_side_effects_is_sent_once(passing, endpoint, route, fiel
     assert (whole, verdict["confidence"], len(endpoint.requests)) == (own.body, None, 1)
     assert "not judged" in verdict["reason"]
     replying(endpoint, own)
-    raw = served.call(route, body | {"prudent": {"threshold": 0}}).data
+    raw = served.call(route, body | {"prudent": {"threshold": 0.1}}).data
     assert (b"I don't know." in raw, b"Elmo" in raw, len(endpoint.requests)) == (True, False, 1)
     replying(endpoint, failure(500, "down"))
     assert (served.call(route, body).status, len(endpoint.requests)) == (500, 1)
@@ -619,12 +618,8 @@ def test_a_moved_threshold_judges_the_same_reply_with_no_new_request(passing, en
 
 @pytest.fixture(scope="module")
 def llama_url():
-    """A llama-server with Qwen's chat template, as SmolLM2's own has no place for tools."""
-    [folder] = find_spec("trl").submodule_search_locations
-    flags = ["--chat-template-file", f"{folder}/chat_templates/qwen2_5.jinja"]
-    flags += ["-np", "4", "-c", "4096", "-t", "1"]
-    with serving(*os.environ[FILES_VARIABLE].split(os.pathsep), flags) as address:
-        yield f"{address}/v1"
+    with serving_tools() as url:
+        yield url
 
 
 @pytest.mark.real_model

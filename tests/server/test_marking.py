@@ -14,10 +14,13 @@ import prudent
 from prudent.api.labelling import desk_for
 from prudent.cli.main import run
 from prudent.core.stats import is_for_fitting
+from prudent.guarantees.forecast import answers_needed
 from prudent.server import labelling
+from prudent.study.counting import labels_for
 from tests.support.browser import TRAP, look, press
 from tests.support.long_answers import BY_WORDS, long_answers
 from tests.support.questions import questions, write_questions
+from tests.support.runs import labelled, lines
 from tests.support.serving import Served
 
 DELIVERY = Path(__file__).parents[2] / "examples/delivery.xlf"
@@ -119,7 +122,7 @@ def test_claims_are_marked_in_their_answers_and_forecast(tmp_path):
     labels = {(b.id, c["text"]): c["correct"] for b in beliefs for c in b.extra["claims"]}
     marks = {item.key: labels[item.cells["id"], item.judged[1]] for item in pile.items}
     assert all(item.judged[1] in item.after[0][1] for item in pile.items)
-    assert pile.outlook(dict([*marks.items()][:20]), 0.25).share == 0
+    assert 0 < pile.outlook(dict([*marks.items()][:20]), 0.25).share < 0.2
     assert pile.outlook(marks, 0.25).share == 1
     assert pile.outlook(marks, 0.01).share < 1
 
@@ -138,3 +141,77 @@ def test_a_sheet_keeps_its_own_columns_and_a_foreign_one_is_refused(cli, marking
     write_questions("in.jsonl", questions(5))
     refused = cli("label", "in.jsonl", *LEXICAL, "--serve", "--port", 0)
     assert ("is for no answer of these" in refused.error, len(sheet())) == (True, len(rows))
+
+
+def test_no_mark_is_lost_or_invented_by_two_tabs_a_double_click_or_a_restart(marking, page):
+    write_questions("in.jsonl", questions(200))
+    place, other = page.locator("#place"), page.context.new_page()
+    with marking("in.jsonl", *LEXICAL) as served:
+        for tab in (page, other):
+            tab.goto(served.url)
+            expect(tab.locator("#place")).to_have_text("1 of 200")
+        page.locator("#right").dblclick(delay=60)
+        expect(page.locator("#outlook")).to_contain_text("You have 1,")
+        expect(place).to_have_text("2 of 200")
+        usual = labels_for(answers_needed(0.1, 0.1, 0.05))
+        expect(page.locator("#outlook")).to_contain_text(f"About {usual - 1} more marks")
+        assert page.locator("#nearness").evaluate("bar => bar.value") == pytest.approx(1 / usual)
+        press(other, "n")
+        expect(other.locator("#error")).to_contain_text("marked right in another tab")
+        assert [row["correct"] for row in sheet()] == ["yes"]
+        with page.expect_response("**/risk"):
+            page.locator("#risk").select_option("0.2")
+        press(other, "ArrowRight")
+        expect(other.locator("#place")).to_have_text("2 of 200")
+        press(other, "n")
+        expect(other.locator("#place")).to_have_text("3 of 200")
+        press(page, "n")  # the same mark is no conflict
+        expect(place).to_have_text("3 of 200")
+    with marking("in.jsonl", *LEXICAL) as served:
+        page.goto(served.url)
+        expect(page.locator("#command")).to_contain_text("--risk 0.2")
+        expect(page.locator("#risk")).to_have_value("0.2")
+    assert [row["correct"] for row in sheet()] == ["yes", "no"]
+
+
+def test_rows_that_were_added_after_marking_do_not_count_as_wrong(marking, page):
+    write_questions("in.jsonl", first := questions(250))
+    desk = desk_for("in.jsonl", Path("marks.csv"), meaning="lexical").marking
+    for item in desk.queue.items:
+        desk.mark(item.key, item.judged[1] == "gold")
+    write_questions("in.jsonl", first + questions(250, seed=1))
+    with marking("in.jsonl", *LEXICAL, "--risk", 0.3) as served:
+        page.goto(served.url)
+        expect(page.locator("#outlook")).to_contain_text(desk.outlook(0.3).text)
+        expect(page.locator("#outlook")).to_contain_text("new or skipped rows")
+        press(page, "y")
+        expect(page.locator("#saved")).to_contain_text("251 marked")
+        expect(page.locator("#item")).not_to_contain_text("You marked")
+    assert desk.outlook(0.3).share == 1
+
+
+def test_runs_are_marked_beside_their_steps_and_the_marks_certify(cli, marking, page):
+    rows = labelled(70, size=2)
+    succeeded = {row["id"]: row.pop("success") for row in rows}
+    Path("runs.jsonl").write_text(lines(rows))
+    desk = desk_for("runs.jsonl", Path("marks.csv"), runs=True, group="task").marking
+    items = desk.queue.items
+    doubtful = max(place for place, item in enumerate(items) if item.evidence())
+    for item in items[:doubtful]:
+        desk.mark(item.key, succeeded[item.cells["id"]])
+    with marking("runs.jsonl", "--runs", "--group", "task", "--risk", 0.3) as served:
+        page.goto(served.url)
+        expect(page.locator("#sources")).to_contain_text('Calls refund({"order"')
+        expect(page.locator(".evidence")).to_contain_text("The call to refund")
+        expect(page.locator("#outlook")).to_contain_text(f"You have {doubtful // 2},")
+        look(page, "marking-runs")
+        command = page.locator("#command").inner_text()
+    assert cli(*shlex.split(command)[1:]).status == 0
+    kept = {item.cells["id"] for item in items[: doubtful // 2 * 2]}
+    same = [row | {"ok": succeeded[row["id"]]} for row in rows if row["id"] in kept]
+    expected = prudent.calibrate(same, runs=True, label="ok", group="task", risk=0.3).calibration
+    assert prudent.Policy.load("policy.json").calibration.thresholds == expected.thresholds
+    refused = cli(
+        "calibrate", "runs.jsonl", "--runs", "--risk", 0.3, "--marks", "marks.csv", "-o", "p"
+    )
+    assert "the --group that the sheet was made from" in refused.error

@@ -125,7 +125,7 @@ def test_a_failed_audit_gives_the_command_that_certifies_again(cli):
             prudent.add_label("log.jsonl", row.id, not is_wrong(number), offered=True)
 
     traffic(range(12), lambda number: number % 4 > 2)
-    calibrate = "calibrate log.jsonl --risk 0.2 --meaning lexical -o policy.json".split()
+    calibrate = shlex.split("calibrate log.jsonl --risk 0.2 --meaning lexical -o policy.json")
     assert "more questions" in cli(*calibrate).error
     traffic(range(12, 120), lambda number: number % 4 > 2)
     assert cli(*calibrate).status == 0

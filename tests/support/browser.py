@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 NODE_VARIABLE = "PRUDENT_TEST_NODE_FOLDER"
 """It names a folder that holds tests/package.json's node_modules. `.ci/run` sets it."""
@@ -14,6 +14,8 @@ TRAP = "<img src=x onerror=\"document.title='ran'\">"
 _PROGRAM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-gpu"]
 _LOOKS = [(width, scheme) for width in (1100, 360) for scheme in ("light", "dark")]
+
+expect.set_options(timeout=30_000)  # a busy machine must not fail a test
 
 
 @pytest.fixture(scope="module")  # its event loop must not outlast the module
@@ -30,7 +32,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     errors = []
-    with browser.new_page(viewport={"width": 1100, "height": 800}) as opened:
+    with browser.new_context(viewport={"width": 1100, "height": 800}) as context:
+        opened = context.new_page()
         opened.on("pageerror", errors.append)
         yield opened
         assert opened.title() != "ran"

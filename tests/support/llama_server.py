@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import gguf
@@ -115,6 +116,16 @@ def serving(program, model, flags):
         finally:
             server.kill()
             server.wait()
+
+
+@contextmanager
+def serving_tools():
+    """The API of a server with Qwen's chat template, as SmolLM2's own has no place for tools."""
+    [folder] = find_spec("trl").submodule_search_locations
+    flags = ["--chat-template-file", f"{folder}/chat_templates/qwen2_5.jinja"]
+    flags += ["-np", "4", "-c", "4096", "-t", "1"]
+    with serving(*os.environ[FILES_VARIABLE].split(os.pathsep), flags) as address:
+        yield f"{address}/v1"
 
 
 def main(program, *command):

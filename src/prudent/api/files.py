@@ -161,6 +161,5 @@ def _decide(
                     shown = job.pipeline.tools().read(belief).shown
                     decided.append((shown, *job.pipeline.decide([belief])))
             utility = job.pipeline.options().utility()
-            shares = [summary["win_share"] for summary in summaries]
-            decisions.write_report(showing.report, counts.table, shares, decided, utility)
+            decisions.write_report(showing.report, counts.table, summaries, decided, utility)
     return counts

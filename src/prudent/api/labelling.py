@@ -12,7 +12,7 @@ from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken
-from prudent.core.settings.files import SegmentInput
+from prudent.core.settings.files import SegmentInput, TableSettings
 from prudent.formats.documents import require_writable
 from prudent.formats.logs import append_label
 from prudent.formats.output import require_sheet_name, write_sheet
@@ -38,7 +38,8 @@ def label(
     Args:
         output: An xlsx, CSV or TSV file; by default CSV on standard output.
         **settings: Those that `calibrate` will be given with the sheet as `marks`. For a log,
-            `marks` names an earlier sheet, whose marks are copied into the new one.
+            `marks` names an earlier sheet, whose marks are copied into the new one. With
+            `runs=True`, the rows are agents' finished runs.
     """
     return len(write_queue(beliefs, output, overwrite=overwrite, **settings).items)
 
@@ -99,6 +100,16 @@ def desk_for(file: str, sheet: Path, **settings: Any) -> Desk:
 def _queue_of(
     rows: Rows, settings: dict[str, Any], quantifiers: tuple[()] | None, begun: Path | None = None
 ) -> LabellingQueue:
+    group = settings.pop("group", None)
+    if settings.pop("runs", False):
+        from prudent.api.runs import usable_runs
+        from prudent.study.run_labels import run_queue
+
+        how = taken(TableSettings, settings)
+        for name in settings:
+            current_scope().unused(f"`{name}` does not apply to `runs`")
+        return run_queue(usable_runs(rows, group, how, keeps_messages=True))
+    settings |= {"group": group} if group else {}
     is_named = isinstance(rows, str | Path)
     is_delivery = is_named and str(rows).lower().endswith(sum(DELIVERY_SUFFIXES.values(), ()))
     if settings.pop("translations", False) or is_delivery:

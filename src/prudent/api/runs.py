@@ -64,19 +64,36 @@ def calibrate_runs(
     rows: Any, risk: float | None, delta: float, output: Path | None, settings: dict[str, Any]
 ) -> Policy:
     """Return the policy for `calibrate(runs=True)`. `settings` has all its other arguments."""
+    from prudent.study.marks import read_marks
+    from prudent.study.run_labels import MARKED, with_run_marks
     from prudent.study.runs import calibrate
 
     given = {name: value for name, value in settings.items() if value not in (None, False, ())}
     label, group, unit = (given.pop(name, None) for name in ("label", "group", "unit"))
-    changing = given.pop("changing", ())
+    changing, sheet = given.pop("changing", ()), given.pop("marks", None)
     if others := [name for name in given if name not in settings_of(TableSettings)]:
         raise InputError(f"`runs` cannot be used with `{others[0]}`; leave it out")
-    if risk is None or label is None:
+    if risk is None or (label is None) == (sheet is None):
         raise InputError(
-            "`runs` needs a `risk`, and as `label` the field that says which succeeded"
+            "`runs` needs a `risk`, and either as `label` the field that says which succeeded, or "
+            "as `marks` a sheet from `prudent label --runs`"
         )
     Target(risk=risk, delta=delta), Counting(unit=unit)  # which check them
-    read = [*_read(rows, group, given)]
+    marks = sheet and read_marks(os.fspath(sheet))
+    usable = usable_runs(rows, group, given, keeps_messages=bool(marks))
+    if marks:
+        usable, label = with_run_marks(usable, marks), MARKED
+    policy = calibrate(usable, checks.text("`label`", label), group, unit, risk, delta, changing)
+    if output is not None:
+        policy.save(output)
+    return policy
+
+
+def usable_runs(
+    rows: Any, group: str | None, settings: Mapping[str, Any], *, keeps_messages: bool
+) -> list[Run]:
+    """Return the runs that can be read, and report the others."""
+    read = [*_read(rows, group, settings, keeps_messages=keeps_messages)]
     usable = [one for one in read if isinstance(one, Run)]
     failed = [one for one in read if not isinstance(one, Run)]
     if not usable:
@@ -89,10 +106,7 @@ def calibrate_runs(
         logger.warning(f"{len(failed):,} of {len(read):,} rows failed and are left out")
         current_scope().rows.update(all=len(read), failed=len(failed), bad_input=len(failed))
     require_group(group, peers_by_task(usable))
-    policy = calibrate(usable, checks.text("`label`", label), group, unit, risk, delta, changing)
-    if output is not None:
-        policy.save(output)
-    return policy
+    return usable
 
 
 def _calibration_and_group(
@@ -110,14 +124,17 @@ def _input(path: FileName, settings: Mapping[str, Any]) -> Input:
     return Input(path=os.fspath(path), **own)
 
 
-def _read(given: Any, group: str | None, settings: Mapping[str, Any]) -> Iterator[Run | RunRow]:
+def _read(
+    given: Any, group: str | None, settings: Mapping[str, Any], *, keeps_messages: bool = False
+) -> Iterator[Run | RunRow]:
     """Yield each run, or where it is malformed its row with the `error`."""
     checks.text("`group`", group or "")
     for number, row in enumerate(_rows(given, settings), 1):
         fields = run_row(row, number, settings.get("columns") or {})
         try:
             # The transcripts are let go, as a file of them may not fit in memory.
-            yield Run.read(fields, group)._replace(row=fields._replace(messages=None))
+            kept = fields if keeps_messages else fields._replace(messages=None)
+            yield Run.read(fields, group)._replace(row=kept)
         except InputError as error:
             yield fields._replace(messages=None, error=str(error))
 

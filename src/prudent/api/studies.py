@@ -34,6 +34,7 @@ from prudent.core.settings.studies import (
     Target,
     require_share,
 )
+from prudent.formats.columns import match_columns
 from prudent.formats.files import beliefs_in, is_frame, read_beliefs, with_samples_of
 from prudent.formats.reading import reading
 from prudent.guarantees.calibration import VERDICT
@@ -105,6 +106,10 @@ def evaluate(
         beliefs, quantifiers, settings, policy, model, device, serves=serves, fitting_only=some
     )
     findings = evaluating.evaluate(observed)
+    labelling, field = observed.observer.labelling, given.get("response")
+    if not (field or serves or observed.is_log) and labelling and labelling.field:
+        field = _reply_field(beliefs, dict(given))
+    findings = findings._replace(evaluation=replace(findings.evaluation, _reply_field=field))
     if page is not None:
         write_report(page, findings, next_step(findings.evaluation, beliefs, given))
     return findings.evaluation
@@ -422,6 +427,19 @@ def _has_only_a_reply(rows: Rows, settings: dict[str, Any]) -> bool:
     else:
         return False
     return first is not None and first.response is not None and not first.samples
+
+
+def _reply_field(rows: Rows, settings: dict[str, Any]) -> str | None:
+    """Return the name of the field in which the first row has a reply of its own, if it has one."""
+    if isinstance(rows, str | os.PathLike) and Path(rows).is_file():
+        layout = input_for(rows, settings, "samples")
+        if next(beliefs_in(layout)).response is not None:
+            with reading(layout) as reader:
+                names = tuple(next(reader.rows())[1])
+            return match_columns(names, layout.columns, table=False).found.get("response")
+    elif isinstance(rows, list | tuple) or is_frame(rows):
+        return "response" if rows_for(rows, settings)[0].response is not None else None
+    return None
 
 
 def _patterns(changing: str | Sequence[str]) -> tuple[str, ...]:

@@ -55,6 +55,8 @@ class _Match(NamedTuple):
     nearness: float = 1
     is_open: bool = False
     only_lacks: Fact | None = None
+    places: Collection[int] = ()  # of the sample's sentences that `evidence` is read from
+    quote: str = ""  # those sentences as they were written
 
 
 def supports(
@@ -84,25 +86,45 @@ def _matches(claims: Sequence[ParsedClaim], sample: str, language: str) -> list[
     source = SentenceIndex([terms_of(p.standalone, language, p.subject, p.scope) for p in pieces])
     is_yes, opening = yes_or_no(sample)
     reply = _Match(is_yes, not is_yes, opening.strip()) if opening else None
-    return [reply if reply and said.is_reply else _match(said, source) for said in claims]
+    found = [reply if reply and said.is_reply else _match(said, source) for said in claims]
+    return [m._replace(quote=_quote(sample, pieces, m.places) or m.evidence) for m in found]
+
+
+def _quote(sample: str, pieces: Sequence[Piece], places: Collection[int]) -> str:
+    """Return some sentences as the sample has them, with an ellipsis for what lies between."""
+    quote, reached = "", None
+    for piece in map(pieces.__getitem__, sorted(places)):
+        if reached is not None:
+            quote += gap if not (gap := sample[reached : piece.start]).strip() else " … "
+        quote += piece.statement if piece.is_cell else sample[piece.start : piece.end]
+        reached = piece.end
+    return quote
 
 
 def _match(said: ParsedClaim, source: SentenceIndex) -> _Match:
     claim, sentences = said.content, source.sentences
     own = source.texts.get(claim.text)
     if own is not None and sentences[own].scope == claim.scope:
-        return _Match(1, 0, claim.text)
+        return _Match(1, 0, claim.text, places=[own])
     found = source.find(claim, said.asked)
     nearness = min(1, max(0, (found.recall - _NO_RECALL) / (_FULL_RECALL - _NO_RECALL)))
     figure = _only_lacking(claim, found.lacking)
     if found.rival is not None:
-        return _Match(0, 1, sentences[found.rival].text, nearness, only_lacks=figure)
+        return _Match(0, 1, sentences[found.rival].text, nearness, False, figure, [found.rival])
     evidence = " ".join(sentences[place].text for place in sorted(found.places))
     share = nearness * _LACKING_NAME ** len(found.lacking & claim.names)
     share *= _LACKING_FIGURE ** len(found.lacking & {figure.key for figure in claim.figures})
     is_turned, is_near = found.turned >= _CLEAR_TURN, found.recall >= _WORTH_READING
     is_near &= not found.rests_on_zero
-    return _Match(share * (not is_turned), share * is_turned, evidence, nearness, is_near, figure)
+    return _Match(
+        share * (not is_turned),
+        share * is_turned,
+        evidence,
+        nearness,
+        is_near,
+        figure,
+        found.places,
+    )
 
 
 def _only_lacking(claim: ClaimTerms, lacking: frozenset[str]) -> Fact | None:
@@ -143,7 +165,7 @@ def _summed(said: ParsedClaim, matches: Sequence[_Match], counts: Collection[int
 
     def quoted(amounts: list[float]) -> str | None:
         most = max(amounts)
-        return matches[amounts.index(most)].evidence if most >= _WORTH_QUOTING else None
+        return matches[amounts.index(most)].quote if most >= _WORTH_QUOTING else None
 
     agreeing, opposed = [m.supporting for m in matches], [m.contradicting for m in matches]
     if said.is_denial:

@@ -1,6 +1,7 @@
 """The commands that sample, choose, score, answer, hedge, check, judge and serve."""
 
 import sys
+from collections.abc import Mapping
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,11 +9,12 @@ from typing import Any
 
 import click
 
-from prudent.cli import flags, messages
+from prudent.cli import flags, messages, studies
 from prudent.cli.command import command, flags_of, own_flag
 from prudent.core.errors import InputError, MissingExtraError
 from prudent.core.identity import ModelSpec
 from prudent.core.notes import warn_once
+from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken_for
 from prudent.core.settings.files import Input, Showing, TableSettings
 from prudent.core.settings.policy import PolicySettings, Scoring
@@ -292,8 +294,16 @@ def serve(**settings: Any) -> None:
     def started(url: str) -> None:
         replies = "passing the upstream's replies through" if passes else "choosing among samples"
         messages.say(f"serving on {url}; {replies}; the API is at {url}/v1")
+        if serving.log:
+            messages.say(f"see the traffic, and label it, at {url}/traffic")
 
-    service = partial(Service, source, serving, fallback, passes_through=passes)
+    def offer(verb: str, log: object, own: Mapping[str, object]) -> str:
+        """Word a study of the log, with those of the server's flags that the study takes too."""
+        taken = {flag.name for flag in getattr(studies, verb).params}
+        return scope.call(verb, log, {n: v for n, v in settings.items() if n in taken} | {**own})
+
+    scope = current_scope()
+    service = partial(Service, source, serving, fallback, passes_through=passes, offer=offer)
     listening.serve(service, serving, started)
 
 

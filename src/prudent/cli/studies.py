@@ -10,11 +10,12 @@ import click
 from prudent.cli import flags, messages
 from prudent.cli.command import command, flags_of, own_flag
 from prudent.core.errors import InputError, MissingExtraError
+from prudent.core.scope import current_scope
 from prudent.core.settings.base import taken
 from prudent.core.settings.studies import Counting, FaithfulnessSettings, Target, require_share
 
 _LABELLED = [*flags.QUANTIFIERS, *flags.RESPONSE, *flags.LABELS, *flags.STUDY]
-_SHEET, _PORT, _RISK = Path("marks.csv"), 8001, 0.1
+_SHEET, _PORT = Path("marks.csv"), 8001
 
 
 @command(
@@ -112,7 +113,8 @@ def calibrate(file: str | None = None, plan: bool = False, **settings: Any) -> N
     if file is not None and ("output" in settings) == plan:
         raise InputError("give -o, the file to write the policy to; or --plan, which writes none")
     if file is None or plan:
-        messages.show(studies.plan(file, **settings))
+        then = current_scope().call("calibrate", file, settings | {"output": "policy.json"})
+        messages.show(studies.plan(file, **settings), *[f"To certify: {then}"] * bool(file))
     else:
         messages.show(f"{settings['output']} {studies.calibrate(file, **settings).calibration}.")
 
@@ -188,7 +190,7 @@ def faithfulness(file: str, as_json: bool = False, **settings: Any) -> None:
     own_flag(
         "risk",
         "With --serve, the error rate for which the page forecasts the chance of a certificate. "
-        f"Default: {_RISK}.",
+        "By default it is the one that was last chosen for this sheet, or 0.1.",
         float,
     ),
     own_flag(
@@ -196,18 +198,20 @@ def faithfulness(file: str, as_json: bool = False, **settings: Any) -> None:
         "Read FILE as a table of translations. XLIFF, TMX and PO files always are.",
         bool,
     ),
+    own_flag("runs", "Read FILE as agents' finished runs.", bool),
+    own_flag("group", "With --runs, the field that names each run's task.", metavar="FIELD"),
     own_flag(
         "marks",
         "For a log that has grown, an earlier sheet whose marks are copied into the new one.",
         metavar="SHEET",
     ),
     [*flags.CLAIMS, *flags.STUDY],
-    common="output serve port risk marks claims translations policy columns overwrite",
+    common="output serve port risk marks claims translations runs policy columns overwrite",
     epilog=flags.ABOUT_FILE,
 )
 @flags.file
 def label(file: str, serve: bool = False, **settings: Any) -> None:
-    """Mark answers, claims or translations right or wrong.
+    """Mark answers, claims, translations or agents' runs right or wrong.
 
     It writes a sheet for you to fill in, or with --serve opens a page.
 
@@ -230,21 +234,24 @@ def label(file: str, serve: bool = False, **settings: Any) -> None:
 
 
 def _serve(
-    file: str, output: Path = _SHEET, port: int = _PORT, risk: float = _RISK, **settings: Any
+    file: str, output: Path = _SHEET, port: int = _PORT, risk: float | None = None, **settings: Any
 ) -> None:
     if not all(map(find_spec, ("fastapi", "uvicorn", "prometheus_client"))):
         raise MissingExtraError("the page", "serve")
     if "overwrite" in settings:
         raise InputError("`serve` goes on with its sheet; for a fresh one, choose another `output`")
-    require_share("risk", risk)
+    if risk is not None:
+        require_share("risk", risk)
     from prudent.api.labelling import desk_for
     from prudent.server import labelling, listening
 
     with listening.bound(labelling.Loopback(port=port)) as listener:
         marking, next_step = desk_for(file, output, **settings)
-        server = labelling.server_for(marking, risk, next_step)
+        if risk is not None:
+            marking.keep_risk(risk)
+        server = labelling.server_for(marking, next_step)
         said = f"mark at {{}}; each mark is saved in {output} at once, and Ctrl-C ends"
         with suppress(KeyboardInterrupt):
             labelling.listen(server, listener, lambda url: messages.say(said.replace("{}", url, 1)))
     if marked := marking.state()["marked"]:
-        messages.say(f"{marked:,} marks are in {output}. Next: {next_step(risk)}")
+        messages.say(f"{marked:,} marks are in {output}. Next: {next_step(marking.risk)}")

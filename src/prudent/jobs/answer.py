@@ -20,7 +20,7 @@ from prudent.policy.policy import quantifiers_of
 from prudent.policy.settling import VERDICT_VERSION
 from prudent.quantifiers.registry import GROUNDEDNESS
 
-_ROWS_REPORTED = 200
+_ROWS_REPORTED = 5000  # a browser slows down with more
 
 _COUNTED_CLAIM_FIELDS = ("support", "contradicted", "verdict", "dropped")
 

@@ -10,7 +10,7 @@ from prudent.core.settings.files import Showing
 from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import labels_of_samples
 from prudent.jobs.protocol import SUMMARY, Job, Row, with_extra
-from prudent.rules.protocol import Decision, RuleOptions, candidates_of
+from prudent.rules.protocol import Decision, RuleOptions, candidates_of, why_barred
 from prudent.rules.registry import RULES, reads
 from prudent.rules.utilities import options_of, pools_counts, specs_of
 from prudent.study import picks
@@ -98,6 +98,12 @@ class DecideJob(Job):
             self._row(read(b).shown, d, options) for b, d in zip(beliefs, decisions, strict=True)
         ]
 
+    def failed_row(self, belief: Belief, cause: str) -> Row:
+        summary = {"id": belief.id, "prompt": belief.question, "error": cause}
+        return super().failed_row(belief, cause) | (
+            {SUMMARY: summary} if self.has_summaries else {}
+        )
+
     def lines(self, row: Row) -> list[str]:
         """Return the picks. With `nbest`, every row has as many lines, so that they align."""
         texts = [found["text"] for found in row.get("nbest", ())] or [row.get("text", "")]
@@ -123,6 +129,12 @@ class DecideJob(Job):
 
     def _summary(self, belief: Belief, decision: Decision, options: RuleOptions) -> Row:
         summary: Row = {"calls": decision.utility_calls, "win_share": decision.win_share}
+        candidates = candidates_of(belief)
+        kept = dict.fromkeys(candidates[place] for place in decision.ranking)
+        reasons = why_barred(belief, set(candidates) - kept.keys(), options.choosing)
+        summary |= {"id": belief.id, "prompt": belief.question, "notes": decision.notes}
+        summary |= {"best": [*kept][:2], "margin": decision.margin}
+        summary["removed"] = {text: reasons[text] for text in candidates if text in reasons}
         if belief.references:
             summary["references"] = picks.against_references(
                 belief, decision, self.metric, is_pooled=pools_counts(self.score_with)

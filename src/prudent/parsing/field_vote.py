@@ -8,7 +8,7 @@ which therefore never changes.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cache, lru_cache, reduce
 from itertools import islice
@@ -62,6 +62,14 @@ class Vote:
     fields: dict[str, dict[str, Any]]
     confidence: float
     passes_schema: bool | None = None
+    supports: Sequence[Support] = field(default=(), compare=False, repr=False)
+
+    def rivals(self, total: int) -> dict[str, list[dict[str, Any]]]:
+        """Return the other values at each path, with their shares of the `total` samples."""
+        return {
+            own.path: [_field(v, share=count / total) for v, count in own.tally.rivals(own.stance)]
+            for own in self.supports
+        }
 
 
 class _Place(NamedTuple):
@@ -212,7 +220,7 @@ def _vote_on_json(
             chosen = texts[index]
         weakest = min(support.samples.bit_count() for support in supports)
         index = None if index == total else index
-        return Vote(chosen, index, _fields(supports, total), weakest / total, valid)
+        return Vote(chosen, index, _fields(supports, total), weakest / total, valid, supports)
 
     def sample_as_result(index: int, valid: bool | None) -> Vote:
         return result(whole[index], list(spelt_like(index)[1].supports(index)), index, valid)
@@ -274,7 +282,8 @@ def _vote_on_calls(
     words_may_win = not is_given and len(words) / total > confidence
     if words_may_win and (in_words := _vote_on_words(words, total, group)).confidence > confidence:
         return in_words
-    return Vote(texts[index], None if is_given else index, _fields(supports, total), confidence)
+    fields = _fields(supports, total)
+    return Vote(texts[index], None if is_given else index, fields, confidence, None, supports)
 
 
 def _vote_on_words(words: dict[int, Parsed], total: int, group: Group | None) -> Vote:
@@ -350,14 +359,13 @@ def _is_readable(value: Any) -> bool:
 
 
 def _fields(supports: list[Support], total: int) -> dict[str, dict[str, Any]]:
-    fields: dict[str, dict[str, Any]] = {}
-    for path, value, samples in supports:
-        confidence = samples.bit_count() / total
-        if value is MISSING:
-            fields[path] = {"value": None, "confidence": confidence, "missing": True}
-        else:
-            fields[path] = {"value": json_values.plain(value), "confidence": confidence}
-    return fields
+    return {s.path: _field(s.value, confidence=s.samples.bit_count() / total) for s in supports}
+
+
+def _field(value: Any, **share: float) -> dict[str, Any]:
+    if value is MISSING:
+        return {"value": None, **share, "missing": True}
+    return {"value": json_values.plain(value), **share}
 
 
 @lru_cache(maxsize=16)

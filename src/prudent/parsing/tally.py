@@ -25,11 +25,13 @@ _MOST_PAIRS = 1_000_000
 
 
 class Support(NamedTuple):
-    """The samples that have one value at a path."""
+    """The samples that have one value at a path, which is their `stance` in that path's `tally`."""
 
     path: str
     value: Any
     samples: int
+    stance: Any
+    tally: "Tally"
 
 
 class Tally:
@@ -53,10 +55,17 @@ class Tally:
         stance = self._stances.get(sample, MISSING)
         if stance not in (dict, list):
             value = self._held.get(sample, MISSING)
-            yield Support(path or json_values.ROOT, value, self._backers[stance])
+            yield Support(path or json_values.ROOT, value, self._backers[stance], stance, self)
             return
         for step, tally in self._steps(stance, sample):
             yield from tally.supports(sample, json_values.path_to(path, step))
+
+    def rivals(self, stance: Any) -> list[tuple[Any, int]]:
+        """Return every other value here with its number of samples, commonest first."""
+        values = {own: self._held[sample] for sample, own in reversed(self._stances.items())}
+        counts = Counter({own: samples.bit_count() for own, samples in self._backers.items()})
+        del counts[stance]
+        return [(values.get(own, MISSING), count) for own, count in counts.most_common() if count]
 
     def agreement(self, sample: int) -> tuple[int, int]:
         """Return the total number of samples that share a sample's fields, and its field count."""
@@ -93,7 +102,7 @@ class Tally:
         if stance not in (dict, list):
             wordings = Counter(map(json_values.written, held))
             value = max(held, key=lambda one: wordings[json_values.written(one)], default=MISSING)
-            supports.append(Support(path or json_values.ROOT, value, backers))
+            supports.append(Support(path or json_values.ROOT, value, backers, stance, self))
             return value
         parts = {
             step: part

@@ -148,7 +148,7 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
     confidence = score.value if response else None
     if row.fields and confidence is not None and not calibration_in_use(policy):
         confidence = min(confidence, *(field["confidence"] for field in row.fields.values()))
-    grounding, remark, fields, is_unread = check_context(
+    grounding, remark, fields, is_unread, claims = check_context(
         policy, reading, response, row.fields, tools
     )
     if is_unread and not calibration_in_use(policy):
@@ -192,6 +192,7 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
         fields=fields,
         tool_calls=None if reason else calls_in(reading, response),
         grounding=grounding,
+        _checked=claims,
         notes=tuple(notes),
         belief=row.belief,
     )

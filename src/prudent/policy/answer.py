@@ -170,6 +170,8 @@ class Answer:
     error: str | None = None
     reply_id: str | None = None
     belief: Belief = field(repr=False)
+    # Each claim behind `grounding`, which has only the weakest.
+    _checked: tuple[Claim, ...] = field(default=(), repr=False, compare=False)
     _typed: Any = field(default=None, repr=False, compare=False)  # the user's object or class
 
     @property
@@ -214,7 +216,7 @@ class Answer:
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON types, without those that are empty and optional."""
         values = question_fields(self.belief) | vars(self)
-        del values["belief"], values["_typed"]
+        del values["belief"], values["_typed"], values["_checked"]
         values["mode"] = self.mode
         values["tool_calls"] = list(self.tool_calls or ())
         values["set"] = list(self.set or ())

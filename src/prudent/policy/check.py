@@ -251,6 +251,7 @@ def _answer(
         fields=inquiry.fields(evidence),
         tool_calls=None if reason else calls_in(inquiry.reading, inquiry.response),
         grounding=found.grounding,
+        _checked=found.claims,
         signals=tuple(inquiry.signals.values()),
         notes=tuple(filter(None, [found.note, *inquiry.notes, not_random])),
         belief=belief,

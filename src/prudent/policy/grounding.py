@@ -49,6 +49,7 @@ class ContextCheck(NamedTuple):
     note: str | None = None
     fields: Fields | None = None
     is_unread: bool = False
+    claims: tuple[Claim, ...] = ()
 
 
 def is_grounded(policy: Policy, reading: ParsedBelief) -> bool:
@@ -76,10 +77,11 @@ def check_context(
         return ContextCheck(None, note, fields, is_unread(why_not))
     verdicts = [(claim.text, verdict) for claim, verdict in zip(cut.claims, found, strict=True)]
     verdicts = _with_working(response, verdicts, reading.belief)
+    claims = grounded_claims(Held(cut, [verdict for _, verdict in verdicts]))
     if own.kind in ("final", "number"):  # the steps that lead to a result need no source
         result = next((v for v in reversed(verdicts) if own.answer in v[0]), verdicts[-1])
         verdicts = [v for v in verdicts if v is result or v[1].verdict == "contradicted"]
-    return _by_weakest(verdicts)._replace(fields=fields)
+    return _by_weakest(verdicts)._replace(fields=fields, claims=claims)
 
 
 def _contradicted_beside(own: Parsed, reading: ParsedBelief, tools: Toolkit) -> Verdicts:

@@ -19,7 +19,7 @@ from prudent.formats.records import parse_json
 from prudent.models.loading import ModelSource, model_for
 from prudent.parsing.field_rules import notes_on_unused, strict_fields, why_field_fails
 from prudent.parsing.protocol import FOR_A_PROGRAM, ParsedBelief
-from prudent.policy.answer import Grounding, Signal
+from prudent.policy.answer import Claim, Grounding, Signal
 from prudent.policy.certificate import REPLIES, asked_traits, drawn_by
 from prudent.policy.choose import vote_on
 from prudent.policy.draw import draw_more, quotes_context
@@ -304,7 +304,22 @@ class Inquiry:
         if weakest.verdict == "supported" and len(told) < len(found):
             return None
         grounding = Grounding(weakest.chance, weakest.verdict, claim, *weakest[2:4])
-        self.found = self.found._replace(grounding=grounding, note=None)
+        now = {
+            text: Claim(
+                text,
+                None,
+                None,
+                own.chance,
+                verdict=own.verdict,
+                passage=own.passage,
+                evidence=own.evidence,
+            )
+            for own, text in told
+        }
+        checked = tuple(
+            replace(now.get(c.text, c), start=c.start, end=c.end) for c in self.found.claims
+        )
+        self.found = self.found._replace(grounding=grounding, note=None, claims=checked)
         return weakest.chance
 
     def _claims_in_doubt(self) -> "dict[str, Piece]":

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from prudent.report.pages import Bar, counted, write_page
+from prudent.report.markdown import html_of, html_with_spans, plain_claims
+from prudent.report.pages import MOST_ROWS, Bar, counted, write_page
 
-_FAILURES_SHOWN = 200
 _FATES = {"withheld": "got no answer, as the policy abstained", "failed": "failed"}
 _LEVEL_NAMES = {
     "strong": "Well supported",
@@ -62,10 +62,10 @@ def write_report(path: Path, rows: Sequence[Mapping[str, Any]], total: int) -> N
     failed = [row for row in rows if "error" in row]
     done = [row for row in rows if "error" not in row]
     shown = [
-        (row, split_at_claims(row.get("response", ""), claims), claim_pieces(claims))
+        (row, _coloured(response, claims), _named(response, claims))
         for row in done
         if "text" in row
-        for claims in [row.get("claims", ())]
+        for response, claims in [(row.get("response", ""), row.get("claims", ()))]
     ]
     claims = [claim for row in done for claim in row.get("claims", ())]
     found, bars = _of_claims(claims) if claims else _of_answers(done)
@@ -78,10 +78,25 @@ def write_report(path: Path, rows: Sequence[Mapping[str, Any]], total: int) -> N
         bars=bars,
         has_claims=bool(claims),
         rows=shown,
-        failed=failed[:_FAILURES_SHOWN],
+        failed=failed[:MOST_ROWS],
+        html_of=html_of,
         done=len(done),
         unrecorded=total - len(rows),
     )
+
+
+def _coloured(response: str, claims: Sequence[Mapping[str, Any]]) -> str:
+    parts = []
+    for text, level, claim, number in split_at_claims(response, claims) if claims else ():
+        tag = "del" if claim and claim["dropped"] else "span"
+        around = (f'<{tag} class="{level}">', f"</{tag}><sup>{number}</sup>") if claim else ("", "")
+        parts.append((around[0], text, around[1]))
+    return html_with_spans(parts)
+
+
+def _named(response: str, claims: Sequence[Mapping[str, Any]]) -> list[Piece]:
+    pairs = zip(claim_pieces(claims), plain_claims(response, claims), strict=True)
+    return [piece._replace(text=plain) for piece, plain in pairs]
 
 
 def _of_claims(claims: Sequence[Mapping[str, Any]]) -> tuple[str, list[Bar]]:

@@ -1,5 +1,6 @@
 """The summary that `decide` gives of a corpus, and the page that `decide --report` writes."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from prudent.beliefs.belief import Belief
 from prudent.core.stats import Scores
-from prudent.report.pages import Bar, counted, write_page
+from prudent.report.pages import MOST_ROWS, Bar, counted, write_page
 from prudent.rules.protocol import Decision, candidates_of
 from prudent.study import picks
 from prudent.utilities.protocol import Utility, checked_matrix
@@ -77,16 +78,22 @@ def summary_table(
 def write_report(
     path: Path,
     table: Sequence[Sequence[str]],
-    win_shares: Sequence[float | None],
+    summaries: Sequence[Mapping[str, Any]],
     decided: Sequence[tuple[Belief, Decision]],
     utility: Utility,
 ) -> None:
     maps = [_heat_map(belief, decision, utility) for belief, decision in decided]
-    known = np.array([share for share in win_shares if share is not None])
+    failed = [summary for summary in summaries if "error" in summary]
+    done = [summary for summary in summaries if "error" not in summary]
+    known = np.array([row["win_share"] for row in done if row["win_share"] is not None])
+    rows = sorted(((n, row) for n, row in enumerate(done) if "best" in row), key=_sureness)
     counts = np.histogram(known, [0, 0.5, 0.8, 1])[0][::-1].tolist()
-    found = [f"Each of {counted(len(win_shares), 'row')} got one text, chosen among its samples."]
+    found = [f"Each of {counted(len(done), 'row')} got one text, chosen among its samples."]
     if len(known):
         found.append(f"In {counts[0]:,} the choice is clear, and in {counts[2]:,} it is a toss-up.")
+    if removed := sum(len(row.get("removed", ())) for row in done):
+        found.append(f"The filters removed {counted(removed, 'candidate')}.")
+    found += [f"{counted(len(failed), 'row')} failed."] * bool(failed)
     figures = {name.partition(",")[0]: (name, value) for name, value, *_ in table[1:]}
     if "Picks" in figures:
         (name, own), (_, usual) = figures["Picks"], figures["Mean sample"]
@@ -102,8 +109,16 @@ def write_report(
         table=table,
         terms={name: said for name, said in _TERMS.items() if name in figures},
         maps=maps,
+        rows=rows[:MOST_ROWS],
+        done=len(done),
+        failed=failed[:MOST_ROWS],
         figure=_figure,
     )
+
+
+def _sureness(numbered: tuple[int, Mapping[str, Any]]) -> tuple[float, ...]:
+    """Order by the share of wins, then by the lead. A pick with no rival has neither."""
+    return tuple(math.inf if (v := numbered[1][n]) is None else v for n in ("win_share", "margin"))
 
 
 def _figure(value: float | None) -> str:
@@ -113,8 +128,6 @@ def _figure(value: float | None) -> str:
 
 
 def _heat_map(belief: Belief, decision: Decision, utility: Utility) -> HeatMap:
-    from prudent.text.normalise import shortened
-
     candidates = candidates_of(belief)
     firsts: dict[str, int] = {}
     for place in decision.ranking:
@@ -132,12 +145,10 @@ def _heat_map(belief: Belief, decision: Decision, utility: Utility) -> HeatMap:
     sizes = [labels.count(label) for label in dict.fromkeys(labels)]
     return HeatMap(
         belief.id,
-        shortened(belief.question),
+        belief.question,
         decision,
         [
-            Entry(
-                shortened(texts[r]), candidates.count(texts[r]), decision.scores[places[r]], not r
-            )
+            Entry(texts[r], candidates.count(texts[r]), decision.scores[places[r]], not r)
             for r in order
         ],
         len(firsts) - len(texts),

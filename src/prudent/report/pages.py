@@ -9,6 +9,7 @@ from prudent.formats.documents import write_whole
 
 OUR_PAGE = rb"<!doctype html>.*--paper: #fff; --ink: #1c2128;"
 """A pattern that tells a page which Prudent wrote from a user's own file."""
+MOST_ROWS = 5000  # a browser slows down with more
 
 
 class Line(NamedTuple):

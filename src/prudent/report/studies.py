@@ -17,6 +17,7 @@ from prudent.study.faithfulness import Faithfulness
 from prudent.text.normalise import shortened
 
 _NOT_FOR_CALIBRATING = ("report", "all_rows", "response")
+_NEARLY_SURE = 0.95  # below this chance a plan is offered, as a failed try ends with an error
 _MOST_LINES = 4
 _MOST_POINTS = 200
 _MOST_MISTAKES = 12
@@ -39,7 +40,10 @@ def next_step(evaluation: Evaluation, rows: object, settings: Mapping[str, Any])
     own = advised(evaluation.reach)
     same = {n: v for n, v in settings.items() if n not in _NOT_FOR_CALIBRATING and v is not None}
     scope, asked = current_scope(), {"risk": own.risk} | same
-    if own.is_likely:
+    if field := evaluation._reply_field:  # `check` is certified on those, and goes by other signals
+        asked.pop("quantifiers", None)
+        return scope.call("plan", rows, asked | {"response": field})
+    if (own.chance or 0) >= _NEARLY_SURE:
         return scope.call("calibrate", rows, asked | {"output": "policy.json"})
     return scope.call("plan", rows, asked)
 

@@ -38,6 +38,8 @@ _COSTS = {(1, 1): 0.0, (1, 2): 2.5, (2, 1): 2.5, (1, 3): 4.0, (3, 1): 4.0, (2, 2
 _COSTS |= {(1, 4): 5.5, (4, 1): 5.5, (1, 0): 6.0, (0, 1): 6.0}
 _ANCHOR_GAIN = 0.7
 _BAND = 12  # sentences off the diagonal
+_CLEAR_LEAD, _RIVALS = 0.5, 4  # in cost; sentences on each side
+_NOWHERE = (0, 0)
 
 # A cosine is poor below `_POOR`, or this far below the median in a language that matches less well.
 _POOR, _UNDER_USUAL = 0.65, 0.15
@@ -89,14 +91,17 @@ def length_findings(pair: Pair) -> Iterator[Finding]:
         yield src.finding(flag, severity, span, reason)
     elif lone:
         other = "translation" if longer is src else "source"
-        for span in lone:
-            reason = f"{longer.quote(span)} has no counterpart in the {other}"
+        clear = [span for span in lone if _is_clearly_surplus(pair, longer, span, ratio)]
+        for span in clear or [_NOWHERE]:
+            which = longer.quote(span) if clear else "one of the sentences"
+            reason = f"{which} has no counterpart in the {other}"
             yield longer.finding(flag, severity, span, reason)
     elif is_far:
         share = found / max(expected, 1)
         reason = f"the translation has {share:.0%} of the length that its source needs"
         span = _most_uneven(pair, longer, place)[place]
         span = span if WORD.search(longer.at(span)) else longer.whole
+        span = span if _is_clearly_surplus(pair, longer, span, ratio) else _NOWHERE
         yield longer.finding(flag, severity, span, reason)
 
 
@@ -116,7 +121,7 @@ def aligned(source: str, translation: str, ratio: float | None = None) -> list[t
     left, right = sentence_spans(source), sentence_spans(translation)
     if len(left) == len(right) == 1:
         return [(left[0], right[0])]
-    path = _cheapest_path(
+    path, _ = _cheapest_path(
         [source[a:b] for a, b in left], [translation[a:b] for a, b in right], ratio
     )
     return [(_span_over(left, i, k), _span_over(right, j, m)) for (i, j), (k, m) in pairwise(path)]
@@ -176,7 +181,9 @@ def _span_over(spans: Sequence[Span], first: int, after: int) -> Span:
     return at, at
 
 
-def _cheapest_path(left: list[str], right: list[str], ratio: float | None) -> list[tuple[int, int]]:
+def _cheapest_path(
+    left: list[str], right: list[str], ratio: float | None
+) -> tuple[list[tuple[int, int]], float]:
     down, across = ([0.0, *accumulate(map(size_of, side))] for side in (left, right))
     own = (across[-1] + 1) / (down[-1] + 1)
     ratio = own if ratio is None else math.sqrt(own * ratio)
@@ -204,7 +211,7 @@ def _cheapest_path(left: list[str], right: list[str], ratio: float | None) -> li
     path = [(len(left), len(right))]
     while path[-1] != (0, 0):
         path.append(best[path[-1]][1])
-    return path[::-1]
+    return path[::-1], best[path[0]][0]
 
 
 def _worst_run(side: str, own: Sequence[float], others: Sequence[float]) -> Span:
@@ -239,6 +246,40 @@ def _left_over(pair: Pair, longer: Side, place: int, *, guesses: bool) -> list[S
     excess = size_of(own) - size_of(other)
     first, end = min(parts, key=lambda part: abs(size_of(own[slice(*part)]) - excess))
     return [(start + first, start + end)]
+
+
+def _is_clearly_surplus(pair: Pair, longer: Side, span: Span, ratio: float | None) -> bool:
+    """Return whether the texts align much better without a sentence of `span` than without another.
+
+    Lengths cannot tell apart two sentences that are about as long, and then neither is named.
+    """
+    shorter = pair.mt if longer is pair.src else pair.src
+    spans, others = sentence_spans(longer.prose), sentence_spans(shorter.prose)
+    inside = [n for n, (start, end) in enumerate(spans) if span[0] < end and start < span[1]]
+    if len(spans) <= len(others) or not inside:
+        return True  # no whole sentence is surplus
+    start, end = spans[max(0, inside[0] - _RIVALS)][0], spans[: inside[-1] + _RIVALS + 1][-1][1]
+    # Only the stretch around the span is aligned again, so that a long text costs no more.
+    own = 0 if longer is pair.src else 1
+    around = [s for s in pair.sentences if s[own][1] > start and s[own][0] < end]
+    near = [
+        n for n, (a, b) in enumerate(spans) if around[0][own][0] <= a and b <= around[-1][own][1]
+    ]
+    facing = [
+        shorter.at(s)
+        for s in others
+        if around[0][1 - own][0] <= s[0] and s[1] <= around[-1][1 - own][1]
+    ]
+    if not facing or len(near) < 2:
+        return True
+
+    def cost_without(lost: int) -> float:
+        rest = [longer.at(spans[n]) for n in near if n != lost]
+        return _cheapest_path(*((facing, rest) if own else (rest, facing)), ratio)[1]
+
+    costs = {n: cost_without(n) for n in near}
+    rival = min((cost for n, cost in costs.items() if n not in inside), default=math.inf)
+    return min(costs.get(n, math.inf) for n in inside) + _CLEAR_LEAD < rival
 
 
 def _most_uneven(pair: Pair, longer: Side, place: int) -> tuple[Span, Span]:

@@ -47,7 +47,8 @@ class Finding:
         flag: The check that found it, such as "number".
         severity: "critical" or "major". Only a critical one lowers the score.
         side: Where the span lies: "mt", or "src" for something that was lost.
-        span: The start and end in that text, counted without the text's outer white space.
+        span: The start and end in that text, counted without the text's outer white space. It
+            is (0, 0) if the check cannot tell where the fault lies.
         text: The text of the span.
         reason: The explanation for a reviewer.
     """

@@ -114,27 +114,16 @@ def barred_texts(belief: Belief, options: RuleOptions) -> tuple[set[str], list[s
 
     The gravest filter goes first, and one that would leave no candidate is passed over.
     """
-    if not (asked := set(options.choosing.drop)):
+    if not options.choosing.drop:
         return set(), []
     texts = set(candidates := candidates_of(belief))
-    if belief.prompt is None and asked - {"cut-off", "empty"}:
-        raise InputError("filters such as copy and markup need the source; give it with --source")
-    failing: dict[str, set[str]] = {name: set() for name in _GRAVEST_FIRST}
-    if "cut-off" in asked:
-        whole = {sample.text for sample in belief.samples if not sample.is_cut_off}
-        failing["cut-off"] = texts & (set(belief.texts) - whole)
-    if asked & {"empty", "checks"}:
-        failing["empty"] = {text for text in texts if not text.strip()}
-    if "copy" in asked:
-        failing["copy"] = {text for text in texts if is_copy(belief.question, text)}
-    asks_checks = asked & {"markup", *CHECKS}
-    notes = _add_findings(failing, belief, texts, options.choosing) if asks_checks else []
+    failing, notes = _failing(belief, texts, options.choosing)
     left, passed_over = set(texts), []
     for name, own in failing.items():
-        if left <= own:
+        if left <= own.keys():
             passed_over.append(name)
         else:
-            left -= own
+            left -= own.keys()
     if count := sum(text not in left for text in candidates):
         notes.append(f"{count:,} of {len(candidates):,} candidates were filtered out")
         notes += [f"all the others fail the filter {name}" for name in passed_over]
@@ -143,14 +132,41 @@ def barred_texts(belief: Belief, options: RuleOptions) -> tuple[set[str], list[s
     return texts - left, notes
 
 
+def why_barred(belief: Belief, texts: set[str], how: Choosing) -> dict[str, list[str]]:
+    """Return, for each of these candidates, what the filters have against it."""
+    failing = _failing(belief, texts, how)[0] if texts else {}
+    return {t: [f"{name}: {own[t]}" for name, own in failing.items() if t in own] for t in texts}
+
+
 def glossary_signature(path: str) -> str:
     """Check that a glossary can be read, and return a digest of its content for a certificate."""
     _glossary(path, _changed_at(path))
     return fingerprint([Path(path)], whole=True)
 
 
+def _failing(
+    belief: Belief, texts: set[str], how: Choosing
+) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """Return the texts that fail each filter, with the reason for each, and notes for the user."""
+    asked = set(how.drop)
+    if belief.prompt is None and asked - {"cut-off", "empty"}:
+        raise InputError("filters such as copy and markup need the source; give it with --source")
+    failing: dict[str, dict[str, str]] = {name: {} for name in _GRAVEST_FIRST}
+    if "cut-off" in asked:
+        cut = set(belief.texts) - {
+            sample.text for sample in belief.samples if not sample.is_cut_off
+        }
+        failing["cut-off"] = dict.fromkeys(texts & cut, "it ends at the limit on length")
+    if asked & {"empty", "checks"}:
+        failing["empty"] = {text: "it has no text" for text in texts if not text.strip()}
+    if "copy" in asked:
+        failing["copy"] = {t: "it repeats the source" for t in texts if is_copy(belief.question, t)}
+    asks_checks = asked & {"markup", *CHECKS}
+    return failing, _add_findings(failing, belief, texts, how) if asks_checks else []
+
+
 def _add_findings(
-    failing: dict[str, set[str]], belief: Belief, texts: set[str], how: Choosing
+    failing: dict[str, dict[str, str]], belief: Belief, texts: set[str], how: Choosing
 ) -> list[str]:
     """Add to `failing` all that a named check flags, and what any other finds critical."""
     from prudent.review.checking import FLAGS
@@ -174,7 +190,7 @@ def _add_findings(
     for text in texts:
         for found in _findings(belief.question, text, lp, glossary, wanted):
             if found.severity == "critical" or found.flag in named:
-                failing[found.flag].add(text)
+                failing[found.flag].setdefault(text, found.reason)
     return notes
 
 

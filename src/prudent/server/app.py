@@ -20,6 +20,7 @@ from prudent.core.settings.policy import Scoring
 from prudent.core.settings.sampling import MAX_SAMPLES
 from prudent.policy.policy import Policy, quantifiers_of
 from prudent.quantifiers.registry import COMBINED, QUANTIFIERS
+from prudent.report.markdown import html_of
 from prudent.report.pages import rendered
 from prudent.rules.registry import RULES
 from prudent.rules.utilities import UTILITIES, options_of
@@ -32,6 +33,7 @@ from prudent.server.protocols.asking import read_request
 from prudent.server.protocols.responses import Exchange, Recent
 from prudent.server.queueing import PendingRequest, Queue
 from prudent.server.service import RequestCounter, Service
+from prudent.server.traffic import labelling_app, traffic_of
 
 # These quantifiers would load a model of their own.
 _OTHER_MODELS = {"similarity", "embeddings"}
@@ -124,6 +126,11 @@ def build_app(service: Service) -> FastAPI:
         """The ids of the logged replies to label next, so that the labels are a random sample."""
         return await done(request, partial(service.next_to_label, count))
 
+    @app.get("/v1/traffic")
+    async def traffic(request: Request) -> Response:
+        """The figures of the log and its latest doubtful replies, which /traffic shows."""
+        return await done(request, partial(traffic_of, service))
+
     @app.get("/v1/models")
     async def models() -> Response:
         """The one model that the policy runs on."""
@@ -166,11 +173,25 @@ def build_app(service: Service) -> FastAPI:
         text = prometheus_client.generate_latest(metrics.registry)
         return Response(text, media_type=prometheus_client.CONTENT_TYPE_LATEST)
 
+    @app.post("/markdown", include_in_schema=False)
+    async def markdown(texts: list[str], request: Request) -> Response:
+        return await done(request, lambda: [*map(html_of, texts)])
+
     @app.get("/docs", include_in_schema=False)
     async def docs() -> Response:
         return HTMLResponse(rendered("routes.html", api=app.openapi()))
 
-    add_page(app, "page.html", "page.js", "evidence.js")
+    add_page(
+        app,
+        "page.html",
+        "page.js",
+        "evidence.js",
+        "form.js",
+        "wording.js",
+        "traffic.html",
+        "traffic.js",
+    )
+    app.mount("/label", labelling_app(service))
     app.add_middleware(Guards, serving=serving)
     if serving.allow_origin:
         allowed = {"allow_methods": ["GET", "POST", "DELETE"], "allow_headers": ["*"]}

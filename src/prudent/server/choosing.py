@@ -70,7 +70,8 @@ def answer_to(served: Pipeline, asked: ChatRequest) -> tuple[Answer, Pipeline, S
     is_read = answer.parsed == "tool-calls" and not asked.policy.claims
     if asked.tools and not is_read and any(calls_tools(Parsed.of(one)) for one in said):
         # A policy for numbers, JSON or claims takes a call for a blank.
-        pipeline = pipeline.changed(extract="tool-calls", claims=False, drop_below=None)
+        own = {} if asked.threshold is None else {"threshold": asked.threshold or None}
+        pipeline = pipeline.changed(extract="tool-calls", claims=False, drop_below=None, **own)
         [again] = pipeline.answer([answer.belief], keep_responses=True)
         answer = replace(again, usage=answer.usage)
     return answer, pipeline, greedy

@@ -169,7 +169,7 @@ class _Exchange:
             raise invalid("a reused reply cannot be streamed", "stream")
         if serving.token_limit:
             asked.limit_length(serving.token_limit, forwarder.upstream.url)
-        changes = extras.model_dump(include={"threshold"}, exclude_none=True)
+        changes: Body = {} if extras.threshold is None else {"threshold": extras.threshold or None}
         changes |= {"claims": True, "early_stop": False} if extras.claims else {}
         self._running = self._service.running
         served = self._running.pipeline
@@ -253,7 +253,7 @@ class _Exchange:
             verdict["certified"] = False
         if len(judged.answers) > 1:
             verdict["choices"] = [one.confidence for one in judged.answers]
-        service.finish(verdict, answer, judged.pipeline.tools() if asked.extras.samples else None)
+        service.finish(verdict, answer, judged.pipeline if asked.extras.samples else None)
         if asked.extras.samples:
             kept = reply, answer.belief if answer.belief.samples else None
             verdict["samples_id"] = asked.extras.reuse or service.drawn.keep(asked.body, kept)

@@ -21,8 +21,8 @@ _CAUSE = re.compile(
     r"the endpoint answered \d+|cannot reach \S+(?=: )|no reply within the timeout"
     r"|the connection failed|the endpoint's reply is broken"
 )
-_PAGE = ("/", "/page.js", "/common.js", "/evidence.js", "/page.css")
-_OPEN = (*_PAGE, "/docs", "/openapi.json", "/health")
+# The pages' own files hold no data. All that they show comes from routes that need the key.
+_OPEN = re.compile(r"(/label)?/(\w+\.js|page\.css)?|/(traffic|label|docs|openapi\.json|health)")
 _TAKE_IMAGES = ("/v1/chat/completions", "/v1/responses", "/v1/check")
 _INLINE = re.compile(rb'"data(?::[^";]{0,100};base64,|": ?")[\w+/=\\-]*+"')
 
@@ -122,7 +122,7 @@ class Guards:
         given = headers.get("authorization", "").encode("latin-1")
         if (
             self._authorisation
-            and path not in _OPEN
+            and not _OPEN.fullmatch(path)
             and not hmac.compare_digest(given, self._authorisation)
         ):
             raise FaultError(401, "invalid_api_key", "the API key is missing or wrong")

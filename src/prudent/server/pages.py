@@ -18,11 +18,16 @@ _HEADERS = {
 }
 
 
-def add_page(app: FastAPI, page: str, *scripts: str) -> None:
-    for name in (page, *scripts, "common.js", "page.css"):
+def add_page(app: FastAPI, page: str, *others: str) -> None:
+    """Serve a page at `/`. A further HTML file among the others is served without its suffix."""
+    for name in (page, *others, "common.js", "page.css"):
         file = Path(__file__).with_name("static") / name
         route = _constant(file.read_bytes(), _KINDS[file.suffix])
-        app.add_route("/" if name == page else f"/{name}", route, include_in_schema=False)
+        app.add_route(
+            "/" if name == page else f"/{name.removesuffix('.html')}",
+            route,
+            include_in_schema=False,
+        )
     for error in (FaultError, PrudentError, RequestValidationError, HTTPException):
         app.add_exception_handler(error, _explain)
 

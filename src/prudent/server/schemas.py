@@ -54,8 +54,12 @@ class ResponseFormat(_Closed):
 class Extras(_Closed):
     n: int | None = Field(None, ge=0, description="The most samples, in place of the policy's.")
     claims: bool = Field(False, description="A long answer, hedged claim by claim.")
-    samples: bool = Field(False, description="List each alternative's samples.")
-    threshold: float | None = Field(None, ge=0, le=1, description="In place of the policy's.")
+    samples: bool = Field(
+        False, description="List each alternative's samples, each field's rivals and each claim."
+    )
+    threshold: float | None = Field(
+        None, ge=0, le=1, description="In place of the policy's; 0 is none."
+    )
     reuse: Name | None = Field(None, description="A recent samples_id, so that none is drawn.")
     deadline: float | None = Field(None, gt=0, description="Seconds; at most the server's.")
     context: Context | None = Field(None, description=_CONTEXT)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import prometheus_client as prometheus
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from prudent.beliefs.belief import Belief, Sample
+from prudent.beliefs.belief import Sample
 from prudent.core.errors import InputError
 from prudent.core.identity import ModelSpec
 from prudent.core.notes import logger
@@ -29,13 +29,11 @@ from prudent.metric.loading import load_metric
 from prudent.metric.model import Metric
 from prudent.models.loading import identify, model_for
 from prudent.models.remote.transport import callers_fields
-from prudent.parsing.protocol import name_of
 from prudent.policy.answer import Answer, is_void, uncertified, why_uncertified
 from prudent.policy.check import check
 from prudent.policy.pipeline import Pipeline
 from prudent.policy.policy import Policy, certifies_replies
 from prudent.policy.recording import logged, require_log, traced
-from prudent.quantifiers.toolkit import Toolkit
 from prudent.server import schemas
 from prudent.server.choosing import (
     Read,
@@ -48,6 +46,7 @@ from prudent.server.choosing import (
     with_concessions,
     withheld_if_unusable,
 )
+from prudent.server.details import add_details
 from prudent.server.guards import FaultError
 from prudent.server.protocols.asking import ANOTHER_MODEL, ChatRequest
 from prudent.server.protocols.chat import Reply
@@ -135,7 +134,10 @@ class Running(NamedTuple):
 
 
 class Service:
-    """Everything that the routes need. `source` reads the policy afresh for each reload."""
+    """Everything that the routes need. `source` reads the policy afresh for each reload.
+
+    `offer` words a command for a page to show, from its name, its file and its own settings.
+    """
 
     def __init__(
         self,
@@ -144,9 +146,10 @@ class Service:
         fallback: ModelSpec | None,
         *,
         passes_through: bool,
+        offer: Callable[[str, object, Mapping[str, object]], str],
     ) -> None:
         require_log(serving.log)
-        self.passes_through = passes_through
+        self.passes_through, self.offer = passes_through, offer
         self.serving, self.metrics = serving, Metrics()
         self._source, self.fallback = source, fallback
         self.running, self.drawn = self._ready(), KeptSamples()
@@ -187,6 +190,7 @@ class Service:
             (answer, pipeline, greedy), asked = with_concessions(
                 partial(answer_to, running.pipeline), self._with_kept_samples(asked)
             )
+            asked = asked._replace(policy=pipeline.policy)  # a tool call has no claims
             answer = self._vouched_for(answer, asked, running)
             if not asked.reuse:
                 answer = self.logged(answer, greedy, asked.policy, reply_id)
@@ -198,7 +202,7 @@ class Service:
             reply = self._reply(
                 answer, partial(tools.read, answer.belief), asked, model, is_cut_off
             )
-        self.finish(reply.prudent, answer, tools if with_samples else None)
+        self.finish(reply.prudent, answer, (second or pipeline) if with_samples else None)
         if with_samples:
             reply.prudent["samples_id"] = given.reuse or self.drawn.keep(
                 given.drawing, answer.belief
@@ -223,8 +227,8 @@ class Service:
             answer, asked = self._checked(asked, given, running)
             record(answer := self.logged(answer, given, asked.policy, reply_id), asked.policy)
         row = described(answer, asked.policy)
-        tools = pipeline_for_request(running.pipeline, asked).tools() if with_samples else None
-        self.finish(row, answer, tools)
+        pipeline = pipeline_for_request(running.pipeline, asked)
+        self.finish(row, answer, pipeline if with_samples else None)
         return row
 
     def _checked(
@@ -368,10 +372,10 @@ class Service:
             belief=replace(asked.belief, samples=drawn.samples, origin=drawn.origin)
         )
 
-    def finish(self, row: dict[str, Any], answer: Answer, listing: Toolkit | None) -> None:
-        """Count an answer. Given `listing`, also list each alternative's samples."""
-        if listing:
-            _list_samples(row["alternatives"], answer.belief, listing)
+    def finish(self, row: dict[str, Any], answer: Answer, detailing: Pipeline | None) -> None:
+        """Count an answer. Given the pipeline that read it, also add its details to the row."""
+        if detailing:
+            add_details(row, answer, detailing)
         if current_scope().usage["uncounted_requests"]:
             row["notes"].append("the upstream did not count all tokens, so usage is low")
         self.metrics.samples.inc(answer.samples_used)
@@ -384,30 +388,19 @@ class Service:
 
     def add_label(self, label: schemas.Labelling) -> dict[str, Any]:
         try:
-            append_label(self._log(), label.id, label.correct, offered=label.offered)
+            append_label(self.log_path(), label.id, label.correct, offered=label.offered)
         except UnknownReplyError as error:
             raise FaultError(404, "unknown_reply", str(error), "id") from None
         return label.model_dump()
 
     def next_to_label(self, count: int) -> dict[str, Any]:
-        """Return only ids, as a caller must never read what other callers asked."""
+        """Return only ids, which say nothing of what other callers asked."""
         from prudent.study.log_labels import next_replies
 
-        log = Log(File("the log", self._log(), "utf-8"), is_own=True)
+        log = Log(File("the log", self.log_path(), "utf-8"), is_own=True)
         return {"ids": [*map(log.name_of, next_replies(log, count))]}
 
-    def _log(self) -> Path:
+    def log_path(self) -> Path:
         if self.serving.log is None:
             raise FaultError(404, "no_log", "this server keeps no log; start it with --log FILE")
         return self.serving.log
-
-
-def _list_samples(alternatives: list[dict[str, Any]], belief: Belief, tools: Toolkit) -> None:
-    if not alternatives:
-        return
-    [labels], names = tools.clusters([belief]), [*map(name_of, tools.read(belief).samples)]
-    for alternative in alternatives:
-        label = labels[names.index(alternative["text"])]
-        alternative["samples"] = [
-            t for t, own in zip(tools.read(belief).shown.texts, labels, strict=True) if own == label
-        ]

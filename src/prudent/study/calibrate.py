@@ -41,12 +41,14 @@ from prudent.study.certify import (
 )
 from prudent.study.counting import (
     CertifyingRows,
+    NothingToFitError,
     RowsByUnit,
     calibrator_for,
     describe_target,
     labels_for,
     one_of_each_group,
     outcomes_of,
+    plan_without_data,
     shown_confidences,
     shuffled,
     split,
@@ -152,7 +154,11 @@ def plan(observed: Observed, target: Target, unit: str | None) -> list[str]:
     fitting, pool = split(rows, unit, observed.observer.group)
     fitting = [row for row in fitting if row.is_marked]
     observer = observed.observer
-    calibrator = _fit(fitting, observer.quantifiers, target.calibrator, _min_gain(observer))
+    try:
+        calibrator = _fit(fitting, observer.quantifiers, target.calibrator, _min_gain(observer))
+    except NothingToFitError as error:
+        lead = f"These rows give no forecast yet: {error}."
+        return [lead, "", *plan_without_data(target.risk, target.delta)]
     forecast = Forecast(*outcomes_of(calibrator, fitting))
     questions = sum(map(count_marked, pool.by_group().values()))
     chance = forecast.plan(questions, target.risk, target.delta).chance

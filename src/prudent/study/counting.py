@@ -192,15 +192,19 @@ def fit(rows: Sequence[Observation], names: Sequence[str], kind: str = "logistic
     )
 
 
+class NothingToFitError(InputError):
+    """The fitting rows are too few, or all have the same label."""
+
+
 def require_both_labels(scored: Sequence[Observation]) -> None:
     right = np.array([row.correct for row in scored], dtype=bool)
     if len(scored) < FEWEST_TO_FIT:
-        raise InputError(
+        raise NothingToFitError(
             f"only {len(scored)} of the fitting questions have an answer and a score, and a fit "
             f"needs {FEWEST_TO_FIT}; label more questions"
         )
     if right.all() or not right.any():
-        raise InputError(
+        raise NothingToFitError(
             f"all {len(scored):,} answers to the fitting questions are "
             f"{'right' if right.all() else 'wrong'}, so nothing can be learned about errors; check "
             "the judge, or add questions of another difficulty"

@@ -103,6 +103,7 @@ class Evaluation:
     samples_used: float
     quantifiers: Mapping[str, Performance] = field(hash=False)
     reach: tuple[CoverageAtRisk, ...] = ()
+    _reply_field: str | None = field(default=None, repr=False)  # if the labels are for its texts
 
     @property
     def best(self) -> str:
@@ -119,7 +120,7 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """Return the evaluation as JSON types."""
         quantifiers = {name: dict(vars(found)) for name, found in self.quantifiers.items()}
-        return vars(self) | {
+        return {name: v for name, v in vars(self).items() if not name.startswith("_")} | {
             "best": self.best,
             "default": DEFAULT_QUANTIFIER,
             "quantifiers": quantifiers,

@@ -8,20 +8,27 @@ what was offered, and holds however the log grows between the rounds of labellin
 
 from bisect import bisect, insort
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from prudent.beliefs.belief import Belief, conversation_of
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.core.settings.studies import DEFAULT_DELTA
 from prudent.core.stats import DIGEST_LENGTH, digest
-from prudent.formats.logs import Log, LoggedReply
+from prudent.formats.logs import Log, LoggedReply, append_label
+from prudent.formats.opening import File
 from prudent.formats.records import belief_of, errors_at
-from prudent.guarantees.forecast import answers_needed
-from prudent.guarantees.thresholds import fewest_answers
-from prudent.study.counting import labels_for
-from prudent.study.marks import LabellingProgress, LabellingQueue, Mark, require_unedited
-from prudent.study.queues import answer_item
+from prudent.guarantees.calibration import Calibration
+from prudent.study.marks import (
+    LabellingItem,
+    LabellingProgress,
+    LabellingQueue,
+    Mark,
+    Marking,
+    require_unedited,
+)
+from prudent.study.queues import answer_item, marks_needed, rough_progress
 
 MOST_OFFERED = 2000
 _MOST_SKIPPED = 20  # a label that is further than this down the queue was not given in its turn
@@ -132,20 +139,43 @@ def log_queue(log: Log, marks: Mapping[str, Mark], columns: Mapping[str, str]) -
             "id": str(belief.id),
             "key": f"k{reply.ticket}-{digest(said)[:8]}",
         }
-        items.append(answer_item(cells))
+        items.append(answer_item(cells, belief))
 
     def outlook(given: Mapping[str, bool], risk: float) -> LabellingProgress:
         """Count the marks without reading them, so that stopping cannot spoil the certificate."""
         count = len({*map(_ticket_in, given), *log.labels})
-        least = labels_for(fewest_answers(risk, DEFAULT_DELTA))
-        usual = labels_for(answers_needed(risk, DEFAULT_DELTA, risk / 2))
-        said = (
-            f"You have {count:,} marks. It takes {least:,} at the very least, and about {usual:,} "
-            "if the replies are wrong half as often as this rate."
-        )
-        return LabellingProgress(min(1, count / usual), said)
+        left = len(log.replies) - count
+        return rough_progress(count, *marks_needed(risk), max(left, 0), "marks")
 
     return LabellingQueue("answer", items, outlook)
+
+
+class LogMarking(Marking):
+    """Marks the replies of a log that is still growing, and saves each mark in it as a label."""
+
+    def __init__(self, path: Path, calibration: Calibration | None) -> None:
+        empty = LabellingQueue("answer", [], lambda *_: LabellingProgress(0, ""))
+        super().__init__(empty, path, *filter(None, [calibration and calibration.risk]))
+
+    def state(self, place: int | None = None) -> dict[str, Any]:
+        """With no `place`, as when the page opens, first take in the replies that have arrived."""
+        if place is None:
+            with self._lock:
+                log = Log(File("the log", self.sheet, "utf-8"), is_own=True)
+                if next_replies(log, 1) or not self._marks:
+                    fresh = log_queue(log, {}, {})
+                    marked = [item for item in self.queue.items if item.key in self._marks]
+                    self._take(fresh._replace(items=[*marked, *fresh.items]))
+        return super().state(place)
+
+    def _among_processes(self) -> AbstractContextManager[object]:
+        return nullcontext()  # the log has its own lock, and a label never removes another
+
+    def _catch_up(self) -> None:
+        pass
+
+    def _save(self, item: LabellingItem, correct: bool) -> None:
+        append_label(self.sheet, item.cells["id"], correct, offered=True)
 
 
 def _labels_in(log: Log, marks: Mapping[str, Mark], columns: Mapping[str, str]) -> dict[str, bool]:

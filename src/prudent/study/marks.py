@@ -8,13 +8,16 @@ stands at the first of their tickets.
 import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.notes import printable, warn_once
 from prudent.core.settings.files import Input
 from prudent.core.stats import DIGEST_LENGTH, digest
+from prudent.formats.documents import read_document, write_document
 from prudent.formats.fields import stored
 from prudent.formats.output import unguard, write_sheet
 from prudent.formats.reading import reading
@@ -25,6 +28,8 @@ from prudent.study.counting import tickets_of
 from prudent.study.observing import Observation, Observed
 
 _KEY = re.compile(f"k([0-9a-f]{{{DIGEST_LENGTH}}})-[0-9a-f]{{8}}")
+_USUAL_RISK = 0.1
+_CHOICES = "labelling choice"
 _NUMBER = re.compile(r"\s*[-+]?[\d,]*\.?\d+\s*")
 
 HeadedTexts = Sequence[tuple[str, str]]
@@ -136,12 +141,17 @@ def require_unedited(mark: Mark, response: str) -> None:
 
 
 class LabellingItem(NamedTuple):
-    """A text to be `judged`, with what is shown `before` and `after` it, and its row in a sheet."""
+    """A text to be `judged`, with what is shown `before` and `after` it, and its row in a sheet.
+
+    `evidence` gives parts of the text, each with what to look at for it. It gives no verdict, which
+    would sway the mark.
+    """
 
     cells: Mapping[str, str]
     before: HeadedTexts
     judged: tuple[str, str]
     after: HeadedTexts = ()
+    evidence: Callable[[], HeadedTexts] = tuple
 
     @property
     def key(self) -> str:
@@ -163,17 +173,31 @@ class LabellingQueue(NamedTuple):
     outlook: Callable[[Mapping[str, bool], float], LabellingProgress]
 
 
+class MarkedElsewhereError(InputError):
+    """An item got another mark after the page had shown it."""
+
+
 class Marking:
     """A person's progress through a queue. Nothing can be skipped, as a gap counts as wrong."""
 
-    def __init__(self, queue: LabellingQueue, sheet: Path) -> None:
-        self.queue, self.sheet = queue, sheet
-        self._places = {item.key: place for place, item in enumerate(queue.items)}
+    def __init__(self, queue: LabellingQueue, sheet: Path, risk: float = _USUAL_RISK) -> None:
+        self.sheet, self.risk = sheet, risk
+        self._take(queue)
         self._rows: dict[str, dict[str, str]] = {}
         self._marks: dict[str, bool] = {}
-        self._read_at: tuple[int, int] | None = None
+        self._read_at: tuple[int, int, int] | None = None
         self._lock = threading.RLock()
         self._catch_up()
+        self._choices = sheet.with_name(f"{sheet.name}.risk.json")
+        if self._choices.exists():
+            kept = read_document(self._choices, _CHOICES, 1).get("risk")
+            self.risk = checks.number(f"the risk in {self._choices}", kept, 0, 1)
+
+    def keep_risk(self, risk: float) -> None:
+        """Remember the error rate that the person aims for, also after a restart."""
+        with self._lock:
+            write_document(self._choices, _CHOICES, 1, {"risk": risk})
+            self.risk = risk
 
     def state(self, place: int | None = None) -> dict[str, Any]:
         """Return what the page shows of one item, which is at most the first that has no mark."""
@@ -190,37 +214,56 @@ class Marking:
                 "place": place,
                 "total": len(items),
                 "marked": len(self._marks),
-                "item": item and texts,
+                "item": item and texts | {"evidence": item.evidence()},
                 "correct": item and self._marks.get(item.key),
                 "sheet": str(self.sheet),
             }
 
-    def mark(self, key: str, correct: bool) -> dict[str, Any]:
-        """Save one mark, and return the state of the next item."""
-        with self._lock:
+    def mark(self, key: str, correct: bool, was: bool | None = None) -> dict[str, Any]:
+        """Save one mark in place of the one that `was` there, and return the next item's state."""
+        with self._lock, self._among_processes():
             self._catch_up()
             if (place := self._places.get(key)) is None or place > self._first_unmarked():
                 raise InputError("that is not the next item to mark; reload the page")
-            row = self._rows.get(key) or dict(self.queue.items[place].cells)
-            rows = self._rows | {key: row | {"correct": "yes" if correct else "no"}}
-            columns = [*{name: None for own in rows.values() for name in own}]
-            cells = [[own.get(name, "") for name in columns] for own in rows.values()]
-            write_sheet(self.sheet, columns, cells)
-            self._rows, self._marks[key], self._read_at = rows, correct, self._stamp()
-            return self.state(place + 1)
+            if (now := self._marks.get(key)) not in (None, was, correct):
+                raise MarkedElsewhereError(
+                    f"this {self.queue.kind} was marked {'right' if now else 'wrong'} in another "
+                    "tab or program. That mark is kept, unless you now mark it again"
+                )
+            self._save(self.queue.items[place], correct)
+            self._marks[key] = correct
+            return self.state(self._first_unmarked() if was is None else place + 1)
 
     def outlook(self, risk: float) -> LabellingProgress:
         with self._lock:
             marks = dict(self._marks)
         return self.queue.outlook(marks, risk)
 
+    def _take(self, queue: LabellingQueue) -> None:
+        self.queue = queue
+        self._places = {item.key: place for place, item in enumerate(queue.items)}
+
+    def _among_processes(self) -> AbstractContextManager[object]:
+        from filelock import FileLock
+
+        sheet = self.sheet.resolve()
+        return FileLock(sheet.with_name(f".{sheet.name}.lock"))
+
+    def _save(self, item: LabellingItem, correct: bool) -> None:
+        row = self._rows.get(item.key) or dict(item.cells)
+        rows = self._rows | {item.key: row | {"correct": "yes" if correct else "no"}}
+        columns = [*{name: None for own in rows.values() for name in own}]
+        cells = [[own.get(name, "") for name in columns] for own in rows.values()]
+        write_sheet(self.sheet, columns, cells)
+        self._rows, self._read_at = rows, self._stamp()
+
     def _first_unmarked(self) -> int:
         unmarked = (place for key, place in self._places.items() if key not in self._marks)
         return next(unmarked, len(self._places))
 
-    def _stamp(self) -> tuple[int, int] | None:
+    def _stamp(self) -> tuple[int, int, int] | None:
         found = self.sheet.stat() if self.sheet.exists() else None
-        return (found.st_mtime_ns, found.st_size) if found and found.st_size else None
+        return (found.st_ino, found.st_mtime_ns, found.st_size) if found and found.st_size else None
 
     def _catch_up(self) -> None:
         """Read the sheet again if a person has edited it. Columns that they added are kept."""

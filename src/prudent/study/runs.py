@@ -80,7 +80,7 @@ def calibrate(
         quantifier="runs",
         risk=risk,
         delta=delta,
-        labels=f"field {label}",
+        labels=label if label == "marks" else f"field {label}",
         questions=len(flags),
         answered=int(flags.sum()),
         wrong=int(held_out[way].failed[flags].sum()),
@@ -134,7 +134,7 @@ def certify(examples: Sequence[Example], unit: str | None, risk: float, delta: f
     others = [example for example in ordered if not is_for_fitting(example.task, FITTING_SHARE)]
     fitted_on, count = (len({example.task for example in part}) for part in (fitting, others))
     if count < (fewest := fewest_answers(risk, delta)) or fitted_on < _FEWEST_TO_FIT:
-        needed = max(_tasks_for(fewest), fitted_on + count + _FEWEST_TO_FIT)
+        needed = max(tasks_for(fewest), fitted_on + count + _FEWEST_TO_FIT)
         raise UnreachableError(
             f"{_not_certified(fitted_on + count, risk, delta)}: even if every run succeeds it "
             f"takes {needed:,} labelled tasks or more, and more runs of the same tasks do not help"
@@ -206,7 +206,7 @@ def _advice(fitting: Outcomes, count: int, risk: float, delta: float) -> str:
     needed = forecast.questions_needed(risk, delta, at_least=math.ceil(1.5 * count))
     more = "more labels may not help, as even the surest runs may well fail more often than that"
     if needed is not None:
-        more = f"about {_tasks_for(needed - count):,} more labelled tasks would likely do"
+        more = f"about {tasks_for(needed - count):,} more labelled tasks would likely do"
     higher = (points / 100 for points in range(math.floor(20 * risk + 1e-9) * 5 + 5, 100, 5))
     likely = next((r for r in higher if forecast.plan(count, r, delta).chance >= LIKELY), None)
     more += f"; `risk` {likely:g} may be in reach now" if likely else ""
@@ -217,5 +217,5 @@ def _not_certified(tasks: int, risk: float, delta: float) -> str:
     return f"{describe_target(risk, delta)} is not certified on these {tasks:,} tasks"
 
 
-def _tasks_for(certifying: int) -> int:
+def tasks_for(certifying: int) -> int:
     return math.ceil(certifying / (1 - FITTING_SHARE))

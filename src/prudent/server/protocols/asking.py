@@ -55,6 +55,7 @@ class ChatRequest(NamedTuple):
     notes: tuple[str, ...] = ()
     reuse: str | None = None
     other_fields: Mapping[str, Any] = {}
+    threshold: float | None = None  # the request's own
 
     @property
     def tools(self) -> dict[str, Any]:
@@ -93,7 +94,8 @@ def read_request(
         raise invalid("choosing among samples takes at least 2 of them", "prudent.n")
     bar, given = "drop_below" if changed.claims else "threshold", chat.prudent.threshold
     is_moved = given is not None and given != getattr(changed, bar)
-    changed = changed.replace(**{bar: given}) if is_moved else changed
+    # Any threshold withholds a reply that was cut off or has no confidence, so 0 means none.
+    changed = changed.replace(**{bar: given or None}) if is_moved else changed
     length = chat.max_completion_tokens or chat.max_tokens or chosen_limit(policy)
     length = min(length, serving.token_limit or UNLIMITED)
     asked = ChatRequest(
@@ -105,6 +107,7 @@ def read_request(
         (),
         chat.prudent.reuse,
         chat.model_extra or {},
+        given,
     )
     if chat.tool_choice == "none" and asked.tools and not _has_calls(chat):
         asked = asked.without_tools("tool_choice is none")
