@@ -87,7 +87,7 @@ def test_from_a_log_to_a_certificate_that_holds_and_then_breaks(serve, endpoint,
     assert (result := cli(*shlex.split(command)[1:])).status == 0, result.err
     served = serve(*endpoint.flags, "--policy", "policy.json", "--log", "log.jsonl")
     certificate = page.locator("#certificate")
-    ask(served, range(100, 160))
+    ask(served, range(100, 250))
     page.goto(f"{served.url}/traffic")
     expect(certificate).to_contain_text("has not been tested")
     expect(page.locator("#drift")).to_contain_text("no sign of it")
@@ -104,7 +104,7 @@ def test_from_a_log_to_a_certificate_that_holds_and_then_breaks(serve, endpoint,
     expect(certificate).to_contain_text("No. Your labels show more errors")
     expect(page.locator("#drift")).to_contain_text("less sure than it was")
     withheld = sum(row["verdict"]["abstained"] for row in logged() if "verdict" in row)
-    expect(page.locator("#figures")).to_contain_text(f"{withheld} of 210 replies")
+    expect(page.locator("#figures")).to_contain_text(f"{withheld} of 300 replies")
     look(page, "traffic-broken")
     offered = cli(*shlex.split(certificate.locator("pre").inner_text())[1:])
     assert (offered.status, "To certify it again" in offered.out) == (0, True)

@@ -41,7 +41,8 @@ class GateGuardrail(CustomGuardrail):
     def __init__(
         self, gate: Mapping[str, Any] | None = None, router: Any = None, **options: Any
     ) -> None:
-        super().__init__(**options | {"supported_event_hooks": [GuardrailEventHooks.post_call]})
+        options["supported_event_hooks"] = [GuardrailEventHooks.post_call]
+        super().__init__(**options)
         if not isinstance(gate, Mapping | None):
             raise InputError("`gate` must be a mapping, such as {writes: [refund]}")
         self._gate, self._router = Gate(**(gate or {})), router

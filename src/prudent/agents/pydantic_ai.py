@@ -48,8 +48,8 @@ class GateCapability(AbstractCapability[Any]):
         outputs = {tool.name for tool in offered.output_tools}
         if not (calls := [call for call in response.tool_calls if call.tool_name not in outputs]):
             return response
-        own = request.model_settings or {}
-        own = {name: value for name, value in own.items() if name not in _STORED_CONVERSATION}
+        given = request.model_settings or {}
+        own = {name: value for name, value in given.items() if name not in _STORED_CONVERSATION}
 
         async def the_model(messages: object, temperature: float, tools: object) -> dict[str, Any]:
             usual = request.model.settings or {}  # which apply unless they are overridden

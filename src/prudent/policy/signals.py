@@ -157,8 +157,8 @@ class Inquiry:
 
     def _read(self, alone: Belief) -> ParsedBelief:
         """Parse the reply. Finding the answer in prose is slow, and needed only to compare it."""
-        is_compared = self._sampler or self.belief.samples or self.tools.judge_source
-        is_compared = is_compared or has_sources(alone) or turns_of(alone, "system", "developer")
+        has_others = self._sampler or self.belief.samples or self.tools.judge_source
+        is_compared = has_others or has_sources(alone) or turns_of(alone, "system", "developer")
         is_prose = not re.search(r"[{\[`<]", alone.response or "")
         if is_compared or not is_prose or self.policy.scoring.extract != "auto":
             return self.tools.read(alone)

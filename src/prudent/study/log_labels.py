@@ -155,7 +155,7 @@ class LogMarking(Marking):
 
     def __init__(self, path: Path, calibration: Calibration | None) -> None:
         empty = LabellingQueue("answer", [], lambda *_: LabellingProgress(0, ""))
-        super().__init__(empty, path, *filter(None, [calibration and calibration.risk]))
+        super().__init__(empty, path, *filter(None, [calibration.risk if calibration else None]))
 
     def state(self, place: int | None = None) -> dict[str, Any]:
         """With no `place`, as when the page opens, first take in the replies that have arrived."""

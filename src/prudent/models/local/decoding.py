@@ -160,7 +160,8 @@ class _Responses:
         self._sampling, self._tokens = sampling, tokens
         self._thoughts, self._rooms = thoughts, rooms
         shape = (sampling.max_tokens + rooms.max(), len(rooms))
-        self._written = [np.empty(shape, kind) for kind in (np.intp, np.float32, np.float32)]
+        kinds = (np.intp, np.float32, np.float32)
+        self._written: list[NDArray[Any]] = [np.empty(shape, kind) for kind in kinds]
         self.length = 0
         self.finished = np.full(len(rooms), None)
 

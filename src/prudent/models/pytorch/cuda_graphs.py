@@ -125,7 +125,7 @@ class Engine:
         zeros = self.table.new_zeros(_padded(1))
         with own_attention(self.network):
             packed_pass(self.network, zeros, zeros, attend)  # some layers prepare on first use
-            with _NoWaiting():
+            with _NoWaiting():  # type: ignore[no-untyped-call]
                 packed_pass(self.network, zeros, zeros, attend)
 
     @contextmanager
@@ -256,7 +256,8 @@ class _NoWaiting(TorchDispatchMode):
         with self:
             if (whole := func.decompose(*args, **kwargs or {})) is not NotImplemented:
                 return whole
-        waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*func.tags}
+        tags = (torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape)
+        waits = any(tag in func.tags for tag in tags)
         if func is torch.ops.aten.index.Tensor:  # whose shape depends only on a mask
             waits = any(index is not None and index.dtype == torch.bool for index in args[1])
         result = func(*args, **kwargs or {})
