@@ -10,8 +10,6 @@ import re
 import zlib
 from dataclasses import replace
 
-import polib
-
 from benchmarks.data.metric_data import path_of
 from prudent import Segment
 
@@ -32,7 +30,6 @@ TEST = {
     **{f"qe2022-mqm.{lp}": 100 for lp in ("en-de", "en-ru", "zh-en")},
     **SPLIT,
 }
-LOCALES = ("de", "fr", "es", "ru", "pl", "cs", "tr", "fi", "ja", "zh_CN", "ko", "vi")
 DEMETR_LANGUAGES = {
     "spanish": "es",
     "italian": "it",
@@ -89,23 +86,6 @@ def good_translations(data, name, least, most, *, development):
             continue
         found[src, mt] = Segment(src, mt, lp=row["lp"])
     return random.Random(0).sample(list(found.values()), min(most, len(found)))
-
-
-def catalogue_strings(folder, locale, *, development, most):
-    """Programs' own messages, as their translators shipped them. Half the programs are the test."""
-    found = {}
-    for path in sorted(folder.glob(f"{locale}/LC_MESSAGES/*.mo")):
-        is_list = path.stem.startswith(("iso_", "xkeyboard"))  # of names
-        if not is_list and zlib.crc32(path.stem[:3].encode()) % 2 == development:
-            try:
-                entries = polib.mofile(str(path))
-            except (OSError, UnicodeError):
-                continue
-            for entry in entries:
-                if entry.msgstr.strip() and entry.msgid != entry.msgstr and len(entry.msgid) < 300:
-                    found[entry.msgid] = entry.msgstr
-    drawn = random.Random(0).sample(list(found.items()), min(most, len(found)))
-    return [Segment(src, mt, lp=f"en>{locale}") for src, mt in drawn]
 
 
 def target_of(row):

@@ -6,11 +6,10 @@ import re
 import time
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import prudent
 from benchmarks.common import parser, print_table
-from benchmarks.data import check_data
+from benchmarks.data import catalogues, check_data
 from benchmarks.data.check_data import target_of
 from prudent.review.checking import FLAGS
 
@@ -21,7 +20,7 @@ NAMES = FLAGS[:-1]
 
 def share(found, flags, *severities):
     hits = [any(f.flag in flags and f.severity in severities for f in own) for own in found]
-    return f"{100 * sum(hits) / len(hits):.1f}"
+    return f"{100 * sum(hits) / len(hits):.2f}"
 
 
 def both(found, *flags):
@@ -35,8 +34,12 @@ def false_alarms(sets, shown):
         everything += found
         table.append([name, len(rows), *(both(found, flag) for flag in NAMES), both(found, *NAMES)])
         for row, own in zip(rows, found, strict=True):
-            for finding in (finding for finding in own if finding.flag in shown):
-                print(finding.flag, finding.severity, row.lp, finding.reason, [row.src, row.mt])
+            for finding in (
+                finding for finding in own if {finding.flag, finding.severity} & {*shown}
+            ):
+                print(
+                    finding.flag, finding.severity, name, row.lp, finding.reason, [row.src, row.mt]
+                )
     total = [*(both(everything, flag) for flag in NAMES), both(everything, *NAMES)]
     print_table(
         ["% critical / any", "Rows", *NAMES, "Any"], [*table, ["All", len(everything), *total]]
@@ -82,10 +85,10 @@ def demetr(data):
     print_recall(damage)
 
 
-def terms(catalogues, shown):
+def terms(messages, shown):
     """On strings that use the term in some form; and on those with that word replaced."""
     kept, lost = [], []
-    for rows in catalogues.values():
+    for rows in messages.values():
         for term, (due, stem) in check_data.TERMS.get(target_of(rows[0]), {}).items():
             word = re.compile(rf"\w*{stem}\w*", re.I)
             using = [r for r in rows if re.search(rf"\s{term}s?\s", r.src) and word.search(r.mt)]
@@ -103,10 +106,9 @@ def terms(catalogues, shown):
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--development", action="store_true")
-    arguments.add_argument("--catalogues", type=Path, default=Path("/usr/share/locale"))
     arguments.add_argument("--rows", type=int, default=1500, help="of each set, at most")
-    arguments.add_argument("--alarms", nargs="*", default=(), help="list these checks' alarms")
-    arguments.add_argument("--misses", nargs="*", default=(), help="and these checks' misses")
+    arguments.add_argument("--alarms", nargs="*", default=(), help="list by check or severity")
+    arguments.add_argument("--misses", nargs="*", default=(), help="list these checks' misses")
     given = arguments.parse_args()
     logging.disable()
     named = check_data.DEVELOPMENT if given.development else check_data.TEST
@@ -114,19 +116,25 @@ def main():
         n: check_data.good_translations(given.data, n, s, given.rows, development=given.development)
         for n, s in named.items()
     }
-    how = {"development": given.development, "most": given.rows // 2}
-    catalogues = {
-        locale: rows
-        for locale in check_data.LOCALES
-        if (rows := check_data.catalogue_strings(given.catalogues, locale, **how))
+    shipped = {
+        project: [
+            row
+            for locale in catalogues.LOCALES
+            for row in catalogues.rows_of(project, locale, given.rows // 10)
+        ]
+        for project in (catalogues.DEVELOPMENT if given.development else catalogues.TEST)
     }
-    for sets in filter(None, [rated, catalogues]):
+    messages = defaultdict(list)
+    for row in (row for rows in shipped.values() for row in rows if row.mt not in (row.src, "")):
+        messages[row.lp].append(row)
+    for rows in messages.values():
+        random.Random(0).shuffle(rows)
+    for sets, to_damage in ((shipped, messages), (rated, rated)):
         start = time.process_time()
         false_alarms(sets, given.alarms)
         print(f"{time.process_time() - start:.1f} CPU seconds\n")
-        recall(sets, given.rows // 15, given.misses)
-    if catalogues:
-        terms(catalogues, given.alarms)
+        recall(to_damage, given.rows // 15, given.misses)
+    terms(messages, given.alarms)
     if not given.development:
         demetr(given.data)
 

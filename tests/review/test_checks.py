@@ -78,6 +78,27 @@ en-zh | It dates from the early 1900s. | 它可追溯到20世纪初。
 en-de | You like it, don't you? | Das gefällt dir, oder?
 en-de | FAQ | Häufig gestellte Fragen
 en-de | Undo | Rückgängig machen
+en-ru | Choose at least 3 colours. | Выберите не меньше 3 цветов.
+en-fr | The default is None. | La valeur par défaut est None.
+en-ar | Could not read the list. | تعذّرت قراءة القائمة.
+en-es | Do not keep | _No conservar
+en-tr | {done}% of the file is read. | Dosyanın %{done} kadarı okundu.
+tr-en | Dosyanın %{done} kadarı okundu. | {done}% of the file is read.
+en-fr | You owe ${due} this month. | Vous devez {due} $ ce mois-ci.
+en-fr | Ticket #{id} is closed. | Le ticket n° {id} est fermé.
+en-de | {} of {} pages | Von {1} Seiten {0}
+en-ar | Page %d of %d | صفحة %Id من %Id
+en-de | a trial of %d days | eine %dtägige Probe
+en-de | %<PRIu64> bytes in %s | in %2$s %1$<PRIu64> Bytes
+en-de | See https://example.org/en-us/help. | Siehe https://example.org/de/help.
+en-fr | The {n}th row | La {n}<sup>e</sup> ligne
+en-fi | %I:%M:%S %p | %I:%M:%S %p
+en-de | %b %e | %-d. %b
+en-ru | Shift+Page Up | Shift+Page Up
+en-zh | :class:`forms.Field` | :class:`forms.Field`
+en-de | default:LTR | default:RTL
+en-de | errors.too_long | Höchstens 40 Zeichen für {name}
+en-de | translator_credits | Ida Roth <ida@example.org>, 2024
 """
 
 FAULTY = {
@@ -166,6 +187,60 @@ en-de | The shop is closed. | ... | ...
 }
 
 
+# Only the first is nearly always a fault. The other is worth a look, and may be the translator's choice.
+BY_SEVERITY = {
+    "critical": r"""
+en-de | Do not open the door. | Öffnen Sie die Tür.
+en-zh | Do not unplug the cable. | 请拔下电缆。
+en-de | It is due in 14 days. | Es ist in 40 Tagen fällig.
+en-de | It is due in 14 days. | Es ist in Tagen fällig.
+en-de | Take 2.5 mg every day. | Nehmen Sie jeden Tag 25 mg.
+en-de | It cost 2 billion dollars. | Es kostete 2 Billionen Dollar.
+en-de | Dear %{user}, welcome. | Willkommen, {user}.
+en-de | Dear ${user}, welcome. | Willkommen, {user}.
+en-de | %n songs were added. | Lieder wurden hinzugefügt.
+en-de | The list %1 is long. | Die Liste 1% ist lang.
+en-de | {} of {} pages | {} Seiten
+en-de | Open <a href="%(url)s">the page</a>. | Öffne <a href="/seite">die Seite</a>.
+en-de | Save your work. | Sichern Sie <b>Ihre Arbeit.
+en-de | Press {1>Save<1} now. | Drücken Sie jetzt <1}Speichern{1>.
+en-de | Write to help@example.org today. | Schreiben Sie uns heute.
+en-de | The shop opens again on Monday. | The shop opens again on Monday.
+en-de | The shop opens again on Monday. | Le magasin rouvre ses portes lundi.
+en-de | Save your work before you close the window, or all of your changes will be gone for good. | Speichern Sie Ihre Arbeit.
+""",
+    "major": r"""
+en-de | The lift is stuck. | Der Aufzug fährt nicht.
+en-fr | not equal | différent
+en-ru | Please check that you are not trying to open a folder. | Возможно, вы пытаетесь открыть папку.
+en-de | Your order costs ${total}. | Ihre Bestellung kostet {total} Dollar.
+en-de | Open <a href="https://example.org/a">the page</a>. | Öffne <a href="https://example.de/b">die Seite</a>.
+en-de | Save your work. | Sichern Sie <b>Ihre Arbeit</b>.
+en-de | One line<br>Another line | Eine Zeile Noch eine Zeile
+en-uk | The record was successfully created. | Запис створено.
+en-de | Advanced Audio Coding Settings | Advanced Audio Coding Settings
+en-de | Four in ten guests came by train. | 40 % der Gäste kamen mit dem Zug.
+""",
+}
+# A source, its translation, and the severity and text of each finding.
+BARS = [
+    ("ru", "{n} day | {n} days", "{n} день | {n} дня | {n} дней", []),
+    ("ru", "one day | {n} days", "{n} день | {n} дня | {n} дней", []),
+    ("ru", "{n} days", "{n} день | {n} дня | {n} дней", []),
+    ("zh", "{n} day | {n} days", "{n} 天", []),
+    ("de", "no days | one day | {n} days", "keine Tage | ein Tag | {n} Tage", []),
+    ("de", "{0} day|{0} days", "Ein Tag|{0} Tage", []),
+    ("cs", "{1} one day|[2,*] :n_all days", "{1} jeden den|[2,4] :n_all dny|[5,*] :n_all dní", []),
+    ("de", "Help | {name}", "Hilfe | {name}", []),
+    ("hi", "The shop is closed today.", "दुकान आज बंद है |", []),
+    ("ru", "{n} day | {n} days", "один день | {n} дня | {n} дней", [("critical", "{n}")]),
+    ("de", "{n} day | {n} days", "{n} Tag | {m} Tage", [("critical", "{m}")]),
+    ("de", "{n} day | {n} days", "{n} Tag | {n} Tage |", [("critical", "{n} Tag | {n} Tage |")]),
+    ("de", "day | days", "Tage", [("major", "Tage")]),
+    ("de", "Open days", "Offene Tage |", [("major", "|")]),
+]
+
+
 def cases(table):
     return [[cell.strip() for cell in line.split("|")] for line in table.strip().splitlines()]
 
@@ -188,6 +263,25 @@ def test_a_fault_is_found_and_marked(flag, lp, src, mt, marked):
     own = [finding for finding in found if finding.flag == flag]
     assert own, found
     assert marked in own[0].text if flag == "omission" else marked == own[0].text
+
+
+@pytest.mark.parametrize(
+    ("severity", "lp", "src", "mt"),
+    [(severity, *case) for severity, table in BY_SEVERITY.items() for case in cases(table)],
+)
+def test_only_a_sure_fault_is_critical(severity, lp, src, mt):
+    assert found_in(lp, src, mt)[0].severity == severity
+
+
+@pytest.mark.parametrize(("language", "src", "mt", "due"), BARS)
+def test_plural_forms_between_bars_are_compared_one_by_one(language, src, mt, due):
+    assert [(found.severity, found.text) for found in found_in(f"en-{language}", src, mt)] == due
+
+
+def test_a_negation_that_renders_an_opposite_removes_no_candidate():
+    samples = ["Der Aufzug fährt nicht."] * 3 + ["Der Aufzug fährt."]
+    belief = prudent.Belief("The lift is stuck.", samples)
+    assert prudent.decide(belief, lp="en-de").text == samples[0]
 
 
 @pytest.mark.parametrize(
@@ -231,11 +325,13 @@ def test_with_no_pair_the_other_checks_still_run(caplog):
 
 
 PIECES = [
-    *"{}<>%$.,:-#'\"\n 万二३0159",
+    *"{}<>%$.,:-#|'\"\n 万二३0159",
     "{n, plural, ",
     "other {",
     "</b>",
     "%1$s",
+    "{n} a | {n} a",
+    "[2,*]",
     " not ",
     "Haus. A",
 ]
@@ -257,3 +353,14 @@ def test_the_checks_need_no_torch(tmp_path):
     files = [tmp_path / "rows.csv", "--report", tmp_path / "page.html"]
     command = [sys.executable, "-c", program, "metric", "check", "--lp", "en-de", *files]
     assert '"flags": ["number"]' in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize(
+    ("src", "mt"),
+    [
+        ("Cannot open '%.250s'", "Kann „%.255s“ nicht öffnen"),
+        ("Large picture (%1x%2)", "Großes Bild (%1 × %2)"),
+    ],
+)
+def test_a_long_precision_and_a_times_sign_are_read_rightly(src, mt):
+    assert found_in("en-de", src, mt) == []

@@ -68,6 +68,7 @@ class Segment:
         base_score: Another metric's, for one of ours that only adds error bars.
         correct: A reviewer's verdict, for bounding what a review misses.
         plural_for: Of a plural form for one number alone: that number, which it may spell out.
+        fault: Why the translation, as it was read, breaks the rules of its file's format.
     """
 
     src: str
@@ -85,12 +86,13 @@ class Segment:
     locales: tuple[str, str] | None = None
     correct: bool | None = None
     plural_for: int | None = None
+    fault: str | None = None
 
     def __post_init__(self) -> None:
         values = vars(self)
         if isinstance(values["ref"], list | tuple):
             values["refs"], values["ref"] = (*values["ref"], *(self.refs or ())), None
-        for name in ("src", "mt", "ref", "lp", "system", "doc"):
+        for name in ("src", "mt", "ref", "lp", "system", "doc", "fault"):
             if name in ("src", "mt") or values[name] is not None:
                 values[name] = checks.encodable(name, checks.text(name, values[name])).strip()
         kept = ">".join(checks.texts("locales", self.locales or ()))

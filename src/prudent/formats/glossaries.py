@@ -19,7 +19,11 @@ _USUAL_NAMES = {
     "mt": ("mt", "target", "target_term", "translation", "tgt", "target_text"),
 }
 _ROOTS = ("tbx", "martif")
-_FORBIDDEN = re.compile("deprecated|superseded|forbidden|notRecommended|obsolete", re.I)
+_FORBIDDEN = re.compile(  # with all but its letters left out
+    "(?:deprecated|superseded|forbidden|prohibited|rejected|banned|blacklisted|obsolete|notallowed"
+    "|notrecommended|notapproved|do(?:not|nt)use|nottobeused|verboten|gesperrt|nichtverwenden"
+    "|interdit|prohibido)(?:term)?(?:admnsts)?"
+)
 
 
 class Concept(NamedTuple):
@@ -53,12 +57,23 @@ def _tbx(file: File) -> Iterator[Concept]:
                 raise file.error(f"the <{section.name}> has no xml:lang", section.line)
             locale = section.language.lower().replace("_", "-")
             for group in section.children("tig", "ntig", "termSec"):
-                notes = group.descendants("termNote")
-                is_forbidden = any(_FORBIDDEN.match(note.text.strip()) for note in notes)
+                is_forbidden = any(map(_forbids, group.everything()))
                 terms = concept.forbidden if is_forbidden else concept.approved
                 found = filter(None, (term.text.strip() for term in group.descendants("term")))
                 terms[locale] = (*terms.get(locale, ()), *found)
         yield concept
+
+
+def _forbids(note: elements.Element) -> bool:
+    """Return whether a field forbids its term, by its value or as a switch that is on."""
+    if note.name == "term" or note.children():
+        return False
+    said = note.attributes.get("type", note.name), note.text
+    kind, value = (re.sub(r"[\W_]", "", text).lower() for text in said)
+    if _FORBIDDEN.fullmatch(kind) or kind == "isforbidden":
+        return value in ("true", "yes", "1")
+    # A remark such as "Do not use in headings" forbids nothing.
+    return bool((_FORBIDDEN.match if "status" in kind else _FORBIDDEN.fullmatch)(value))
 
 
 def _cells(file: File) -> list[list[Any]]:

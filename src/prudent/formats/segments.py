@@ -14,9 +14,10 @@ from typing import Any
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.core.segment import NO_SOURCE, Segment, language_pair
+from prudent.core.segment import NO_SOURCE, Segment, language_pair, locales_in
 from prudent.core.settings.files import Input, SegmentInput
 from prudent.formats.columns import match_names, number_in, plain_name, require_chosen, truth_in
+from prudent.formats.localisation.units import FAULT, is_key
 from prudent.formats.opening import File, opened
 from prudent.formats.reading import RowSource, reading
 from prudent.formats.records import errors_at
@@ -63,6 +64,8 @@ class SegmentReader:
             if (first := next(rows, None)) is None:
                 raise reader.file.error("it holds no rows")
             rows = chain([first], rows)
+            if reader.format == "po":
+                rows = self._with_sources(reader.file, list(rows))
             if _is_mqm_error(first[1]):
                 rows = _mqm_segments(reader.file.name, rows)
             for number, (place, row) in enumerate(rows, 1):
@@ -92,6 +95,34 @@ class SegmentReader:
         """Return the delivery, in which each segment that has notes is marked for review."""
         [reader] = self._tables
         return delivery_of(reader.format, reader.file, self._settings.encoding).annotated(notes)
+
+    def _with_sources(
+        self, file: File, rows: list[tuple[str, Mapping[str, Any]]]
+    ) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        """Put the texts of the source language's catalogue in place of msgids that are keys."""
+        if (path := self._settings.source) is None:
+            keys = [row["src"] for _, row in rows if is_key(row["src"]) and row["src"] != row["mt"]]
+            if len(keys) > max(len(rows) / 2, 1):
+                raise file.error(
+                    f"its msgids look like keys, such as '{keys[0][:60]}', and not like source "
+                    "text; give the PO file of the source language with `source`"
+                )
+            yield from rows
+            return
+        with opened(path, self._settings.encoding) as given:
+            if not is_of_kind("po", given):
+                raise given.error("with a PO file, `source` must be that of the source language")
+            units = delivery_of("po", given, self._settings.encoding).units
+        # Where a key serves as its own plural, the last form counts.
+        texts = {_entry_of(unit.row): unit.row for unit in units if unit.row["mt"]}
+        for place, row in rows:
+            if (source := texts.get(_entry_of(row))) is None:
+                raise InputError(
+                    f"{file.name}, {place}: {path} has no text for '{row['src'][:60]}'"
+                )
+            home, abroad = (locales_in(r.get("lp") or r.get("usual_lp")) for r in (source, row))
+            named = {"usual_lp": f"{home[1]}>{abroad[1]}"} if home and abroad else {}
+            yield place, {**row, "src": source["mt"], **named}
 
     def _parallel(self) -> Iterator[Segment]:
         for file in self._texts:
@@ -131,6 +162,8 @@ def reading_segments(settings: SegmentInput) -> Iterator[SegmentReader]:
     )
     with ExitStack() as stack:
         tables = [stack.enter_context(reading(replace(how, path=p))) for p in settings.files]
+        if settings.source and any(table.format != "po" for table in tables):
+            raise InputError("give FILE, or plain text with -s and -t, but not both")
         plain = [] if settings.files else settings.paths
         texts = [stack.enter_context(opened(path, settings.encoding)) for path in plain]
         yield SegmentReader(settings, tables, texts)
@@ -140,6 +173,7 @@ def read_segments(
     path: str | os.PathLike[str],
     *,
     lp: str | None = None,
+    source: str | os.PathLike[str] | None = None,
     columns: Mapping[str, str] | None = None,
     format: str | None = None,
     encoding: str | None = None,
@@ -149,11 +183,13 @@ def read_segments(
 
     Args:
         lp: The language pair of the rows that name none.
+        source: For a PO file whose msgids are keys, the PO file of the source language.
         columns: Your names for our fields, such as {"mt": "Übersetzung"}.
     """
     settings = SegmentInput(
         files=(os.fspath(path),),
         lp=lp,
+        source=None if source is None else os.fspath(source),
         columns=dict(columns or {}),
         input_format=format,
         encoding=encoding,
@@ -190,6 +226,11 @@ def read_verdicts(path: str, label: str | None) -> dict[str, dict[str, Any]]:
                 correct = verdict_in(row, label)
                 verdicts[str(row[found["id"]])] = {"correct": correct, "score": score}
     return verdicts
+
+
+def _entry_of(row: Mapping[str, Any]) -> tuple[str, str]:
+    """Return a PO row's entry and its msgid or msgid_plural, which are alike in every language."""
+    return re.sub(r"\[\d\]\Z", "", row["id"]), row["src"]
 
 
 def _is_mqm_error(row: Mapping[str, Any]) -> bool:
@@ -256,7 +297,7 @@ def _segment(row: Mapping[str, Any], number: int, settings: SegmentInput) -> Seg
         warn_once(f"`lp` is {settings.lp}, but rows that name another pair keep their own")
     values["lp"] = values.get("lp") or settings.lp or row.get("usual_lp")
     values["refs"] = _references(row, values.get("refs"), "ref" in settings.columns)
-    values["plural_for"] = row.get("plural_for")
+    values["plural_for"], values["fault"] = row.get("plural_for"), row.get(FAULT)
     if settings.verdicts:
         values["correct"] = verdict_in(row, settings.label)
     segment = Segment(**values)

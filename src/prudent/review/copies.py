@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from prudent.review.findings import WORD, Finding, Pair, Span, size_of
+from prudent.review.findings import UNSPACED, WORD, Finding, Pair, Span, size_of
 from prudent.text import detect_language
 from prudent.text.normalise import is_copy
 from prudent.text.words import RARE, rarity
 
 _CODE = re.compile(
     r"(?<!\S)(?:(?:[A-Za-z]:|~|\.{1,2})?[/\\][\w./\\-]+|--?[a-z][\w-]*|[#@]\w+"
-    r"|[\w-]+(?:(?:\.[a-z0-9]|_[A-Za-z0-9])[\w-]*)+|(?:Ctrl|Alt|Shift|Cmd)\+\S+)",
+    r"|[\w-]+(?:(?:\.[a-z0-9]|_[A-Za-z0-9])[\w-]*)+"
+    r"|(?:Ctrl|Alt|Shift|Cmd|Meta|Super)\+\S+(?: [A-Z][a-z]+\b)?|(?::\w+:)?`[^`]+`)",
     re.A,
 )
 _USAGE = re.compile(r"(?<![\w-])--[a-z]|\[[-<:]|[ (|]-[a-zA-Z]\b|>[]\[|]|[=@]<")
 _COMMAND = re.compile(r"[a-z][\w.-]*(?: [a-z][\w-]*){0,2} [-(\[<]")
 _WORDS_IN_A_ROW = re.compile(r"(?: [A-Za-z]{2,30}){3}")
+_PUNCTUATION = "\"'.,:;!?()…“”„«»‘’"
 _LONGEST_NAME = 4  # words
 _AT_HOME = 0.85  # how much rarer, in bels, a name or a loan may be abroad
 
@@ -34,6 +36,7 @@ class _Loop(NamedTuple):
 def empty_findings(pair: Pair) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
     has_words = any(map(str.isalnum, mt.prose)) or not any(map(str.isalpha, src.prose))
+    has_words |= mt.text.startswith("<") and "<" not in src.text  # a word in brackets
     if src.text and not mt.text:
         yield src.finding("empty", "critical", src.whole, "there is no translation")
     elif not has_words and size_of(src.prose) > 3:  # "of" may well become "/"
@@ -47,7 +50,9 @@ def copy_findings(pair: Pair) -> Iterator[Finding]:
         words = WORD.findall(src.prose)
         if len(words) <= _LONGEST_NAME and _has_other_capitals(words, WORD.findall(mt.prose)):
             return  # as German gives a loan
-        is_sure = len(words) > 2
+        plain = plain_words(src.prose)
+        is_name = all(word[0].isupper() for word in plain)
+        is_sure = len(plain) > 2 and not is_name and plain == plain_words(mt.prose)
         reason = "the source is copied, not translated"
         yield mt.finding("copy", "critical" if is_sure else "major", mt.whole, reason)
 
@@ -58,7 +63,7 @@ def repetition_findings(pair: Pair) -> Iterator[Finding]:
         return
     allowed = max((found.times for found in _loops(pair.src.prose, lenient=True)), default=1)
     if loop.times > (1 if allowed == 1 else 2 * allowed):
-        is_sure = loop.times > 2 or size_of(mt.at(loop.unit)) >= 2 * _PHRASE
+        is_sure = loop.times > 3 or (loop.times - 1) ** 2 * size_of(mt.at(loop.unit)) >= 2 * _PHRASE
         reason = f"{mt.quote(loop.unit)} comes {loop.times} times in a row"
         yield mt.finding("repetition", "critical" if is_sure else "major", loop.span, reason)
 
@@ -77,6 +82,13 @@ def needs_translating(pair: Pair) -> bool:
     foreign = [word for word in words if not _is_used_abroad(word, home or "en", abroad)]
     is_title = all(word[0].isupper() for word in words)
     return len(foreign) > (len(found) - 1) // 2 if is_title else bool(foreign)
+
+
+def plain_words(text: str) -> list[str]:
+    """Return the words that stand as in a sentence, and not in code or a pattern for dates."""
+    tokens = (token.strip(_PUNCTUATION) for token in _CODE.sub(" ", text).split())
+    words = (w for t in tokens if UNSPACED.search(t) or WORD.fullmatch(t) for w in WORD.findall(t))
+    return [w for w in words if not (w.isascii() and (len({*w}) == 1 or _is_code(w)))]
 
 
 def is_usage(text: str) -> bool:

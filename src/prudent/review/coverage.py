@@ -52,8 +52,9 @@ _GROWTH, _GROWTH_FROM = 1.04, {"ja": 1.3, "zh": 1.13}
 # The spread of the log of good translations' lengths: a floor, and more for a short text.
 _FLOOR, _FLOOR_ACROSS_SCRIPTS, _SHORTNESS = 0.085, 0.125, 1.15
 # A gap is major or critical from these many spreads, and then from these many letters.
-_LIMITS = {"omission": (2.7, 3.7, 14, 16), "addition": (2.9, 4.0, 22, 34)}
+_LIMITS = {"omission": (2.7, 4.5, 14, 45), "addition": (2.9, 5.0, 22, 80)}
 _BROKEN_OFF = 1.2  # spreads, for a translation that ends in mid-sentence
+_SURELY_BROKEN_OFF = 3.2, 25  # spreads and letters
 _LONE_SENTENCE = 25  # letters
 _DENSE = ("zh", "ja", "ko")
 _OPEN_END = regex.compile(r"[\p{L}\p{M}\p{N},，、]")
@@ -75,7 +76,9 @@ def length_findings(pair: Pair) -> Iterator[Finding]:
     flag, longer, place = ("omission", src, 0) if found < expected else ("addition", mt, 1)
     major, critical, major_gap, critical_gap = _LIMITS[flag]
     is_broken_off = longer is src and ratio is not None and _ends_early(pair)
-    is_sure = apart > (major if is_broken_off else critical) and gap >= critical_gap
+    if is_broken_off:  # the missing stop is a second witness
+        critical, critical_gap = _SURELY_BROKEN_OFF
+    is_sure = apart > critical and gap >= critical_gap
     severity: Severity = "critical" if is_sure and ratio else "major"
     is_far = apart > major and gap >= major_gap
     # A sentence that is left over counts if the whole is off by about as much.

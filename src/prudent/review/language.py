@@ -7,12 +7,14 @@ from typing import Any
 
 import regex
 
+from prudent.review.copies import plain_words
 from prudent.review.findings import (
     UNSPACED,
     USUAL_LENGTH,
     WORD,
     Finding,
     Pair,
+    Severity,
     Side,
     language_name,
     note_skipped,
@@ -20,6 +22,7 @@ from prudent.review.findings import (
 )
 from prudent.text.language import language_scores
 from prudent.text.lexicon import babel_locale
+from prudent.text.sentences import is_closed
 
 _MIXED = {"Jpan": "Han Hira Kana", "Kore": "Hang Han", "Hans": "Han", "Hant": "Han"}
 _LETTER = regex.compile(r"(?V1)[\p{L}--\p{Common}]")
@@ -41,7 +44,7 @@ _KIN = (  # too alike to tell apart in one sentence
 _FAMILIES = {code: kin.split() for kin in _KIN for code in kin.split()}
 _NEIGHBOURS = ("nb nn da sv", "cs sk", "es gl pt ca", "hi mr ne", "hr bs sr sl", "nl af", "bg mk")
 _OPTION = re.compile(r"(?<![\w-])--?[a-z][\w-]*", re.A)  # of a command
-_FEWEST_LETTERS = 12
+_FEWEST_LETTERS, _FEWEST_WORDS = 12, 5
 _MOST_READ = 1000  # characters
 _LEAD, _LEAD_OF_ROOT = 10.0, 2.0  # in log-likelihood, and more by the root of the length
 
@@ -64,9 +67,17 @@ def language_findings(pair: Pair) -> Iterator[Finding]:
         if other := _other_language(text, mt.language):
             what = "the translation" if span == mt.whole else mt.quote(span)
             reason = f"{what} reads as {language_name(other)}, not {language_name(mt.language)}"
-            yield mt.finding("language", "critical", span, reason)
+            yield mt.finding("language", _severity(src, mt.at(span)), span, reason)
             if span == mt.whole:
                 return
+
+
+def _severity(src: Side, text: str) -> Severity:
+    """Terms that are kept from the source read as its language, and a sentence of them is rare."""
+    kept, words = {*WORD.findall(src.prose.casefold())}, plain_words(text)
+    own = "".join(word for word in words if word.casefold() not in kept)
+    is_sentence = len(words) >= _FEWEST_WORDS and is_closed(text.rstrip())
+    return "critical" if size_of(own) >= _FEWEST_LETTERS or is_sentence else "major"
 
 
 def _wrong_script_reason(src: Side, mt: Side) -> str | None:

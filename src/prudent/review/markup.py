@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 from prudent.review.findings import Span
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
+FILLED = ("named", "printf", "positional", "numbered")
+"""The kinds of marks in whose place a program puts a value."""
 
 _CHOICE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
 
 _FORMS = {
+    "phrase": r"\{(?P<starts>\d{1,3}|[biu_^]{1,5})>|<(?P<ends>\d{1,3}|[biu_^]{1,5})\}",
     "tag": r"<(?P<closes>/)?(?P<name>[A-Za-z][\w:.-]{0,60}|\d{1,3})"
     r"(?P<attributes>\s(?:[^<>\"']|\"[^\"]{0,2000}\"|'[^']{0,2000}'){0,500}?)?(?P<void>/)?>",
     "address": r"(?:https?://|ftp://|(?<![\w.])www\.)[!#-&*-;=?-Z_a-z~{}]{1,2000}"
@@ -21,16 +24,26 @@ _FORMS = {
     "entity": r"&(?:[a-zA-Z]{2,8}|#\d{1,7}|#x[0-9a-fA-F]{1,6});|%%|\\[ntr]",
     "named": r"\{\{\{?[^{}]{1,120}\}\}\}?|\{%[^{}]{1,200}%\}|<%[^<>]{1,200}%>|\[\[[\w.]{1,60}\]\]"
     r"|[$#%@]?\{\s?(?:[$\w][\w.\[\]-]{0,80}(?:\s?[,:!][^{}]{0,60})?|:[^{}]{1,20})?\s?\}"
-    r"|%\(\w{1,60}\)[-+#0]?\d{0,3}(?:\.\d{1,2})?[a-zA-Z]|%<\w{1,60}>[\d.]{0,5}[a-z]|%#@\w{1,60}@"
-    r"|(?<!\d)%[A-Za-z][A-Za-z0-9_]{2,60}%|\$t\([^()]{1,80}\)|\$\(\w{1,60}\)"
+    r"|%\(\w{1,60}\)[-+#0]?\d{0,3}(?:\.\d{1,2})?[a-zA-Z]|%<(?!PRI)\w{1,60}>[\d.]{0,5}[a-z]|%#@\w{1,60}@"
+    r"|(?<!\d)%(?:[A-Za-z][A-Za-z0-9_]{2,60}%|L?n(?![a-zà-ÿ]))|\$t\([^()]{1,80}\)|\$\(\w{1,60}\)"
     r"|(?<![A-Za-z0-9_])(?:__[^\W_]\w{0,60}?__|\$[A-Za-z_][A-Za-z0-9_]{1,60}\$?)"
     r"|(?<![^\s(\"'“„«\u3000-\u9fff]):[a-z][a-z_]{1,40}(?![a-z:])",
-    "printf": r"(?:(?<!\d)|(?=%[\d$.]{0,6}[sd@](?![a-zà-ÿ])))%(?:(?P<position>\d{1,2})\$)?"
-    r"[-+#0']{0,2}(?:\d{1,3}|\*)?(?:\.(?:\d{1,2}|\*))?(?:hh?|ll?|z)?(?P<type>[sdiufxXegcrvq@])"
-    r"(?![a-zà-ÿ]{3})",
+    "printf": r"(?:(?<!\d)|(?=%[\d$.]{0,6}[sd@](?![a-zà-ÿ])))%(?![1-9]x)(?:(?P<position>\d{1,2})\$)?"
+    r"[-+#0'I]{0,2}(?:\d{1,3}|\*)?(?:\.(?:\d{1,4}|\*))?(?:hh?|ll?|z)?"
+    r"(?P<type>[sdiufxXegcrvq@]|<PRI\w{2,9}>)(?![a-zà-ÿ]{3})",
     "numbered": r"(?<!\d)%L?[1-9](?![\d$]|[.,]\d)",
+    "date": r"(?<!\d)%[-_0^]?[EO]?[aAbBCDFGHIjklmMpPRSTUVwWyYzZ](?![A-Za-z])",
 }
-_MARK = re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in _FORMS.items()))
+# In a text that is known to be a format string, a word may follow a placeholder with no space.
+_PRINTF = (
+    r"%(?:(?P<position>\d{1,2})\$)?[-+#0'I]{0,3}(?:\d{1,3}|\*(?:\d\$)?)?"
+    r"(?:\.(?:\d{1,4}|\*(?:\d\$)?))?(?:hh?|ll?|[zjtL])?(?P<type>[sdiuofxXegcprvq@]|<PRI\w{2,9}>)"
+)
+_MARK, _MARK_IN_FORMAT = (
+    re.compile("|".join(f"(?P<{kind}>{form})" for kind, form in forms.items()))
+    for forms in (_FORMS, _FORMS | {"printf": _PRINTF})
+)
+_SAME_TYPES = str.maketrans("iXegr", "dxffs")
 _MAY_HAVE_MARKS = re.compile(r"[<{%$@&\\]|__|\[\[|:[/a-z]|www\.")
 _ATTRIBUTE = re.compile(r"""([\w:-]{1,60})\s?=\s?("[^"]*"|'[^']*'|[^\s"']+)""")
 _TRANSLATED_ATTRIBUTES = ("alt", "title", "placeholder", "label", "aria-label", "value", "lang")
@@ -97,17 +110,22 @@ def parsed(text: str) -> Message | str:
 
 
 @lru_cache(maxsize=64)
-def marks_in(text: str) -> tuple[Mark, ...]:
+def marks_in(text: str, *, is_format: bool = False) -> tuple[Mark, ...]:
     """Return a text's marks. The key of a printf placeholder has the place of its argument."""
     if not _MAY_HAVE_MARKS.search(text):
         return ()
-    marks, taken = [], 0
-    for found in _MARK.finditer(text):
+    marks, taken, unnamed = [], 0, 0
+    for found in (_MARK_IN_FORMAT if is_format else _MARK).finditer(text):
         kind, key = found.lastgroup or "", "".join(found[0].split())
         if kind == "printf":
-            taken += not found["position"]
-            key = f"{found['position'] or taken}:{found['type'].replace('i', 'd')}"
+            taken += 0 if found["position"] else 1 + key.count("*")
+            key = f"{found['position'] or taken}:{found['type'].translate(_SAME_TYPES)}"
             kind = "positional" if found["position"] else kind
+        elif key.startswith(("{}", "{:")):  # Python numbers these in turn
+            key, unnamed = f"{{{unnamed}{key[1:]}", unnamed + 1
+        elif kind == "phrase":
+            kind = "opening" if found["starts"] else "closing"
+            key = f"{{{found['starts'] or found['ends']} {kind}"
         elif kind == "tag":
             kind, key = _tag(found)
         elif kind == "address":
@@ -165,12 +183,17 @@ def _tag(found: re.Match[str]) -> tuple[str, str]:
     name = found["name"].lower()
     if found["closes"]:
         return "closing", f"{name} /"
+    # A translator may number the placeholders in a link, but not change what a code stands for.
     attributes = sorted(
-        (attribute.lower(), re.sub(r"%\d\$", "%", value.strip("\"'")))
+        (attribute.lower(), (value if attribute == "code" else _unnumbered(value)).strip("\"'"))
         for attribute, value in _ATTRIBUTE.findall(found["attributes"] or "")
         if attribute.lower() not in _TRANSLATED_ATTRIBUTES
     )
     return "void" if found["void"] else "opening", f"{name} {attributes}"
+
+
+def _unnumbered(text: str) -> str:
+    return re.sub(r"%\d\$", "%", text)
 
 
 def _blanked(text: str, spans: Iterable[Span]) -> str:

@@ -1,15 +1,22 @@
-"""The check `negation`, which finds a negation that only one side has."""
+"""The check `negation`, which finds a negation that only one side has.
+
+Word lists find it, but translators often trade a negation for an opposite, as in "differs" for
+"is not equal". So a finding is critical only if the alignment of the sentences bears it out.
+"""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from prudent.review.findings import Finding, Pair, Severity, Side, Span, note_skipped, size_of
+from prudent.review.coverage import usual_ratio
+from prudent.review.findings import WORD, Finding, Pair, Severity, Side, Span, note_skipped, size_of
 from prudent.text import negation
 from prudent.text.sentences import STOPS
 
 _CLAUSE_END = re.compile(f"[{STOPS},;:(，；：、]")
-_SHORT = 80  # letters
+_SHORT, _ONE_CLAUSE = 80, 40  # letters
+_FEWEST_WORDS, _LEEWAY = 3, 1.25
+_WITHIN_WORDS = re.compile("[_&\u00ad\u064b-\u0652]")  # shortcuts, soft hyphens and Arabic vowels
 
 
 def negation_findings(pair: Pair) -> Iterator[Finding]:
@@ -32,10 +39,11 @@ def negation_findings(pair: Pair) -> Iterator[Finding]:
                 continue
             is_ahead = _outnumbers(side, around[side.name], other, around[other.name])
             denial = _denials(side, span)[0]
-            is_loose, is_other_loose = _is_loose(side), _is_loose(other)
-            if is_loose and side is mt and size_of(side.at(span)) > _SHORT:
+            if side.at(denial) in WORD.findall(other.at(across)):
+                continue  # kept as a name, such as Python's None
+            if _is_loose(side) and side is mt and size_of(side.at(span)) > _SHORT:
                 continue  # a free translation into such a language is full of them
-            is_sure = not (is_loose or (is_other_loose and side is mt) or _negatives(other, across))
+            is_sure = side is src and _leaves_no_room(pair, span, across, denial)
             lacks = "no negation"
             if _negatives(other, across, implied=False):
                 lacks = "fewer negations"
@@ -43,6 +51,19 @@ def negation_findings(pair: Pair) -> Iterator[Finding]:
             reason = f"the {names[0]} says {side.quote(denial)}, and the {names[1]} has {lacks}"
             severity: Severity = "critical" if is_sure and is_ahead else "major"
             yield side.finding("negation", severity, denial, reason)
+
+
+def _leaves_no_room(pair: Pair, span: Span, across: Span, denial: Span) -> bool:
+    """Return whether one short clause is aligned with one that has no room for a rewording."""
+    src, mt = pair.src, pair.mt
+    # A loose language rewords much, but hardly a prohibition or a failure that opens a message.
+    opens = len(WORD.findall(src.at((span[0], denial[1])))) < _FEWEST_WORDS
+    if _is_loose(src) or (_is_loose(mt) and not opens) or _negatives(mt, across):
+        return False
+    clause = src.at(span).strip(f" {STOPS}:")
+    expected = size_of(clause) * (usual_ratio(src.language, mt.language) or 0)
+    is_one = len(WORD.findall(clause)) >= _FEWEST_WORDS and not _CLAUSE_END.search(clause)
+    return is_one and size_of(mt.at(across)) <= _LEEWAY * expected and expected <= _ONE_CLAUSE
 
 
 def _outnumbers(side: Side, span: Span, other: Side, across: Span) -> bool:
@@ -70,5 +91,6 @@ def _denials(side: Side, span: Span) -> list[Span]:
 def _negatives(side: Side, span: Span, *, implied: bool = True) -> int:
     """Count the words that may answer a negation."""
     kinds = ("denies", "excludes", "implies") if implied else ("denies",)
-    found = (negation.find(side.prose, side.language or "", (kind,), span) for kind in kinds)
+    text = _WITHIN_WORDS.sub("", side.at(span))
+    found = (negation.find(text, side.language or "", (kind,)) for kind in kinds)
     return len({start for spans in found for start, _ in spans})

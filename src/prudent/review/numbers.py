@@ -11,7 +11,16 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import islice, zip_longest
 
-from prudent.review.findings import UNSPACED, Finding, Pair, Severity, Side, Span, note_skipped
+from prudent.review.findings import (
+    UNSPACED,
+    Finding,
+    Pair,
+    Severity,
+    Side,
+    Span,
+    note_skipped,
+    size_of,
+)
 from prudent.text.dates import Day, month_names
 from prudent.text.lexicon import babel_locale, fold
 from prudent.text.numbers import HAN, han_value, joined, plain_digits, roman_value, spelt_forms
@@ -33,6 +42,7 @@ _DIGIT_RUN = re.compile(r"\d(?:[ ().\-/]{0,2}\d){6,20}")
 _DASH_BEFORE = re.compile(r"[-−–—] ?\D?$")
 _ROUNDING = 0.06
 _OFTEN_SPELLED = 12  # up to here a number may hide in a word, as 2 does in "bilingual"
+_SHORT = 60  # letters
 _MOST_AMOUNTS = 20  # findings of one row
 
 
@@ -64,9 +74,10 @@ def number_findings(pair: Pair) -> Iterator[Finding]:
         return
     lost, added = _unmatched(src, expected, mt, found), _unmatched(mt, found, src, expected)
     lost, added = ([a for a in some if pair.plural_for not in a.values] for some in (lost, added))
+    is_paired = sum(a.kind != "word" for a in lost) == sum(a.kind != "word" for a in added)
     for gone, new in _paired(lost, added):
         if gone and new:
-            yield _changed(pair, gone, new)
+            yield _changed(pair, gone, new, is_paired)
             continue
         side, other, amount = (src, mt, gone) if gone else (mt, src, new)
         assert amount is not None
@@ -75,7 +86,9 @@ def number_findings(pair: Pair) -> Iterator[Finding]:
             note_skipped("the check of numbers in words", other.language if pair.is_named else None)
             continue
         where = "missing" if side is src else "not in the source"
-        severity: Severity = "critical" if value > _OFTEN_SPELLED else "major"
+        # In a longer text, translators often reword a number, or add one from the context.
+        is_sure = side is src and not added and size_of(src.prose) <= _SHORT
+        severity: Severity = "critical" if is_sure and value > _OFTEN_SPELLED else "major"
         reason = f"the number {side.quote(amount.span)} is {where}"
         yield side.finding("number", severity, amount.span, reason)
     yield from _sign_findings(pair, expected, found)
@@ -264,14 +277,24 @@ def _differ(was: Value, now: Value, pair: Pair) -> bool:
     return _is_definite(was, pair.src) and compare_values(*plain) == "different"
 
 
-def _changed(pair: Pair, gone: _Amount, new: _Amount) -> Finding:
+def _changed(pair: Pair, gone: _Amount, new: _Amount, is_paired: bool) -> Finding:
     was, now = pair.src.quote(gone.span), pair.mt.quote(new.span)
     reason = f"the number {now} stands where the source has {was}"
     if was == now:
         reason = f"the number {now} keeps the source's separator, which means another value here"
-    is_sure = was != now and "word" not in (gone.kind, new.kind)
-    is_sure |= {gone.kind, new.kind} == {"word", "digits"}
+    is_sure = is_paired and was != now and _is_slip(pair, gone, new)
     return pair.mt.finding("number", "critical" if is_sure else "major", new.span, reason)
+
+
+def _is_slip(pair: Pair, gone: _Amount, new: _Amount) -> bool:
+    """Return whether one figure stands for another, and is no conversion or other notation."""
+    was, now = plain_digits(pair.src.at(gone.span)), plain_digits(pair.mt.at(new.span))
+    old, own = re.sub(r"\D", "", was), re.sub(r"\D", "", now)
+    if old != own:
+        return bool(old and own) and abs(len(old) - len(own)) <= 1
+    # The same digits: a decimal mark or a scale has changed, unless one side's was not understood.
+    scales = {amount.values != amount.bare for amount in (gone, new)}
+    return scales == {True} or all(re.fullmatch(r"\d[\d.,]*", text) for text in (was, now))
 
 
 def _paired(

@@ -4,19 +4,25 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
+from unicodedata import normalize
+
+import regex
 
 from prudent.review import markup
 from prudent.review.copies import is_usage, needs_translating
 from prudent.review.findings import WORD, Finding, Pair, Severity, Side, Span, language_name
-from prudent.review.markup import Mark, blanked_outside, marks_in
+from prudent.review.markup import FILLED, Mark, blanked_outside, marks_in
 from prudent.text.lexicon import babel_locale
 
 _TAGS = ("opening", "closing", "void")
-_FILLED = ("named", "printf", "positional", "numbered")
 _PERCENTAGE = re.compile(r"\d ?%|% ?\d|percent|per cent", re.I)
-_DATE_FIELD = re.compile(r"%-?[aAbBHIMmpSyY]")  # each locale has its own
+_DATE_FIELD = re.compile(r"%[-_0^]?[EO]?[aAbBHIMyY](?![A-Za-z])")  # each locale has its own
 _BRACKETED = re.compile("<[^<>]+>")
 _HTML = {"a", "b", "br", "code", "div", "em", "hr", "i", "li", "p", "span", "strong", "u"}
+_BREAKS = {"br", "nl", "wbr"}
+_LINK = re.compile(r"""\('(?:href|src)', '[^'%{$]*'\)""")  # in a tag's key, with no placeholder
+_CURRENCY = regex.compile(r"\p{Sc}|\bUSD\b")
+_MONEY = re.compile("price|amount|cost|total|sum|fee|balance", re.I)
 _STRAY_BRACE = re.compile("[{}]")
 
 
@@ -37,7 +43,9 @@ def placeholder_findings(pair: Pair) -> Iterator[Finding]:
             ]
             yield from _mark_findings(pair, *map(_in_any_place, in_words), counts=False)
             return
-    findings = [*_mark_findings(pair, marks_in(src.text), marks_in(mt.text), counts=True)]
+    is_format = any(mark.kind in ("printf", "positional") for mark in marks_in(src.text))
+    marks = (marks_in(side.text, is_format=is_format) for side in (src, mt))
+    findings = [*_mark_findings(pair, *marks, counts=True)]
     stray = None if findings or _STRAY_BRACE.search(src.prose) else _STRAY_BRACE.search(mt.prose)
     if stray and "{" in src.text:
         findings.append(
@@ -65,42 +73,100 @@ def _mark_findings(
         expected, found = (
             [mark for mark in marks if mark not in worded] for marks in (expected, found)
         )
+    expected, found = (_as_meant(pair, marks, expected, found) for marks in (expected, found))
     lost, added = _unmatched(expected, found, counts), _unmatched(found, expected, counts)
-    if pair.plural_for is not None and not added and len(lost) == 1 and lost[0].kind in _FILLED:
-        lost = []
-    for kinds, called in ((_FILLED, "placeholder"), (_TAGS, "tag"), (("address",), "address")):
+    is_cut = mt.prose.count("%") > src.prose.count("%")
+    if pair.plural_for is not None and not (added or is_cut) and len(lost) == 1:
+        lost = [mark for mark in lost if mark.kind not in FILLED]
+    for kinds, called in ((FILLED, "placeholder"), (_TAGS, "tag"), (("address",), "address")):
         own = ([mark for mark in marks if mark.kind in kinds] for marks in (lost, added))
         for gone, new in zip_longest(*own):
+            severity: Severity = "major" if _may_be_chosen(pair, gone, new, found) else "critical"
             if gone and new:
                 reason = f"{mt.quote(new.span)} stands where the source has {src.quote(gone.span)}"
                 ordered = gone.kind == new.kind == "printf" and len(expected) == len(found) > 1
-                hint = "; number them, as in %2$s, to change their order" * ordered
-                yield _finding(mt, new.span, f"the {called} {reason}{hint}")
-            elif gone:
-                yield _finding(src, gone.span, f"the {called} {src.quote(gone.span)} is missing")
+                reason += "; number them, as in %2$s, to change their order" * ordered
             else:
-                yield _finding(
-                    mt, new.span, f"the {called} {mt.quote(new.span)} is not in the source"
-                )
-    if lost or added:
-        return
+                quoted = src.quote(gone.span) if gone else mt.quote(new.span)
+                reason = f"{quoted} is {'missing' if gone else 'not in the source'}"
+            yield _finding(
+                mt if new else src, (new or gone).span, f"the {called} {reason}", severity
+            )
     if (tag := _misplaced(found)) and not _misplaced(expected):
         yield _finding(mt, tag.span, f"the tags do not nest at {mt.quote(tag.span)}")
     plain = next((mark for mark in found if mark.kind == "printf"), None)
     if plain and _mixes_numbering(found) and not _mixes_numbering(expected):
         yield _finding(mt, plain.span, f"{mt.quote(plain.span)} has no number, and others have one")
     times = Counter(mark.key for mark in found) - Counter(mark.key for mark in expected)
-    again = next((m for m in reversed(found) if m.key in times and m.kind in _FILLED), None)
-    if again and counts:
+    again = next((m for m in reversed(found) if m.key in times and m.kind in FILLED), None)
+    if again and counts and not (lost or added):
         reason = f"the placeholder {mt.quote(again.span)} comes more often than in the source"
         yield _finding(mt, again.span, reason, "major")
 
 
+def _as_meant(
+    pair: Pair, marks: Sequence[Mark], expected: Sequence[Mark], found: Sequence[Mark]
+) -> list[Mark]:
+    """Return the marks without what a translator rightly changes.
+
+    That is the language in a link, a raised ordinal ending, and a sign that only stands beside a
+    placeholder, as the $ of ${price} may.
+    """
+    src, mt = pair.src, pair.mt
+    due, used = {mark.key for mark in expected}, {mark.key for mark in found}
+    is_bare = any(key[0] == "{" for key in due)
+    is_text = {
+        "#": True,
+        "%": is_bare or bool(re.search("[%％٪]", mt.prose)),
+        "$": is_bare or bool(_CURRENCY.search(mt.prose)),
+    }
+    languages = rf"(?<=[/=])(?:{src.language}|{mt.language})(?:[-_][a-zA-Z]{{2,4}})?\b[/.]?"
+    meant = []
+    for mark in marks:
+        sign, bare = mark.key[0], mark.key[1:]
+        if bare[:1] == "{" and is_text.get(sign) and bare in (used if mark.key in due else due):
+            meant.append(mark._replace(key=bare))
+        elif "://" in mark.key or _LINK.search(mark.key):
+            meant.append(mark._replace(key=re.sub(languages, "", mark.key)))
+        elif (
+            mark.key not in ("sup []", "sup /") or "<sup" in src.text or not _is_closed(mark, found)
+        ):
+            meant.append(mark)
+    return meant
+
+
+def _may_be_chosen(pair: Pair, gone: Mark | None, new: Mark | None, found: Sequence[Mark]) -> bool:
+    """Return whether a changed mark breaks nothing, so that a translator may have meant it."""
+    if gone and new:
+        is_relinked = _LINK.sub("", gone.key) == _LINK.sub("", new.key)
+        is_price = gone.key == f"${new.key}" and bool(_MONEY.search(new.key))
+        return gone.kind == "address" or is_relinked or is_price
+    if new:  # An inline code has an id, and its tool refuses one that the source lacks.
+        is_code = new.key[0] == "{" or "('id'" in new.key or new.key[0].isdigit()
+        is_whole = _is_closed(new, found) or (new.kind != "closing" and _name(new) not in _HTML)
+        is_tag = new.kind in _TAGS and not is_code and (is_whole or _name(new) in _BREAKS)
+        return is_tag or new.kind == "address"
+    assert gone is not None
+    if gone.kind in _TAGS:
+        return _name(gone) in _BREAKS
+    is_kept = gone.key in "".join(normalize("NFKC", pair.mt.text).split())
+    return is_kept and (gone.kind == "address" or (gone.key[1:].isalpha() and gone.key[0] == "$"))
+
+
+def _name(tag: Mark) -> str:
+    return tag.key.split()[0]
+
+
+def _is_closed(tag: Mark, marks: Sequence[Mark]) -> bool:
+    kinds = Counter(mark.kind for mark in marks if _name(mark) == _name(tag))
+    return kinds["opening"] == kinds["closing"]
+
+
 def _words_in_brackets(side: Side, marks: Sequence[Mark]) -> set[Mark]:
     """Return the marks such as <file> in a line of help, which are no tags of HTML."""
-    tags = _HTML | {mark.key.split()[0] for mark in marks if mark.kind == "closing"}
+    tags = _HTML | {_name(mark) for mark in marks if mark.kind == "closing"}
     bare = (m for m in marks if m.kind == "opening" and "=" not in side.text[slice(*m.span)])
-    return {mark for mark in bare if mark.key[0].isalpha() and mark.key.split()[0] not in tags}
+    return {mark for mark in bare if mark.key[0].isalpha() and _name(mark) not in tags}
 
 
 def _bracketed_findings(pair: Pair, expected: Sequence[Mark]) -> Iterator[Finding]:
@@ -115,7 +181,7 @@ def _bracketed_findings(pair: Pair, expected: Sequence[Mark]) -> Iterator[Findin
         if src.text[slice(*mark.span)] in mt.text:
             continue
         reason = "is missing" if is_lost else "is changed, which is wrong if a program fills it in"
-        severity: Severity = "critical" if is_lost else "major"
+        severity: Severity = "critical" if is_lost and not is_usage(src.text) else "major"
         yield _finding(src, mark.span, f"{src.quote(mark.span)} {reason}", severity)
 
 
@@ -123,7 +189,8 @@ def _true_marks(side: Side, marks: Sequence[Mark], other: Side) -> list[Mark]:
     """Leave out what only looks like a mark, such as %5, which is Turkish for 5%."""
     if not marks:
         return []
-    is_date = all(len(_DATE_FIELD.findall(text)) > 1 for text in (side.text, other.text))
+    source = side.text if side.name == "src" else other.text
+    is_date = bool(_DATE_FIELD.search(source)) and "%s" not in source
     is_share = _PERCENTAGE.search(other.prose) or side.language in ("tr", "eu")
     has_numbered = any(mark.kind == "numbered" for mark in marks_in(other.text))
     is_share = is_share and not has_numbered
@@ -131,7 +198,7 @@ def _true_marks(side: Side, marks: Sequence[Mark], other: Side) -> list[Mark]:
     return [
         mark
         for mark in marks
-        if mark.kind != "entity"
+        if mark.kind not in ("entity", "date")
         and not (is_date and mark.kind == "printf")
         and not (is_share and _may_be_share(side, mark, other))
         and not (side.name == "mt" and mark.key[0] == ":" and not has_colon_marks)
@@ -140,7 +207,8 @@ def _true_marks(side: Side, marks: Sequence[Mark], other: Side) -> list[Mark]:
 
 def _may_be_share(side: Side, mark: Mark, other: Side) -> bool:
     written = side.text[slice(*mark.span)]
-    is_possible = side.name == "mt" or mark.kind == "numbered" or side.language in ("tr", "eu")
+    is_possible = side.name == "mt" or side.language in ("tr", "eu")
+    is_possible |= mark.kind == "numbered" and side.locale is None and side.language != "en"
     return is_possible and bool(re.match(r"%\d+(?!\$)", written)) and written not in other.text
 
 
@@ -161,14 +229,12 @@ def _mixes_numbering(marks: Sequence[Mark]) -> bool:
 
 
 def _misplaced(marks: Sequence[Mark]) -> Mark | None:
-    paired = {mark.key.split()[0] for mark in marks if mark.kind == "closing"}
+    paired = {_name(mark) for mark in marks if mark.kind == "closing"}
     opened: list[Mark] = []
     for mark in marks:
-        if mark.kind == "opening" and mark.key.split()[0] in paired:
+        if mark.kind == "opening" and _name(mark) in paired:
             opened.append(mark)
-        elif mark.kind == "closing" and not (
-            opened and opened.pop().key.split()[0] == mark.key.split()[0]
-        ):
+        elif mark.kind == "closing" and not (opened and _name(opened.pop()) == _name(mark)):
             return mark
     return opened[0] if opened else None
 

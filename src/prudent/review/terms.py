@@ -34,22 +34,20 @@ class Glossary:
 
     def findings(self, pair: Pair) -> Iterator[Finding]:
         src, mt = pair.src, pair.mt
-        reported = set()
+        terms: dict[tuple[tuple[str, ...], ...], Span] = {}
         for span, entries in self._terms_in(pair):
             approved = tuple(dict.fromkeys(term for entry in entries for term in entry.approved))
-            if approved in reported:
-                continue
-            reported.add(approved)
-            if any(_find_term(term, mt) for term in approved):
-                continue
+            terms.setdefault((approved, sum((entry.forbidden for entry in entries), ())), span)
+        allowed = [term for approved, _ in terms for term in approved]
+        for (approved, forbidden), span in terms.items():
             wanted = " or ".join(f"“{term}”" for term in approved)
-            forbidden = (_find_term(term, mt) for entry in entries for term in entry.forbidden)
-            if used := next(filter(None, forbidden), None):
+            uses = (_find_forbidden(term, allowed, mt) for term in forbidden)
+            if used := next(filter(None, uses), None):
                 reason = f"the glossary forbids {mt.quote(used)} for {src.quote(span)}"
                 yield mt.finding(
                     "term", "major", used, reason + f"; it has {wanted}" * bool(wanted)
                 )
-            elif wanted:
+            elif wanted and not any(_find_term(term, mt) for term in approved):
                 reason = f"the glossary has {wanted} for {src.quote(span)}"
                 yield src.finding("term", "major", span, reason)
 
@@ -136,6 +134,16 @@ def _source_stem(word: str, language: str | None) -> str:
             folded = folded.removesuffix(ending) + base
             break
     return folded.removesuffix("e") if len(folded) > 3 else folded
+
+
+def _find_forbidden(term: str, allowed: Sequence[str], side: Side) -> Span | None:
+    """Return where a term stands, but not as a part or a form of an approved one."""
+    for other in allowed:
+        if _find_term(term, side._replace(text=other, prose=other)):
+            while (span := _find_term(other, side)) and side.at(span).strip():
+                start, end = span
+                side = side._replace(prose=side.prose[:start].ljust(end) + side.prose[end:])
+    return _find_term(term, side)
 
 
 def _find_term(term: str, side: Side) -> Span | None:

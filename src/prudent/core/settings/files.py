@@ -81,7 +81,9 @@ class SegmentInput(TableSettings):
 
     files: tuple[str, ...] = ()
     source: str | None = path_setting(
-        None, "A plain-text file with one source segment on each line."
+        None,
+        "A plain-text file with one source segment on each line. With a PO file whose msgids are "
+        "keys, it is the PO file of the source language.",
     )
     translations: tuple[str, ...] = path_setting(
         (), "A plain-text file with one system's translation of each source line."
@@ -99,7 +101,7 @@ class SegmentInput(TableSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         plain = (self.source, self.translations, self.reference)
-        if self.files and any(plain):
+        if self.files and any(plain[1:]):
             raise InputError("give FILE, or plain text with -s and -t, but not both")
         if not self.files and not all(plain[:2]):
             raise InputError("give a FILE of segments, or plain text as -s src.txt -t mt.txt")

@@ -44,6 +44,20 @@ class Element:
         for child in self.children():
             yield from [child] if child.name in names else child.descendants(*names)
 
+    def everything(self) -> Iterator["Element"]:
+        """Yield all the elements within this one, in any namespace."""
+        for item in self.content:
+            if isinstance(item, Element):
+                yield item
+                yield from item.everything()
+
+    def key_of(self, name: str) -> str:
+        """Return an attribute's name with whatever prefix it has here, as in mq:status."""
+        return next((key for key in self.attributes if key.endswith(f":{name}")), name)
+
+    def get(self, name: str) -> str:
+        return self.attributes.get(self.key_of(name), "")
+
     @property
     def text(self) -> str:
         return "".join(item if isinstance(item, str) else item.text for item in self.content)

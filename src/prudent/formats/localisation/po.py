@@ -7,7 +7,9 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
+from prudent.formats.localisation.format_strings import format_fault
 from prudent.formats.localisation.units import (
+    FAULT,
     OURS,
     Delivery,
     Edit,
@@ -23,7 +25,9 @@ _OPENING = re.compile(r'(?:\s*#[^\n]*\n)*+\s*(?:msgctxt|msgid)\s+"')
 _STRING = re.compile(r'(?:(msgctxt|msgid|msgid_plural|msgstr(?:\[\d\])?)\s+)?"(?:[^"\\]|\\.)*+"')
 _OTHER_BREAKS = re.compile("[\r\v\f\x1c-\x1e\x85\u2028\u2029]")  # polib would end a line at them
 _PLACEHOLDER = re.compile(r"[%{]")
-_COUNTS_TRIED = 200
+_COUNTS_TRIED, _OFTEN = 1001, 5  # as in msgfmt, a form that this many take must show its number
+_RANGE = re.compile(r"range: *(\d{1,9})\.\.(\d{1,9})")
+_SCRIPT = "|/|"  # KDE's translators may add a program after it
 
 
 def looks_like_po(file: File) -> bool:
@@ -53,7 +57,9 @@ def read_po(file: File, encoding: str | None) -> Delivery:
     units = []
     for entry in catalogue:
         start = entry.linenum or first  # polib gives the first entry none
-        units += [Unit(start, row | lp) for row in _rows(entry, forms) if entry.msgid]
+        comments = (lines[place] for place in _comments_above(lines, start - 1))
+        flags = [f.strip() for line in comments if line[:2] == "#," for f in line[2:].split(",")]
+        units += [Unit(start, row | lp) for row in _rows(entry, forms, flags) if entry.msgid]
     return Delivery(source, units, partial(_edits, source, [unit.line for unit in units]))
 
 
@@ -87,36 +93,76 @@ def _plural_forms(file: File, header: str, lines: Sequence[str]) -> list[list[in
     return [[n for n, own in enumerate(taken) if own == form] for form in range(int(stated[1]))]
 
 
-def _rows(entry: Any, forms: Sequence[Sequence[int]]) -> Iterator[dict[str, Any]]:
+def _comments_above(lines: Sequence[str], start: int) -> range:
+    """Return the places of an entry's comments, from which blank lines may part it."""
+    top = start
+    for place in range(start - 1, -1, -1):
+        if lines[place][:1] not in ("#", "") or lines[place].startswith("#~"):
+            break
+        top = place if lines[place] else top
+    return range(top, start)
+
+
+def _rows(
+    entry: Any, forms: Sequence[Sequence[int]], flags: Sequence[str]
+) -> Iterator[dict[str, Any]]:
     name = f"{entry.msgctxt}|{entry.msgid}" if entry.msgctxt else entry.msgid
     if not entry.msgid_plural:
-        yield {"id": name, "src": entry.msgid, "mt": entry.msgstr}
+        fault = _fault(entry, entry.msgstr, flags, strict=True)
+        yield {"id": name, "src": entry.msgid, "mt": entry.msgstr.split(_SCRIPT)[0], FAULT: fault}
         return
     for form in range(max(len(forms), max(entry.msgstr_plural, default=0) + 1)):
         counts = forms[form] if form < len(forms) else [1] * (form == 0)
         mt = entry.msgstr_plural.get(form, "")
+        fault = _fault(entry, mt, flags, strict=_is_strict(entry, forms, form, flags))
+        if forms and form >= len(forms):
+            fault = f"the header's Plural-Forms has only {len(forms)} forms"
+        elif forms and form not in entry.msgstr_plural:
+            fault = f"the header's Plural-Forms has {len(forms)} forms"
+        elif forms and not (counts or mt or fault):
+            continue  # no count takes it, as with Transifex's form for fractions
         is_exact = 0 < len(counts) <= 2  # French has one form for 0 and 1
         # Russian's first form also serves 21, so it needs the number that "One file" lacks.
         needed = _PLACEHOLDER.findall(mt if is_exact else entry.msgid_plural)
         lacks_number = len(_PLACEHOLDER.findall(entry.msgid)) < len(needed)
         is_singular = 1 in counts and len(counts) < _COUNTS_TRIED and not lacks_number
         row = {"id": f"{name}[{form}]", "src": entry.msgid if is_singular else entry.msgid_plural}
-        yield row | {"mt": mt, "plural_for": counts[-1] if is_exact else None}
+        row |= {"mt": mt.split(_SCRIPT)[0], FAULT: fault}
+        yield row | {"plural_for": counts[-1] if is_exact else None}
+
+
+def _is_strict(entry: Any, forms: Sequence[Sequence[int]], form: int, flags: Sequence[str]) -> bool:
+    """Return whether a plural form must have every placeholder."""
+    counts = forms[form] if form < len(forms) else []
+    if stated := _RANGE.search(",".join(flags)):
+        counts = counts if sum(int(stated[1]) <= n <= int(stated[2]) for n in counts) > 1 else []
+    return len(entry.msgstr_plural) == 1 or len(counts) >= _OFTEN
+
+
+def _fault(entry: Any, text: str, flags: Sequence[str], *, strict: bool) -> str | None:
+    """Return why `msgfmt -c` would refuse one of an entry's translations, if it would."""
+    source = entry.msgid_plural or entry.msgid
+    for verb, has in (("begin", str.startswith), ("end", str.endswith)):
+        if has(entry.msgid, "\n") != has(source, "\n"):
+            return f"only one of msgid and msgid_plural {verb}s with a line break"
+        if has(source, "\n") != has(text, "\n"):
+            which = "the translation" if has(text, "\n") else "the source"
+            return f"only {which} {verb}s with a line break, which gettext does not allow"
+    return format_fault(flags, source, text, strict=strict) or None
 
 
 def _edits(source: Source, starts: Sequence[int], notes: Sequence[Sequence[str]]) -> Iterator[Edit]:
     lines = source.data.removeprefix("\ufeff".encode()).split(b"\n")
     first = len(source.data) - sum(map(len, lines)) - len(lines) + 1
     at = [*accumulate((len(line) + 1 for line in lines), initial=first)]
+    stripped = [line.decode().strip() for line in lines]
     of_entries: dict[int, list[list[str]]] = {}
     for start, own in zip(starts, notes, strict=True):
         of_entries.setdefault(start - 1, []).append(list(own))
     for start, forms in of_entries.items():
         end = "\r\n" if lines[start].endswith(b"\r") else "\n"
-        top = start
-        while top and lines[top - 1].lstrip().startswith(b"#") and b"#~" not in lines[top - 1][:3]:
-            top -= 1
-        comments = {place: lines[place].decode().strip() for place in range(top, start)}
+        comments = {place: stripped[place] for place in _comments_above(stripped, start)}
+        top = min(comments, default=start)
         said = [
             f"form {n}: " * (len(forms) > 1) + note for n, own in enumerate(forms) for note in own
         ]

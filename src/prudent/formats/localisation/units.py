@@ -8,7 +8,15 @@ from prudent.core.notes import printable
 from prudent.formats.opening import File, not_text
 
 OURS = "prudent"
+FAULT = f"{OURS}:fault"
+"""The key of a row's `Segment.fault`, which no column of a user's table is named."""
 _MAX_BYTES = 256 << 20
+# One underscore in a word with a capital marks a keyboard shortcut, as in Pre_view.
+_KEY = re.compile(
+    r"[A-Za-z][\w-]++[.:][A-Za-z][\w-]++(?:[.:][\w-]++)*+|[a-z][a-z\d]++(?:_[A-Za-z\d]++)++"
+    r"|[A-Z][A-Z\d]++(?:_[A-Z\d]++)++",
+    re.A,
+)
 
 
 class Unit(NamedTuple):
@@ -68,6 +76,11 @@ def source_of(file: File, asked: str | None, declaration: bytes) -> Source:
     except UnicodeError as error:
         line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise file.error(not_text(encoding.upper()), line) from error
+
+
+def is_key(text: str) -> bool:
+    """Return whether a text is a name in a program, such as cart.items.count or LOGIN_FAILED."""
+    return bool(_KEY.fullmatch(text))
 
 
 def pair_name(source: str | None, target: str | None) -> str | None:
