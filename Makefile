@@ -9,7 +9,7 @@ BENCHMARKS := \
 	$(addprefix guarantees.,certificates traffic verdicts grounded_verdicts) agents.runs \
 	$(addprefix decoding.,approximations search structure) \
 	$(addprefix translation.,checks reviewing metric_quality metric_methods metric_intervals) \
-	$(addprefix translation.,outside_intervals metric_default) \
+	$(addprefix translation.,outside_intervals metric_default metric_built_in) \
 	$(addprefix tuning.,hedging hedging_chat distilling) \
 	$(addprefix peers.,beside_llama_cpp semantic_entropy polygraph_values beside_mbrs) \
 	$(addprefix peers.,beside_comet beside_outside)

@@ -56,7 +56,9 @@ def trained(name, train, dev, test, **settings):
     if not folder.exists():
         start = time.process_time()
         encoder = {} if "start" in settings else {"encoder": DEFAULT_EMBEDDING_MODEL}
-        trainer = PooledTrainer(MetricSettings(**encoder | settings), folder, dtype=DTYPE)
+        trainer = PooledTrainer(
+            MetricSettings(variance_fit="ece", **encoder | settings), folder, dtype=DTYPE
+        )
         trainer.train(train, dev, test)
         (folder / "seconds.json").write_text(json.dumps(time.process_time() - start))
     seconds = json.loads((folder / "seconds.json").read_text())

@@ -12,6 +12,7 @@ from benchmarks.data.metric_data import path_of, segments
 from prudent import Segment
 
 DA_PAIRS = ("ro-en", "ne-en", "en-de", "et-en")
+CALIBRATED_PAIRS = (*DA_PAIRS, "ru-en")  # all the direct assessments that are openly licensed
 LEFT_OUT = "et-en"  # of every choice; the shipped heads were fitted on it afterwards
 MQM_SHARES = {
     "mqm2020-news.zh-en.train": 0.12,
@@ -39,7 +40,7 @@ def of_some_sources(rows, share):
 
 
 def da_rows(data, lp):
-    return some(segments(data, f"mlqe-pe.{lp}.train"), 0.35)
+    return segments(data, f"mlqe-pe.{lp}.train")
 
 
 def mqm_rows(data, name):

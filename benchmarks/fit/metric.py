@@ -12,15 +12,16 @@ import safetensors.numpy
 import torch
 from torch import nn
 
-import prudent
 from benchmarks.common import parser
 from benchmarks.data import metric_rows as chosen
-from benchmarks.data.metric_data import segments
-from benchmarks.fit.eight_bits import IN_EIGHT_BITS, default_encoder
+from benchmarks.data.metric_data import reopened, segments
 from benchmarks.fit.metric_damage import damaged
 from prudent import Segment
+from prudent.core.identity import INT8
+from prudent.core.settings.defaults import DEFAULT_METRIC_ENCODER
+from prudent.core.settings.metric import DEFAULT_DEPTH
 from prudent.metric import fitting, model
-from prudent.metric.encoder import dropping_out, seeded
+from prudent.metric.encoder import LayerEncoder, dropping_out, seeded
 from prudent.metric.fitting import Rows
 from prudent.metric.head import Head
 from prudent.metric.loading import folder_of
@@ -37,7 +38,7 @@ HEADS = 4
 
 
 class Recipe(NamedTuple):
-    steps: int = 500
+    steps: int = 1500
     rate: float = 5e-4
     feature_dropout: float = 0.25
     mqm_weight: float = 0.35
@@ -124,9 +125,15 @@ def material_in(data):
     return Material.of(rows, mqm, [pair for pair in damage if is_free(pair[0])])
 
 
+def default_encoder():
+    encoder = LayerEncoder.load(DEFAULT_METRIC_ENCODER, "cpu", INT8, depth=DEFAULT_DEPTH)
+    encoder.keeps_on_disk = True
+    return encoder
+
+
 def write_usual_sources(data):
-    rows = [row for lp in chosen.DA_PAIRS for row in segments(data, f"mlqe-pe.{lp}.dev")[:300]]
-    usual = usual_among(prudent.load_metric(), rows)
+    rows = [row for lp in chosen.CALIBRATED_PAIRS for row in segments(data, f"mlqe-pe.{lp}.dev")]
+    usual = usual_among(reopened(None), rows)
     safetensors.numpy.save_file(usual.arrays(), sources_file(folder_of(None)))
 
 
@@ -139,7 +146,7 @@ def main():
     if options.sources:
         write_usual_sources(data)
         return
-    material, encoder = material_in(data), default_encoder(data)
+    material, encoder = material_in(data), default_encoder()
     rows, reading = Rows(material.rows, False), Estimator(encoder, Head(SHAPE))
     rows.freeze(reading)
     members = [
@@ -154,9 +161,8 @@ def main():
     }
     learned = frozenset(map(model.source_key, material.rows))
     metric = Metric(Predictor(method="hts", members=members), None, learned, record=record)
-    development = segments(data, *(f"mlqe-pe.{lp}.dev" for lp in chosen.DA_PAIRS))
-    metric = with_bars(metric, *model.for_calibrating(development)[::-1], "ece")
-    encoder.signature = encoder.signature.removesuffix(IN_EIGHT_BITS)
+    development = segments(data, *(f"mlqe-pe.{lp}.dev" for lp in chosen.CALIBRATED_PAIRS))
+    metric = with_bars(metric, *model.for_calibrating(development)[::-1], "curve")
     replace(metric, _bars=replace(metric._bars, usual=None)).save(folder_of(None))
     write_usual_sources(data)
 

@@ -72,14 +72,14 @@ def references(metric, data, rows):
     print(f"The better reference is surer in {wins} of {len(better):,} pairs\n")
 
 
-def on_ro_en(data):
-    parts = kept.da(data)
-    if not (folder := WORK / "metric-da-default").exists():
+def on_pair(data, lp):
+    parts = kept.da(data, lp)
+    if not (folder := WORK / f"metric-{lp}-default").exists():
         Trainer(MetricSettings(reference_free=True), folder).train(*parts)
     metric = kept.reopened(folder)
-    coverage, _, ece = resplit(metric, parts[1] + parts[2])
-    print(f"ro-en, over random splits: ECE {ece:.3f}, coverage {coverage:.1%}\n")
-    return figures("ro-en, as published", metric, parts[2])
+    coverage, _, ece = resplit(metric, parts[1] + parts[2], how="curve")
+    print(f"{lp}, over random splits: ECE {ece:.3f}, coverage {coverage:.1%}\n")
+    return figures(f"{lp}, as published", metric, parts[2])
 
 
 def main():
@@ -88,7 +88,7 @@ def main():
     arguments.add_argument("--only", choices=("da", "mqm"))
     asked = arguments.parse_args()
     logging.disable(logging.WARNING)
-    table = [] if asked.only == "mqm" else [on_ro_en(asked.data)]
+    table = [on_pair(asked.data, lp) for lp in ("ro-en", "et-en", "ne-en") * (asked.only != "mqm")]
     if asked.only != "da":
         metric, news = kept.default_on_mqm(asked.data)[0], kept.mqm(asked.data)[2]
         ted = kept.segments(asked.data, "mqm2021-ted.en-de", "mqm2021-ted.zh-en")

@@ -1,4 +1,4 @@
-"""Whether 90% intervals cover 90%, over 200 splits by source, and the built-in metric's figures."""
+"""Whether 90% intervals cover 90%, over 200 splits by source, and the figures of `minilm`."""
 
 import logging
 
@@ -15,21 +15,20 @@ SPLITS = 200
 PAIRS = ("ro-en", "et-en", "ne-en", "en-de")
 
 
-def resplit(metric, rows, *, constant=False):
+def resplit(metric, rows, *, constant=False, how="ece"):
     """A sixth of the sources fit the variance, a third calibrate, and half are tested."""
-    errors, spreads, _ = errors_on(metric, rows)
+    errors, spreads, means, _ = errors_on(metric, rows)
     spreads = np.ones_like(spreads) if constant else spreads
     sources, source_of = number_distinct(row.src for row in rows)
     found = []
     for seed in range(SPLITS):
         place = np.random.default_rng(seed).permutation(len(sources))[source_of] / len(sources)
         fitting, held_out = (
-            Errors(errors[own], spreads[own], [None] * own.sum())
+            Errors(errors[own], spreads[own], means[own], [None] * own.sum())
             for own in (place < 1 / 6, (place >= 1 / 6) & (place < 1 / 2))
         )
-        bars = ErrorBars.fit(fitting, held_out, "ece")
-        a, b = bars.overall_variance
-        tested, sigmas = errors[place >= 1 / 2], np.hypot(a, b * spreads[place >= 1 / 2])
+        bars = ErrorBars.fit(fitting, held_out, how)
+        tested, sigmas = (own[place >= 1 / 2] for own in (errors, bars.sigma(spreads, means, "*")))
         reach = conformal_factor(bars.ratios["*"], 0.9) * sigmas
         found.append([(np.abs(tested) <= reach).mean(), 2 * reach.mean(), ece(tested, sigmas)])
     return np.mean(found, 0)
@@ -38,7 +37,7 @@ def resplit(metric, rows, *, constant=False):
 def main():
     data = parser(__doc__).parse_args().data
     logging.disable(logging.WARNING)
-    default = kept.reopened(None, kept.DTYPE)
+    default = kept.reopened("minilm", kept.DTYPE)
     tests = kept.segments(data, *(f"mlqe-pe.{lp}.test" for lp in (*PAIRS, "ru-en")))
     header, *rows = figures_table(default.evaluate(tests, all_rows=True).to_dict())
     print_table(header, rows)
@@ -51,8 +50,8 @@ def main():
 
     runs = {"hts, ro-en": (kept.trained("da-hts", *da, reference_free=True)[0], da[1] + da[2])}
     for lp in PAIRS:
-        runs[f"built-in, {lp}"] = (default, [row for part in kept.da(data, lp)[1:] for row in part])
-    runs["built-in, ru-en"] = (default, [row for row in tests if row.lp == "ru-en"])
+        runs[f"minilm, {lp}"] = (default, [row for part in kept.da(data, lp)[1:] for row in part])
+    runs["minilm, ru-en"] = (default, [row for row in tests if row.lp == "ru-en"])
     for lp in ("en-de", "zh-en"):
         own = [row for row in mqm[2] if row.lp == lp]
         runs[f"hts, MQM 2021 {lp}"] = (kept.trained("mqm-hts", *mqm)[0], own)

@@ -56,7 +56,9 @@ def methods_on(name, parts, few_to_calibrate, passes, **settings):
     for method, base in READ_AS.items():
         is_dear = method in ENCODING_AGAIN
         read = kept.as_method(metrics[base], method, passes if is_dear else 100)
-        metrics[method] = read.calibrate(few_to_calibrate if is_dear else parts[1])
+        metrics[method] = read.calibrate(
+            few_to_calibrate if is_dear else parts[1], variance_fit="ece"
+        )
         seconds[method] = seconds[base]
     return metrics, seconds
 

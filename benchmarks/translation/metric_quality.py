@@ -94,7 +94,7 @@ def main():
         arguments.add_argument(f"--{name}", type=float, default=share, help="the share of its rows")
     given = arguments.parse_args()
     logging.disable(logging.WARNING)
-    metric = kept.reopened(given.metric, kept.DTYPE)
+    metric = kept.reopened(given.metric)
     for measure in (wmt22, wmt23, demetr):
         if share := getattr(given, measure.__name__):
             measure(metric, given.data, share)

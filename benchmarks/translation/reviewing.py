@@ -11,7 +11,6 @@ import numpy as np
 import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.data import check_data
-from benchmarks.data.metric_data import DTYPE
 from benchmarks.data.metric_rows import WMT23, lot
 from benchmarks.translation.checks import both
 from prudent.core.settings.metric import ReviewSettings
@@ -90,7 +89,7 @@ def main():
     arguments.add_argument("--rows", type=int, default=1500, help="of each set")
     given = arguments.parse_args()
     logging.disable(logging.WARNING)
-    metric, sets = prudent.load_metric(given.metric, dtype=DTYPE), {}
+    metric, sets = prudent.load_metric(given.metric), {}
     found, kept = [], []
     for name in WMT23:
         rows, lp = drawn(given.data, name, given.rows), name.partition(".")[2]

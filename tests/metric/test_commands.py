@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import prudent
+from prudent.metric import scoring
 from tests.support.files import write_jsonl
 from tests.support.translations import as_rows, scored
 
@@ -73,6 +74,43 @@ def test_plain_text_is_scored_and_flagged(cli, trained):
     )
     lines("t", "abc")
     assert "t: it has 3 lines, and s has 4" in cli("metric", "score", *files).error
+
+
+@pytest.mark.parametrize("flags", [[], ["--review", "10%"]])
+def test_a_stopped_run_resumes_and_ends_as_an_unbroken_one(cli, trained, monkeypatch, flags):
+    for module in ("metric.model", "api.translations"):
+        monkeypatch.setattr(f"prudent.{module}.ROWS_A_SAVE", 8)
+    write_jsonl(Path("in.jsonl"), as_rows(scored(30, seed=4)))
+    line = ["metric", "score", "in.jsonl", "--metric", trained, *flags, "--overwrite", "-o"]
+    assert cli(*line, "whole.csv").status == 0
+    read, blocks, room = scoring.read_rows, [], [2]
+
+    def stopping(predictor, record, rows):
+        if len(blocks) == room[0]:
+            raise KeyboardInterrupt
+        blocks.append(len(rows))
+        return read(predictor, record, rows)
+
+    monkeypatch.setattr(scoring, "read_rows", stopping)
+    assert cli(*line, "out.csv").status == 130
+    room[0] = 3
+    assert cli(*line, "out.csv", "--coverage", 0.8).status == 130  # which can use neither block
+    room[0] = 99
+    assert "kept 16 of 30 rows" in cli(*line, "out.csv").err
+    assert blocks == [8, 8, 8, 8, 6]
+    assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
+    assert not list(Path().glob(".out*"))
+
+
+def test_a_metric_that_was_made_in_int8_scores_in_it(encoder, tmp_path):
+    how = {"encoder": encoder, "epochs": 3, "dtype": "int8"}
+    made, rows = prudent.train_metric(scored(200), tmp_path / "m", **how), scored(40, seed=2)
+    metrics = made, *(prudent.load_metric(tmp_path / "m", dtype=d) for d in (None, "float32"))
+    trained, opened, exact = ([found.score for found in m.score(rows)] for m in metrics)
+    assert opened == pytest.approx(trained, abs=1e-3)
+    assert 0.99 < stats.pearsonr(opened, exact)[0] < 1 - 1e-7
+    with pytest.raises(prudent.InputError, match="int8 has no gradients"):
+        prudent.train_metric(scored(200), fine_tune=True, **how)
 
 
 def test_evaluate_agrees_with_scipy_and_leaves_out_what_was_seen(cli, trained):

@@ -67,14 +67,46 @@ def test_intervals_keep_their_promise_in_each_pair_under_heavy_tails():
     def drawn(count):
         spreads, pairs = random.uniform(0.2, 2, 2 * count), ["aa-bb", "cc-dd"] * count
         noise = random.standard_t(3, 2 * count) * np.tile([1, 5], count)
-        return Errors(spreads * noise, spreads, pairs)
+        return Errors(spreads * noise, spreads, 0 * spreads, pairs)
 
     for _ in range(300):
         bars, new = ErrorBars.fit(drawn(10), drawn(19), "scale"), drawn(30).by_pair()
         for lp in ("aa-bb", "cc-dd"):
-            sigmas = np.array([bars.sigma(spread, lp) for spread in new[lp][1]])
+            sigmas = bars.sigma(new[lp].spreads, new[lp].means, lp)
             held.append(np.mean(abs(new[lp][0]) <= conformal_factor(bars.ratios[lp], 0.9) * sigmas))
     assert np.reshape(held, (-1, 2)).mean(0) == pytest.approx([0.9, 0.9], abs=0.015)
+
+
+def test_the_curve_finds_errors_that_peak_mid_scale_though_the_spread_only_falls():
+    random = np.random.default_rng(0)
+
+    def drawn():
+        means = random.uniform(-2, 2, 3000)
+        due = 0.2 + 0.6 * np.exp(-(means**2))
+        return Errors(random.normal(0, due), 1 - means / 5, means, [None] * 3000), due
+
+    (first, _), (second, _), (new, due) = drawn(), drawn(), drawn()
+    curved, plain = (
+        ErrorBars.fit(first, second, how).sigma(new.spreads, new.means, "*")
+        for how in ("curve", "ece")
+    )
+    assert np.mean(abs(curved / due - 1)) < 0.1 < 0.3 < np.mean(abs(plain / due - 1))
+
+
+def test_another_pair_borrows_intervals_that_would_hold_for_the_hardest_one():
+    random, noise = np.random.default_rng(0), {"aa-bb": 1, "cc-dd": 1, "ee-ff": 3}
+
+    def drawn():
+        errors = random.normal(0, np.tile([*noise.values()], 2000))
+        return Errors(errors, np.ones(6000), np.zeros(6000), [*noise] * 2000)
+
+    bars = ErrorBars.fit(drawn(), drawn(), "curve")
+    group, why = bars.group_for("gg-hh", 0.9, per_pair=True)
+    assert why.endswith("aa-bb, cc-dd, ee-ff, and gg-hh is not among them")
+    sigma = bars.sigma(1, 0, group)
+    assert sigma == pytest.approx(3, rel=0.05)
+    assert sigma * conformal_factor(bars.ratios[group], 0.9) == pytest.approx(1.645 * 3, rel=0.05)
+    assert bars.chance_below(group, 0) == 0.5
 
 
 def test_variance_calibration_finds_the_noise_that_a_spread_leaves_out():

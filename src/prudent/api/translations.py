@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from prudent.api.arguments import FileName
 from prudent.core import checks
 from prudent.core.errors import InputError
+from prudent.core.identity import fingerprint
 from prudent.core.notes import keeping_notes, logger
 from prudent.core.scope import current_scope
 from prudent.core.segment import Segment, SegmentLike, segment_list
@@ -22,11 +23,12 @@ from prudent.core.settings.metric import (
     MetricSettings,
     ReviewSettings,
 )
-from prudent.formats.documents import require_replaceable, require_writable, write_whole
+from prudent.formats.documents import is_stream, require_replaceable, require_writable, write_whole
 from prudent.formats.output import Layout, layout_for
 from prudent.formats.segments import SegmentReader, read_verdicts, reading_segments
 from prudent.metric.evaluating import evaluate_scores
-from prudent.metric.loading import load_metric
+from prudent.metric.journal import ROWS_A_SAVE, Journal
+from prudent.metric.loading import identity_of, load_metric
 from prudent.metric.model import Metric, stream_scores, unseen
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
 from prudent.models.loading import require_local
@@ -201,7 +203,13 @@ def score_files(files: Sequence[str], metric: str | None = None, **settings: Any
         total = sum(1 for _ in segments)  # a bad row then costs no scoring
         labels = labels_of(segments, asked, asking.below) if isinstance(segments, list) else {}
         loaded = load_metric(metric, **settings)
-        scores = _counted(stream_scores(loaded, segments, asking, glossary), total, "score")
+        journal = None
+        if options.output and not is_stream(options.output) and total > ROWS_A_SAVE:
+            terms = asked.glossary and fingerprint([Path(asked.glossary)], whole=True)
+            running = [settings.get(name) for name in ("dtype", "base_url")]
+            journal = Journal(options.output, identity_of(metric, loaded), running, asking, terms)
+        streamed = stream_scores(loaded, segments, asking, glossary, journal)
+        scores = _counted(streamed, total, "score")
 
         def rendered(scores: Iterable[SegmentScore]) -> Iterator[bytes]:
             for place, found in enumerate(scores):
@@ -211,7 +219,7 @@ def score_files(files: Sequence[str], metric: str | None = None, **settings: Any
                 yield layout.render(row, [f"{found.score:.6f}"], first=not place)
 
         if not isinstance(segments, list):
-            return _write(options.output, rendered(_tallied(scores, total)))
+            return _write(options.output, rendered(_tallied(scores, total)), journal)
         found = review_of(segments, list(scores), asked, labels)
         items |= {
             i: Item(segments[i], found.scores[i].findings, found.scores[i]) for i in found.to_read
@@ -219,6 +227,7 @@ def score_files(files: Sequence[str], metric: str | None = None, **settings: Any
         _write(
             options.output,
             _copy(reader, items, total, layout) if is_copy else rendered(found.scores),
+            journal,
         )
     return _conclude(found.summary, items, asked.report)
 
@@ -293,11 +302,13 @@ def _copy(
     return [gzip.compress(copy, mtime=0) if layout.zipped else copy]
 
 
-def _write(output: Path | None, pieces: Iterable[bytes]) -> None:
+def _write(output: Path | None, pieces: Iterable[bytes], journal: Journal | None = None) -> None:
     if output is None:
         sys.stdout.buffer.writelines(pieces)
     else:
         write_whole(output, pieces)
+    if journal:
+        journal.finish()
 
 
 def _conclude(summary: str, items: Mapping[int, Item], report: Path | None) -> None:

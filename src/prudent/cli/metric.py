@@ -31,8 +31,8 @@ _RUNNING = [
     *flags.DEVICE,
     *own_flag(
         "dtype",
-        "The number format that the encoder multiplies in: float32, bfloat16 or float16. Default: "
-        "float32.",
+        "The number format that the encoder multiplies in: int8, float32, bfloat16 or float16. "
+        "Default: on a CPU, int8 for the default metric and encoder; otherwise float32.",
     ),
     *flags_of("For mqm:MODEL", ModelSpec, *ENDPOINT_SETTINGS),
     *flags_of("Input", SegmentInput, "lp", *settings_of(TableSettings)),
@@ -53,7 +53,7 @@ _optional_files = click.argument("files", metavar="[FILE]...", nargs=-1)
 )
 @_optional_files
 def score(files: Sequence[str] = (), **settings: Any) -> None:
-    """Score and check translations, and choose the rows to read.
+    """Score and check translations, and choose the rows to read. The same command resumes.
 
     Example: prudent metric score -s src.txt -t mt.txt --lp ro-en
     """

@@ -16,12 +16,14 @@ from torch import Tensor
 
 from prudent.core import checks
 from prudent.core.cache import Pair, default_store, key_of
-from prudent.core.identity import DTYPES
+from prudent.core.errors import InputError
+from prudent.core.identity import DTYPES, INT8
 from prudent.core.scope import current_scope
 from prudent.core.stats import Scores
 from prudent.metric.alignment import ALIGNMENT_COUNT, aligned_layers, alignment_cues, in_groups
+from prudent.models.encoders import for_onnx
 from prudent.models.identity import revision_of
-from prudent.models.local.lengths import Recent
+from prudent.models.local.lengths import Recent, like_lengths
 from prudent.models.pytorch import hub
 from prudent.models.pytorch.encoders import TextEncoder
 from prudent.models.pytorch.hub import padded_batches
@@ -29,6 +31,9 @@ from prudent.review.coverage import unmatched_runs
 
 _TEXTS_A_SAVE = 2048
 _MOST_PAIR_BYTES = 16 << 20
+_CHARACTERS_IN_INT8 = 20_000  # whose tokens' vectors are held together
+
+Batch = tuple[list[int], Sequence[Tensor], Tensor]
 
 
 class LayerEncoder:
@@ -36,7 +41,8 @@ class LayerEncoder:
 
     Attributes:
         signature: The model and its revision; None once its weights are no longer theirs.
-        dtype: Of the matrix products. Weights and results stay in float32.
+        dtype: Of the matrix products. Weights and results stay in float32. In int8 they run on
+            ONNX Runtime, which has neither gradients nor dropout.
         keeps_on_disk: Whether `layers_of` goes through `cached`, as it does during training.
     """
 
@@ -51,12 +57,13 @@ class LayerEncoder:
     ) -> None:
         self.texts, self.signature = texts, signature
         self.pool, self.layer_norm = pool, layer_norm
-        self.dtype = checks.one_of("dtype", dtype or "float32", DTYPES)
+        self.dtype = checks.one_of("dtype", dtype or "float32", (*DTYPES, INT8))
         self.network: Any = texts.network
         self.device = texts.device
         self.layers: int = self.network.config.num_hidden_layers + 1
         self.width: int = self.network.config.hidden_size
         self.keeps_on_disk = False
+        self._in_int8: Any = None
         self._recent: Recent[Tensor] = Recent(self._encode)
         self._recent_pairs: Recent[Tensor] = Recent(self._align, _MOST_PAIR_BYTES)
 
@@ -70,8 +77,13 @@ class LayerEncoder:
         depth: int | None = None,
     ) -> Self:
         """Load an encoder, or only its first `depth` layers."""
-        texts = TextEncoder.load(name, device, revision, depth)
-        return cls(texts, f"{name}@{revision_of(name, revision)}", dtype=dtype)
+        texts = TextEncoder.load(name, "cpu" if dtype == INT8 else device, revision, depth)
+        encoder = cls(texts, f"{name}@{revision_of(name, revision)}", dtype=dtype)
+        if dtype == INT8 and (checkpoint := for_onnx(name, device, dtype, revision)):
+            from prudent.models.onnx import encoders
+
+            encoder._in_int8 = encoders.TextEncoder(checkpoint, dtype, depth)
+        return encoder
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -104,12 +116,24 @@ class LayerEncoder:
     def pooled(self, texts: Sequence[str]) -> Tensor:
         """Return [texts, layers, width], with gradients and dropout if those are on."""
         rows = torch.empty(len(texts), self.layers, self.width, device=self.device)
-        for places, states, mask in self.states(self.texts.encoded(texts)) if texts else ():
+        for places, states, mask in self._states_of(texts) if texts else ():
             rows[places] = self.pool_of(states, mask)
         return rows
 
-    def states(self, encoded: Any) -> Iterator[tuple[list[int], Sequence[Tensor], Tensor]]:
+    def _states_of(self, texts: Sequence[str]) -> Iterator[Batch]:
+        if self._in_int8 is None:
+            yield from self.states(self.texts.encoded(texts))
+            return
+        self._in_int8.limit = self.texts.limit
+        for places in like_lengths([*map(len, texts)], _CHARACTERS_IN_INT8):
+            read = self._in_int8.read([texts[p] for p in places], torch.tensor, every_layer=True)
+            for place, own in zip(places, read, strict=True):
+                yield [place], own[:, None].unbind(), torch.ones(1, own.shape[1])
+
+    def states(self, encoded: Any) -> Iterator[Batch]:
         """Yield each batch's places, each layer's [texts, tokens, width], and the mask."""
+        if self.dtype == INT8:
+            raise InputError(f"{self.texts.name} cannot run in int8 here; give another `dtype`")
         half = None if self.dtype == "float32" else getattr(torch, self.dtype)
         remedy = f"use a smaller model than {self.texts.name}, or smaller batches"
         for places, inputs in padded_batches(self.texts.tokenizer, encoded, self.device):
@@ -164,7 +188,7 @@ class LayerEncoder:
         for group in in_groups(pairs):
             texts = list(dict.fromkeys(text for pair in group for text in pair))
             layers, tokens = {}, {}
-            for places, states, mask in self.states(self.texts.encoded(texts)):
+            for places, states, mask in self._states_of(texts):
                 units = torch.stack([states[depth] for depth in depths], 1).float()
                 units /= units.norm(dim=-1, keepdim=True).clamp(min=1e-8)
                 pooled = self.pool_of(states, mask)

@@ -1,8 +1,8 @@
-"""Turning a method's raw spread into a sigma and an interval, and measuring a row's novelty."""
+"""Turning a method's raw spread into a sigma and an interval."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple, Self
 
@@ -11,196 +11,135 @@ from scipy.special import ndtri
 
 from prudent.core import checks
 from prudent.core.errors import UnreachableError
-from prudent.core.notes import warn_once
-from prudent.core.segment import Segment
 from prudent.core.settings.metric import ALL_PAIRS, DEFAULT_COVERAGE, VARIANCE_FITS
-from prudent.core.stats import Flags, Scores, number_distinct
+from prudent.core.stats import Scores
+from prudent.metric.novelty import UsualSources
 
 SIGMA_FLOOR = 1e-6
 LEVELS = np.linspace(0, 1, 100)
 
 _HALF_WIDTHS = ndtri((1 + LEVELS) / 2)
 
-FEWEST_SOURCES, MOST_SOURCES = 50, 2000
-
-_AXES = 128
-_SHRINKAGE = 0.5  # added to each axis's variance, whose mean is 1
-_FOLDS = 5
-_FAR_OUT = 3.5  # standard deviations
-_NOVEL_FILE = 0.7  # a file's mean novelty, which is 0.5 if it is like the calibration rows
-_ENOUGH_TO_TELL = 30  # sources, before a file is called novel
-
 _ENOUGH_ALONE = 200  # rows, for a language pair to get a variance of its own
+_KNOTS, _STIFFNESS = 8, 20.0
 
+BORROWED = "?"
+"""The group whose errors set the interval of a pair that has none of its own."""
 
-class _Cloud(NamedTuple):
-    """A Gaussian with shrinkage, fitted to vectors."""
-
-    centre: Scores
-    scale: Scores
-    axes: Scores  # each shortened by how little it shrinks a distance
-
-    @classmethod
-    def around(cls, vectors: Scores) -> Self:
-        centre, scale = vectors.mean(0), vectors.std(0).clip(min=1e-6)
-        _, sizes, axes = np.linalg.svd((vectors - centre) / scale, full_matrices=False)
-        variances = sizes[:_AXES, None] ** 2 / len(vectors)
-        return cls(centre, scale, axes[:_AXES] * np.sqrt(variances / (variances + _SHRINKAGE)))
-
-    def log_distances(self, vectors: Scores) -> Scores:
-        units = (vectors - self.centre) / self.scale
-        squares = (units**2).sum(1) - ((units @ self.axes.T) ** 2).sum(1)
-        return np.asarray(np.log(squares.clip(min=1e-9)))
-
-
-@dataclass(frozen=True)
-class UsualSources:
-    """What the calibration rows' sources are like, by which a new source's novelty is told.
-
-    The measure is the Mahalanobis distance of the top layer's direction. Short texts lie farther
-    out in any domain, so the part of the distance that length explains is taken off.
-
-    Attributes:
-        lines: For each language pair: the slope by log length, and the range that it holds in.
-        levels: For each: its sources' distances from the other documents, less that line, sorted.
-    """
-
-    cloud: _Cloud
-    lines: Mapping[str, Scores]
-    levels: Mapping[str, Scores]
-
-    @classmethod
-    def fit(cls, rows: Sequence[Segment], vectors: Scores) -> Self:
-        """Fit to rows whose sources are distinct."""
-        vectors = _directions(vectors)
-        documents = np.array(number_distinct(row.doc or row.src for row in rows)[1])
-        folds = (documents if documents.max() >= 2 * _FOLDS else np.arange(len(rows))) % _FOLDS
-        distances, lengths = np.empty(len(rows)), _log_lengths(rows)
-        for held in (folds == fold for fold in range(_FOLDS)):
-            distances[held] = _Cloud.around(vectors[~held]).log_distances(vectors[held])
-        lines, levels = {}, {}
-        for lp in (ALL_PAIRS, *sorted({row.lp for row in rows if row.lp})):
-            own = np.array([lp in (ALL_PAIRS, row.lp) for row in rows])
-            if own.sum() >= FEWEST_SOURCES:
-                apart = lengths[own] - lengths[own].mean()
-                slope = apart @ distances[own] / max(apart @ apart, 1e-9)
-                lines[lp] = np.array([slope, lengths[own].min(), lengths[own].max()])
-                levels[lp] = np.sort(distances[own] - slope * lengths[own])
-        # Of the size that the levels were measured against, as a larger cloud is nearer to all.
-        return cls(_Cloud.around(vectors[folds > 0]), lines, levels)
-
-    def novelty(self, rows: Sequence[Segment], vectors: Scores) -> tuple[Scores, Flags]:
-        """Return the share of sources that are nearer than each row, and whether it is far out."""
-        distances, lengths = self.cloud.log_distances(_directions(vectors)), _log_lengths(rows)
-        groups = np.array([row.lp if row.lp in self.levels else ALL_PAIRS for row in rows])
-        shares, is_far = np.empty(len(rows)), np.empty(len(rows), bool)
-        for lp in {*groups.tolist()}:
-            own, levels, (slope, *span) = groups == lp, self.levels[lp], self.lines[lp]
-            found = distances[own] - slope * lengths[own].clip(*span)
-            shares[own] = np.searchsorted(levels, found) / len(levels)
-            is_far[own] = found > max(levels[-1], levels.mean() + _FAR_OUT * levels.std())
-        return shares, is_far
-
-    def arrays(self) -> dict[str, Scores]:
-        named = dict(self.cloud._asdict())
-        for lp, levels in self.levels.items():
-            named |= {f"line:{lp}": self.lines[lp], f"levels:{lp}": levels}
-        return {name: np.ascontiguousarray(array, np.float32) for name, array in named.items()}
-
-    @classmethod
-    def from_arrays(cls, named: Mapping[str, Scores]) -> Self:
-        pairs = [name.removeprefix("line:") for name in named if name.startswith("line:")]
-        lines, levels = ({lp: named[f"{k}:{lp}"] for lp in pairs} for k in ("line", "levels"))
-        return cls(_Cloud(*map(named.__getitem__, _Cloud._fields)), lines, levels)
-
-
-class Watch:
-    """Warns once if a file's rows, taken together, are unlike the calibration rows."""
-
-    def __init__(self) -> None:
-        self._count, self._total = 0, 0.0
-
-    def add(self, rows: Sequence[Segment], shares: Scores) -> None:
-        distinct = dict(zip((row.src for row in rows), shares.tolist(), strict=True))
-        self._count += len(distinct)
-        self._total += sum(distinct.values())
-        if self._count >= _ENOUGH_TO_TELL and self._total > _NOVEL_FILE * self._count:
-            warn_once(
-                "these sources are unlike those that the metric was calibrated on (see `novelty`), "
-                "so its intervals may not hold; calibrate it on text like this with "
-                "`prudent metric calibrate`"
-            )
+_FLAT = np.zeros((2, 1))
 
 
 class Errors(NamedTuple):
-    """For some segments: people's score less the metric's, the raw spread, and the pair."""
+    """For some segments: people's score less the metric's, its raw spread and score, and pair."""
 
     values: Scores
     spreads: Scores
+    means: Scores
     pairs: Sequence[str | None]
 
-    def by_pair(self) -> dict[str, tuple[Scores, Scores]]:
+    def by_pair(self) -> dict[str, "Errors"]:
         named = np.array(self.pairs, dtype=object)
         groups = {lp: named == lp for lp in sorted({lp for lp in self.pairs if lp})}
-        groups = {ALL_PAIRS: np.full(len(named), True), **groups}
-        return {lp: (self.values[own], self.spreads[own]) for lp, own in groups.items()}
+        own = {
+            lp: Errors(self.values[at], self.spreads[at], self.means[at], named[at].tolist())
+            for lp, at in groups.items()
+        }
+        return {ALL_PAIRS: self, **own}
+
+    def along(self, curve: Scores) -> tuple[Scores, Scores]:
+        """Return the errors, and the spreads as this curve corrects them."""
+        return self.values, self.spreads * _height(curve, self.means)
 
 
 @dataclass(frozen=True)
 class ErrorBars:
-    """What calibration found, for each language pair and for `ALL_PAIRS`.
+    """What calibration found, for each language pair, for `ALL_PAIRS` and for `BORROWED`.
 
     Attributes:
-        variances: (a, b), where sigma² = a² + (b * spread)².
+        variances: (a, b), where sigma² = a² + (b * curve(score) * spread)².
         ratios: Each held-out segment's signed error over its sigma, sorted.
         usual: What their sources are like, where the metric has an encoder.
+        curves: Some scores, above the log of the curve's height at each. With none, it is 1.
     """
 
     variances: Mapping[str, tuple[float, float]]
     ratios: Mapping[str, Scores]
     usual: UsualSources | None = None
+    curves: Mapping[str, Scores] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, for_variance: Errors, held_out: Errors, how: str) -> Self:
         """Fit the variances and record the held-out errors.
 
         A conformal interval does not change when every sigma is scaled alike. So the held-out rows
-        may set that one factor, and only the balance of a and b needs rows of its own.
+        may set that one factor, and only the curve and the balance of a and b need other rows.
         """
         require_enough(len(held_out.values), DEFAULT_COVERAGE)
-        apart, variances, ratios = for_variance.by_pair(), {}, {}
-        for lp, (errors, spreads) in held_out.by_pair().items():
-            own = apart[lp if len(apart.get(lp, [()])[0]) >= _ENOUGH_ALONE else ALL_PAIRS]
-            scaling = (errors, spreads)
+        apart, variances, ratios, curves = for_variance.by_pair(), {}, {}, {}
+        for lp, held in held_out.by_pair().items():
+            is_alone = lp in apart and len(apart[lp].values) >= _ENOUGH_ALONE
+            own = apart[lp] if is_alone else for_variance
+            if how == "curve" and np.ptp(own.spreads) > 0:
+                curves[lp] = fit_curve(own)
+            balancing = own.along(curves.get(lp, _FLAT))
+            errors, spreads = scaling = held.along(curves.get(lp, _FLAT))
             if len(errors) < _ENOUGH_ALONE:
-                scaling = (np.append(errors, own[0]), np.append(spreads, own[1]))
-            a, b = variances[lp] = fit_variance(own, scaling, how)
+                scaling = (np.append(errors, balancing[0]), np.append(spreads, balancing[1]))
+            a, b = variances[lp] = fit_variance(balancing, scaling, how)
             ratios[lp] = np.sort(errors / np.maximum(np.hypot(a, b * spreads), SIGMA_FLOOR))
-        return cls(variances, ratios)
+        bars = cls(variances, ratios, None, curves)
+        return bars.lending(held_out) if len(bars.pairs) > 1 else bars
+
+    def lending(self, errors: Errors) -> Self:
+        """Return a copy that lends other pairs the errors of the pair that needs most room.
+
+        They are mirrored, as one pair's bias says nothing of another's.
+        """
+        ratios = [
+            own.values / self.sigma(own.spreads, own.means, ALL_PAIRS)
+            for own in errors.by_pair().values()
+            if len(own.values) >= min(_ENOUGH_ALONE, len(errors.values))
+        ]
+        widest = max(ratios, key=lambda own: conformal_factor(own, DEFAULT_COVERAGE))
+        growth = max(1.0, float(np.sqrt(np.mean(widest**2))))
+        a, b = self.overall_variance
+        curves = {BORROWED: self.curves[ALL_PAIRS]} if ALL_PAIRS in self.curves else {}
+        return replace(
+            self,
+            variances={**self.variances, BORROWED: (a * growth, b * growth)},
+            ratios={**self.ratios, BORROWED: np.sort(np.append(widest, -widest)) / growth},
+            curves={**self.curves, **curves},
+        )
 
     @property
     def pairs(self) -> list[str]:
-        return [lp for lp in self.ratios if lp != ALL_PAIRS]
+        return [lp for lp in self.ratios if lp not in (ALL_PAIRS, BORROWED)]
 
     @property
     def overall_variance(self) -> tuple[float, float]:
         return self.variances[ALL_PAIRS]
 
-    def sigma(self, spread: float, group: str) -> float:
-        a, b = self.variances[group]
-        return max(math.hypot(a, b * spread), SIGMA_FLOOR)
+    def factor(self, means: Scores | float, group: str) -> Scores:
+        """Return what the raw spread is multiplied by at these scores."""
+        return self.variances[group][1] * _height(self.curves.get(group, _FLAT), means)
+
+    def sigma(self, spreads: Scores | float, means: Scores | float, group: str) -> Scores:
+        sigmas = np.hypot(self.variances[group][0], self.factor(means, group) * spreads)
+        return np.asarray(np.maximum(sigmas, SIGMA_FLOOR))
 
     def group_for(self, lp: str | None, coverage: float, per_pair: bool) -> tuple[str, str | None]:
-        """Return the group whose errors set this pair's interval, and why it lacks a guarantee."""
+        """Return the group whose errors set this pair's interval, and why those are borrowed."""
+        needed = fewest_for(coverage)
+        lender = BORROWED if len(self.ratios.get(BORROWED, ())) >= 2 * needed else ALL_PAIRS
         if self.pairs and lp not in self.pairs:
             which = f"{lp} is not among them" if lp else "these rows name none (give it with `lp`)"
-            return ALL_PAIRS, f"the metric was calibrated on {', '.join(self.pairs)}, and {which}"
+            return lender, f"the metric was calibrated on {', '.join(self.pairs)}, and {which}"
         if lp and not self.pairs:
-            return ALL_PAIRS, f"the metric was calibrated on rows of no named pair, not on {lp}"
+            return lender, f"the metric was calibrated on rows of no named pair, not on {lp}"
         if not (per_pair and lp):
             return ALL_PAIRS, None
-        if (count := len(self.ratios[lp])) < fewest_for(coverage):
-            return ALL_PAIRS, f"{lp} has only {count} of the {fewest_for(coverage)} rows it needs"
+        if (count := len(self.ratios[lp])) < needed:
+            return lender, f"{lp} has only {count} of the {needed} rows it needs"
         return lp, None
 
     def chance_below(self, group: str, ratio: float) -> float:
@@ -209,13 +148,36 @@ class ErrorBars:
         return float((np.searchsorted(ratios, ratio) + 0.5) / (len(ratios) + 1))
 
 
+def fit_curve(errors: Errors) -> Scores:
+    """Return how the errors' size departs from the raw spread's at each score.
+
+    On a bounded scale, errors are largest in the middle, where raters also disagree most. A head
+    seldom learns that, as it fits its training rows too well and each pair has its own middle.
+    The fit is by Laplace likelihood, which a few huge errors do not sway.
+    """
+    from scipy.optimize import minimize
+
+    knots = np.unique(np.quantile(errors.means, np.linspace(0.03, 0.97, _KNOTS)))
+    basis = np.stack([np.interp(errors.means, knots, own) for own in np.eye(len(knots))], 1)
+    sizes = (np.abs(errors.values) + SIGMA_FLOOR) / np.maximum(errors.spreads, SIGMA_FLOOR)
+    sizes /= sizes.mean()
+
+    def loss(heights: Scores) -> float:
+        logs = basis @ heights
+        return float(
+            (logs + sizes * np.exp(-logs)).sum() + _STIFFNESS * (np.diff(heights) ** 2).sum()
+        )
+
+    return np.stack([knots, minimize(loss, np.zeros(len(knots)), bounds=[(-3, 3)] * len(knots)).x])
+
+
 def fit_variance(
     balancing: tuple[Scores, Scores], scaling: tuple[Scores, Scores], how: str
 ) -> tuple[float, float]:
     """Return (a, b) from two sets of errors and spreads. "scale" has a = 0 and the likeliest b.
 
-    "ece" balances a against b by likelihood, and then scales both for the least ECE. ECE alone
-    hardly tells one balance from another, and may throw the ranking away.
+    Otherwise a is balanced against b by likelihood, and both are scaled for the least ECE. ECE
+    alone hardly tells one balance from another, and may throw the ranking away.
     """
     checks.one_of("variance fit", how, VARIANCE_FITS)
     if np.ptp(balancing[1]) == 0:
@@ -260,6 +222,10 @@ def require_enough(rows: int, coverage: float) -> None:
         )
 
 
+def _height(curve: Scores, means: Scores | float) -> Scores:
+    return np.asarray(np.exp(np.interp(means, curve[0], curve[1])))
+
+
 def reliability(errors: Scores, sigmas: Scores) -> Scores:
     """Return, for each of `LEVELS`, the share of errors inside its Gaussian interval."""
     ratios = np.sort(np.abs(errors) / np.maximum(sigmas, SIGMA_FLOOR))
@@ -274,11 +240,3 @@ def ece(errors: Scores, sigmas: Scores) -> float:
 def nll(errors: Scores, sigmas: Scores) -> float:
     sigmas = np.maximum(sigmas, SIGMA_FLOOR)
     return float(np.mean(np.log(sigmas) + (errors / sigmas) ** 2 / 2) + math.log(2 * math.pi) / 2)
-
-
-def _directions(vectors: Scores) -> Scores:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-9))
-
-
-def _log_lengths(rows: Sequence[Segment]) -> Scores:
-    return np.log1p([len(row.src) for row in rows])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from prudent.core import checks
+from prudent.core.identity import INT8, fingerprint
 from prudent.core.notes import warn_once
 from prudent.core.settings.metric import BUILT_IN_METRICS, DEFAULT_METRIC, ENDPOINT_SETTINGS
 from prudent.formats.documents import RECORD
@@ -32,8 +33,9 @@ def load_metric(
             a COMET, MetricX, CometKiwi or XCOMET checkpoint (the last two are non-commercial),
             as a folder or a Hugging Face id;
             or "mqm:MODEL", a chat model that is asked for errors.
-        dtype: Of the encoder's matrix products. "bfloat16" blurs scores a little. It is faster
-            where the processor has it, and slower elsewhere.
+        dtype: Of the encoder's matrix products: "float32", or the faster "int8" or "bfloat16",
+            which blur scores a little. By default it is "int8" on a CPU for a metric that was
+            made in it, as the default one was, and otherwise "float32".
         **endpoint: Of a chat model: `base_url`, `api_key_env`, `concurrency`, `timeout`, `retries`.
     """
     return opened(name, device, dtype, endpoint, to_train=False)
@@ -67,6 +69,19 @@ def opened(
     else:
         predictor = Predictor(method="fixed", members=[found])
     return Metric(predictor, record={"base": str(name)})
+
+
+def identity_of(name: str | None, metric: Metric) -> str:
+    """Return a name for a loaded metric that changes whenever its scores may."""
+    folder, predictor = folder_of(name), metric._predictor
+    rounded = f"|{INT8}" * any(encoder.dtype == INT8 for encoder, _ in predictor.estimators)
+    if (folder / RECORD).is_file():
+        return f"{name}@{fingerprint(sorted(folder.rglob('*.*')))}{rounded}"
+    if predictor.outside:
+        return str(predictor.outside.id)
+    from prudent.metric.comet import comet_files
+
+    return f"{name}@{fingerprint(comet_files(str(name)))}"
 
 
 def folder_of(name: str | os.PathLike[str] | None) -> Path:

@@ -17,18 +17,12 @@ from prudent.core.notes import logger, warn_once
 from prudent.core.segment import Segment, SegmentLike, require_labels, segment_list
 from prudent.core.settings.metric import DEFAULT_COVERAGE, IntervalSettings
 from prudent.metric.evaluating import compare_scores, evaluate_scores, shared_segments
-from prudent.metric.intervals import (
-    FEWEST_SOURCES,
-    MOST_SOURCES,
-    ErrorBars,
-    Errors,
-    UsualSources,
-    fewest_for,
-    require_enough,
-)
+from prudent.metric.intervals import ErrorBars, Errors, fewest_for, require_enough
+from prudent.metric.journal import ROWS_A_SAVE, Journal
+from prudent.metric.novelty import FEWEST_SOURCES, MOST_SOURCES, UsualSources, some_sources
 from prudent.metric.predicting import Predictor
 from prudent.metric.results import Comparison, MetricEvaluation, SegmentScore
-from prudent.metric.rows import has_paragraphs, on_peoples_scale, read_rows, scale_of
+from prudent.metric.rows import first_parts, has_paragraphs, on_peoples_scale, read_rows, scale_of
 from prudent.metric.scoring import READING, Bounding, reads_text, scores_of
 from prudent.review.terms import Glossary, GlossaryLike, glossary_of
 from prudent.text.normalise import normalise
@@ -125,13 +119,14 @@ class Metric:
         return compare_scores([segment.src for segment in first], scores)
 
     def calibrate(
-        self, segments: Iterable[SegmentLike], *, rescale: bool = False, variance_fit: str = "ece"
+        self, segments: Iterable[SegmentLike], *, rescale: bool = False, variance_fit: str = "curve"
     ) -> "Metric":
         """Return a copy with the same networks, whose error bars come from these segments.
 
         Args:
             rescale: Also fit a line from its scores to people's, if their scales differ.
-            variance_fit: ece, or scale for one factor by likelihood.
+            variance_fit: "curve" also corrects sigma by the score, and "ece" does not. "scale"
+                fits one factor by likelihood.
         """
         rows = segment_list(segments)
         require_labels(rows, _LABELS_NEEDED)
@@ -162,8 +157,9 @@ def stream_scores(
     segments: Iterable[Segment],
     asking: IntervalSettings | None,
     glossary: Glossary | None = None,
+    journal: Journal | None = None,
 ) -> Iterator[SegmentScore]:
-    """Yield scores a few rows at a time. Without `asking` they get no error bars."""
+    """Yield scores a few rows at a time. With `asking` they get error bars, and are read twice."""
     predictor, bars = metric._predictor, asking and metric._bars
     if asking and bars is None:
         remedy = "it has no error bars yet; add them with `prudent metric calibrate`"
@@ -171,9 +167,11 @@ def stream_scores(
             raise InputError(f"this metric cannot give a chance: {remedy}")
         warn_once(f"this metric gives scores alone: {remedy}")
     bounding = Bounding(bars, asking, metric.record) if bars and asking else None
+    novel = bounding.survey(predictor, segments) if bounding else []
     rest = iter(segments)
-    while rows := list(islice(rest, _ROWS_AT_A_TIME)):
-        yield from scores_of(predictor, metric.record, rows, bounding, glossary)
+    while rows := list(islice(rest, ROWS_A_SAVE if journal else _ROWS_AT_A_TIME)):
+        scores = scores_of(predictor, metric.record, rows, bounding, glossary)
+        yield from journal.kept_or(rows, scores, novel) if journal else scores
 
 
 def with_bars(
@@ -193,16 +191,16 @@ def with_bars(
 def usual_among(metric: Metric, rows: Sequence[Segment]) -> UsualSources | None:
     """Return what these rows' sources are like, or None with too few or with no encoder."""
     predictor = metric._predictor
-    distinct = sorted({row.src: row for row in rows}.values(), key=source_key)
+    distinct = some_sources(rows, MOST_SOURCES)
     if not predictor.estimators or len(distinct) < FEWEST_SOURCES:
         return None
-    read = read_rows(predictor, metric.record, distinct[:MOST_SOURCES]).deciding
+    read = first_parts(predictor, metric.record, distinct)
     return UsualSources.fit(read, predictor.source_vectors(read))
 
 
 def errors_on(metric: Metric, rows: Sequence[Segment]) -> Errors:
     mean, spread, *_ = read_rows(metric._predictor, metric.record, rows).prediction
-    return Errors(np.array([s.score for s in rows]) - mean, spread, [s.lp for s in rows])
+    return Errors(np.array([s.score for s in rows]) - mean, spread, mean, [s.lp for s in rows])
 
 
 def unseen(metric: Metric, segments: list[Segment], *, all_rows: bool) -> list[Segment]:

@@ -28,8 +28,8 @@ class PlainEncoder:
 
     keeps_on_disk = False
 
-    def __init__(self, checkpoint: Checkpoint, depth: int | None) -> None:
-        self.texts = TextEncoder(checkpoint, "float32", depth)
+    def __init__(self, checkpoint: Checkpoint, depth: int | None, dtype: str) -> None:
+        self.texts, self.dtype = TextEncoder(checkpoint, dtype, depth), dtype
         self.signature = f"{checkpoint.name}@{checkpoint.revision}"
         self.layers, self.width = self.texts.layers + 1, self.texts.width
         self.pool, self.layer_norm = "avg", False

@@ -1,7 +1,7 @@
 """The scores, evaluations and comparisons that a metric returns."""
 
 from dataclasses import asdict, astuple, dataclass
-from typing import Any
+from typing import Any, Self
 
 from prudent.core.notebook import html
 from prudent.core.stats import Interval
@@ -29,6 +29,8 @@ class SegmentScore:
         weakest: Of a paragraph: the span of the sentence whose score it got.
         novelty: How unlike the calibration rows its source is: the share of them that are more
             usual, at equal length. None where the metric has no record of them.
+        borrowed: Whether the interval rests on the errors of other language pairs, as the metric
+            has too few of this one. It is then never guaranteed.
     """
 
     id: str | int | None
@@ -48,11 +50,19 @@ class SegmentScore:
     findings: tuple[Finding, ...] = ()
     weakest: tuple[int, int] | None = None
     novelty: float | None = None
+    borrowed: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON types."""
         findings, weakest = [f.to_dict() for f in self.findings], self.weakest and [*self.weakest]
         return vars(self) | {"flags": list(self.flags), "findings": findings, "weakest": weakest}
+
+    @classmethod
+    def _from_dict(cls, row: dict[str, Any]) -> Self:
+        """Return the score that `to_dict` described."""
+        findings = tuple(Finding(**own | {"span": tuple(own["span"])}) for own in row["findings"])
+        flags, weakest = tuple(row["flags"]), row["weakest"] and tuple(row["weakest"])
+        return cls(**row | {"flags": flags, "findings": findings, "weakest": weakest})
 
 
 @dataclass(frozen=True, kw_only=True)

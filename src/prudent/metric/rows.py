@@ -66,6 +66,14 @@ def read_rows(predictor: Predictor, record: Mapping[str, Any], rows: Sequence[Se
     return Read(Prediction(*columns), [[part[0] for part in parts] for parts in asked], worst)
 
 
+def first_parts(
+    predictor: Predictor, record: Mapping[str, Any], rows: Sequence[Segment]
+) -> list[Segment]:
+    """Return each row's first part, without scoring it."""
+    parted = _parted(predictor, rows, bool(record.get("by_sentence")))
+    return [replace(row, src=parts[0][0]) for row, parts in zip(rows, parted, strict=True)]
+
+
 def has_paragraphs(rows: Sequence[Segment]) -> bool:
     """Return whether at least a quarter of the rows have several sentences."""
     return 4 * sum(len(_sentences((row.src, row.mt))) > 1 for row in rows) >= len(rows)

@@ -1,7 +1,9 @@
 """Giving rows their scores, findings, sigmas and intervals."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +13,11 @@ from prudent.core.notes import warn_once
 from prudent.core.segment import Segment
 from prudent.core.settings.defaults import DEFAULT_METRIC_ENCODER
 from prudent.core.settings.metric import DEFAULT_DEPTH, IntervalSettings
-from prudent.metric.intervals import ErrorBars, Watch, conformal_factor
+from prudent.metric.intervals import ErrorBars, conformal_factor
+from prudent.metric.novelty import SURVEYED, are_novel, some_sources
 from prudent.metric.predicting import Predictor
 from prudent.metric.results import SegmentScore
-from prudent.metric.rows import read_rows
+from prudent.metric.rows import first_parts, read_rows
 from prudent.review.checking import findings_of, has_words_to_align, is_rightly_kept
 from prudent.review.coverage import stretch_findings
 from prudent.review.findings import Finding, critical_flags, flags_of
@@ -52,10 +55,27 @@ class Bounding:
     def __init__(
         self, bars: ErrorBars, asking: IntervalSettings, record: Mapping[str, Any]
     ) -> None:
-        self._bars, self._asking = bars, asking
+        self._bars, self._asking, self._record = bars, asking, record
         self._is_outdated = reads_text(record) and record.get(READING) != text.VERSION
-        self._bases: dict[str | None, tuple[str, float, bool]] = {}
-        self._watch = Watch()
+        self._basis = cache(self._basis_of)
+        self._novel: list[str | None] = []
+
+    def survey(self, predictor: Predictor, rows: Iterable[Segment]) -> list[str | None]:
+        """Find the pairs whose sources in this file are unlike the calibration rows as a whole."""
+        promised = (row for row in rows if self._is_promised(row.lp))
+        if self._bars.usual is None or len(some := some_sources(promised, SURVEYED)) < 2:
+            return []
+        parts = first_parts(predictor, self._record, some)
+        shares, _ = self._bars.usual.novelty(parts, predictor.source_vectors(parts))
+        pairs = np.array([row.lp for row in parts], object)
+        self._novel = [lp for lp in dict.fromkeys(pairs) if are_novel(shares[pairs == lp])]
+        for lp in self._novel:
+            warn_once(
+                f"the intervals have no guarantee: these {f'{lp} ' if lp else ''}sources are "
+                "unlike those that the metric was calibrated on (see `novelty`); calibrate it on "
+                "text like this with `prudent metric calibrate`"
+            )
+        return self._novel
 
     def novelty_of(
         self, predictor: Predictor, rows: Sequence[Segment]
@@ -64,40 +84,50 @@ class Bounding:
         if self._bars.usual is None:
             return [(None, False)] * len(rows)
         shares, is_far = self._bars.usual.novelty(rows, predictor.source_vectors(rows))
-        self._watch.add(rows, shares)
         return list(zip(shares.tolist(), is_far.tolist(), strict=True))
 
     def added(self, found: SegmentScore, raw: Estimate) -> SegmentScore:
         bars, below = self._bars, self._asking.below
         _, spread, aleatoric, epistemic, is_usual, is_kept = raw
-        if found.lp not in self._bases:
-            self._bases[found.lp] = self._basis(found.lp)
-        group, factor, guaranteed = self._bases[found.lp]
-        sigma, (_, b) = bars.sigma(spread, group), bars.variances[group]
+        group, factor, is_borrowed = self._basis(found.lp)
+        sigma, b = float(bars.sigma(spread, raw.mean, group)), float(bars.factor(raw.mean, group))
+        fall = raw.mean - found.score if bars.curves else 0.0  # an error, if the check is wrong
+        is_promised = self._is_promised(found.lp) and found.lp not in self._novel
         chance = review = None
         if below is not None:
             chance = 0.0 if is_kept else bars.chance_below(group, (below - found.score) / sigma)
             review = not is_kept and (chance >= self._asking.review_above or bool(found.flags))
         return replace(
             found,
-            sigma=sigma,
+            sigma=math.hypot(sigma, fall),
             low=found.score - factor * sigma,
             high=raw.mean + factor * sigma,  # a check may be wrong, so a cap only widens it
-            guaranteed=guaranteed and is_usual and not is_kept,
+            guaranteed=is_promised and is_usual and not is_kept,
+            borrowed=is_borrowed,
             aleatoric=None if aleatoric is None else b * aleatoric**0.5,
             epistemic=None if epistemic is None else b * epistemic**0.5,
             chance_below=chance,
             review=review,
         )
 
-    def _basis(self, lp: str | None) -> tuple[str, float, bool]:
-        group, why_not = self._bars.group_for(lp, self._asking.coverage, self._asking.per_pair)
+    def _is_promised(self, lp: str | None) -> bool:
+        return not (self._basis(lp)[2] or self._is_outdated)
+
+    def _basis_of(self, lp: str | None) -> tuple[str, float, bool]:
+        """Return a pair's group, the sigmas that its interval reaches, and whether it borrows."""
+        group, borrows = self._bars.group_for(lp, self._asking.coverage, self._asking.per_pair)
         factor = conformal_factor(self._bars.ratios[group], self._asking.coverage)
         if self._is_outdated:
-            why_not = "the metric was calibrated when Prudent read sentences and values differently"
-        if why_not:
-            warn_once(f"the intervals have no guarantee: {why_not}; see `prudent metric calibrate`")
-        return group, factor, why_not is None
+            warn_once(
+                "the intervals have no guarantee: the metric was calibrated when Prudent read "
+                "sentences and values differently; see `prudent metric calibrate`"
+            )
+        elif borrows:
+            warn_once(
+                f"the intervals are borrowed, and have no guarantee: {borrows}; see "
+                "`prudent metric calibrate`"
+            )
+        return group, factor, borrows is not None
 
 
 def scores_of(

@@ -10,17 +10,18 @@ import safetensors.numpy
 
 from prudent.core import checks
 from prudent.core.errors import InputError, PrudentError
-from prudent.core.identity import stored_id
+from prudent.core.identity import INT8, stored_id
 from prudent.core.settings.metric import METHODS
 from prudent.formats.documents import RECORD, read_document, replacing, require_replaceable
 from prudent.metric.external.protocol import OutsideModel
 from prudent.metric.external.registry import local_options, reload_outside
-from prudent.metric.intervals import ErrorBars, UsualSources
+from prudent.metric.intervals import ErrorBars
+from prudent.metric.novelty import UsualSources
 from prudent.metric.onnx import PlainEncoder, PlainHead
 from prudent.metric.predicting import Predictor
 from prudent.metric.shapes import Estimator, Shape
 from prudent.models.encoders import for_onnx
-from prudent.models.runtimes import require
+from prudent.models.runtimes import onnx_suits, require
 
 FORMAT_VERSION = 4
 _WEIGHTS = "heads.safetensors"
@@ -48,6 +49,7 @@ def save_metric(metric: Stored, folder: Path, *, overwrite: bool) -> None:
     for name, sources in (("learned", metric.learned), ("calibrated", metric.calibrated)):
         tensors[f"sources/{name}"] = np.array(sorted(sources), np.int64)
     tensors |= {f"ratios/{lp}": ratios for lp, ratios in bars.ratios.items()} if bars else {}
+    tensors |= {f"curves/{lp}": curve for lp, curve in bars.curves.items()} if bars else {}
     for name, array in bars.usual.arrays().items() if bars and bars.usual else ():
         tensors[f"usual/{name}"] = array
     stored: dict[str, Any] = {}
@@ -79,7 +81,11 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
         outside = _load_outside(stored["outside"], running) if stored.get("outside") else None
         device, dtype = local_options(running, has_outside=bool(outside))
         has_dropout = METHODS[checks.one_of("method", stored["method"], METHODS)].dropout
-        is_plain = not (to_train or has_dropout) and dtype in (None, "float32")
+        if dtype is None and any(e.get("dtype") == INT8 for e in stored["encoders"]):
+            dtype = INT8 if onnx_suits(device) else None
+        if dtype == INT8 and has_dropout == "everywhere":
+            raise InputError("int8 has no dropout, which this metric needs; give another `dtype`")
+        is_plain = not (to_train or has_dropout) and dtype in (None, "float32", INT8)
         encoders, is_plain = _load_encoders(stored["encoders"], folder, device, dtype, is_plain)
         estimators = []
         for number, shape in enumerate(stored["heads"]):
@@ -102,7 +108,7 @@ def read_metric(folder: Path, running: Mapping[str, Any], *, to_train: bool = Fa
             arrays = groups.get("usual") or _beside_built_in(folder)
             usual = UsualSources.from_arrays(arrays) if arrays else None
             ratios = {lp: tensors[name] for lp, name in sorted(stored["ratios"].items())}
-            bars = ErrorBars(variances, ratios, usual)
+            bars = ErrorBars(variances, ratios, usual, groups.get("curves", {}))
         learned, calibrated = (
             frozenset(groups["sources"][n].tolist()) for n in ("learned", "calibrated")
         )
@@ -139,6 +145,7 @@ def _save_encoder(encoder: Any, folder: Path, subfolder: str) -> dict[str, Any]:
         "layer_norm": encoder.layer_norm,
         "limit": encoder.texts.limit,
         "depth": encoder.layers - 1,
+        **({"dtype": INT8} if encoder.dtype == INT8 else {}),
     }
     name, _, revision = (encoder.signature or "@folder-").rpartition("@")
     if not revision.startswith("folder-"):
@@ -157,11 +164,12 @@ def _load_encoders(
     """Return the encoders, and whether they run on ONNX Runtime."""
     names = [str(folder / Path(e["folder"]).name) if "folder" in e else e["name"] for e in stored]
     named = list(zip(names, stored, strict=True))
-    found = [may_be_plain and for_onnx(n, device, "float32", e.get("revision")) for n, e in named]
+    plain = dtype or "float32"
+    found = [may_be_plain and for_onnx(n, device, plain, e.get("revision")) for n, e in named]
     encoders: list[Any] = []
     for (name, own), checkpoint in zip(named, found, strict=True):
         if checkpoint and all(found):
-            encoders.append(PlainEncoder(checkpoint, own.get("depth")))
+            encoders.append(PlainEncoder(checkpoint, own.get("depth"), plain))
         else:
             require("local", "a metric with dropout, or in half precision,")
             from prudent.metric.encoder import LayerEncoder

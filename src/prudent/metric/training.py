@@ -11,6 +11,7 @@ import torch
 
 from prudent.core.cache import key_of
 from prudent.core.errors import InputError
+from prudent.core.identity import INT8
 from prudent.core.notes import warn_once
 from prudent.core.scope import current_scope
 from prudent.core.segment import Segment, require_field, require_labels
@@ -35,6 +36,7 @@ from prudent.metric.predicting import Predictor
 from prudent.metric.rows import has_paragraphs, on_peoples_scale, scale_of, why_useless
 from prudent.metric.scoring import fitted_cap
 from prudent.metric.shapes import Estimator, Shape
+from prudent.models.runtimes import onnx_suits
 
 _HIDDEN = (128, 32)
 _PASSES = 100
@@ -52,6 +54,10 @@ class Trainer:
         **endpoint: Any,
     ) -> None:
         self._settings, self._output = settings, output
+        if settings.fine_tune or METHODS[settings.method].dropout == "everywhere":
+            if dtype == INT8:
+                raise InputError("int8 has no gradients and no dropout; give another `dtype`")
+            dtype = dtype or "float32"
         self._device, self._dtype, self._endpoint = device, dtype, endpoint
         self._earlier: Metric | None = None
         self._encoder: LayerEncoder | None = None
@@ -233,7 +239,8 @@ class Trainer:
             else:
                 own = self._settings.encoder
                 name, depth = (own, None) if own else (DEFAULT_METRIC_ENCODER, DEFAULT_DEPTH)
-                self._encoder = LayerEncoder.load(name, self._device, self._dtype, depth=depth)
+                dtype = self._dtype or (INT8 if not own and onnx_suits(self._device) else None)
+                self._encoder = LayerEncoder.load(name, self._device, dtype, depth=depth)
             self._encoder.keeps_on_disk = self._encoder.signature is not None
         return self._encoder
 

@@ -7,12 +7,10 @@ import numpy as np
 
 from prudent.core import checks
 from prudent.core.errors import InputError
-from prudent.core.identity import fingerprint
 from prudent.core.segment import Segment
-from prudent.core.settings.metric import DEFAULT_METRIC
+from prudent.core.settings.metric import ALL_PAIRS, DEFAULT_METRIC
 from prudent.core.stats import Scores
-from prudent.formats.documents import RECORD
-from prudent.metric.loading import DEFAULT, folder_of, load_metric
+from prudent.metric.loading import DEFAULT, identity_of, load_metric
 from prudent.metric.predicting import Prediction
 from prudent.utilities.protocol import BuiltIn, cut_remarks
 
@@ -34,16 +32,7 @@ class MetricUtility(BuiltIn):
             raise InputError(f"{name} only adds error bars to stored scores, and cannot score text")
         if self._aversion and self._bars is None:
             raise InputError(f"{name} has no sigma yet; add one with `prudent metric train --base`")
-        folder = folder_of(name)
-        if (folder / RECORD).is_file():
-            which = f"{name}@{fingerprint(sorted(folder.rglob('*.*')))}"
-        elif self._predictor.outside:
-            which = str(self._predictor.outside.id)
-        else:
-            from prudent.metric.comet import comet_files
-
-            which = f"{name}@{fingerprint(comet_files(name))}"
-        self.signature = f"comet|{which}|sigmas:{self._aversion:g}"
+        self.signature = f"comet|{identity_of(name, metric)}|sigmas:{self._aversion:g}"
 
     def _matrix(
         self, candidates: Sequence[str], samples: Sequence[str], prompt: str | None
@@ -97,9 +86,7 @@ class MetricUtility(BuiltIn):
     def _lowered(self, found: Prediction) -> Scores:
         if not (self._aversion and self._bars):
             return found.mean
-        a, b = self._bars.overall_variance
-        lowered: Scores = found.mean - self._aversion * np.hypot(a, b * found.spread)
-        return lowered
+        return found.mean - self._aversion * self._bars.sigma(found.spread, found.mean, ALL_PAIRS)
 
 
 def _stripped(texts: Sequence[str]) -> list[str]:

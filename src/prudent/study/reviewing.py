@@ -14,6 +14,8 @@ from prudent.metric.results import SegmentScore
 from prudent.review.checking import is_rightly_kept
 from prudent.review.findings import Finding, critical_flags
 
+_BEYOND_A_SCORE = ("term", "placeholder")
+
 
 @dataclass(frozen=True)
 class Review:
@@ -110,7 +112,9 @@ def gravity(findings: Sequence[Finding]) -> int:
 
 
 def _urgency(segment: Segment, score: SegmentScore) -> tuple[int, float, float]:
-    tier = gravity(score.findings) + (not score.findings and is_rightly_kept(segment))
+    # A score hardly sees a term or a placeholder, but it is the better judge of other doubts.
+    findings = [f for f in score.findings if f.severity == "critical" or f.flag in _BEYOND_A_SCORE]
+    tier = gravity(findings) + (not score.findings and is_rightly_kept(segment))
     return tier, -(score.chance_below or 0), score.score
 
 

@@ -13,7 +13,7 @@ from prudent.core.settings.base import Settings, setting
 
 ALL_PAIRS = "*"
 DEFAULT_COVERAGE = 0.9
-VARIANCE_FITS = ("ece", "scale")
+VARIANCE_FITS = ("curve", "ece", "scale")
 STORED_SCORES = "base_score"
 BUILT_IN_METRICS = ("labse-align", "minilm")
 DEFAULT_METRIC = BUILT_IN_METRICS[0]
@@ -90,9 +90,9 @@ class MetricSettings(Settings):
         called="DUP loss",
     )
     variance_fit: str = setting(
-        "ece",
-        "How the error bars are calibrated: for the least calibration error, or by the likeliest "
-        "single factor.",
+        "curve",
+        "How the error bars are calibrated: by a curve over the score and for the least "
+        "calibration error, for that error alone, or by the likeliest single factor.",
         choices=VARIANCE_FITS,
         called="variance fit",
     )

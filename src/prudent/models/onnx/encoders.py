@@ -59,8 +59,8 @@ class _Encoder:
             )
             types *= self._tokenizer.gives_types
             found = self._session.run(outputs, self._bert.inputs(ids, types))
-            by_text = np.stack([a.reshape(len(places), -1, a.shape[-1]) for a in found], 1)
-            return [(place, keep(own)) for place, own in zip(places, by_text, strict=True)]
+            by_text = zip(*(a.reshape(len(places), -1, a.shape[-1]) for a in found), strict=True)
+            return [(p, keep(np.stack(own))) for p, own in zip(places, by_text, strict=True)]
 
         batches = _of_one_length([*map(len, encodings)])
         kept = dict(pair for batch in on_cores(run, batches) for pair in batch)
