@@ -51,11 +51,13 @@ def marked(length, spans):
 
 
 def span_figures(rows, found):
-    """By character, as Niu and others (2024) count. We mark whole claims, and people words."""
+    """By character, as Niu and others (2024) count. Where no words are named, a claim is whole."""
     theirs, ours = [], []
     for answer, own in zip(answers_of(rows), found, strict=True):
         shift = answer["text"].index(own.response)
-        doubted = [(c.start + shift, c.end + shift) for c in own.claims if c.verdict != "supported"]
+        words = ((c, c.doubted or c.text) for c in own.claims if c.verdict != "supported")
+        starts = ((shift + c.start + c.text.index(part), part) for c, part in words)
+        doubted = [(start, start + len(part)) for start, part in starts]
         ours.append(marked(len(answer["text"]), doubted))
         theirs.append(marked(len(answer["text"]), answer["spans_human"]))
     theirs, ours = np.concatenate(theirs), np.concatenate(ours)

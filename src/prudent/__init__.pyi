@@ -20,6 +20,7 @@ from .api.translations import check_translations as check_translations
 from .api.translations import review_translations as review_translations
 from .api.translations import train_metric as train_metric
 from .api.tuning import tune_model as tune_model
+from .api.tuning import tune_reader as tune_reader
 from .api.tuning import tune_structure as tune_structure
 from .api.verbs import answer as answer
 from .api.verbs import ask as ask

@@ -1,4 +1,4 @@
-"""Tuning a language model, or an embedder of kinds of response."""
+"""Tuning a language model, the reader, or an embedder of kinds of response."""
 
 import os
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from prudent.beliefs.belief import Belief
 from prudent.core import checks
 from prudent.core.errors import InputError
 from prudent.core.settings.base import settings_of, taken_for
-from prudent.core.settings.tuning import Recipe, StructureSettings, TuneSettings
+from prudent.core.settings.tuning import ReaderSettings, Recipe, StructureSettings, TuneSettings
 from prudent.formats.documents import require_writable
 from prudent.formats.files import read_examples
 from prudent.models.loading import require_local
@@ -76,3 +76,24 @@ def tune_structure(
     from prudent.tune.structure import train_embedder
 
     return train_embedder(examples, Path(output), how, overwrite=overwrite)
+
+
+def tune_reader(
+    beliefs: Sequence[Belief] | FileName,
+    output: FileName,
+    *,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Tuned:
+    """Adapt Prudent's reader to your own replies. Give the folder as the setting `reader`.
+
+    Args:
+        beliefs: Or a file of them. Each has a `context`, a `response` and a label.
+        **settings: The flags of `prudent tune reader`, such as `label="ok"` or `epochs=1`.
+    """
+    how, rows = taken_for(ReaderSettings, settings), beliefs_for(beliefs, settings)
+    checks.fields_among("setting", settings, settings_of(ReaderSettings))
+    require_local("tuning")
+    from prudent.tune import reader
+
+    return reader.tune_reader(rows, Path(output), how, overwrite=overwrite)

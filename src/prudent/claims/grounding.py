@@ -8,11 +8,14 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from prudent.claims.arithmetic import worked_out
+from prudent.claims.briefing import readings_of
 from prudent.claims.cutting import Piece, language_of_claims
 from prudent.claims.documents import Documents, Line
 from prudent.claims.evidence import MOST_FOREIGN_LINES, ClaimEvidence, ParsedClaim, gather_evidence
 from prudent.claims.terms import ClaimTerms, keys_of, terms_of
 from prudent.claims.verifying import verified
+from prudent.readers.chain import Chain
+from prudent.readers.learned import Finding, LearnedReader
 from prudent.readers.protocol import Reader
 from prudent.readers.rules import LEXICAL
 from prudent.text.words import CONTENT
@@ -37,6 +40,7 @@ class Grounded(NamedTuple):
     passage: int | str | None
     evidence: str | None
     note: str | None = None  # a reader's remark, for the answer's notes
+    doubted: str | None = None  # the words that are most likely to be wrong
 
 
 def grounded(
@@ -58,7 +62,29 @@ def notes_in(found: Sequence[Grounded]) -> list[str]:
 def grounded_locally(
     pieces: Sequence[Piece], documents: Documents, question: str, reader: Reader
 ) -> list[Grounded]:
-    """Return the verdict on each claim. A figure may follow from those of earlier claims."""
+    """Return the verdict on each claim, from our own reader if that is at hand and can read it."""
+    learned = reader.first_of(LearnedReader) if isinstance(reader, Chain) else None
+    if learned and language_of_claims(pieces, question) == documents.language == "en":
+        evidence = gather_evidence(pieces, documents, question, LEXICAL)
+        findings = learned.read(readings_of(evidence, documents, question))
+        return [*map(_as_read, evidence, findings)]
+    return _by_features(pieces, documents, question, reader)
+
+
+def _as_read(own: ClaimEvidence, found: Finding) -> Grounded:
+    line = next(iter(own.match.lines), None)
+    if found.chance >= _EVEN:
+        return Grounded(found.chance, SUPPORTED, *(line[:2] if line else (None, None)))
+    is_contradicted = line and (1 - found.chance) * found.contradiction >= _EVEN
+    line, verdict = own.match.against or line, CONTRADICTED if is_contradicted else UNSUPPORTED
+    where = (line.passage, line.text) if line else (None, None)
+    return Grounded(found.chance, verdict, *where, doubted=found.doubted)
+
+
+def _by_features(
+    pieces: Sequence[Piece], documents: Documents, question: str, reader: Reader
+) -> list[Grounded]:
+    """Judge by words, figures and any NLI model. A figure may follow from earlier claims'."""
     found = []
     borne_out: list[ClaimTerms] = []
     for own in gather_evidence(pieces, documents, question, reader):

@@ -9,7 +9,7 @@ from prudent.cli import flags, messages
 from prudent.cli.command import command, flags_of, own_flag
 from prudent.core.errors import InputError
 from prudent.core.settings.policy import PolicySettings
-from prudent.core.settings.tuning import Recipe, StructureSettings, TuneSettings
+from prudent.core.settings.tuning import ReaderSettings, Recipe, StructureSettings, TuneSettings
 
 _SOURCE = [*flags.OVERWRITE, *flags.COMMON, *flags.MODEL, *flags.SAMPLING, *flags.MEANING]
 _SOURCE += [*flags.JUDGE, *flags.INPUT]
@@ -124,9 +124,28 @@ def structure(file: str, **settings: Any) -> None:
     _report(tune_structure(file, **settings), "rows")
 
 
-@click.group(commands=[fut, probe, sft, dpo, structure])
+@command(
+    own_flag("response", "The field with each row's reply.", metavar="FIELD"),
+    [*flags.OVERWRITE, *flags_of("Training", ReaderSettings), *flags.INPUT],
+    common="output response label epochs overwrite",
+)
+@flags.file
+@flags.folder
+def reader(file: str, **settings: Any) -> None:
+    """Adapt the reader that checks claims to your own replies.
+
+    Each row of FILE has a context, a response and a label. Give the folder as --reader.
+
+    Example: prudent tune reader labelled.jsonl -o shop-reader
+    """
+    from prudent.api.tuning import tune_reader
+
+    _report(tune_reader(file, **settings), "rows")
+
+
+@click.group(commands=[fut, probe, sft, dpo, reader, structure])
 def tune() -> None:
-    """Train a model to hedge, or to choose as MBR does.
+    """Train a model to hedge or to choose as MBR does, or adapt the reader.
 
     Example: prudent tune fut beliefs.jsonl -o hedging-model
     """

@@ -19,10 +19,11 @@ from prudent.formats.migrate import files_before_lists, migrate
 
 RECORD = "prudent.json"  # in the folder of a model that we tuned
 TUNED_MODEL = ("tuned model", 1)  # its kind and format version
+TUNED_READER = ("reader", 1)
 
 _MAX_BYTES = 64 << 20
 
-_KINDS = ("metric", "structure", "tuned model")
+_KINDS = ("metric", "reader", "structure", "tuned model")
 
 
 def require_known_version(kind: str, version: object, newest: int) -> None:
@@ -132,7 +133,7 @@ def require_replaceable(folder: Path, kind: str, *, overwrite: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder")
     is_free = overwrite or not folder.exists() or not any(folder.iterdir())
-    if not is_free and _record_in(folder).get("kind") != kind:
+    if not is_free and record_in(folder).get("kind") != kind:
         raise InputError(
             f"{folder} exists and is not a {kind} of Prudent's; choose another, or add "
             "`overwrite`, which keeps the files that Prudent did not write"
@@ -182,7 +183,7 @@ def _replace(path: Path, pieces: Iterable[bytes]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _record_in(folder: Path) -> dict[str, Any]:
+def record_in(folder: Path) -> dict[str, Any]:
     """Return the folder's model record, or {} if that file is absent or is something else."""
     with suppress(OSError, ValueError, RecursionError, AttributeError):
         record: dict[str, Any] = json.loads((folder / RECORD).read_bytes())
@@ -198,7 +199,7 @@ def _files_in(folder: Path) -> dict[str, Path]:
 
 def _files_we_wrote(folder: Path) -> list[Path]:
     """Return the record and the files that it lists, except those that were edited since."""
-    if not (record := _record_in(folder)):
+    if not (record := record_in(folder)):
         return []
     files = _files_in(folder)
     if isinstance(listed := record.get("files"), dict):

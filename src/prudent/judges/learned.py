@@ -17,6 +17,7 @@ from prudent.judges import forms, matching
 from prudent.judges.forms import result_of
 from prudent.judges.objections import OBJECTIONS
 from prudent.judges.overlap import Overlap
+from prudent.judges.rounding import as_rounded_in
 from prudent.judges.terms import Terms, abridged, read
 from prudent.text.language import detect_language
 from prudent.text.values import Value, compare_values
@@ -29,6 +30,7 @@ VERSION = 2
 _NOTHING_SHARED = 0.08
 _GOLDS_WEIGHED = 3
 _LONGEST_GOLD = 2000
+_DECIMAL = re.compile(r"\d[.,]\d")
 
 
 class Case(NamedTuple):
@@ -76,7 +78,23 @@ class Trees:
 
 def chances(cases: Sequence[Case], trees: Trees | None = None) -> list[float]:
     """Return for each case the chance that people would call the response right."""
-    return weigh([examine(case) for case in cases], trees)
+    found = weigh([examine(case) for case in cases], trees)
+    for place, case in enumerate(cases):
+        if found[place] < forms.LIKELY and (rounded := _as_rounded(case)):
+            again = max(weigh([*map(examine, rounded)], trees))
+            found[place] = max(found[place], min(again, forms.LIKELY))
+    return found
+
+
+def _as_rounded(case: Case) -> list[Case]:
+    """Return the case for each gold answer to whose figures some of the response's round."""
+    golds = [gold for gold in case.golds[:_GOLDS_WEIGHED] if len(gold) <= _LONGEST_GOLD]
+    has_decimals = any(map(_DECIMAL.search, (response := abridged(case.response), *golds)))
+    if not has_decimals or "version" in case.question.lower():
+        return []
+    language = language_of(case.question, response)
+    respelt = ((gold, as_rounded_in(gold, response, language)) for gold in golds)
+    return [Case(case.question, [gold], text) for gold, text in respelt if text]
 
 
 def weigh(evidence: Sequence[Evidence], trees: Trees | None = None) -> list[float]:

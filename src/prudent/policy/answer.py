@@ -54,6 +54,7 @@ class Claim:
         passage: Where the context comes nearest: a passage's id or place from 0, or a JSON path.
         evidence: That sentence of the context; without one, a sample's that supports the claim.
         against: A sample's sentence that contradicts it.
+        doubted: Where the context does not support it, its words that are most likely wrong.
     """
 
     text: str
@@ -70,10 +71,12 @@ class Claim:
     passage: int | str | None = None
     evidence: str | None = None
     against: str | None = None
+    doubted: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON types, without those that are empty and optional."""
-        empty = {name for name in ("pinned", "evidence", "against") if not getattr(self, name)}
+        optional = "pinned", "evidence", "against", "doubted"
+        empty = {name for name in optional if not getattr(self, name)}
         empty |= set() if self.verdict else {"verdict", "passage"}
         return {name: value for name, value in vars(self).items() if name not in empty}
 

@@ -235,6 +235,7 @@ def grounded_claims(own: Held) -> tuple[Claim, ...]:
             verdict=found.verdict,
             passage=found.passage,
             evidence=found.evidence,
+            doubted=found.doubted if (found.doubted or "") in claim.text else None,
         )
         for claim, found in zip(own.cut.claims, own.found, strict=False)
     )

@@ -29,6 +29,7 @@ from prudent.readers.protocol import (
 )
 
 Item = TypeVar("Item")
+Kind = TypeVar("Kind", bound=Reader)
 
 
 class Chain(Reader):
@@ -73,6 +74,10 @@ class Chain(Reader):
                 for place, own in zip(untold, told, strict=True):
                     findings[place] = own._replace(note=own.note or findings[place].note)
         return findings
+
+    def first_of(self, kind: type[Kind]) -> Kind | None:
+        """Return the first reader of this class, if the chain has one."""
+        return next((own for own in self._first + self._others if isinstance(own, kind)), None)
 
     def led_by(self, *readers: Reader) -> "Chain":
         """Return a chain that asks these readers before its own."""

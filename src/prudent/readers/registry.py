@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
 from prudent.core import checks
 from prudent.core.notes import warn_once
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL
 from prudent.core.settings.policy import LOCAL_READERS, MEANINGS
+from prudent.formats.documents import TUNED_READER, record_in
 from prudent.models.runtimes import has_encoders
 from prudent.readers.chain import Chain
 from prudent.readers.function import FunctionReader, SameMeaning
+from prudent.readers.learned import shipped_reader, tuned_reader
 from prudent.readers.llm import LlmReader, LmJudge
 from prudent.readers.nli import Entailment, NliReader, SentenceNliReader
 from prudent.readers.protocol import Reader
@@ -32,6 +35,8 @@ def chosen_reader(
         from prudent.readers.quoting import QuotingReader
 
         return QuotingReader(judge)
+    if record_in(Path(reader)).get("kind") == TUNED_READER[0]:
+        return tuned_reader(Path(reader))
     from prudent.readers.external import load_outside
 
     return load_outside(reader, device)
@@ -102,4 +107,5 @@ def _comparing_readers(
             return [OverlapReader()]
         case resolved:
             first = Guard() if resolved == "nli" else OverlapReader(defers=True)
-            return [first, SentenceNliReader(nli_model, device, precision())]
+            own = [shipped_reader()] if nli_model == DEFAULT_NLI_MODEL else []
+            return [first, *own, SentenceNliReader(nli_model, device, precision())]

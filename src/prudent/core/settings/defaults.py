@@ -8,12 +8,14 @@ DEFAULT_SIMILARITY_MODEL = "cross-encoder/stsb-distilroberta-base"
 DEFAULT_EMBEDDING_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_BERTSCORE_MODEL = "google-bert/bert-base-multilingual-cased"
 MULTILINGUAL_NLI_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+READER_ENCODER = "cross-encoder/nli-deberta-v3-base"
 DEFAULT_METRIC_ENCODER = "sentence-transformers/LaBSE"
 DEFAULT_STRUCTURE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PINNED_COMMITS = {
     DEFAULT_MODEL: "a10cc1512eabd3dde888204e902eca88bddb4951",
     DEFAULT_NLI_MODEL: "a150876415327c80daeff35ca6f68f5ed8cf5c24",
     MULTILINGUAL_NLI_MODEL: "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
+    READER_ENCODER: "6c749ce3425cd33b46d187e45b92bbf96ee12ec7",
     DEFAULT_SIMILARITY_MODEL: "6b71347df6e2b34246b53e06d6bce70ef67de368",
     DEFAULT_EMBEDDING_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     DEFAULT_BERTSCORE_MODEL: "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",

@@ -83,3 +83,15 @@ class StructureSettings(Settings):
     learning_rate: float = setting(1e-4, "The peak learning rate.", low=0, high=1)
     seed: int = setting(0, "The random seed. The same seed gives the same model.", high=2**32 - 1)
     device: str | None = setting(None, "Where the model is trained, such as cpu or cuda:1.")
+
+
+@dataclass(frozen=True)
+class ReaderSettings(Settings):
+    """How our reader learns from a user's labelled replies."""
+
+    label: str = setting(
+        "correct",
+        "The field that says whether the context supports a reply, or one of its `claims`.",
+        metavar="FIELD",
+    )
+    epochs: int = setting(2, "The number of passes over the rows.", low=1, high=100)

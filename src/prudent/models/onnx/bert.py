@@ -85,14 +85,23 @@ class Bert:
             embedded += stored.weight(table, types if self._kind == "bert" else 0 * types)
         inputs: dict[str, Any] = {"shape": np.array([texts, length, -1])}
         if self._is_relative:
-            inputs |= self._offsets(texts, length)
+            inputs |= self.offsets(texts, np.arange(length))
         else:
             first = stored.config.get("pad_token_id", 1) + 1 if "roberta" in self._kind else 0
             places = slice(first, first + length)
             embedded += stored.weight("embeddings.position_embeddings.weight", places)
         return inputs | {"embedded": embedded.reshape(texts * length, -1)}
 
-    def outputs(self, graph: Graph, layers: int, *, classifies: bool) -> dict[str, Value]:
+    def outputs(
+        self, graph: Graph, layers: int, *, classifies: bool, marked_at: int | None = None
+    ) -> dict[str, Value]:
+        """Build the graph.
+
+        Args:
+            marked_at: The layer before which the input `marks` is added to the states. Such a
+                graph also takes a `mask`, which is added to the attention scores.
+        """
+        mask = None if marked_at is None else graph.input("mask")
         graph.input("shape", is_whole=True)
         edges = [f"{edge} {is_turned}" for edge in _EDGES for is_turned in (False, True)]
         for name in ("grid", "bucket", *edges) if self._is_relative else ():
@@ -100,12 +109,21 @@ class Bert:
         states = [self._norm(graph, graph.input("embedded"), "embeddings.LayerNorm")]
         for number in range(layers):
             is_last = classifies and number == layers - 1
-            states.append(self._layer(graph, states[-1], number, first_token_only=is_last))
+            own = graph.Add(states[-1], graph.input("marks")) if number == marked_at else states[-1]
+            states.append(self._layer(graph, own, number, mask, first_token_only=is_last))
         if classifies:
             return {"logits": self._head(graph, states[-1])}
         return {str(number): own for number, own in enumerate(states)}
 
-    def _layer(self, graph: Graph, states: Value, number: int, *, first_token_only: bool) -> Value:
+    def _layer(
+        self,
+        graph: Graph,
+        states: Value,
+        number: int,
+        mask: Value | None,
+        *,
+        first_token_only: bool,
+    ) -> Value:
         qkv, (mix, norm, up, down, last_norm) = (
             [f"{self._names.layer}.{number}.{name}" for name in names] for names in self._names[1:]
         )
@@ -119,7 +137,7 @@ class Bert:
             to_place = self._against_places(graph, queries, qkv[1], scale)
             from_place = self._against_places(graph, keys, qkv[0], scale, is_turned=True)
             scores = graph.Add(graph.Add(scores, to_place), from_place)
-        attended = graph.MatMul(graph.Softmax(scores), values)
+        attended = graph.MatMul(graph.Softmax(graph.Add(scores, mask) if mask else scores), values)
         if first_token_only:
             attended = graph.Transpose(graph.Gather(attended, 0, axis=2), perm=[1, 0, 2])
             states = graph.Gather(graph.Reshape(states, "shape"), 0, axis=1)
@@ -148,7 +166,7 @@ class Bert:
     ) -> Value:
         """Score each token against each other's offset: [heads, texts, tokens, tokens]."""
         stored = self._stored
-        table = self._places @ stored.weight(f"{layer}.weight").T + stored.weight(f"{layer}.bias")
+        table = self.places @ stored.weight(f"{layer}.weight").T + stored.weight(f"{layer}.bias")
         table = (table[::-1] if is_turned else table) * np.float32(scale)
         table = table.reshape(len(table), self._heads, -1).transpose(1, 0, 2)
         reached = graph.Slice(table, *(f"{edge} {is_turned}" for edge in _EDGES), [1])
@@ -158,7 +176,7 @@ class Bert:
         return graph.Transpose(scores, perm=[0, 1, 3, 2]) if is_turned else scores
 
     @cached_property
-    def _places(self) -> Floats:
+    def places(self) -> Floats:
         stored = self._stored
         raw = stored.weight("encoder.rel_embeddings.weight")
         raw = (raw - raw.mean(1, keepdims=True)) / np.sqrt(
@@ -168,15 +186,20 @@ class Bert:
         places: Floats = raw * weight + bias
         return places
 
-    def _offsets(self, texts: int, length: int) -> dict[str, Any]:
-        """Return the inputs that map each offset to a bucket, logarithmically for far offsets."""
-        config = self._stored.config
+    def buckets(self, places: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Return the bucket of each two tokens' offset, which is logarithmic for far offsets."""
+        config, length = self._stored.config, places.max() + 1
         span, longest = config["position_buckets"], config.get("max_relative_positions", -1)
         longest, half = longest if longest > 0 else config["max_position_embeddings"], span // 2
-        offsets = np.subtract.outer(np.arange(length), np.arange(length))
+        offsets = np.arange(-length, length)
         growth = np.log(np.maximum(abs(offsets), half) / half) / math.log((longest - 1) / half)
         far = np.sign(offsets) * (np.ceil(growth * (half - 1)).astype(np.int64) + half)
         buckets = (span + np.where(abs(offsets) <= half, offsets, far)).clip(1, 2 * span - 1)
+        return np.asarray(buckets[np.subtract.outer(places, places) + length])
+
+    def offsets(self, texts: int, places: NDArray[np.int64]) -> dict[str, Any]:
+        """Return the inputs that tell a DeBERTa how far apart its tokens are."""
+        buckets, length = self.buckets(places), len(places)
         grid, low = (self._heads, texts, length), buckets.min()
         return {
             "grid": np.array([*grid, -1]),

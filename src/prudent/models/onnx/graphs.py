@@ -149,13 +149,13 @@ class Graph:
             product = self.Gemm(rows, weight(), transB=1)
         else:
             whole, scales = self._quantised.of("+".join(layers), weight)
-            product = self._in_eight_bits(rows, whole, scales)
+            product = self.in_eight_bits(rows, whole, scales)
         if not stored.has(f"{layers[0]}.bias"):
             return product
         bias = np.concatenate([stored.weight(f"{layer}.bias") for layer in layers])
         return self.several(then, 1, product, bias)[0]
 
-    def _in_eight_bits(self, rows: Value, whole: NDArray[np.int8], scales: Floats) -> Value:
+    def in_eight_bits(self, rows: Value, whole: NDArray[np.int8], scales: Floats) -> Value:
         """Multiply in int8. Each row has its own scale, so no result depends on its batch."""
         turn = rotation(len(whole))
         turned = self.MatMul(self.Reshape(rows, [-1, len(turn)]), turn)
