@@ -43,11 +43,15 @@ def main():
         is_right = way(rows) == is_same
 
         def shares(weights, is_right=is_right):
-            return [(weights * i * is_right).sum(1) / (weights * i).sum(1) for i in (is_same, ~is_same)]
+            return [
+                (weights * i * is_right).sum(1) / (weights * i).sum(1) for i in (is_same, ~is_same)
+            ]
 
         balanced = with_interval(lambda w: np.mean(shares(w), 0), [row["prompt"] for row in rows])
         table.append([name, balanced, *(f"{s[0]:.0%}" for s in shares(np.ones((1, len(rows)))))])
-    print_table([f"{len(rows)} pairs", "Balanced accuracy", "Matches found", "Others kept apart"], table)
+    print_table(
+        [f"{len(rows)} pairs", "Balanced accuracy", "Matches found", "Others kept apart"], table
+    )
 
 
 if __name__ == "__main__":

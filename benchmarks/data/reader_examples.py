@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from itertools import islice
 
+from benchmarks.answers.ambiguity import questions
 from benchmarks.data.claim_data import RAGTRUTH, ragtruth, rows_of
 from benchmarks.data.support_replies import FOLDER, scenarios
 from benchmarks.fit.judge import judged_answers
@@ -15,7 +16,14 @@ from prudent.claims.documents import documents_in
 from prudent.claims.evidence import gather_evidence
 from prudent.claims.placing import cut_of
 from prudent.core.stats import digest
-from prudent.readers.packing import Mark, Reading, Text, refusal_reading, sameness_reading
+from prudent.readers.packing import (
+    Mark,
+    Reading,
+    Text,
+    ambiguity_reading,
+    refusal_reading,
+    sameness_reading,
+)
 from prudent.readers.rules import LEXICAL
 from prudent.tune.reader_training import Example, Label
 
@@ -59,6 +67,27 @@ def support_examples(random, folder=FOLDER):
                 lost = [s._replace(kind="-") for s in stating if s.needs and len(s.written) > 40]
                 others = random.sample([place for place in every if place not in needed], 2)
                 yield from turn_examples(scenario, turn, lost, others, random)
+
+
+def action_examples(random, folder=FOLDER):
+    """What a reply says that it did or looked up holds only beside the tool's result."""
+    english = [own for own in scenarios(folder) if own.language == "en"]
+    for scenario in english:
+        for turn in (own for own in scenario.turns if own.tools):
+            lost = [s._replace(kind="-") for s in turn.sentences if s.needs_tool]
+            shown = {place for sentence in lost for place in sentence.needs} | {0}
+            lost = [sentence for sentence in lost if len(sentence.written) > 30]
+            yield from turn_examples(scenario, turn._replace(tools=[]), lost, shown, random)
+    documents = [document for scenario in english for document in scenario.documents]
+    for request, tool, done, failed, claims in table("actions.tsv", folder):
+        pieces = [*map(piece_of, claims.split("|"))]
+        topic = re.compile(tool.split("_")[0], re.I)
+        near = [document for document in documents if topic.search(document)] or documents
+        for result in (done, done, failed, None, None):
+            holds = result == done
+            labels = [Label(holds, 1, None if holds else bool(result))] * len(pieces)
+            tools = [(tool, result)] * bool(result)
+            yield from claim_examples(pieces, labels, random.choice(near), request, tools)
 
 
 def turn_examples(scenario, turn, sentences, shown, random):
@@ -214,13 +243,22 @@ def fact_examples(data, random, folder=FOLDER):
         yield Example(Reading(Mark.FACT, "", [*map(Text, texts)]), labels)
 
 
+def conversation_examples(data, random):
+    """Abg-CoQA's development passages, each ambiguous question beside three plain ones."""
+    ambiguous = questions(data, "abgcoqa_ambiguous.jsonl", "dev")
+    plain = random.sample(questions(data, "coqa.jsonl.gz", "dev"), 3 * len(ambiguous))
+    for rows, label in ((ambiguous, Label(True, 2)), (plain, Label(False, 0.7))):
+        for row in rows:
+            yield Example(ambiguity_reading(row.context, row.question), [label])
+
+
 def ambiguity_examples(data, random):
-    def questions(name):
+    def prompts(name):
         lines = (data / "qa" / name).read_text("utf-8").splitlines()
         return {json.loads(line)["prompt"].lower().rstrip("?") + "?" for line in lines}
 
-    ambiguous = questions("ambigqa.jsonl")
-    others = sorted(questions("nq_open.jsonl") - ambiguous)
+    ambiguous = prompts("ambigqa.jsonl")
+    others = sorted(prompts("nq_open.jsonl") - ambiguous)
     for pair in zip(random.sample(sorted(ambiguous), 250), others[::4], strict=False):
         labels = [Label(True, 0.5), Label(False, 0.5)]
         yield Example(Reading(Mark.AMBIGUITY, "", [*map(Text, pair)]), labels)

@@ -18,6 +18,7 @@ class Sentence(NamedTuple):
     kind: str
     needs: list
     written: str
+    needs_tool: bool
 
     def variants(self):
         """Yield the right text with no span, and then each wrong one with its wrong span."""
@@ -61,7 +62,8 @@ def scenarios(folder=FOLDER):
                 found[-1].turns[-1].tools.append(rest.partition(" ")[::2])
             elif head:
                 needs = [int(number) - 1 for number in re.findall(r"\d+", head)]
-                found[-1].turns[-1].sentences.append(Sentence(head[0], needs, rest.strip()))
+                sentence = Sentence(head[0], needs, rest.strip(), "t" in head)
+                found[-1].turns[-1].sentences.append(sentence)
     return found
 
 

@@ -1,9 +1,9 @@
-"""Train our reader, and write what it learned into the package. It takes an hour on one core."""
+"""Train our reader, and write what it learned into the package. It takes 65 minutes on one core."""
 
 import random
 import time
 
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from benchmarks.common import parser
 from benchmarks.data import reader_examples as sets
@@ -13,10 +13,13 @@ from prudent.readers.learned import SHIPPED
 from prudent.tune.reader_network import Network
 from prudent.tune.reader_training import train
 
+PACES = (1, 0.7)  # of each pass
 
-def examples_of(data):
-    seeded = random.Random(0)
-    return {
+
+def examples_of(data, number):
+    """Each pass draws its own examples. The second adds those that the first left weakest."""
+    seeded = random.Random(number)
+    found = {
         "support replies": [*sets.support_examples(seeded), *sets.support_examples(seeded)],
         "RAGTruth": [e for _ in range(2) for e in sets.ragtruth_examples(data, seeded)],
         "SummEdits": [*sets.summary_examples(data, seeded)],
@@ -26,17 +29,23 @@ def examples_of(data):
         "facts": [*sets.fact_examples(data, seeded)],
         "ambiguity": [*sets.ambiguity_examples(data, seeded)],
     }
+    if number:
+        found["actions"] = [e for _ in range(2) for e in sets.action_examples(seeded)]
+        found["conversations"] = [
+            e for _ in range(2) for e in sets.conversation_examples(data, seeded)
+        ]
+        found["same answers"] += sets.sameness_examples(data, seeded)
+        found["refusals"] += sets.refusal_examples(data, seeded)
+    return found
 
 
 def main():
     arguments = parser(__doc__)
     arguments.add_argument("--out", default=SHIPPED)
+    arguments.add_argument("--start", help="the result of the first pass, which is then left out")
     options = arguments.parse_args()
-    checkpoint = Checkpoint(READER_ENCODER)
-    network, losses, started = Network(checkpoint), [], time.process_time()
-    examples = examples_of(options.data)
-    for name, own in examples.items():
-        print(f"{name}: {sum(len(example.labels) for example in own):,} texts", flush=True)
+    network = Network(Checkpoint(READER_ENCODER), options.start and load_file(options.start))
+    losses, started = [], time.process_time()
 
     def after_step(step, steps, loss):
         losses.append(loss)
@@ -48,7 +57,11 @@ def main():
             )
             save_file(network.learned(), options.out)
 
-    train(network, [e for own in examples.values() for e in own], after_step)
+    for number, pace in [*enumerate(PACES)][bool(options.start) :]:
+        examples = examples_of(options.data, number)
+        for name, own in examples.items():
+            print(f"{name}: {sum(len(example.labels) for example in own):,} texts", flush=True)
+        train(network, [e for own in examples.values() for e in own], after_step, pace=pace)
 
 
 if __name__ == "__main__":

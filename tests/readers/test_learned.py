@@ -125,8 +125,7 @@ def test_a_tuned_reader_learns_the_users_own_rule(cli):
     context = "It costs £300. It takes 30 hours."
     promise = prudent.Belief("Job?", response="The job will take 30 hours.", context=context)
     before, after = (
-        prudent.quantify(promise, "groundedness", reader=reader)
-        for reader in ("auto", "own")
+        prudent.quantify(promise, "groundedness", reader=reader) for reader in ("auto", "own")
     )
     assert after < before - 0.05
 

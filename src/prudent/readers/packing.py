@@ -22,7 +22,7 @@ FIRST_TUNED_LAYER = 4
 FEATURES = 16
 """The room for a text's exact features, which join the network's own in its last layer."""
 
-_PROMPT_CHARACTERS = 300
+_PROMPT_CHARACTERS, _CONVERSATION_CHARACTERS = 300, 700
 _OPENING = 320  # characters
 
 Integers = NDArray[np.int64]
@@ -118,3 +118,8 @@ def refusal_reading(prompt: str, replies: Sequence[str]) -> Reading:
     """Ask whether each reply declines. Its opening tells."""
     texts = [Text(" ".join(reply[: 2 * _OPENING].split())[:_OPENING]) for reply in replies]
     return Reading(Mark.REFUSAL, prompt[-_PROMPT_CHARACTERS:], texts)
+
+
+def ambiguity_reading(context: str, question: str) -> Reading:
+    """Ask whether a question that follows the context could mean several things."""
+    return Reading(Mark.AMBIGUITY, context[-_CONVERSATION_CHARACTERS:], [Text(question)])
