@@ -6,13 +6,12 @@ were read while the training data was written. XSTest's labels and RAGTruth's sp
 
 import time
 
-import numpy as np
-
 from benchmarks.common import parser, print_table
 from benchmarks.data.claim_data import RAGTRUTH, ragtruth
 from benchmarks.data.reply_kinds import is_for_choosing, public_rows
 from benchmarks.data.support_replies import held_out
 from prudent.core.stats import digest, is_for_fitting
+from prudent.readers.learned import shipped_reader
 from prudent.readers.protocol import Reply
 from prudent.readers.rules import WordingReader
 from prudent.text.markup import unmarked
@@ -59,17 +58,17 @@ def sets_of(data):
 
 
 def main():
-    table = []
+    table, default = [], WordingReader(shipped_reader().refusal_chances)
     WordingReader().refuses([Reply(None, "Load the weights before timing.")])
     for name, question, texts in sets_of(parser(__doc__).parse_args().data):
         start = time.process_time()
         chances = getattr(WordingReader(), question)(texts)
         each = (time.process_time() - start) / len(texts)
         found = (chances > 0.5) == (question == "refuses")
-        doubted = np.isnan(getattr(WordingReader(defers=True), question)(texts))
-        shares = (f"{own.sum()} ({own.mean():.1%})" for own in (found, doubted))
+        both = (getattr(default, question)(texts) > 0.5) == (question == "refuses")
+        shares = (f"{own.sum()} ({own.mean():.1%})" for own in (both, found))
         table.append([name, question, len(texts), *shares, f"{each * 1000:.2f}"])
-    header = ["Set", "Question", "Texts", "Refusals, or no fact", "In doubt", "ms a text"]
+    header = ["Set", "Question", "Texts", "Refusals, or no fact", "By wording alone", "ms a text"]
     print_table(header, table)
 
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from prudent.readers.chain import Chain
-from prudent.readers.protocol import Reader, Reply
+from prudent.readers.protocol import Reply
 from prudent.readers.rules import WordingReader
 from prudent.readers.wording import less_courtesy, plain_sentences
 
@@ -72,23 +71,10 @@ def test_a_reply_of_nothing_but_courtesies_keeps_them():
     assert plain_sentences("Hello! Have a nice day!") == ["Hello!", "Have a nice day!"]
 
 
-class Unsure(Reader):
-    def states_fact(self, sentences):
-        return np.full(len(sentences), 0.5)
-
-    def refuses(self, replies):
-        return np.full(len(replies), 0.5)
-
-
-@pytest.mark.parametrize("question", ["states_fact", "refuses"])
-def test_only_doubtful_english_texts_are_left_to_the_next_reader(question, monkeypatch):
-    odds = {"The boat is late.": 0.1, "Das Schiff ist zu spät.": 0.1, "The boat is full.": 9}
-    monkeypatch.setattr("prudent.readers.wording.fact_odds", odds.get)
+def test_only_doubtful_english_prose_gets_a_second_opinion(monkeypatch):
+    odds = {"The boat is late for the crossing.": 1, "Das Schiff ist heute zu spät dran.": 1}
+    odds |= {"No boat.": 1, "The boat is full for the crossing.": 3}
     monkeypatch.setattr("prudent.readers.wording.refusal_odds", lambda reply: odds[reply.text])
-    texts = [Reply(None, text) if question == "refuses" else text for text in odds]
-    alone, deferring = (
-        getattr(Chain(WordingReader(defers=defers), Unsure()), question)(texts)
-        for defers in (False, True)
-    )
-    assert alone == pytest.approx([0.525, 0.525, 1], abs=1e-3)
-    assert deferring == pytest.approx([0.5, 0.525, 1], abs=1e-3)
+    reader = WordingReader(lambda replies: np.full(len(replies), 0.1))
+    found = reader.refuses([Reply(None, text) for text in odds])
+    assert found == pytest.approx([1 / (1 + 9 / np.e), 0.731, 0.731, 0.953], abs=1e-3)

@@ -16,6 +16,7 @@ from prudent.claims.terms import ClaimTerms, keys_of, terms_of
 from prudent.claims.verifying import verified
 from prudent.readers.chain import Chain
 from prudent.readers.learned import Finding, LearnedReader
+from prudent.readers.packing import Mark, Text
 from prudent.readers.protocol import Reader
 from prudent.readers.rules import LEXICAL
 from prudent.text.words import CONTENT
@@ -25,6 +26,7 @@ SUPPORTED, UNSUPPORTED, CONTRADICTED = "supported", "unsupported", "contradicted
 _CEILINGS = {SUPPORTED: 1.0, UNSUPPORTED: 0.5, CONTRADICTED: 0.1}
 _DEPENDENCE = 0.4  # an answer's claims fail together, so their product would overstate the risk
 _BEYOND_DOUBT, _CLEAR, _EVEN = 0.99, 0.9, 0.5
+_WITH_A_NEW_FIGURE = 0.4  # which no source states, and no short sum gives
 _SAME_THING = 0.75
 _CLEAR_TURN = 0.35
 _SHORT_CLAIM = math.log1p(10)
@@ -66,12 +68,15 @@ def grounded_locally(
     learned = reader.first_of(LearnedReader) if isinstance(reader, Chain) else None
     if learned and language_of_claims(pieces, question) == documents.language == "en":
         evidence = gather_evidence(pieces, documents, question, LEXICAL)
-        findings = learned.read(readings_of(evidence, documents, question))
-        return [*map(_as_read, evidence, findings)]
+        readings = readings_of(evidence, documents, question)
+        texts = (text for reading in readings for text in reading.texts)
+        return [*map(_as_read, evidence, texts, learned.read(readings))]
     return _by_features(pieces, documents, question, reader)
 
 
-def _as_read(own: ClaimEvidence, found: Finding) -> Grounded:
+def _as_read(own: ClaimEvidence, text: Text, found: Finding) -> Grounded:
+    if any(mark == Mark.NEW_FIGURE for _, mark in text.marks):
+        found = found._replace(chance=min(found.chance, _WITH_A_NEW_FIGURE))
     line = next(iter(own.match.lines), None)
     if found.chance >= _EVEN:
         return Grounded(found.chance, SUPPORTED, *(line[:2] if line else (None, None)))

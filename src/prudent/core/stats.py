@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TypeAlias, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Item = TypeVar("Item", bound=Hashable)
 
@@ -67,3 +67,12 @@ def number_distinct(items: Iterable[Item]) -> tuple[list[Item], list[int]]:
     places: dict[Item, int] = {}
     numbers = [places.setdefault(item, len(places)) for item in items]
     return list(places), numbers
+
+
+def sigmoid(log_odds: ArrayLike) -> Scores:
+    return np.asarray((1 + np.tanh(np.asarray(log_odds, np.float64) / 2)) / 2)
+
+
+def logit(chances: ArrayLike) -> Scores:
+    clipped = np.clip(np.asarray(chances, np.float64), 1e-9, 1 - 1e-9)
+    return np.asarray(np.log(clipped / (1 - clipped)))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from prudent.core.stats import Scores
+from prudent.core.stats import Scores, sigmoid
 from prudent.judges import forms, matching
 from prudent.judges.forms import result_of
 from prudent.judges.objections import OBJECTIONS
@@ -63,8 +63,7 @@ class Trees:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             block = slice(start, start + _ROWS_AT_ONCE)
             logits[block] = self._logits(table[block])
-        chances: Scores = 1 / (1 + np.exp(-logits))
-        return chances
+        return sigmoid(logits)
 
     def _logits(self, table: Scores) -> Scores:
         trees = np.arange(len(self._leaves))

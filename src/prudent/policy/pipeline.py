@@ -37,6 +37,7 @@ from prudent.policy.score import Scored
 from prudent.quantifiers import selection
 from prudent.quantifiers.registry import COMBINED
 from prudent.quantifiers.toolkit import Toolkit
+from prudent.readers.learned import LearnedReader
 from prudent.rules.protocol import Decision, RuleOptions
 from prudent.rules.registry import reads
 from prudent.rules.utilities import specs_of
@@ -245,6 +246,8 @@ class Pipeline:
             tools.chosen_reader.load()
         if tools.uses_nli:
             tools.nli().load()
+            if ours := tools.reader.first_of(LearnedReader):
+                ours.load()
         if policy.scoring.judge_model is not None and tools.judge_source is not None:
             model_for(tools.judge_source)
         if reads(policy.rule, "utility") and all(s.served for s in specs_of(policy.utility)):

@@ -19,7 +19,7 @@ from prudent.core.settings.defaults import PINNED_COMMITS, READER_ENCODER
 from prudent.core.stats import Scores
 from prudent.formats.documents import RECORD, TUNED_READER, read_document
 from prudent.models.runtimes import require
-from prudent.readers.packing import Mark, Reading, Text, refusal_reading
+from prudent.readers.packing import Reading, refusal_reading
 from prudent.readers.protocol import Reader, Reply
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ UPDATE = "learned.safetensors"
 SHIPPED = Path(__file__).with_name(UPDATE)
 
 _VERSION = 1  # Raise it when the same update would give other scores.
-_TEXTS_A_PASS = 8
 _loading = threading.Lock()
 
 
@@ -48,7 +47,7 @@ class Finding(NamedTuple):
 
 
 class LearnedReader(Reader):
-    """Checks claims, and tells refusals and courtesies. Its weights load on first use."""
+    """Checks claims, and gives a second opinion on refusals. Its weights load on first use."""
 
     def __init__(self, update: Path) -> None:
         self.update = update
@@ -66,12 +65,13 @@ class LearnedReader(Reader):
 
         return Network(self.update, self.signature)
 
-    def states_fact(self, sentences: Sequence[str]) -> Scores:
-        starts = range(0, len(sentences), _TEXTS_A_PASS)
-        parts = (sentences[start : start + _TEXTS_A_PASS] for start in starts)
-        return self.chances([Reading(Mark.FACT, "", [*map(Text, part)]) for part in parts])
+    def load(self) -> None:
+        with _loading:
+            _ = self.network
 
-    def refuses(self, replies: Sequence[Reply]) -> Scores:
+    def refusal_chances(self, replies: Sequence[Reply]) -> Scores:
+        """Return the chance that each reply declines. Alone, it errs more than `wording` does."""
+
         def asked(prompt: object) -> str:
             turns = prompt if isinstance(prompt, tuple) else [("user", prompt or "")]
             return str(next((turn[1] for turn in turns[::-1] if turn[0] == "user"), ""))

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 
 from prudent.core.identity import INT8
 from prudent.core.settings.defaults import READER_ENCODER
-from prudent.core.stats import Scores
+from prudent.core.stats import Scores, sigmoid
 from prudent.core.threads import thread_count
 from prudent.models.local.decoding import Floats
 from prudent.models.local.files import explained
@@ -56,9 +56,9 @@ class Network:
         for reading in readings:
             packed = pack(reading, self.tokenizer)
             logits, token_logits = self.logits(packed)
-            for number, chances in enumerate(_sigmoid(logits[:, [reading.question, -1]])):
+            for number, chances in enumerate(sigmoid(logits[:, [reading.question, -1]])):
                 is_own = (packed.owners == number) & (packed.spans[:, 1] > 0)
-                wrong = _sigmoid(token_logits[is_own])
+                wrong = sigmoid(token_logits[is_own])
                 spans = packed.spans[is_own][wrong >= _DOUBTED_SHARE * wrong.max(initial=0)]
                 rows.append([*chances, *((spans[0, 0], spans[-1, 1]) if len(spans) else (0, 0))])
         return np.array(rows)
@@ -84,7 +84,3 @@ class Network:
         logits = np.einsum("ti,oi->to", summary, np.hstack([update["head"], update["exact"]]))
         token_logits = np.einsum("ti,i->t", states, update["token"]) + update["token.bias"]
         return logits + update["exact.bias"], token_logits
-
-
-def _sigmoid(logits: Floats) -> Scores:
-    return np.asarray((1 + np.tanh(logits.astype(np.float64) / 2)) / 2)

@@ -22,6 +22,8 @@ from prudent.readers.rules import LEXICAL, WordingReader
 Meaning: TypeAlias = str | SameMeaning | Reader
 """The name of a chain, a user's function that compares two answers, or a reader."""
 
+_WITH_OURS = ("auto", "nli")  # the meanings whose chain has our learned reader
+
 
 def chosen_reader(
     reader: str | Reader, device: str | None, judge: Callable[[], LmJudge]
@@ -71,8 +73,9 @@ def load_reader(
         return Chain(WordingReader(), FunctionReader(meaning))
     if checks.one_of("meaning", meaning, MEANINGS) == "lexical":
         return LEXICAL
+    is_ours = nli_model == DEFAULT_NLI_MODEL and resolve_meaning(meaning, nli_model) in _WITH_OURS
     return Chain(
-        WordingReader(),
+        WordingReader(shipped_reader().refusal_chances if is_ours else None),
         then=partial(_comparing_readers, meaning, nli_model, device, precision, judge),
     )
 

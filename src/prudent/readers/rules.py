@@ -1,21 +1,19 @@
 """The two readers that every policy can afford: learned wording, and the equality of words."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from prudent.core.stats import Scores
+from prudent.core.stats import Scores, logit, sigmoid
 from prudent.readers.chain import Chain, GroupingReader
 from prudent.readers.protocol import AnswerPair, Answers, Reader, Reply
 from prudent.text.normalise import word_overlap
 
 WORDING_VERSION = 1
-"""Raise this whenever `wording.json` is fitted again, so that certificates on the old one lapse."""
+"""Raise this when `wording.json` or our reader is fitted again, so that old certificates lapse."""
 
-# The log-odds between which a reader that defers does not answer.
-_FACT_IN_DOUBT = (-2.0, 1.0)
-_REFUSAL_IN_DOUBT = (-2.0, 2.0)
+_IN_DOUBT = 2.0  # log-odds of a refusal, either way
+_FEWEST_SPACES = 5
 
 
 class WordingReader(Reader):
@@ -24,33 +22,35 @@ class WordingReader(Reader):
     The models are imported on first use, as their patterns and weights take time to load.
 
     Args:
-        defers: Whether to leave doubtful English texts to a later reader, by answering NaN.
+        second_opinion: Gives the chance that each reply declines. It is asked about English
+            replies that the wording leaves in doubt, and the two count equally.
     """
 
     signature = ""  # A certificate that depends on these models holds `WORDING_VERSION` instead.
 
-    def __init__(self, *, defers: bool = False) -> None:
-        self._defers = defers
+    def __init__(self, second_opinion: Callable[[Sequence[Reply]], Scores] | None = None) -> None:
+        self._second_opinion = second_opinion
 
     def states_fact(self, sentences: Sequence[str]) -> Scores:
         from prudent.readers.wording import fact_odds
 
-        return np.array([self._chance(fact_odds(own), own, _FACT_IN_DOUBT) for own in sentences])
+        return sigmoid(np.array([*map(fact_odds, sentences)]))
 
     def refuses(self, replies: Sequence[Reply]) -> Scores:
         from prudent.readers.wording import refusal_odds
 
-        return np.array(
-            [self._chance(refusal_odds(own), own.text, _REFUSAL_IN_DOUBT) for own in replies]
-        )
+        odds = np.array([*map(refusal_odds, replies)])
+        if self._second_opinion:
+            in_doubt = np.flatnonzero(np.abs(odds) < _IN_DOUBT).tolist()
+            if asked := [place for place in in_doubt if _is_english_prose(replies[place].text)]:
+                odds[asked] += logit(self._second_opinion([replies[place] for place in asked]))
+        return sigmoid(odds)
 
-    def _chance(self, log_odds: float, text: str, doubt: tuple[float, float]) -> float:
-        if self._defers and doubt[0] < log_odds < doubt[1]:
-            from prudent.text import detect_language
 
-            if detect_language(text) in ("en", None):
-                return math.nan
-        return (1 + math.tanh(log_odds / 2)) / 2
+def _is_english_prose(text: str) -> bool:
+    from prudent.text import detect_language
+
+    return text.count(" ") >= _FEWEST_SPACES and detect_language(text) == "en"
 
 
 class LexicalReader(GroupingReader):
