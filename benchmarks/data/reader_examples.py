@@ -31,6 +31,7 @@ from prudent.tune.reader_training import Example, Label
 # style tells the reader nothing.
 HOLDS, FAILS = 1.4, 0.6
 OPEN_SUMMARIES = ("scitldr", "qmsumm", "sales_call", "sales_email")  # by their licences
+OPEN_PASSAGES = ("wikipedia", "gutenberg", "cnn")  # CoQA's others are for research alone
 ENGLISH_REFUSALS = re.compile(r"\b(?:I|you|the|is|to|what|how|my|me|of)\b", re.I)
 
 
@@ -245,8 +246,11 @@ def fact_examples(data, random, folder=FOLDER):
 
 def conversation_examples(data, random):
     """Abg-CoQA's development passages, each ambiguous question beside three plain ones."""
-    ambiguous = questions(data, "abgcoqa_ambiguous.jsonl", "dev")
-    plain = random.sample(questions(data, "coqa.jsonl.gz", "dev"), 3 * len(ambiguous))
+    ambiguous, plain = (
+        [row for row in questions(data, name, "dev") if row.extra["source"] in OPEN_PASSAGES]
+        for name in ("abgcoqa_ambiguous.jsonl", "coqa.jsonl.gz")
+    )
+    plain = random.sample(plain, 3 * len(ambiguous))
     for rows, label in ((ambiguous, Label(True, 2)), (plain, Label(False, 0.7))):
         for row in rows:
             yield Example(ambiguity_reading(row.context, row.question), [label])
