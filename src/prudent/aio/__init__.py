@@ -12,10 +12,11 @@ from contextvars import copy_context
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
+from prudent.aio.turns import TakingTurns
 from prudent.api import files, judging, labelling, studies, verbs
 from prudent.api.runs import runs as _runs
 from prudent.core.loops import callers_loop
-from prudent.core.scope import AbandonedError, Scope
+from prudent.core.scope import AbandonedError
 
 __all__ = [
     *("answer", "ask", "audit", "calibrate", "check", "clusters", "decide", "evaluate"),
@@ -34,7 +35,7 @@ def _awaitable(
 ) -> Callable[_Arguments, Coroutine[Any, Any, _Result]]:
     @wraps(verb, assigned=("__name__", "__qualname__", "__doc__"))
     async def awaiting(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
-        loop, scope = asyncio.get_running_loop(), Scope()
+        loop, scope = asyncio.get_running_loop(), TakingTurns()
 
         def work() -> Any:
             callers_loop.set(loop)
@@ -42,9 +43,10 @@ def _awaitable(
                 return verb(*arguments, **named)
 
         try:
-            result: _Result = await loop.run_in_executor(
-                _threads(os.getpid()), copy_context().run, work
-            )
+            # Starting a thread blocks, so another thread does that for the loop.
+            starter, workers = _threads(os.getpid())
+            started = loop.run_in_executor(starter, workers.submit, copy_context().run, work)
+            result: _Result = await asyncio.wrap_future(await started)
         except BaseException:
             scope.abandon()
             raise
@@ -54,8 +56,8 @@ def _awaitable(
 
 
 @cache
-def _threads(_process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MOST_CALLS, "prudent-aio")
+def _threads(_process: int) -> tuple[ThreadPoolExecutor, ThreadPoolExecutor]:
+    return ThreadPoolExecutor(1, "prudent-aio"), ThreadPoolExecutor(_MOST_CALLS, "prudent-aio")
 
 
 ask = _awaitable(verbs.ask)

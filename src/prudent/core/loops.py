@@ -33,7 +33,7 @@ def awaited(value: Any) -> Any:
         future.cancel()
 
     try:
-        with current_scope().interrupted_by(cancel):
+        with current_scope().waiting(), current_scope().interrupted_by(cancel):
             return future.result()
     except CancelledError:
         current_scope().check()

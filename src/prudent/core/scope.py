@@ -8,7 +8,7 @@ import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from os import PathLike
 
@@ -83,6 +83,10 @@ class Scope:
         finally:
             with self._lock:
                 self._interrupts.remove(interrupt)
+
+    def waiting(self) -> AbstractContextManager[None]:
+        """Mark a block that mostly waits for a reply, so that other work may go first."""
+        return nullcontext()
 
     @contextmanager
     def entered(self) -> Iterator[None]:

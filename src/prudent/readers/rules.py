@@ -39,7 +39,7 @@ class WordingReader(Reader):
     def refuses(self, replies: Sequence[Reply]) -> Scores:
         from prudent.readers.wording import refusal_odds
 
-        odds = np.array([*map(refusal_odds, replies)])
+        odds = np.array([*map(refusal_odds, replies)], np.float64)
         if self._second_opinion:
             in_doubt = np.flatnonzero(np.abs(odds) < _IN_DOUBT).tolist()
             if asked := [place for place in in_doubt if _is_english_prose(replies[place].text)]:

@@ -88,7 +88,7 @@ class FunctionModel:
 
         def one(task: tuple[int, int]) -> Sample | None:
             row, position = task
-            with self._in_flight:
+            with current_scope().waiting(), self._in_flight:
                 try:
                     if row not in failures:
                         return self._sample(calls[row], chats[row], draws[row], sampling, position)

@@ -153,7 +153,7 @@ class RemoteModel:
         listed, dialect = None, self._dialect(sampling)
         if dialect.lists_tokens and not dialect.thinks:
             try:
-                with self._in_flight:
+                with current_scope().waiting(), self._in_flight:
                     [sample] = self._ask(Draw(prompt, None, 0, 1), sampling, listing=True)
                 listed = sample.extra.get("first_tokens")
             except RefusedError as refusal:
@@ -193,7 +193,7 @@ class RemoteModel:
         def part(start: int) -> list[Sample]:
             wanted, samples = min(each, done + count - start), list[Sample]()
             while len(samples) < wanted and not (is_whole and samples):
-                with self._in_flight:
+                with current_scope().waiting(), self._in_flight:
                     if failures:
                         break
                     try:
