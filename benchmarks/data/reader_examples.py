@@ -6,6 +6,7 @@ from collections import defaultdict
 from itertools import islice
 
 from benchmarks.answers.ambiguity import questions
+from benchmarks.data import patterns
 from benchmarks.data.claim_data import RAGTRUTH, ragtruth, rows_of
 from benchmarks.data.support_replies import FOLDER, scenarios
 from benchmarks.fit.judge import judged_answers
@@ -89,6 +90,13 @@ def action_examples(random, folder=FOLDER):
             labels = [Label(holds, 1, None if holds else bool(result))] * len(pieces)
             tools = [(tool, result)] * bool(result)
             yield from claim_examples(pieces, labels, random.choice(near), request, tools)
+
+
+def pattern_examples(random):
+    for pattern, count in patterns.COUNTS.items():
+        for context, question, right, wrong in (pattern(random) for _ in range(count)):
+            labels = [Label(True, 1, None, [])] * len(right) + [Label(False, 0.8)] * len(wrong)
+            yield from claim_examples([*map(piece_of, right + wrong)], labels, context, question)
 
 
 def turn_examples(scenario, turn, sentences, shown, random):

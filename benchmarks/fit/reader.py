@@ -34,6 +34,7 @@ def examples_of(data, number):
         found["conversations"] = [
             e for _ in range(2) for e in sets.conversation_examples(data, seeded)
         ]
+        found["patterns"] = [*sets.pattern_examples(seeded)]
         found["same answers"] += sets.sameness_examples(data, seeded)
         found["refusals"] += sets.refusal_examples(data, seeded)
     return found

@@ -144,6 +144,10 @@ def worked_out(
     targets = [(figure, amount) for figure, amount in own if figure in wanted]
     if len(targets) < sum(figure.fact.kind not in ("month", "year") for figure in wanted):
         return False  # a code, an address or a range is never worked out
+    sources = (figure for own in (question, *sentences) for figure in own.figures)
+    known = {code for figure in sources for code in figure.fact.currencies}
+    if known and any(f.fact.currencies and not f.fact.currencies & known for f in wanted):
+        return False  # nor is a sum in another currency
     shown = [amount for sentence in earlier[::-1] for _, amount in _amounts(sentence)]
     beside = [amount for figure, amount in own if figure not in wanted]
     for _, target in targets:
