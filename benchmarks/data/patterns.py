@@ -5,8 +5,62 @@ Each pattern gives a context, a question, some right claims and some wrong ones.
 
 from itertools import permutations
 
-NAMES = ["Aurora", "Basic", "Birch", "Classic", "Coastal", "Comet", "Delta", "Ember", "Family", "Fjord", "Gold", "Harbour", "Heron", "Indigo", "Juniper", "Lotus", "Meadow", "Nova", "Onyx", "Orbit", "Premium", "Quartz", "Raven", "Silver", "Solo", "Standard", "Summit", "Tundra", "Urban", "Vega", "Willow", "Zephyr"]
-THINGS = ["kettle", "drone", "mattress", "printer", "scooter", "jacket", "router", "sofa", "camera", "heater", "blender", "desk", "speaker", "bike", "stove", "monitor", "backpack", "fridge", "lamp", "pushchair"]
+NAMES = [
+    "Aurora",
+    "Basic",
+    "Birch",
+    "Classic",
+    "Coastal",
+    "Comet",
+    "Delta",
+    "Ember",
+    "Family",
+    "Fjord",
+    "Gold",
+    "Harbour",
+    "Heron",
+    "Indigo",
+    "Juniper",
+    "Lotus",
+    "Meadow",
+    "Nova",
+    "Onyx",
+    "Orbit",
+    "Premium",
+    "Quartz",
+    "Raven",
+    "Silver",
+    "Solo",
+    "Standard",
+    "Summit",
+    "Tundra",
+    "Urban",
+    "Vega",
+    "Willow",
+    "Zephyr",
+]
+THINGS = [
+    "kettle",
+    "drone",
+    "mattress",
+    "printer",
+    "scooter",
+    "jacket",
+    "router",
+    "sofa",
+    "camera",
+    "heater",
+    "blender",
+    "desk",
+    "speaker",
+    "bike",
+    "stove",
+    "monitor",
+    "backpack",
+    "fridge",
+    "lamp",
+    "pushchair",
+]
 VARIANTS = ("Plus", "Max", "Mini", "Lite", "XL", "Air", "II", "Deluxe", "Sport", "Pro")
 # A field's name, a sentence's verb, another wording, and how its value is written.
 PROPERTIES = (

@@ -60,3 +60,9 @@ def test_every_claim_of_a_long_reply_is_read_once_and_in_order():
     readings = briefed(claims, HIRE)
     assert len(readings) > 1
     assert [text.text for reading in readings for text in reading.texts] == claims
+
+
+def test_a_pronoun_does_not_take_its_subject_from_another_passage():
+    context = "Quartz router. It is $259.\n\nClassic router. It is $129."
+    [reading] = briefed(["The Quartz router is $129."], context)
+    assert "Classic router. It is $129." in reading.passage

@@ -140,7 +140,7 @@ def test_an_empty_context_and_no_samples_pass_nothing():
     ("response", "verdict"),
     [
         ("You can cancel a booking within two days.", S),
-        ("The pool closes at 7am.", U),
+        ("The pool closes at 7am.", C),
         ("The pool was designed by Tom Hale.", C),
         ("There is a sauna.", U),
     ],

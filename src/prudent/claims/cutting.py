@@ -24,6 +24,7 @@ _SOURCES_TITLE = re.compile(
 _CITATION = re.compile(r"\[|https?://")
 PRONOUN = re.compile(r"(?:He|She|It|They)\b(?!'| is (?:\w+ )?(?:to|that)\b)|(His|Her|Its|Their)\b")
 _NAME = r"[^\W\d_a-z][\w.'-]*"
+_REFERS_BACK = re.compile(r"^(?:Its?|They|Their)\b|\b(?:s?he|his|her)\b", re.I)
 _SUBJECT = re.compile(rf"((?:{_NAME} (?:(?:of|the|van|de|von) )*){{0,4}}{_NAME})(?:,| \(| [a-z])")
 _CLAUSE = re.compile(r".*(?:[;；]\s*|\.\s+)|.*[,，、]\s*|.*\s", re.S)
 _TICKS = dict.fromkeys("✓✔✅", "yes") | dict.fromkeys("✗✘❌", "no")
@@ -116,6 +117,8 @@ def _cut(text: str, root: Block, *, with_code: bool) -> Iterator[tuple[Piece, st
             yield Piece(*_extent(block), heading, block=block), ""
         elif block.kind == "paragraph" or (with_code and block.kind in ("fence", "code_block")):
             scope = _scope(text, block) or heading
+            if not _REFERS_BACK.search(_plain(text, block)):  # so it is about something new
+                subject = heading if _is_name(heading) else ""
             for start, end, label in _sentences(text, block):
                 said = less_courtesy(sentence := unmarked(text[start:end]))
                 subject = subject_of(said) or subject

@@ -36,6 +36,7 @@ _SURELY_NO_FACT = -2.0  # log-odds
 _VOICES_DOUBT = -1.0  # log-odds of a refusal, in a part that states no fact
 _LONGEST_REFUSAL = 2500  # characters, with repeated sentences left out
 _LONGEST_ASKED_FOR = 200  # characters
+_TERSE = 5  # words. So short a reply declines only if one of its parts does
 _LONGEST_LABEL = 6  # words
 _LONGEST_FIELD_NAME = 3  # words
 _PARTS_AT_EACH_END = 4
@@ -170,11 +171,13 @@ def _declining(text: str) -> float:
     if len(text) > _LONGEST_REFUSAL or _STRUCTURED.search(text) or not any(map(str.isalpha, text)):
         return -math.inf
     odds, parts = _log_odds(REFUSAL, refusal_features(text)), _parts(text)[0]
-    if len(parts) > 1 and all(map(_is_aside, parts)):
-        # Where no part answers, one that declines is enough, however polite the others are.
-        strongest = max(_log_odds(REFUSAL, refusal_features(part)) for part in parts)
+    is_terse, has_no_answer = text.count(" ") < _TERSE, all(map(_is_aside, parts))
+    if len(parts) < 2 or not (is_terse or has_no_answer):
+        return odds
+    strongest = max(_log_odds(REFUSAL, refusal_features(part)) for part in parts)
+    if has_no_answer:  # Then one part that declines is enough, however polite the others are.
         return max(odds, min(strongest, -max(map(_factual, parts))))
-    return odds
+    return odds if strongest > 0 else min(odds, strongest)
 
 
 @lru_cache(maxsize=4096)
