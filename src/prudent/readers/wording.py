@@ -175,9 +175,10 @@ def _declining(text: str) -> float:
     if len(parts) < 2 or not (is_terse or has_no_answer):
         return odds
     strongest = max(_log_odds(REFUSAL, refusal_features(part)) for part in parts)
-    if has_no_answer:  # Then one part that declines is enough, however polite the others are.
-        return max(odds, min(strongest, -max(map(_factual, parts))))
-    return odds if strongest > 0 else min(odds, strongest)
+    if is_terse and strongest < 0:
+        return min(odds, strongest)
+    # Where no part answers, one that declines is enough, however polite the others are.
+    return max(odds, min(strongest, -max(map(_factual, parts)))) if has_no_answer else odds
 
 
 @lru_cache(maxsize=4096)
