@@ -23,7 +23,7 @@ def briefed(claims, context, question=""):
     ("claim", "words", "mark"),
     [
         ("A kayak costs €14 an hour.", "€14", Mark.STATED_FIGURE),
-        ("We hold deposits for two years.", "two years", Mark.STATED_FIGURE),
+        ("We hold deposits for 24 months.", "24 months", Mark.STATED_FIGURE),
         ("A kayak and a paddle jacket cost €17.", "€17", Mark.DERIVED_FIGURE),
         ("A kayak costs $14 an hour.", "$14", Mark.NEW_FIGURE),
         ("You have €90 to spend.", "€90", Mark.USERS_FIGURE),
@@ -66,3 +66,16 @@ def test_a_pronoun_does_not_take_its_subject_from_another_passage():
     context = "Quartz router. It is $259.\n\nClassic router. It is $129."
     [reading] = briefed(["The Quartz router is $129."], context)
     assert "Classic router. It is $129." in reading.passage
+
+
+@pytest.mark.parametrize(
+    ("claim", "shown"),
+    [
+        ("Deposits are held for two years.", "Deposits are held for 24 months."),
+        ("Deposits are held for three years.", "Deposits are held for three years."),
+        ("Deposits are held for 24 days.", "Deposits are held for 24 days."),
+    ],
+)
+def test_an_equal_value_is_shown_as_the_evidence_spells_it(claim, shown):
+    [(_, _, [text])] = briefed([claim], HIRE)
+    assert text.text == shown

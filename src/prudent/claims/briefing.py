@@ -17,7 +17,7 @@ from prudent.readers.statements import asking_part
 from prudent.readers.tokens import word_token
 from prudent.text.markdown import Span
 from prudent.text.scanning import read_values
-from prudent.text.values import Value
+from prudent.text.values import Value, compare_values
 from prudent.text.words import LETTER
 
 _PASSAGE_CHARACTERS = 1200  # about 280 tokens
@@ -132,12 +132,33 @@ def _size(value: Value) -> tuple[str, float] | None:
     return None if value.form in ("loose", "ordinal") else (value.kind, float(value.number))
 
 
+def _as_spelt_in(lines: Sequence[Line], text: str, start: int) -> str:
+    """Write each value from `start` on as the evidence does, as the reader cannot convert units."""
+    stated = [
+        (value, line.statement[slice(*value.span)])
+        for line in lines
+        for value in read_values(line.statement, "en")
+    ]
+    for own in reversed(read_values(text, "en")):
+        spellings = [
+            written
+            for value, written in stated
+            if own.span[0] >= start
+            and (own.kind, bool(own.units)) == (value.kind, bool(value.units))
+            and compare_values(own, value) == "same"
+        ]
+        if spellings and text[slice(*own.span)] not in spellings:
+            text = text[: own.span[0]] + spellings[0] + text[own.span[1] :]
+    return text
+
+
 def _text_of(
     own: ClaimEvidence, earlier: Sequence[ClaimTerms], asked: ClaimTerms, documents: Documents
 ) -> Text:
     said, source = own.said, documents.source
     text = f"It is not true that {said.hypothesis}" if said.is_denial else said.hypothesis
     start = max(0, text.rfind(said.content.text))
+    text = _as_spelt_in(own.match.lines, text, start)
     marks: list[tuple[Span, Mark]] = []
     for word in _WORD.finditer(text, start):
         token = word_token(word[0], documents.language, word.start() == start)

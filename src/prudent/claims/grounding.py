@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -70,8 +70,27 @@ def grounded_locally(
         evidence = gather_evidence(pieces, documents, question, LEXICAL)
         readings = readings_of(evidence, documents, question)
         texts = (text for reading in readings for text in reading.texts)
-        return [*map(_as_read, evidence, texts, learned.read(readings))]
+        found = map(_as_read, evidence, texts, learned.read(readings))
+        return [*_with_sums(evidence, found, documents, question)]
     return _by_features(pieces, documents, question, reader)
+
+
+def _with_sums(
+    evidence: Sequence[ClaimEvidence],
+    found: Iterable[Grounded],
+    documents: Documents,
+    question: str,
+) -> Iterator[Grounded]:
+    """Overrule the reader where all that it doubts is a figure that arithmetic bears out."""
+    borne_out: list[ClaimTerms] = []
+    for own, verdict in zip(evidence, found, strict=True):
+        doubted = terms_of(verdict.doubted or "", "en")
+        is_figure = doubted.figures and len(doubted.terms) <= len(doubted.figures)
+        if is_figure and _follows_by_arithmetic(own, borne_out, documents, question):
+            verdict = judged(SUPPORTED, next(iter(own.match.lines), None))
+        if verdict.verdict == SUPPORTED or not own.match.features.figure:
+            borne_out.append(own.said.content)
+        yield verdict
 
 
 def _as_read(own: ClaimEvidence, text: Text, found: Finding) -> Grounded:
