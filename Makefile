@@ -17,7 +17,7 @@ BENCHMARKS := \
 # Some images set this, and every process that a test starts would then compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-gpu quick lint setup bench default-metric
+.PHONY: demo docs test test-gpu quick lint setup bench default-metric
 
 demo: $(VENV)/.local
 	$(BIN)/prudent hedge examples/support.jsonl --claims --format lines
@@ -41,6 +41,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a searchable site, in site/. A broken link fails the build.
+docs: setup
+	$(BIN)/zensical build --strict --clean
 
 setup: $(VENV)/.dev
 

@@ -1,13 +1,17 @@
 """The README and the manual, run as they are written."""
 
+import io
 import re
 import shlex
 import shutil
+from contextlib import redirect_stdout
 from pathlib import Path
 
+import click
 import pytest
 
 import prudent
+from prudent.cli.main import program
 from prudent.core.settings.defaults import DEFAULT_JUDGE, DEFAULT_NLI_MODEL, DEFAULT_QUANTIFIER
 from prudent.core.settings.sampling import MAX_SAMPLES
 from prudent.formats import beliefs, opening
@@ -16,7 +20,8 @@ from prudent.quantifiers.registry import QUANTIFIERS
 from prudent.utilities.tokens import MAX_POOL_CHARACTERS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDES = [PAGES[0], *sorted(ROOT.glob("docs/guides/*.md"))]
 
 
 def blocks(page, language):
@@ -31,18 +36,48 @@ def commands(page):
 @pytest.mark.real_model
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if commands(page) or blocks(page, "python")],
+    [page for page in PAGES if page not in GUIDES and (commands(page) or blocks(page, "python"))],
     ids=lambda p: p.name,
 )
 def test_examples_run(page, cli, small_model, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
-    if page.name != "README.md":  # which alone pays for the default model
-        monkeypatch.setattr(loading, "load", lambda _: small_model)
+    monkeypatch.setattr(loading, "load", lambda _: small_model)
     for arguments in commands(page):
         result = cli(*arguments)
         assert result.status == 0, result.err
     for code in blocks(page, "python"):
         exec(code, {})
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.name)
+def test_a_guide_shows_what_its_steps_print(page, cli, small_model, monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples")
+    monkeypatch.setattr(loading, "load", lambda _: small_model)
+    steps = r"```(console|python)\n(.*?)```(?:\n\n```text\n(.*?)```)?"
+    for kind, code, shown in re.findall(steps, page.read_text("utf-8"), re.DOTALL):
+        if kind == "python":
+            with redirect_stdout(printed := io.StringIO()):
+                exec(code, {})
+            assert printed.getvalue() == shown
+            continue
+        for line, said in re.findall(r"^\$ prudent (.*)\n((?:[^$].*\n)*)", code, re.M):
+            result = cli(*shlex.split(line))
+            assert result.status == 0, result.err
+            assert said in result.out + result.err
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_shown_has_the_flags_that_it_is_given(page):
+    """Also those that need the reader's own files or endpoint, and so are not run."""
+    text = page.read_text("utf-8").replace("\\\n", "")
+    for line in re.findall(r"(?:^|^\$ |`)prudent ([a-z][^`\n#]*)", text, re.M):
+        command, words = program, line.split()
+        while words and isinstance(command, click.Group) and words[0] != "--help":
+            command = command.commands[words.pop(0)]
+        known = {flag for own in command.params for flag in (*own.opts, *own.secondary_opts)}
+        given = {word.partition("=")[0] for word in words if re.match("--?[a-z]", word)}
+        assert given <= known | {"--help", "--help-all"}, line
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -81,9 +116,3 @@ def test_every_public_name_exists_and_is_described():
         said = getattr(prudent, name).__doc__ or ""
         assert said.strip()
         assert not said.lstrip().startswith((f"{name}(", "Attributes:")), "a dataclass's own"
-
-
-@pytest.mark.real_model
-def test_the_first_screen_shows_what_its_command_prints(cli):
-    shutil.copytree(ROOT / "examples", "examples")
-    assert cli(*commands(PAGES[0])[0]).out.split() == blocks(PAGES[0], "text")[0].split()

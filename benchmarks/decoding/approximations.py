@@ -85,7 +85,7 @@ def main():
     arguments = parser(__doc__)
     arguments.add_argument("--pools", type=int, default=12)
     arguments.add_argument("--seeds", type=int, default=5)
-    arguments.add_argument("--plot", type=Path, default=Path("docs/approximations.svg"))
+    arguments.add_argument("--plot", type=Path, default=Path("docs/benchmarks/approximations.svg"))
     options = arguments.parse_args()
     beliefs = drawn(options.data, options.pools, "ancestral", n=SAMPLES)
     prudent.decide(prudent.Belief("", ["warm", "up", "now"]), "centroids", centroids=2)

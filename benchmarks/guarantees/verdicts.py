@@ -120,7 +120,7 @@ def main():
     arguments.add_argument("--splits", type=int, default=10)
     arguments.add_argument("--judge", default="exact")
     arguments.add_argument("--no-peers", action="store_true")
-    arguments.add_argument("--plot", type=Path, default=Path("docs/verdicts.svg"))
+    arguments.add_argument("--plot", type=Path, default=Path("docs/benchmarks/verdicts.svg"))
     options = arguments.parse_args()
     logging.disable(logging.WARNING)
     sets = {n: replies(options.data, n, development=options.development) for n in NQ + TRIVIA}

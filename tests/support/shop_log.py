@@ -1,4 +1,4 @@
-"""Writes the example log of a made-up shop's bot, and its sheet with every reply marked."""
+"""Writes the example log of a made-up shop's bot, and two sheets of marks for it."""
 
 import csv
 import json
@@ -45,6 +45,8 @@ if __name__ == "__main__":
     prudent.label(log, sheet)
     with sheet.open(encoding="utf-8-sig") as file:
         lines = [*csv.DictReader(file)]
-    with sheet.open("w", encoding="utf-8", newline="") as file:
-        (writer := csv.DictWriter(file, lines[0], lineterminator="\n")).writeheader()
-        writer.writerows(line | {"correct": "yes" if marks[line["id"]] else "no"} for line in lines)
+    said = [line | {"correct": "yes" if marks[line["id"]] else "no"} for line in lines]
+    for name, count in (("bot_marks.csv", 200), ("bot_more_marks.csv", 300)):
+        with (EXAMPLES / name).open("w", encoding="utf-8", newline="") as file:
+            (writer := csv.DictWriter(file, lines[0], lineterminator="\n")).writeheader()
+            writer.writerows(said[:count] + lines[count:])

@@ -26,7 +26,7 @@ from prudent.guarantees.sets import EACH_CLASS, Sets
 UNITS = {
     "question": "counting each question once",
     "request": "counting every request",
-    "both": "whether each question counts once or every request does",
+    "both": "whether or not repeated questions are counted",
 }
 HELPED = ", helped by "
 _LENIENT = "; they forgive a wrong figure or name, and so does the policy"
