@@ -2,10 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BENCHMARKS := \
-	$(addprefix speed.,kernels command sampler installing corpus serving) \
-	$(addprefix answers.,defaults sentences worked structured refusals wording assertions languages) \
+	$(addprefix speed.,kernels command sampler installing corpus serving features) \
+	$(addprefix answers.,defaults sentences worked structured refusals wording sameness assertions languages) \
 	$(addprefix answers.,quantifiers probar judges stopping ambiguity) \
-	$(addprefix claims.,samples grounding forms) \
+	$(addprefix claims.,samples grounding reader forms) \
 	$(addprefix guarantees.,certificates traffic verdicts grounded_verdicts) agents.runs \
 	$(addprefix decoding.,approximations search structure) \
 	$(addprefix translation.,checks reviewing metric_quality metric_methods metric_intervals) \

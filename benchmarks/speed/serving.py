@@ -144,7 +144,7 @@ def first_token(_):
             model = ["-m", "mock", "--base-url", f"{upstream}/v1", "--meaning", "lexical"]
             with running(PRUDENT, "serve", "--port", "0", *model) as url:
                 pairs = [(stream_times(upstream), stream_times(url)) for _ in range(count + 3)][3:]
-            judged = all(b'"samples_used": 10' in through[2] for _, through in pairs)
+            judged = all(b'"confidence": 0.' in through[2] for _, through in pairs)
             require(judged, "a stream was not judged")
             seconds = [
                 statistics.median(direct[0] for direct, _ in pairs),

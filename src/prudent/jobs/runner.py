@@ -25,6 +25,7 @@ from prudent.formats.records import FailedEarlierError, Record, belief_of
 from prudent.jobs.budget import meter_for, waves, why_stopped
 from prudent.jobs.protocol import SUMMARY, Job, Row
 from prudent.jobs.sinks import Sink, Stored, open_sink
+from prudent.jobs.surveys import KeptSurvey
 from prudent.jobs.workers import Mapper, processes, ray_cluster
 from prudent.models.loading import identify
 from prudent.models.protocol import IncompleteError
@@ -116,14 +117,18 @@ def run(
     with ExitStack() as stack:
         several = options.ray is None and (options.workers or 1) > 1
         mapper: Mapper = stack.enter_context(processes(options.workers or 1)) if several else map
-        survey = Survey()
-        for part in mapper(work.survey, _batches(reader.records(), 256, _size)):
-            survey.extend(part)
+        inputs = [file.digest() for file in reader.files] if sink is None else []
+        kept = KeptSurvey(options, inputs, reader.settings, job.command, job.sample_count)
+        if (survey := None if sink else kept.load()) is None:
+            survey = Survey()
+            for part in mapper(work.survey, _batches(reader.records(), 256, _size)):
+                survey.extend(part)
         job = job.surveyed(survey)
         work = replace(work, job=job, layout=replace(layout, columns=job.columns))
         if sink is None:
-            settings = _run_settings(job, reader, layout.format)
+            settings = _run_settings(job, reader, inputs, layout.format)
             sink = stack.enter_context(open_sink(options, settings, job.sample_count))
+            kept.save(survey)
         counts = RunSummary(survey.rows + survey.failed, sink.kept)
         size = options.batch_size or job.batch_size
         if options.ray is not None and sink.kept < counts.rows:
@@ -285,11 +290,13 @@ def _write_outcomes(
     scope.rows["left"] += counts.left
 
 
-def _run_settings(job: Job, reader: RowSource, output_format: str) -> dict[str, Any]:
+def _run_settings(
+    job: Job, reader: RowSource, inputs: list[str], output_format: str
+) -> dict[str, Any]:
     reading = reader.settings
     settings = {
         "command": job.command,
-        "input": [file.digest() for file in reader.files],
+        "input": inputs,
         **job.settings(),
         "format": output_format,
         "input_format": reader.format,

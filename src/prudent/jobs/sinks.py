@@ -266,13 +266,18 @@ def _is_whole_row(text: bytes, *, is_first: bool) -> bool:
     return may_be_record and text.endswith(b"\r\n") and text.count(b'"') % 2 == 0
 
 
+def run_folder(output: Path) -> Path:
+    path = output.resolve() if output.is_symlink() else output
+    return path.with_name(f".{path.name}.prudent")
+
+
 def _claim(path: Path, stack: ExitStack, *, overwrite: bool) -> Path:
     """Lock the output against other runs, and return the folder for its journal."""
     if path.is_dir():
         raise InputError(f"the output {path} is a folder; name a file")
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    folder = path.with_name(f".{path.name}.prudent")
+    folder = run_folder(path)
     occupied = path.exists() and path.stat().st_size
     if occupied and not overwrite and not (folder / "run.json").exists():
         raise InputError(f"{path} exists and is not from a run that can be resumed; {_REMEDY}")
