@@ -102,7 +102,8 @@ def damaged(row, same_language, other_languages, random):
     mt, found = row.mt, {}
     foreign = min(random.sample(other_languages, 8), key=lambda other: abs(len(other) - len(mt)))
     found["another language", "language"] = foreign
-    numbers = [n for n in re.finditer(r"(?<![\w%$])\d+", mt, re.A) if n[0] in row.src]
+    figures = re.finditer(r"(?<![\w%$])(?<![%$]\.)\d+", mt, re.A)  # but not the 250 of %.250s
+    numbers = [n for n in figures if n[0] in row.src]
     if numbers:
         start, end = random.choice(numbers).span()
         place = random.randrange(start, end)
