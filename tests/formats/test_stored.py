@@ -9,8 +9,6 @@ import safetensors.numpy
 
 import prudent
 from prudent import Belief, Policy
-from prudent.core.identity import fingerprint
-from prudent.formats.migrate import migrate
 from prudent.metric.loading import folder_of
 from tests.support.files import read_jsonl, write_jsonl
 from tests.support.translations import as_rows, scored
@@ -186,10 +184,19 @@ def test_the_default_metric_is_calibrated_on_todays_reading():
     assert record["reading version"] == prudent.text.VERSION
 
 
-def test_what_b3634fe_recorded_of_the_default_metric_names_todays_folder():
-    run = {"command": "decide", "utility": "comet|labse-align@ebbd7fab466c029874ae|sigmas:0"}
-    today = fingerprint(sorted(folder_of(None).rglob("*.*")))
-    assert migrate("run", 1, run)["utility"] == f"comet|labse-align@{today}|sigmas:0"
+@pytest.mark.real_model
+def test_a_tuned_reader_opens():
+    """The example has only the last layer, as a whole update takes megabytes."""
+    claims = "The hall has 40 seats.", "The hall has no seats."
+    right, wrong = (
+        prudent.quantify(
+            prudent.Belief(response=claim, context=claims[0]),
+            "groundedness",
+            reader=str(STORED / "reader-1"),
+        )
+        for claim in claims
+    )
+    assert wrong < right
 
 
 @pytest.mark.parametrize(

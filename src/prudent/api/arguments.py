@@ -154,7 +154,7 @@ def for_translation(settings: dict[str, Any], model: ModelSource | None) -> dict
         warn_once("`lp` sets an epsilon and a beam search, which this model lacks, so it is unused")
         return chosen
     if chosen.keys() & {"beam", "greedy", "temperature", "top_k", "top_p"}:
-        warn_once("`lp` only chooses how to sample, and you have chosen that, so it is unused")
+        warn_once("`lp` has no effect here: it only picks sampling settings, and you gave your own")
         return chosen
     return TRANSLATION_DEFAULTS | chosen
 

@@ -151,7 +151,8 @@ def _decide(
             is_flattered = job.score_with == job.pipeline.policy.utility
             if is_flattered and any("references" in summary for summary in summaries):
                 warn_once(
-                    "the picks were chosen by this metric, which flatters them; see `score_with`"
+                    "the picks are scored by the metric that chose them, which flatters them; "
+                    "name another with `score_with`"
                 )
         if showing.report is not None:
             decided: list[Any] = []

@@ -154,7 +154,7 @@ def storable_fields(unknown: dict[str, Any]) -> dict[str, Any]:
 
 def _storable(value: Any, levels: int) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
-        warn_once("a field that passes through holds NaN or infinity; JSON gets null for it")
+        warn_once("one of your own fields holds NaN or infinity, which is written to JSON as null")
         return None
     if not isinstance(value, dict | list):
         return value

@@ -31,11 +31,7 @@ _BARE_COMET = re.compile(r"(?<![\w:/.-])comet(?::default|:(?=@))?(?![\w:/.-])")
 _PUBLISHED_RULES = ("cutoff", "structure-weights", "structure-clusters")
 _SCORING_AT_FIRST = {"extract": None, "precision": "float32", "grounding": False}
 _DEFAULT_LENGTH = 64
-_SAME_METRICS = {
-    "comet|default@": "comet|minilm@",
-    # Only its record was rewritten, which changed the fingerprint of its folder.
-    "comet|labse-align@ebbd7fab466c029874ae": "comet|labse-align@f6e05deb5a91a6328a87",
-}
+_SAME_METRICS = {"comet|default@": "comet|minilm@"}
 _LOCAL_REVISION = re.compile(r"folder-.*|[0-9a-f]{40}")
 _FILES_OF_A_MODEL = (
     *("config.json", "generation_config.json", "model.safetensors", "model.safetensors.index.json"),

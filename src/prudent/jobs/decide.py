@@ -60,7 +60,10 @@ class DecideJob(Job):
 
     def admit(self, belief: Belief) -> Belief:
         if belief.candidates and not belief.samples:
-            warn_once("a row has candidates and no samples, so its candidates also do the voting")
+            warn_once(
+                "a row has candidates and no samples, so its candidates are compared with each "
+                "other"
+            )
             belief = replace(belief, samples=belief.candidates, candidates=None)  # type: ignore[arg-type]
         belief = super().admit(belief)
         cells = len(candidates_of(belief)) * len(belief.samples)

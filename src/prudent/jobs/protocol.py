@@ -144,7 +144,9 @@ class SampleJob(Job):
         if "error" in row:
             return [""] * self.sample_count
         if "candidates" in row:
-            warn_once("plain lines hold the samples, and not the candidates; JSONL holds both")
+            warn_once(
+                "plain lines hold the samples, and not the candidates; write JSONL to keep both"
+            )
         return [sample if isinstance(sample, str) else sample["text"] for sample in row["samples"]]
 
 

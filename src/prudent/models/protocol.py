@@ -219,7 +219,10 @@ def draw_at_our_temperature(
     except UnsupportedError as error:
         if error.field != "temperature":
             raise
-        warn_once("the model takes no temperature, so a sample stands in for its likeliest reply")
+        warn_once(
+            "the model takes no temperature, so a random sample is used in place of its greedy "
+            "reply"
+        )
         return draw_beliefs(model, beliefs, sampling.replace(temperature=1))
 
 

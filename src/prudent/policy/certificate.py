@@ -128,7 +128,10 @@ def _system_binding(seen: Counter[str], changing: Sequence[str]) -> Counter[str]
             texts[text := " ".join(turns)] += count
             digests[text] = digest(*turns)
     for template, covered in list(templates_for(texts)):
-        warn_once("the system prompt has a changing part, so the certificate is bound to the rest")
+        warn_once(
+            "the system prompt has a changing part; the certificate holds while the rest of it "
+            "stays the same"
+        )
         binding[template] = sum(texts.pop(text) for text in covered)
     return binding + Counter({digests[text]: count for text, count in texts.items()})
 

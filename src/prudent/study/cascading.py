@@ -52,7 +52,7 @@ def calibrate(small: Observed, large: Observed, target: Target, unit: str | None
         failed = f"{describe_target(target.risk, target.delta)} is not certified"
         raise UnreachableError(f"{failed} on these {count:,} questions: {more}")
     if pair[0] == NEVER:
-        warn_once("the first model can keep no question at this risk, so it only adds cost")
+        warn_once("at this risk the first model must pass on every question, so it only adds cost")
     kept, answered, wrong = (int(f.sum()) for f in cascade.stages(held_out).under(np.array([pair])))
     figures = HeldOut(count, answered, wrong)
     second = build_calibrated_policy(large, cascade.second, pair[1], figures, risk=None, delta=None)

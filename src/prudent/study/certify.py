@@ -202,7 +202,10 @@ def with_sampling_of(policy: Policy, survey: Survey) -> tuple[Policy, tuple[dict
             f"samples and the first has {n}; take as many of each with `n`"
         )
     if first["drawn by"] != "Prudent":
-        warn_once("Prudent did not draw these samples, so only saved ones like them are covered")
+        warn_once(
+            "Prudent did not draw these samples, so the certificate covers saved samples like "
+            "them, and not ones that Prudent draws"
+        )
         return policy.replace(n=int(n)), sources
     drawing = {name: first[name] for name in settings_of(Sampling) if name in first}
     drawing["stop"] = tuple(dict.fromkeys([*drawing.get("stop", ()), *policy.sampling.stop]))

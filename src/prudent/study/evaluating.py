@@ -195,7 +195,7 @@ def rank_rows(rows: Sequence[Observation], names: Sequence[str]) -> dict[str, Ra
         try:
             ranked[COMBINED] = RankedRows(*counting.out_of_fold(rows, inputs))
         except InputError:
-            warn_once("there are too few right or wrong answers to fit a combination")
+            warn_once("there are too few right or wrong answers to fit a combination of the scores")
     return ranked
 
 

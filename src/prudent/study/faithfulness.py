@@ -197,7 +197,10 @@ def _with_responses(
         beliefs = [replace(b, samples=(), response=None, extra={}) for b in beliefs]
     rows = [as_shown(belief) for belief in beliefs]
     if halved := [i for i, row in enumerate(rows) if row.samples and row.response is None]:
-        warn_once("rows with no response are hedged from half their samples and held to the rest")
+        warn_once(
+            "for a row with no response, half of its samples choose the hedge and the others "
+            "measure it"
+        )
         if min(len(rows[i].samples) for i in halved) < 4:
             raise InputError("a row with no response needs at least 4 samples, to be halved")
         halves = [rows[i].first(len(rows[i].samples) // 2) for i in halved]

@@ -304,5 +304,8 @@ def _stored_label(belief: Belief, response: str, field: str, *, strict: bool) ->
     if len({*map(normalise, belief.candidates or belief.texts)}) > 1:
         if strict:
             return Label(None, "the row has no 'response' to say which text its label is for")
-        warn_once("labels that come with no 'response' are taken to be for the chosen one")
+        warn_once(
+            "some labelled rows have no 'response', so their labels are taken to be for the "
+            "sample that Prudent chose"
+        )
     return Label(labels[0])

@@ -1,4 +1,4 @@
-"""Answers, claims and translations as piles to mark, and how near each is to a certificate.
+"""Answers, claims and translations in the order to label them, and how many labels are needed.
 
 No outlook reads a certifying label, so stopping when it looks good cannot spoil the certificate.
 """

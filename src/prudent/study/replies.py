@@ -175,7 +175,10 @@ def fit_weights(fitting: Sequence[Observation], kind: str, min_gain: float) -> S
     fitted = fit_calibrator(columns, right, lambda _: 1, kind)
     weights = {name: weight for name, weight in fitted.weights.items() if weight}
     if not weights:
-        warn_once("no signal predicts the errors, so the verdict can tell nothing")
+        warn_once(
+            "no signal predicts the errors in these rows, so the policy cannot tell right replies"
+            " from wrong ones"
+        )
     # What the rows never showed, such as a contradicted reply, must still count when it comes.
     used = {"context", *(name.rpartition(" ")[0] for name in weights)}
     unseen = [n for n in WEIGHTS if n.rpartition(" ")[0] in used and not columns[n].any()]

@@ -107,7 +107,10 @@ class Tuning:
         sources = map(json.loads, survey.values("source"))
         drew = {source["model"] for source in sources if source.get("dtype")}
         if isinstance(given, ModelSpec) and drew - {given.name} and self.method in ("fut", "probe"):
-            warn_once("these samples are another model's, and so is the confidence to learn")
+            warn_once(
+                "another model drew these samples, so the tuned model will learn that model's "
+                "confidence"
+            )
         return fitted.with_model() if survey.lacking("samples") or fitted.policy.model else fitted
 
     def _require_trainable(self, model: ModelSpec | None) -> None:
