@@ -67,7 +67,7 @@ def test_decide_records_its_tokenizer(cli):
 
 def test_candidates_are_kept_by_sample_and_vote_themselves_if_there_are_no_samples(cli, endpoint):
     write_jsonl("in.jsonl", [{"prompt": "q", "candidates": ["x", "q #", "q #"]}])
-    assert "also do the voting" in cli("decide", "in.jsonl").err
+    assert "compared with each other" in cli("decide", "in.jsonl").err
     cli("sample", "in.jsonl", "-o", "b.jsonl", *endpoint.flags)
     [row] = cli("decide", "b.jsonl").rows
     assert (row["index"], row["signature"].split("|")[1]) == (1, "separate-candidates")

@@ -96,6 +96,7 @@ def _with_sums(
 def _as_read(own: ClaimEvidence, text: Text, found: Finding) -> Grounded:
     if any(mark == Mark.NEW_FIGURE for _, mark in text.marks):
         found = found._replace(chance=min(found.chance, _WITH_A_NEW_FIGURE))
+        found = found._replace(contradiction=max(found.contradiction, own.match.features.rival))
     line = next(iter(own.match.lines), None)
     if found.chance >= _EVEN:
         return Grounded(found.chance, SUPPORTED, *(line[:2] if line else (None, None)))
