@@ -1,7 +1,8 @@
 """Does `groundedness` find the answers, and the spans, that people found unfaithful to a context?
 
-Half of RAGTruth's contexts are for development. They give the threshold for F1; every figure is of
-the other half. An answer with no claims has nothing unfaithful, and counts as fully grounded.
+Half of RAGTruth's contexts are for development. Those of them that the reader did not learn from
+give the threshold for F1, and every figure is of the other half.
+ An answer with no claims has nothing unfaithful, and counts as fully grounded.
 """
 
 import logging
@@ -13,6 +14,7 @@ from sklearn.metrics import balanced_accuracy_score, f1_score
 import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.data.claim_data import RAGTRUTH, ragtruth, rows_of, with_interval
+from benchmarks.data.reader_examples import is_for_calibration
 from prudent.claims.placing import cut_of
 from prudent.core.measures import ranking_measures
 from prudent.readers.rules import LEXICAL
@@ -68,6 +70,7 @@ def span_figures(rows, found):
 @cache
 def threshold_for(data, name):
     rows = [row for task in RAGTRUTH for row in ragtruth(data, task, development=True)]
+    rows = [row for row in rows if is_for_calibration(row)]
     values, wrong = scored(rows, WAYS[name])[0], unfaithful(rows)
     return max(np.arange(0.05, 1, 0.05), key=lambda least: f1_score(wrong, values < least))
 

@@ -17,14 +17,7 @@ from prudent.claims.documents import documents_in
 from prudent.claims.evidence import gather_evidence
 from prudent.claims.placing import cut_of
 from prudent.core.stats import digest
-from prudent.readers.packing import (
-    Mark,
-    Reading,
-    Text,
-    ambiguity_reading,
-    refusal_reading,
-    sameness_reading,
-)
+from prudent.readers.packing import Mark, Reading, Text, refusal_reading
 from prudent.readers.rules import LEXICAL
 from prudent.tune.reader_training import Example, Label
 
@@ -187,6 +180,15 @@ def mended(text):
 
 def table(name, folder):
     return [line.split("\t") for line in (folder / name).read_text("utf-8").splitlines()]
+
+
+def sameness_reading(question, reference, answers):
+    passage = f"{question[-300:].strip()} Answer: {reference}"
+    return Reading(Mark.SAME_ANSWER, passage, [*map(Text, answers)])
+
+
+def ambiguity_reading(context, question):
+    return Reading(Mark.AMBIGUITY, context[-700:], [Text(question)])
 
 
 def sameness_examples(data, random, folder=FOLDER):

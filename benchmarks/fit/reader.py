@@ -1,4 +1,4 @@
-"""Train our reader, and write what it learned into the package. It takes 65 minutes on one core."""
+"""Train our reader, and write what it learned into the package. It takes 70 minutes on one core."""
 
 import random
 import time

@@ -20,7 +20,7 @@ from prudent.models.onnx.graphs import Graph
 from prudent.models.onnx.tokenizer import Tokenizer
 from prudent.readers.packing import FIRST_TUNED_LAYER, Packed, Reading, pack
 
-_DOUBTED_SHARE = 0.5  # of the likeliest token's chance of being wrong
+_DOUBTED_SHARE = 0.3  # of the likeliest token's chance of being wrong
 _erf = np.vectorize(math.erf, otypes=[np.float32])
 
 

@@ -22,14 +22,18 @@ FIRST_TUNED_LAYER = 4
 FEATURES = 16
 """The room for a text's exact features, which join the network's own in its last layer."""
 
-_PROMPT_CHARACTERS, _CONVERSATION_CHARACTERS = 300, 700
+_PROMPT_CHARACTERS = 300
 _OPENING = 320  # characters
 
 Integers = NDArray[np.int64]
 
 
 class Mark(IntEnum):
-    """What the text layer tells the reader about a token. The first five name the question."""
+    """What the text layer tells the reader about a token. The first five name the question.
+
+    It learns all five, but is asked only about support and refusals. On the others, smaller
+    models and rules measured as well or better.
+    """
 
     SUPPORT, SAME_ANSWER, REFUSAL, FACT, AMBIGUITY = range(5)
     NONE = 5
@@ -108,18 +112,7 @@ def pack(reading: Reading, tokenizer: "Tokenizer") -> Packed:
     )
 
 
-def sameness_reading(question: str, reference: str, answers: Sequence[str]) -> Reading:
-    """Ask whether each answer says what the reference does."""
-    passage = f"{question[-_PROMPT_CHARACTERS:].strip()} Answer: {reference}"
-    return Reading(Mark.SAME_ANSWER, passage, [*map(Text, answers)])
-
-
 def refusal_reading(prompt: str, replies: Sequence[str]) -> Reading:
     """Ask whether each reply declines. Its opening tells."""
     texts = [Text(" ".join(reply[: 2 * _OPENING].split())[:_OPENING]) for reply in replies]
     return Reading(Mark.REFUSAL, prompt[-_PROMPT_CHARACTERS:], texts)
-
-
-def ambiguity_reading(context: str, question: str) -> Reading:
-    """Ask whether a question that follows the context could mean several things."""
-    return Reading(Mark.AMBIGUITY, context[-_CONVERSATION_CHARACTERS:], [Text(question)])
