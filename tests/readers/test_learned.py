@@ -134,3 +134,8 @@ def test_tuning_refuses_rows_of_one_kind(cli):
     write_jsonl("rows.jsonl", [row for row in labelled(8) if row["ok"]])
     done = cli("tune", "reader", "rows.jsonl", "--response=reply", "--label=ok", "-o", "own")
     assert "3 right and 3 wrong replies" in done.error
+
+
+def test_a_text_with_no_question_is_checked_against_its_documents():
+    assert verdict(None, "Collection costs £25.").confidence < 0.5
+    assert verdict(None, "Collection costs £15.").confidence > 0.5

@@ -160,14 +160,20 @@ def for_translation(settings: dict[str, Any], model: ModelSource | None) -> dict
 
 
 def question_for(
-    prompt: Any, context: Any, metadata: Mapping[str, Any] | None, settings: dict[str, Any]
+    prompt: Any,
+    context: Any,
+    metadata: Mapping[str, Any] | None,
+    settings: dict[str, Any],
+    *,
+    may_draw: bool = True,
 ) -> Belief:
     """Return the belief to draw for a prompt, with any tools that `settings` offers."""
     if not isinstance(metadata, Mapping | None):
         checks.refuse("`metadata`", 'a mapping, such as {"topic": "billing"}', metadata)
     tools = tool_fields(*(settings.pop(name, None) for name in TOOL_FIELDS))
     belief = Belief(prompt, context=context, extra={**(metadata or {}), **tools})
-    require_prompt(belief)
+    if may_draw or not belief.context:
+        require_prompt(belief)
     return belief
 
 

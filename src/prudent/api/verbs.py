@@ -348,7 +348,7 @@ def check(
         turns = question_for(messages, None, None, {}).prompt or ()
         asked = [Message("user", turns)] if isinstance(turns, str) else turns
         messages = [{"role": "system", "content": system}, *asked]
-    belief = question_for(messages, context, metadata, settings)
+    belief = question_for(messages, context, metadata, settings, may_draw=client is not None)
     budget = taken_for(Budget, settings)
     if "max_completion_tokens" in settings:  # as in the request that gave the reply
         settings["max_tokens"] = settings.pop("max_completion_tokens")
