@@ -5,6 +5,8 @@ Nothing was fitted or chosen on these rows. Intervals are 95%, from resampling t
 
 import logging
 import time
+from functools import partial
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -31,12 +33,12 @@ def support_replies(part):
     ]
 
 
-def memerag(data):
+def memerag(data, languages):
     """An answer is right if people found all of its sentences supported."""
     found = []
     for row in rows_of(data, "grounded/memerag"):
         labels = {sentence["label_human"] for sentence in row["sentences"]}
-        if "Challenging to determine" not in labels:
+        if row["lang"] in languages and "Challenging to determine" not in labels:
             found.append(Row(row["prompt"], row["context"], row["answer"], labels == {"Supported"}))
     return found
 
@@ -56,6 +58,14 @@ def hedged(row, **settings):
     return prudent.hedge(belief, **settings)
 
 
+def grounded(row, **settings):
+    belief = prudent.Belief(row.prompt, response=row.response, context=row.context)
+    [found] = prudent.Pipeline(prudent.Policy().replace(**settings)).quantify(
+        [belief], "groundedness"
+    )
+    return SimpleNamespace(confidence=found.scores["groundedness"].value)
+
+
 def figures(rows, answers):
     """A reply with no confidence has no claim to doubt, so it counts as let through."""
     values = np.array([1 if own.confidence is None else own.confidence for own in answers])
@@ -64,16 +74,25 @@ def figures(rows, answers):
     return len(rows), auroc, f"{np.mean((values < 0.5) == wrong):.0%}"
 
 
+BY_REPLY = [("check", checked), ("hedge", hedged)]
+OTHERS = ("de", "es", "fr", "hi")
+
+
 def main():
     arguments = parser(__doc__)
     sets = {
         "support": lambda data: support_replies("test"),
         "support-development": lambda data: support_replies("development"),
-        "memerag": memerag,
+        "memerag": partial(memerag, languages=("en", *OTHERS)),
+        "memerag-english": partial(memerag, languages=("en",)),
+        "memerag-others": partial(memerag, languages=OTHERS),
         "wice": wice,
     }
     arguments.add_argument(
-        "--only", choices=sets, nargs="+", default=["support", "memerag", "wice"]
+        "--only",
+        choices=sets,
+        nargs="+",
+        default=[name for name in sets if "development" not in name],
     )
     arguments.add_argument("--meaning", default="auto", help="overlap uses no model")
     options = arguments.parse_args()
@@ -81,7 +100,7 @@ def main():
     table = []
     for name in options.only:
         rows = sets[name](options.data)
-        for verb, way in [("check", checked), ("hedge", hedged)][: 1 + bool(rows[0].samples)]:
+        for verb, way in BY_REPLY if rows[0].samples else [("groundedness", grounded)]:
             start = time.process_time()
             answers = [way(row, meaning=options.meaning) for row in rows]
             seconds = (time.process_time() - start) / len(rows)

@@ -139,3 +139,16 @@ def test_tuning_refuses_rows_of_one_kind(cli):
 def test_a_text_with_no_question_is_checked_against_its_documents():
     assert verdict(None, "Collection costs £25.").confidence < 0.5
     assert verdict(None, "Collection costs £15.").confidence > 0.5
+
+
+@pytest.mark.parametrize(
+    ("samples", "is_sure"),
+    [
+        (["No, bulbs aren't covered.", "Sorry, they are excluded.", "We don't cover those."], True),
+        (["Yes, bulbs are covered for 12 months.", "Bulbs are guaranteed."], False),
+    ],
+)
+def test_a_supported_reply_loses_only_by_samples_that_contradict_it(samples, is_sure):
+    reply = "Unfortunately, bulbs are not included in the guarantee."
+    belief = prudent.Belief("Are bulbs guaranteed?", samples, response=reply, context=GARAGE)
+    assert (prudent.hedge(belief).confidence > 0.6) == is_sure

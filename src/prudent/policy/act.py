@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from prudent.beliefs.belief import Belief
+from prudent.core.settings.defaults import DEFAULT_QUANTIFIER
 from prudent.hedging.scales import scale_for
 from prudent.hedging.wording import Statement, Wording
 from prudent.parsing.field_rules import notes_on_unused, why_field_fails
@@ -15,6 +16,7 @@ from prudent.policy.answer import (
     SELF_AGREEMENT,
     Alternative,
     Answer,
+    Grounding,
     alternatives_of,
 )
 from prudent.policy.certificate import group_in
@@ -24,6 +26,7 @@ from prudent.policy.grounding import CONTRADICTS, capped, check_context, is_cont
 from prudent.policy.policy import Policy, calibration_in_use
 from prudent.policy.score import Scored, confidence_of, declined
 from prudent.quantifiers.registry import GROUNDEDNESS, QUANTIFIERS
+from prudent.quantifiers.semantic import non_contradiction
 from prudent.quantifiers.toolkit import Toolkit
 from prudent.readers.assertions import is_assertion, is_label
 from prudent.text.normalise import normalise
@@ -140,6 +143,19 @@ def threshold_for(policy: Policy, belief: Belief) -> tuple[float | None, str | N
     return None, "no threshold could be certified" + f" for the {own.by} {group!r}" * bool(own.by)
 
 
+def _vouched(policy: Policy, row: Scored, grounding: Grounding | None, tools: Toolkit) -> float:
+    """Return the confidence in prose that its context supports, or else 0.
+
+    Right replies differ much in wording, so only the samples that contradict it count against it.
+    """
+    is_default = policy.quantifier == DEFAULT_QUANTIFIER and not calibration_in_use(policy)
+    is_prose = row._reading.parsed == "text" and tools.uses_nli
+    if not (is_default and is_prose and grounding and grounding.verdict == "supported"):
+        return 0
+    [unopposed] = non_contradiction([row.belief], [row.response], tools)
+    return grounding.groundedness * float(unopposed or 0)
+
+
 def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools: Toolkit) -> Answer:
     """Return the answer with its confidence, before any hedge is worded."""
     reading, response = row._reading, row.response
@@ -157,6 +173,9 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
         confidence = capped(1 if confidence is None else confidence, grounding)
     elif confidence is not None and not calibration_in_use(policy):
         confidence = capped(confidence, grounding)
+    kind = _kind(policy)
+    if confidence is not None and (vouched := _vouched(policy, row, grounding, tools)) > confidence:
+        confidence, kind = vouched, GROUNDED
     notes = [note for note in (score.note, remark) if note]
     notes += notes_on_unused(policy.field_thresholds, fields, reading.of(response))
     if cut_off:
@@ -166,7 +185,7 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
     reason = row._abstain_reason or barred or why_field_fails(policy.field_thresholds, fields)
     if reason is None and calibration_in_use(policy) and is_contradicted(grounding):
         reason = CONTRADICTS
-    if reason is None and threshold is not None and row._backing == 0:
+    if reason is None and threshold is not None and row._backing == 0 and kind != GROUNDED:
         reason = "no sample agrees with the response"
     if reason is None and threshold is not None:
         if confidence is None or cut_off:
@@ -179,7 +198,7 @@ def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools:
         answer=None if reason else response,
         text="" if reason else text,
         confidence=confidence,
-        confidence_kind=_kind(policy),
+        confidence_kind=kind,
         certified=policy.calibration is not None and policy.calibration.risk is not None,
         abstained=reason is not None,
         reason=reason,
