@@ -158,7 +158,7 @@ def test_the_report_shows_claims_and_their_evidence_as_text(cli):
     write_jsonl(Path("b.jsonl"), [row])
     cli("hedge", "b.jsonl", *FLAGS, "--report", "r.html")
     page = Path("r.html").read_text()
-    assert '<span class="weak">Tags like `&lt;img&gt;` fly.</span>' in page
+    assert '<span class="weak">Tags like <code>&lt;img&gt;</code> fly.</span>' in page
     assert "Against: <q>Ada Byron was born in 1816.</q>" in page
     assert "<b>?" not in page
 

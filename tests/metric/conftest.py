@@ -20,4 +20,4 @@ def trained(encoder, tmp_path_factory):
 @pytest.fixture
 def uncapped(monkeypatch):
     """The made-up translations often loop, and that check would lower the network's scores."""
-    monkeypatch.setattr("prudent.metric.scoring.cap_share", lambda *_: 0.0)
+    monkeypatch.setattr("prudent.metric.training.fitted_cap", lambda *_: 0.0)

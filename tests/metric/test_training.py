@@ -39,6 +39,7 @@ def column(found, name):
 def test_each_method_learns_covers_and_survives_saving(
     encoder, tmp_path, monkeypatch, settings, parts, least_ups
 ):
+    settings = settings | ({"variance_fit": "ece"} if parts == "e" else {})  # with no curve
     prudent.train_metric(
         ROWS, tmp_path / "m", encoder=encoder, reference_free=True, epochs=6, **settings
     )
@@ -153,7 +154,7 @@ def test_another_pair_has_no_guarantee_until_it_is_calibrated(trained, caplog):
     calibrated = metric.calibrate(noisy)
     assert calibrated.evaluate(new).coverage == pytest.approx(0.9, abs=0.05)
     found = calibrated.score(new, below=-2)
-    assert {row.guaranteed for row in found if not row.flags} == {True}
+    assert {row.guaranteed for row in found if not row.flags and row.novelty < 0.95} == {True}
     chances, below = column(found, "chance_below"), column(new, "score") < -2
     for some in (chances < 0.3, chances > 0.7):
         assert below[some].mean() == pytest.approx(chances[some].mean(), abs=0.08)

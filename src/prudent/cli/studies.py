@@ -86,7 +86,7 @@ def evaluate(file: str, as_json: bool = False, **settings: Any) -> None:
         metavar="FIELD",
     ),
     [*flags.CLAIMS, *flags.CHECKING, *flags.QUANTIFIERS, *flags.LABELS, *flags.STUDY],
-    common="output risk delta plan response quantifiers judge label marks by policy",
+    common="output risk delta plan response quantifiers judge label marks policy",
     task="study",
     epilog=flags.ABOUT_FILE,
 )
@@ -206,7 +206,7 @@ def faithfulness(file: str, as_json: bool = False, **settings: Any) -> None:
         metavar="SHEET",
     ),
     [*flags.CLAIMS, *flags.STUDY],
-    common="output serve port risk marks claims translations runs policy columns overwrite",
+    common="output serve risk marks claims translations runs policy columns overwrite",
     epilog=flags.ABOUT_FILE,
 )
 @flags.file

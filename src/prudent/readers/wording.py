@@ -222,7 +222,8 @@ def _is_aside(part: str) -> bool:
 
 def _is_courtesy(clause: str) -> bool:
     is_label = clause.endswith((":", "：")) and len(clause.split()) <= _LONGEST_FIELD_NAME
-    return not (is_label or _FIGURE.search(clause)) and _factual(clause) < _SURELY_NO_FACT
+    bare = clause.rstrip("，、")  # which the model has seen mostly after greetings
+    return not (is_label or _FIGURE.search(clause)) and _factual(bare) < _SURELY_NO_FACT
 
 
 @lru_cache(maxsize=256)
