@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -167,8 +167,11 @@ def stream_scores(
             raise InputError(f"this metric cannot give a chance: {remedy}")
         warn_once(f"this metric gives scores alone: {remedy}")
     bounding = Bounding(bars, asking, metric.record) if bars and asking else None
-    novel = bounding.survey(predictor, segments) if bounding else []
     rest = iter(segments)
+    if rest is segments:  # They can be read only once, so their first rows stand for all.
+        segments = list(islice(rest, _ROWS_AT_A_TIME))
+        rest = chain(segments, rest)
+    novel = bounding.survey(predictor, segments) if bounding else []
     while rows := list(islice(rest, ROWS_A_SAVE if journal else _ROWS_AT_A_TIME)):
         scores = scores_of(predictor, metric.record, rows, bounding, glossary)
         yield from journal.kept_or(rows, scores, novel) if journal else scores
