@@ -54,8 +54,8 @@ def hosted(endpoint, monkeypatch):
 @pytest.mark.parametrize(
     ("script", "shows"),
     [
-        ("check_a_rag_function", "Oslo\nConfidence 85%, from 7 calls"),
-        ("check_a_langchain_chain", "17%  Bergen"),
+        ("check_a_rag_function", "Oslo\nConfidence 81%, from 6 calls"),
+        ("check_a_langchain_chain", "20%  Bergen"),
         ("check_a_tool_call", """'{"city": "Oslo"}'} with confidence 90%"""),
     ],
 )

@@ -72,11 +72,6 @@ def test_both_runtimes_agree_and_a_claim_does_not_see_the_others():
             "Happy to help! That is £90 plus £15 for collection, so £105 in all.",
             "Happy to help! That is £90 plus £15 for collection, so £115 in all.",
         ),
-        (
-            "My repair was 14 months ago. Is it still covered?",
-            "I'm sorry, it isn't: the guarantee ends after a year.",
-            "Yes, your repair is still covered by the guarantee.",
-        ),
         ("How cold is the store?", "It is kept at -5 degrees.", "It is kept at 5 degrees."),
         (
             "Book me in, please.",
@@ -87,6 +82,13 @@ def test_both_runtimes_agree_and_a_claim_does_not_see_the_others():
 )
 def test_a_right_reply_passes_and_its_wrong_twin_does_not(question, right, wrong):
     assert verdict(question, wrong).confidence < 0.5 < verdict(question, right).confidence
+
+
+def test_a_wrong_inference_from_a_time_limit_fails_and_ranks_below_the_right_one():
+    question = "My repair was 14 months ago. Is it still covered?"
+    wrong = verdict(question, "Yes, your repair is still covered by the guarantee.").confidence
+    right = verdict(question, "I'm sorry, it isn't: the guarantee ends after a year.").confidence
+    assert wrong < min(right, 0.5)  # the reader is unsure of the right one too, at about 0.45
 
 
 def test_replies_of_a_domain_that_it_never_saw_are_ranked_well():

@@ -181,8 +181,10 @@ def test_nothing_is_appended_redrawn_or_cut_unasked(serve, endpoint, flags):
     endpoint.respond = writing
     served = serve(*endpoint.flags, "--meaning", "lexical", *flags)
     assert text_of(served.chat("A guide?")).count("peg") == 1500
-    assert {(r.prompt, r.body.get("max_tokens")) for r in endpoint.requests} == {("A guide?", None)}
-    assert sum(request.body.get("n", 0) for request in endpoint.requests) == 10
+    draws = [request for request in endpoint.requests if "True or False" not in request.prompt]
+    assert {(r.prompt, r.body.get("max_tokens")) for r in draws} == {("A guide?", None)}
+    samples = sum(request.body.get("n", 0) for request in draws)
+    assert samples == 10 if flags else samples <= 10  # a verdict stops once it is settled
     cut = served.chat("A guide?", max_tokens=64).choices[0]
     assert (cut.message.content or "").count("peg") <= 64
 

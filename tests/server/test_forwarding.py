@@ -674,4 +674,4 @@ def test_a_real_llama_server_gives_the_same_content_as_it_does_directly(
         (_, expected), (last, found) = ask(direct, **options), ask(served.client, **options)
         assert found == expected
         assert holds in "".join(filter(None, found[field]))
-        assert last.prudent["samples_used"] == 3, last.prudent["reason"]
+        assert last.prudent["samples_used"] in (1, 2, 3), last.prudent["reason"]

@@ -120,7 +120,7 @@ def test_the_page_resumes_on_a_log_that_grew(log, tmp_path):
         state = marking.state()
         for _ in range(count):
             state = marking.mark(state["item"]["key"], True)
-        assert f"You have {state['marked']} marks" in marking.outlook(0.1).text
+        assert f"You have {state['marked']}, " in marking.outlook(0.1).text
 
     mark(10)
     grow(log, 200, 400)

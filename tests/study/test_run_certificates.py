@@ -118,7 +118,7 @@ def test_many_runs_of_few_tasks_certify_nothing():
     [
         ({"label": "won"}, "no run has a label in 'won'"),
         ({"label": "task"}, "true or false"),
-        ({"label": None}, "needs a `risk`, and as `label`"),
+        ({"label": None}, "needs a `risk`, and either as `label`"),
         ({"group": "job"}, "no run has the field 'job'"),
         ({"sequential": True}, "cannot be used with `sequential`"),
     ],

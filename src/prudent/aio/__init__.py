@@ -45,7 +45,8 @@ def _awaitable(
         try:
             # Starting a thread blocks, so another thread does that for the loop.
             starter, workers = _threads(os.getpid())
-            started = loop.run_in_executor(starter, workers.submit, copy_context().run, work)
+            context = copy_context()
+            started = loop.run_in_executor(starter, lambda: workers.submit(context.run, work))
             result: _Result = await asyncio.wrap_future(await started)
         except BaseException:
             scope.abandon()

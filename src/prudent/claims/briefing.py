@@ -95,7 +95,7 @@ def _evidence_for(own: ClaimEvidence, documents: Documents, sizes: Sequence[int]
 
 
 def _passage(lines: Sequence[Line], question: str) -> str:
-    parts = []
+    parts: list[str] = []
     for scope, own in groupby(lines, lambda line: line.scope):
         parts += [f"{scope}:"] * bool(scope and scope not in "".join(parts[-1:]))
         parts += [line.statement + "." * line.statement[-1:].isalnum() for line in own]

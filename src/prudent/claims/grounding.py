@@ -102,8 +102,8 @@ def _as_read(own: ClaimEvidence, text: Text, found: Finding) -> Grounded:
         return Grounded(found.chance, SUPPORTED, *(line[:2] if line else (None, None)))
     is_contradicted = line and (1 - found.chance) * found.contradiction >= _EVEN
     line, verdict = own.match.against or line, CONTRADICTED if is_contradicted else UNSUPPORTED
-    where = (line.passage, line.text) if line else (None, None)
-    return Grounded(found.chance, verdict, *where, doubted=found.doubted)
+    passage, evidence = (line.passage, line.text) if line else (None, None)
+    return Grounded(found.chance, verdict, passage, evidence, doubted=found.doubted)
 
 
 def _by_features(

@@ -211,9 +211,10 @@ def faithfulness(file: str, as_json: bool = False, **settings: Any) -> None:
 )
 @flags.file
 def label(file: str, serve: bool = False, **settings: Any) -> None:
-    """Mark answers, claims, translations or agents' runs right or wrong.
+    """Mark a model's output right or wrong.
 
-    It writes a sheet for you to fill in, or with --serve opens a page.
+    That may be answers, claims, translations or agents' runs. It writes a sheet for you to
+    fill in, or with --serve opens a page.
 
     Example: prudent label beliefs.jsonl --serve -o marks.csv
     """

@@ -145,7 +145,7 @@ def reader(file: str, **settings: Any) -> None:
 
 @click.group(commands=[fut, probe, sft, dpo, reader, structure])
 def tune() -> None:
-    """Train a model to hedge or to choose as MBR does, or adapt the reader.
+    """Train a language model, or adapt the reader.
 
     Example: prudent tune fut beliefs.jsonl -o hedging-model
     """

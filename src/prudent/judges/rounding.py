@@ -16,8 +16,8 @@ def as_rounded_in(gold: str, response: str, language: str) -> str | None:
 
     It is None if there is no such figure. Money is exact, and so is a whole number with no unit.
     """
-    (gold, meant), (response, said) = values_in(gold, language), values_in(response, language)
-    meant, said = ([v for v in own[:_MOST_VALUES] if _is_measured(v)] for own in (meant, said))
+    (gold, due), (response, found) = values_in(gold, language), values_in(response, language)
+    meant, said = ([v for v in own[:_MOST_VALUES] if _is_measured(v)] for own in (due, found))
     respelt = response
     for own in reversed(said):
         if any(own.number == other.number for other in meant):

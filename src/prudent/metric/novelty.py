@@ -85,7 +85,7 @@ class UsualSources:
         return shares, is_longer | (shares > _NOVEL_ROW)
 
     def arrays(self) -> dict[str, Scores]:
-        named = {}
+        named: dict[str, Scores] = {}
         for lp, levels in self.levels.items():
             named |= {f"line:{lp}": self.lines[lp], f"levels:{lp}": levels}
         for lp, cloud in self.clouds.items():

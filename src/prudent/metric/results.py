@@ -62,7 +62,8 @@ class SegmentScore:
         """Return the score that `to_dict` described."""
         findings = tuple(Finding(**own | {"span": tuple(own["span"])}) for own in row["findings"])
         flags, weakest = tuple(row["flags"]), row["weakest"] and tuple(row["weakest"])
-        return cls(**row | {"flags": flags, "findings": findings, "weakest": weakest})
+        typed: dict[str, Any] = {"flags": flags, "findings": findings, "weakest": weakest}
+        return cls(**row | typed)
 
 
 @dataclass(frozen=True, kw_only=True)

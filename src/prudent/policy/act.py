@@ -153,7 +153,7 @@ def _vouched(policy: Policy, row: Scored, grounding: Grounding | None, tools: To
     if not (is_default and is_prose and grounding and grounding.verdict == "supported"):
         return 0
     [unopposed] = non_contradiction([row.belief], [row.response], tools)
-    return grounding.groundedness * float(unopposed or 0)
+    return grounding.groundedness * unopposed
 
 
 def _answer(policy: Policy, row: Scored, rivals: tuple[Alternative, ...], tools: Toolkit) -> Answer:

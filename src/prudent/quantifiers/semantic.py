@@ -70,7 +70,7 @@ def non_contradiction(
     tools: Toolkit,
     *,
     leave_one_out: bool = False,
-) -> Values:
+) -> list[float]:
     """Return the share of samples that do not contradict the response (Eikema and others 2025)."""
     answers = tools.answers_in(beliefs, responses)
     counts = tools.compare(count_contradictions, beliefs, answers)

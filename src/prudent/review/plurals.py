@@ -20,12 +20,12 @@ _STEM = 3  # letters
 
 
 class _Form(NamedTuple):
-    """A form's text without its range. `count` is the one number that the range names."""
+    """A form's text without its range. `number` is the one number that the range names."""
 
     span: Span
     text: str
     range: str
-    count: int | None
+    number: int | None
 
     @property
     def placeholders(self) -> int:
@@ -44,7 +44,7 @@ def paired_forms(segment: Segment) -> Iterator[tuple[Span, Span, int | None]]:
     due, found = _forms(segment.src), _forms(segment.mt)
     counts = _counts(segment.locales[1] if segment.locales else None)
     for place, form in enumerate(found):
-        source, count = due[-1], form.count
+        source, count = due[-1], form.number
         if form.range:
             source = next((other for other in due if other.range == form.range), source)
         elif len(found) == len(counts) and not len(found) == len(due) > 2:

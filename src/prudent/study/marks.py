@@ -25,9 +25,8 @@ from prudent.formats.records import belief_of
 from prudent.formats.segments import verdict_in
 from prudent.judges import matching
 from prudent.study.counting import tickets_of
-from prudent.study.observing import Observation, Observed
+from prudent.study.observing import SHEET_KEY, Observation, Observed
 
-_KEY = re.compile(f"k([0-9a-f]{{{DIGEST_LENGTH}}})-[0-9a-f]{{8}}")
 _USUAL_RISK = 0.1
 _CHOICES = "labelling choice"
 _NUMBER = re.compile(r"\s*[-+]?[\d,]*\.?\d+\s*")
@@ -73,7 +72,7 @@ def read_marks(
             try:
                 row = belief_of(record, {})
                 key = str(stored(row, "key")).strip()
-                if not _KEY.fullmatch(key):
+                if not SHEET_KEY.fullmatch(key):
                     raise InputError("its key is not one that `prudent label` wrote; restore it")
                 if key in marks and marks[key].correct != row.correct:
                     raise InputError(f"this answer is marked otherwise at {marks[key].place}")

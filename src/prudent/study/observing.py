@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ import numpy as np
 from prudent.beliefs.belief import Belief, conversation_of, question_of, require_samples
 from prudent.core.errors import InputError
 from prudent.core.notes import warn_once
-from prudent.core.stats import digest, is_for_fitting
+from prudent.core.stats import DIGEST_LENGTH, digest, is_for_fitting
 from prudent.core.survey import Fact, Survey
 from prudent.formats.fields import stored
 from prudent.guarantees.calibration import HELPED
@@ -26,6 +27,8 @@ from prudent.policy.pipeline import Pipeline
 from prudent.policy.score import Scored
 from prudent.study.labels import Label, LabelSource, judged_part
 from prudent.text.normalise import normalise, shortened, words_of
+
+SHEET_KEY = re.compile(f"k([0-9a-f]{{{DIGEST_LENGTH}}})-[0-9a-f]{{8}}")
 
 # The least cosine for a paraphrase. A common gold answer, such as "yes", proves little.
 _WITH_RARE_GOLD, _WITH_COMMON_GOLD = 0.4, 0.7
@@ -95,9 +98,8 @@ class Observer:
     families: Mapping[str, str] = field(default_factory=dict)
 
     def admit(self, belief: Belief) -> Belief:
-        if isinstance(belief, Belief) and not belief.samples and "key" in belief.extra:
-            raise InputError("this is a sheet of marks; give its beliefs, and the sheet as `marks`")
         if isinstance(belief, Belief):
+            refuse_sheet(belief)
             belief = self.pipeline.admit(belief, self.quantifiers)
         require_samples(belief)
         return belief
@@ -320,3 +322,9 @@ def families_among(wordings: Sequence[str]) -> dict[str, str]:
     labels = connected_components(graph, directed=False)[1].tolist()
     sizes, heads = Counter(labels), dict(zip(labels[::-1], rows[::-1], strict=True))
     return {row[0]: heads[own][0] for row, own in zip(rows, labels, strict=True) if sizes[own] > 1}
+
+
+def refuse_sheet(row: Belief) -> None:
+    """Refuse a row of a sheet of marks that was given in place of the rows that it marks."""
+    if not row.samples and SHEET_KEY.fullmatch(str(row.extra.get("key"))):
+        raise InputError("this is a sheet of marks; give its beliefs, and the sheet as `marks`")

@@ -25,7 +25,7 @@ from prudent.policy.inputs import NOBODY
 from prudent.policy.settling import WEIGHTS, Evidence, Scales, path_of
 from prudent.policy.signals import REVIEW, SAMPLES, Inquiry
 from prudent.study.counting import require_both_labels
-from prudent.study.observing import Observation, Observer
+from prudent.study.observing import Observation, Observer, refuse_sheet
 
 Record = Mapping[str, float | None]
 """Every signal on one row: the free evidence, `reviewed`, and `agreeing K` for each count K."""
@@ -36,6 +36,7 @@ class ReplyObserver(Observer):
     """Takes every signal on each row's own reply."""
 
     def admit(self, belief: Belief) -> Belief:
+        refuse_sheet(belief)
         reply_of(belief)  # which refuses a row that has none
         if logged_reply(belief) and (self.pipeline.model or belief.extra.get("chosen")):
             return replace(belief, samples=(), origin=None)  # a log has only the first few

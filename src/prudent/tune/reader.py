@@ -50,7 +50,7 @@ def tune_reader(
 ) -> Tuned:
     """Train on four fifths of the questions, and measure on the others."""
     require_replaceable(folder, TUNED_READER[0], overwrite=overwrite)
-    rows = []
+    rows: list[_Row] = []
     for number, belief in enumerate(beliefs, 1):
         try:
             rows += filter(None, [_row_of(belief, how.label)])

@@ -119,7 +119,7 @@ class Network:
 
     def _tuned(self, rows: Tensor, name: str, frozen: Tensor | None = None) -> Tensor:
         if frozen is None:
-            product = _FrozenProduct.apply(rows, partial(self._sessions, name))
+            product = _FrozenProduct.apply(rows, partial(self._sessions, name))  # type: ignore[no-untyped-call]
             frozen = product + self._weight(f"{name}.bias")
         if f"{name}.up" not in self.update:
             return frozen
@@ -140,7 +140,7 @@ class Network:
     def _untrained(self) -> dict[str, Floats]:
         """Return an update that changes nothing, with heads that start from the NLI model's."""
         stored, width, random = self._stored, self._bert.width, np.random.default_rng(0)
-        update = {}
+        update: dict[str, NDArray[Any]] = {}
         for number in range(FIRST_TUNED_LAYER, self._bert.layers):
             for name in (f"encoder.layer.{number}.{name}" for name in _TUNED):
                 outputs, inputs = stored.shape(f"{name}.weight")
