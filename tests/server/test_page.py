@@ -6,14 +6,11 @@ import os
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.agent import HEDGED, PLACE, WEATHER
+from tests.support.agent import HEDGED, PLACE, WEATHER, call
 from tests.support.browser import TRAP, look, press
 from tests.support.endpoint import choice, completion, failure
 from tests.support.judge import saying
 from tests.support.llama_server import FILES_VARIABLE, serving_tools
-
-# So small a model needs an example of a call.
-CALLING = 'Repeat this: <tool_call>{"name": "look_up", "arguments": {"city": "Paris"}}</tool_call>'
 
 
 def ask(page, question):
@@ -329,6 +326,15 @@ def test_json_tool_calls_and_failures_of_a_real_llama_server(serve, page):
     city = PLACE | {"properties": {"city": {"enum": ["Paris", "Rome"]}}}
     tools = {"tools": [{"name": "look_up", "parameters": city}], "tool_choice": "required"}
     answer, error, slow = page.locator("#answer"), page.locator("#error"), {"timeout": 120_000}
+
+    def with_an_example(route):  # or so small a model rambles on until it is cut off
+        body = route.request.post_data_json
+        shown = [
+            {"role": "user", "content": "Look up Rome."},
+            {"role": "assistant", "content": None, "tool_calls": [call("look_up", city="Rome")]},
+        ]
+        route.continue_(post_data=body | {"messages": shown * 2 + body["messages"], "seed": 0})
+
     with serving_tools() as url:
         usual = ["-m", "any", "--base-url", url, "--meaning", "lexical", "-n", 3, "--retries", 0]
         pages = [serve(*usual, "--token-limit", 48, *own).url for own in ((), ("--hedge", "none"))]
@@ -340,7 +346,8 @@ def test_json_tool_calls_and_failures_of_a_real_llama_server(serve, page):
             said = json.loads(answer.inner_text())["city"]
             expect(page.locator("#details .line")).to_contain_text(f'city: "{said}"')
             give(page, structure=tools)
-            ask(page, CALLING)
+            page.route("**/completions", with_an_example, times=1)
+            ask(page, "Look up Paris.")
             expect(answer).to_contain_text("look_up(", **slow)
             expect(page.locator("#details .line")).to_contain_text("city")
             look(page, "llama-call")
