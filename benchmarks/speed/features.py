@@ -38,13 +38,10 @@ def checked(row):
 def features(data):
     """Yield a name, the rows, a function of rows, the command, and the route with a row's body."""
 
-    def beliefs(name, *fields):
-        rows = first_rows(data / name, MANY + 3 * SINGLES)
-        return [
-            {"prompt": b.question, "samples": list(b.texts[:10])}
-            | {f: getattr(b, f) for f in fields}
-            for b in rows
-        ]
+    def beliefs(name, part=0):
+        size = MANY + 3 * SINGLES
+        rows = first_rows(data / name, size * (part + 1))[size * part :]
+        return [{"prompt": b.question, "samples": list(b.texts[:10])} for b in rows]
 
     def as_request(row):
         messages = [{"role": "user", "content": row["prompt"]}]
@@ -56,13 +53,14 @@ def features(data):
     answers = beliefs("qa/gen_nq_gpt-3.5.jsonl")
     yield "`answer`, 10 sentences", answers, prudent.answer, ["answer"], None
     quantify = each(lambda row: prudent.quantify(prudent.Belief(**row)))
-    yield "`quantify`, the same", answers, quantify, ["quantify"], ("quantify", dict)
+    others = beliefs("qa/gen_nq_gpt-3.5.jsonl", part=1)  # as a process remembers its comparisons
+    yield "`quantify`, 10 sentences", others, quantify, ["quantify"], ("quantify", dict)
     pools = beliefs("mt/pools-wmt21.de-en.jsonl.gz")
     yield "`decide`, 10 translations", pools, prudent.decide, ["decide"], ("decide", dict)
     found = segments(data, "mlqe-pe.ru-en.test")[: MANY + 3 * SINGLES]
     rows = [{"src": row.src, "mt": row.mt, "lp": row.lp} for row in found]
     yield "`metric check`", rows, prudent.check_translations, ["metric", "check"], None
-    route = "metric/score", lambda row: {"segments": [row]}
+    route = "metric/score", lambda row: {"segments": [{"src": row["src"], "mt": row["mt"]}]}
     yield "`metric score`", rows, prudent.load_metric().score, ["metric", "score"], route
 
 
@@ -114,7 +112,7 @@ def beside_its_products():
     with patch("prudent.readers.registry.shipped_reader", lambda: ours):
         for reply in replies:
             prudent.check(None, "Tell me more.", reply, context=context, meaning="nli")
-    events = json.loads(Path(ours.network._session.end_profiling()).read_text())
+    events = json.loads(Path(ours.network._session._session.end_profiling()).read_text())
     products = sum(e["dur"] for e in events if "MatMul" in e["args"].get("op_name", "")) / 3e6
     whole, cpu = map(statistics.mean, zip(*times, strict=True))
     print(f"A five-sentence reply takes {whole:.3f} s ({cpu:.3f} CPU s).", end=" ")
