@@ -104,6 +104,7 @@ def beside_its_products():
 
     with patch.object(graphs.onnxruntime, "SessionOptions", profiling):
         (ours := LearnedReader(SHIPPED)).load()
+    checked(rows[0])  # which loads the reader
     times = []
     for reply in replies:
         start, used = time.perf_counter(), time.process_time()
