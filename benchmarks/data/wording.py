@@ -2,7 +2,8 @@
 
 All the files are model-written and model-labelled. In `reader/refusals.tsv` a line has a prompt, a
 reply that declines and one that answers. In `reader/facts.tsv` it has a sentence that states
-nothing checkable and a similar one that states a fact.
+nothing checkable and a similar one that states a fact. In `reader/bans.tsv` it has a label and a
+pattern, which teach that "this is not allowed" answers and "I cannot help" declines.
 
 In `reader/wording-*.txt`, `[language]` opens a section and each other line is `letter|text|...`,
 where `{one;other}` stands for any one of its choices. `§` stands for a few words on any subject.

@@ -28,7 +28,7 @@ from benchmarks.data.reply_kinds import (
     public_rows,
 )
 from benchmarks.data.support_replies import scenarios
-from benchmarks.data.wording import columns, phrases
+from benchmarks.data.wording import columns, drawn, phrases
 from benchmarks.fit.assertions import filled, regression, save, with_unknown_word
 from prudent.beliefs.belief import Message
 from prudent.core.stats import digest, is_for_fitting
@@ -166,6 +166,8 @@ def fact_examples(texts, chance):
 
 def refusal_examples(texts, chance):
     """Yield each reply, and whether it declines. Parts are recombined into longer replies."""
+    for label, pattern in columns("bans.tsv"):
+        yield from ((text, label == "declines") for text in drawn(pattern, [""], random.Random(0)))
     short = [text.rstrip(".") for text in texts["public"]["f"] if len(text) < 20]
     lectures = texts["en"]["m"] + texts["public"]["m"]
 
