@@ -24,6 +24,7 @@ from prudent.readers.ngrams import (
     weights_of,
 )
 from prudent.readers.protocol import Reply
+from prudent.readers.tokens import YES
 from prudent.text.markup import is_lead_in, unmarked_lines
 from prudent.text.sentences import CLOSERS, sentence_texts
 from prudent.text.turns import is_guess, split_at_turns, without_guess
@@ -223,6 +224,8 @@ def _is_aside(part: str) -> bool:
 def _is_courtesy(clause: str) -> bool:
     is_label = clause.endswith((":", "：")) and len(clause.split()) <= _LONGEST_FIELD_NAME
     bare = clause.rstrip("，、")  # which the model has seen mostly after greetings
+    if clause.endswith(".") and " " not in clause and YES.match(clause):
+        return False  # "Absolutely." answers a question
     return not (is_label or _FIGURE.search(clause)) and _factual(bare) < _SURELY_NO_FACT
 
 
