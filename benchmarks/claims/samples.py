@@ -13,7 +13,7 @@ import numpy as np
 import prudent
 from benchmarks.common import parser, print_table
 from benchmarks.data.claim_data import rows_of, wikibio, with_claims, with_interval
-from prudent.api.studies import observed_in
+from prudent.api.observing import observed_in
 from prudent.core.errors import UnreachableError
 from prudent.core.measures import ranking_measures
 from prudent.core.settings.defaults import DEFAULT_NLI_MODEL

@@ -5,6 +5,8 @@ from ._version import __version__ as __version__
 from .agents.gate import Gate as Gate
 from .agents.verdicts import CallVerdict as CallVerdict
 from .agents.verdicts import Doubt as Doubt
+from .api.calibrating import calibrate as calibrate
+from .api.calibrating import plan as plan
 from .api.files import run_file as run_file
 from .api.judging import judge as judge
 from .api.labelling import add_label as add_label
@@ -12,10 +14,8 @@ from .api.labelling import label as label
 from .api.labelling import next_to_label as next_to_label
 from .api.runs import runs as runs
 from .api.studies import audit as audit
-from .api.studies import calibrate as calibrate
 from .api.studies import evaluate as evaluate
 from .api.studies import faithfulness as faithfulness
-from .api.studies import plan as plan
 from .api.translations import check_translations as check_translations
 from .api.translations import review_translations as review_translations
 from .api.translations import train_metric as train_metric

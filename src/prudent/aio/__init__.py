@@ -13,7 +13,7 @@ from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from prudent.aio.turns import TakingTurns
-from prudent.api import files, judging, labelling, studies, verbs
+from prudent.api import calibrating, files, judging, labelling, studies, verbs
 from prudent.api.runs import runs as _runs
 from prudent.core.loops import callers_loop
 from prudent.core.scope import AbandonedError
@@ -68,13 +68,13 @@ clusters = _awaitable(verbs.clusters)
 run_file = _awaitable(files.run_file)
 faithfulness = _awaitable(studies.faithfulness)
 evaluate = _awaitable(studies.evaluate)
-calibrate = _awaitable(studies.calibrate)
+calibrate = _awaitable(calibrating.calibrate)
 audit = _awaitable(studies.audit)
 label = _awaitable(labelling.label)
 runs = _awaitable(_runs)
 add_label = _awaitable(labelling.add_label)
 next_to_label = _awaitable(labelling.next_to_label)
-plan = _awaitable(studies.plan)
+plan = _awaitable(calibrating.plan)
 # A type checker cannot carry overloads through a wrapper.
 _Verb = Callable[..., Coroutine[Any, Any, Any]]
 sample: _Verb = _awaitable(verbs.sample)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from prudent.api.arguments import FileName, input_for
-from prudent.api.studies import Rows, is_by_claims, observed_in, shared_among
+from prudent.api.observing import Rows, is_by_claims, observed_in, shared_among
 from prudent.api.translations import segments_in
 from prudent.beliefs.belief import Belief
 from prudent.core import checks

@@ -96,12 +96,12 @@ def calibrate(file: str | None = None, plan: bool = False, **settings: Any) -> N
 
     Example: prudent calibrate beliefs.jsonl --risk 0.2 -o policy.json
     """
-    from prudent.api import studies
+    from prudent.api import calibrating
 
     if "ask_back" in settings:
         if file is None or plan or "output" not in settings:
             raise InputError("--ask-back takes a FILE of clear questions and -o, and no --plan")
-        threshold = studies.calibrate(file, **settings).ambiguity_threshold
+        threshold = calibrating.calibrate(file, **settings).ambiguity_threshold
         share = f"on at most {100 * settings['ask_back']:g}% of questions like these"
         messages.show(f"{settings['output']} asks back above {threshold:.3g}: {share}.")
         return
@@ -114,9 +114,10 @@ def calibrate(file: str | None = None, plan: bool = False, **settings: Any) -> N
         raise InputError("give -o, the file to write the policy to; or --plan, which writes none")
     if file is None or plan:
         then = current_scope().call("calibrate", file, settings | {"output": "policy.json"})
-        messages.show(studies.plan(file, **settings), *[f"To certify: {then}"] * bool(file))
+        messages.show(calibrating.plan(file, **settings), *[f"To certify: {then}"] * bool(file))
     else:
-        messages.show(f"{settings['output']} {studies.calibrate(file, **settings).calibration}.")
+        policy = calibrating.calibrate(file, **settings)
+        messages.show(f"{settings['output']} {policy.calibration}.")
 
 
 @command(
