@@ -15,6 +15,8 @@ SOUND = r"""
 en-de | The total is 1,250.50 euros. | Die Summe beträgt 1.250,50 Euro.
 en-fr | The total is 1,250.50 euros. | Le total est de 1 250,50 euros.
 en_US-de_CH | The total is 1,250.50 francs. | Die Summe beträgt 1’250.50 Franken.
+en-fr | Don't forget your passport. | Pensez à votre passeport.
+en-de | We open on Monday, 3 March. | Wir öffnen am Montag, dem 3. März.
 en-de | We have two rooms left. | Wir haben noch 2 Zimmer frei.
 en-de | We have 21 rooms left. | Wir haben noch einundzwanzig Zimmer frei.
 en-de | We close at 5 pm. | Wir schließen um 17 Uhr.
@@ -364,3 +366,17 @@ def test_the_checks_need_no_torch(tmp_path):
 )
 def test_a_long_precision_and_a_times_sign_are_read_rightly(src, mt):
     assert found_in("en-de", src, mt) == []
+
+
+@pytest.mark.parametrize(
+    ("lp", "src", "mt", "marked"),
+    [
+        ("en-fr", "Prices rise on March 1, 2027.", "Ils montent le 1er mai 2027.", "1er mai 2027"),
+        ("de-en", "Wir öffnen wieder am Montag.", "We open again on Tuesday.", "Tuesday"),
+        ("en-es", "The sale ends in October.", "Las rebajas acaban en noviembre.", "noviembre"),
+        ("en-fr", "Stay for 2 weeks or more.", "Séjournez au moins 15 jours.", "15"),
+    ],
+)
+def test_another_day_or_a_rounded_conversion_is_worth_a_look(lp, src, mt, marked):
+    [[finding]] = prudent.check_translations([prudent.Segment(src, mt, lp=lp)])
+    assert (finding.flag, finding.severity, finding.text) == ("number", "major", marked)

@@ -46,7 +46,9 @@ class Adder:
 
 
 def ask(client, question):
-    request = {"model": "smollm2", "messages": [{"role": "user", "content": question}]}
+    turns = {"system": "You are a calculator. Give the sum.", "user": question}
+    messages = [{"role": role, "content": text} for role, text in turns.items()]
+    request = {"model": "smollm2", "messages": messages}
     request |= {"max_tokens": 16, "logprobs": True, "top_logprobs": 1}
     return request, client.chat.completions.create(**request)
 
@@ -59,8 +61,7 @@ def write_raw_log(url, questions):
 
 
 def is_right(question, reply):
-    results = re.findall(r"\d+", reply.replace(question[8:-1], ""))
-    return results[:1] == [str(sum_in(question))]
+    return re.findall(r"\d+", reply)[-1:] == [str(sum_in(question))]
 
 
 def mark_more(count):
@@ -145,4 +146,5 @@ def test_the_guide_on_a_real_server(cli, capsys):
     results = follow_the_guide(cli, os.environ["PRUDENT_TEST_LLAMA_URL"])
     with capsys.disabled():
         print(*(result.err + result.out for result in results), Path.cwd(), sep="\n")
-    assert "breaks" not in results[-1].out
+    # A certificate may be false by luck, and the audit then says so. Either is a true outcome.
+    assert re.search(r"answered \d+ of 80 requests.* its certified risk of 30%", results[-1].out)

@@ -87,7 +87,8 @@ def calibrate(
         delta: The chance that this promise is untrue.
         cost_wrong: With `cost_silence`, in place of `risk`: answer where that costs less.
         calibrator: logistic, or isotonic, which is more flexible and wants more labels.
-        unit: Count each "question" once, or every "request". By default both must pass.
+        unit: Count each "question" once, or every "request". By default a log counts requests,
+            and other rows must pass both ways.
         by: A field whose every value gets a promise of its own; with `classes`, also "class".
         sequential: Stay valid however often rows are added and this is called again. The tries
             are recorded in `output`, also where they fail.
@@ -173,6 +174,7 @@ def calibrate(
                     beliefs, quantifiers, asked | {"vote_threshold": vote}, *shared
                 )
         try:
+            counting = _for_a_log(counting, observed)
             certified = calibrating.calibrate(observed, target, counting, earlier)
         except calibrating.PendingError as pending:
             if pending.policy and path:
@@ -197,7 +199,9 @@ def plan(
     target = Target(risk=risk, **taken(Target, settings))
     counting = taken_for(Counting, settings)
     if counting.by or counting.sequential or settings.get("then"):
-        raise InputError("a plan is for one plain try; leave out `by`, `sequential` and `then`")
+        raise InputError(
+            "a plan is for a single ordinary calibration; leave out `by`, `sequential` and `then`"
+        )
     if settings.get("runs"):
         raise InputError("a plan is for answers; with `runs`, a failed try says what it takes")
     if is_by_claims(settings.get("policy"), settings):
@@ -208,7 +212,7 @@ def plan(
         return "\n".join(plan_without_data(risk, target.delta))
     settings.pop("changing", None)
     observed = _observed_to_certify(beliefs, quantifiers, settings, *shared_among(settings))
-    return "\n".join(calibrating.plan(observed, target, counting.unit))
+    return "\n".join(calibrating.plan(observed, target, _for_a_log(counting, observed).unit))
 
 
 def _observed_to_certify(
@@ -223,6 +227,12 @@ def _observed_to_certify(
         settings["early_stop"] = False  # the vote's own way of stopping
         return observed_in(rows, None, settings, *shared, kind=ReplyObserver, **manner)
     return observed_in(rows, quantifiers, settings, *shared, **manner)
+
+
+def _for_a_log(counting: Counting, observed: Observed) -> Counting:
+    """Count every request of a log, since its rows are the traffic that the risk is about."""
+    is_open = counting.unit is None and observed.observer.group is None
+    return replace(counting, unit="request") if observed.is_log and is_open else counting
 
 
 def _has_only_a_reply(rows: Rows, settings: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
-from prudent.claims.arithmetic import worked_out
+from prudent.claims.arithmetic import LIKELY, chance_worked_out
 from prudent.claims.documents import Documents, Line
 from prudent.claims.evidence import ClaimEvidence
 from prudent.claims.terms import ClaimTerms, Figure, terms_of
@@ -167,18 +167,23 @@ def _text_of(
             new = Mark.NEW_NAME if token.is_name else Mark.NEW_WORD
             marks.append((word.span(), Mark.KNOWN_WORD if is_known else new))
 
-    def mark_of(figure: Figure) -> Mark:
+    figures, chances = dict[Figure, Mark](), [1.0]
+    for figure in said.content.figures:
         if figure.is_among(asked.figures):
-            return Mark.USERS_FIGURE
-        if source.states(figure):
-            return Mark.STATED_FIGURE
-        is_derived = worked_out([figure], said.content, earlier, asked, source)
-        return Mark.DERIVED_FIGURE if is_derived else Mark.NEW_FIGURE
-
-    figures = {figure: mark_of(figure) for figure in said.content.figures}
+            figures[figure] = Mark.USERS_FIGURE
+        elif source.states(figure):
+            figures[figure] = Mark.STATED_FIGURE
+        elif (figure.fact.kind, figure.fact.written) == ("number", (1,)):
+            figures[figure] = Mark.DERIVED_FIGURE  # "one child" is hardly more than "a child"
+        else:
+            known = [figure], said.content, earlier, asked, source
+            chances.append(chance_worked_out(*known, has_rival=own.match.against is not None))
+            figures[figure] = Mark.DERIVED_FIGURE if chances[-1] >= LIKELY else Mark.NEW_FIGURE
     for value in read_values(text, documents.language):
         facts = [f.fact for f in terms_of(text[slice(*value.span)], documents.language).figures]
         its = [mark for figure, mark in figures.items() if any(map(figure.fact.equals, facts))]
         marks += [(value.span, max(its))] if its and value.span[0] >= start else []
     origins = [mark in figures.values() for mark in (Mark.DERIVED_FIGURE, Mark.NEW_FIGURE)]
-    return Text(text, marks, [*own.match.features, *origins, said.is_reply, said.is_denial])
+    return Text(
+        text, marks, [*own.match.features, *origins, said.is_reply, said.is_denial], min(chances)
+    )

@@ -14,6 +14,7 @@ from prudent.readers.statements import asking_part
 from prudent.text.normalise import word_count
 from prudent.text.sentences import sentence_texts
 
+_AFTERTHOUGHT = re.compile(r"(?<=[?？؟])[^?？؟\d]{1,60}\Z")  # as in "Is it free? Thanks!"
 _FRAGMENT_WORDS = 4
 _LONGEST_QUESTION = 200
 _TRUTH = re.compile(r"\W{0,3}(?:(true)|false)(?:\W*$|[,.!;:]| [-–—] )", re.I)
@@ -118,6 +119,7 @@ class ClaimEvidence(NamedTuple):
 def parse_claim(piece: Piece, question: str, language: str) -> ParsedClaim:
     question = asking_part(question)[-_LONGEST_QUESTION:]
     text, asked = piece.standalone, keys_of(question, language)
+    question = question if _ASKS_FOR_VERDICT.search(question) else _AFTERTHOUGHT.sub("", question)
     is_yes, reply = yes_or_no(text)
     if question and reply and keys_of(text[len(reply) :], language) <= keys_of(_AUXILIARIES, "en"):
         statement = _affirmed(question)

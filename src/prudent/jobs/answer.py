@@ -18,6 +18,7 @@ from prudent.policy.check import check, reply_of
 from prudent.policy.pipeline import UNCHECKED
 from prudent.policy.policy import quantifiers_of
 from prudent.policy.settling import VERDICT_VERSION
+from prudent.policy.signals import as_read
 from prudent.quantifiers.registry import GROUNDEDNESS
 
 _ROWS_REPORTED = 5000  # a browser slows down with more
@@ -196,7 +197,7 @@ class CheckJob(AnswerJob):
         return replace(belief, samples=(), origin=None) if is_among_samples else belief
 
     def facts(self, belief: Belief) -> Iterator[Fact]:
-        yield "has", "context" if has_sources(belief) else "no context"
+        yield "has", "context" if has_sources(as_read(belief)) else "no context"
 
     def surveyed(self, survey: Survey) -> Job:
         pipeline = self.pipeline.with_model() if self.pipeline.policy.model else self.pipeline
@@ -209,7 +210,13 @@ class CheckJob(AnswerJob):
         return super().settings() | own | {"verdict version": VERDICT_VERSION}
 
     def answers(self, beliefs: Sequence[Belief]) -> list[Answer]:
-        return [check(self.pipeline, belief, reply_of(belief)) for belief in beliefs]
+        answers = [check(self.pipeline, belief, reply_of(belief)) for belief in beliefs]
+        if any(answer.confidence is None and not answer.refused for answer in answers):
+            warn_once(
+                "some replies have no confidence, because nothing could be checked; give their "
+                "documents as 'context', or name the `model` that wrote them"
+            )
+        return answers
 
     def lines(self, row: Row) -> list[str]:
         return ["" if row.get("confidence") is None else str(row["confidence"])]

@@ -119,7 +119,7 @@ def _with_working(response: str, verdicts: Verdicts, belief: Belief) -> Verdicts
     """Count a claim as supported if it ends in a result that the reply's own equations derive."""
     if "=" not in response:
         return verdicts
-    from prudent.claims.arithmetic import ends_in, results_in
+    from prudent.claims.equations import ends_in, results_in
     from prudent.claims.grounding import SUPPORTED, judged
     from prudent.claims.terms import terms_of
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from prudent.beliefs.belief import Belief, Sample, has_sources, turns_of
 from prudent.beliefs.messages import media_in
+from prudent.beliefs.templates import with_documents_apart
 from prudent.beliefs.usage import Meter, OverBudgetError
 from prudent.core.errors import InputError, ModelError, RowError
 from prudent.core.settings.policy import Scoring
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 LOGPROBS, SCHEMA, CONTEXT, REVIEW, SAMPLES = "logprobs", "schema", "context", "review", "samples"
 FAILS_SCHEMA = "the response does not pass the request's schema"
 REFUSAL = "the response is a refusal"
+NOTHING_TO_DOUBT = "the reply makes no claim, so there is none to doubt"
 
 _SURELY_WRONG, _SURELY_RIGHT = 0.1, 0.8  # between these, the local reader is in doubt
 _AS_TEXT = Scoring(extract="text")
@@ -77,7 +79,8 @@ class Inquiry:
     ) -> None:
         self.policy, self.tools, self.belief, self.reply = policy, tools, belief, reply
         self._sampler, self._limit = sampler, limit
-        self.reading = self._read(replace(belief, samples=(as_finished(reply),), origin=None))
+        alone = replace(as_read(belief), samples=(as_finished(reply),), origin=None)
+        self.reading = self._read(alone)
         self._documented = self.reading  # whose context the reply is held against
         self.response = self.reading.shown.response or ""
         self.vote = vote_on(policy, self.reading, tools, self.response)
@@ -108,7 +111,7 @@ class Inquiry:
         """Return what a certificate is bound to: the kind of request, and who gives each signal."""
         named = self.reply.extra.get("model") or self.belief.extra.get("model")
         schema = self.policy.sampling.response_format
-        traits = asked_traits(self.belief) | {
+        traits = asked_traits(replace(self.belief, context=self.reading.belief.context)) | {
             REPLIES: [named] if isinstance(named, str) else [],
             SCHEMA: [digest(json.dumps(json.loads(schema), sort_keys=True)) if schema else "none"],
         }
@@ -216,7 +219,7 @@ class Inquiry:
     def _with_context(self, evidence: Evidence) -> Evidence:
         if self.narrow and self.vote:  # a call that is about to run needs a source for each value
             return self._with_arguments(evidence, self.vote.fields)
-        reading = self.reading if has_sources(self.belief) else self._beside_system_prompt()
+        reading = self.reading if has_sources(self.reading.belief) else self._beside_system_prompt()
         if reading is None:
             return evidence
         fields = self.vote.fields if self.vote else None
@@ -246,7 +249,7 @@ class Inquiry:
         if self.reading.is_exact or is_label(self.response, self.belief.question, ""):
             return False
         if is_claimless := held(self.reading.shown, self.response, self.tools).why_not == NO_CLAIMS:
-            self.notes.append("the reply makes no claim, so there is none to doubt")
+            self.notes.append(NOTHING_TO_DOUBT)
         return is_claimless
 
     def _beside_system_prompt(self) -> ParsedBelief | None:
@@ -421,6 +424,14 @@ class Inquiry:
             self.signals[name] = self.signals[name]._replace(
                 requests=requests + meter.total["requests"], tokens=tokens + meter.tokens
             )
+
+
+def as_read(belief: Belief) -> Belief:
+    """Return the request with any documents of its prompt apart, unless it was given others."""
+    if belief.context is not None and not quotes_context(belief):
+        return belief
+    apart = with_documents_apart(belief) or belief
+    return apart if belief.context is None else replace(apart, context=belief.context)
 
 
 def wants_json(response_format: object) -> bool:

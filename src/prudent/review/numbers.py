@@ -70,7 +70,7 @@ def number_findings(pair: Pair) -> Iterator[Finding]:
     src, mt = pair.src, pair.mt
     meant, said_values = _values_of(src), _values_of(mt)
     expected, found = _amounts_in(src, meant), _amounts_in(mt, said_values)
-    if not expected and not found:
+    if not (expected or found or meant):
         return
     lost, added = _unmatched(src, expected, mt, found), _unmatched(mt, found, src, expected)
     lost, added = ([a for a in some if pair.plural_for not in a.values] for some in (lost, added))
@@ -92,6 +92,7 @@ def number_findings(pair: Pair) -> Iterator[Finding]:
         reason = f"the number {side.quote(amount.span)} is {where}"
         yield side.finding("number", severity, amount.span, reason)
     yield from _sign_findings(pair, expected, found)
+    yield from _other_days(pair, meant, said_values)
     yield from islice(_changed_meanings(pair, meant, said_values), _MOST_AMOUNTS)
 
 
@@ -253,9 +254,36 @@ def _changed_meanings(pair: Pair, meant: list[Value], said: list[Value]) -> Iter
     for value in said:
         twins = sources.get(figures := _figures(value), [])[:_MOST_AMOUNTS]
         if twins and figures not in kept and all(_differ(twin, value, pair) for twin in twins):
-            was, now = pair.src.quote(twins[0].span), pair.mt.quote(value.span)
-            reason = f"{now} stands where the source has {was}"
-            yield pair.mt.finding("number", "major", value.span, reason)
+            yield _replaced(pair, twins[0], value)
+
+
+def _replaced(pair: Pair, was: Value, now: Value) -> Finding:
+    reason = f"{pair.mt.quote(now.span)} stands where the source has {pair.src.quote(was.span)}"
+    return pair.mt.finding("number", "major", now.span, reason)
+
+
+def _other_days(pair: Pair, meant: list[Value], said: list[Value]) -> Iterator[Finding]:
+    """Find a month or a weekday whose name has changed. Their figures are compared elsewhere."""
+    for kind in ("date", "weekday"):
+        src, mt = (
+            [own for own in some if own.kind == kind][:_MOST_AMOUNTS] for some in (meant, said)
+        )
+        lost, added = (
+            [
+                own
+                for own in some
+                if _days_named(own).isdisjoint(set().union(*map(_days_named, others)))
+            ]
+            for some, others in ((src, mt), (mt, src))
+        )
+        for was, now in zip(lost, added, strict=False):
+            is_named = any(map(str.isalpha, pair.src.at(was.span) + pair.mt.at(now.span)))
+            if is_named and len(src) == len(mt):
+                yield _replaced(pair, was, now)
+
+
+def _days_named(value: Value) -> set[object]:
+    return {own.month if isinstance(own, Day) else own for own in value.candidates}
 
 
 def _figures(value: Value) -> object:
@@ -288,6 +316,9 @@ def _changed(pair: Pair, gone: _Amount, new: _Amount, is_paired: bool) -> Findin
 
 def _is_slip(pair: Pair, gone: _Amount, new: _Amount) -> bool:
     """Return whether one figure stands for another, and is no conversion or other notation."""
+    units = [amount.source.unit for amount in (gone, new) if amount.source]
+    if len({*units} - {None}) == 2:  # as the French say "15 jours" for two weeks
+        return False
     was, now = plain_digits(pair.src.at(gone.span)), plain_digits(pair.mt.at(new.span))
     old, own = re.sub(r"\D", "", was), re.sub(r"\D", "", now)
     if old != own:

@@ -40,9 +40,7 @@ _LEAST_GAP = 0.4  # between people's pass rates where the judge passes and where
 _SURPRISE = 1e-4
 
 MAY_BE_UNREACHABLE = "even the surest answers may well be wrong more often than that"
-_TRY_SEQUENTIALLY = (
-    "add them under `sequential`, as each plain try is another chance of a false certificate"
-)
+_TRY_SEQUENTIALLY = "add them with `sequential`, which stays valid however often you try"
 
 REPEATS = "0" * DIGEST_LENGTH
 """Stands among a calibration's `seen` digests if these include each row, besides each question."""

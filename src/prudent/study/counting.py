@@ -98,14 +98,17 @@ def split(
 def units_for(rows: Sequence[Observation], asked: str | None, group: str | None) -> tuple[str, ...]:
     """Return the units to count by. Rows in a named group are never counted by request alone."""
     families = len({row.group for row in rows})
-    if asked == "question" or (asked == "request" and group is None):
+    if asked == "request" and group is None:
         return (asked,)
     if families == len(rows):
         return ("question",)
-    warn_once(
-        f"the {len(rows):,} rows hold {families:,} questions or families, so the bound is taken "
-        "both with one row of each and with every row" + "; `unit` picks one" * (asked is None)
-    )
+    alike = "repeats and close paraphrases" if group is None else f"rows with the same '{group}'"
+    said = f"the {len(rows):,} rows count as {families:,} questions, as {alike} count once"
+    if asked == "question":
+        warn_once(said)
+        return (asked,)
+    advice = "; if they are a random sample of your traffic, `unit` request needs fewer labels"
+    warn_once(f"{said}, and the bound must hold both ways" + advice * (not (asked or group)))
     return "question", "request"
 
 

@@ -121,13 +121,7 @@ class Observer:
             yield "wording", wording_of(belief)
 
     def with_families(self, survey: Survey) -> Self:
-        if families := families_among(survey.values("wording")):
-            warn_once(
-                f"{len(families):,} questions have the gold answer and nearly the words of "
-                f"another, so they count as {len({*families.values()}):,} families; `group` "
-                "names your own"
-            )
-        return replace(self, families=families)
+        return replace(self, families=families_among(survey.values("wording")))
 
     def require_usable(self, survey: Survey) -> None:
         if not 0 < survey.rows <= MOST_ROWS:

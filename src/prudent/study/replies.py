@@ -23,7 +23,7 @@ from prudent.policy.certificate import REPLIES
 from prudent.policy.check import inquire, reply_of, sample_limit
 from prudent.policy.inputs import NOBODY
 from prudent.policy.settling import WEIGHTS, Evidence, Scales, path_of
-from prudent.policy.signals import REVIEW, SAMPLES, Inquiry
+from prudent.policy.signals import NOTHING_TO_DOUBT, REVIEW, SAMPLES, Inquiry, as_read
 from prudent.study.counting import require_both_labels
 from prudent.study.observing import Observation, Observer, refuse_sheet
 
@@ -49,7 +49,7 @@ class ReplyObserver(Observer):
         yield from self.grouping_facts(belief)
         yield from self.labelling.facts(belief) if self.labelling else ()
         yield "source", json.dumps({"drawn by": NOBODY, "model": None})  # the traits say who drew
-        if not has_sources(belief) or belief.samples:
+        if not has_sources(as_read(belief)) or belief.samples:
             yield "samples", str(len(belief.samples))
         if belief.samples and belief.origin:
             yield "sampling", json.dumps(belief.origin.sampling.replace(n=1, seed=0).to_dict())
@@ -83,7 +83,7 @@ class ReplyObserver(Observer):
         first, *later = inquiry.path()
         if inquiry.failure:  # a row that was left out or half read could hide a hard case
             raise InputError(f"{inquiry.failure}; mend that, or leave the review out of `signals`")
-        for note in inquiry.notes:
+        for note in (own for own in inquiry.notes if own != NOTHING_TO_DOUBT):
             warn_once(note)
         record = first._asdict() | {"reviewed": later[-1].review if later else None}
         record |= {f"agreeing {then.drawn}": then.agreeing for then in later if then.drawn}

@@ -99,7 +99,8 @@ def summary_of(findings: Sequence[Sequence[Finding]], chosen: Sequence[int]) -> 
     counts = Counter(flag for own in findings for flag in {finding.flag: 0 for finding in own})
     critical = sum(bool(critical_flags(own)) for own in findings)
     kinds = ", ".join(f"{flag} {count:,}" for flag, count in counts.most_common())
-    found = f"The checks flag {_rows(sum(map(bool, findings)))}, {critical:,} critically ({kinds})."
+    flagged = _rows(sum(map(bool, findings)))
+    found = f"The checks flag {flagged} ({kinds}), {critical:,} of them critically."
     found = found if counts else "The checks find nothing."
     if not chosen:
         return f"Of {_rows(total)}, none is marked for review. {found}"

@@ -6,7 +6,7 @@ This package loads no neural model and knows nothing of beliefs. No other packag
 from prudent.text.analysis import Text, analyse
 from prudent.text.language import detect_language
 
-VERSION = 1
+VERSION = 2
 """Raise this whenever a change makes any text read differently.
 
 It is in the signature of every part that reads text, so certificates on the old reading lapse.

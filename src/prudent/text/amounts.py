@@ -17,6 +17,7 @@ _GAP = re.compile(r"-| {0,3}(?:de |d['’])?")
 _ABBREVIATION = re.compile(r"\b\w{1,4}\. \Z")
 _HYPHEN_SIGN = re.compile(r"(?<![0-9a-zA-Z\u00c0-\u0dff)\]%°/-])-(?:\*\*|\{)?\Z")
 _COUNTED = re.compile(r"[ -]?(?:([\u3400-\u9fff가-힣]|[ァ-ー]{1,12})|(?<=[ -]))")
+_QUARTER = re.compile(r" quarter(?= of an? )", re.I)
 _YEAR = re.compile(r"\b(?:1\d{3}|20\d\d)\Z")
 _ENGLISH_ENDING = re.compile(r"(?<=..)(?:ie?s|y)$|(?<=[sxh])es$|(?<=..[^s])e?s?$")
 _MOST_WORDS_COUNTED = 2
@@ -59,6 +60,14 @@ def amount_at(text: str, start: int, done: int, locale: str | None) -> Value | N
 
 def amount_after_article(text: str, start: int, end: int) -> Value | None:
     """Return the amount of "a million" or "an hour". "A second" and "a day pass" have none."""
+    if quarter := _QUARTER.match(text, end):
+        return Value(
+            (start, quarter.end()),
+            "number",
+            (Fraction(1, 4),),
+            figure=(start, quarter.end()),
+            form="words",
+        )
     word = _word_after(text, end)
     if not (word and _may_follow_article(word[0].lower())):
         return None
@@ -148,7 +157,9 @@ def _after(text: str, numeral: Numeral, language: str) -> tuple[Units, list[str]
     start = _GAP.match(text, end + bool(is_cut)).end()  # type: ignore[union-attr]
     if found := units_at(text, start, language):
         is_letter = found[1] == start + 1 and text[start].isascii() and text[start].isalpha()
-        if numeral.form in ("digits", "fraction") or not is_letter:
+        is_coins = start == end and numeral.candidates[0] < 100  # and not 1080p or "10 c. flour"
+        may_have_letter = numeral.form in ("digits", "fraction")
+        if not is_letter or (may_have_letter and (is_coins or not found[0][0].is_money)):
             return found[0], [], found[1]
     words: list[str] = []
     place, is_year = end, _YEAR.search(text, max(end - 4, 0), end)

@@ -145,6 +145,8 @@ def _add_related(values: list[Value], value: Value, text: str) -> None:
         values.append(value)
     elif gap in ("", " ", " and ") and (total := _sum(last, value)):
         values[-1] = total
+    elif whole := _with_fraction(last, gap, value):
+        values[-1] = whole
     elif (
         gap.strip() in word_class("range_words").table
         or gap.strip() == "-"
@@ -194,6 +196,24 @@ def _sum(last: Value, value: Value) -> Value | None:
         return None
     span, figure = (last.span[0], value.span[1]), (last.figure[0], value.figure[1])
     return value._replace(span=span, figure=figure, candidates=(number + value.number,))
+
+
+def _with_fraction(last: Value, gap: str, value: Value) -> Value | None:
+    """Join "an hour and a half" and "three quarters of an hour"."""
+    span = last.span[0], value.span[1]
+    if gap == " and a " and last.unit and value.number < 1 and not (value.units or value.words):
+        return last._replace(span=span, candidates=(last.number + value.number,), form="words")
+    if (
+        gap == " of "
+        and 0 < last.number < 1
+        and not last.units
+        and value.unit
+        and value.number == 1
+    ):
+        return value._replace(
+            span=span, figure=last.figure, candidates=(last.number,), form="words"
+        )
+    return None
 
 
 def _range(low: Value, high: Value) -> list[Value]:

@@ -51,7 +51,7 @@ class Counting(Settings):
     unit: str | None = setting(
         None,
         "Whether the error rate counts each distinct question once, or each request. By default "
-        "it must hold both ways.",
+        "a log counts requests, and for other rows it must hold both ways.",
         choices=("question", "request"),
     )
     by: str | None = setting(
