@@ -30,14 +30,16 @@ def main():
     arguments.add_argument("--base-url")
     arguments.add_argument("--dtype")
     arguments.add_argument("--part", choices=("dev", "test"), default="test")
+    arguments.add_argument("--every", type=int, default=1, help="take every so many questions")
     options = arguments.parse_args()
-    ambiguous = questions(options.data, "abgcoqa_ambiguous.jsonl", options.part)
+    ambiguous = questions(options.data, "abgcoqa_ambiguous.jsonl", options.part)[:: options.every]
     plain = questions(options.data, "coqa.jsonl.gz", options.part)
     beliefs = ambiguous + random.Random(0).sample(plain, len(ambiguous))
     is_ambiguous = np.arange(len(beliefs)) < len(ambiguous)
 
     judge = LmJudge(ModelSpec(name=options.model, base_url=options.base_url, dtype=options.dtype))
-    if not (kept := WORK / f"ambiguity-{options.part}-{digest(judge.signature)}.json").exists():
+    name = f"ambiguity-{options.part}-{len(beliefs)}-{digest(judge.signature)}.json"
+    if not (kept := WORK / name).exists():
         kept.write_text(json.dumps([ambiguity_of(belief, judge) for belief in beliefs]))
     found = [Ambiguity(*row) for row in json.loads(kept.read_text())]
     signs = {"A short question": -np.array([len(belief.question) for belief in beliefs], float)}

@@ -39,7 +39,7 @@ STAYS_GUARANTEED = {
     "metric-1": True,
     "metric-2": False,
     "metric-3": False,
-    "metric-4": True,
+    "metric-4": False,
     "62d6b9b/metric": True,
     "b3634fe/metric": False,
 }
@@ -165,6 +165,8 @@ def test_a_metric_gives_intervals_and_says_whether_they_are_guaranteed(cli, name
 
 
 def test_a_new_reading_voids_only_the_guarantees_that_rest_on_it(cli, monkeypatch):
+    monkeypatch.setattr("prudent.text.VERSION", 1)  # that of the stored example
+    assert scoring(cli, STORED / "metric-4", "xx-yy").rows[0]["guaranteed"]
     monkeypatch.setattr("prudent.text.VERSION", 2)
     assert scoring(cli, STORED / "metric-1", "xx-yy").rows[0]["guaranteed"]
     result = scoring(cli, STORED / "metric-4", "xx-yy", "de-en", None)

@@ -169,7 +169,8 @@ def _amount(value: Value, text: str, side: Side) -> _Amount:
         values |= {number * _SHORT_SCALES[letters[1].lower()] for number in amount.bare}
     if not numbers:
         fraction = value.number if value.number.denominator > 1 else None
-        values |= {Fraction(part) for part in fraction.as_integer_ratio()} if fraction else set()
+        if fraction:  # "an hour and a half" may be kept by its whole part too
+            values |= {*map(Fraction, (*fraction.as_integer_ratio(), int(fraction) or fraction))}
         return amount
     if re.fullmatch(r"[012]?\d(?:\.[0-5]\d)?", written) and _HOUR.match(text, end):
         hours = {numbers[0], numbers[0] % 12 + 12}
