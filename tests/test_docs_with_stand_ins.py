@@ -161,12 +161,14 @@ def run(code, names):
 def test_python_beside_a_client(name, endpoint):
     from langchain_openai import ChatOpenAI
 
-    endpoint.respond = endpoint.respond if name == "readers" else bots.respond
+    endpoint.respond = bots.respond
     names = {"prudent": prudent, "name": "m1", "messages": QUESTION, "completion": "red"}
     names |= {"client": openai.OpenAI(base_url=endpoint.url, api_key="none"), "run": print}
     names |= {"llm_with_tools": ChatOpenAI(model="m1", base_url=endpoint.url, api_key="none")}
     names |= {"passages": ["Bin 1 is red."], "hand_to_a_person": pytest.fail}
     names["completion"] = names["client"].chat.completions.create(model="m1", messages=QUESTION)
+    if name == "readers":
+        endpoint.script()  # as the bot cannot quote, the local reader decides
     for code in blocks(ROOT / f"docs/{name}.md", "py"):
         run(code, names)
     assert (names.get("checked") or names["answer"]).confidence > 0.7

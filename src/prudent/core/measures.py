@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import digamma
 
 from prudent.core.stats import Flags, Scores
 
@@ -90,6 +89,8 @@ def _aurc(ties: Ties) -> Scores:
     """Return the mean of `risk_curve`, using harmonic numbers to sum it within each tie."""
     rows_before, errors_before = (part.cumsum(1) - part for part in ties)
     rate = ties.errors / np.maximum(ties.rows, 1)
+    from scipy.special import digamma  # slow to import, and most commands never get here
+
     harmonic = digamma(rows_before + ties.rows + 1) - digamma(rows_before + 1)
     area = ties.errors + (errors_before - rate * rows_before) * harmonic
     mean: Scores = area.sum(1) / ties.rows.sum(1)

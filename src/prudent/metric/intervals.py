@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from prudent.core import checks
 from prudent.core.errors import UnreachableError
@@ -18,7 +18,7 @@ from prudent.metric.novelty import UsualSources
 SIGMA_FLOOR = 1e-6
 LEVELS = np.linspace(0, 1, 100)
 
-_HALF_WIDTHS = ndtri((1 + LEVELS) / 2)
+_HALF_WIDTHS = np.array([*(NormalDist().inv_cdf((1 + level) / 2) for level in LEVELS[:-1]), np.inf])
 
 _ENOUGH_ALONE = 200  # rows, for a language pair to get a variance of its own
 _KNOTS, _STIFFNESS = 8, 20.0

@@ -64,15 +64,17 @@ class Network:
         return np.array(rows)
 
     def logits(self, packed: Packed) -> tuple[Floats, Floats]:
-        """Return [texts, outputs], and for every token its logit of being wrong."""
+        """Return [texts, outputs], and for each token of a text its logit of being wrong."""
         update, stored = self._update, self._stored
         inputs = self._bert.offsets(1, packed.places) | {
             "shape": np.array([1, len(packed.ids), -1]),
             "embedded": stored.weight("embeddings.word_embeddings.weight", packed.ids),
             "marks": update["marks"][packed.marks],
             "mask": packed.mask,
+            "wanted": np.flatnonzero(packed.owners >= 0),
         }
-        [states] = self._session.run(["states"], inputs)
+        states = np.zeros((len(packed.ids), self._bert.width), np.float32)
+        [states[inputs["wanted"]]] = self._session.run(["states"], inputs)
         texts = [states[packed.owners == number] for number in range(len(packed.features))]
         # `einsum` starts no threads, which would go on spinning beside the runtime's.
         pooled = np.einsum(

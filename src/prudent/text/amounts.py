@@ -157,7 +157,7 @@ def _after(text: str, numeral: Numeral, language: str) -> tuple[Units, list[str]
     start = _GAP.match(text, end + bool(is_cut)).end()  # type: ignore[union-attr]
     if found := units_at(text, start, language):
         is_letter = found[1] == start + 1 and text[start].isascii() and text[start].isalpha()
-        is_coins = start == end and numeral.candidates[0] < 100  # and not 1080p or "10 c. flour"
+        is_coins = start == end and 1 <= numeral.candidates[0] < 100  # and not 1080p or 0.9c
         may_have_letter = numeral.form in ("digits", "fraction")
         if not is_letter or (may_have_letter and (is_coins or not found[0][0].is_money)):
             return found[0], [], found[1]

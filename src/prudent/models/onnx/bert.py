@@ -99,18 +99,21 @@ class Bert:
 
         Args:
             marked_at: The layer before which the input `marks` is added to the states. Such a
-                graph also takes a `mask`, which is added to the attention scores.
+                graph also takes a `mask`, which is added to the attention scores, and the places
+                of the tokens whose last states are `wanted`.
         """
         mask = None if marked_at is None else graph.input("mask")
-        graph.input("shape", is_whole=True)
+        wanted = graph.input("wanted", "int64") if mask else [0] if classifies else None
+        graph.input("shape", "int64")
         edges = [f"{edge} {is_turned}" for edge in _EDGES for is_turned in (False, True)]
         for name in ("grid", "bucket", *edges) if self._is_relative else ():
-            graph.input(name, is_whole=True)
+            graph.input(name, "int64")
         states = [self._norm(graph, graph.input("embedded"), "embeddings.LayerNorm")]
         for number in range(layers):
-            is_last = classifies and number == layers - 1
             own = graph.Add(states[-1], graph.input("marks")) if number == marked_at else states[-1]
-            states.append(self._layer(graph, own, number, mask, first_token_only=is_last))
+            states.append(
+                self._layer(graph, own, number, mask, wanted if number == layers - 1 else None)
+            )
         if classifies:
             return {"logits": self._head(graph, states[-1])}
         return {str(number): own for number, own in enumerate(states)}
@@ -121,8 +124,7 @@ class Bert:
         states: Value,
         number: int,
         mask: Value | None,
-        *,
-        first_token_only: bool,
+        wanted: Value | list[int] | None,
     ) -> Value:
         qkv, (mix, norm, up, down, last_norm) = (
             [f"{self._names.layer}.{number}.{name}" for name in names] for names in self._names[1:]
@@ -138,11 +140,11 @@ class Bert:
             from_place = self._against_places(graph, keys, qkv[0], scale, is_turned=True)
             scores = graph.Add(graph.Add(scores, to_place), from_place)
         attended = graph.MatMul(graph.Softmax(graph.Add(scores, mask) if mask else scores), values)
-        if first_token_only:
-            attended = graph.Transpose(graph.Gather(attended, 0, axis=2), perm=[1, 0, 2])
-            states = graph.Gather(graph.Reshape(states, "shape"), 0, axis=1)
-        else:
-            attended = graph.Transpose(attended, perm=[1, 2, 0, 3])
+        if wanted is not None:
+            attended = graph.Gather(attended, wanted, axis=2)
+            states = graph.Gather(graph.Reshape(states, "shape"), wanted, axis=1)
+            states = graph.Reshape(states, [-1, self.width])
+        attended = graph.Transpose(attended, perm=[1, 2, 0, 3])
         attended = graph.linear(graph.Reshape(attended, [-1, self.width]), mix)
         states = self._norm(graph, graph.Add(attended, states), norm)
         fed = graph.linear(graph.linear(states, up, then="BiasGelu"), down)

@@ -128,8 +128,8 @@ class Graph:
         self._nodes.append(_encode_node(operator, domain, (given, results), attributes))
         return results
 
-    def input(self, name: str, *, is_whole: bool = False) -> Value:
-        self._inputs.append(_encode_end(name, "int64" if is_whole else "float32"))
+    def input(self, name: str, kind: str = "float32") -> Value:
+        self._inputs.append(_encode_end(name, kind))
         return name
 
     def linear(self, rows: Value, *layers: str, then: str = "Add", is_exact: bool = False) -> Value:

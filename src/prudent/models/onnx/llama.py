@@ -86,7 +86,7 @@ class Llama:
 
     def outputs(self, graph: Graph) -> dict[str, Value]:
         for name in ("heads", "by head", "parts", "wanted"):
-            graph.input(name, is_whole=True)
+            graph.input(name, "int64")
         for name in ("cos", "sin", "hidden"):
             graph.input(name)
         states, new = [graph.input("embedded")], []
@@ -191,8 +191,9 @@ class Network:
 class PromptDecoder:
     """A `Decoder` of one prompt."""
 
-    def __init__(self, network: Network, prompt: Prefill, most_rows: int) -> None:
+    def __init__(self, network: Network, prompt: Prefill, most_rows: int, most_tokens: int) -> None:
         self._network, self._prompt = network, prompt
+        self._memory = network.cache(most_tokens, most_rows)  # pages cost nothing until written
         self._own = network.cache(0, most_rows)
         self._slot_of_row = np.zeros(1, np.intp)
         self._written = 0
@@ -203,10 +204,7 @@ class PromptDecoder:
     def step(self, parents: Indices, tokens: Indices) -> Floats:
         filled, rows = slice(self._written), len(tokens)
         if self._written == self._own.shape[4]:
-            live, room = len(self._slot_of_row), self._written + max(_MORE_ROOM, self._written // 4)
-            grown = self._network.cache(room, self._own.shape[2])
-            grown[:, :, :live, :, filled] = self._own[:, :, :live]
-            self._own = grown
+            self._grow()
         inherited = self._slot_of_row[parents]
         slots, moves = fork_slots(inherited)
         self._own[:, :, slots[moves], :, filled] = self._own[:, :, inherited[moves], :, filled]
@@ -215,6 +213,19 @@ class PromptDecoder:
         self._own[:, :, :rows, :, self._written] = new[:, :, :, :, 0]
         self._slot_of_row, self._written = slots, self._written + 1
         return logits
+
+    def _grow(self) -> None:
+        """Spread the cache out within its memory, as new pages would cost more than the copying."""
+        *outer, most, size = self._memory.shape
+        room = min(most, self._written + max(_MORE_ROOM, self._written // 4))
+        used = self._memory.size // most * room
+        grown, live = (
+            self._memory.ravel()[:used].reshape(*outer, room, size),
+            len(self._slot_of_row),
+        )
+        for layer in reversed(range(len(grown))):  # so that none is overwritten before it has moved
+            grown[layer, :, :live, :, : self._written] = self._own[layer, :, :live]
+        self._own = grown
 
 
 def _rope(config: dict[str, Any]) -> dict[str, Any]:

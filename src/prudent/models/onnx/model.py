@@ -59,7 +59,7 @@ class OnnxModel(InProcessModel):
     def _decoder(
         self, strategy: None, prompts: Sequence[Sequence[int]], rows: int, tokens: int
     ) -> AbstractContextManager[Decoder]:
-        return nullcontext(PromptDecoder(self._network, self._read(prompts[0]), rows))
+        return nullcontext(PromptDecoder(self._network, self._read(prompts[0]), rows, tokens))
 
     def _response_logits(self, prompt: list[int], response: list[int]) -> Floats:
         return self._along(prompt, response, len(response) - 1).logits
