@@ -221,7 +221,9 @@ def asked_for_examples(texts, chance):
         system = system or chance.choice(["", "", chance.choice(systems)])
         return Reply((Message("system", system), Message("user", user)), reply)
 
-    for pattern in english["a"] * 5:
+    # A request with nothing to fill in, as for an abbreviation's meaning, has few wordings.
+    fixed = [pattern for pattern in english["a"] if not re.search("[_~@]", pattern)]
+    for pattern in english["a"] * 5 + fixed * 10:
         replies = brief if "_" in pattern else chance.choice([brief, unsure])
         yield request(pattern, chance.choice(replies)), True
         yield request(pattern.replace("_", "other"), chance.choice(english["o"])), False

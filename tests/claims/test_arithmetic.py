@@ -5,28 +5,26 @@ import random
 import pytest
 
 import prudent
-from prudent.claims.arithmetic import LIKELY, chance_worked_out
+from prudent.claims.arithmetic import worked_out
 from prudent.claims.documents import documents_in
 from prudent.claims.terms import terms_of
+from prudent.readers.packing import Mark
+from tests.claims.test_briefing import briefed
 
 
-def chance(reply, context, question="What do I owe?"):
-    claim = terms_of(reply, "en")
-    source = documents_in(context).source
-    return chance_worked_out(claim.figures[-1:], claim, (), terms_of(question, "en"), source)
+def follows(reply, context, question="What do I owe?"):
+    claim, source = terms_of(reply, "en"), documents_in(context).source
+    return worked_out(claim.figures[-1:], claim, (), terms_of(question, "en"), source)
 
 
-def test_the_result_of_a_shown_working_is_likelier_than_its_slips():
-    luck, wins = random.Random(1), []
+def test_a_listed_bill_must_add_up():
+    luck = random.Random(1)
     for _ in range(20):
         count, court, racket = luck.randrange(2, 6), luck.randrange(21, 60), luck.randrange(7, 20)
         context = f"A court is £{court} a session. Racket hire is £{racket}."
         working = f"{count} sessions at £{court} plus racket hire at £{racket} will be £"
         results = count * court + racket, count * (court + racket), court + racket, count * court
-        right, *slips = (chance(f"{working}{result}.", context) for result in results)
-        assert right > LIKELY
-        wins += [right > slip for slip in slips]
-    assert all(wins)
+        assert [follows(f"{working}{own}.", context) for own in results] == [1, 0, 0, 0]
 
 
 @pytest.mark.parametrize(
@@ -43,13 +41,20 @@ def test_the_result_of_a_shown_working_is_likelier_than_its_slips():
     ],
 )
 def test_units_and_halves_are_worked_with(context, question, right, wrong):
-    assert chance(right, context, question) > LIKELY
-    assert chance(wrong, context, question) == 0
+    assert follows(right, context, question)
+    assert not follows(wrong, context, question)
 
 
-def test_a_changed_price_is_no_sum_of_other_prices():
-    context = "Standard post costs €4. A courier costs €12. Post to Norway costs €19."
-    assert chance("A courier costs €15.", context, "How much is a courier?") < LIKELY
+@pytest.mark.parametrize(
+    ("claim", "mark"),
+    [
+        ("Three tickets at €29 come to €87.", Mark.NEW_FIGURE),
+        ("It is €59, as the tickets are €54 and the fee is €5.", Mark.DERIVED_FIGURE),
+    ],
+)
+def test_a_new_figure_may_rest_only_on_one_that_is_borne_out(claim, mark):
+    [(_, _, [text])] = briefed([claim], "A ticket is €18. The fee is €5.", "Three tickets?")
+    assert [own for _, own in text.marks if own >= Mark.DERIVED_FIGURE] == [mark, mark]
 
 
 def test_thanks_after_a_question_do_not_take_its_place():

@@ -6,11 +6,13 @@ sources have or give by arithmetic, and it says how the user's figures compare w
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 
-from prudent.claims.arithmetic import LIKELY, chance_worked_out
+from prudent.claims.arithmetic import worked_out
 from prudent.claims.documents import Documents, Line
 from prudent.claims.evidence import ClaimEvidence
+from prudent.claims.search import SentenceIndex
 from prudent.claims.terms import ClaimTerms, Figure, terms_of
 from prudent.readers.packing import Mark, Reading, Text
 from prudent.readers.statements import asking_part
@@ -152,6 +154,31 @@ def _as_spelt_in(lines: Sequence[Line], text: str, start: int) -> str:
     return text
 
 
+def _marks_of(
+    claim: ClaimTerms, earlier: Sequence[ClaimTerms], asked: ClaimTerms, source: SentenceIndex
+) -> dict[Figure, Mark]:
+    """Say where each figure comes from. Two new figures never vouch for each other."""
+    marks = dict.fromkeys(claim.figures, Mark.NEW_FIGURE)
+    for figure in marks:
+        if figure.is_among(asked.figures):
+            marks[figure] = Mark.USERS_FIGURE
+        elif source.states(figure):
+            marks[figure] = Mark.STATED_FIGURE
+        elif (figure.fact.kind, figure.fact.written) == ("number", (1,)):
+            marks[figure] = Mark.DERIVED_FIGURE  # "one child" is hardly more than "a child"
+    new = [figure for figure in marks if marks[figure] == Mark.NEW_FIGURE]
+    for figure in (*new, *new[-2::-1]):  # and back, as a total may stand before its parts
+        if marks[figure] == Mark.NEW_FIGURE:
+            known = tuple(
+                f
+                for f in claim.figures
+                if f == figure or marks[f] != Mark.NEW_FIGURE or not f.fact.ends
+            )
+            if worked_out([figure], replace(claim, figures=known), earlier, asked, source):
+                marks[figure] = Mark.DERIVED_FIGURE
+    return marks
+
+
 def _text_of(
     own: ClaimEvidence, earlier: Sequence[ClaimTerms], asked: ClaimTerms, documents: Documents
 ) -> Text:
@@ -166,24 +193,10 @@ def _text_of(
             is_known = source.has(token.key) or token.key in said.asked
             new = Mark.NEW_NAME if token.is_name else Mark.NEW_WORD
             marks.append((word.span(), Mark.KNOWN_WORD if is_known else new))
-
-    figures, chances = dict[Figure, Mark](), [1.0]
-    for figure in said.content.figures:
-        if figure.is_among(asked.figures):
-            figures[figure] = Mark.USERS_FIGURE
-        elif source.states(figure):
-            figures[figure] = Mark.STATED_FIGURE
-        elif (figure.fact.kind, figure.fact.written) == ("number", (1,)):
-            figures[figure] = Mark.DERIVED_FIGURE  # "one child" is hardly more than "a child"
-        else:
-            known = [figure], said.content, earlier, asked, source
-            chances.append(chance_worked_out(*known, has_rival=own.match.against is not None))
-            figures[figure] = Mark.DERIVED_FIGURE if chances[-1] >= LIKELY else Mark.NEW_FIGURE
+    figures = _marks_of(said.content, earlier, asked, source)
     for value in read_values(text, documents.language):
         facts = [f.fact for f in terms_of(text[slice(*value.span)], documents.language).figures]
         its = [mark for figure, mark in figures.items() if any(map(figure.fact.equals, facts))]
         marks += [(value.span, max(its))] if its and value.span[0] >= start else []
     origins = [mark in figures.values() for mark in (Mark.DERIVED_FIGURE, Mark.NEW_FIGURE)]
-    return Text(
-        text, marks, [*own.match.features, *origins, said.is_reply, said.is_denial], min(chances)
-    )
+    return Text(text, marks, [*own.match.features, *origins, said.is_reply, said.is_denial])

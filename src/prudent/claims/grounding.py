@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from prudent.claims.arithmetic import LIKELY, chance_worked_out
+from prudent.claims.arithmetic import worked_out
 from prudent.claims.briefing import readings_of
 from prudent.claims.cutting import Piece, language_of_claims
 from prudent.claims.documents import Documents, Line
@@ -86,8 +86,8 @@ def _with_sums(
     for own, verdict in zip(evidence, found, strict=True):
         doubted = terms_of(verdict.doubted or "", "en")
         is_figure = doubted.figures and len(doubted.terms) <= len(doubted.figures)
-        if is_figure:
-            verdict = _by_arithmetic(own, borne_out, documents, question) or verdict
+        if is_figure and _follows_by_arithmetic(own, borne_out, documents, question):
+            verdict = judged(SUPPORTED, next(iter(own.match.lines), None))
         if verdict.verdict == SUPPORTED or not own.match.features.figure:
             borne_out.append(own.said.content)
         yield verdict
@@ -97,8 +97,6 @@ def _as_read(own: ClaimEvidence, text: Text, found: Finding) -> Grounded:
     if any(mark == Mark.NEW_FIGURE for _, mark in text.marks):
         found = found._replace(chance=min(found.chance, _WITH_A_NEW_FIGURE))
         found = found._replace(contradiction=max(found.contradiction, own.match.features.rival))
-    else:
-        found = found._replace(chance=min(found.chance, text.arithmetic))
     line = next(iter(own.match.lines), None)
     if found.chance >= _EVEN:
         return Grounded(found.chance, SUPPORTED, *(line[:2] if line else (None, None)))
@@ -116,9 +114,11 @@ def _by_features(
     borne_out: list[ClaimTerms] = []
     for own in gather_evidence(pieces, documents, question, reader):
         verdict = _grounded(own)
-        if verdict.verdict != SUPPORTED:
-            verdict = _by_arithmetic(own, borne_out, documents, question) or verdict
-        elif line := _better_answer(own.said, documents):
+        if verdict.verdict != SUPPORTED and _follows_by_arithmetic(
+            own, borne_out, documents, question
+        ):
+            verdict = judged(SUPPORTED, next(iter(own.match.lines), None))
+        elif verdict.verdict == SUPPORTED and (line := _better_answer(own.said, documents)):
             verdict = judged(UNSUPPORTED, line)
         found.append(verdict)
         if verdict.verdict == SUPPORTED or not own.match.features.figure:
@@ -180,21 +180,21 @@ def _better_answer(said: ParsedClaim, documents: Documents) -> Line | None:
     return documents.lines[place] if answering and shared and not max(answering) else None
 
 
-def _by_arithmetic(
+def _follows_by_arithmetic(
     own: ClaimEvidence, earlier: Sequence[ClaimTerms], documents: Documents, question: str
-) -> Grounded | None:
-    """Return a claim's support, if all that is wrong with it is figures that are worked out."""
+) -> bool:
+    """Return whether all that is wrong with a claim is figures that follow from the context's."""
     claim, features, source = own.said.content, own.match.features, documents.source
     is_otherwise_wrong = (
         features.names or features.switch or features.hours or features.turned > _CLEAR_TURN
     )
     says_more = features.size > _SHORT_CLAIM and features.anywhere < _MOSTLY_THERE
     if own.said.is_reply or is_otherwise_wrong or (says_more and len(claim.figures) < 3):
-        return None
+        return False
     wanted = [f for f in claim.figures if f.key not in own.said.asked and not source.states(f)]
     # A result may be a figure that the context also gives for something else.
     if not (wanted := wanted or [*claim.figures[-1:]] * bool(features.rival)):
-        return None
+        return False
     asked, against = terms_of(question, documents.language), own.match.against
     there = (
         keys_of(f"{against.scope} {against.statement}", documents.language) if against else {*()}
@@ -205,10 +205,8 @@ def _by_arithmetic(
             for one in (claim, asked)
         )
         if said <= there and (len(said) > 1 or topic <= there):
-            return None  # it only restates that sentence, with another figure
-    chance = chance_worked_out(wanted, claim, earlier, asked, source, has_rival=against is not None)
-    supported = judged(SUPPORTED, next(iter(own.match.lines), None))
-    return supported._replace(chance=chance) if chance >= LIKELY else None
+            return False  # it only restates that sentence, with another figure
+    return worked_out(wanted, claim, earlier, asked, source, has_rival=against is not None)
 
 
 def _grounded(own: ClaimEvidence) -> Grounded:

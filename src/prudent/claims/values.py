@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from prudent.claims.arithmetic import LIKELY, chance_worked_out
+from prudent.claims.arithmetic import worked_out
 from prudent.claims.cutting import Piece
 from prudent.claims.documents import Documents, Line, words_in_key
 from prudent.claims.evidence import gather_evidence
@@ -154,8 +154,9 @@ def _is_worked_out(absent: Sequence[Figure], own: ClaimTerms, name: str, sources
     if name and _speaks_of(name, context, with_figure=True):
         return False
     question = terms_of(f"{name}, {sources.question}", context.language)
-    asked = absent, own, (), question, context.source
-    return chance_worked_out(*asked, has_rival=_speaks_of_any(name, context)) >= LIKELY
+    return worked_out(
+        absent, own, (), question, context.source, has_rival=_speaks_of_any(name, context)
+    )
 
 
 def _speaks_of(name: str, documents: Documents, *, with_figure: bool = False) -> bool:

@@ -47,17 +47,11 @@ class Mark(IntEnum):
 
 
 class Text(NamedTuple):
-    """A claim, an answer or a reply, with marks on its characters and any exact features.
-
-    Attributes:
-        arithmetic: The chance that the figures which it works out are right. The network cannot
-            calculate, so this is for the caller to apply.
-    """
+    """A claim, an answer or a reply, with marks on its characters and any exact features."""
 
     text: str
     marks: Sequence[tuple[Span, Mark]] = ()
     features: Sequence[float] = ()
-    arithmetic: float = 1
 
 
 class Reading(NamedTuple):
