@@ -13,7 +13,8 @@ def encoder(tmp_path_factory):
 def trained(encoder, tmp_path_factory):
     """The folder of a metric that reads references."""
     folder = tmp_path_factory.mktemp("metric") / "hts"
-    prudent.train_metric(scored(900), folder, encoder=encoder, epochs=8)
+    # So small a network learns little under some random streams, and a GPU has another stream.
+    prudent.train_metric(scored(900), folder, encoder=encoder, epochs=8, device="cpu")
     return folder
 
 
