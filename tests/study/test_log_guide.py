@@ -1,6 +1,8 @@
 """The guide from a raw log to a certified and audited bot, with its commands as they are written.
 
-    python -m tests.support.llama_server llama-server env PRUDENT_TEST_GUIDE=1 \\
+To run it for real, serve SmolLM2-360M-Instruct with llama-server. The 135M errs too often.
+
+    PRUDENT_TEST_GUIDE=1 PRUDENT_TEST_LLAMA_URL=http://127.0.0.1:8080/v1 \\
         pytest -s tests/study/test_log_guide.py -k real
 """
 
