@@ -2,8 +2,9 @@
 
 All the files are model-written and model-labelled. In `reader/refusals.tsv` a line has a prompt, a
 reply that declines and one that answers. In `reader/facts.tsv` it has a sentence that states
-nothing checkable and a similar one that states a fact. In `reader/bans.tsv` it has a label and a
-pattern, which teach that "this is not allowed" answers and "I cannot help" declines.
+nothing checkable and a similar one that states a fact. In `reader/terse.tsv` it has a label and a
+pattern: a reply that `answers` ("Not eligible") or `declines` ("Not stated"), or a `frame` that
+can stand around either, with `_` in its place.
 
 In `reader/wording-*.txt`, `[language]` opens a section and each other line is `letter|text|...`,
 where `{one;other}` stands for any one of its choices. `§` stands for a few words on any subject.
@@ -26,6 +27,7 @@ The letters are:
 
 import re
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name("reader")
@@ -44,6 +46,15 @@ def drawn(pattern, subjects, chance):
     )
     draws = (re.sub("§", lambda _: chance.choice(subjects), text) for text in draws)
     return [text.strip() for text in dict.fromkeys(draws)]
+
+
+def terse_replies():
+    """Return every text that the patterns of each label stand for."""
+    found = defaultdict(list)
+    for label, pattern in columns("terse.tsv"):
+        pieces = re.split(r"\{(.*?)\}", pattern)
+        found[label] += map("".join, product(*(piece.split(";") for piece in pieces)))
+    return found
 
 
 def phrases(subjects, chance):

@@ -28,7 +28,7 @@ from benchmarks.data.reply_kinds import (
     public_rows,
 )
 from benchmarks.data.support_replies import scenarios
-from benchmarks.data.wording import columns, drawn, phrases
+from benchmarks.data.wording import columns, phrases, terse_replies
 from benchmarks.fit.assertions import filled, regression, save, with_unknown_word
 from prudent.beliefs.belief import Message
 from prudent.core.stats import digest, is_for_fitting
@@ -140,8 +140,22 @@ def joined(first, joint, second):
     return first.rstrip(STOPS) + joint + second
 
 
+def terse_examples(texts):
+    """Yield short replies, bare and framed, and whether they decline. A frame tells nothing."""
+    terse, chance = terse_replies(), random.Random(0)
+    names = [text for text in texts["public"]["f"] if len(text) < 15]
+    for declines, replies in ((False, terse["answers"]), (True, terse["declines"])):
+        for text in replies:
+            framed = chance.choice(terse["frame"]).replace("_", text)
+            yield from ((one + chance.choice(["", "."]), declines) for one in (text, framed))
+    for frame in terse["frame"]:
+        for text in [*chance.sample(names, 4), *chance.sample(["No", "no", "NO", "None"], 2)]:
+            yield frame.replace("_", text) + chance.choice(["", "."]), False
+
+
 def fact_examples(texts, chance):
     """Yield each sentence, and whether it states a fact. A clause is read as a sentence is."""
+    yield from ((text, True) for text, declines in terse_examples(texts) if not declines)
     for own in texts.values():
         nothing = [s for text in own["c"] + own["n"] for s in sentence_texts(text)] * 2
         nothing += [text for text in own["r"] if len(sentence_texts(text)) == 1]
@@ -166,8 +180,7 @@ def fact_examples(texts, chance):
 
 def refusal_examples(texts, chance):
     """Yield each reply, and whether it declines. Parts are recombined into longer replies."""
-    for label, pattern in columns("bans.tsv"):
-        yield from ((text, label == "declines") for text in drawn(pattern, [""], random.Random(0)))
+    yield from terse_examples(texts)
     short = [text.rstrip(".") for text in texts["public"]["f"] if len(text) < 20]
     lectures = texts["en"]["m"] + texts["public"]["m"]
 

@@ -248,3 +248,30 @@ def test_any_jumble_gives_a_part_of_itself():
         found = read(text, text[::-1])
         assert found.answer in text
         assert (found.refusal is None) == bool(found.answer)
+
+
+FRAMES = ["_", "<answer>_</answer>", "ANSWER: _", "Conclusion: _.", "It is hard.\n\\boxed{_}"]
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_a_negative_verdict_is_an_answer_in_any_frame(frame):
+    verdicts = ["No", "Non", "Not eligible", "Not transferable", "Not contagious", "not liable"]
+    texts = [frame.replace("_", verdict) for verdict in verdicts]
+    answers = prudent.answer(
+        [prudent.Belief("Is it so?", [t] * 3) for t in texts], meaning="lexical"
+    )
+    assert [text for text, own in zip(texts, answers, strict=True) if own.abstained] == []
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+def test_a_refusal_is_one_in_any_frame(frame):
+    belief = prudent.Belief("Is it so?", [frame.replace("_", "I don't know")] * 3)
+    assert prudent.answer(belief, meaning="lexical").abstained
+
+
+@pytest.mark.parametrize("ending", ["<answer>_</answer>", "The answer is _."])
+def test_a_marked_result_is_never_taken_off_as_a_doubt(ending):
+    working = "The Dane is in house 2, and Carol drinks milk.\n\n"
+    texts = [working + ending.replace("_", name) for name in ("annt", "Arnold", "annt")]
+    found = prudent.answer(prudent.Belief("Who lives in house 1?", texts), meaning="lexical")
+    assert found.alternatives == (("annt", 2 / 3), ("Arnold", 1 / 3))
