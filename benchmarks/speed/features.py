@@ -38,9 +38,8 @@ def checked(row):
 def features(data):
     """Yield a name, the rows, a function of rows, the command, and the route with a row's body."""
 
-    def beliefs(name, part=0):
-        size = MANY + 3 * SINGLES
-        rows = first_rows(data / name, size * (part + 1))[size * part :]
+    def beliefs(name):
+        rows = first_rows(data / name, MANY + 3 * SINGLES)
         return [{"prompt": b.question, "samples": list(b.texts[:10])} for b in rows]
 
     def as_request(row):
@@ -53,7 +52,7 @@ def features(data):
     answers = beliefs("qa/gen_nq_gpt-3.5.jsonl")
     yield "`answer`, 10 sentences", answers, prudent.answer, ["answer"], None
     quantify = each(lambda row: prudent.quantify(prudent.Belief(**row)))
-    others = beliefs("qa/gen_nq_gpt-3.5.jsonl", part=1)  # as a process remembers its comparisons
+    others = beliefs("qa/gen_hotpotqa_gpt-3.5.jsonl")  # as a process remembers its comparisons
     yield "`quantify`, 10 sentences", others, quantify, ["quantify"], ("quantify", dict)
     pools = beliefs("mt/pools-wmt21.de-en.jsonl.gz")
     yield "`decide`, 10 translations", pools, prudent.decide, ["decide"], ("decide", dict)
