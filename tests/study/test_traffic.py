@@ -68,7 +68,7 @@ def test_paraphrases_are_no_more_evidence(caplog):
     reworded = [replace(b, prompt=form.format(b.prompt)) for b in traffic(15) for form in forms]
     with pytest.raises(UnreachableError, match="at least 22 certifying"):
         calibrate([replace(b, references=[f"gold {b.id}"]) for b in reworded], 0.1)
-    assert "count as 15 families" in caplog.text
+    assert "count as 15 questions" in caplog.text
 
 
 def test_sequential_tries_go_on_from_the_file_and_refuse_edits(cli):
