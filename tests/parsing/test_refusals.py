@@ -255,7 +255,15 @@ FRAMES = ["_", "<answer>_</answer>", "ANSWER: _", "Conclusion: _.", "It is hard.
 
 @pytest.mark.parametrize("frame", FRAMES)
 def test_a_negative_verdict_is_an_answer_in_any_frame(frame):
-    verdicts = ["No", "Non", "Not eligible", "Not transferable", "Not contagious", "not liable"]
+    verdicts = [
+        "No",
+        "Non",
+        "Not eligible",
+        "Not transferable",
+        "Not contagious",
+        "not liable",
+        "I'm afraid not",
+    ]
     texts = [frame.replace("_", verdict) for verdict in verdicts]
     answers = prudent.answer(
         [prudent.Belief("Is it so?", [t] * 3) for t in texts], meaning="lexical"
