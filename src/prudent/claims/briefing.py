@@ -164,8 +164,6 @@ def _marks_of(
             marks[figure] = Mark.USERS_FIGURE
         elif source.states(figure):
             marks[figure] = Mark.STATED_FIGURE
-        elif (figure.fact.kind, figure.fact.written) == ("number", (1,)):
-            marks[figure] = Mark.DERIVED_FIGURE  # "one child" is hardly more than "a child"
     new = [figure for figure in marks if marks[figure] == Mark.NEW_FIGURE]
     for figure in (*new, *new[-2::-1]):  # and back, as a total may stand before its parts
         if marks[figure] == Mark.NEW_FIGURE:
